@@ -1,0 +1,32 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <iosfwd>
+#include <string>
+
+namespace retape::detail {
+
+// Built on fmt/core.h alone, since fmt/format.h would double a user's compile time.
+struct ToStringFormatter {
+  static constexpr auto parse(fmt::format_parse_context& context) { return context.begin(); }
+
+  template <class T, class Context>
+  auto format(const T& value, Context& context) const {
+    return fmt::format_to(context.out(), "{}", to_string(value));
+  }
+};
+
+}  // namespace retape::detail
+
+/// Lets fmt and streams print a retape type that has a to_string. Used at global scope.
+#define RETAPE_PRINTABLE(Type)                                                        \
+  template <>                                                                         \
+  struct fmt::formatter<retape::Type> : retape::detail::ToStringFormatter {};         \
+  namespace retape {                                                                  \
+  template <class Traits>                                                             \
+  std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out, \
+                                               const Type& value) {                   \
+    return out << to_string(value);                                                   \
+  }                                                                                   \
+  }

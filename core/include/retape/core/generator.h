@@ -1,0 +1,45 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "retape/core/api.h"
+
+namespace retape {
+
+/// A position in a Philox stream. Saving and restoring it repeats the numbers that follow.
+struct GeneratorState {
+  uint64_t seed = 0;
+  uint64_t offset = 0;  ///< in blocks of 128 random bits
+
+  friend bool operator==(const GeneratorState&, const GeneratorState&) = default;
+};
+
+/// A source of random numbers. They are a function of seed and position alone, so one seed gives
+/// one stream whatever the thread count. Threads may draw from one generator at once.
+class Generator {
+ public:
+  constexpr explicit Generator(uint64_t seed = 0) : seed_(seed) {}
+
+  void manual_seed(uint64_t seed) { set_state({.seed = seed}); }
+  uint64_t initial_seed() const { return seed_; }
+  GeneratorState get_state() const { return {seed_, offset_}; }
+  void set_state(const GeneratorState& state) {
+    seed_ = state.seed;
+    offset_ = state.offset;
+  }
+
+  /// Claims the next blocks for a kernel, and returns where they start.
+  GeneratorState reserve(uint64_t blocks) { return {seed_, offset_.fetch_add(blocks)}; }
+
+ private:
+  std::atomic<uint64_t> seed_;
+  std::atomic<uint64_t> offset_ = 0;
+};
+
+/// The generator that ops use unless given another. Its seed is 0 until it is set.
+RETAPE_API Generator& default_generator();
+
+inline void manual_seed(uint64_t seed) { default_generator().manual_seed(seed); }
+
+}  // namespace retape

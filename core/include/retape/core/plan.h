@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "retape/core/api.h"
+#include "retape/core/layout.h"
+#include "retape/core/tensor_list.h"
+
+namespace retape::kernels {
+
+/// A walk over several operands in step, with broadcasting resolved, the dims put in memory order
+/// and neighbouring dims merged. Dim 0 is the innermost, and there is always at least one.
+///
+/// It is plain data, left uninitialised beyond `rank` and `count`, so building one costs little.
+struct RETAPE_API Plan {
+  static constexpr int max_operands = 8;
+
+  struct Operand {
+    std::byte* data;
+    DType dtype;
+    bool on_host;  ///< true for every CPU tensor, and for a number used on another device
+  };
+
+  /// Walks `shape`, to which every tensor must broadcast. The first tensor is the one written.
+  Plan(const Shape& shape, Inputs tensors);
+
+  /// Walks only the `chosen` dims of `shape`, in the memory order of the last tensor.
+  Plan(const Shape& shape, Inputs tensors, detail::DimSet chosen);
+
+  int rank = 0;
+  int count = 0;
+  int64_t numel = 1;
+  Operand operands[max_operands];
+  int64_t sizes[max_rank];
+  int64_t strides[max_rank][max_operands];  ///< in bytes
+
+ private:
+  void set_operands(Inputs tensors);
+  void add_dim(const Shape& shape, int64_t dim, Inputs tensors);
+  void simplify();
+};
+
+/// A reduction as two nested walks: one result for each step of `kept`, folded over `reduced`.
+struct RETAPE_API ReductionPlan {
+  /// `result` has the rank of `input`, with size 1 in the reduced dims.
+  ReductionPlan(const Tensor& result, const Tensor& input, detail::DimSet dims);
+
+  Plan kept;     ///< operands: result, input
+  Plan reduced;  ///< operand: input
+};
+
+}  // namespace retape::kernels

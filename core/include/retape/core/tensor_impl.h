@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+
+#include "retape/core/api.h"
+#include "retape/core/device.h"
+#include "retape/core/dtype.h"
+#include "retape/core/memory.h"
+#include "retape/core/ref.h"
+#include "retape/core/shape.h"
+#include "retape/core/storage.h"
+
+namespace retape::detail {
+
+struct TensorImpl;
+
+/// All that core knows of a node on the tape.
+class RETAPE_API NodeBase : public RefCounted {
+ public:
+  virtual void destroy() noexcept = 0;
+
+  /// Tells a leaf's node that the leaf is gone, so nobody can read its gradient any more.
+  virtual void disown() noexcept {}
+
+ protected:
+  NodeBase() = default;
+  ~NodeBase() = default;
+};
+
+/// A tensor's place on the tape. Core only keeps it; autograd gives it its meaning.
+struct History {
+  Ref<NodeBase> node;    ///< the grad_fn, or a leaf's accumulator
+  Ref<TensorImpl> root;  ///< of a view: the tensor at the start of the chain of views
+  uint32_t output = 0;   ///< which of the node's results this is
+  uint32_t epoch = 0;    ///< a root counts its changes of node; a view keeps the count it saw
+  bool requires_grad = false;
+  bool owns_node = false;  ///< this is the very leaf that `node` accumulates for
+  bool untracked = false;  ///< a view made under NoGrad
+};
+
+struct RETAPE_API TensorImpl : RefCounted, Pooled {
+  TensorImpl() noexcept {}  // NOLINT: "= default" would zero the shapes' inline bytes
+  void destroy() noexcept;
+
+  std::byte* data() const { return storage->data() + offset * element_size(dtype); }
+
+  DType dtype = float32;
+  Device device;
+  bool contiguous = true;
+  bool is_number = false;  ///< stands for a plain number, which counts least in promotion
+  Ref<Storage> storage;
+  int64_t offset = 0;
+  int64_t numel = 1;
+  Shape shape;
+  Strides strides;
+  History history;
+};
+
+}  // namespace retape::detail

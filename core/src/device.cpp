@@ -1,0 +1,52 @@
+#include "retape/core/device.h"
+
+#include <charconv>
+
+#include "retape/core/backend.h"
+#include "retape/core/error.h"
+
+namespace retape {
+namespace {
+
+constexpr std::string_view type_names[device_type_count] = {"cpu", "cuda", "external"};
+
+Device parse(std::string_view name) {
+  const size_t colon = name.find(':');
+  int index = 0;
+  bool well_formed = true;
+  if (colon != std::string_view::npos) {
+    const char* last = name.data() + name.size();
+    const auto [end, error] = std::from_chars(name.data() + colon + 1, last, index);
+    well_formed = error == std::errc() && end == last;
+  }
+  for (int type = 0; well_formed && type < device_type_count; ++type) {
+    if (name.substr(0, colon) == type_names[type]) return {static_cast<DeviceType>(type), index};
+  }
+  detail::fail<DeviceError>(R"(device: "{}" is no device; write "cpu", "cuda" or "cuda:1")", name);
+}
+
+}  // namespace
+
+Device::Device(DeviceType type, int index) : type_(type), index_(static_cast<uint8_t>(index)) {
+  const int highest = is_cpu() ? 0 : UINT8_MAX;
+  RETAPE_CHECK(index >= 0 && index <= highest, DeviceError,
+               "device: the index of a {} device runs from 0 to {}, got {}", type, highest, index);
+}
+
+Device::Device(std::string_view name) : Device(parse(name)) {}
+
+std::string to_string(DeviceType type) { return std::string(type_names[static_cast<int>(type)]); }
+
+std::string to_string(Device device) {
+  return device.is_cpu() ? "cpu" : fmt::format("{}:{}", device.type(), device.index());
+}
+
+int cuda::device_count() {
+  try {
+    return kernels::backend(DeviceType::cuda).device_count();
+  } catch (const DeviceError&) {
+    return 0;
+  }
+}
+
+}  // namespace retape

@@ -1,0 +1,71 @@
+#include "element_format.h"
+
+#include <algorithm>
+#include <cmath>
+#include <complex>
+
+namespace retape::detail {
+namespace {
+
+std::string exact_text(const Scalar& element) {
+  if (element.dtype() == bool_) return element.to<bool>() ? "True" : "False";
+  return to_string(element);
+}
+
+}  // namespace
+
+ElementFormat::Real::Real(const std::vector<double>& values) {
+  // Zeros, infinities and NaN fit any notation, so they have no say in it.
+  std::vector<double> telling;
+  std::ranges::copy_if(values, std::back_inserter(telling),
+                       [](double value) { return std::isfinite(value) && value != 0; });
+  if (telling.empty()) return;
+
+  const auto magnitude = [](double value) { return std::abs(value); };
+  const double least = std::abs(std::ranges::min(telling, {}, magnitude));
+  const double most = std::abs(std::ranges::max(telling, {}, magnitude));
+  whole_ = std::ranges::all_of(telling, [](double value) { return value == std::ceil(value); });
+  scientific_ = most / least > 1000 || most > 1e8 || least < 1e-4;
+  for (const double value : telling) width = std::max(width, unpadded(value).size());
+}
+
+std::string ElementFormat::Real::unpadded(double value) const {
+  if (std::isnan(value)) return "nan";
+  if (scientific_ || std::isinf(value)) return fmt::format("{:.4e}", value);
+  return whole_ ? fmt::format("{:.0f}.", value) : fmt::format("{:.4f}", value);
+}
+
+ElementFormat::ElementFormat(const std::vector<Scalar>& shown) : dtype_(shown.front().dtype()) {
+  std::vector<double> reals;
+  std::vector<double> imags;
+  for (const Scalar& element : shown) {
+    if (is_inexact(dtype_)) {
+      const auto value = element.to<std::complex<double>>();
+      reals.push_back(value.real());
+      imags.push_back(value.imag());
+    } else {
+      real_.width = std::max(real_.width, exact_text(element).size());
+    }
+  }
+  if (is_inexact(dtype_)) {
+    real_ = Real(reals);
+    imag_ = Real(imags);
+  }
+}
+
+std::string ElementFormat::operator()(const Scalar& element) const {
+  if (!is_inexact(dtype_)) return fmt::format("{:>{}}", exact_text(element), real_.width);
+  const auto value = element.to<std::complex<double>>();
+  std::string text = fmt::format("{:>{}}", real_.unpadded(value.real()), real_.width);
+  if (is_complex(dtype_)) {
+    const std::string imag = imag_.unpadded(value.imag());
+    text += fmt::format("{}{}j", imag.starts_with('-') ? "" : "+", imag);
+  }
+  return text;
+}
+
+size_t ElementFormat::width() const {
+  return is_complex(dtype_) ? real_.width + imag_.width + 1 : real_.width;
+}
+
+}  // namespace retape::detail

@@ -1,0 +1,10 @@
+#include "retape/core/generator.h"
+
+namespace retape {
+
+Generator& default_generator() {
+  static constinit Generator generator;
+  return generator;
+}
+
+}  // namespace retape

@@ -1,0 +1,89 @@
+#include "retape/core/make.h"
+
+#include "retape/core/layout.h"
+
+namespace retape::detail {
+namespace {
+
+Tensor blank(DType dtype, Device device, const Shape& shape, int64_t numel) {
+  auto impl = Ref<TensorImpl>::adopt(new TensorImpl);
+  impl->dtype = dtype;
+  impl->device = device;
+  impl->shape = shape;
+  impl->numel = numel;
+  return Tensor(std::move(impl));
+}
+
+Tensor blank_like(const TensorImpl& source, DType dtype) {
+  Tensor tensor = blank(dtype, source.device, source.shape, source.numel);
+  tensor.impl().strides = source.strides;
+  tensor.impl().contiguous = source.contiguous;
+  return tensor;
+}
+
+Ref<Storage> storage_for(int64_t elements, DType dtype, Device device) {
+  int64_t bytes = 0;
+  RETAPE_CHECK(!__builtin_mul_overflow(elements, element_size(dtype), &bytes), ShapeError,
+               "{} elements of {} are more bytes than 64 bits can count", elements, dtype);
+  return Storage::allocate(bytes, device);
+}
+
+bool is_row_major(const Shape& shape, const Strides& strides) {
+  int64_t expected = 1;
+  for (int64_t d = shape.size() - 1; d >= 0; --d) {
+    if (shape[d] != 1 && strides[d] != expected) return false;
+    expected *= shape[d];
+  }
+  return true;
+}
+
+}  // namespace
+
+Tensor make_empty(const Shape& shape, DType dtype, Device device) {
+  Tensor tensor = blank(dtype, device, shape, checked_numel("empty", shape));
+  tensor.impl().strides = contiguous_strides(shape);
+  tensor.impl().storage = storage_for(tensor.numel(), dtype, device);
+  return tensor;
+}
+
+Tensor make_strided(const Shape& shape, const Strides& strides, DType dtype, Device device) {
+  return make_over(storage_for(extent(shape, strides), dtype, device), dtype, shape, strides, 0);
+}
+
+Tensor make_like(const Tensor& dense, DType dtype) {
+  Tensor tensor = blank_like(dense.impl(), dtype);
+  tensor.impl().storage = storage_for(dense.numel(), dtype, dense.device());
+  return tensor;
+}
+
+Tensor make_over(Ref<Storage> storage, DType dtype, const Shape& shape, const Strides& strides,
+                 int64_t offset) {
+  Tensor tensor = blank(dtype, storage->device(), shape, checked_numel("view", shape));
+  TensorImpl& impl = tensor.impl();
+  impl.storage = std::move(storage);
+  impl.strides = strides;
+  impl.offset = offset;
+  impl.contiguous = impl.numel == 0 || is_row_major(shape, strides);
+  return tensor;
+}
+
+Tensor alias(const Tensor& source) {
+  const TensorImpl& from = source.impl();
+  Tensor tensor = blank_like(from, from.dtype);
+  tensor.impl().storage = from.storage;
+  tensor.impl().offset = from.offset;
+  tensor.impl().is_number = from.is_number;
+  return tensor;
+}
+
+bool is_unshared(const Tensor& tensor) {
+  const TensorImpl& impl = tensor.impl();
+  if (impl.use_count() != 1 || impl.storage->is_borrowed()) return false;
+  // A view's root also holds the storage, which is harmless if only the view holds the root.
+  const Ref<TensorImpl>& root = impl.history.root;
+  if (!root) return impl.storage->use_count() == 1;
+  return root->use_count() == 1 && root->storage.get() == impl.storage.get() &&
+         impl.storage->use_count() == 2;
+}
+
+}  // namespace retape::detail

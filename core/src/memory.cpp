@@ -1,0 +1,231 @@
+#include "retape/core/memory.h"
+
+#include <sys/mman.h>
+
+#include <bit>
+#include <cstdint>
+#include <cstdlib>
+#include <mutex>
+#include <utility>
+
+#include "retape/core/error.h"
+
+// Two caches of freed blocks. Small ones stay with the thread that freed them, without a lock;
+// large ones are shared, and the longest unused goes first when the bound is passed.
+
+namespace retape {
+namespace {
+
+#if defined(__SANITIZE_ADDRESS__)
+constexpr bool caching = false;  // so that the sanitizer sees every block's true size and life
+#else
+constexpr bool caching = true;
+#endif
+
+constexpr size_t largest_small_block = size_t{64} << 10;
+constexpr size_t thread_cache_limit = size_t{8} << 20;
+constexpr size_t default_shared_limit = size_t{512} << 20;
+constexpr size_t largest_block = size_t{1} << 60;
+constexpr size_t huge_page = size_t{2} << 20;
+
+struct SizeClass {
+  size_t index;
+  size_t bytes;
+};
+
+// Steps of 64 bytes up to 512, then eight steps to each doubling: at most an eighth is wasted.
+constexpr SizeClass size_class(size_t bytes) {
+  const size_t last = bytes > 0 ? bytes - 1 : 0;
+  const size_t shift = std::bit_width(last | 512U) - 4;
+  const size_t step = last >> shift;
+  return {.index = (shift - 6) * 8 + step, .bytes = (step + 1) << shift};
+}
+
+void* system_allocate(size_t bytes) {
+  const bool huge = bytes >= huge_page;
+  void* block = nullptr;
+  if (posix_memalign(&block, huge ? huge_page : detail::block_alignment, bytes) != 0)
+    return nullptr;
+  // Streaming through megabytes on small pages is bound by TLB misses.
+  if (huge) madvise(block, bytes, MADV_HUGEPAGE);
+  return block;
+}
+
+struct SmallBlock {
+  SmallBlock* next;
+};
+
+// Trivially destructible, so that tensors may still be freed while the thread is ending.
+struct ThreadCache {
+  SmallBlock* lists[size_class(largest_small_block).index + 1] = {};
+  size_t bytes = 0;
+  size_t limit = 0;  // zero before the first free and after the thread's end
+  bool ended = false;
+
+  void push(void* block, SizeClass size) {
+    lists[size.index] = new (block) SmallBlock{lists[size.index]};
+    bytes += size.bytes;
+  }
+
+  void drain() {
+    for (SmallBlock*& list : lists) {
+      while (list) std::free(std::exchange(list, list->next));
+    }
+    bytes = 0;
+  }
+};
+
+constinit thread_local ThreadCache thread_cache;
+
+struct ThreadEnd {
+  ~ThreadEnd() {
+    thread_cache.drain();
+    thread_cache.limit = 0;
+    thread_cache.ended = true;
+  }
+};
+
+// Draining everything keeps sizes that are no longer asked for from crowding out those that are.
+[[gnu::noinline]] void free_into_full_cache(void* block, SizeClass size) {
+  if (thread_cache.ended) {
+    std::free(block);
+    return;
+  }
+  static thread_local const ThreadEnd drain_at_end;
+  thread_cache.drain();
+  thread_cache.limit = thread_cache_limit;
+  thread_cache.push(block, size);
+}
+
+class SharedCache {
+ public:
+  void* take(SizeClass size) {
+    const std::lock_guard lock(mutex_);
+    Block* block = lists_[size.index].newest;
+    if (block) unlink(block);
+    return block;
+  }
+
+  void give(void* memory, SizeClass size) {
+    const std::lock_guard lock(mutex_);
+    if (size.bytes > limit_) {
+      std::free(memory);
+      return;
+    }
+    List& list = lists_[size.index];
+    auto* block = new (memory) Block{.older = list.newest, .size = size, .time = ++clock_};
+    (list.newest ? list.newest->newer : list.oldest) = block;
+    list.newest = block;
+    bytes_ += size.bytes;
+    shrink_to(limit_);
+  }
+
+  size_t bytes() {
+    const std::lock_guard lock(mutex_);
+    return bytes_;
+  }
+
+  void drain() {
+    const std::lock_guard lock(mutex_);
+    shrink_to(0);
+  }
+
+  size_t set_limit(size_t limit) {
+    const std::lock_guard lock(mutex_);
+    shrink_to(limit);
+    return std::exchange(limit_, limit);
+  }
+
+ private:
+  struct Block {
+    Block* older = nullptr;
+    Block* newer = nullptr;
+    SizeClass size;
+    uint64_t time;
+  };
+
+  struct List {
+    Block* newest = nullptr;
+    Block* oldest = nullptr;
+  };
+
+  void unlink(Block* block) {
+    List& list = lists_[block->size.index];
+    (block->newer ? block->newer->older : list.newest) = block->older;
+    (block->older ? block->older->newer : list.oldest) = block->newer;
+    bytes_ -= block->size.bytes;
+  }
+
+  void shrink_to(size_t limit) {
+    while (bytes_ > limit) {
+      Block* stalest = nullptr;
+      for (const List& list : lists_) {
+        if (list.oldest && (!stalest || list.oldest->time < stalest->time)) stalest = list.oldest;
+      }
+      unlink(stalest);
+      std::free(stalest);
+    }
+  }
+
+  std::mutex mutex_;
+  List lists_[size_class(largest_block).index + 1];
+  size_t bytes_ = 0;
+  size_t limit_ = default_shared_limit;
+  uint64_t clock_ = 0;
+};
+
+constinit SharedCache shared_cache;
+
+[[gnu::noinline]] void* allocate_past_thread_cache(size_t bytes) {
+  void* block = nullptr;
+  if (bytes <= largest_block) {
+    const SizeClass size = size_class(bytes);
+    if (bytes > largest_small_block) block = shared_cache.take(size);
+    if (!block) block = system_allocate(caching ? size.bytes : bytes);
+    if (!block) {
+      cpu::empty_cache();
+      block = system_allocate(size.bytes);
+    }
+  }
+  RETAPE_CHECK(block, OutOfMemory, "cannot allocate {} bytes on cpu", bytes);
+  return block;
+}
+
+}  // namespace
+
+void* detail::allocate(size_t bytes) {
+  if (bytes <= largest_small_block) {
+    ThreadCache& cache = thread_cache;
+    const SizeClass size = size_class(bytes);
+    if (SmallBlock* block = cache.lists[size.index]) {
+      cache.lists[size.index] = block->next;
+      cache.bytes -= size.bytes;
+      return block;
+    }
+  }
+  return allocate_past_thread_cache(bytes);
+}
+
+void detail::deallocate(void* block, size_t bytes) noexcept {
+  const SizeClass size = size_class(bytes);
+  if constexpr (!caching) {
+    std::free(block);
+  } else if (bytes > largest_small_block) {
+    shared_cache.give(block, size);
+  } else if (ThreadCache& cache = thread_cache; cache.bytes + size.bytes <= cache.limit) {
+    cache.push(block, size);
+  } else {
+    free_into_full_cache(block, size);
+  }
+}
+
+size_t cpu::memory_cached() { return shared_cache.bytes() + thread_cache.bytes; }
+
+void cpu::empty_cache() {
+  thread_cache.drain();
+  shared_cache.drain();
+}
+
+size_t cpu::set_cache_limit(size_t bytes) { return shared_cache.set_limit(bytes); }
+
+}  // namespace retape

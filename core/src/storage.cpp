@@ -1,0 +1,55 @@
+#include "retape/core/storage.h"
+
+#include <new>
+
+#include "retape/core/backend.h"
+#include "retape/core/error.h"
+#include "retape/core/memory.h"
+
+namespace retape::detail {
+namespace {
+
+// Host elements follow their Storage in one block, which saves an allocation for each tensor.
+constexpr size_t header_bytes = block_alignment;
+static_assert(sizeof(Storage) <= header_bytes);
+
+}  // namespace
+
+Ref<Storage> Storage::allocate(size_t bytes, Device device) {
+  if (device.is_cpu()) [[likely]] {
+    auto* block = static_cast<std::byte*>(detail::allocate(header_bytes + bytes));
+    return Ref<Storage>::adopt(new (block) Storage(block + header_bytes, bytes, device));
+  }
+  kernels::Backend& backend = kernels::backend(device.type());
+  RETAPE_CHECK(device.index() < backend.device_count(), DeviceError,
+               "there is no device {}: this machine has {} of that type", device,
+               backend.device_count());
+  auto storage =
+      Ref<Storage>::adopt(new (detail::allocate(header_bytes)) Storage(nullptr, bytes, device));
+  if (bytes > 0) storage->data_ = static_cast<std::byte*>(backend.allocate(bytes, device.index()));
+  return storage;
+}
+
+Ref<Storage> Storage::borrow(void* data, size_t bytes, Device device, bool read_only,
+                             Release release, void* context) {
+  auto* storage = new (detail::allocate(header_bytes)) Storage(data, bytes, device);
+  storage->borrowed_ = true;
+  storage->read_only_ = read_only;
+  storage->release_ = release;
+  storage->context_ = context;
+  return Ref<Storage>::adopt(storage);
+}
+
+void Storage::destroy() noexcept {
+  size_t block_bytes = header_bytes;
+  if (borrowed_) {
+    if (release_) release_(context_);
+  } else if (device_.is_cpu()) {
+    block_bytes += bytes_;
+  } else if (data_) {
+    kernels::backend(device_.type()).deallocate(data_, bytes_, device_.index());
+  }
+  deallocate(this, block_bytes);
+}
+
+}  // namespace retape::detail

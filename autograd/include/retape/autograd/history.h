@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "retape/autograd/node.h"
+
+// How tensors get and change their place on the tape.
+
+namespace retape::detail {
+
+/// The root whose history a view follows, or null. set_data can move a root away from its views.
+inline TensorImpl* tracked_root(const TensorImpl& tensor) {
+  TensorImpl* root = tensor.history.root.get();
+  if (!root || tensor.history.untracked) return nullptr;
+  return root->storage.get() == tensor.storage.get() ? root : nullptr;
+}
+
+inline bool requires_grad(const TensorImpl& tensor) {
+  if (tensor.history.requires_grad) return true;
+  const TensorImpl* root = tracked_root(tensor);
+  return root && root->history.requires_grad;
+}
+
+/// Where a tensor's gradient goes. A view whose root has been written gets a new node first.
+Edge edge_of(const Tensor& tensor);
+
+/// Makes `tensor` the result that `edge` points at.
+void set_edge(TensorImpl& tensor, Edge edge);
+
+/// Notes that `view` shows the elements of `base`.
+void mark_view(const Tensor& view, const Tensor& base, bool grad_enabled);
+
+/// Throws unless the tape can follow a write to `target`.
+void check_recordable_write(std::string_view op, const Tensor& target);
+
+/// After a recorded write: `target` is now the result at `edge`, and its root is rerouted.
+void rebase(const Tensor& target, Edge edge);
+
+}  // namespace retape::detail

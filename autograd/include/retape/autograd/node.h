@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "retape/core/api.h"
+#include "retape/core/tensor_list.h"
+
+namespace retape {
+namespace detail {
+
+/// Where an input's gradient goes: to one result of an earlier node. Empty if it needs none.
+struct Edge {
+  Ref<autograd::Node> node;
+  uint32_t output = 0;
+};
+
+/// What the gradient of a result must look like.
+struct TensorType {
+  explicit TensorType(const Tensor& tensor)
+      : shape(tensor.shape()), dtype(tensor.dtype()), device(tensor.device()) {}
+
+  Shape shape;
+  DType dtype;
+  Device device;
+};
+
+}  // namespace detail
+
+namespace autograd {
+
+/// One step on the tape, and a tensor's grad_fn. Only `name` is for programs; the other members
+/// are how retape's own layers build and run the tape.
+class RETAPE_API Node : public detail::NodeBase {
+ public:
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+
+  /// The op that made the tensor, such as "matmul".
+  virtual std::string_view name() const = 0;
+
+  /// Turns the results' gradients, undefined where none arrived, into one for each edge. Those
+  /// that are not `wanted` may be undefined, and the others may still need summing and casting.
+  virtual TensorList backward(std::span<Tensor> grads, std::span<const bool> wanted) = 0;
+
+  /// Frees what only a further backward would need.
+  virtual void release_saved() noexcept {}
+
+  bool is_accumulator() const { return sequence == accumulator_sequence; }
+
+  detail::SmallVector<detail::Edge, 3> edges;
+  detail::SmallVector<detail::TensorType, 1> outputs;
+
+  /// Among the nodes that are ready, the highest runs first.
+  uint64_t sequence;
+
+ protected:
+  static constexpr uint64_t accumulator_sequence = UINT64_MAX;
+
+  explicit Node(uint64_t order) : sequence(order) {}
+  virtual ~Node();
+};
+
+}  // namespace autograd
+}  // namespace retape

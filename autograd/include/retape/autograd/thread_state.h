@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <utility>
+
+// Not exported: for use inside libretape only.
+
+namespace retape {
+
+class Interceptor;
+
+namespace detail {
+
+/// All that the per-op path reads from its thread, in one place so that it costs one lookup.
+struct ThreadState {
+  bool grad_enabled = true;
+  uint64_t nodes_made = 0;
+  Interceptor* interceptor = nullptr;
+};
+
+[[gnu::visibility("hidden")]] extern constinit thread_local ThreadState thread_state;
+
+/// Gives a variable another value until the end of the scope.
+template <class T>
+class Override {
+ public:
+  Override(T& variable, T value) : variable_(variable), previous_(std::exchange(variable, value)) {}
+  Override(const Override&) = delete;
+  Override& operator=(const Override&) = delete;
+  ~Override() { variable_ = previous_; }
+
+ private:
+  T& variable_;
+  T previous_;
+};
+
+}  // namespace detail
+}  // namespace retape

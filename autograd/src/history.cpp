@@ -1,0 +1,133 @@
+#include "retape/autograd/history.h"
+
+#include <atomic>
+#include <mutex>
+
+#include "retape/autograd/region.h"
+#include "retape/autograd/thread_state.h"
+#include "retape/core/layout.h"
+
+namespace retape::detail {
+namespace {
+
+using autograd::Node;
+
+class RegionNode : public Node, public Pooled {
+ public:
+  RegionNode(const TensorImpl& root, const TensorImpl& view)
+      : Node(++thread_state.nodes_made), region_(root, view) {}
+
+  void destroy() noexcept override { delete this; }
+
+ protected:
+  Region region_;
+};
+
+/// Stands in for the chain of view ops once the root has a new history.
+class StaleView final : public RegionNode {
+ public:
+  using RegionNode::RegionNode;
+  std::string_view name() const override { return "as_strided"; }
+  TensorList backward(std::span<Tensor> grads, std::span<const bool> /*wanted*/) override {
+    return region_.spread(grads[0]);
+  }
+};
+
+/// A root after a write through one of its views. Its inputs are the old root and the new values.
+class ViewWrite final : public RegionNode {
+ public:
+  using RegionNode::RegionNode;
+  std::string_view name() const override { return "copy_slices"; }
+  TensorList backward(std::span<Tensor> grads, std::span<const bool> /*wanted*/) override {
+    return region_.split(grads[0]);
+  }
+};
+
+Edge current_edge(const TensorImpl& tensor) {
+  if (!tensor.history.requires_grad) return {};
+  return {Ref<Node>::share(static_cast<Node*>(tensor.history.node.get())), tensor.history.output};
+}
+
+Tensor handle(TensorImpl& impl) { return Tensor(Ref<TensorImpl>::share(&impl)); }
+
+// Several threads may read one stale view at once; only the first rebuilds it.
+void refresh(TensorImpl& view, const TensorImpl& root) {
+  static constinit std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  if (view.history.epoch == root.history.epoch) return;
+  if (root.history.requires_grad) {
+    auto node = Ref<Node>::adopt(new StaleView(root, view));
+    node->edges.push_back(current_edge(root));
+    node->outputs.emplace_back(handle(view));
+    set_edge(view, {std::move(node)});
+  }
+  std::atomic_ref(view.history.epoch).store(root.history.epoch, std::memory_order_release);
+}
+
+bool is_leaf_requiring_grad(const TensorImpl& tensor) {
+  return tensor.history.requires_grad &&
+         static_cast<const Node&>(*tensor.history.node).is_accumulator();
+}
+
+}  // namespace
+
+Edge edge_of(const Tensor& tensor) {
+  TensorImpl& impl = tensor.impl();
+  if (const TensorImpl* root = tracked_root(impl)) {
+    const uint32_t seen = std::atomic_ref(impl.history.epoch).load(std::memory_order_acquire);
+    if (seen != root->history.epoch) refresh(impl, *root);
+  }
+  return current_edge(impl);
+}
+
+void set_edge(TensorImpl& tensor, Edge edge) {
+  History& history = tensor.history;
+  if (history.owns_node) history.node->disown();
+  history.owns_node = false;
+  history.node = Ref<NodeBase>::adopt(edge.node.leak());
+  history.output = edge.output;
+  history.requires_grad = true;
+}
+
+void mark_view(const Tensor& view, const Tensor& base, bool grad_enabled) {
+  History& history = view.impl().history;
+  const History& of_base = base.impl().history;
+  history.root = of_base.root ? of_base.root : Ref<TensorImpl>::share(&base.impl());
+  history.epoch = history.root->history.epoch;
+  history.untracked = !grad_enabled || of_base.untracked;
+}
+
+void check_recordable_write(std::string_view op, const Tensor& target) {
+  const TensorImpl& impl = target.impl();
+  RETAPE_CHECK(!impl.history.untracked, AutogradError,
+               "{}: this view was made under NoGrad, so a write to it cannot be recorded; make "
+               "the view and write to it either both under NoGrad or both outside",
+               op);
+  const TensorImpl* root = tracked_root(impl);
+  RETAPE_CHECK(!is_leaf_requiring_grad(root ? *root : impl), AutogradError,
+               "{}: {} that requires grad cannot be changed in place; do it under rt::NoGrad, or "
+               "clone the tensor first",
+               op, root ? "a view of a leaf" : "a leaf");
+  RETAPE_CHECK(!root || root->contiguous || !may_overlap_itself(root->shape, root->strides),
+               AutogradError,
+               "{}: this is a view of a tensor whose elements overlap, so a write to it cannot be "
+               "recorded; clone the tensor first",
+               op);
+}
+
+void rebase(const Tensor& target, Edge edge) {
+  TensorImpl& impl = target.impl();
+  TensorImpl* root = tracked_root(impl);
+  if (root) {
+    auto write = Ref<Node>::adopt(new ViewWrite(*root, impl));
+    write->edges.push_back(current_edge(*root));
+    write->edges.push_back(std::move(edge));
+    write->outputs.emplace_back(handle(*root));
+    edge = {std::move(write)};
+  }
+  TensorImpl& rerouted = root ? *root : impl;
+  set_edge(rerouted, std::move(edge));
+  ++rerouted.history.epoch;
+}
+
+}  // namespace retape::detail

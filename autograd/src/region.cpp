@@ -1,0 +1,66 @@
+#include "retape/autograd/region.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "retape/core/index.h"
+#include "retape/core/layout.h"
+#include "retape/core/make.h"
+
+namespace retape::detail {
+
+Region::Window::Window(const TensorImpl& tensor)
+    : shape(tensor.shape),
+      strides(tensor.strides),
+      offset(tensor.offset),
+      complex(is_complex(tensor.dtype)) {
+  if (!complex) return;
+  for (int64_t& stride : strides) stride *= 2;
+  offset *= 2;
+  shape.push_back(2);
+  strides.push_back(1);
+}
+
+Region::Region(const TensorImpl& whole, const TensorImpl& view) : whole_(whole), view_(view) {
+  // Rounded down to even, so that complex numbers stay aligned in the buffer.
+  const int64_t start = std::min(whole_.offset, view_.offset) / 2 * 2;
+  whole_.offset -= start;
+  view_.offset -= start;
+  length_ = std::max(whole_.offset + extent(whole_.shape, whole_.strides),
+                     view_.offset + extent(view_.shape, view_.strides));
+}
+
+Tensor Region::zeros(const Tensor& like) const {
+  return make_empty(length_, to_real(like.dtype()), like.device()).zero_();
+}
+
+Tensor Region::summed_into_buffer(const Window& window, const Tensor& reals) const {
+  Tensor buffer = zeros(reals);
+  if (!may_overlap_itself(window.shape, window.strides)) {
+    window.in(buffer).copy_(reals);
+    return buffer;
+  }
+  const Tensor positions = make_empty(length_, int64, {});
+  std::iota(positions.data_ptr<int64_t>(), positions.data_ptr<int64_t>() + length_, 0);
+  return buffer.index_put_({window.in(positions)}, reals, {.accumulate = true});
+}
+
+Tensor Region::spread(const Tensor& view_grad) const {
+  const Tensor buffer = summed_into_buffer(view_, view_.as_reals(view_grad));
+  Tensor grad = whole_.in(buffer);
+  if (may_overlap_itself(whole_.shape, whole_.strides)) {
+    // Elements of the whole that share a cell share its gradient equally.
+    const Tensor one = make_empty({}, buffer.dtype(), buffer.device()).fill_(1);
+    grad = grad.div(whole_.in(summed_into_buffer(whole_, one))).contiguous();
+  }
+  return whole_.restored(grad);
+}
+
+TensorList Region::split(const Tensor& whole_grad) const {
+  const Tensor buffer = summed_into_buffer(whole_, whole_.as_reals(whole_grad));
+  const Tensor written = view_.in(buffer).clone(MemoryFormat::contiguous);
+  view_.in(buffer).zero_();
+  return {whole_.restored(whole_.in(buffer)), view_.restored(written)};
+}
+
+}  // namespace retape::detail

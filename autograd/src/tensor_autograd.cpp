@@ -1,0 +1,129 @@
+// Tensor's methods that read or change its history.
+
+#include <cctype>
+
+#include "accumulator.h"
+#include "retape/autograd/history.h"
+#include "retape/core/make.h"
+
+namespace retape {
+namespace {
+
+using detail::Accumulator;
+using detail::NodeBase;
+using detail::Ref;
+
+Accumulator* own_accumulator(const Tensor& tensor) {
+  const detail::History& history = tensor.impl().history;
+  return history.owns_node ? static_cast<Accumulator*>(history.node.get()) : nullptr;
+}
+
+Accumulator& accumulator_for(const Tensor& leaf) {
+  detail::History& history = leaf.impl().history;
+  if (!history.owns_node) {
+    auto* accumulator = new Accumulator(leaf);
+    history.node = Ref<NodeBase>::adopt(accumulator);
+    history.output = 0;
+    history.owns_node = true;
+    accumulator->set_frozen(!history.requires_grad);
+  }
+  return *own_accumulator(leaf);
+}
+
+bool same_type(const Tensor& a, const Tensor& b) {
+  return a.shape() == b.shape() && a.dtype() == b.dtype() && a.device() == b.device();
+}
+
+}  // namespace
+
+bool Tensor::requires_grad() const { return detail::requires_grad(impl()); }
+
+const Tensor& Tensor::requires_grad_(bool requires_grad) const {
+  if (requires_grad == this->requires_grad()) return *this;
+  RETAPE_CHECK(is_leaf(), AutogradError,
+               "requires_grad_: only a leaf can stop requiring grad; use detach() on this result");
+  RETAPE_CHECK(is_inexact(dtype()), DTypeError,
+               "requires_grad_: only floating-point and complex tensors have gradients, got {}",
+               dtype());
+  accumulator_for(*this).set_frozen(!requires_grad);
+  detail::History& history = impl().history;
+  history.requires_grad = requires_grad;
+  history.root = {};
+  history.untracked = false;
+  ++history.epoch;
+  return *this;
+}
+
+bool Tensor::is_leaf() const { return grad_fn() == nullptr; }
+
+const autograd::Node* Tensor::grad_fn() const {
+  const autograd::Node* node = detail::edge_of(*this).node.get();
+  return node && !node->is_accumulator() ? node : nullptr;
+}
+
+Tensor Tensor::grad() const {
+  Accumulator* accumulator = own_accumulator(*this);
+  return accumulator ? accumulator->grad() : Tensor();
+}
+
+void Tensor::set_grad(const Tensor& grad) const {
+  if (!grad.defined()) {
+    if (Accumulator* accumulator = own_accumulator(*this)) accumulator->set_grad({});
+    return;
+  }
+  RETAPE_CHECK(is_leaf(), AutogradError, "set_grad: only a leaf keeps a gradient");
+  RETAPE_CHECK(!is_same(grad), ValueError, "set_grad: a tensor cannot be its own gradient");
+  RETAPE_CHECK(grad.shape() == shape(), ShapeError, "set_grad: expected shape {}, got {}", shape(),
+               grad.shape());
+  RETAPE_CHECK(grad.dtype() == dtype(), DTypeError, "set_grad: expected {}, got {}", dtype(),
+               grad.dtype());
+  RETAPE_CHECK(grad.device() == device(), DeviceError, "set_grad: expected a tensor on {}, got {}",
+               device(), grad.device());
+  accumulator_for(*this).set_grad(grad);
+}
+
+void Tensor::set_data(const Tensor& data) const {
+  RETAPE_CHECK(is_leaf() || same_type(*this, data), AutogradError,
+               "set_data: only a leaf can change its shape, dtype or device");
+  RETAPE_CHECK(!requires_grad() || is_inexact(data.dtype()), DTypeError,
+               "set_data: a tensor that requires grad cannot become {}", data.dtype());
+  detail::TensorImpl& self = impl();
+  const bool keeps_accumulator = same_type(*this, data) && stride() == data.stride();
+  const Tensor old_grad = grad();
+
+  const detail::TensorImpl& source = data.impl();
+  self.dtype = source.dtype;
+  self.device = source.device;
+  self.contiguous = source.contiguous;
+  self.storage = source.storage;
+  self.offset = source.offset;
+  self.numel = source.numel;
+  self.shape = source.shape;
+  self.strides = source.strides;
+  self.history.root = {};
+  self.history.untracked = false;
+
+  // Older tapes expect the old type, so they keep the old accumulator.
+  if (self.history.owns_node && !keeps_accumulator) {
+    self.history.node->disown();
+    self.history.owns_node = false;
+    Accumulator& accumulator = accumulator_for(*this);
+    if (old_grad.defined() && same_type(old_grad, data)) accumulator.set_grad(old_grad);
+  }
+}
+
+Tensor Tensor::detach() const { return detail::alias(*this); }
+
+std::string detail::grad_fn_label(const Tensor& tensor) {
+  const autograd::Node* node = tensor.grad_fn();
+  if (!node) return "";
+  std::string label;
+  bool starts_word = true;
+  for (const char letter : node->name()) {
+    if (letter != '_') label += starts_word ? static_cast<char>(std::toupper(letter)) : letter;
+    starts_word = letter == '_';
+  }
+  return label + "Backward0";
+}
+
+}  // namespace retape

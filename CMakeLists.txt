@@ -1,0 +1,56 @@
+cmake_minimum_required(VERSION 3.22)
+project(retape VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "Eager tensors with reverse-mode autograd, for small neural nets")
+
+option(RETAPE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(RETAPE_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(RETAPE_BUILD_BENCH "Build the benchmarks" OFF)
+option(RETAPE_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
+include(GNUInstallDirs)
+include(RetapeTargets)
+
+find_package(fmt 8 REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(ZLIB REQUIRED)
+
+add_library(retape SHARED)
+add_library(retape::retape ALIAS retape)
+retape_library_defaults(retape)
+set_target_properties(retape PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+target_compile_features(retape PUBLIC cxx_std_20)
+target_include_directories(retape INTERFACE "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
+target_link_libraries(retape PUBLIC fmt::fmt PRIVATE OpenMP::OpenMP_CXX ZLIB::ZLIB ${CMAKE_DL_LIBS})
+
+# The layers, lowest first. Each sees the headers of those before it and of no other.
+retape_add_layer(core LINKS OpenMP::OpenMP_CXX)
+retape_add_layer(autograd)
+retape_add_layer(ops)
+retape_add_layer(io LINKS ZLIB::ZLIB)
+retape_add_layer(nn)
+retape_add_layer(diagnostics)
+
+# What a backend may include: core and the kernel contract.
+add_library(retape_contract INTERFACE)
+target_include_directories(retape_contract INTERFACE core/include ops/contract)
+target_link_libraries(retape_contract INTERFACE fmt::fmt)
+target_link_libraries(retape_ops PRIVATE retape_contract)
+
+add_subdirectory(backends/cpu)
+include(RetapeInstall)
+
+if(RETAPE_BUILD_EXAMPLES)
+  add_subdirectory(examples)
+endif()
+if(RETAPE_BUILD_BENCH)
+  add_subdirectory(bench)
+endif()
+if(RETAPE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,62 @@
+# How every target of the project is compiled.
+
+function(retape_defaults target)
+  target_compile_features(${target} PRIVATE cxx_std_20)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic
+                         $<$<BOOL:${RETAPE_WARNINGS_AS_ERRORS}>:-Werror>)
+endfunction()
+
+# Hidden symbols and calls that bypass the PLT are a good part of a small op's time.
+function(retape_library_defaults target)
+  retape_defaults(${target})
+  set_target_properties(${target} PROPERTIES
+    POSITION_INDEPENDENT_CODE ON
+    CXX_VISIBILITY_PRESET hidden
+    VISIBILITY_INLINES_HIDDEN ON
+    LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+  target_compile_options(${target} PRIVATE -fno-plt -fno-semantic-interposition
+                         $<$<CONFIG:Release>:-O2>)
+  target_link_options(${target} PRIVATE LINKER:-Bsymbolic-functions LINKER:--as-needed)
+endfunction()
+
+function(retape_sources variable folder)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS "${folder}/*.cpp")
+  set(${variable} ${files} PARENT_SCOPE)
+endfunction()
+
+# Adds the folder `name` to libretape, on top of the layers added so far.
+function(retape_add_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" LINKS)
+  set(folder "${PROJECT_SOURCE_DIR}/${name}")
+  list(APPEND retape_visible_headers "${folder}/include")
+  set(retape_visible_headers ${retape_visible_headers} PARENT_SCOPE)
+
+  retape_sources(sources "${folder}/src")
+  add_library(retape_${name} OBJECT ${sources})
+  retape_library_defaults(retape_${name})
+  target_include_directories(retape_${name} PRIVATE ${retape_visible_headers} "${folder}/src")
+  target_link_libraries(retape_${name} PRIVATE fmt::fmt ${layer_LINKS})
+
+  target_sources(retape PRIVATE $<TARGET_OBJECTS:retape_${name}>)
+  target_include_directories(retape INTERFACE "$<BUILD_INTERFACE:${folder}/include>")
+  install(DIRECTORY "${folder}/include/" TYPE INCLUDE)
+endfunction()
+
+# A plugin links libretape but sees only the contract's headers.
+function(retape_add_plugin target)
+  add_library(${target} MODULE ${ARGN})
+  retape_library_defaults(${target})
+  target_link_libraries(${target} PRIVATE retape_contract $<TARGET_LINKER_FILE:retape>)
+  add_dependencies(${target} retape)
+  set_target_properties(${target} PROPERTIES INSTALL_RPATH "$ORIGIN" INSTALL_RPATH_USE_LINK_PATH ON)
+endfunction()
+
+# A program of the project's own. It needs the CPU plugin at run time, which no link line says.
+function(retape_add_program target)
+  add_executable(${target} ${ARGN})
+  retape_defaults(${target})
+  target_link_libraries(${target} PRIVATE retape::retape)
+  add_dependencies(${target} retape_cpu)
+  set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+endfunction()

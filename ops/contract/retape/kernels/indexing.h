@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+
+#include "retape/core/kernel_table.h"
+#include "retape/core/plan.h"
+
+// Every kind of indexing is two steps: index tensors become offsets, and elements move by offset.
+
+namespace retape::kernels {
+
+/// One indexed dim.
+struct IndexedDim {
+  const char* op;
+  int64_t dim;
+  int64_t size;
+  int64_t stride;
+  bool wraps;  ///< negative indices count from the end
+};
+
+/// Operand 0 += operand 1 * stride, both int64. An index out of range is an IndexError.
+RETAPE_KERNEL(add_offsets, void(const Plan& plan, const IndexedDim& dim));
+
+/// Operand 0 = the element that lies operand 2's number of elements past operand 1.
+RETAPE_KERNEL(take, void(const Plan& plan));
+
+/// The element that lies operand 2's number of elements past operand 0 = or += operand 1.
+RETAPE_KERNEL(put, void(const Plan& plan, bool accumulate));
+
+/// The coordinates of a contiguous bool tensor's true elements, one a row, in row-major order.
+RETAPE_KERNEL(nonzero, Tensor(const Tensor& mask));
+
+}  // namespace retape::kernels

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "retape/core/kernel_table.h"
+
+// Floating-point tensors here are all float32 or all float64, and contiguous unless noted.
+
+namespace retape::kernels {
+
+/// A pooling window along one dim.
+struct Window {
+  int64_t size;
+  int64_t stride;
+  int64_t padding;
+  int64_t dilation;
+};
+
+/// Pools the last two dims. `positions` (int32) says where in its plane each maximum is: the first
+/// of equals, and a NaN before any number. Every window holds at least one element.
+RETAPE_KERNEL(max_pool2d, void(const Tensor& result, const Tensor& positions, const Tensor& input,
+                               Window rows, Window columns));
+
+/// Fills `input_grad` with zeros and adds each of `grad` at its position in the plane.
+RETAPE_KERNEL(max_pool2d_backward,
+              void(const Tensor& input_grad, const Tensor& grad, const Tensor& positions));
+
+struct ClassScores {
+  Tensor logits;  ///< (rows, classes)
+  Tensor target;  ///< (rows,), int64
+  int64_t ignore_index;
+};
+
+/// Each row's loss, zero if it is ignored, and in the 0-d `count` how many are not. A target out
+/// of range is an IndexError.
+RETAPE_KERNEL(cross_entropy,
+              void(const Tensor& losses, const Tensor& count, const ClassScores& scores));
+
+/// `grad` has one element for each row, at any stride.
+RETAPE_KERNEL(cross_entropy_backward,
+              void(const Tensor& logits_grad, const Tensor& grad, const ClassScores& scores));
+
+/// One parameter's share of an Adam step. The first four have the same gapless strides.
+struct AdamState {
+  Tensor parameter;
+  Tensor grad;
+  Tensor exp_avg;
+  Tensor exp_avg_sq;
+  Tensor step;  ///< 0-d float64; the kernel adds one before it uses it
+};
+
+/// What changes from step to step is a tensor on the device, since a captured graph of kernels
+/// would freeze a plain value.
+struct AdamSettings {
+  Tensor lr;  ///< 0-d float64
+  double beta1;
+  double beta2;
+  double eps;
+  double weight_decay;
+};
+
+/// Updates all the parameters, which may differ in dtype, in one pass.
+RETAPE_KERNEL(adam, void(std::span<const AdamState> states, const AdamSettings& settings));
+
+}  // namespace retape::kernels

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "retape/core/kernel_table.h"
+#include "retape/core/plan.h"
+
+// In every kernel of the contract the op has checked the arguments, no tensor is empty unless the
+// kernel says so, and results are allocated by the caller and overlap no input.
+
+namespace retape::kernels {
+
+struct PointwisePart {
+  int function;  ///< its index in pointwise::All
+  int part;      ///< see pointwise::Part
+};
+
+/// Operand 0 = part(operands 1...). Each operand is cast on the way to or from `dtype` or a wider
+/// type of the same category. The result may be exactly one of the operands.
+RETAPE_KERNEL(map, void(PointwisePart part, DType dtype, const Plan& plan));
+
+/// Operand 0 = operand 1, cast as detail::convert does.
+RETAPE_KERNEL(copy, void(const Plan& plan));
+
+/// Element i of the 1-d, contiguous int64 or float64 result = start + i * step.
+RETAPE_KERNEL(arange, void(const Tensor& result, const Scalar& start, const Scalar& step));
+
+}  // namespace retape::kernels

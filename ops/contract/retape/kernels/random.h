@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+
+#include "retape/core/generator.h"
+#include "retape/core/kernel_table.h"
+
+// Each kernel fills a contiguous tensor from consecutive Philox blocks. A 4-byte element takes one
+// word and an 8-byte element two, the low half first. Every backend must use them the same way.
+
+namespace retape::kernels {
+
+/// float32 or float64 in [0, 1): an element's top 24 or 53 bits as a fraction.
+RETAPE_KERNEL(uniform, void(const Tensor& result, GeneratorState start));
+
+/// float32 or float64, by Box and Muller: from neighbouring uniforms u and v come
+/// sqrt(-2 log(1 - u)) times the cosine, then the sine, of 2 pi v.
+RETAPE_KERNEL(normal, void(const Tensor& result, GeneratorState start));
+
+/// int64: low + the top 64 bits of an element's bits times `range`.
+RETAPE_KERNEL(random_integers,
+              void(const Tensor& result, GeneratorState start, int64_t low, uint64_t range));
+
+}  // namespace retape::kernels

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "retape/core/tensor.h"
+#include "retape/ops/binary.h"
+
+namespace retape {
+
+// One side must be a tensor, so that these never compete with arithmetic on plain numbers.
+#define RETAPE_OPERATOR(symbol, op)                                                     \
+  inline Tensor operator symbol(const Tensor& a, const Operand& b) { return op(a, b); } \
+  inline Tensor operator symbol(const Scalar& a, const Tensor& b) { return op(a, b); }
+
+#define RETAPE_ASSIGNING_OPERATOR(symbol, method) \
+  inline const Tensor& operator symbol(const Tensor & a, const Operand & b) { return a.method(b); }
+
+inline Tensor operator-(const Tensor& x) { return x.neg(); }
+
+RETAPE_OPERATOR(+, add)
+RETAPE_OPERATOR(-, sub)
+RETAPE_OPERATOR(*, mul)
+RETAPE_OPERATOR(/, div)
+RETAPE_OPERATOR(==, eq)
+RETAPE_OPERATOR(!=, ne)
+RETAPE_OPERATOR(<, lt)
+RETAPE_OPERATOR(<=, le)
+RETAPE_OPERATOR(>, gt)
+RETAPE_OPERATOR(>=, ge)
+
+RETAPE_ASSIGNING_OPERATOR(+=, add_)
+RETAPE_ASSIGNING_OPERATOR(-=, sub_)
+RETAPE_ASSIGNING_OPERATOR(*=, mul_)
+RETAPE_ASSIGNING_OPERATOR(/=, div_)
+
+#undef RETAPE_OPERATOR
+#undef RETAPE_ASSIGNING_OPERATOR
+
+}  // namespace retape

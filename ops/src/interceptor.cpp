@@ -1,0 +1,24 @@
+#include "retape/ops/interceptor.h"
+
+#include "retape/autograd/thread_state.h"
+
+namespace retape {
+
+TensorList OpCall::run(Inputs with) const {
+  if (!in_place) return detail::dispatch(op, attributes, with);
+  detail::dispatch_in_place(op, attributes, with);
+  return with[0];
+}
+
+InterceptorScope::InterceptorScope(Interceptor& interceptor) : interceptor_(interceptor) {
+  RETAPE_CHECK(!interceptor.active_, ValueError, "InterceptorScope: it is in use already");
+  interceptor.active_ = true;
+  interceptor.outer_ = std::exchange(detail::thread_state.interceptor, &interceptor);
+}
+
+InterceptorScope::~InterceptorScope() {
+  detail::thread_state.interceptor = std::exchange(interceptor_.outer_, nullptr);
+  interceptor_.active_ = false;
+}
+
+}  // namespace retape

@@ -1,0 +1,10 @@
+// Defines and exports every table of the kernel contract, once.
+
+#define RETAPE_KERNEL(name, ...) RETAPE_API constinit Table<__VA_ARGS__> name(#name)
+
+#include "retape/kernels/indexing.h"
+#include "retape/kernels/network.h"
+#include "retape/kernels/pointwise.h"
+#include "retape/kernels/products.h"
+#include "retape/kernels/random.h"
+#include "retape/kernels/reduction.h"

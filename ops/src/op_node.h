@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "retape/autograd/node.h"
+#include "retape/autograd/saved.h"
+#include "retape/ops/op.h"
+
+namespace retape::detail {
+
+/// A recorded op. A copy of the op's struct follows it in the same block.
+class alignas(std::max_align_t) OpNode final : public autograd::Node {
+ public:
+  /// Takes the inputs' edges and lets the op save them. For an in-place op, call it first.
+  static Ref<OpNode> record(const OpInfo& info, const void* op, Inputs inputs, bool in_place);
+
+  /// Notes the results' types, and saves those that the op asked for.
+  void set_results(std::span<const Tensor> results);
+
+  std::string_view name() const override { return info_.name; }
+  TensorList backward(std::span<Tensor> grads, std::span<const bool> wanted) override;
+  void release_saved() noexcept override;
+  void destroy() noexcept override;
+
+ private:
+  friend class retape::Saver;
+  friend class retape::Context;
+
+  /// Slots number the inputs from 0 upwards and the results from -1 downwards.
+  struct Kept {
+    int64_t slot;
+    Saved saved;
+  };
+
+  static int64_t result_slot(int64_t index) { return -1 - index; }
+
+  OpNode(const OpInfo& info, uint64_t order) : Node(order), info_(info) {}
+  ~OpNode() override = default;
+
+  void* attributes() { return this + 1; }
+  int64_t find(int64_t slot) const;
+
+  const OpInfo& info_;
+  bool has_attributes_ = false;
+  uint32_t results_to_save_ = 0;
+  SmallVector<Kept, 2> kept_;
+};
+
+}  // namespace retape::detail

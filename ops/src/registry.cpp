@@ -1,0 +1,66 @@
+#include "retape/ops/registry.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "families.h"
+
+namespace retape {
+namespace {
+
+void register_builtins() {
+  detail::register_creation_ops();
+  detail::register_random_ops();
+  detail::register_copy_ops();
+  detail::register_view_ops();
+  detail::register_indexing_ops();
+  detail::register_unary_ops();
+  detail::register_arithmetic_ops();
+  detail::register_comparison_ops();
+  detail::register_reduction_ops();
+  detail::register_softmax_ops();
+  detail::register_order_ops();
+  detail::register_product_ops();
+  detail::register_activation_ops();
+  detail::register_convolution_ops();
+  detail::register_pooling_ops();
+  detail::register_loss_ops();
+}
+
+// Recursive, because the built-ins are added through the same door as a program's own ops.
+std::recursive_mutex& registry_mutex() {
+  static auto* const mutex = new std::recursive_mutex;
+  return *mutex;
+}
+
+// Never destroyed, so that static destructors may use it. The caller holds the mutex.
+std::vector<RegisteredOp>& registry() {
+  static constinit std::vector<RegisteredOp>* ops = nullptr;
+  if (!ops) {
+    ops = new std::vector<RegisteredOp>;
+    register_builtins();
+  }
+  return *ops;
+}
+
+}  // namespace
+
+void OpFamily::add(std::string_view name, const OpInfo* info) const {
+  const std::lock_guard lock(registry_mutex());
+  std::vector<RegisteredOp>& ops = registry();
+  RETAPE_CHECK(std::ranges::find(ops, name, &RegisteredOp::name) == ops.end(), ValueError,
+               "an op named {} is registered already", name);
+  ops.push_back({std::string(name), name_, info});
+}
+
+const OpFamily& OpFamily::add_composites(std::initializer_list<std::string_view> names) const {
+  for (const std::string_view name : names) add(name, nullptr);
+  return *this;
+}
+
+std::vector<RegisteredOp> registered_ops() {
+  const std::lock_guard lock(registry_mutex());
+  return registry();
+}
+
+}  // namespace retape

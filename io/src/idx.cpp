@@ -1,0 +1,115 @@
+#include "retape/io/idx.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "input_file.h"
+#include "retape/core/layout.h"
+#include "retape/core/make.h"
+
+// The format: two zero bytes, the type, the rank, 32-bit sizes, then row-major elements. All of it
+// is big-endian.
+
+namespace retape {
+namespace {
+
+using detail::InputFile;
+using detail::Ref;
+using detail::Storage;
+
+constexpr int64_t first_allocation = int64_t{1} << 20;
+
+struct Header {
+  DType dtype;
+  Shape shape;
+};
+
+DType dtype_for(const InputFile& file, int code) {
+  switch (code) {
+    case 0x08: return uint8;
+    case 0x09: return int8;
+    case 0x0b: return int16;
+    case 0x0c: return int32;
+    case 0x0d: return float32;
+    case 0x0e: return float64;
+    default: file.reject("{:#04x} is not one of IDX's element types", code);
+  }
+}
+
+uint32_t read_word(InputFile& file) {
+  unsigned char bytes[4];
+  if (file.read(bytes, sizeof(bytes)) < sizeof(bytes)) {
+    file.reject("the file is truncated: it ends inside the IDX header");
+  }
+  uint32_t word = 0;
+  for (const unsigned char byte : bytes) word = word << 8U | byte;
+  return word;
+}
+
+Header read_header(InputFile& file) {
+  const uint32_t magic = read_word(file);
+  if (magic >> 16U != 0) {
+    file.reject("this is not an IDX file: it starts with {:#06x}, not two zeros", magic >> 16U);
+  }
+  Header header{.dtype = dtype_for(file, static_cast<int>(magic >> 8U)), .shape = {}};
+  const int64_t rank = magic & 0xffU;
+  if (rank > max_rank) file.reject("it has {} dims, and a tensor has at most {}", rank, max_rank);
+  for (int64_t d = 0; d < rank; ++d) header.shape.push_back(read_word(file));
+  return header;
+}
+
+int64_t promised_bytes(const InputFile& file, const Header& header) {
+  // Zeros are left out of the product, since an empty tensor's strides must not overflow either.
+  int64_t bytes = element_size(header.dtype);
+  for (const int64_t size : header.shape) {
+    if (size != 0 && __builtin_mul_overflow(bytes, size, &bytes)) {
+      file.reject("its shape {} is more bytes than 64 bits can count", header.shape);
+    }
+  }
+  return std::ranges::count(header.shape, 0) > 0 ? 0 : bytes;
+}
+
+// The buffer grows only as elements arrive, so a header alone cannot claim memory.
+Ref<Storage> read_elements(InputFile& file, const Header& header) {
+  const int64_t total = promised_bytes(file, header);
+  Ref<Storage> elements = Storage::allocate(0, Device());
+  for (int64_t filled = 0; filled < total;) {
+    const int64_t capacity = std::min(total, std::max(first_allocation, 4 * filled));
+    Ref<Storage> grown = Storage::allocate(capacity, Device());
+    std::memcpy(grown->data(), elements->data(), filled);
+    elements = std::move(grown);
+    filled += static_cast<int64_t>(file.read(elements->data() + filled, capacity - filled));
+    if (filled < capacity) {
+      file.reject("the file is truncated: {} of shape {} takes {} bytes, but there are {}",
+                  header.dtype, header.shape, total, filled);
+    }
+  }
+  // Reading on to the end also verifies a gzip checksum.
+  if (char extra = 0; file.read(&extra, 1) > 0) {
+    file.reject("the file goes on after the {} bytes that {} of shape {} takes", total,
+                header.dtype, header.shape);
+  }
+  return elements;
+}
+
+void to_native_order(const Storage& elements, int64_t width) {
+  if (std::endian::native == std::endian::big || width == 1) return;
+  const std::byte* end = elements.data() + elements.bytes();
+  for (std::byte* element = elements.data(); element != end; element += width) {
+    std::reverse(element, element + width);
+  }
+}
+
+}  // namespace
+
+Tensor load_idx(const std::string& path) {
+  InputFile file("load_idx", path);
+  const Header header = read_header(file);
+  Ref<Storage> elements = read_elements(file, header);
+  to_native_order(*elements, element_size(header.dtype));
+  return detail::make_over(std::move(elements), header.dtype, header.shape,
+                           detail::contiguous_strides(header.shape), 0);
+}
+
+}  // namespace retape

@@ -1,0 +1,81 @@
+#include "input_file.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <system_error>
+
+// zlib's own gzread is not used: it can take a file that is cut inside its checksum for whole.
+
+namespace retape::detail {
+namespace {
+
+constexpr size_t buffer_bytes = size_t{128} << 10;
+constexpr size_t largest_piece = size_t{1} << 30;  // zlib counts in 32 bits
+constexpr int gzip_window_bits = 16 + MAX_WBITS;
+
+}  // namespace
+
+InputFile::InputFile(const char* op, std::string path)
+    : op_(op), path_(std::move(path)), buffer_(buffer_bytes) {
+  RETAPE_CHECK(path_.find('\0') == std::string::npos, IoError, "{}: a path cannot hold a NUL byte",
+               op_);
+  file_.reset(std::fopen(path_.c_str(), "rbe"));
+  if (!file_) reject_for_errno();
+  gzipped_ = has_input() && stream_.avail_in >= 2 && buffer_[0] == 0x1f && buffer_[1] == 0x8b;
+  RETAPE_CHECK(!gzipped_ || inflateInit2(&stream_, gzip_window_bits) == Z_OK, OutOfMemory,
+               "{}: {}: zlib cannot allocate its state", op_, path_);
+}
+
+InputFile::~InputFile() {
+  if (gzipped_) inflateEnd(&stream_);
+}
+
+void InputFile::reject_for_errno() const { reject("{}", std::generic_category().message(errno)); }
+
+bool InputFile::has_input() {
+  if (stream_.avail_in == 0) {
+    stream_.next_in = buffer_.data();
+    stream_.avail_in = std::fread(buffer_.data(), 1, buffer_.size(), file_.get());
+    if (std::ferror(file_.get()) != 0) reject_for_errno();
+  }
+  return stream_.avail_in > 0;
+}
+
+size_t InputFile::read(void* into, size_t bytes) {
+  size_t done = 0;
+  while (done < bytes && (has_input() || inside_member_)) {
+    const size_t room = std::min(bytes - done, largest_piece);
+    stream_.next_out = static_cast<unsigned char*>(into) + done;
+    stream_.avail_out = room;
+    if (gzipped_) {
+      inflate_input();
+    } else {
+      copy_input();
+    }
+    done += room - stream_.avail_out;
+  }
+  return done;
+}
+
+void InputFile::copy_input() {
+  const uInt bytes = std::min(stream_.avail_in, stream_.avail_out);
+  std::memcpy(stream_.next_out, stream_.next_in, bytes);
+  stream_.next_in += bytes;
+  stream_.avail_in -= bytes;
+  stream_.avail_out -= bytes;
+}
+
+void InputFile::inflate_input() {
+  if (!inside_member_) inflateReset(&stream_);
+  const int status = inflate(&stream_, Z_NO_FLUSH);
+  RETAPE_CHECK(status != Z_MEM_ERROR, OutOfMemory, "{}: {}: zlib cannot allocate its window", op_,
+               path_);
+  if (status == Z_BUF_ERROR) reject("the file is truncated: its gzip stream ends early");
+  if (status != Z_OK && status != Z_STREAM_END) {
+    reject("the gzip stream is damaged: {}", stream_.msg ? stream_.msg : zError(status));
+  }
+  inside_member_ = status == Z_OK;
+}
+
+}  // namespace retape::detail

@@ -40,6 +40,7 @@ add_library(retape_contract INTERFACE)
 target_include_directories(retape_contract INTERFACE core/include ops/contract)
 target_link_libraries(retape_contract INTERFACE fmt::fmt)
 target_link_libraries(retape_ops PRIVATE retape_contract)
+target_link_libraries(retape_nn PRIVATE retape_contract)
 
 add_subdirectory(backends/cpu)
 include(RetapeInstall)

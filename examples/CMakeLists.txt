@@ -1,0 +1,5 @@
+# Each folder is one program of the same name.
+foreach(example IN ITEMS fashion_mnist)
+  retape_sources(sources "${CMAKE_CURRENT_SOURCE_DIR}/${example}")
+  retape_add_program(${example} ${sources})
+endforeach()

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+
+#include "retape/kernels/products.h"
+
+namespace retape::cpu_backend {
+
+void convolution(const kernels::ConvolutionGeometry& geometry,
+                 const kernels::ConvolutionTensors& tensors);
+
+void convolution_backward(const kernels::ConvolutionGeometry& geometry,
+                          const kernels::ConvolutionTensors& grads, const Tensor& input,
+                          const Tensor& weight);
+
+/// One of a convolution's three passes, each of which computes one corner of the triangle of
+/// input, weight and output from the other two. A gradient stands in the place of its tensor.
+struct ConvolutionPass {
+  enum class Target : uint8_t { output, input, weight };
+
+  Target target;
+  const kernels::ConvolutionGeometry& geometry;
+  Tensor input;
+  Tensor weight;
+  Tensor bias;  ///< read for the output and written with the weight; may be absent
+  Tensor output;
+
+  int64_t batch() const { return input.shape()[0]; }
+  /// How many places the window takes in one image.
+  int64_t positions() const { return output.numel() / batch() / output.shape()[1]; }
+  double multiplications() const {
+    return static_cast<double>(batch() * positions()) * static_cast<double>(weight.numel());
+  }
+};
+
+/// Whether a tensor of any rank is gapless with dim 1 innermost.
+bool is_channels_last(const Tensor& tensor);
+
+/// For tensors that are contiguous or channels last; the bias and a written weight are float32.
+/// Returns false, having written nothing, if oneDNN has no fast code for the pass.
+bool convolve_with_onednn(const ConvolutionPass& pass);
+
+/// For contiguous tensors, all float32 or all float64.
+void convolve_with_im2col(const ConvolutionPass& pass);
+
+}  // namespace retape::cpu_backend

@@ -1,0 +1,128 @@
+#include "convolution_primitives.h"
+
+#include "primitive_cache.h"
+
+namespace retape::cpu_backend::onednn {
+namespace {
+
+using Target = ConvolutionPass::Target;
+using Sizes = dnnl::memory::dims;
+using Tag = dnnl::memory::format_tag;
+
+Sizes to_sizes(const Shape& shape) { return {shape.begin(), shape.end()}; }
+
+/// A tensor as oneDNN sees it.
+struct Operand {
+  Sizes sizes;
+  dnnl::memory::data_type type;
+  bool channels_last;
+  size_t channel_dim = 1;
+
+  Layout any() const { return {sizes, type, Tag::any}; }
+  Layout stored() const { return gapless(channels_last); }
+
+  Layout gapless(bool channels_innermost) const {
+    Sizes strides(sizes.size(), 1);
+    int64_t stride = channels_innermost ? sizes[channel_dim] : 1;
+    for (size_t dim = sizes.size(); dim-- > 0;) {
+      if (channels_innermost && dim == channel_dim) continue;
+      strides[dim] = stride;
+      stride *= sizes[dim];
+    }
+    return {sizes, type, strides};
+  }
+};
+
+Operand images_of(const Tensor& tensor, int64_t images) {
+  Operand operand{to_sizes(tensor.shape()), data_type(tensor.dtype()), !tensor.is_contiguous()};
+  operand.sizes[0] = images;
+  return operand;
+}
+
+Operand weight_of(const Tensor& tensor, int64_t groups) {
+  Operand operand = images_of(tensor, tensor.shape()[0] / groups);
+  if (groups > 1) {
+    operand.sizes.insert(operand.sizes.begin(), groups);
+    operand.channel_dim = 2;
+  }
+  return operand;
+}
+
+Primitive make_primitive(const ConvolutionPass& pass, const Layout& input, const Operand& weight,
+                         const Layout& output) {
+  const Sizes stride = to_sizes(pass.geometry.stride);
+  const Sizes padding = to_sizes(pass.geometry.padding);
+  Sizes gaps = to_sizes(pass.geometry.dilation);
+  for (int64_t& gap : gaps) --gap;
+  const Layout bias =
+      pass.bias.defined() ? Layout({pass.bias.numel()}, data_type(float32), Tag::a) : Layout();
+  const auto direct = dnnl::algorithm::convolution_direct;
+
+  // Weights in any fixed layout get reference code.
+  const auto forward = describe<dnnl::convolution_forward>(
+      engine(), attributes(), dnnl::prop_kind::forward_training, direct, input,
+      Layout(weight.sizes, data_type(pass.input.dtype()), Tag::any), bias, output, stride, gaps,
+      padding, padding);
+  switch (pass.target) {
+    case Target::output:
+      return {forward, {DNNL_ARG_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_BIAS, DNNL_ARG_DST}};
+    case Target::input:
+      return {describe_backward<dnnl::convolution_backward_data>(
+                  engine(), attributes(), forward, direct, input, weight.any(), output, stride,
+                  gaps, padding, padding),
+              {DNNL_ARG_DIFF_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_BIAS, DNNL_ARG_DIFF_DST}};
+    case Target::weight: break;
+  }
+  return {describe_backward<dnnl::convolution_backward_weights>(
+              engine(), attributes(), forward, direct, input, weight.any(), bias, output, stride,
+              gaps, padding, padding),
+          {DNNL_ARG_SRC, DNNL_ARG_DIFF_WEIGHTS, DNNL_ARG_DIFF_BIAS, DNNL_ARG_DIFF_DST}};
+}
+
+Staging make_staging(const Layout& stored, const Layout& wanted, bool is_written) {
+  Staging staging{.reorder = std::nullopt, .bytes = wanted.get_size()};
+  if (stored != wanted) {
+    staging.reorder =
+        is_written ? Primitive::reorder(wanted, stored) : Primitive::reorder(stored, wanted);
+  }
+  return staging;
+}
+
+ConvolutionPrimitives make_primitives(const ConvolutionPass& pass, int64_t images) {
+  const Operand input = images_of(pass.input, images);
+  const Operand weight = weight_of(pass.weight, pass.geometry.groups);
+  const Operand output = images_of(pass.output, images);
+  // Channels-last images are used in place. Others must be reordered whatever the choice, and then
+  // oneDNN's own layout is the cheaper one to reach.
+  const bool in_place = input.channels_last || output.channels_last;
+  Primitive convolution =
+      in_place ? make_primitive(pass, input.gapless(true), weight, output.gapless(true))
+               : make_primitive(pass, input.any(), weight, output.any());
+  const auto staging = [&](const Operand& operand, size_t position, Target role) {
+    return make_staging(operand.stored(), convolution.layout(position), pass.target == role);
+  };
+  return {.convolution = convolution,
+          .input = staging(input, 0, Target::input),
+          .weight = staging(weight, 1, Target::weight),
+          .output = staging(output, 3, Target::output)};
+}
+
+}  // namespace
+
+ConvolutionPrimitives* find_convolution(const ConvolutionPass& pass, int64_t images, int threads) {
+  const kernels::ConvolutionGeometry& geometry = pass.geometry;
+  Key key{threads,         static_cast<int64_t>(pass.target),
+          images,          static_cast<int64_t>(pass.input.dtype()),
+          geometry.groups, pass.bias.defined() ? 1 : 0};
+  for (const Tensor* tensor : {&pass.input, &pass.weight, &pass.output}) {
+    key.push_back(tensor->is_contiguous() ? 1 : 0);
+    key.append(tensor->shape().begin() + 1, tensor->shape().end());
+  }
+  for (const Shape* list : {&geometry.stride, &geometry.padding, &geometry.dilation}) {
+    key.append(list->begin(), list->end());
+  }
+  return PrimitiveCache<ConvolutionPrimitives>::find(key,
+                                                     [&] { return make_primitives(pass, images); });
+}
+
+}  // namespace retape::cpu_backend::onednn

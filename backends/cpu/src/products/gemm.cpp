@@ -1,0 +1,100 @@
+#include "gemm.h"
+
+#include <algorithm>
+
+#include "blas.h"
+#include "onednn.h"
+#include "retape/core/make.h"
+
+// Chooses who multiplies, and brings the operands into a layout that it accepts.
+
+namespace retape::cpu_backend {
+namespace {
+
+/// Up to here, plain loops are done before a library call has started.
+constexpr double most_multiplications_in_loops = 256;
+
+Matrices as_stored(const Tensor& x) {
+  const Strides& strides = x.stride();
+  const int64_t rank = strides.size();
+  return {.data = x.data_ptr(),
+          .row_stride = strides[rank - 2],
+          .column_stride = strides[rank - 1],
+          .stack_stride = rank == 3 ? strides[0] : 0};
+}
+
+/// An operand stored by rows or by columns, which is copied only if it is neither.
+class LibraryOperand {
+ public:
+  explicit LibraryOperand(const Tensor& x) : matrices_(as_stored(x)) {
+    const int64_t rows = x.shape()[x.dim() - 2];
+    const int64_t columns = x.shape().back();
+    // A dim with one entry may have any stride, but the libraries insist on the natural one.
+    const int64_t row_stride = rows == 1 ? columns : matrices_.row_stride;
+    const int64_t column_stride = columns == 1 ? rows : matrices_.column_stride;
+    const auto holds_line = [](int64_t stride, int64_t length) {
+      return stride >= length && stride <= blas::largest_size;
+    };
+    if ((columns == 1 || column_stride == 1) && holds_line(row_stride, columns)) {
+      matrices_.row_stride = row_stride;
+      matrices_.column_stride = 1;
+    } else if ((rows == 1 || row_stride == 1) && holds_line(column_stride, rows)) {
+      matrices_.row_stride = 1;
+      matrices_.column_stride = column_stride;
+    } else {
+      const bool repeats = x.dim() == 3 && matrices_.stack_stride == 0;
+      copy_ = (repeats ? x.select(0, 0) : x).contiguous();
+      matrices_ = {copy_.data_ptr(), columns, 1, repeats ? 0 : rows * columns};
+    }
+  }
+
+  const Matrices& matrices() const { return matrices_; }
+
+ private:
+  Tensor copy_;
+  Matrices matrices_;
+};
+
+void gemm_in_float32(const Tensor& result, const Tensor& a, const Tensor& b, const Tensor& bias) {
+  const Tensor wide = detail::make_like(result, float32);
+  gemm(wide, a.to(float32), b.to(float32), bias.defined() ? bias.to(float32) : bias);
+  result.copy_(wide);
+}
+
+}  // namespace
+
+void gemm(const Tensor& result, const Tensor& a, const Tensor& b, const Tensor& bias) {
+  if (bias.defined() && !bias.is_contiguous()) {
+    gemm(result, a, b, bias.contiguous());
+    return;
+  }
+  const Shape& shape = result.shape();
+  Product product{.dtype = result.dtype(),
+                  .count = shape.size() == 3 ? shape[0] : 1,
+                  .rows = shape[shape.size() - 2],
+                  .columns = shape.back(),
+                  .depth = a.shape().back(),
+                  .a = as_stored(a),
+                  .b = as_stored(b),
+                  .bias = bias.defined() ? bias.data_ptr() : nullptr,
+                  .result = result.data_ptr()};
+  const bool is_half = detail::widened(product.dtype) != product.dtype;
+  const bool suits_libraries =
+      is_inexact(product.dtype) && product.multiplications() > most_multiplications_in_loops &&
+      std::max({product.rows, product.columns, product.depth}) <= blas::largest_size;
+
+  if (is_half && !(suits_libraries && onednn::computes_in(product.dtype))) {
+    gemm_in_float32(result, a, b, bias);
+  } else if (suits_libraries) {
+    const LibraryOperand left(a);
+    const LibraryOperand right(b);
+    product.a = left.matrices();
+    product.b = right.matrices();
+    if (onednn::computes_in(product.dtype) && multiply_with_onednn(product)) return;
+    is_half ? gemm_in_float32(result, a, b, bias) : multiply_with_blas(product);
+  } else {
+    multiply_with_loops(product);
+  }
+}
+
+}  // namespace retape::cpu_backend

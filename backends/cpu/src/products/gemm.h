@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+
+#include "retape/kernels/products.h"
+
+namespace retape::cpu_backend {
+
+/// A stack of matrices, with strides in elements.
+struct Matrices {
+  const void* data;
+  int64_t row_stride;
+  int64_t column_stride;
+  int64_t stack_stride = 0;
+};
+
+/// For each of `count` matrices: result (rows, columns) = a (rows, depth) @ b (depth, columns) +
+/// bias. The result is contiguous, and so is the bias unless it is null.
+struct Product {
+  DType dtype;
+  int64_t count;
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;
+  Matrices a;
+  Matrices b;
+  const void* bias;
+  void* result;
+
+  double multiplications() const {
+    return static_cast<double>(count * rows * columns) * static_cast<double>(depth);
+  }
+};
+
+void gemm(const Tensor& result, const Tensor& a, const Tensor& b, const Tensor& bias);
+
+// The three ways to multiply. The libraries need each operand stored by rows or by columns, with
+// exactly one of those two strides equal to 1 unless the other dim has a single entry.
+
+/// Returns false, having written nothing, if oneDNN has no fast code for the product.
+bool multiply_with_onednn(const Product& product);
+
+/// For float32, float64 and the complex dtypes.
+void multiply_with_blas(const Product& product);
+
+/// For any strides, and any dtype but bool and the 16-bit floats. Integers wrap.
+void multiply_with_loops(const Product& product);
+
+}  // namespace retape::cpu_backend

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <initializer_list>
+#include <vector>
+
+#include "onednn_compat.h"
+#include "retape/core/dtype.h"
+
+namespace retape::cpu_backend::onednn {
+
+using Layout = dnnl::memory::desc;
+
+/// Throws DeviceError if calls have bound to another major version, which would crash.
+void check_version();
+
+/// float32, and bfloat16 on a CPU that multiplies it natively; emulated, it is slower than float32.
+bool computes_in(DType dtype);
+dnnl::memory::data_type data_type(DType dtype);
+
+const dnnl::engine& engine();
+
+/// Every primitive takes its scratchpad from the caller: the library's own is tied to one thread.
+dnnl::primitive_attr attributes();
+
+/// A primitive with all that it needs to run, for one thread at a time. It must be made and run
+/// under the same TeamSize.
+class Primitive {
+ public:
+  /// `arguments` are DNNL_ARG_ values. Throws dnnl::error rather than accept reference code, which
+  /// is hundreds of times slower than any fallback.
+  Primitive(const dnnl::primitive_desc_base& description, std::initializer_list<int> arguments);
+
+  /// Copies from one layout to another.
+  static Primitive reorder(const Layout& from, const Layout& to);
+
+  /// The layout that the primitive wants for one of its arguments, by position.
+  Layout layout(size_t position) const { return memories_[position].get_desc(); }
+
+  /// One address for each argument; null for an absent bias.
+  void run(std::initializer_list<const void*> addresses);
+
+ private:
+  dnnl::primitive primitive_;
+  dnnl::stream stream_;
+  size_t scratchpad_bytes_;
+  std::vector<dnnl::memory> memories_;  ///< the arguments, then the scratchpad
+  std::vector<dnnl_exec_arg_t> bindings_;
+};
+
+/// Throws the retape error for a failure, unless it only means that oneDNN declines the problem.
+void throw_unless_declined(const dnnl::error& error);
+
+}  // namespace retape::cpu_backend::onednn

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <unordered_map>
+#include <utility>
+
+#include "onednn.h"
+#include "retape/core/small_vector.h"
+
+namespace retape::cpu_backend::onednn {
+
+/// Every number that shapes a primitive, the thread count among them.
+using Key = detail::SmallVector<int64_t, 40>;
+
+/// Keeps the primitives that a thread used last. A cache for each thread needs no lock and lets a
+/// primitive keep its arguments' handles; oneDNN shares the generated code among the threads.
+template <class Entry>
+class PrimitiveCache {
+ public:
+  /// The entry for `key`, from `make()` if it is new, or null if oneDNN declines the problem. It is
+  /// valid until the thread has asked for `capacity` others.
+  template <class Make>
+  static Entry* find(const Key& key, const Make& make) {
+    PrimitiveCache& cache = of_this_thread();
+    auto place = cache.slots_.find(key);
+    if (place == cache.slots_.end()) [[unlikely]] {
+      if (cache.slots_.size() == capacity) cache.drop_stalest();
+      place = cache.slots_.emplace(key, Slot{.entry = attempt(make)}).first;
+    }
+    Slot& slot = place->second;
+    slot.last_use = ++cache.clock_;
+    return slot.entry ? &*slot.entry : nullptr;
+  }
+
+ private:
+  static constexpr size_t capacity = 256;
+
+  struct Slot {
+    std::optional<Entry> entry;
+    uint64_t last_use = 0;
+  };
+
+  struct Hash {
+    size_t operator()(const Key& key) const {
+      size_t hash = 0;
+      for (const int64_t number : key) hash = hash * 1000003 + static_cast<size_t>(number);
+      return hash;
+    }
+  };
+
+  // Held by a plain pointer, so that destructors that run after the thread's own can still compute.
+  static PrimitiveCache& of_this_thread() {
+    static constinit thread_local PrimitiveCache* cache = nullptr;
+    struct ThreadEnd {
+      ~ThreadEnd() { delete std::exchange(cache, nullptr); }
+    };
+    if (!cache) [[unlikely]] {
+      static thread_local const ThreadEnd delete_at_end;
+      cache = new PrimitiveCache;
+    }
+    return *cache;
+  }
+
+  template <class Make>
+  static std::optional<Entry> attempt(const Make& make) {
+    try {
+      return make();
+    } catch (const dnnl::error& error) {
+      throw_unless_declined(error);
+      return std::nullopt;
+    }
+  }
+
+  void drop_stalest() {
+    slots_.erase(std::ranges::min_element(slots_, {},
+                                          [](const auto& item) { return item.second.last_use; }));
+  }
+
+  std::unordered_map<Key, Slot, Hash> slots_;
+  uint64_t clock_ = 0;
+};
+
+}  // namespace retape::cpu_backend::onednn

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <omp.h>
+
+#include <cstdint>
+
+#include "retape/core/threads.h"
+
+// How many threads a product gets, and how the libraries are told.
+
+namespace retape::cpu_backend {
+
+/// All threads or one. Below this many multiplications, waking the others costs what they save.
+inline int threads_for(double multiplications) {
+  return multiplications < 0x1p18 ? 1 : detail::available_threads();
+}
+
+/// oneDNN and OpenBLAS read OpenMP's thread count. It is the program's, so it is only borrowed.
+class [[nodiscard]] TeamSize {
+ public:
+  explicit TeamSize(int threads) : wanted_(threads), previous_(omp_get_max_threads()) {
+    if (wanted_ != previous_) omp_set_num_threads(wanted_);
+  }
+  TeamSize(const TeamSize&) = delete;
+  TeamSize& operator=(const TeamSize&) = delete;
+  ~TeamSize() {
+    if (wanted_ != previous_) omp_set_num_threads(previous_);
+  }
+
+ private:
+  int wanted_;
+  int previous_;
+};
+
+/// Whether giving each thread whole items leaves none of them idle for long.
+inline bool shares_evenly(int64_t count, int threads) {
+  return count % threads == 0 || count >= int64_t{8} * threads;
+}
+
+/// Splits `count` items into even shares and calls `body(share, first, last)` for each, in
+/// parallel. The split does not depend on which threads turn up, so sums by share are repeatable.
+template <class Body>
+void for_each_share(int64_t shares, int64_t count, const Body& body) {
+  parallel_for(shares, 1, [&](int64_t begin, int64_t end) {
+    for (int64_t share = begin; share < end; ++share) {
+      body(share, count * share / shares, count * (share + 1) / shares);
+    }
+  });
+}
+
+template <class T>
+void add_into(T* sum, const T* term, int64_t count) {
+#pragma omp simd
+  for (int64_t i = 0; i < count; ++i) sum[i] += term[i];
+}
+
+}  // namespace retape::cpu_backend

@@ -9,22 +9,28 @@ namespace retape {
 namespace {
 
 void register_builtins() {
-  detail::register_creation_ops();
+  detail::register_filled_ops();
   detail::register_random_ops();
   detail::register_copy_ops();
-  detail::register_view_ops();
-  detail::register_indexing_ops();
+  detail::register_reshape_ops();
+  detail::register_reorder_ops();
+  detail::register_slice_ops();
+  detail::register_reinterpret_ops();
+  detail::register_selection_ops();
+  detail::register_gather_ops();
   detail::register_unary_ops();
   detail::register_arithmetic_ops();
   detail::register_comparison_ops();
-  detail::register_reduction_ops();
+  detail::register_sum_ops();
+  detail::register_extreme_ops();
   detail::register_softmax_ops();
   detail::register_order_ops();
-  detail::register_product_ops();
+  detail::register_matmul_ops();
   detail::register_activation_ops();
+  detail::register_linear_ops();
   detail::register_convolution_ops();
   detail::register_pooling_ops();
-  detail::register_loss_ops();
+  detail::register_cross_entropy_ops();
 }
 
 // Recursive, because the built-ins are added through the same door as a program's own ops.

@@ -92,7 +92,7 @@ class RETAPE_API Indexed : public Tensor {
     next.of_copy_ = of_copy_ || source_.defined();
     return next;
   }
-  void write_back() const;
+  void assign(const Tensor& values) const;
 
   // Set only when index tensors made this a copy rather than a view.
   Tensor source_;

@@ -18,6 +18,7 @@ struct PhiloxBlock {
   auto b = static_cast<unsigned>(block >> 32);
   unsigned c = 0;
   unsigned d = 0;
+#pragma GCC unroll 10
   for (int round = 0; round < 10; ++round) {
     const unsigned long long low = 0xD2511F53ULL * a;
     const unsigned long long high = 0xCD9E8D57ULL * c;

@@ -63,7 +63,7 @@ struct Function {
 };
 
 template <class F>
-constexpr int derivative_count() {
+consteval int derivative_count() {
   if constexpr (requires { F::reads; }) {
     return sizeof(F::reads) / sizeof(F::reads[0]);
   } else {
@@ -73,7 +73,7 @@ constexpr int derivative_count() {
 
 /// Whether kernels for F are ever asked to compute in a category.
 template <class F>
-constexpr bool computes_in(Domain category) {
+consteval bool computes_in(Domain category) {
   return (F::domain & category & (F::gives == Result::floating ? inexact : any)) != 0;
 }
 
@@ -112,7 +112,10 @@ struct List {
   static constexpr int size = sizeof...(Functions);
 
   template <class F>
-  static constexpr int index_of() {
+  static constexpr bool contains = (__is_same(F, Functions) || ...);
+
+  template <class F>
+  static consteval int index_of() {
     const bool matches[] = {__is_same(F, Functions)...};
     int index = 0;
     while (!matches[index]) ++index;

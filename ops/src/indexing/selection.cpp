@@ -1,0 +1,140 @@
+#include "indexing/selection.h"
+
+#include <numeric>
+
+#include "families.h"
+#include "overlap.h"
+#include "retape/core/make.h"
+#include "retape/kernels/indexing.h"
+#include "retape/ops/registry.h"
+#include "retape/tensor.h"
+
+namespace retape::detail {
+namespace {
+
+/// How far each selected element lies from where `followed` points. Checks every index.
+Tensor offsets_of(const Selection& selection, const Tensor& base, Inputs indices) {
+  Shape shape;
+  for (const Tensor& index : indices) shape = broadcast_shapes(selection.op, shape, index.shape());
+  Tensor offsets = zeros(shape, {.dtype = int64, .device = base.device()});
+  for (int64_t i = 0; offsets.numel() > 0 && i < indices.size(); ++i) {
+    const int64_t dim = selection.indexed[i];
+    const Tensor index = indices[i].to(int64);
+    kernels::add_offsets.on(base)(
+        kernels::Plan(shape, InputList(offsets, index)),
+        {selection.op, dim, base.shape()[dim], base.stride()[dim], selection.wraps});
+  }
+  return offsets;
+}
+
+/// The base in the selection's shape, standing still along the dims that indices decide.
+Tensor followed(const Selection& selection, const Tensor& base) {
+  Strides strides;
+  for (const int64_t dim : selection.follows) {
+    strides.push_back(dim == Selection::by_index ? 0 : base.stride()[dim]);
+  }
+  return alias(base, selection.shape, strides, base.storage_offset());
+}
+
+void save_from(Saver& saver, int64_t first) {
+  for (int64_t i = first; i < saver.input_count(); ++i) saver.input(i);
+}
+
+InputList saved_from(const Context& c, int64_t first) {
+  InputList inputs;
+  for (int64_t i = first; i < c.input_count(); ++i) inputs.add(c.input(i));
+  return inputs;
+}
+
+/// Inputs: the base, then the indices.
+struct Take {
+  static constexpr const char* name = "index";
+  Selection selection;
+
+  Tensor forward(Inputs inputs) const {
+    const Tensor& base = inputs[0];
+    const Tensor offsets = offsets_of(selection, base, inputs.after(1));
+    Tensor result = make_empty(selection.shape, base.dtype(), base.device());
+    if (result.numel() == 0) return result;
+    const Tensor source = followed(selection, base);
+    kernels::take.on(base)(kernels::Plan(selection.shape, InputList(result, source, offsets)));
+    return result;
+  }
+  static void save(Saver& saver) { save_from(saver, 1); }
+  TensorList backward(const Context& c) const {
+    TensorList grads = zeros(c.shape(0), c.grad().options());
+    put_(selection, grads[0], saved_from(c, 1), c.grad(), true);
+    grads.resize(c.input_count());
+    return grads;
+  }
+};
+
+/// Inputs: the base, the values, then the indices.
+struct Put {
+  static constexpr const char* name = "index_put";
+  Selection selection;
+  bool accumulate;
+
+  void update(Inputs inputs) const {
+    const Tensor& base = inputs[0];
+    RETAPE_CHECK(inputs[1].dtype() == base.dtype(), DTypeError,
+                 "{}: the tensor is {}, but the values are {}; convert them with to()",
+                 selection.op, base.dtype(), inputs[1].dtype());
+    RETAPE_CHECK(broadcasts_to(inputs[1].shape(), selection.shape), ShapeError,
+                 "{}: values of shape {} do not broadcast to the selected shape {}", selection.op,
+                 inputs[1].shape(), selection.shape);
+    const Tensor offsets = offsets_of(selection, base, inputs.after(2));
+    const Tensor target = followed(selection, base);
+    if (target.numel() == 0) return;
+    const Tensor values = spans_overlap(base, inputs[1]) ? inputs[1].clone() : inputs[1];
+    kernels::put.on(base)(kernels::Plan(selection.shape, InputList(target, values, offsets)),
+                          accumulate);
+  }
+  static void save(Saver& saver) { save_from(saver, 2); }
+  TensorList backward(const Context& c) const {
+    const InputList indices = saved_from(c, 2);
+    TensorList grads;
+    grads.resize(c.input_count());
+    if (c.wants(0)) {
+      grads[0] = accumulate ? c.grad()
+                            : put_(selection, c.grad().clone(), indices,
+                                   zeros({}, c.grad().options()), false);
+    }
+    if (c.wants(1)) grads[1] = take(selection, c.grad(), indices);
+    return grads;
+  }
+};
+
+}  // namespace
+
+Selection Selection::elements(const char* op, const Shape& index, int64_t dim) {
+  Selection selection{.op = op, .shape = index, .follows = index, .indexed = dim};
+  std::iota(selection.follows.begin(), selection.follows.end(), 0);
+  selection.follows[dim] = by_index;
+  return selection;
+}
+
+Selection Selection::slices(const char* op, const Shape& base, int64_t dim, int64_t count) {
+  Selection selection = elements(op, base, dim);
+  selection.shape[dim] = count;
+  return selection;
+}
+
+void check_index_dtype(const char* op, const Tensor& index) {
+  RETAPE_CHECK(index.dtype() == int64 || index.dtype() == int32, DTypeError,
+               "{}: an index must be int64 or int32, got {}", op, index.dtype());
+}
+
+Tensor take(const Selection& selection, const Tensor& base, Inputs indices) {
+  return std::move(call_all(Take{selection}, InputList(base).add_all(indices))[0]);
+}
+
+const Tensor& put_(const Selection& selection, const Tensor& base, Inputs indices,
+                   const Tensor& values, bool accumulate) {
+  call_in_place(Put{selection, accumulate}, InputList(base, values).add_all(indices));
+  return base;  // NOLINT(bugprone-return-const-ref-from-parameter): as in-place methods do
+}
+
+void register_selection_ops() { OpFamily("indexing").add<Take, Put>(); }
+
+}  // namespace retape::detail

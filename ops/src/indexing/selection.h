@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+
+#include "retape/core/tensor_list.h"
+
+// Every op that picks elements by index tensors is a Selection, read with take or written with put.
+
+namespace retape::detail {
+
+/// An array of elements picked from a base tensor.
+struct Selection {
+  static constexpr int64_t by_index = -1;
+
+  const char* op;
+  Shape shape;
+  /// For each dim of `shape`: the dim of the base that it steps along, or by_index.
+  Dims follows;
+  /// For each index tensor: the dim of the base that it gives positions in.
+  Dims indexed;
+  /// Whether negative positions count from the end.
+  bool wraps = false;
+
+  /// Whole slices along `dim`, one for each element of an index that broadcasts to them.
+  static Selection slices(const char* op, const Shape& base, int64_t dim, int64_t count);
+
+  /// Single elements along `dim`, one for each element of an index with the base's rank.
+  static Selection elements(const char* op, const Shape& index, int64_t dim);
+};
+
+/// Throws unless `index` is int64 or int32.
+void check_index_dtype(const char* op, const Tensor& index);
+
+/// A copy of the selected elements. The indices broadcast to the selection's shape.
+Tensor take(const Selection& selection, const Tensor& base, Inputs indices);
+
+/// Writes or adds `values`, which have the base's dtype and broadcast to the selection's shape.
+const Tensor& put_(const Selection& selection, const Tensor& base, Inputs indices,
+                   const Tensor& values, bool accumulate);
+
+}  // namespace retape::detail

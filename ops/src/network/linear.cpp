@@ -1,0 +1,59 @@
+#include "families.h"
+#include "products/gemm.h"
+#include "retape/core/layout.h"
+#include "retape/ops/registry.h"
+#include "retape/tensor.h"
+
+namespace retape {
+namespace {
+
+Tensor as_matrix(const Tensor& x) { return x.dim() == 1 ? x.unsqueeze(0) : x.flatten(0, -2); }
+
+/// For a matrix of weights, and a bias with one value a feature if there is any.
+struct Linear {
+  static constexpr const char* name = "linear";
+  static constexpr unsigned optional_inputs = 0b100;
+
+  static Tensor forward(const Tensor& x, const Tensor& weight, const Tensor& bias) {
+    Tensor rows = detail::gemm(as_matrix(x), weight.t(), bias);
+    if (x.dim() == 2) return rows;
+    Shape shape = x.shape();
+    shape.back() = weight.size(0);
+    return rows.view(shape);
+  }
+  static void save(Saver& saver) {
+    if (saver.wants(0)) saver.input(1);
+    if (saver.wants(1)) saver.input(0);
+  }
+  static TensorList backward(const Context& c) {
+    const Tensor& g = c.grad();
+    return {c.wants(0) ? g.matmul(c.input(1).conj()) : Tensor(),
+            c.wants(1) ? as_matrix(g).t().mm(as_matrix(c.input(0)).conj()) : Tensor(), g};
+  }
+};
+
+}  // namespace
+
+Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias) {
+  RETAPE_CHECK(input.dim() > 0 && (weight.dim() == 1 || weight.dim() == 2) &&
+                   input.size(-1) == weight.size(-1),
+               ShapeError,
+               "linear: expected an input of (..., features) and a weight of (outputs, features), "
+               "got {} and {}",
+               input.shape(), weight.shape());
+  detail::check_product_dtypes("linear", input, weight);
+  if (bias.defined()) detail::check_product_dtypes("linear", input, bias);
+  if (weight.dim() == 2 && (!bias.defined() || bias.shape() == Shape(weight.size(0)))) {
+    return call(Linear(), input, weight, bias);
+  }
+  Tensor product = input.matmul(weight.t());
+  if (!bias.defined()) return product;
+  RETAPE_CHECK(detail::broadcasts_to(bias.shape(), product.shape()), ShapeError,
+               "linear: a bias of shape {} does not broadcast to the result's shape {}",
+               bias.shape(), product.shape());
+  return product + bias;
+}
+
+void detail::register_linear_ops() { OpFamily("layers").add<Linear>(); }
+
+}  // namespace retape

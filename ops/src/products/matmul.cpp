@@ -1,0 +1,96 @@
+#include "families.h"
+#include "products/gemm.h"
+#include "retape/core/layout.h"
+#include "retape/ops/registry.h"
+#include "retape/tensor.h"
+
+namespace retape {
+namespace {
+
+Tensor transposed(const Tensor& x) { return x.transpose(-2, -1); }
+
+bool is_column_major(const Tensor& x) {
+  return x.dim() >= 2 && x.stride(-2) == 1 && x.stride(-1) != 1;
+}
+
+void check_inner_sizes(const char* op, const Tensor& a, const Tensor& b) {
+  RETAPE_CHECK(a.size(-1) == b.size(b.dim() > 1 ? -2 : -1), ShapeError,
+               "{}: inner sizes differ: {} @ {}", op, a.shape(), b.shape());
+}
+
+template <int rank>
+struct Product {
+  static constexpr const char* name = rank == 2 ? "mm" : "bmm";
+  // Each gradient is computed in its input's layout, which spares a leaf a transposing copy.
+  bool a_column_major;
+  bool b_column_major;
+
+  static Tensor of(const Tensor& a, const Tensor& b) {
+    return call(Product{is_column_major(a), is_column_major(b)}, a, b);
+  }
+  static Tensor in_layout(const Tensor& a, const Tensor& b, bool column_major) {
+    return column_major ? transposed(of(transposed(b), transposed(a))) : of(a, b);
+  }
+
+  static Tensor forward(const Tensor& a, const Tensor& b) {
+    RETAPE_CHECK(a.dim() == rank && b.dim() == rank, ShapeError,
+                 "{}: expected {} dims on each side, got {} @ {}; use matmul", name, rank,
+                 a.shape(), b.shape());
+    RETAPE_CHECK(rank == 2 || a.size(0) == b.size(0), ShapeError,
+                 "bmm: batch sizes differ: {} @ {}; matmul broadcasts them", a.shape(), b.shape());
+    check_inner_sizes(name, a, b);
+    detail::check_product_dtypes(name, a, b);
+    return detail::gemm(a, b);
+  }
+  static void save(Saver& saver) {
+    if (saver.wants(0)) saver.input(1);
+    if (saver.wants(1)) saver.input(0);
+  }
+  TensorList backward(const Context& c) const {
+    const Tensor& g = c.grad();
+    return {c.wants(0) ? in_layout(g, transposed(c.input(1).conj()), a_column_major) : Tensor(),
+            c.wants(1) ? in_layout(transposed(c.input(0).conj()), g, b_column_major) : Tensor()};
+  }
+};
+
+Shape with_matrix(Shape batch, int64_t rows, int64_t columns) {
+  batch.push_back(rows);
+  batch.push_back(columns);
+  return batch;
+}
+
+Tensor stacked_product(const Tensor& a, const Tensor& b) {
+  const Shape batch = detail::broadcast_shapes("matmul", a.shape().sublist(0, a.dim() - 2),
+                                               b.shape().sublist(0, b.dim() - 2));
+  const Shape shape = with_matrix(batch, a.size(-2), b.size(-1));
+  if (b.dim() == 2) return a.flatten(0, -2).mm(b).view(shape);
+  const auto stacked = [&](const Tensor& x) {
+    const Shape full = with_matrix(batch, x.size(-2), x.size(-1));
+    return (x.shape() == full ? x : x.expand(full)).flatten(0, -3);
+  };
+  const Tensor product = stacked(a).bmm(stacked(b));
+  return batch.size() == 1 ? product : product.view(shape);
+}
+
+}  // namespace
+
+Tensor Tensor::mm(const Tensor& other) const { return Product<2>::of(*this, other); }
+
+Tensor Tensor::bmm(const Tensor& other) const { return Product<3>::of(*this, other); }
+
+Tensor Tensor::matmul(const Tensor& other) const {
+  RETAPE_CHECK(dim() > 0 && other.dim() > 0, ShapeError,
+               "matmul: each side needs at least one dim, got {} @ {}; use mul", shape(),
+               other.shape());
+  check_inner_sizes("matmul", *this, other);
+  detail::check_product_dtypes("matmul", *this, other);
+  if (other.dim() == 1) return matmul(other.unsqueeze(1)).squeeze(-1);
+  if (dim() == 1) return unsqueeze(0).matmul(other).squeeze(-2);
+  return dim() == 2 && other.dim() == 2 ? mm(other) : stacked_product(*this, other);
+}
+
+void detail::register_matmul_ops() {
+  OpFamily("products").add<Product<2>, Product<3>>().add_composites({"matmul"});
+}
+
+}  // namespace retape

@@ -1,0 +1,70 @@
+#include "families.h"
+#include "reduction/fold.h"
+#include "retape/ops/registry.h"
+#include "retape/tensor.h"
+
+namespace retape {
+namespace {
+
+using detail::Reduced;
+
+Tensor total(const Reduced& reduced, const Tensor& x, DType dtype) {
+  Tensor result = reduced.fold<pointwise::Add>(x, dtype);
+  if (reduced.count() == 0) result.zero_();
+  return result;
+}
+
+struct Sum {
+  static constexpr const char* name = "sum";
+  Reduced reduced;
+  DType dtype;
+
+  Tensor forward(const Tensor& x) const { return total(reduced, x, dtype); }
+  TensorList backward(const Context& c) const {
+    return reduced.unreduced(c.grad()).expand(c.shape(0));
+  }
+};
+
+struct Mean {
+  static constexpr const char* name = "mean";
+  Reduced reduced;
+
+  Tensor forward(const Tensor& x) const {
+    RETAPE_CHECK(is_inexact(x.dtype()), DTypeError,
+                 "mean: it is not defined for {}; give a floating-point dtype", x.dtype());
+    return total(reduced, x, detail::widened(x.dtype())).div_(reduced.count()).to(x.dtype());
+  }
+  TensorList backward(const Context& c) const {
+    return reduced.unreduced(c.grad() / reduced.count()).expand(c.shape(0));
+  }
+};
+
+}  // namespace
+
+Tensor Tensor::sum(const Dims& dims, const ReduceOptions& options) const {
+  const Reduced reduced("sum", shape(), dims, options.keepdim);
+  if (options.dtype) return call(Sum{reduced, *options.dtype}, to(*options.dtype));
+  return call(Sum{reduced, is_inexact(dtype()) ? dtype() : int64}, *this);
+}
+
+Tensor Tensor::mean(const Dims& dims, const ReduceOptions& options) const {
+  return call(Mean{{"mean", shape(), dims, options.keepdim}}, to(options.dtype.value_or(dtype())));
+}
+
+Tensor Tensor::sum_to_size(const Shape& shape) const {
+  RETAPE_CHECK(detail::broadcasts_to(shape, this->shape()), ShapeError,
+               "sum_to_size: {} does not broadcast to the tensor's shape {}", shape, this->shape());
+  const int64_t added = dim() - shape.size();
+  Dims dims;
+  for (int64_t d = 0; d < dim(); ++d) {
+    if (d < added || shape[d - added] != size(d)) dims.push_back(d);
+  }
+  if (dims.empty()) return *this;
+  return dims.size() == added ? sum(dims) : sum(dims).view(shape);
+}
+
+void detail::register_sum_ops() {
+  OpFamily("reduction").add<Sum, Mean>().add_composites({"sum_to_size"});
+}
+
+}  // namespace retape

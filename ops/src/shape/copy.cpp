@@ -1,0 +1,136 @@
+// Ops that copy elements: between layouts, dtypes and devices.
+
+#include "families.h"
+#include "overlap.h"
+#include "retape/core/backend.h"
+#include "retape/core/make.h"
+#include "retape/kernels/pointwise.h"
+#include "retape/ops/registry.h"
+#include "retape/tensor.h"
+
+namespace retape {
+namespace {
+
+void copy_elements(const Tensor& target, const Tensor& source);
+
+// Backends move only plain bytes, so layout and dtype are settled on one side or the other.
+void copy_across_devices(const Tensor& target, const Tensor& source) {
+  const DeviceType to = target.device().type();
+  const DeviceType from = source.device().type();
+  if (to != from && to != DeviceType::cpu && from != DeviceType::cpu) {
+    copy_elements(target, source.cpu());
+    return;
+  }
+  const bool direct = target.shape() == source.shape() && detail::is_dense(target) &&
+                      detail::same_strides(target.shape(), target.stride(), source.stride());
+  const Tensor sent = direct ? source.to(target.dtype()) : source.to(target.dtype()).contiguous();
+  const Tensor received =
+      direct ? target : detail::make_empty(sent.shape(), sent.dtype(), target.device());
+  kernels::backend(to == DeviceType::cpu ? from : to)
+      .copy(received.data_ptr(), received.device(), sent.data_ptr(), sent.device(),
+            sent.numel() * sent.element_size());
+  if (!direct) copy_elements(target, received);
+}
+
+void copy_elements(const Tensor& target, const Tensor& source) {
+  if (target.numel() == 0) return;
+  if (source.device() == target.device() || source.impl().is_number) {
+    kernels::copy.on(target)(kernels::Plan(target.shape(), InputList(target, source)));
+  } else {
+    copy_across_devices(target, source);
+  }
+}
+
+struct Clone {
+  static constexpr const char* name = "clone";
+  MemoryFormat format;
+
+  Tensor forward(const Tensor& x) const {
+    Tensor result =
+        detail::make_strided(x.shape(), detail::strides_for(x, format), x.dtype(), x.device());
+    copy_elements(result, x);
+    return result;
+  }
+  static TensorList backward(const Context& c) { return c.grad(); }
+};
+
+struct To {
+  static constexpr const char* name = "to";
+  Device device;
+  DType dtype;
+
+  Tensor forward(const Tensor& x) const {
+    const Strides strides = detail::strides_for(x, MemoryFormat::preserve);
+    Tensor result = detail::make_strided(x.shape(), strides, dtype, device);
+    copy_elements(result, x);
+    return result;
+  }
+  static TensorList backward(const Context& c) { return c.grad().to(c.device(0)); }
+};
+
+struct Copy {
+  static constexpr const char* name = "copy";
+  static constexpr bool mixes_devices = true;
+
+  static void update(const Tensor& target, const Tensor& source) {
+    RETAPE_CHECK(detail::broadcasts_to(source.shape(), target.shape()), ShapeError,
+                 "copy_: a source of shape {} does not broadcast to the tensor's shape {}",
+                 source.shape(), target.shape());
+    if (detail::must_copy_before_write(name, target, source)) {
+      copy_elements(target, source.clone());
+    } else {
+      copy_elements(target, source);
+    }
+  }
+  static TensorList backward(const Context& c) {
+    return {c.wants(0) ? zeros_like(c.grad()) : Tensor(),
+            c.wants(1) ? c.grad().to(c.device(1)) : Tensor()};
+  }
+};
+
+struct Fill : Copy {
+  static constexpr const char* name = "fill";
+
+  static void update(const Tensor& target, const Tensor& value) {
+    RETAPE_CHECK(value.dim() == 0, ShapeError,
+                 "fill_: expected a number or a 0-d tensor, got shape {}; use copy_",
+                 value.shape());
+    if (value.impl().is_number) value.item().check_fits("fill_", target.dtype());
+    copy_elements(target, detail::spans_overlap(target, value) ? value.clone() : value);
+  }
+};
+
+}  // namespace
+
+Tensor Tensor::clone(MemoryFormat format) const { return call(Clone{format}, *this); }
+
+Tensor Tensor::contiguous(MemoryFormat format) const {
+  RETAPE_CHECK(format != MemoryFormat::preserve, ValueError,
+               "contiguous: preserve names no layout; use clone");
+  return is_contiguous(format) ? *this : clone(format);
+}
+
+Tensor Tensor::to(Device device, DType dtype) const {
+  return device == this->device() && dtype == this->dtype() ? *this
+                                                            : call(To{device, dtype}, *this);
+}
+
+Tensor Tensor::to(DType dtype) const { return to(device(), dtype); }
+
+Tensor Tensor::to(Device device) const { return to(device, dtype()); }
+
+const Tensor& Tensor::copy_(const Tensor& source) const {
+  return call_in_place(Copy(), *this, source);
+}
+
+const Tensor& Tensor::fill_(const Operand& value) const {
+  return call_in_place(Fill(), *this, *value);
+}
+
+const Tensor& Tensor::zero_() const { return fill_(0); }
+
+void detail::register_copy_ops() {
+  OpFamily("copy").add<Clone, To, Copy, Fill>().add_composites({"contiguous", "zero"});
+}
+
+}  // namespace retape

@@ -1,0 +1,34 @@
+find_package(oneDNN REQUIRED)
+find_package(OpenBLAS REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(sleef REQUIRED IMPORTED_TARGET sleef)
+
+retape_sources(vector_sources src/vector)
+retape_sources(sources src)
+list(REMOVE_ITEM sources ${vector_sources})
+
+retape_add_plugin(retape_cpu ${sources})
+target_include_directories(retape_cpu PRIVATE src)
+# Integer arithmetic wraps, as PyTorch's does.
+target_compile_options(retape_cpu PRIVATE -fwrapv -fno-math-errno)
+target_link_libraries(retape_cpu PRIVATE
+  oneDNN::oneDNN OpenBLAS::OpenBLAS PkgConfig::sleef OpenMP::OpenMP_CXX)
+
+# Builds src/vector for one instruction set, in a namespace of that name.
+function(retape_add_vector_loops isa)
+  set(target retape_cpu_${isa})
+  add_library(${target} OBJECT ${vector_sources})
+  retape_library_defaults(${target})
+  target_include_directories(${target} PRIVATE src)
+  target_compile_definitions(${target} PRIVATE RETAPE_ISA=${isa})
+  target_compile_options(${target} PRIVATE
+    -fwrapv -fno-math-errno -ffp-contract=fast -fopenmp-simd ${ARGN})
+  target_link_libraries(${target} PRIVATE retape_contract PkgConfig::sleef)
+  target_sources(retape_cpu PRIVATE $<TARGET_OBJECTS:${target}>)
+endfunction()
+
+retape_add_vector_loops(baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  retape_add_vector_loops(avx2 -march=x86-64-v3)
+  retape_add_vector_loops(avx512 -march=x86-64-v4 -mprefer-vector-width=512)
+endif()

@@ -1,0 +1,93 @@
+#include "cast.h"
+#include "install.h"
+#include "retape/core/threads.h"
+#include "retape/kernels/pointwise.h"
+#include "walk.h"
+
+namespace retape::cpu_backend {
+namespace {
+
+constexpr int64_t tile = 32;
+
+/// The dim along which the source has its shortest steps.
+int source_inner_dim(const Plan& plan) {
+  int inner = 0;
+  for (int d = 1; d < plan.rank; ++d) {
+    if (plan.strides[d][1] != 0 && plan.strides[d][1] < plan.strides[inner][1]) inner = d;
+  }
+  return inner;
+}
+
+// When the two sides run along different dims, square tiles use each cache line before it is lost.
+// Going through a buffer keeps rows a power of two apart from evicting each other.
+void copy_in_tiles(Plan plan, int across) {
+  std::swap(plan.sizes[1], plan.sizes[across]);
+  std::swap(plan.strides[1], plan.strides[across]);
+  const DType from = plan.operands[1].dtype;
+  const CastLoop gather = cast_loop(from, from);
+  const CastLoop cast = cast_loop(plan.operands[0].dtype, from);
+  const int64_t size = element_size(from);
+  const int64_t bands = (plan.sizes[1] + tile - 1) / tile;
+  const int64_t planes = plan.numel / (plan.sizes[0] * plan.sizes[1]);
+
+  parallel_for(planes * bands, grain_for(tile * plan.sizes[0]), [&](int64_t begin, int64_t end) {
+    Bytes<16> buffer[tile * tile];
+    for (int64_t band = begin; band < end; ++band) {
+      const Cursor plane(plan, band / bands, 2);
+      const int64_t top = band % bands * tile;
+      const int64_t height = std::min(tile, plan.sizes[1] - top);
+      for (int64_t left = 0; left < plan.sizes[0]; left += tile) {
+        const int64_t width = std::min(tile, plan.sizes[0] - left);
+        const auto at = [&](int operand, int64_t x, int64_t y) {
+          return plane.data(operand) + (left + x) * plan.strides[0][operand] +
+                 (top + y) * plan.strides[1][operand];
+        };
+        for (int64_t x = 0; x < width; ++x) {
+          gather(buffer->bytes + x * tile * size, size, at(1, x, 0), plan.strides[1][1], height);
+        }
+        for (int64_t y = 0; y < height; ++y) {
+          cast(at(0, 0, y), plan.strides[0][0], buffer->bytes + y * size, tile * size, width);
+        }
+      }
+    }
+  });
+}
+
+void copy(const Plan& plan) {
+  const int across = source_inner_dim(plan);
+  if (across != 0 && plan.sizes[across] >= 8 && plan.numel >= 4 * tile * tile) {
+    copy_in_tiles(plan, across);
+    return;
+  }
+  const CastLoop cast = cast_loop(plan.operands[0].dtype, plan.operands[1].dtype);
+  parallel_for(plan.numel, parallel_grain, [&](int64_t begin, int64_t end) {
+    for_each_run(plan, begin, end, [&](const Cursor& cursor, int64_t count) {
+      cast(cursor.data(0), plan.strides[0][0], cursor.data(1), plan.strides[0][1], count);
+    });
+  });
+}
+
+template <class T>
+void fill_steps(const Tensor& result, T start, T step) {
+  T* out = result.data_ptr<T>();
+  parallel_for(result.numel(), parallel_grain, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) out[i] = start + static_cast<T>(i) * step;
+  });
+}
+
+void arange(const Tensor& result, const Scalar& start, const Scalar& step) {
+  if (result.dtype() == int64) {
+    fill_steps(result, start.to<int64_t>(), step.to<int64_t>());
+  } else {
+    fill_steps(result, start.to<double>(), step.to<double>());
+  }
+}
+
+}  // namespace
+
+void install_copy() {
+  kernels::copy.set(DeviceType::cpu, copy);
+  kernels::arange.set(DeviceType::cpu, arange);
+}
+
+}  // namespace retape::cpu_backend

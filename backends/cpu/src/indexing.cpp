@@ -1,0 +1,106 @@
+#include "retape/kernels/indexing.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "cast.h"
+#include "install.h"
+#include "retape/core/dtype_switch.h"
+#include "retape/core/make.h"
+#include "retape/core/threads.h"
+#include "walk.h"
+
+namespace retape::cpu_backend {
+namespace {
+
+/// One operand's elements along a run.
+template <class T>
+struct Run {
+  Run(const Plan& plan, const Cursor& cursor, int operand)
+      : first(cursor.data(operand)), stride(plan.strides[0][operand]) {}
+
+  T* operator[](int64_t i) const { return reinterpret_cast<T*>(first + i * stride); }
+
+  std::byte* first;
+  int64_t stride;
+};
+
+void add_offsets(const Plan& plan, const kernels::IndexedDim& dim) {
+  const int64_t lowest = dim.wraps ? -dim.size : 0;
+  for_each_run(plan, 0, plan.numel, [&](const Cursor& cursor, int64_t count) {
+    const Run<int64_t> offsets(plan, cursor, 0);
+    const Run<const int64_t> indices(plan, cursor, 1);
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t index = *indices[i];
+      RETAPE_CHECK(index >= lowest && index < dim.size, IndexError,
+                   "{}: index {} is out of range for dim {} of size {}", dim.op, index, dim.dim,
+                   dim.size);
+      *offsets[i] += (index < 0 ? index + dim.size : index) * dim.stride;
+    }
+  });
+}
+
+void take(const Plan& plan) {
+  const CastLoop move = cast_loop(plan.operands[0].dtype, plan.operands[0].dtype);
+  parallel_for(plan.numel, parallel_grain, [&](int64_t begin, int64_t end) {
+    switch_size(plan.operands[0].dtype, [&]<class T>() {
+      for_each_run(plan, begin, end, [&](const Cursor& cursor, int64_t count) {
+        const Run<T> out(plan, cursor, 0);
+        const Run<const T> in(plan, cursor, 1);
+        const Run<const int64_t> offsets(plan, cursor, 2);
+        if (offsets.stride == 0) {
+          move(out.first, out.stride, in[0][*offsets[0]].bytes, in.stride, count);
+          return;
+        }
+        for (int64_t i = 0; i < count; ++i) *out[i] = in[i][*offsets[i]];
+      });
+    });
+  });
+}
+
+// One thread writes, since positions may repeat.
+template <class T, class Write>
+void put_each(const Plan& plan, const Write& write) {
+  for_each_run(plan, 0, plan.numel, [&](const Cursor& cursor, int64_t count) {
+    const Run<T> out(plan, cursor, 0);
+    const Run<const T> in(plan, cursor, 1);
+    const Run<const int64_t> offsets(plan, cursor, 2);
+    for (int64_t i = 0; i < count; ++i) write(out[i][*offsets[i]], *in[i]);
+  });
+}
+
+void put(const Plan& plan, bool accumulate) {
+  if (!accumulate) {
+    switch_size(plan.operands[0].dtype,
+                [&]<class T>() { put_each<T>(plan, [](T& cell, T value) { cell = value; }); });
+    return;
+  }
+  switch_dtype(plan.operands[0].dtype, [&]<class T>() {
+    put_each<T>(plan, [](T& cell, T value) { cell = static_cast<T>(cell + value); });
+  });
+}
+
+Tensor nonzero(const Tensor& mask) {
+  const bool* flags = mask.data_ptr<bool>();
+  const int64_t rank = mask.dim();
+  const int64_t count = std::count(flags, flags + mask.numel(), true);
+  Tensor result = detail::make_empty({count, rank}, int64, {});
+  auto* out = result.data_ptr<int64_t>();
+  Shape position = Shape::filled(rank, 0);
+  for (int64_t i = 0; i < mask.numel(); ++i) {
+    if (flags[i]) out = std::copy(position.begin(), position.end(), out);
+    for (int64_t d = rank - 1; d >= 0 && ++position[d] == mask.shape()[d]; --d) position[d] = 0;
+  }
+  return result;
+}
+
+}  // namespace
+
+void install_indexing() {
+  kernels::add_offsets.set(DeviceType::cpu, add_offsets);
+  kernels::take.set(DeviceType::cpu, take);
+  kernels::put.set(DeviceType::cpu, put);
+  kernels::nonzero.set(DeviceType::cpu, nonzero);
+}
+
+}  // namespace retape::cpu_backend

@@ -1,0 +1,17 @@
+#pragma once
+
+// Each file of kernels puts them in the contract's tables.
+
+namespace retape::cpu_backend {
+
+void install_map();
+void install_copy();
+void install_reduce();
+void install_rows();
+void install_order();
+void install_indexing();
+void install_random();
+void install_pooling();
+void install_adam();
+
+}  // namespace retape::cpu_backend

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstdint>
+
+#include "retape/pointwise/all.h"
+
+// The inner loops, as tables of plain functions over contiguous memory. Those for float and double
+// are built once for each instruction set, so this header brings in no inline function that the
+// linker could share between the builds.
+
+namespace retape::cpu_backend {
+
+/// No vector is wider, on any instruction set.
+inline constexpr int max_vector_bytes = 64;
+
+struct MapOperand {
+  const void* data;
+  /// 1, or 0 for a constant, which `data` then repeats over max_vector_bytes.
+  int64_t step;
+};
+
+struct MapLoop {
+  void (*run)(void* out, const MapOperand* in, int64_t count) = nullptr;
+  bool gives_bool = false;
+};
+
+/// Each takes at least one element.
+struct FoldLoops {
+  void (*row)(void* out, const void* in, int64_t count) = nullptr;
+  void (*columns)(void* out, const void* const* rows, int row_count, int64_t width) = nullptr;
+};
+
+/// The pointwise functions in one compute type, by their index in pointwise::All.
+struct FunctionLoops {
+  MapLoop map[pointwise::All::size][1 + pointwise::max_derivatives];
+  FoldLoops fold[pointwise::All::size];
+};
+
+struct PoolAxis {
+  int64_t input;
+  int64_t output;
+  int64_t size;
+  int64_t stride;
+  int64_t padding;
+  int64_t dilation;
+};
+
+struct AdamStep {
+  double beta1;
+  double beta2;
+  double eps;
+  double weight_decay;
+  double step_size;      ///< the learning rate over the first moment's bias correction
+  double inverse_sqrt2;  ///< one over the root of the second moment's bias correction
+};
+
+template <class T>
+struct FloatLoops {
+  FunctionLoops functions;
+
+  int64_t (*arg_extreme)(const T* row, int64_t count, bool largest);
+  void (*softmax)(T* out, const T* row, int64_t count, bool log);
+  void (*softmax_backward)(T* out, const T* grad, const T* result, int64_t count, bool log);
+  T (*cross_entropy)(const T* row, int64_t count, int64_t target);
+  void (*cross_entropy_backward)(T* out, const T* row, int64_t count, int64_t target, T grad);
+
+  void (*max_pool)(T* out, int32_t* positions, const T* in, int64_t planes, const PoolAxis& rows,
+                   const PoolAxis& columns);
+  void (*adam)(T* parameter, const T* grad, T* exp_avg, T* exp_avg_sq, int64_t count,
+               const AdamStep& step);
+
+  /// Both turn `count` elements' worth of random bits into numbers, in place. The bits fill whole
+  /// vectors.
+  void (*to_uniform)(void* bits, int64_t count);
+  void (*to_normal)(void* bits, int64_t count);
+};
+
+struct VectorLoops {
+  FloatLoops<float> floats;
+  FloatLoops<double> doubles;
+  void (*philox)(uint32_t* words, uint64_t seed, uint64_t first_block, int64_t blocks);
+};
+
+// clang-format off
+namespace baseline { void add_loops(VectorLoops& loops); }
+namespace avx2 { void add_loops(VectorLoops& loops); }
+namespace avx512 { void add_loops(VectorLoops& loops); }
+// clang-format on
+
+}  // namespace retape::cpu_backend

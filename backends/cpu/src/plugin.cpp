@@ -1,0 +1,46 @@
+#include <cstring>
+
+#include "install.h"
+#include "isa.h"
+#include "products/products.h"
+#include "retape/core/backend.h"
+#include "retape/core/memory.h"
+
+namespace retape::cpu_backend {
+namespace {
+
+class CpuBackend final : public kernels::Backend {
+ public:
+  void install_kernels() override {
+    choose_loops();
+    install_products();
+    install_map();
+    install_copy();
+    install_reduce();
+    install_rows();
+    install_order();
+    install_indexing();
+    install_random();
+    install_pooling();
+    install_adam();
+  }
+
+  int device_count() override { return 1; }
+  void* allocate(size_t bytes, int /*device*/) override { return detail::allocate(bytes); }
+  void deallocate(void* block, size_t bytes, int /*device*/) noexcept override {
+    detail::deallocate(block, bytes);
+  }
+  void copy(void* to, Device /*to_device*/, const void* from, Device /*from_device*/,
+            size_t bytes) override {
+    std::memmove(to, from, bytes);
+  }
+  void synchronize(int /*device*/) override {}
+};
+
+}  // namespace
+}  // namespace retape::cpu_backend
+
+retape::kernels::Backend* retape_backend(int version) {
+  static constinit retape::cpu_backend::CpuBackend backend;
+  return version == retape::kernels::plugin_version ? &backend : nullptr;
+}

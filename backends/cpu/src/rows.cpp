@@ -1,0 +1,95 @@
+// Softmax and cross-entropy.
+
+#include "for_each_row.h"
+#include "install.h"
+#include "isa.h"
+#include "retape/kernels/network.h"
+#include "retape/kernels/reduction.h"
+
+namespace retape::cpu_backend {
+namespace {
+
+constexpr int64_t exp_cost = 4;
+
+void softmax(const Tensor& result, const Tensor& rows, bool log) {
+  switch_float(rows.dtype(), [&]<class T>() {
+    T* out = result.data_ptr<T>();
+    const T* in = rows.data_ptr<T>();
+    for_each_row(rows, exp_cost, [&](int64_t /*row*/, int64_t start) {
+      float_loops<T>().softmax(out + start, in + start, rows.shape().back(), log);
+    });
+  });
+}
+
+void softmax_backward(const Tensor& rows_grad, const Tensor& grad, const Tensor& result, bool log) {
+  switch_float(grad.dtype(), [&]<class T>() {
+    T* out = rows_grad.data_ptr<T>();
+    const T* g = grad.data_ptr<T>();
+    const T* y = result.data_ptr<T>();
+    for_each_row(grad, exp_cost, [&](int64_t /*row*/, int64_t start) {
+      float_loops<T>().softmax_backward(out + start, g + start, y + start, grad.shape().back(),
+                                        log);
+    });
+  });
+}
+
+/// How many targets are not ignored.
+int64_t checked_count(const kernels::ClassScores& scores) {
+  const int64_t classes = scores.logits.size(1);
+  const int64_t* target = scores.target.data_ptr<int64_t>();
+  int64_t count = 0;
+  for (int64_t row = 0; row < scores.target.numel(); ++row) {
+    if (target[row] == scores.ignore_index) continue;
+    RETAPE_CHECK(target[row] >= 0 && target[row] < classes, IndexError,
+                 "cross_entropy: target {} of sample {} is out of range for {} classes",
+                 target[row], row, classes);
+    ++count;
+  }
+  return count;
+}
+
+void cross_entropy(const Tensor& losses, const Tensor& count, const kernels::ClassScores& scores) {
+  const int64_t classes = scores.logits.size(1);
+  const int64_t* target = scores.target.data_ptr<int64_t>();
+  switch_float(losses.dtype(), [&]<class T>() {
+    *count.data_ptr<T>() = static_cast<T>(checked_count(scores));
+    T* out = losses.data_ptr<T>();
+    const T* logits = scores.logits.data_ptr<T>();
+    for_each_row(scores.logits, exp_cost, [&](int64_t row, int64_t start) {
+      const bool ignored = target[row] == scores.ignore_index;
+      out[row] = ignored ? 0 : float_loops<T>().cross_entropy(logits + start, classes, target[row]);
+    });
+  });
+}
+
+void cross_entropy_backward(const Tensor& logits_grad, const Tensor& grad,
+                            const kernels::ClassScores& scores) {
+  // Borrowed targets can change after the forward without a new version.
+  checked_count(scores);
+  const int64_t classes = scores.logits.size(1);
+  const int64_t* target = scores.target.data_ptr<int64_t>();
+  switch_float(grad.dtype(), [&]<class T>() {
+    T* out = logits_grad.data_ptr<T>();
+    const T* logits = scores.logits.data_ptr<T>();
+    const T* g = grad.data_ptr<T>();
+    for_each_row(scores.logits, exp_cost, [&](int64_t row, int64_t start) {
+      if (target[row] == scores.ignore_index) {
+        std::fill_n(out + start, classes, 0);
+      } else {
+        float_loops<T>().cross_entropy_backward(out + start, logits + start, classes, target[row],
+                                                g[row * grad.stride()[0]]);
+      }
+    });
+  });
+}
+
+}  // namespace
+
+void install_rows() {
+  kernels::softmax.set(DeviceType::cpu, softmax);
+  kernels::softmax_backward.set(DeviceType::cpu, softmax_backward);
+  kernels::cross_entropy.set(DeviceType::cpu, cross_entropy);
+  kernels::cross_entropy_backward.set(DeviceType::cpu, cross_entropy_backward);
+}
+
+}  // namespace retape::cpu_backend

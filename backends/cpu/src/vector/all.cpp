@@ -1,0 +1,16 @@
+#include "vector/function_loops.h"
+#include "vector/math.h"
+#include "vector/parts.h"
+
+namespace retape::cpu_backend::RETAPE_ISA {
+
+void add_loops(VectorLoops& loops) {
+  add_function_loops<Floats, pointwise::floats>(loops.floats.functions);
+  add_function_loops<Doubles, pointwise::floats>(loops.doubles.functions);
+  add_row_loops(loops);
+  add_pooling_loops(loops);
+  add_adam_loops(loops);
+  add_random_loops(loops);
+}
+
+}  // namespace retape::cpu_backend::RETAPE_ISA

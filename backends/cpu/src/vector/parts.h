@@ -1,0 +1,15 @@
+#pragma once
+
+#include "loops.h"
+#include "vector/vec.h"
+
+// Each file in this folder adds its own loops.
+
+namespace retape::cpu_backend::RETAPE_ISA {
+
+void add_row_loops(VectorLoops& loops);
+void add_pooling_loops(VectorLoops& loops);
+void add_adam_loops(VectorLoops& loops);
+void add_random_loops(VectorLoops& loops);
+
+}  // namespace retape::cpu_backend::RETAPE_ISA

@@ -1,0 +1,135 @@
+// Loops over one row at a time: argmax, softmax and cross-entropy.
+
+#include "vector/math.h"
+#include "vector/parts.h"
+
+namespace retape::cpu_backend::RETAPE_ISA {
+namespace {
+
+template <class T>
+struct Rows {
+  using V = Vec<T>;
+
+  /// `v`, with `filler` in the lanes past the end of a row.
+  static V padded(V v, V /*filler*/) { return v; }
+  static V padded(V v, V filler, int64_t count) { return where(V::below(count), v, filler); }
+
+  static V larger(V a, V b) { return where(b > a, b, a); }
+  static V plus(V a, V b) { return a + b; }
+
+  /// The largest number in every lane. NaN is passed over.
+  static V largest(const T* row, int64_t count) {
+    const V lowest = -__builtin_inf();
+    V top = lowest;
+    for_each_vector<V>(count, [&](int64_t i, auto... rest) {
+      top = larger(top, padded(V::load(row + i, rest...), lowest, rest...));
+    });
+    return fold_lanes(top, larger);
+  }
+
+  /// The sum of `term` over a row, in every lane. Blocks keep a long row's rounding error small.
+  template <class Term>
+  static V sum(int64_t count, const Term& term) {
+    constexpr int64_t block = 1024;
+    V total = 0;
+    for (int64_t start = 0; start < count; start += block) {
+      V part = 0;
+      for_each_vector<V>(count - start < block ? count - start : block,
+                         [&](int64_t i, auto... rest) {
+                           part = part + padded(term(start + i, rest...), 0, rest...);
+                         });
+      total = total + part;
+    }
+    return fold_lanes(total, plus);
+  }
+
+  static V sum_of_exp(const T* row, int64_t count, V top) {
+    return sum(count, [&](int64_t i, auto... rest) {
+      return exp(padded(V::load(row + i, rest...) - top, 0, rest...));
+    });
+  }
+
+  static T log_of(V all_alike) {
+    return sizeof(T) == 4 ? __builtin_logf(all_alike.first()) : __builtin_log(all_alike.first());
+  }
+
+  static void scaled_softmax(T* out, const T* row, int64_t count, T scale) {
+    const V top = largest(row, count);
+    const V factor = scale / sum(count, [&](int64_t i, auto... rest) {
+                       const V term = exp(padded(V::load(row + i, rest...) - top, 0, rest...));
+                       term.store(out + i, rest...);
+                       return term;
+                     });
+    for_each_vector<V>(count, [&](int64_t i, auto... rest) {
+      (V::load(out + i, rest...) * factor).store(out + i, rest...);
+    });
+  }
+
+  [[gnu::flatten]] static void softmax(T* out, const T* row, int64_t count, bool log) {
+    if (!log) return scaled_softmax(out, row, count, 1);
+    const V top = largest(row, count);
+    // Subtracted in two steps, since a large maximum would swallow the logarithm.
+    const V log_total = log_of(sum_of_exp(row, count, top));
+    for_each_vector<V>(count, [&](int64_t i, auto... rest) {
+      (V::load(row + i, rest...) - top - log_total).store(out + i, rest...);
+    });
+  }
+
+  [[gnu::flatten]] static void softmax_backward(T* out, const T* grad, const T* result,
+                                                int64_t count, bool log) {
+    const V total = sum(count, [&](int64_t i, auto... rest) {
+      const V g = V::load(grad + i, rest...);
+      return log ? g : g * V::load(result + i, rest...);
+    });
+    for_each_vector<V>(count, [&](int64_t i, auto... rest) {
+      const V g = V::load(grad + i, rest...);
+      const V y = V::load(result + i, rest...);
+      (log ? g - exp(y) * total : y * (g - total)).store(out + i, rest...);
+    });
+  }
+
+  [[gnu::flatten]] static T cross_entropy(const T* row, int64_t count, int64_t target) {
+    const V top = largest(row, count);
+    return log_of(sum_of_exp(row, count, top)) - (row[target] - top.first());
+  }
+
+  [[gnu::flatten]] static void cross_entropy_backward(T* out, const T* row, int64_t count,
+                                                      int64_t target, T grad) {
+    scaled_softmax(out, row, count, grad);
+    out[target] -= grad;
+  }
+
+  [[gnu::flatten]] static int64_t arg_extreme(const T* row, int64_t count, bool largest) {
+    const V sign = largest ? 1 : -1;
+    const V lowest = -__builtin_inf();
+    V top = lowest;
+    auto has_nan = V::below(0);
+    for_each_vector<V>(count, [&](int64_t i, auto... rest) {
+      const V x = padded(sign * V::load(row + i, rest...), lowest, rest...);
+      top = larger(top, x);
+      has_nan = has_nan | (x != x);  // NOLINT(misc-redundant-expression)
+    });
+    const V wanted = has_nan.any() ? V(__builtin_nan("")) : sign * fold_lanes(top, larger);
+    int64_t i = 0;
+    const auto matches = [&](V x) { return (x == wanted) | (x != x); };  // NOLINT: likewise
+    while (i + V::lanes < count && !matches(V::load(row + i)).any()) i += V::lanes;
+    return i + matches(V::load(row + i, count - i < V::lanes ? count - i : V::lanes)).first();
+  }
+
+  static void add_to(FloatLoops<T>& loops) {
+    loops.arg_extreme = arg_extreme;
+    loops.softmax = softmax;
+    loops.softmax_backward = softmax_backward;
+    loops.cross_entropy = cross_entropy;
+    loops.cross_entropy_backward = cross_entropy_backward;
+  }
+};
+
+}  // namespace
+
+void add_row_loops(VectorLoops& loops) {
+  Rows<float>::add_to(loops.floats);
+  Rows<double>::add_to(loops.doubles);
+}
+
+}  // namespace retape::cpu_backend::RETAPE_ISA

@@ -1,0 +1,168 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+#if defined(__AVX2__)
+#include <immintrin.h>
+#endif
+
+#ifndef RETAPE_ISA
+#define RETAPE_ISA baseline
+#endif
+
+// Everything in this folder lives in the namespace of the instruction set that it is built for.
+
+namespace retape::cpu_backend::RETAPE_ISA {
+
+#if defined(__AVX512F__)
+inline constexpr int vector_bytes = 64;
+#elif defined(__AVX2__)
+inline constexpr int vector_bytes = 32;
+#else
+inline constexpr int vector_bytes = 16;
+#endif
+
+template <class T, int Lanes>
+struct RawVector {
+  using Type [[gnu::vector_size(Lanes * sizeof(T))]] = T;
+};
+
+/// One register of numbers of 4 or 8 bytes. A plain number converts to it, in every lane.
+template <class T>
+struct Vec {
+  static constexpr int lanes = vector_bytes / sizeof(T);
+  using Element = T;
+  using Integer = std::conditional_t<sizeof(T) == 4, int32_t, int64_t>;
+  using Raw = typename RawVector<T, lanes>::Type;
+  using RawInteger = typename RawVector<Integer, lanes>::Type;
+
+  struct Mask {
+    RawInteger raw;
+
+    void store(bool* out, int64_t count = lanes) const {
+      const auto bytes = __builtin_convertvector(raw, typename RawVector<int8_t, lanes>::Type) & 1;
+      __builtin_memcpy(out, &bytes, count);
+    }
+    /// The first lane that is set, or `lanes`.
+    int first() const {
+      int lane = 0;
+      while (lane < lanes && raw[lane] == 0) ++lane;
+      return lane;
+    }
+    bool any() const {
+      Integer all = 0;
+      for (int lane = 0; lane < lanes; ++lane) all |= raw[lane];
+      return all != 0;
+    }
+    friend Mask operator&(Mask a, Mask b) { return {a.raw & b.raw}; }
+    friend Mask operator|(Mask a, Mask b) { return {a.raw | b.raw}; }
+    friend Mask operator~(Mask a) { return {~a.raw}; }
+  };
+
+  Vec() = default;
+  Vec(Raw lanes_of_numbers) : raw(lanes_of_numbers) {}
+  template <class Number>
+    requires std::is_arithmetic_v<Number>
+  Vec(Number value) : raw(static_cast<T>(value) - Raw{}) {}
+
+  static Vec load(const T* in) {
+    Raw loaded;
+    __builtin_memcpy(&loaded, in, sizeof(Raw));
+    return loaded;
+  }
+  void store(T* out) const { __builtin_memcpy(out, &raw, sizeof(Raw)); }
+
+  /// These two touch only the first `count` elements, 1 to `lanes`. The other lanes load as zero.
+  static Vec load(const T* in, int64_t count) {
+#if defined(__AVX512F__)
+    return reinterpret_cast<Raw>(_mm512_maskz_loadu_epi32(words_of(count), in));
+#elif defined(__AVX2__)
+    const auto mask = reinterpret_cast<__m256i>(below(count).raw);
+    return reinterpret_cast<Raw>(_mm256_maskload_epi32(reinterpret_cast<const int*>(in), mask));
+#else
+    Raw loaded = {};
+    for (int lane = 0; lane < count; ++lane) loaded[lane] = in[lane];
+    return loaded;
+#endif
+  }
+  void store(T* out, int64_t count) const {
+#if defined(__AVX512F__)
+    _mm512_mask_storeu_epi32(out, words_of(count), reinterpret_cast<__m512i>(raw));
+#else
+    // AVX2's masked store is microcoded on AMD, and slower than this.
+    for (int lane = 0; lane < count; ++lane) out[lane] = raw[lane];
+#endif
+  }
+
+  /// 0, 1, 2 and so on.
+  static RawInteger lane_numbers() {
+    return []<int... Lane>(std::integer_sequence<int, Lane...>) {
+      return RawInteger{Lane...};
+    }(std::make_integer_sequence<int, lanes>());
+  }
+  static Mask below(int64_t count) { return {lane_numbers() < static_cast<Integer>(count)}; }
+
+  /// Lane i of the result is lane `source(i)` of this vector followed by `next`.
+  template <auto source>
+  Vec shuffled(Vec next = 0) const {
+    return [&]<int... Lane>(std::integer_sequence<int, Lane...>) -> Vec {
+      return __builtin_shufflevector(raw, next.raw, source(Lane)...);
+    }(std::make_integer_sequence<int, lanes>());
+  }
+
+  RawInteger bits() const { return reinterpret_cast<RawInteger>(raw); }
+  static Vec from_bits(RawInteger bits) { return reinterpret_cast<Raw>(bits); }
+  T first() const { return raw[0]; }
+
+  friend Vec operator-(Vec a) { return -a.raw; }
+  friend Vec operator+(Vec a, Vec b) { return a.raw + b.raw; }
+  friend Vec operator-(Vec a, Vec b) { return a.raw - b.raw; }
+  friend Vec operator*(Vec a, Vec b) { return a.raw * b.raw; }
+  friend Vec operator/(Vec a, Vec b) { return a.raw / b.raw; }
+  friend Mask operator==(Vec a, Vec b) { return {a.raw == b.raw}; }
+  friend Mask operator!=(Vec a, Vec b) { return {a.raw != b.raw}; }
+  friend Mask operator<(Vec a, Vec b) { return {a.raw < b.raw}; }
+  friend Mask operator<=(Vec a, Vec b) { return {a.raw <= b.raw}; }
+  friend Mask operator>(Vec a, Vec b) { return {a.raw > b.raw}; }
+  friend Mask operator>=(Vec a, Vec b) { return {a.raw >= b.raw}; }
+  friend Vec where(Mask mask, Vec a, Vec b) { return mask.raw ? a.raw : b.raw; }
+  friend Vec conj(Vec a) { return a; }
+
+  Raw raw;
+
+ private:
+  static uint16_t words_of(int64_t count) { return (1U << (count * (sizeof(T) / 4))) - 1; }
+};
+
+/// Calls `body(i)` for each whole vector in `count` elements, then `body(i, rest)` if some are
+/// left. Passing `rest...` on to load and store lets one body serve both.
+template <class V, class Body>
+[[gnu::always_inline, gnu::flatten]] inline void for_each_vector(int64_t count, const Body& body) {
+  int64_t i = 0;
+  for (; i + V::lanes <= count; i += V::lanes) body(i);
+  if constexpr (V::lanes > 1) {
+    if (i < count) body(i, count - i);
+  }
+}
+
+template <int Distance>
+constexpr int lane_across(int lane) {
+  return lane ^ Distance;
+}
+
+/// Folds the first `count` lanes pairwise into lane 0. With all lanes, each holds the result.
+template <class V, int Half = V::lanes / 2, class Combine, class... Count>
+[[gnu::always_inline]] inline V fold_lanes(V v, const Combine& combine, Count... count) {
+  if constexpr (Half == 0) {
+    return v;
+  } else {
+    V folded = combine(v, v.template shuffled<lane_across<Half>>());
+    ((folded = where(V::below(count - Half), folded, v)), ...);
+    return fold_lanes<V, Half / 2>(folded, combine, count...);
+  }
+}
+
+}  // namespace retape::cpu_backend::RETAPE_ISA

@@ -101,3 +101,6 @@ class RETAPE_API Indexed : public Tensor {
 };
 
 }  // namespace retape
+
+template <>
+struct fmt::formatter<retape::Indexed> : fmt::formatter<retape::Tensor> {};

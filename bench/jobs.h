@@ -1,0 +1,127 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <numeric>
+#include <random>
+#include <vector>
+
+#include "workload.h"
+
+#ifdef BENCH_LIBTORCH
+#include "with_libtorch.h"
+#else
+#include "with_retape.h"
+#endif
+
+// The parts that workloads are made of. All data comes from the standard library's generator, so
+// both libraries start from the same numbers.
+
+namespace bench {
+
+using Sizes = std::vector<int64_t>;
+
+inline int64_t count_of(const Sizes& shape) {
+  return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies());
+}
+
+inline std::mt19937& data_generator() {
+  static std::mt19937 generator;
+  return generator;
+}
+
+/// Uniform between -bound and bound.
+inline Tensor uniform(const Sizes& shape, float bound = 1) {
+  std::uniform_real_distribution<float> distribution(-bound, bound);
+  std::vector<float> values(count_of(shape));
+  for (float& value : values) value = distribution(data_generator());
+  return from_values(values, shape);
+}
+
+inline Tensor labels(int64_t count, int64_t classes) {
+  std::vector<int64_t> values(count);
+  for (int64_t& value : values) value = static_cast<int64_t>(data_generator()() % classes);
+  return from_values(values, {count});
+}
+
+/// A sum with random signs, which a wrong or misplaced element changes. Of one number, that number.
+inline double digest(const Tensor& tensor) {
+  std::mt19937 signs;
+  double sum = 0;
+  double sign = 1;
+  for (const double value : values_of(tensor)) {
+    sum += sign * value;
+    sign = signs() % 2 == 0 ? 1 : -1;
+  }
+  return sum;
+}
+
+/// Times `compute`, which returns a tensor.
+template <class Compute>
+Job computation(Compute compute, double flops = 0) {
+  return {.run = [=] { compute(); },
+          .check = [=] { return digest(compute()); },
+          .flops = [=] { return flops; }};
+}
+
+using Layer = std::function<Tensor(const Tensor&)>;
+
+/// Makes layers, keeps their parameters and counts the arithmetic of their products.
+class Net {
+ public:
+  Layer linear(int64_t inputs, int64_t outputs) {
+    return layer({outputs, inputs}, [](const Tensor& x, const Tensor& weight, const Tensor& bias) {
+      return lib::linear(x, weight, bias);
+    });
+  }
+
+  /// Padded so that a stride of 1 keeps the image's size.
+  Layer conv(int64_t inputs, int64_t outputs, int64_t window, int64_t stride = 1) {
+    return layer({outputs, inputs, window, window},
+                 [=](const Tensor& x, const Tensor& weight, const Tensor& bias) {
+                   return convolve(x, weight, bias, stride, window / 2);
+                 });
+  }
+
+  /// Times a step on one batch. The check is the loss of the tenth step.
+  Job training(const Sizes& batch, int64_t classes, const Layer& forward) const {
+    const Tensor x = uniform(batch);
+    const Tensor y = labels(batch[0], classes);
+    const auto step = [=, flops = flops_, adam = std::make_shared<Adam>(parameters_)] {
+      *flops = 0;
+      adam->zero_grad();
+      Tensor loss = cross_entropy(forward(x), y);
+      loss.backward();
+      adam->step();
+      return loss;
+    };
+    const auto tenth_loss = [=] {
+      for (int i = 1; i < 10; ++i) step();
+      return digest(step());
+    };
+    return {.run = step, .check = tenth_loss, .flops = [flops = flops_] { return *flops; }};
+  }
+
+ private:
+  template <class Apply>
+  Layer layer(const Sizes& weight_shape, Apply apply) {
+    const int64_t fan_in = count_of(weight_shape) / weight_shape[0];
+    const float bound = 1 / std::sqrt(static_cast<float>(fan_in));
+    const Tensor weight = parameters_.emplace_back(uniform(weight_shape, bound).requires_grad_());
+    const Tensor bias =
+        parameters_.emplace_back(uniform({weight_shape[0]}, bound).requires_grad_());
+    return [=, flops = flops_](const Tensor& x) {
+      Tensor y = apply(x, weight, bias);
+      const int64_t passes = x.requires_grad() ? 3 : 2;
+      *flops += static_cast<double>(passes * 2 * y.numel() * fan_in);
+      return y;
+    };
+  }
+
+  std::vector<Tensor> parameters_;
+  std::shared_ptr<double> flops_ = std::make_shared<double>();
+};
+
+}  // namespace bench

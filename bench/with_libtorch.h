@@ -1,0 +1,71 @@
+#pragma once
+
+#include <ATen/Parallel.h>
+#include <torch/types.h>
+#include <torch/utils.h>
+
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+// The calls that the two libraries spell differently. with_retape.h has the same names.
+
+namespace bench {
+
+namespace lib = at;
+using lib::Tensor;
+
+template <class T>
+Tensor from_values(const std::vector<T>& values, const std::vector<int64_t>& shape) {
+  return at::tensor(at::ArrayRef<T>(values)).view(shape).clone();
+}
+
+inline std::vector<double> values_of(const Tensor& tensor) {
+  const Tensor values = tensor.detach().to(at::kDouble).contiguous();
+  const double* first = values.data_ptr<double>();
+  return {first, first + values.numel()};
+}
+
+inline Tensor convolve(const Tensor& x, const Tensor& weight, const Tensor& bias, int64_t stride,
+                       int64_t padding) {
+  return at::conv2d(x, weight, bias, stride, padding);
+}
+
+inline Tensor cross_entropy(const Tensor& logits, const Tensor& target) {
+  return at::cross_entropy_loss(logits, target);
+}
+
+/// The fused kernel behind Python's Adam(fused=True), which torch::optim::Adam does not use.
+class Adam {
+ public:
+  explicit Adam(std::vector<Tensor> parameters) : parameters_(std::move(parameters)) {
+    for (const Tensor& parameter : parameters_) {
+      exp_avgs_.push_back(at::zeros_like(parameter));
+      exp_avg_sqs_.push_back(at::zeros_like(parameter));
+    }
+    steps_.assign(parameters_.size(), at::zeros({}));
+  }
+
+  void zero_grad() {
+    for (Tensor& parameter : parameters_) parameter.mutable_grad().reset();
+  }
+
+  void step() {
+    const torch::NoGradGuard off;
+    for (const Tensor& parameter : parameters_) grads_.push_back(parameter.grad());
+    *steps_[0].data_ptr<float>() += 1;  // they are all one tensor
+    at::_fused_adam_(parameters_, grads_, exp_avgs_, exp_avg_sqs_, {}, steps_, /*lr=*/1e-3,
+                     /*beta1=*/0.9, /*beta2=*/0.999, /*weight_decay=*/0, /*eps=*/1e-8,
+                     /*amsgrad=*/false, /*maximize=*/false);
+    grads_.clear();
+  }
+
+ private:
+  std::vector<Tensor> parameters_;
+  std::vector<Tensor> grads_;
+  std::vector<Tensor> exp_avgs_;
+  std::vector<Tensor> exp_avg_sqs_;
+  std::vector<Tensor> steps_;
+};
+
+}  // namespace bench

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+// What the timing loop knows of a workload, free of either library's headers.
+
+namespace bench {
+
+/// A workload that is set up and ready to be repeated.
+struct Job {
+  std::function<void()> run;
+  /// Runs it afresh and sums the result up in one number, on which both libraries must agree.
+  std::function<double()> check;
+  double tolerance = 1e-3;  ///< of that agreement, relative
+  /// The arithmetic of the products in one run, once it has run. Zero where they do not matter.
+  std::function<double()> flops = [] { return 0.0; };
+};
+
+struct Workload {
+  std::string name;
+  std::function<Job()> set_up;
+};
+
+std::vector<Workload> workloads();
+void use_threads(int count);
+
+}  // namespace bench

@@ -1,0 +1,132 @@
+
+#include <cstring>
+#include <thread>
+
+#include "support/check.h"
+
+namespace retape {
+namespace {
+
+using detail::allocate;
+using detail::deallocate;
+
+constexpr size_t kib = 1024;
+constexpr size_t mib = kib * kib;
+
+#if defined(__SANITIZE_ADDRESS__)
+constexpr bool cache_is_off = true;
+#else
+constexpr bool cache_is_off = false;
+#endif
+
+std::vector<void*> allocate_many(size_t count, size_t bytes) {
+  std::vector<void*> blocks(count);
+  for (void*& block : blocks) block = allocate(bytes);
+  return blocks;
+}
+
+void deallocate_all(const std::vector<void*>& blocks, size_t bytes) {
+  for (void* block : blocks) deallocate(block, bytes);
+}
+
+TEST_CASE("blocks of every size are aligned and usable to their end") {
+  for (size_t bytes = 1; bytes < 8 * mib; bytes += 1 + bytes / 5) {
+    void* block = allocate(bytes);
+    std::memset(block, 1, bytes);
+    CHECK(reinterpret_cast<uintptr_t>(block) % detail::block_alignment == 0);
+    deallocate(block, bytes);
+  }
+}
+
+TEST_CASE("a freed block is used again" * doctest::skip(cache_is_off)) {
+  for (const size_t bytes : {size_t{100}, 64 * kib, 64 * kib + 1, 3 * mib}) {
+    cpu::empty_cache();
+    void* block = allocate(bytes);
+    deallocate(block, bytes);
+    CHECK(cpu::memory_cached() >= bytes);
+    CHECK(allocate(bytes) == block);
+    CHECK(cpu::memory_cached() == 0);
+    deallocate(block, bytes);
+  }
+}
+
+TEST_CASE("the cache of large blocks keeps to its bound" * doctest::skip(cache_is_off)) {
+  cpu::empty_cache();
+  const size_t usual = cpu::set_cache_limit(4 * mib);
+  deallocate_all(allocate_many(10, mib), mib);
+  CHECK(cpu::memory_cached() == 4 * mib);
+
+  deallocate(allocate(5 * mib), 5 * mib);
+  CHECK(cpu::memory_cached() == 4 * mib);
+
+  // The blocks unused for longest make room.
+  void* newest = allocate(3 * mib);
+  deallocate(newest, 3 * mib);
+  CHECK(cpu::memory_cached() == 4 * mib);
+  CHECK(cpu::set_cache_limit(3 * mib) == 4 * mib);
+  CHECK(cpu::memory_cached() == 3 * mib);
+
+  cpu::set_cache_limit(usual);
+  cpu::empty_cache();
+  CHECK(cpu::memory_cached() == 0);
+}
+
+TEST_CASE("a thread that only frees keeps a bounded cache") {
+  cpu::empty_cache();
+  const std::vector<void*> blocks = allocate_many(4096, 16 * kib);
+  size_t kept = 0;
+  std::thread([&] {
+    deallocate_all(blocks, 16 * kib);
+    kept = cpu::memory_cached();
+  }).join();
+  CHECK(kept <= 8 * mib);
+}
+
+TEST_CASE("tensors outlive the threads that made them") {
+  std::vector<Tensor> made(4);
+  std::vector<std::thread> threads;
+  for (int i = 0; i < 4; ++i) {
+    threads.emplace_back([&made, i] {
+      for (int round = 0; round < 1000; ++round) made[i] = full({16}, round) + i;
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+  for (int i = 0; i < 4; ++i) CHECK(made[i].sum().item<int>() == 16 * (999 + i));
+}
+
+TEST_CASE("an impossible allocation throws, and later ones work") {
+  CHECK_ERROR(OutOfMemory, "cannot allocate", allocate(SIZE_MAX));
+  CHECK_ERROR(OutOfMemory, "cannot allocate", empty({int64_t{1} << 60}));
+  CHECK_ERROR(ShapeError, "64 bits", empty({int64_t{1} << 62}));
+  CHECK(ones({3}).sum().item<int>() == 3);
+}
+
+TEST_CASE("borrowed memory is released once, after its last view") {
+  float values[4] = {1, 2, 3, 4};
+  int releases = 0;
+  const auto count = [](void* counter) { ++*static_cast<int*>(counter); };
+  Tensor row = from_blob(values, {2, 2}, {.deleter = count, .context = &releases}).select(0, 1);
+  CHECK(releases == 0);
+  CHECK(row.data_ptr<float>() == values + 2);
+  row = Tensor();
+  CHECK(releases == 1);
+}
+
+TEST_CASE("a small vector keeps its elements as it leaves its inline room") {
+  detail::SmallVector<std::string, 2> words;
+  for (int i = 0; i < 40; ++i) {
+    words.push_back(std::string(30, static_cast<char>('A' + i)));
+    auto copy = words;
+    const auto moved = std::move(copy);
+    CHECK(moved == words);
+  }
+  words.erase(0);
+  words.insert(1, "new");
+  CHECK(words.size() == 40);
+  CHECK(words[0][0] == 'B');
+  CHECK(words[1] == "new");
+  CHECK(words[2][0] == 'C');
+}
+
+}  // namespace
+}  // namespace retape

@@ -1,0 +1,11 @@
+# A project outside retape, as a user would write it.
+cmake_minimum_required(VERSION 3.22)
+project(tour LANGUAGES CXX)
+
+find_package(retape 0.1 REQUIRED)
+
+add_executable(tour tour.cpp)
+target_link_libraries(tour PRIVATE retape::retape)
+target_compile_options(tour PRIVATE -Wall -Wextra -Wpedantic -Werror)
+# An imported target's headers count as the system's, which would hide their warnings.
+set_target_properties(tour PROPERTIES NO_SYSTEM_FROM_IMPORTED ON)

@@ -52,6 +52,12 @@ Tensor apply(const Operands&... operands) {
 
 template <class F, class... Operands>
 const Tensor& apply_in_place(const Tensor& target, const Operands&... others) {
+  if constexpr (F::gives == pointwise::Result::boolean) {
+    // The result is a constant, and writing it as one gives the old values their zero gradient.
+    if ((target.requires_grad() || ... || others.requires_grad())) {
+      return target.copy_(apply<F>(target, others...));
+    }
+  }
   return call_in_place(Pointwise<F>(), target, others...);
 }
 

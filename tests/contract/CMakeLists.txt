@@ -1,0 +1,15 @@
+# NVRTC has no standard headers, so the text that it will be given must need none.
+add_test(NAME contract.stands_alone
+         COMMAND "${CMAKE_CXX_COMPILER}" -std=c++20 -nostdinc -fsyntax-only
+                 "-I${PROJECT_SOURCE_DIR}/ops/contract" "-I${PROJECT_SOURCE_DIR}/core/include"
+                 "${CMAKE_CURRENT_SOURCE_DIR}/stands_alone.cpp")
+
+# Sanitizers and unoptimised builds emit shared helpers that an optimised build inlines.
+foreach(isa avx2 avx512)
+  if(TARGET retape_cpu_${isa} AND CMAKE_BUILD_TYPE STREQUAL "Release")
+    add_test(NAME contract.${isa}_code_is_private
+             COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/isa_symbols_test" "${CMAKE_NM}" ${isa}
+                     $<TARGET_OBJECTS:retape_cpu_${isa}>
+             COMMAND_EXPAND_LISTS)
+  endif()
+endforeach()

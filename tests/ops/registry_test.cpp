@@ -1,0 +1,163 @@
+// Walks the registry, and puts every op's samples through the checks that hold for all ops.
+
+#include "retape/ops/registry.h"
+
+#include <algorithm>
+#include <set>
+
+#include "ops/samples/samples.h"
+#include "retape/ops/interceptor.h"
+
+namespace retape::testing {
+namespace {
+
+using Tensors = std::vector<Tensor>;
+
+template <class Check>
+void for_each_sample(const Check& check) {
+  for (const auto& [op, sample] : all_samples()) {
+    INFO(op, ": ", std::string(sample.text));
+    CHECK_NOTHROW(check(sample));
+  }
+}
+
+template <class Change>
+Tensors leaves(const Sample& sample, const Change& change) {
+  Tensors inputs;
+  for (const Tensor& input : sample.inputs) {
+    inputs.push_back(change(input).detach().requires_grad_(is_inexact(input.dtype())));
+  }
+  return inputs;
+}
+
+Tensors leaves(const Sample& sample) {
+  return leaves(sample, [](const Tensor& x) { return x; });
+}
+
+/// The results, then the inputs' gradients for a fixed weighting of the results.
+Tensors results_and_gradients(const Sample& sample, const Tensors& inputs,
+                              bool create_graph = false) {
+  Tensors all = sample(inputs);
+  Tensors outputs;
+  Tensors weights;
+  for (const Tensor& result : all) {
+    if (!result.requires_grad()) continue;
+    outputs.push_back(result);
+    weights.push_back(sin(1 + arange(result.numel())).view(result.shape()).to(result.dtype()));
+  }
+  for (const Tensor& input : inputs) {
+    if (!input.requires_grad() || outputs.empty()) continue;
+    const Tensor grad = autograd::grad(outputs, {input}, {weights, true, create_graph, true})[0];
+    all.push_back(grad.defined() ? grad : zeros_like(input));
+  }
+  return all;
+}
+
+void check_all_close(const Tensors& actual, const Tensors& expected, Tolerance tolerance) {
+  REQUIRE(actual.size() == expected.size());
+  for (size_t i = 0; i < actual.size(); ++i) {
+    CAPTURE(i);
+    CHECK_CLOSE(actual[i].to(expected[i].dtype()), expected[i], tolerance);
+  }
+}
+
+/// The reference gets the same rounded inputs, so only the op's own error is left.
+void check_in_narrower(const Sample& sample, DType dtype, Tolerance tolerance) {
+  const auto narrowed = [&](const Tensor& x) {
+    if (!is_inexact(x.dtype())) return x;
+    return x.to(x.is_complex() ? complex64 : dtype);
+  };
+  const auto rounded = [&](const Tensor& x) { return narrowed(x).to(x.dtype()); };
+  check_all_close(results_and_gradients(sample, leaves(sample, narrowed)),
+                  results_and_gradients(sample, leaves(sample, rounded)), tolerance);
+}
+
+bool has_derivatives(const Sample& sample) {
+  const auto counts = [](const Tensor& x) { return x.requires_grad() && x.numel() > 0; };
+  const Tensors inputs = leaves(sample);
+  return std::ranges::any_of(inputs, counts) && std::ranges::any_of(sample(inputs), counts);
+}
+
+struct Witness : Interceptor {
+  TensorList forward(const OpCall& call) override {
+    ran.insert(call.op.name);
+    return call.run(call.inputs);
+  }
+  TensorList backward(const OpInfo& op, const Context& /*context*/,
+                      FunctionRef<TensorList()> run) override {
+    differentiated.insert(op.name);
+    return run();
+  }
+
+  std::set<std::string> ran;
+  std::set<std::string> differentiated;
+};
+
+}  // namespace
+
+TEST_CASE("every op has samples, and they reach its forward and backward") {
+  std::set<std::string> names;
+  for (const RegisteredOp& op : registered_ops()) {
+    if (op.family == "tests") continue;
+    INFO(op.name);
+    names.insert(op.name);
+    CHECK(all_samples().contains(op.name));
+    if (!op.info) continue;
+    Witness witness;
+    const InterceptorScope scope(witness);
+    for (auto [entry, end] = all_samples().equal_range(op.name); entry != end; ++entry) {
+      for (const Tensor& grad : results_and_gradients(entry->second, leaves(entry->second), true)) {
+        if (grad.requires_grad()) grad.backward(ones_like(grad), {.retain_graph = true});
+      }
+    }
+    CHECK((op.info->backward ? witness.differentiated : witness.ran).contains(op.name));
+  }
+  for (const auto& [op, sample] : all_samples()) CHECK_MESSAGE(names.contains(op), op);
+}
+
+TEST_CASE("first and second derivatives match finite differences in float64") {
+  for_each_sample([](const Sample& sample) {
+    if (!has_derivatives(sample)) return;
+    const auto function = [&](const Tensors& inputs) { return sample(inputs); };
+    const GradcheckReport first = detail::check_first_order(function, leaves(sample), {});
+    CHECK_MESSAGE(static_cast<bool>(first), to_string(first));
+    const GradcheckReport second = detail::check_second_order(function, leaves(sample), {});
+    CHECK_MESSAGE(static_cast<bool>(second), to_string(second));
+  });
+}
+
+TEST_CASE("fused and composed backwards agree") {
+  for_each_sample([](const Sample& sample) {
+    check_all_close(results_and_gradients(sample, leaves(sample), true),
+                    results_and_gradients(sample, leaves(sample)), {1e-11, 1e-12});
+  });
+}
+
+TEST_CASE("float32 results and gradients match float64") {
+  for_each_sample([](const Sample& sample) { check_in_narrower(sample, float32, {1e-5, 1e-5}); });
+}
+
+TEST_CASE("16-bit results and gradients match float64") {
+  for_each_sample([](const Sample& sample) {
+    check_in_narrower(sample, float16, {4e-3, 1e-2});
+    check_in_narrower(sample, bfloat16, {3e-2, 8e-2});
+  });
+}
+
+TEST_CASE("strides do not change results or gradients") {
+  const auto reversed_with_gaps = [](const Tensor& x) {
+    Strides strides;
+    int64_t span = 2;
+    for (const int64_t size : x.shape()) {
+      strides.push_back(span);
+      span *= size + 1;
+    }
+    return zeros(span + 1, x.options()).as_strided(x.shape(), strides, 1).copy_(x);
+  };
+  for_each_sample([&](const Sample& sample) {
+    check_all_close(results_and_gradients(sample, leaves(sample, reversed_with_gaps)),
+                    results_and_gradients(sample, leaves(sample)), {1e-11, 1e-12});
+  });
+}
+
+}  // namespace retape::testing

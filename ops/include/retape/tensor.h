@@ -15,6 +15,7 @@
 #include "retape/ops/indexing.h"
 #include "retape/ops/network.h"
 #include "retape/ops/operators.h"
+#include "retape/ops/order.h"
 #include "retape/ops/products.h"
 #include "retape/ops/random.h"
 #include "retape/ops/reduction.h"

@@ -52,23 +52,25 @@ Tensor full(const Shape& shape, const Scalar& value, const TensorOptions& option
   return filled(allocate("full", shape, options, value.literal_dtype()), value, options);
 }
 
-Tensor empty_like(const Tensor& input, const TensorOptions& options) {
+Tensor empty_like(const Tensor& input, const LikeOptions& options) {
   return as_leaf(
-      detail::make_strided(input.shape(), detail::strides_for(input, MemoryFormat::preserve),
+      detail::make_strided(input.shape(), detail::strides_for(input, options.memory_format),
                            options.dtype.value_or(input.dtype()),
                            options.device.value_or(input.device())),
       options.requires_grad);
 }
 
-Tensor full_like(const Tensor& input, const Scalar& value, const TensorOptions& options) {
-  return filled(empty_like(input, {options.dtype, options.device}), value, options);
+Tensor full_like(const Tensor& input, const Scalar& value, const LikeOptions& options) {
+  const Tensor blank =
+      empty_like(input, {options.dtype, options.device, false, options.memory_format});
+  return as_leaf(blank.fill_(value), options.requires_grad);
 }
 
-Tensor zeros_like(const Tensor& input, const TensorOptions& options) {
+Tensor zeros_like(const Tensor& input, const LikeOptions& options) {
   return full_like(input, 0, options);
 }
 
-Tensor ones_like(const Tensor& input, const TensorOptions& options) {
+Tensor ones_like(const Tensor& input, const LikeOptions& options) {
   return full_like(input, 1, options);
 }
 

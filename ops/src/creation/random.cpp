@@ -54,8 +54,8 @@ Tensor uniform(const char* op, const Shape& shape, double from, double to,
   return is_complex(dtype) ? values.view_as_complex().detach() : values;
 }
 
-Tensor normal(const char* op, const Shape& shape, double mean, double std,
-              const RandomOptions& options) {
+Tensor gaussian(const char* op, const Shape& shape, double mean, double std,
+                const RandomOptions& options) {
   RETAPE_CHECK(std >= 0, ValueError, "{}: the standard deviation cannot be negative, got {}", op,
                std);
   const DType dtype = inexact_dtype(op, options);
@@ -94,7 +94,7 @@ Tensor rand(const Shape& shape, const RandomOptions& options) {
 }
 
 Tensor randn(const Shape& shape, const RandomOptions& options) {
-  return as_leaf(normal("randn", shape, 0, 1, options), options.requires_grad);
+  return as_leaf(gaussian("randn", shape, 0, 1, options), options.requires_grad);
 }
 
 Tensor rand_like(const Tensor& input, const RandomOptions& options) {
@@ -103,7 +103,7 @@ Tensor rand_like(const Tensor& input, const RandomOptions& options) {
 }
 
 Tensor randn_like(const Tensor& input, const RandomOptions& options) {
-  const Tensor values = normal("randn_like", input.shape(), 0, 1, detail::like(input, options));
+  const Tensor values = gaussian("randn_like", input.shape(), 0, 1, detail::like(input, options));
   return laid_out_like(input, values, options);
 }
 
@@ -112,7 +112,7 @@ const Tensor& Tensor::uniform_(double from, double to, const GeneratorOptions& o
 }
 
 const Tensor& Tensor::normal_(double mean, double std, const GeneratorOptions& options) const {
-  return copy_(normal("normal_", shape(), mean, std, {options.generator, dtype(), device()}));
+  return copy_(gaussian("normal_", shape(), mean, std, {options.generator, dtype(), device()}));
 }
 
 Tensor randint(int64_t low, int64_t high, const Shape& shape, const RandomOptions& options) {

@@ -67,7 +67,16 @@ const Tensor& Tensor::sub_(const Operand& other, const AlphaOptions& options) co
 }
 
 RETAPE_BINARY(mul, Mul)
-RETAPE_BINARY(div, Div)
+
+Tensor div(const Operand& a, const Operand& b, const DivOptions& /*options*/) {
+  return apply<pointwise::Div>(*a, *b);
+}
+Tensor Tensor::div(const Operand& other, const DivOptions& options) const {
+  return retape::div(*this, other, options);
+}
+const Tensor& Tensor::div_(const Operand& other, const DivOptions& /*options*/) const {
+  return apply_in_place<pointwise::Div>(*this, *other);
+}
 
 void detail::register_arithmetic_ops() {
   add_pointwise(OpFamily("arithmetic"), pointwise::Arithmetic());

@@ -45,9 +45,13 @@ struct Softmax {
 
 }  // namespace
 
-Tensor Tensor::softmax(int64_t dim) const { return call(Softmax<false>{dim}, *this); }
+Tensor Tensor::softmax(int64_t dim, const DTypeOptions& options) const {
+  return call(Softmax<false>{dim}, to(options.dtype.value_or(dtype())));
+}
 
-Tensor Tensor::log_softmax(int64_t dim) const { return call(Softmax<true>{dim}, *this); }
+Tensor Tensor::log_softmax(int64_t dim, const DTypeOptions& options) const {
+  return call(Softmax<true>{dim}, to(options.dtype.value_or(dtype())));
+}
 
 void detail::register_softmax_ops() { OpFamily("reduction").add<Softmax<false>, Softmax<true>>(); }
 

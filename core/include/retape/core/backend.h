@@ -22,6 +22,9 @@ class RETAPE_API Backend {
   virtual void* allocate(size_t bytes, int device) = 0;
   virtual void deallocate(void* block, size_t bytes, int device) noexcept = 0;
 
+  /// Frees the blocks that it keeps for reuse, if it keeps any.
+  virtual void empty_cache() {}
+
   /// Copies bytes between two of the backend's devices, or between one of them and the host.
   /// It is ordered after earlier work, and host memory is free for use when it returns.
   virtual void copy(void* to, Device to_device, const void* from, Device from_device,

@@ -43,6 +43,16 @@ namespace cuda {
 RETAPE_API int device_count();
 inline bool is_available() { return device_count() > 0; }
 
+/// Waits for the work queued on a card.
+RETAPE_API void synchronize(int device = 0);
+
+/// Bytes held by tensors on a card, now and at most so far. Zero without CUDA.
+RETAPE_API int64_t memory_allocated(int device = 0);
+RETAPE_API int64_t max_memory_allocated(int device = 0);
+
+/// Gives the blocks that are kept for reuse back to the driver.
+RETAPE_API void empty_cache();
+
 }  // namespace cuda
 }  // namespace retape
 

@@ -73,6 +73,10 @@ class RETAPE_API Indexed : public Tensor {
   void operator-=(const Operand& value) &&;
   void operator*=(const Operand& value) &&;
   void operator/=(const Operand& value) &&;
+  void operator%=(const Operand& value) &&;
+  void operator&=(const Operand& value) &&;
+  void operator|=(const Operand& value) &&;
+  void operator^=(const Operand& value) &&;
 
   Indexed& operator=(const Indexed& other) & = default;
   Indexed& operator=(const Tensor& other) & { return *this = Indexed(other); }

@@ -28,12 +28,20 @@ struct RandomOptions {
   bool requires_grad = false;
 };
 
+struct LikeOptions {
+  std::optional<DType> dtype = {};
+  std::optional<Device> device = {};
+  bool requires_grad = false;
+  MemoryFormat memory_format = MemoryFormat::preserve;
+};
+
 struct TensorOptions {
   std::optional<DType> dtype = {};
   std::optional<Device> device = {};
   bool requires_grad = false;
 
   operator RandomOptions() const { return {nullptr, dtype, device, requires_grad}; }
+  operator LikeOptions() const { return {dtype, device, requires_grad}; }
 };
 
 struct GeneratorOptions {
@@ -49,6 +57,45 @@ struct AlphaOptions {
   Scalar alpha = 1;
 };
 
+struct ValueOptions {
+  Scalar value = 1;
+};
+
+struct BetaAlphaOptions {
+  Scalar beta = 1;
+  Scalar alpha = 1;
+};
+
+enum class RoundingMode : uint8_t { none, trunc, floor };
+
+struct DivOptions {
+  RoundingMode rounding_mode = RoundingMode::none;
+};
+
+struct RoundOptions {
+  int64_t decimals = 0;
+};
+
+struct LogitOptions {
+  std::optional<double> eps = {};  ///< the input is first clamped to [eps, 1 - eps]
+};
+
+struct NanToNumOptions {
+  double nan = 0;
+  std::optional<double> posinf = {};  ///< the dtype's largest number if not given
+  std::optional<double> neginf = {};  ///< its lowest if not given
+};
+
+struct CloseOptions {
+  double rtol = 1e-5;
+  double atol = 1e-8;
+  bool equal_nan = false;
+};
+
+struct DTypeOptions {
+  std::optional<DType> dtype = {};
+};
+
 struct KeepdimOptions {
   bool keepdim = false;
 };
@@ -58,9 +105,45 @@ struct ReduceOptions {
   std::optional<DType> dtype = {};
 };
 
+struct VarianceOptions {
+  double correction = 1;  ///< subtracted from the count to give the divisor
+  bool keepdim = false;
+};
+
 struct SortOptions {
   bool descending = false;
   bool stable = false;  ///< accepted for ported code: every sort is stable
+};
+
+struct TopkOptions {
+  bool largest = true;
+  bool sorted = true;  ///< accepted for ported code: the result is always sorted
+};
+
+struct UniqueOptions {
+  bool sorted = true;  ///< accepted for ported code: the result is always sorted
+  bool return_inverse = false;
+  bool return_counts = false;
+  std::optional<int64_t> dim = {};
+};
+
+struct BincountOptions {
+  int64_t minlength = 0;
+};
+
+struct RepeatInterleaveOptions {
+  std::optional<int64_t> output_size = {};
+};
+
+struct MultinomialOptions {
+  bool replacement = false;
+  Generator* generator = nullptr;  ///< the default generator if null
+};
+
+enum class ScatterReduce : uint8_t { none, add, multiply };
+
+struct ScatterOptions {
+  ScatterReduce reduce = ScatterReduce::none;
 };
 
 struct IndexPutOptions {

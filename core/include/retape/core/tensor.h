@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "retape/core/accessor.h"
 #include "retape/core/api.h"
 #include "retape/core/error.h"
 #include "retape/core/options.h"
@@ -15,9 +16,13 @@
 
 namespace retape {
 
+class Bound;
 class Index;
 class Indexed;
+class Nested;
 class Operand;
+struct ClampOptions;
+struct Unique;
 struct ValuesAndIndices;
 
 namespace autograd {
@@ -74,6 +79,14 @@ class RETAPE_API Tensor {
     return static_cast<T*>(data_ptr());
   }
 
+  /// For loops: `auto m = t.accessor<float, 2>(); m[i][j] = 0;`. It borrows the elements.
+  template <class T, int Rank>
+  Accessor<T, Rank> accessor() const {
+    RETAPE_CHECK(dim() == Rank, ShapeError, "accessor: asked for {} dims, but the shape is {}",
+                 Rank, shape());
+    return {data_ptr<T>(), shape().data(), stride().data()};
+  }
+
   /// Tells autograd that the elements were changed from outside.
   void bump_version() const { impl().storage->note_write("bump_version"); }
 
@@ -104,7 +117,9 @@ class RETAPE_API Tensor {
   void set_grad(const Tensor& grad) const;
   /// Makes every handle to this leaf show other elements, as moving a parameter does.
   void set_data(const Tensor& data) const;
+  Tensor data() const { return detach(); }
   Tensor detach() const;
+  const Tensor& detach_() const;
   void backward(const BackwardOptions& options = {}) const;
   void backward(const Tensor& gradient, const BackwardOptions& options = {}) const;
 
@@ -114,33 +129,93 @@ class RETAPE_API Tensor {
   Tensor to(Device device) const;
   Tensor to(Device device, DType dtype) const;
   Tensor cpu() const { return to(Device()); }
+  Tensor cuda(int index = 0) const { return to(Device(DeviceType::cuda, index)); }
+  /// "retape.FloatTensor", "retape.cuda.LongTensor" and so on.
+  std::string type() const;
+  Tensor type(DType dtype) const { return to(dtype); }
+  Tensor type_as(const Tensor& other) const { return to(other.device(), other.dtype()); }
   Tensor clone(MemoryFormat format = MemoryFormat::preserve) const;
   Tensor contiguous(MemoryFormat format = MemoryFormat::contiguous) const;
   const Tensor& copy_(const Tensor& source) const;
   const Tensor& fill_(const Operand& value) const;
   const Tensor& zero_() const;
+
+  // ---- New tensors, with this one's dtype and device unless the options name others
+
+  Tensor new_empty(const Shape& shape, const TensorOptions& options = {}) const;
+  Tensor new_zeros(const Shape& shape, const TensorOptions& options = {}) const;
+  Tensor new_ones(const Shape& shape, const TensorOptions& options = {}) const;
+  Tensor new_full(const Shape& shape, const Scalar& value, const TensorOptions& options = {}) const;
+  Tensor new_tensor(const Nested& values, const TensorOptions& options = {}) const;
+
+  // ---- Random numbers
+
+  /// Ones with the probabilities that this tensor holds, and otherwise zeros.
+  Tensor bernoulli(const GeneratorOptions& options = {}) const;
+  const Tensor& bernoulli_(const Operand& p, const GeneratorOptions& options = {}) const;
+  Tensor multinomial(int64_t num_samples, const MultinomialOptions& options = {}) const;
   const Tensor& uniform_(double from = 0, double to = 1, const GeneratorOptions& = {}) const;
   const Tensor& normal_(double mean = 0, double std = 1, const GeneratorOptions& = {}) const;
 
-  // ---- Views
+  // ---- Views. Those that end in `_` change the layout that this tensor shows.
 
   Tensor view(const Shape& shape) const;
+  Tensor view_as(const Tensor& other) const;
   Tensor reshape(const Shape& shape) const;
+  Tensor reshape_as(const Tensor& other) const;
   Tensor flatten(int64_t start_dim = 0, int64_t end_dim = -1) const;
+  Tensor unflatten(int64_t dim, const Shape& sizes) const;
   Tensor squeeze() const;
+  const Tensor& squeeze_() const;
   Tensor squeeze(const Dims& dims) const;
+  const Tensor& squeeze_(const Dims& dims) const;
   Tensor unsqueeze(int64_t dim) const;
+  const Tensor& unsqueeze_(int64_t dim) const;
   Tensor permute(const Dims& dims) const;
+  Tensor movedim(const Dims& source, const Dims& destination) const;
   Tensor transpose(int64_t dim0, int64_t dim1) const;
+  const Tensor& transpose_(int64_t dim0, int64_t dim1) const;
   Tensor t() const;
+  const Tensor& t_() const;
+  /// All dims in reverse order.
+  Tensor T() const;
+  /// The last two dims swapped.
+  Tensor mT() const;
   Tensor expand(const Shape& shape) const;
+  Tensor expand_as(const Tensor& other) const;
+  Tensor broadcast_to(const Shape& shape) const;
   Tensor select(int64_t dim, int64_t index) const;
   Tensor slice(int64_t dim, std::optional<int64_t> start = {}, std::optional<int64_t> end = {},
                int64_t step = 1) const;
+  Tensor narrow(int64_t dim, int64_t start, int64_t length) const;
+  Tensor diagonal(int64_t offset = 0, int64_t dim1 = 0, int64_t dim2 = 1) const;
+  Tensor unfold(int64_t dim, int64_t size, int64_t step) const;
   Tensor as_strided(const Shape& size, const Strides& stride,
                     std::optional<int64_t> storage_offset = {}) const;
+  const Tensor& as_strided_(const Shape& size, const Strides& stride,
+                            std::optional<int64_t> storage_offset = {}) const;
   Tensor view_as_real() const;
   Tensor view_as_complex() const;
+  std::vector<Tensor> split(int64_t split_size, int64_t dim = 0) const;
+  std::vector<Tensor> split(const Shape& split_sizes, int64_t dim = 0) const;
+  /// Makes `{4}` a list of one size, not a number.
+  std::vector<Tensor> split(std::initializer_list<int64_t> split_sizes, int64_t dim = 0) const;
+  std::vector<Tensor> chunk(int64_t chunks, int64_t dim = 0) const;
+  std::vector<Tensor> unbind(int64_t dim = 0) const;
+
+  // ---- Copies that rearrange
+
+  Tensor repeat(const Shape& repeats) const;
+  Tensor tile(const Shape& repeats) const;
+  Tensor repeat_interleave(const Operand& repeats, std::optional<int64_t> dim = {},
+                           const RepeatInterleaveOptions& options = {}) const;
+  Tensor flip(const Dims& dims) const;
+  Tensor roll(const Shape& shifts, const Dims& dims = {}) const;
+  Tensor tril(int64_t diagonal = 0) const;
+  const Tensor& tril_(int64_t diagonal = 0) const;
+  Tensor triu(int64_t diagonal = 0) const;
+  const Tensor& triu_(int64_t diagonal = 0) const;
+  Tensor diag(int64_t diagonal = 0) const;
 
   // ---- Indexing
 
@@ -148,63 +223,208 @@ class RETAPE_API Tensor {
   Indexed operator[](const Index& index) const;
   Indexed operator[](std::initializer_list<Index> indices) const;
   Tensor index(const std::vector<Index>& indices) const;
+  Tensor index_put(const std::vector<Index>& indices, const Operand& values,
+                   const IndexPutOptions& options = {}) const;
   const Tensor& index_put_(const std::vector<Index>& indices, const Operand& values,
                            const IndexPutOptions& options = {}) const;
   Tensor index_select(int64_t dim, const Tensor& index) const;
+  Tensor index_add(int64_t dim, const Tensor& index, const Tensor& source,
+                   const AlphaOptions& options = {}) const;
+  const Tensor& index_add_(int64_t dim, const Tensor& index, const Tensor& source,
+                           const AlphaOptions& options = {}) const;
   Tensor gather(int64_t dim, const Tensor& index) const;
+  Tensor take_along_dim(const Tensor& indices, std::optional<int64_t> dim = {}) const;
+  Tensor scatter(int64_t dim, const Tensor& index, const Operand& src,
+                 const ScatterOptions& options = {}) const;
+  const Tensor& scatter_(int64_t dim, const Tensor& index, const Operand& src,
+                         const ScatterOptions& options = {}) const;
+  Tensor scatter_add(int64_t dim, const Tensor& index, const Tensor& src) const;
+  const Tensor& scatter_add_(int64_t dim, const Tensor& index, const Tensor& src) const;
+  Tensor masked_fill(const Tensor& mask, const Operand& value) const;
+  const Tensor& masked_fill_(const Tensor& mask, const Operand& value) const;
+  Tensor masked_select(const Tensor& mask) const;
   Tensor nonzero() const;
 
   // ---- Pointwise, one operand
 
   // clang-format off
+  Tensor abs() const;         const Tensor& abs_() const;
   Tensor neg() const;         const Tensor& neg_() const;
+  Tensor sign() const;        const Tensor& sign_() const;
+  Tensor sgn() const;         const Tensor& sgn_() const;
+  Tensor reciprocal() const;  const Tensor& reciprocal_() const;
+  Tensor square() const;      const Tensor& square_() const;
   Tensor sqrt() const;        const Tensor& sqrt_() const;
+  Tensor rsqrt() const;       const Tensor& rsqrt_() const;
   Tensor exp() const;         const Tensor& exp_() const;
+  Tensor exp2() const;        const Tensor& exp2_() const;
+  Tensor expm1() const;       const Tensor& expm1_() const;
   Tensor log() const;         const Tensor& log_() const;
+  Tensor log2() const;        const Tensor& log2_() const;
+  Tensor log10() const;       const Tensor& log10_() const;
+  Tensor log1p() const;       const Tensor& log1p_() const;
   Tensor sin() const;         const Tensor& sin_() const;
   Tensor cos() const;         const Tensor& cos_() const;
+  Tensor tan() const;         const Tensor& tan_() const;
+  Tensor asin() const;        const Tensor& asin_() const;
+  Tensor acos() const;        const Tensor& acos_() const;
+  Tensor atan() const;        const Tensor& atan_() const;
+  Tensor sinh() const;        const Tensor& sinh_() const;
+  Tensor cosh() const;        const Tensor& cosh_() const;
   Tensor tanh() const;        const Tensor& tanh_() const;
+  Tensor asinh() const;       const Tensor& asinh_() const;
+  Tensor acosh() const;       const Tensor& acosh_() const;
+  Tensor atanh() const;       const Tensor& atanh_() const;
+  Tensor erf() const;         const Tensor& erf_() const;
+  Tensor erfc() const;        const Tensor& erfc_() const;
+  Tensor erfinv() const;      const Tensor& erfinv_() const;
+  Tensor lgamma() const;      const Tensor& lgamma_() const;
+  Tensor digamma() const;     const Tensor& digamma_() const;
   Tensor sigmoid() const;     const Tensor& sigmoid_() const;
+  Tensor floor() const;       const Tensor& floor_() const;
+  Tensor ceil() const;        const Tensor& ceil_() const;
+  Tensor trunc() const;       const Tensor& trunc_() const;
+  Tensor frac() const;        const Tensor& frac_() const;
+  Tensor logical_not() const; const Tensor& logical_not_() const;
+  Tensor bitwise_not() const; const Tensor& bitwise_not_() const;
   Tensor relu() const;        const Tensor& relu_() const;
+  // clang-format on
+  Tensor round(const RoundOptions& options = {}) const;
+  const Tensor& round_(const RoundOptions& options = {}) const;
+  Tensor logit(const LogitOptions& options = {}) const;
+  const Tensor& logit_(const LogitOptions& options = {}) const;
+  Tensor nan_to_num(const NanToNumOptions& options = {}) const;
+  const Tensor& nan_to_num_(const NanToNumOptions& options = {}) const;
+  /// The n-th derivative of digamma.
+  Tensor polygamma(int64_t n) const;
+  const Tensor& polygamma_(int64_t n) const;
+  Tensor isnan() const;
+  Tensor isinf() const;
+  Tensor isfinite() const;
+  Tensor angle() const;
+  /// A copy for complex numbers, and otherwise the tensor itself.
   Tensor conj() const;
+  /// These two are views.
+  Tensor real() const;
+  Tensor imag() const;
 
   // ---- Pointwise, several operands
 
-  Tensor add(const Operand& other, const AlphaOptions& = {}) const;
-  Tensor sub(const Operand& other, const AlphaOptions& = {}) const;
-  const Tensor& add_(const Operand& other, const AlphaOptions& = {}) const;
-  const Tensor& sub_(const Operand& other, const AlphaOptions& = {}) const;
-  Tensor mul(const Operand& other) const;   const Tensor& mul_(const Operand& other) const;
-  Tensor div(const Operand& other) const;   const Tensor& div_(const Operand& other) const;
-  Tensor eq(const Operand& other) const;    const Tensor& eq_(const Operand& other) const;
-  Tensor ne(const Operand& other) const;    const Tensor& ne_(const Operand& other) const;
-  Tensor lt(const Operand& other) const;    const Tensor& lt_(const Operand& other) const;
-  Tensor le(const Operand& other) const;    const Tensor& le_(const Operand& other) const;
-  Tensor gt(const Operand& other) const;    const Tensor& gt_(const Operand& other) const;
-  Tensor ge(const Operand& other) const;    const Tensor& ge_(const Operand& other) const;
+  Tensor add(const Operand& other, const AlphaOptions& options = {}) const;
+  const Tensor& add_(const Operand& other, const AlphaOptions& options = {}) const;
+  Tensor sub(const Operand& other, const AlphaOptions& options = {}) const;
+  const Tensor& sub_(const Operand& other, const AlphaOptions& options = {}) const;
+  Tensor div(const Operand& other, const DivOptions& options = {}) const;
+  const Tensor& div_(const Operand& other, const DivOptions& options = {}) const;
+  // clang-format off
+  Tensor mul(const Operand&) const;          const Tensor& mul_(const Operand&) const;
+  Tensor floor_divide(const Operand&) const; const Tensor& floor_divide_(const Operand&) const;
+  Tensor remainder(const Operand&) const;    const Tensor& remainder_(const Operand&) const;
+  Tensor fmod(const Operand&) const;         const Tensor& fmod_(const Operand&) const;
+  Tensor pow(const Operand&) const;          const Tensor& pow_(const Operand&) const;
+  Tensor atan2(const Operand&) const;        const Tensor& atan2_(const Operand&) const;
+  Tensor hypot(const Operand&) const;        const Tensor& hypot_(const Operand&) const;
+  Tensor xlogy(const Operand&) const;        const Tensor& xlogy_(const Operand&) const;
+  Tensor eq(const Operand&) const;           const Tensor& eq_(const Operand&) const;
+  Tensor ne(const Operand&) const;           const Tensor& ne_(const Operand&) const;
+  Tensor lt(const Operand&) const;           const Tensor& lt_(const Operand&) const;
+  Tensor le(const Operand&) const;           const Tensor& le_(const Operand&) const;
+  Tensor gt(const Operand&) const;           const Tensor& gt_(const Operand&) const;
+  Tensor ge(const Operand&) const;           const Tensor& ge_(const Operand&) const;
+  Tensor logical_and(const Operand&) const;  const Tensor& logical_and_(const Operand&) const;
+  Tensor logical_or(const Operand&) const;   const Tensor& logical_or_(const Operand&) const;
+  Tensor logical_xor(const Operand&) const;  const Tensor& logical_xor_(const Operand&) const;
+  Tensor bitwise_and(const Operand&) const;  const Tensor& bitwise_and_(const Operand&) const;
+  Tensor bitwise_or(const Operand&) const;   const Tensor& bitwise_or_(const Operand&) const;
+  Tensor bitwise_xor(const Operand&) const;  const Tensor& bitwise_xor_(const Operand&) const;
+  Tensor clamp_min(const Operand&) const;    const Tensor& clamp_min_(const Operand&) const;
+  Tensor clamp_max(const Operand&) const;    const Tensor& clamp_max_(const Operand&) const;
   // clang-format on
+  Tensor maximum(const Operand& other) const;
+  Tensor minimum(const Operand& other) const;
+  Tensor logaddexp(const Operand& other) const;
+  Tensor clamp(const Bound& min, const Bound& max) const;
+  const Tensor& clamp_(const Bound& min, const Bound& max) const;
+  Tensor clamp(const ClampOptions& options) const;
+  const Tensor& clamp_(const ClampOptions& options) const;
+  Tensor lerp(const Tensor& end, const Operand& weight) const;
+  const Tensor& lerp_(const Tensor& end, const Operand& weight) const;
+  Tensor addcmul(const Tensor& tensor1, const Tensor& tensor2,
+                 const ValueOptions& options = {}) const;
+  const Tensor& addcmul_(const Tensor& tensor1, const Tensor& tensor2,
+                         const ValueOptions& options = {}) const;
+  Tensor addcdiv(const Tensor& tensor1, const Tensor& tensor2,
+                 const ValueOptions& options = {}) const;
+  const Tensor& addcdiv_(const Tensor& tensor1, const Tensor& tensor2,
+                         const ValueOptions& options = {}) const;
+  Tensor where(const Tensor& condition, const Operand& other) const;
+  Tensor isclose(const Tensor& other, const CloseOptions& options = {}) const;
+  bool allclose(const Tensor& other, const CloseOptions& options = {}) const;
+  bool equal(const Tensor& other) const;
 
-  // ---- Reductions. No dims means all of them.
+  // ---- Reductions and scans. No dims means all of them.
 
   Tensor sum(const Dims& dims = {}, const ReduceOptions& options = {}) const;
   Tensor sum_to_size(const Shape& shape) const;
   Tensor mean(const Dims& dims = {}, const ReduceOptions& options = {}) const;
+  Tensor prod(const Dims& dims = {}, const ReduceOptions& options = {}) const;
+  Tensor max() const;
+  Tensor min() const;
   ValuesAndIndices max(int64_t dim, const KeepdimOptions& options = {}) const;
   ValuesAndIndices min(int64_t dim, const KeepdimOptions& options = {}) const;
+  Tensor max(const Tensor& other) const;
+  Tensor min(const Tensor& other) const;
+  Tensor amax(const Dims& dims = {}, const KeepdimOptions& options = {}) const;
+  Tensor amin(const Dims& dims = {}, const KeepdimOptions& options = {}) const;
   Tensor argmax(std::optional<int64_t> dim = {}, const KeepdimOptions& options = {}) const;
   Tensor argmin(std::optional<int64_t> dim = {}, const KeepdimOptions& options = {}) const;
-  Tensor softmax(int64_t dim) const;
-  Tensor log_softmax(int64_t dim) const;
+  Tensor var(const Dims& dims = {}, const VarianceOptions& options = {}) const;
+  Tensor std(const Dims& dims = {}, const VarianceOptions& options = {}) const;
+  Tensor norm(double p = 2, const Dims& dims = {}, const ReduceOptions& options = {}) const;
+  /// `p` is "fro" or "nuc".
+  Tensor norm(std::string_view p, const Dims& dims = {}, const ReduceOptions& options = {}) const;
+  Tensor logsumexp(const Dims& dims, const KeepdimOptions& options = {}) const;
+  Tensor all() const;
+  Tensor any() const;
+  /// As in PyTorch, for these two an empty list reduces nothing.
+  Tensor all(const Dims& dims, const KeepdimOptions& options = {}) const;
+  Tensor any(const Dims& dims, const KeepdimOptions& options = {}) const;
+  Tensor count_nonzero(const Dims& dims = {}) const;
+  Tensor median() const;
+  ValuesAndIndices median(int64_t dim, const KeepdimOptions& options = {}) const;
+  Tensor cumsum(int64_t dim, const DTypeOptions& options = {}) const;
+  const Tensor& cumsum_(int64_t dim, const DTypeOptions& options = {}) const;
+  Tensor cumprod(int64_t dim, const DTypeOptions& options = {}) const;
+  const Tensor& cumprod_(int64_t dim, const DTypeOptions& options = {}) const;
+  Tensor softmax(int64_t dim, const DTypeOptions& options = {}) const;
+  Tensor log_softmax(int64_t dim, const DTypeOptions& options = {}) const;
 
   // ---- Order
 
+  ValuesAndIndices sort(int64_t dim = -1, const SortOptions& options = {}) const;
   Tensor argsort(int64_t dim = -1, const SortOptions& options = {}) const;
+  ValuesAndIndices topk(int64_t k, int64_t dim = -1, const TopkOptions& options = {}) const;
+  Unique unique(const UniqueOptions& options = {}) const;
+  Tensor bincount(const Tensor& weights = {}, const BincountOptions& options = {}) const;
 
   // ---- Products
 
   Tensor matmul(const Tensor& other) const;
   Tensor mm(const Tensor& other) const;
   Tensor bmm(const Tensor& other) const;
+  Tensor mv(const Tensor& other) const;
+  Tensor dot(const Tensor& other) const;
+  Tensor outer(const Tensor& other) const;
+  Tensor kron(const Tensor& other) const;
+  Tensor addmm(const Tensor& mat1, const Tensor& mat2, const BetaAlphaOptions& options = {}) const;
+  const Tensor& addmm_(const Tensor& mat1, const Tensor& mat2,
+                       const BetaAlphaOptions& options = {}) const;
+  Tensor baddbmm(const Tensor& batch1, const Tensor& batch2,
+                 const BetaAlphaOptions& options = {}) const;
+  const Tensor& baddbmm_(const Tensor& batch1, const Tensor& batch2,
+                         const BetaAlphaOptions& options = {}) const;
+  Tensor trace() const;
+  Tensor cross(const Tensor& other, std::optional<int64_t> dim = {}) const;
 
   /// For retape's own layers; not a stable interface.
   detail::TensorImpl& impl() const {
@@ -219,6 +439,13 @@ class RETAPE_API Tensor {
 struct ValuesAndIndices {
   Tensor values;
   Tensor indices;
+};
+
+/// The last two are undefined unless the options ask for them.
+struct Unique {
+  Tensor values;
+  Tensor inverse_indices;
+  Tensor counts;
 };
 
 /// A parameter that takes a tensor or a plain number. It borrows the tensor, so do not keep one.
@@ -238,6 +465,26 @@ class RETAPE_API Operand {
  private:
   Tensor number_;
   const Tensor* tensor_ = &number_;
+};
+
+/// One end of a clamp: a tensor, a plain number, or `{}` for none.
+class Bound {
+ public:
+  Bound() = default;
+  Bound(Tensor tensor) : tensor_(std::move(tensor)) {}
+  Bound(const Scalar& number) : tensor_(*Operand(number)) {}
+  template <detail::Number T>
+  Bound(T number) : Bound(Scalar(number)) {}
+
+  const Tensor& operator*() const { return tensor_; }
+
+ private:
+  Tensor tensor_;
+};
+
+struct ClampOptions {
+  Bound min = {};
+  Bound max = {};
 };
 
 /// As PyTorch prints it.

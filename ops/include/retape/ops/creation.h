@@ -99,10 +99,10 @@ RETAPE_API Tensor ones(const Shape& shape, const TensorOptions& options = {});
 RETAPE_API Tensor full(const Shape& shape, const Scalar& value, const TensorOptions& options = {});
 
 /// With the shape, order of dims, dtype and device of `input`, unless the options name others.
-RETAPE_API Tensor empty_like(const Tensor& input, const TensorOptions& options = {});
-RETAPE_API Tensor zeros_like(const Tensor& input, const TensorOptions& options = {});
-RETAPE_API Tensor ones_like(const Tensor& input, const TensorOptions& options = {});
-RETAPE_API Tensor full_like(const Tensor& input, const Scalar& value, const TensorOptions& = {});
+RETAPE_API Tensor empty_like(const Tensor& input, const LikeOptions& options = {});
+RETAPE_API Tensor zeros_like(const Tensor& input, const LikeOptions& options = {});
+RETAPE_API Tensor ones_like(const Tensor& input, const LikeOptions& options = {});
+RETAPE_API Tensor full_like(const Tensor& input, const Scalar& value, const LikeOptions& = {});
 
 /// From `start` up to but not including `end`.
 RETAPE_API Tensor arange(const Scalar& start, const Scalar& end, const Scalar& step,
@@ -113,5 +113,23 @@ inline Tensor arange(const Scalar& start, const Scalar& end, const TensorOptions
 inline Tensor arange(const Scalar& end, const TensorOptions& options = {}) {
   return arange(0, end, 1, options);
 }
+
+/// `steps` evenly spaced numbers, both ends included.
+RETAPE_API Tensor linspace(const Scalar& start, const Scalar& end, int64_t steps,
+                           const TensorOptions& options = {});
+
+struct LogspaceOptions {
+  double base = 10;
+  std::optional<DType> dtype = {};
+  std::optional<Device> device = {};
+  bool requires_grad = false;
+};
+
+/// The base to each power in the linspace.
+RETAPE_API Tensor logspace(const Scalar& start, const Scalar& end, int64_t steps,
+                           const LogspaceOptions& options = {});
+
+RETAPE_API Tensor eye(int64_t n, int64_t m, const TensorOptions& options = {});
+inline Tensor eye(int64_t n, const TensorOptions& options = {}) { return eye(n, n, options); }
 
 }  // namespace retape

@@ -14,11 +14,16 @@ namespace retape {
   inline const Tensor& operator symbol(const Tensor & a, const Operand & b) { return a.method(b); }
 
 inline Tensor operator-(const Tensor& x) { return x.neg(); }
+inline Tensor operator~(const Tensor& x) { return x.bitwise_not(); }
 
 RETAPE_OPERATOR(+, add)
 RETAPE_OPERATOR(-, sub)
 RETAPE_OPERATOR(*, mul)
 RETAPE_OPERATOR(/, div)
+RETAPE_OPERATOR(%, remainder)
+RETAPE_OPERATOR(&, bitwise_and)
+RETAPE_OPERATOR(|, bitwise_or)
+RETAPE_OPERATOR(^, bitwise_xor)
 RETAPE_OPERATOR(==, eq)
 RETAPE_OPERATOR(!=, ne)
 RETAPE_OPERATOR(<, lt)
@@ -30,6 +35,10 @@ RETAPE_ASSIGNING_OPERATOR(+=, add_)
 RETAPE_ASSIGNING_OPERATOR(-=, sub_)
 RETAPE_ASSIGNING_OPERATOR(*=, mul_)
 RETAPE_ASSIGNING_OPERATOR(/=, div_)
+RETAPE_ASSIGNING_OPERATOR(%=, remainder_)
+RETAPE_ASSIGNING_OPERATOR(&=, bitwise_and_)
+RETAPE_ASSIGNING_OPERATOR(|=, bitwise_or_)
+RETAPE_ASSIGNING_OPERATOR(^=, bitwise_xor_)
 
 #undef RETAPE_OPERATOR
 #undef RETAPE_ASSIGNING_OPERATOR

@@ -1,11 +1,43 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "retape/core/api.h"
 #include "retape/core/tensor.h"
 
 namespace retape {
 
-inline Tensor matmul(const Tensor& a, const Tensor& b) { return a.matmul(b); }
-inline Tensor mm(const Tensor& a, const Tensor& b) { return a.mm(b); }
-inline Tensor bmm(const Tensor& a, const Tensor& b) { return a.bmm(b); }
+inline Tensor matmul(const Tensor& x, const Tensor& other) { return x.matmul(other); }
+inline Tensor mm(const Tensor& x, const Tensor& other) { return x.mm(other); }
+inline Tensor bmm(const Tensor& x, const Tensor& other) { return x.bmm(other); }
+inline Tensor mv(const Tensor& x, const Tensor& other) { return x.mv(other); }
+inline Tensor dot(const Tensor& x, const Tensor& other) { return x.dot(other); }
+inline Tensor outer(const Tensor& x, const Tensor& other) { return x.outer(other); }
+inline Tensor kron(const Tensor& x, const Tensor& other) { return x.kron(other); }
+inline Tensor addmm(const Tensor& x, const Tensor& mat1, const Tensor& mat2,
+                    const BetaAlphaOptions& options = {}) {
+  return x.addmm(mat1, mat2, options);
+}
+inline Tensor baddbmm(const Tensor& x, const Tensor& batch1, const Tensor& batch2,
+                      const BetaAlphaOptions& options = {}) {
+  return x.baddbmm(batch1, batch2, options);
+}
+inline Tensor trace(const Tensor& x) { return x.trace(); }
+inline Tensor cross(const Tensor& x, const Tensor& other, std::optional<int64_t> dim = {}) {
+  return x.cross(other, dim);
+}
+
+/// Sums of products in Einstein's notation: `einsum("bij,bjk->bik", {a, b})`.
+RETAPE_API Tensor einsum(std::string_view equation, const std::vector<Tensor>& operands);
+
+struct CdistOptions {
+  double p = 2;
+};
+
+/// The p-norm distance from each row of `x1` to each row of `x2`.
+RETAPE_API Tensor cdist(const Tensor& x1, const Tensor& x2, const CdistOptions& options = {});
 
 }  // namespace retape

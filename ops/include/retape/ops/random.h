@@ -22,4 +22,16 @@ RETAPE_API Tensor randint(int64_t low, int64_t high, const Shape& shape, const R
 /// The integers below `n`, shuffled.
 RETAPE_API Tensor randperm(int64_t n, const RandomOptions& options = {});
 
+/// Normal, in the shape that `mean` and `std` broadcast to.
+RETAPE_API Tensor normal(const Operand& mean, const Operand& std, const GeneratorOptions& = {});
+RETAPE_API Tensor normal(double mean, double std, const Shape& shape, const RandomOptions& = {});
+
+inline Tensor bernoulli(const Tensor& x, const GeneratorOptions& options = {}) {
+  return x.bernoulli(options);
+}
+inline Tensor multinomial(const Tensor& x, int64_t num_samples,
+                          const MultinomialOptions& options = {}) {
+  return x.multinomial(num_samples, options);
+}
+
 }  // namespace retape

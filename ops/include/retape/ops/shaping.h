@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
+#include "retape/core/api.h"
 #include "retape/core/tensor.h"
 
 // Views, and copies that rearrange elements.
@@ -20,21 +22,86 @@ inline Tensor reshape(const Tensor& x, const Shape& shape) { return x.reshape(sh
 inline Tensor flatten(const Tensor& x, int64_t start_dim = 0, int64_t end_dim = -1) {
   return x.flatten(start_dim, end_dim);
 }
+inline Tensor unflatten(const Tensor& x, int64_t dim, const Shape& sizes) {
+  return x.unflatten(dim, sizes);
+}
 inline Tensor squeeze(const Tensor& x) { return x.squeeze(); }
 inline Tensor squeeze(const Tensor& x, const Dims& dims) { return x.squeeze(dims); }
 inline Tensor unsqueeze(const Tensor& x, int64_t dim) { return x.unsqueeze(dim); }
 inline Tensor permute(const Tensor& x, const Dims& dims) { return x.permute(dims); }
+inline Tensor movedim(const Tensor& x, const Dims& source, const Dims& destination) {
+  return x.movedim(source, destination);
+}
 inline Tensor transpose(const Tensor& x, int64_t dim0, int64_t dim1) {
   return x.transpose(dim0, dim1);
 }
 inline Tensor t(const Tensor& x) { return x.t(); }
+inline Tensor T(const Tensor& x) { return x.T(); }
+inline Tensor mT(const Tensor& x) { return x.mT(); }
 inline Tensor expand(const Tensor& x, const Shape& shape) { return x.expand(shape); }
+inline Tensor expand_as(const Tensor& x, const Tensor& other) { return x.expand_as(other); }
+inline Tensor broadcast_to(const Tensor& x, const Shape& shape) { return x.broadcast_to(shape); }
 inline Tensor select(const Tensor& x, int64_t dim, int64_t index) { return x.select(dim, index); }
+inline Tensor narrow(const Tensor& x, int64_t dim, int64_t start, int64_t length) {
+  return x.narrow(dim, start, length);
+}
+inline Tensor diagonal(const Tensor& x, int64_t offset = 0, int64_t dim1 = 0, int64_t dim2 = 1) {
+  return x.diagonal(offset, dim1, dim2);
+}
+inline Tensor unfold(const Tensor& x, int64_t dim, int64_t size, int64_t step) {
+  return x.unfold(dim, size, step);
+}
 inline Tensor as_strided(const Tensor& x, const Shape& size, const Strides& stride,
                          std::optional<int64_t> storage_offset = {}) {
   return x.as_strided(size, stride, storage_offset);
 }
 inline Tensor view_as_real(const Tensor& x) { return x.view_as_real(); }
 inline Tensor view_as_complex(const Tensor& x) { return x.view_as_complex(); }
+inline std::vector<Tensor> split(const Tensor& x, int64_t split_size, int64_t dim = 0) {
+  return x.split(split_size, dim);
+}
+inline std::vector<Tensor> split(const Tensor& x, const Shape& split_sizes, int64_t dim = 0) {
+  return x.split(split_sizes, dim);
+}
+inline std::vector<Tensor> split(const Tensor& x, std::initializer_list<int64_t> split_sizes,
+                                 int64_t dim = 0) {
+  return x.split(split_sizes, dim);
+}
+inline std::vector<Tensor> chunk(const Tensor& x, int64_t chunks, int64_t dim = 0) {
+  return x.chunk(chunks, dim);
+}
+inline std::vector<Tensor> unbind(const Tensor& x, int64_t dim = 0) { return x.unbind(dim); }
+inline Tensor repeat(const Tensor& x, const Shape& repeats) { return x.repeat(repeats); }
+inline Tensor tile(const Tensor& x, const Shape& repeats) { return x.tile(repeats); }
+inline Tensor repeat_interleave(const Tensor& x, const Operand& repeats,
+                                std::optional<int64_t> dim = {},
+                                const RepeatInterleaveOptions& options = {}) {
+  return x.repeat_interleave(repeats, dim, options);
+}
+inline Tensor flip(const Tensor& x, const Dims& dims) { return x.flip(dims); }
+inline Tensor roll(const Tensor& x, const Shape& shifts, const Dims& dims = {}) {
+  return x.roll(shifts, dims);
+}
+inline Tensor tril(const Tensor& x, int64_t diagonal = 0) { return x.tril(diagonal); }
+inline Tensor triu(const Tensor& x, int64_t diagonal = 0) { return x.triu(diagonal); }
+inline Tensor diag(const Tensor& x, int64_t diagonal = 0) { return x.diag(diagonal); }
+
+RETAPE_API Tensor cat(const std::vector<Tensor>& tensors, int64_t dim = 0);
+RETAPE_API Tensor stack(const std::vector<Tensor>& tensors, int64_t dim = 0);
+RETAPE_API Tensor hstack(const std::vector<Tensor>& tensors);
+RETAPE_API Tensor vstack(const std::vector<Tensor>& tensors);
+
+/// Views of the tensors in the shape that they all broadcast to.
+RETAPE_API std::vector<Tensor> broadcast_tensors(const std::vector<Tensor>& tensors);
+
+/// Which dims the first two tensors run along: rows and columns, or columns and rows.
+enum class GridIndexing : uint8_t { ij, xy };
+
+struct MeshgridOptions {
+  GridIndexing indexing = GridIndexing::ij;
+};
+
+RETAPE_API std::vector<Tensor> meshgrid(const std::vector<Tensor>& tensors,
+                                        const MeshgridOptions& options = {});
 
 }  // namespace retape

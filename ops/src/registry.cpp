@@ -19,7 +19,12 @@ void register_builtins() {
   detail::register_selection_ops();
   detail::register_gather_ops();
   detail::register_unary_ops();
+  detail::register_elementary_ops();
   detail::register_arithmetic_ops();
+  detail::register_division_ops();
+  detail::register_power_ops();
+  detail::register_choice_ops();
+  detail::register_logic_ops();
   detail::register_comparison_ops();
   detail::register_sum_ops();
   detail::register_extreme_ops();

@@ -109,6 +109,19 @@ Tensor fused_gradient(const PointwiseSpec& spec, int index, Inputs arguments, bo
   return result;
 }
 
+// Each step of a derivative must compute in the gradient's precision, also one such as log(2.5)
+// that meets only plain numbers or integers.
+Tensor composed_gradient(const PointwiseSpec& spec, int index, Inputs arguments) {
+  if (arguments.size() == 1) return spec.composed[index](arguments);
+  const DType dtype = promoted_dtype(arguments);
+  TensorList promoted;
+  for (const Tensor& argument : arguments) {
+    promoted.push_back(argument.impl().is_number ? argument.to(widened(dtype)).clone()
+                                                 : argument.to(dtype));
+  }
+  return spec.composed[index](InputList().add_all(promoted));
+}
+
 }  // namespace
 
 Tensor pointwise_forward(const PointwiseSpec& spec, Inputs operands) {
@@ -168,7 +181,7 @@ TensorList pointwise_backward(const PointwiseSpec& spec, const Context& context)
     if ((reads & pointwise::result) != 0) arguments.add(context.output());
     const bool fused = reads != pointwise::nothing && !context.recording();
     grads.emplace_back(fused ? fused_gradient(spec, i, arguments, i == last_wanted)
-                             : spec.composed[i](arguments));
+                             : composed_gradient(spec, i, arguments));
   }
   return grads;
 }

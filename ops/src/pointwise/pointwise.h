@@ -9,6 +9,13 @@
 
 // Makes an op of a function in the contract's pointwise list.
 
+namespace retape {
+
+/// Completes the pointwise vocabulary for Tensors, where the order arrives as a 0-d tensor.
+inline Tensor polygamma(const Tensor& n, const Tensor& x) { return x.polygamma(n.item<int64_t>()); }
+
+}  // namespace retape
+
 namespace retape::detail {
 
 template <class Part>
@@ -61,6 +68,23 @@ const Tensor& apply_in_place(const Tensor& target, const Operands&... others) {
   return call_in_place(Pointwise<F>(), target, others...);
 }
 
+/// An op that checks its arguments, or chooses among functions, is written once as a template over
+/// these two, and so serves both of its forms.
+template <class F>
+struct Apply {
+  Tensor operator()(const auto&... operands) const { return apply<F>(operands...); }
+};
+
+template <class F>
+struct ApplyInPlace {
+  const Tensor& operator()(const auto&... operands) const { return apply_in_place<F>(operands...); }
+};
+
+template <class F, template <class> class Run>
+decltype(auto) as_it_is(const Tensor& a, const Tensor& b) {
+  return Run<F>()(a, b);
+}
+
 template <class... Functions>
 void add_pointwise(const OpFamily& family, pointwise::List<Functions...> /*list*/) {
   family.add<Pointwise<Functions>...>();
@@ -73,10 +97,29 @@ void add_pointwise(const OpFamily& family, pointwise::List<Functions...> /*list*
   Tensor Tensor::name() const { return detail::apply<pointwise::F>(*this); } \
   const Tensor& Tensor::name##_() const { return detail::apply_in_place<pointwise::F>(*this); }
 
-/// Likewise for two operands, with the free function too.
-#define RETAPE_BINARY(name, F)                                                                    \
+/// Defines the free function and the method for a function of two operands.
+#define RETAPE_BINARY_OUT_OF_PLACE(name, F)                                                       \
   Tensor name(const Operand& a, const Operand& b) { return detail::apply<pointwise::F>(*a, *b); } \
-  Tensor Tensor::name(const Operand& other) const { return retape::name(*this, other); }          \
-  const Tensor& Tensor::name##_(const Operand& other) const {                                     \
-    return detail::apply_in_place<pointwise::F>(*this, *other);                                   \
+  Tensor Tensor::name(const Operand& other) const { return retape::name(*this, other); }
+
+/// Likewise, and the in-place method too, through the template `by<F, Run>(a, b)`.
+#define RETAPE_BINARY_BY(name, by, F)                                                      \
+  Tensor name(const Operand& a, const Operand& b) { return by<F, detail::Apply>(*a, *b); } \
+  Tensor Tensor::name(const Operand& other) const { return retape::name(*this, other); }   \
+  const Tensor& Tensor::name##_(const Operand& other) const {                              \
+    return by<F, detail::ApplyInPlace>(*this, *other);                                     \
+  }
+
+#define RETAPE_BINARY(name, F) RETAPE_BINARY_BY(name, detail::as_it_is, pointwise::F)
+
+/// Likewise, through the template `name_by<Run>(a, b, options)`.
+#define RETAPE_BINARY_WITH_OPTIONS(name, Options)                                     \
+  Tensor name(const Operand& a, const Operand& b, const Options& options) {           \
+    return name##_by<detail::Apply>(*a, *b, options);                                 \
+  }                                                                                   \
+  Tensor Tensor::name(const Operand& other, const Options& options) const {           \
+    return retape::name(*this, other, options);                                       \
+  }                                                                                   \
+  const Tensor& Tensor::name##_(const Operand& other, const Options& options) const { \
+    return name##_by<detail::ApplyInPlace>(*this, *other, options);                   \
   }

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <sleef.h>
-
-#include "vector/vec.h"
+#include "special_functions.h"
+#include "vector/sleef_math.h"
 
 // The functions of the pointwise vocabulary, for vectors of float and double.
 
@@ -11,27 +10,28 @@ namespace retape::cpu_backend::RETAPE_ISA {
 using Floats = Vec<float>;
 using Doubles = Vec<double>;
 
-#if defined(__AVX512F__)
-#define RETAPE_SLEEF_FLOATS(name, ulp) Sleef_##name##f16##ulp
-#define RETAPE_SLEEF_DOUBLES(name, ulp) Sleef_##name##d8##ulp
-#elif defined(__AVX2__)
-#define RETAPE_SLEEF_FLOATS(name, ulp) Sleef_##name##f8##ulp
-#define RETAPE_SLEEF_DOUBLES(name, ulp) Sleef_##name##d4##ulp
-#else
-#define RETAPE_SLEEF_FLOATS(name, ulp) Sleef_##name##f4##ulp
-#define RETAPE_SLEEF_DOUBLES(name, ulp) Sleef_##name##d2##ulp
-#endif
-
-#define RETAPE_FROM_SLEEF(name, ulp)                                             \
-  inline Floats name(Floats x) { return RETAPE_SLEEF_FLOATS(name, ulp)(x.raw); } \
-  inline Doubles name(Doubles x) { return RETAPE_SLEEF_DOUBLES(name, ulp)(x.raw); }
-
-RETAPE_FROM_SLEEF(log, _u10)
-RETAPE_FROM_SLEEF(sin, _u10)
-RETAPE_FROM_SLEEF(cos, _u10)
-
-inline Doubles exp(Doubles x) { return RETAPE_SLEEF_DOUBLES(exp, _u10)(x.raw); }
-inline Doubles tanh(Doubles x) { return RETAPE_SLEEF_DOUBLES(tanh, _u10)(x.raw); }
+using sleef::acos;
+using sleef::asin;
+using sleef::atan;
+using sleef::atan2;
+using sleef::atanh;
+using sleef::ceil;
+using sleef::cos;
+using sleef::erf;
+using sleef::erfc;
+using sleef::exp;
+using sleef::exp2;
+using sleef::expm1;
+using sleef::floor;
+using sleef::hypot;
+using sleef::log;
+using sleef::log10;
+using sleef::log2;
+using sleef::pow;
+using sleef::sin;
+using sleef::tan;
+using sleef::tanh;
+using sleef::trunc;
 
 template <class T>
 Vec<T> sqrt(Vec<T> x) {
@@ -46,6 +46,62 @@ template <class T>
 Vec<T> copysign(Vec<T> magnitude, Vec<T> sign) {
   const auto sign_bit = Vec<T>(-0.0).bits();
   return Vec<T>::from_bits((magnitude.bits() & ~sign_bit) | (sign.bits() & sign_bit));
+}
+
+template <class T>
+Vec<T> abs(Vec<T> x) {
+  return copysign(x, Vec<T>(1));
+}
+
+template <class T>
+auto isinf(Vec<T> x) {
+  return abs(x) == __builtin_inf();
+}
+
+template <class T>
+Vec<T> round(Vec<T> x) {
+  return sleef::rint(x);
+}
+
+/// A function of doubles, one lane at a time. Out of line, since the calls cost far more.
+template <class T, class... More>
+[[gnu::noinline]] Vec<T> by_lanes(double (*function)(double, More...), Vec<T> x, auto... more) {
+  for (int lane = 0; lane < Vec<T>::lanes; ++lane) {
+    x.raw[lane] = static_cast<T>(function(x.raw[lane], more.raw[lane]...));
+  }
+  return x;
+}
+
+// clang-format off
+template <class T> Vec<T> erfinv(Vec<T> x) { return by_lanes(special::erfinv, x); }
+template <class T> Vec<T> lgamma(Vec<T> x) { return by_lanes(special::lgamma, x); }
+template <class T> Vec<T> digamma(Vec<T> x) { return by_lanes(special::digamma, x); }
+// clang-format on
+
+template <class T>
+Vec<T> polygamma(std::type_identity_t<Vec<T>> n, Vec<T> x) {
+  return by_lanes(special::polygamma, n, x);
+}
+
+// SLEEF overflows early in these, so numbers near the limit go to libm.
+#define RETAPE_SLEEF_BELOW(name, float_limit, double_limit)                              \
+  template <class T>                                                                     \
+  Vec<T> name(Vec<T> x) {                                                                \
+    const auto far = abs(x) > (sizeof(T) == sizeof(float) ? float_limit : double_limit); \
+    const Vec<T> usual = sleef::name(x);                                                 \
+    return far.any() ? where(far, by_lanes(special::name, x), usual) : usual;            \
+  }
+
+RETAPE_SLEEF_BELOW(log1p, 1e37, 1e306)
+RETAPE_SLEEF_BELOW(sinh, 88.0, 709.0)
+RETAPE_SLEEF_BELOW(cosh, 88.0, 709.0)
+RETAPE_SLEEF_BELOW(asinh, 1e18, 1e153)
+RETAPE_SLEEF_BELOW(acosh, 1e18, 1e153)
+
+template <class T>
+Vec<T> fmod(Vec<T> a, Vec<T> b) {
+  const bool huge_quotient = ((abs(a) > abs(b) * 1e30) & (b != 0)).any();
+  return huge_quotient ? by_lanes(special::fmod, a, b) : sleef::fmod(a, b);
 }
 
 /// exp(x) as 2^power * (1 + fraction), for x within the range of float's exponents.
@@ -84,7 +140,7 @@ inline Floats exp(Floats x) {
 }
 
 inline Floats tanh(Floats x) {
-  const Floats magnitude = copysign(x, Floats(1));
+  const Floats magnitude = abs(x);
   const ExpParts parts(2 * where(magnitude > 10, 10, magnitude));
   const Floats scale = ExpParts::two_to(parts.power);
   const Floats exp_minus_one = scale * parts.fraction + (scale - 1);

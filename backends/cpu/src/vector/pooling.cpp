@@ -47,9 +47,7 @@ struct MaxPool {
         const typename V::Mask inside{used.raw & (xs >= 0) &
                                       (xs < static_cast<Integer>(columns.input))};
         const V value = taps((plane * rows.input + y) * columns.input + x, inside);
-        // NOLINTNEXTLINE(misc-redundant-expression): NaN wins
-        const Positions wins =
-            inside.raw & (((value > best) | (value != value)).raw | (position < 0));
+        const Positions wins = inside.raw & (((value > best) | isnan(value)).raw | (position < 0));
         best = wins ? value.raw : best.raw;
         position = wins ? xs + static_cast<Integer>(y * columns.input) : position;
       }

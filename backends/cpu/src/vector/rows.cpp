@@ -107,11 +107,11 @@ struct Rows {
     for_each_vector<V>(count, [&](int64_t i, auto... rest) {
       const V x = padded(sign * V::load(row + i, rest...), lowest, rest...);
       top = larger(top, x);
-      has_nan = has_nan | (x != x);  // NOLINT(misc-redundant-expression)
+      has_nan = has_nan | isnan(x);
     });
     const V wanted = has_nan.any() ? V(__builtin_nan("")) : sign * fold_lanes(top, larger);
     int64_t i = 0;
-    const auto matches = [&](V x) { return (x == wanted) | (x != x); };  // NOLINT: likewise
+    const auto matches = [&](V x) { return (x == wanted) | isnan(x); };
     while (i + V::lanes < count && !matches(V::load(row + i)).any()) i += V::lanes;
     return i + matches(V::load(row + i, count - i < V::lanes ? count - i : V::lanes)).first();
   }

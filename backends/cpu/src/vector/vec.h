@@ -59,6 +59,7 @@ struct Vec {
     }
     friend Mask operator&(Mask a, Mask b) { return {a.raw & b.raw}; }
     friend Mask operator|(Mask a, Mask b) { return {a.raw | b.raw}; }
+    friend Mask operator^(Mask a, Mask b) { return {a.raw ^ b.raw}; }
     friend Mask operator~(Mask a) { return {~a.raw}; }
   };
 
@@ -121,7 +122,6 @@ struct Vec {
   friend Vec operator+(Vec a, Vec b) { return a.raw + b.raw; }
   friend Vec operator-(Vec a, Vec b) { return a.raw - b.raw; }
   friend Vec operator*(Vec a, Vec b) { return a.raw * b.raw; }
-  friend Vec operator/(Vec a, Vec b) { return a.raw / b.raw; }
   friend Mask operator==(Vec a, Vec b) { return {a.raw == b.raw}; }
   friend Mask operator!=(Vec a, Vec b) { return {a.raw != b.raw}; }
   friend Mask operator<(Vec a, Vec b) { return {a.raw < b.raw}; }
@@ -130,6 +130,17 @@ struct Vec {
   friend Mask operator>=(Vec a, Vec b) { return {a.raw >= b.raw}; }
   friend Vec where(Mask mask, Vec a, Vec b) { return mask.raw ? a.raw : b.raw; }
   friend Vec conj(Vec a) { return a; }
+  friend Vec sgn(Vec a) { return where(a > 0, 1, where(a < 0, -1, 0)); }
+  friend Mask isnan(Vec a) { return {a.raw != a.raw}; }  // NOLINT(misc-redundant-expression)
+
+  friend Vec operator/(Vec a, Vec b) {
+    if constexpr (std::is_integral_v<T>) {
+      // The instruction traps on a zero, which unused lanes hold, and on the lowest number over -1.
+      return where(b == -1, -a, a.raw / where((b == 0) | (b == -1), 1, b).raw);
+    } else {
+      return a.raw / b.raw;
+    }
+  }
 
   Raw raw;
 

@@ -36,14 +36,36 @@ struct Mul : Function<2, any> {
   static auto d1(auto g, auto a) { return g * conj(a); }
 };
 
-struct Div : Function<2, any, Result::floating> {
-  static constexpr const char* name = "div";
-  static auto value(auto a, auto b) { return a / b; }
-  static constexpr unsigned reads[] = {second, first | second};
-  static auto d0(auto g, auto b) { return g / conj(b); }
-  static auto d1(auto g, auto a, auto b) { return -g * conj(a / b / b); }
+struct Addcmul : Function<4, numbers, Result::promoted, 1> {
+  static constexpr const char* name = "addcmul";
+  static auto value(auto a, auto b, auto c, auto scale) { return a + scale * b * c; }
+  static constexpr unsigned reads[] = {nothing, third | fourth, second | fourth};
+  static auto d0(auto g) { return g; }
+  static auto d1(auto g, auto c, auto scale) { return g * conj(c * scale); }
+  static auto d2(auto g, auto b, auto scale) { return g * conj(b * scale); }
 };
 
-using Arithmetic = List<Add, Sub, AddScaled, Mul, Div>;
+struct Addcdiv : Function<4, inexact, Result::promoted, 1> {
+  static constexpr const char* name = "addcdiv";
+  static auto value(auto a, auto b, auto c, auto scale) { return a + scale * b / c; }
+  static constexpr unsigned reads[] = {nothing, third | fourth, second | third | fourth};
+  static auto d0(auto g) { return g; }
+  static auto d1(auto g, auto c, auto scale) { return g * conj(scale / c); }
+  static auto d2(auto g, auto b, auto c, auto scale) { return -g * conj(scale * b / (c * c)); }
+};
+
+struct Lerp : Function<3, inexact> {
+  static constexpr const char* name = "lerp";
+  static auto value(auto a, auto b, auto weight) {
+    // Starting from the nearer end makes both ends exact.
+    return where(abs(weight) < 0.5, a + weight * (b - a), b - (b - a) * (1 - weight));
+  }
+  static constexpr unsigned reads[] = {third, third, first | second};
+  static auto d0(auto g, auto weight) { return g * conj(1 - weight); }
+  static auto d1(auto g, auto weight) { return g * conj(weight); }
+  static auto d2(auto g, auto a, auto b) { return g * conj(b - a); }
+};
+
+using Arithmetic = List<Add, Sub, AddScaled, Mul, Addcmul, Addcdiv, Lerp>;
 
 }  // namespace retape::pointwise

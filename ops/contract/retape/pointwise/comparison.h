@@ -34,14 +34,21 @@ struct Ge : Function<2, ordered, Result::boolean> {
   static auto value(auto a, auto b) { return a >= b; }
 };
 
-struct Where : Function<3, any> {
-  static constexpr const char* name = "where";
-  static auto value(auto a, auto b, auto condition) { return where(condition != 0, a, b); }
-  static constexpr unsigned reads[] = {third, third};
-  static auto d0(auto g, auto condition) { return where(condition != 0, g, 0); }
-  static auto d1(auto g, auto condition) { return where(condition != 0, 0, g); }
+struct Isnan : Function<1, any, Result::boolean> {
+  static constexpr const char* name = "isnan";
+  static auto value(auto x) { return isnan(x); }
 };
 
-using Comparison = List<Eq, Ne, Lt, Le, Gt, Ge, Where>;
+struct Isinf : Function<1, any, Result::boolean> {
+  static constexpr const char* name = "isinf";
+  static auto value(auto x) { return isinf(x); }
+};
+
+struct Isfinite : Function<1, any, Result::boolean> {
+  static constexpr const char* name = "isfinite";
+  static auto value(auto x) { return ~(isnan(x) | isinf(x)); }
+};
+
+using Comparison = List<Eq, Ne, Lt, Le, Gt, Ge, Isnan, Isinf, Isfinite>;
 
 }  // namespace retape::pointwise

@@ -4,9 +4,10 @@
 //
 // The headers in this folder include only each other, so that NVRTC can take their text. A
 // function is generic over its value type and uses a small vocabulary that each value type brings
-// along: arithmetic with plain constants, comparisons that give masks, `&`, `|` and `~` on masks,
-// and functions named as the ops are (`where`, `exp`, `conj` and so on). On a backend's numbers it
-// is a kernel; on Tensors it records. Both arms of a `where` are always computed.
+// along: arithmetic with plain constants, comparisons that give masks, `&`, `|`, `^` and `~` on
+// masks, and functions named as the ops are (`where`, `exp`, `conj` and so on). On a backend's
+// numbers it is a kernel; on Tensors it records. Both arms of a `where` are always computed, and
+// complex numbers compare by their real parts.
 //
 //     struct Tanh : Function<1, any, Result::floating> {
 //       static constexpr const char* name = "tanh";
@@ -19,6 +20,12 @@
 // its entry in `reads` lists, operands first. Without `reads`, a function has no derivative.
 
 namespace retape::pointwise {
+
+inline constexpr double pi = 3.14159265358979323846;
+inline constexpr double sqrt_pi = 1.77245385090551602730;
+inline constexpr double ln2 = 0.69314718055994530942;
+inline constexpr double ln10 = 2.30258509299404568402;
+inline constexpr double not_a_number = __builtin_nan("");
 
 /// The categories of promoted dtype that a function accepts.
 enum Domain : unsigned char {

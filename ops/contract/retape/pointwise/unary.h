@@ -18,6 +18,50 @@ struct Conj : Function<1, complexes> {
   static auto d0(auto g) { return conj(g); }
 };
 
+struct Abs : Function<1, numbers, Result::real> {
+  static constexpr const char* name = "abs";
+  static auto value(auto x) { return abs(x); }
+  static constexpr unsigned reads[] = {first};
+  static auto d0(auto g, auto x) { return g * sgn(x); }
+};
+
+struct Sign : Function<1, ordered> {
+  static constexpr const char* name = "sign";
+  static auto value(auto x) { return sgn(x); }
+  static constexpr unsigned reads[] = {nothing};
+  static auto d0(auto g) { return zeros_like(g); }
+};
+
+struct Sgn : Function<1, complexes> {
+  static constexpr const char* name = "sgn";
+  static auto value(auto x) { return sgn(x); }
+  static constexpr unsigned reads[] = {first | result};
+  static auto d0(auto g, auto x, auto y) {
+    return where(x == 0, 0, (g - y * y * conj(g)) / (2 * abs(x)));
+  }
+};
+
+struct Angle : Function<1, ordered, Result::floating> {
+  static constexpr const char* name = "angle";
+  static auto value(auto x) { return where(x < 0, pi, where(x >= 0, 0, x)); }
+  static constexpr unsigned reads[] = {nothing};
+  static auto d0(auto g) { return zeros_like(g); }
+};
+
+struct Reciprocal : Function<1, any, Result::floating> {
+  static constexpr const char* name = "reciprocal";
+  static auto value(auto x) { return 1 / x; }
+  static constexpr unsigned reads[] = {result};
+  static auto d0(auto g, auto y) { return -g * conj(y * y); }
+};
+
+struct Square : Function<1, numbers> {
+  static constexpr const char* name = "square";
+  static auto value(auto x) { return x * x; }
+  static constexpr unsigned reads[] = {first};
+  static auto d0(auto g, auto x) { return g * conj(2 * x); }
+};
+
 struct Sqrt : Function<1, any, Result::floating> {
   static constexpr const char* name = "sqrt";
   static auto value(auto x) { return sqrt(x); }
@@ -25,48 +69,22 @@ struct Sqrt : Function<1, any, Result::floating> {
   static auto d0(auto g, auto y) { return g / conj(2 * y); }
 };
 
-struct Exp : Function<1, any, Result::floating> {
-  static constexpr const char* name = "exp";
-  static auto value(auto x) { return exp(x); }
+struct Rsqrt : Function<1, any, Result::floating> {
+  static constexpr const char* name = "rsqrt";
+  static auto value(auto x) { return 1 / sqrt(x); }
   static constexpr unsigned reads[] = {result};
-  static auto d0(auto g, auto y) { return g * conj(y); }
+  static auto d0(auto g, auto y) { return -0.5 * g * conj(y * y * y); }
 };
 
-struct Log : Function<1, any, Result::floating> {
-  static constexpr const char* name = "log";
-  static auto value(auto x) { return log(x); }
+struct NanToNum : Function<4, floats, Result::promoted, 3> {
+  static constexpr const char* name = "nan_to_num";
+  static auto value(auto x, auto nan, auto posinf, auto neginf) {
+    return where(isnan(x), nan, where(isinf(x), where(x > 0, posinf, neginf), x));
+  }
   static constexpr unsigned reads[] = {first};
-  static auto d0(auto g, auto x) { return g / conj(x); }
+  static auto d0(auto g, auto x) { return where(isnan(x) | isinf(x), 0, g); }
 };
 
-struct Sin : Function<1, any, Result::floating> {
-  static constexpr const char* name = "sin";
-  static auto value(auto x) { return sin(x); }
-  static constexpr unsigned reads[] = {first};
-  static auto d0(auto g, auto x) { return g * conj(cos(x)); }
-};
-
-struct Cos : Function<1, any, Result::floating> {
-  static constexpr const char* name = "cos";
-  static auto value(auto x) { return cos(x); }
-  static constexpr unsigned reads[] = {first};
-  static auto d0(auto g, auto x) { return g * -conj(sin(x)); }
-};
-
-struct Tanh : Function<1, any, Result::floating> {
-  static constexpr const char* name = "tanh";
-  static auto value(auto x) { return tanh(x); }
-  static constexpr unsigned reads[] = {result};
-  static auto d0(auto g, auto y) { return g * conj(1 - y * y); }
-};
-
-struct Sigmoid : Function<1, any, Result::floating> {
-  static constexpr const char* name = "sigmoid";
-  static auto value(auto x) { return 1 / (1 + exp(-x)); }
-  static constexpr unsigned reads[] = {result};
-  static auto d0(auto g, auto y) { return g * conj((1 - y) * y); }
-};
-
-using Unary = List<Neg, Conj, Sqrt, Exp, Log, Sin, Cos, Tanh, Sigmoid>;
+using Unary = List<Neg, Conj, Abs, Sign, Sgn, Angle, Reciprocal, Square, Sqrt, Rsqrt, NanToNum>;
 
 }  // namespace retape::pointwise

@@ -1,0 +1,66 @@
+#pragma once
+
+#include "function.h"
+
+namespace retape::pointwise {
+
+struct Pow : Function<2, numbers> {
+  static constexpr const char* name = "pow";
+  static auto value(auto a, auto b) { return pow(a, b); }
+  static constexpr unsigned reads[] = {first | second, first | second | result};
+  static auto d0(auto g, auto a, auto b) { return where(b == 0, 0, g * conj(b * pow(a, b - 1))); }
+  static auto d1(auto g, auto a, auto b, auto y) {
+    return g * conj(where((a == 0) & (abs(b) == b), 0, y * log(a)));
+  }
+};
+
+struct Cube : Function<1, inexact> {
+  static constexpr const char* name = "cube";
+  static auto value(auto x) { return x * x * x; }
+  static constexpr unsigned reads[] = {first};
+  static auto d0(auto g, auto x) { return g * conj(3 * x * x); }
+};
+
+struct Atan2 : Function<2, ordered, Result::floating> {
+  static constexpr const char* name = "atan2";
+  static auto value(auto a, auto b) { return atan2(a, b); }
+  static constexpr unsigned reads[] = {first | second, first | second};
+  static auto d0(auto g, auto a, auto b) {
+    return where(a * a + b * b == 0, 0, g * b / (a * a + b * b));
+  }
+  static auto d1(auto g, auto a, auto b) { return -d0(g, b, a); }
+};
+
+struct Hypot : Function<2, floats> {
+  static constexpr const char* name = "hypot";
+  static auto value(auto a, auto b) { return hypot(a, b); }
+  static constexpr unsigned reads[] = {first | result, second | result};
+  static auto d0(auto g, auto a, auto y) { return g * (a / y); }
+  static auto d1(auto g, auto b, auto y) { return g * (b / y); }
+};
+
+struct Logaddexp : Function<2, inexact> {
+  static constexpr const char* name = "logaddexp";
+  static auto value(auto a, auto b) {
+    // Equal infinities have no difference.
+    const auto gap = where(a == b, 0, where(a > b, b - a, a - b));
+    return where(a > b, a, b) + log1p(exp(gap));
+  }
+  static constexpr unsigned reads[] = {first | second, first | second};
+  static auto d0(auto g, auto a, auto b) { return g / conj(1 + exp(b - a)); }
+  static auto d1(auto g, auto a, auto b) { return d0(g, b, a); }
+};
+
+struct Xlogy : Function<2, ordered, Result::floating> {
+  static constexpr const char* name = "xlogy";
+  static auto value(auto a, auto b) { return where((a == 0) & ~isnan(b), 0, a * log(b)); }
+  static constexpr unsigned reads[] = {first | second, first | second};
+  static auto d0(auto g, auto a, auto b) {
+    return where((b <= 0) & ((a == 0) | (g == 0)), 0, g * log(b));
+  }
+  static auto d1(auto g, auto a, auto b) { return g * a / b; }
+};
+
+using Power = List<Pow, Cube, Atan2, Hypot, Logaddexp, Xlogy>;
+
+}  // namespace retape::pointwise

@@ -1,0 +1,63 @@
+#include "families.h"
+#include "pointwise/pointwise.h"
+
+namespace retape {
+namespace {
+
+// A number that wrapped into an integer dtype would be another bound, or another value.
+const Tensor& fitting(const char* op, const Tensor& operand, DType dtype) {
+  if (operand.impl().is_number && is_integer(dtype)) operand.item().check_fits(op, dtype);
+  return operand;
+}
+
+template <class F, template <class> class Run, class... Bounds>
+decltype(auto) bound_by(const Tensor& x, const Bounds&... bounds) {
+  const DType dtype = result_type(InputList(x, bounds...));
+  return Run<F>()(x, fitting(F::name, bounds, dtype)...);
+}
+
+template <template <class> class Run>
+decltype(auto) clamp_by(const Tensor& x, const Tensor& min, const Tensor& max) {
+  RETAPE_CHECK(min.defined() || max.defined(), ValueError, "clamp: give a min, a max or both");
+  if (!max.defined()) return bound_by<pointwise::ClampMin, Run>(x, min);
+  if (!min.defined()) return bound_by<pointwise::ClampMax, Run>(x, max);
+  return bound_by<pointwise::Clamp, Run>(x, min, max);
+}
+
+}  // namespace
+
+RETAPE_BINARY_OUT_OF_PLACE(maximum, Maximum)
+RETAPE_BINARY_OUT_OF_PLACE(minimum, Minimum)
+RETAPE_BINARY_BY(clamp_min, bound_by, pointwise::ClampMin)
+RETAPE_BINARY_BY(clamp_max, bound_by, pointwise::ClampMax)
+
+Tensor Tensor::clamp(const Bound& min, const Bound& max) const {
+  return clamp_by<detail::Apply>(*this, *min, *max);
+}
+
+const Tensor& Tensor::clamp_(const Bound& min, const Bound& max) const {
+  return clamp_by<detail::ApplyInPlace>(*this, *min, *max);
+}
+
+Tensor Tensor::clamp(const ClampOptions& options) const { return clamp(options.min, options.max); }
+
+const Tensor& Tensor::clamp_(const ClampOptions& options) const {
+  return clamp_(options.min, options.max);
+}
+
+Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
+  RETAPE_CHECK(condition.dtype() == bool_, DTypeError,
+               "where: the condition must be bool, got {}; compare it with something first",
+               condition.dtype());
+  const DType dtype = result_type(a, b);
+  return detail::apply<pointwise::Where>(fitting("where", *a, dtype), fitting("where", *b, dtype),
+                                         condition);
+}
+
+Tensor Tensor::where(const Tensor& condition, const Operand& other) const {
+  return retape::where(condition, *this, other);
+}
+
+void detail::register_choice_ops() { add_pointwise(OpFamily("binary"), pointwise::Choice()); }
+
+}  // namespace retape

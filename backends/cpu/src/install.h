@@ -7,6 +7,7 @@ namespace retape::cpu_backend {
 void install_map();
 void install_copy();
 void install_reduce();
+void install_scan();
 void install_rows();
 void install_order();
 void install_indexing();

@@ -17,6 +17,7 @@ class CpuBackend final : public kernels::Backend {
     install_map();
     install_copy();
     install_reduce();
+    install_scan();
     install_rows();
     install_order();
     install_indexing();

@@ -1,6 +1,5 @@
 #include "families.h"
 #include "products/gemm.h"
-#include "retape/core/layout.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 
@@ -11,11 +10,6 @@ Tensor transposed(const Tensor& x) { return x.transpose(-2, -1); }
 
 bool is_column_major(const Tensor& x) {
   return x.dim() >= 2 && x.stride(-2) == 1 && x.stride(-1) != 1;
-}
-
-void check_inner_sizes(const char* op, const Tensor& a, const Tensor& b) {
-  RETAPE_CHECK(a.size(-1) == b.size(b.dim() > 1 ? -2 : -1), ShapeError,
-               "{}: inner sizes differ: {} @ {}", op, a.shape(), b.shape());
 }
 
 template <int rank>
@@ -33,12 +27,7 @@ struct Product {
   }
 
   static Tensor forward(const Tensor& a, const Tensor& b) {
-    RETAPE_CHECK(a.dim() == rank && b.dim() == rank, ShapeError,
-                 "{}: expected {} dims on each side, got {} @ {}; use matmul", name, rank,
-                 a.shape(), b.shape());
-    RETAPE_CHECK(rank == 2 || a.size(0) == b.size(0), ShapeError,
-                 "bmm: batch sizes differ: {} @ {}; matmul broadcasts them", a.shape(), b.shape());
-    check_inner_sizes(name, a, b);
+    detail::check_product_shapes(name, rank, a, b);
     detail::check_product_dtypes(name, a, b);
     return detail::gemm(a, b);
   }
@@ -53,21 +42,11 @@ struct Product {
   }
 };
 
-Shape with_matrix(Shape batch, int64_t rows, int64_t columns) {
-  batch.push_back(rows);
-  batch.push_back(columns);
-  return batch;
-}
-
 Tensor stacked_product(const Tensor& a, const Tensor& b) {
-  const Shape batch = detail::broadcast_shapes("matmul", a.shape().sublist(0, a.dim() - 2),
-                                               b.shape().sublist(0, b.dim() - 2));
-  const Shape shape = with_matrix(batch, a.size(-2), b.size(-1));
+  const Shape batch = detail::broadcast_batches("matmul", a, b);
+  const Shape shape = detail::with_matrix(batch, a.size(-2), b.size(-1));
   if (b.dim() == 2) return a.flatten(0, -2).mm(b).view(shape);
-  const auto stacked = [&](const Tensor& x) {
-    const Shape full = with_matrix(batch, x.size(-2), x.size(-1));
-    return (x.shape() == full ? x : x.expand(full)).flatten(0, -3);
-  };
+  const auto stacked = [&](const Tensor& x) { return detail::in_batch(x, batch).flatten(0, -3); };
   const Tensor product = stacked(a).bmm(stacked(b));
   return batch.size() == 1 ? product : product.view(shape);
 }
@@ -82,7 +61,7 @@ Tensor Tensor::matmul(const Tensor& other) const {
   RETAPE_CHECK(dim() > 0 && other.dim() > 0, ShapeError,
                "matmul: each side needs at least one dim, got {} @ {}; use mul", shape(),
                other.shape());
-  check_inner_sizes("matmul", *this, other);
+  detail::check_inner_sizes("matmul", *this, other);
   detail::check_product_dtypes("matmul", *this, other);
   if (other.dim() == 1) return matmul(other.unsqueeze(1)).squeeze(-1);
   if (dim() == 1) return unsqueeze(0).matmul(other).squeeze(-2);

@@ -1,6 +1,7 @@
 // The largest and smallest elements, and where they are.
 
 #include "families.h"
+#include "reduction/fold.h"
 #include "reduction/rows.h"
 #include "retape/core/layout.h"
 #include "retape/kernels/reduction.h"
@@ -9,6 +10,48 @@
 
 namespace retape {
 namespace {
+
+using detail::Reduced;
+
+template <bool largest>
+Tensor fold_extreme(const char* op, const Reduced& reduced, const Tensor& x) {
+  detail::check_ordered(op, x);
+  reduced.check_not_empty(op, x.shape());
+  using Fold = std::conditional_t<largest, pointwise::Maximum, pointwise::Minimum>;
+  return reduced.fold<Fold>(x, x.dtype());
+}
+
+/// Of the whole tensor.
+template <bool largest>
+struct Extreme {
+  static constexpr const char* name = largest ? "max" : "min";
+
+  static Tensor forward(const Tensor& x) {
+    return fold_extreme<largest>(name, {name, x.shape(), {}, false}, x);
+  }
+  static void save(Saver& saver) {
+    saver.input(0);
+    saver.output();
+  }
+  static TensorList backward(const Context& c) {
+    return detail::shared_among_ties(c.grad(), c.input(0), c.output());
+  }
+};
+
+template <bool largest>
+struct ExtremeOver {
+  static constexpr const char* name = largest ? "amax" : "amin";
+  Reduced reduced;
+
+  Tensor forward(const Tensor& x) const { return fold_extreme<largest>(name, reduced, x); }
+  static void save(Saver& saver) { Extreme<largest>::save(saver); }
+  // Nothing ties with NaN here, so its whole slice gets NaN, as in PyTorch.
+  TensorList backward(const Context& c) const {
+    const Tensor grad = detail::widen(reduced.unreduced(c.grad()));
+    const Tensor ties = (c.input(0) == reduced.unreduced(c.output())).to(grad.dtype());
+    return grad / reduced.kept_sum(ties) * ties;
+  }
+};
 
 /// Keeps the dim, with size 1.
 template <bool largest>
@@ -19,7 +62,7 @@ struct ArgExtreme {
   int64_t dim;
 
   Tensor forward(const Tensor& x) const {
-    RETAPE_CHECK(!x.is_complex(), DTypeError, "{}: complex numbers have no order", op);
+    detail::check_ordered(op, x);
     const int64_t d = detail::wrap_dim(op, dim, x.dim());
     const Tensor rows = detail::as_rows(x, d);
     RETAPE_CHECK(rows.size(-1) > 0, IndexError, "{}: dim {} of shape {} has no element to choose",
@@ -67,8 +110,26 @@ ValuesAndIndices Tensor::min(int64_t dim, const KeepdimOptions& options) const {
   return extreme_along<false>(*this, dim, options.keepdim);
 }
 
+Tensor Tensor::max() const { return call(Extreme<true>(), *this); }
+
+Tensor Tensor::min() const { return call(Extreme<false>(), *this); }
+
+Tensor Tensor::max(const Tensor& other) const { return maximum(other); }
+
+Tensor Tensor::min(const Tensor& other) const { return minimum(other); }
+
+Tensor Tensor::amax(const Dims& dims, const KeepdimOptions& options) const {
+  return call(ExtremeOver<true>{{"amax", shape(), dims, options.keepdim}}, *this);
+}
+
+Tensor Tensor::amin(const Dims& dims, const KeepdimOptions& options) const {
+  return call(ExtremeOver<false>{{"amin", shape(), dims, options.keepdim}}, *this);
+}
+
 void detail::register_extreme_ops() {
-  OpFamily("reduction").add<ArgExtreme<true>, ArgExtreme<false>>().add_composites({"max", "min"});
+  OpFamily("reduction")
+      .add<Extreme<true>, Extreme<false>, ExtremeOver<true>, ExtremeOver<false>, ArgExtreme<true>,
+           ArgExtreme<false>>();
 }
 
 }  // namespace retape

@@ -2,11 +2,12 @@
 
 #include "retape/core/make.h"
 #include "retape/kernels/reduction.h"
+#include "retape/tensor.h"
 
 namespace retape::detail {
 
 Reduced::Reduced(const char* op, const Shape& shape, const Dims& dims, bool keepdim)
-    : dims_(DimSet::or_all(op, dims, shape.size())), with_ones_(shape) {
+    : dims_(DimSet::or_all(op, dims, shape.size())), lists_dims_(!dims.empty()), with_ones_(shape) {
   for (int64_t d = 0; d < shape.size(); ++d) {
     if (dims_.contains(d)) {
       count_ *= shape[d];
@@ -14,6 +15,13 @@ Reduced::Reduced(const char* op, const Shape& shape, const Dims& dims, bool keep
     }
     if (keepdim || !dims_.contains(d)) result_shape_.push_back(with_ones_[d]);
   }
+}
+
+void Reduced::check_not_empty(const char* op, const Shape& shape) const {
+  if (count_ > 0) return;
+  RETAPE_CHECK(!lists_dims_, IndexError, "{}: a reduced dim of shape {} has no element to choose",
+               op, shape);
+  fail<ShapeError>("{}: a tensor of shape {} has no element to choose", op, shape);
 }
 
 Tensor Reduced::fold(int function, const Tensor& x, DType dtype) const {
@@ -25,8 +33,32 @@ Tensor Reduced::fold(int function, const Tensor& x, DType dtype) const {
   return result;
 }
 
+Tensor Reduced::sum(const Tensor& x, DType dtype) const {
+  Tensor result = fold<pointwise::Add>(x, dtype);
+  if (count_ == 0) result.zero_();
+  return result;
+}
+
+Tensor Reduced::kept_sum(const Tensor& x) const {
+  Dims dims;
+  for (int64_t d = 0; d < x.dim(); ++d) {
+    if (dims_.contains(d)) dims.push_back(d);
+  }
+  return x.sum(dims, {.keepdim = true});
+}
+
 Tensor Reduced::unreduced(const Tensor& result) const {
   return result.dim() == 0 || result.dim() == with_ones_.size() ? result : result.view(with_ones_);
+}
+
+Tensor divided_or_zero(const Tensor& a, const Tensor& b) {
+  const Tensor is_zero = b == 0;
+  return where(is_zero, 0, a / where(is_zero, 1, b));
+}
+
+Tensor shared_among_ties(const Tensor& grad, const Tensor& x, const Tensor& value) {
+  const Tensor ties = (x == value) | x.isnan();
+  return where(ties, widen(grad) / ties.sum(), 0);
 }
 
 }  // namespace retape::detail

@@ -16,11 +16,23 @@ class Reduced {
   /// How many elements go into each result.
   int64_t count() const { return count_; }
 
+  bool contains(int64_t dim) const { return dims_.contains(dim); }
+  const Shape& result_shape() const { return result_shape_; }
+
+  /// Throws if there are none, for an op that has no answer then.
+  void check_not_empty(const char* op, const Shape& shape) const;
+
   /// Folds them with F, one of pointwise::Folds. If there are none, the result is left unset.
   template <class F>
   Tensor fold(const Tensor& x, DType dtype) const {
     return fold(pointwise::All::index_of<F>(), x, dtype);
   }
+
+  /// Folds them with Add, and gives zeros if there are none.
+  Tensor sum(const Tensor& x, DType dtype) const;
+
+  /// The sum of a tensor of the input's shape, with the reduced dims kept as ones. It is recorded.
+  Tensor kept_sum(const Tensor& x) const;
 
   /// A result or its gradient with the reduced dims back as ones, to broadcast against the input.
   Tensor unreduced(const Tensor& result) const;
@@ -29,9 +41,19 @@ class Reduced {
   Tensor fold(int function, const Tensor& x, DType dtype) const;
 
   DimSet dims_;
+  bool lists_dims_;
   Shape with_ones_;
   Shape result_shape_;
   int64_t count_ = 1;
 };
+
+/// 16-bit floats as float32, and any other tensor itself.
+inline Tensor widen(const Tensor& x) { return x.to(widened(x.dtype())); }
+
+/// a / b, but 0 where b is 0, with no NaN in its gradient there.
+Tensor divided_or_zero(const Tensor& a, const Tensor& b);
+
+/// The gradient of `x` for a 0-d `value` chosen from it: equal shares for the elements that tie.
+Tensor shared_among_ties(const Tensor& grad, const Tensor& x, const Tensor& value);
 
 }  // namespace retape::detail

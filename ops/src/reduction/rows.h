@@ -19,4 +19,8 @@ inline Tensor from_rows(const Tensor& rows, int64_t dim, int64_t rank) {
   return rank == 0 ? rows.view({}) : as_rows(rows, dim);
 }
 
+inline void check_ordered(const char* op, const Tensor& x) {
+  RETAPE_CHECK(!x.is_complex(), DTypeError, "{}: complex numbers have no order", op);
+}
+
 }  // namespace retape::detail

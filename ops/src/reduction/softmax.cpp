@@ -1,4 +1,5 @@
 #include "families.h"
+#include "reduction/fold.h"
 #include "reduction/rows.h"
 #include "retape/core/make.h"
 #include "retape/kernels/reduction.h"
@@ -43,6 +44,29 @@ struct Softmax {
   }
 };
 
+struct Logsumexp {
+  static constexpr const char* name = "logsumexp";
+  detail::Reduced reduced;
+
+  Tensor forward(const Tensor& x) const {
+    if (reduced.count() == 0) return zeros(reduced.result_shape(), x.options()).log_();
+    const Tensor wide = detail::widen(x);
+    const Tensor top = reduced.fold<pointwise::Maximum>(wide.real(), to_real(wide.dtype()));
+    // Subtracting an infinite maximum from itself would give NaN.
+    top.nan_to_num_({.posinf = 0, .neginf = 0});
+    const Tensor terms = (wide - reduced.unreduced(top)).exp_();
+    return reduced.sum(terms, terms.dtype()).log_().add_(top).to(x.dtype());
+  }
+  static void save(Saver& saver) {
+    saver.input(0);
+    saver.output();
+  }
+  TensorList backward(const Context& c) const {
+    const Tensor shares = (detail::widen(c.input(0)) - reduced.unreduced(c.output())).exp();
+    return shares.conj() * reduced.unreduced(c.grad());
+  }
+};
+
 }  // namespace
 
 Tensor Tensor::softmax(int64_t dim, const DTypeOptions& options) const {
@@ -53,6 +77,13 @@ Tensor Tensor::log_softmax(int64_t dim, const DTypeOptions& options) const {
   return call(Softmax<true>{dim}, to(options.dtype.value_or(dtype())));
 }
 
-void detail::register_softmax_ops() { OpFamily("reduction").add<Softmax<false>, Softmax<true>>(); }
+Tensor Tensor::logsumexp(const Dims& dims, const KeepdimOptions& options) const {
+  return call(Logsumexp{{"logsumexp", shape(), dims, options.keepdim}},
+              is_inexact(dtype()) ? *this : to(get_default_dtype()));
+}
+
+void detail::register_softmax_ops() {
+  OpFamily("reduction").add<Softmax<false>, Softmax<true>, Logsumexp>();
+}
 
 }  // namespace retape

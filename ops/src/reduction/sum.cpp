@@ -8,18 +8,12 @@ namespace {
 
 using detail::Reduced;
 
-Tensor total(const Reduced& reduced, const Tensor& x, DType dtype) {
-  Tensor result = reduced.fold<pointwise::Add>(x, dtype);
-  if (reduced.count() == 0) result.zero_();
-  return result;
-}
-
 struct Sum {
   static constexpr const char* name = "sum";
   Reduced reduced;
   DType dtype;
 
-  Tensor forward(const Tensor& x) const { return total(reduced, x, dtype); }
+  Tensor forward(const Tensor& x) const { return reduced.sum(x, dtype); }
   TensorList backward(const Context& c) const {
     return reduced.unreduced(c.grad()).expand(c.shape(0));
   }
@@ -32,7 +26,7 @@ struct Mean {
   Tensor forward(const Tensor& x) const {
     RETAPE_CHECK(is_inexact(x.dtype()), DTypeError,
                  "mean: it is not defined for {}; give a floating-point dtype", x.dtype());
-    return total(reduced, x, detail::widened(x.dtype())).div_(reduced.count()).to(x.dtype());
+    return reduced.sum(x, detail::widened(x.dtype())).div_(reduced.count()).to(x.dtype());
   }
   TensorList backward(const Context& c) const {
     return reduced.unreduced(c.grad() / reduced.count()).expand(c.shape(0));

@@ -1,0 +1,66 @@
+#include "families.h"
+#include "retape/core/promotion.h"
+#include "retape/kernels/reduction.h"
+#include "retape/ops/registry.h"
+#include "retape/tensor.h"
+
+namespace retape {
+namespace {
+
+Shape leading(const Tensor& x) { return x.shape().sublist(0, x.dim() - 1); }
+
+Tensor sorted_by(const Tensor& sorter, const Tensor& sequence) {
+  RETAPE_CHECK(sorter.dtype() == int64, DTypeError,
+               "searchsorted: the sorter must be int64, got {}", sorter.dtype());
+  RETAPE_CHECK(sorter.shape() == sequence.shape(), ShapeError,
+               "searchsorted: the sorter must have the sequence's shape {}, got {}",
+               sequence.shape(), sorter.shape());
+  RETAPE_CHECK(((sorter >= 0) & (sorter < sequence.size(-1))).all().item<bool>(), ShapeError,
+               "searchsorted: the sorter must hold indices from 0 to {}", sequence.size(-1) - 1);
+  return sequence.gather(-1, sorter);
+}
+
+struct Searchsorted {
+  static constexpr const char* name = "searchsorted";
+  static constexpr bool no_derivative = true;
+  static constexpr unsigned optional_inputs = 0b100;
+  bool right;
+
+  Tensor forward(const Tensor& sequence, const Tensor& values, const Tensor& sorter) const {
+    RETAPE_CHECK(sequence.dim() == 1 || (sequence.dim() > 1 && values.dim() == sequence.dim() &&
+                                         leading(values) == leading(sequence)),
+                 ShapeError,
+                 "searchsorted: the sequence must have one dim, or differ from the values only in "
+                 "its last, got {} and {}",
+                 sequence.shape(), values.shape());
+    const Tensor rows = sorter.defined() ? sorted_by(sorter, sequence) : sequence.contiguous();
+    Tensor positions = zeros(values.shape(), {.dtype = int64, .device = values.device()});
+    if (values.numel() > 0 && rows.numel() > 0) {
+      const Tensor wanted = (rows.dim() == 1 ? values.flatten() : values).contiguous();
+      kernels::search_sorted.on(rows)(positions.view(wanted.shape()), rows, wanted, right);
+    }
+    return positions;
+  }
+};
+
+}  // namespace
+
+Tensor searchsorted(const Tensor& sorted_sequence, const Operand& values,
+                    const SearchsortedOptions& options) {
+  DType dtype = result_type(sorted_sequence, values);
+  // A number beyond a narrow integer dtype's range must not wrap around.
+  if (is_integer(dtype)) dtype = promote_types(sorted_sequence.dtype(), values->dtype());
+  RETAPE_CHECK(dtype != bool_ && !is_complex(dtype), DTypeError,
+               "searchsorted: it is not defined for {}", dtype);
+  const Device device = values->impl().is_number ? sorted_sequence.device() : values->device();
+  const Tensor positions = call(Searchsorted{options.right}, sorted_sequence.to(dtype),
+                                values->to(device, dtype), options.sorter);
+  if (!options.out_int32) return positions;
+  RETAPE_CHECK(sorted_sequence.size(-1) <= INT32_MAX, ShapeError,
+               "searchsorted: positions up to {} do not fit in int32", sorted_sequence.size(-1));
+  return positions.to(int32);
+}
+
+void detail::register_search_ops() { OpFamily("order").add<Searchsorted>(); }
+
+}  // namespace retape

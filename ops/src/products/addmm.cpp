@@ -1,0 +1,105 @@
+// beta * x + alpha * (a @ b)
+
+#include <complex>
+
+#include "families.h"
+#include "products/gemm.h"
+#include "reduction/fold.h"
+#include "retape/ops/registry.h"
+#include "retape/tensor.h"
+
+namespace retape {
+namespace {
+
+using detail::widen;
+
+/// As a number of the dtype's category, so fractions are cut off for integers.
+Scalar as_factor(const char* op, const Scalar& factor, DType dtype) {
+  factor.check_fits(op, detail::widened(dtype));
+  if (is_complex(dtype)) return factor;
+  return is_inexact(dtype) ? Scalar(factor.to<double>()) : Scalar(factor.to<int64_t>());
+}
+
+Tensor times_conj(const Tensor& x, const Scalar& factor) {
+  if (factor.equals(1)) return x;
+  return is_complex(factor.dtype()) ? x * std::conj(factor.to<std::complex<double>>()) : x * factor;
+}
+
+template <int rank>
+struct AddProduct {
+  static constexpr const char* name = rank == 2 ? "addmm" : "baddbmm";
+  Scalar beta;
+  Scalar alpha;
+
+  static AddProduct with(const BetaAlphaOptions& options, DType dtype) {
+    return {as_factor(name, options.beta, dtype), as_factor(name, options.alpha, dtype)};
+  }
+
+  static Shape checked_shape(const Tensor& x, const Tensor& a, const Tensor& b) {
+    detail::check_product_shapes(name, rank, a, b);
+    detail::check_product_dtypes(name, a, b);
+    detail::check_product_dtypes(name, x, a);
+    Shape shape = a.shape();
+    shape.back() = b.size(-1);
+    RETAPE_CHECK(detail::broadcasts_to(x.shape(), shape), ShapeError,
+                 "{}: an input of shape {} does not broadcast to the product's shape {}", name,
+                 x.shape(), shape);
+    return shape;
+  }
+
+  // As in BLAS, a term whose factor is zero is not read, so its NaNs do not spread.
+  Tensor forward(const Tensor& x, const Tensor& a, const Tensor& b) const {
+    const Shape shape = checked_shape(x, a, b);
+    if (alpha.equals(1) && beta.equals(1) && x.shape() == Shape(shape.back())) {
+      return detail::gemm(a, b, x);
+    }
+    const Tensor sum =
+        alpha.equals(0) ? widen(a.new_zeros(shape)) : detail::gemm(widen(a), widen(b));
+    if (!alpha.equals(1)) sum.mul_(alpha);
+    if (!beta.equals(0)) sum.add_(x, {.alpha = beta});
+    return sum.to(x.dtype());
+  }
+  void update(const Tensor& x, const Tensor& a, const Tensor& b) const {
+    const Shape shape = checked_shape(x, a, b);
+    RETAPE_CHECK(x.shape() == shape, ShapeError,
+                 "{}_: the tensor has shape {}, but the product has shape {}", name, x.shape(),
+                 shape);
+    x.copy_(forward(x, a, b));
+  }
+  static void save(Saver& saver) {
+    if (saver.wants(1)) saver.input(2);
+    if (saver.wants(2)) saver.input(1);
+  }
+  TensorList backward(const Context& c) const {
+    const Tensor& g = c.grad();
+    return {c.wants(0) ? times_conj(g, beta) : Tensor(),
+            c.wants(1) ? times_conj(g.matmul(c.input(2).conj().mT()), alpha) : Tensor(),
+            c.wants(2) ? times_conj(c.input(1).conj().mT().matmul(g), alpha) : Tensor()};
+  }
+};
+
+}  // namespace
+
+Tensor Tensor::addmm(const Tensor& mat1, const Tensor& mat2,
+                     const BetaAlphaOptions& options) const {
+  return call(AddProduct<2>::with(options, dtype()), *this, mat1, mat2);
+}
+
+const Tensor& Tensor::addmm_(const Tensor& mat1, const Tensor& mat2,
+                             const BetaAlphaOptions& options) const {
+  return call_in_place(AddProduct<2>::with(options, dtype()), *this, mat1, mat2);
+}
+
+Tensor Tensor::baddbmm(const Tensor& batch1, const Tensor& batch2,
+                       const BetaAlphaOptions& options) const {
+  return call(AddProduct<3>::with(options, dtype()), *this, batch1, batch2);
+}
+
+const Tensor& Tensor::baddbmm_(const Tensor& batch1, const Tensor& batch2,
+                               const BetaAlphaOptions& options) const {
+  return call_in_place(AddProduct<3>::with(options, dtype()), *this, batch1, batch2);
+}
+
+void detail::register_addmm_ops() { OpFamily("products").add<AddProduct<2>, AddProduct<3>>(); }
+
+}  // namespace retape

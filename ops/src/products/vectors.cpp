@@ -1,0 +1,86 @@
+// The small products, each a few calls of other ops.
+
+#include <algorithm>
+
+#include "families.h"
+#include "products/gemm.h"
+#include "reduction/fold.h"
+#include "retape/ops/registry.h"
+#include "retape/tensor.h"
+
+namespace retape {
+namespace {
+
+/// The size of a dim counted from the end, from 1, and 1 before the first dim.
+int64_t size_from_end(const Tensor& x, int64_t place) {
+  return place <= x.dim() ? x.size(-place) : 1;
+}
+
+int64_t cross_dim(const Tensor& x, std::optional<int64_t> dim) {
+  if (dim) return detail::wrap_dim("cross", *dim, x.dim());
+  const int64_t first = std::ranges::find(x.shape(), 3) - x.shape().begin();
+  RETAPE_CHECK(first < x.dim(), ShapeError, "cross: shape {} has no dim of size 3", x.shape());
+  return first;
+}
+
+}  // namespace
+
+Tensor Tensor::mv(const Tensor& other) const {
+  RETAPE_CHECK(dim() == 2 && other.dim() == 1, ShapeError,
+               "mv: expected a matrix and a vector, got {} @ {}; use matmul", shape(),
+               other.shape());
+  detail::check_inner_sizes("mv", *this, other);
+  detail::check_product_dtypes("mv", *this, other);
+  return matmul(other);
+}
+
+Tensor Tensor::dot(const Tensor& other) const {
+  detail::check_product_shapes("dot", 1, *this, other);
+  detail::check_product_dtypes("dot", *this, other);
+  return matmul(other);
+}
+
+Tensor Tensor::outer(const Tensor& other) const {
+  RETAPE_CHECK(dim() == 1 && other.dim() == 1, ShapeError,
+               "outer: expected two vectors, got shapes {} and {}", shape(), other.shape());
+  return unsqueeze(1) * other;
+}
+
+Tensor Tensor::kron(const Tensor& other) const {
+  Shape left;
+  Shape right;
+  Shape joined;
+  for (int64_t place = std::max(dim(), other.dim()); place > 0; --place) {
+    const int64_t blocks = size_from_end(*this, place);
+    const int64_t within = size_from_end(other, place);
+    for (const int64_t size : {blocks, int64_t{1}}) left.push_back(size);
+    for (const int64_t size : {int64_t{1}, within}) right.push_back(size);
+    joined.push_back(detail::checked_numel("kron", {blocks, within}));
+  }
+  return (reshape(left) * other.reshape(right)).reshape(joined);
+}
+
+Tensor Tensor::trace() const {
+  RETAPE_CHECK(dim() == 2, ShapeError, "trace: expected a matrix, got shape {}", shape());
+  RETAPE_CHECK(dtype() != bool_, DTypeError, "trace: it is not defined for bool");
+  return diagonal().sum();
+}
+
+Tensor Tensor::cross(const Tensor& other, std::optional<int64_t> dim) const {
+  const int64_t d = cross_dim(*this, dim);
+  RETAPE_CHECK(this->dim() == other.dim() && d < other.dim() && size(d) == 3 && other.size(d) == 3,
+               ShapeError, "cross: expected equal ranks and size 3 in dim {}, got {} and {}", d,
+               shape(), other.shape());
+  detail::broadcast_shapes("cross", shape(), other.shape());
+  detail::check_product_dtypes("cross", *this, other);
+  const std::vector<Tensor> a = detail::widen(*this).unbind(d);
+  const std::vector<Tensor> b = detail::widen(other).unbind(d);
+  const auto minor = [&](int i, int j) { return a[i] * b[j] - a[j] * b[i]; };
+  return stack({minor(1, 2), minor(2, 0), minor(0, 1)}, d).to(dtype());
+}
+
+void detail::register_vector_product_ops() {
+  OpFamily("products").add_composites({"mv", "dot", "outer", "kron", "trace", "cross"});
+}
+
+}  // namespace retape

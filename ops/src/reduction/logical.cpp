@@ -1,0 +1,67 @@
+// Reductions that ask only which elements are zero.
+
+#include "families.h"
+#include "reduction/fold.h"
+#include "retape/ops/registry.h"
+#include "retape/tensor.h"
+
+namespace retape {
+namespace {
+
+using detail::Reduced;
+
+/// PyTorch answers in uint8 for uint8, which was its type for masks before it had bool.
+DType truth_dtype(const Tensor& x) { return x.dtype() == uint8 ? uint8 : bool_; }
+
+template <bool every>
+struct Truth {
+  static constexpr const char* name = every ? "all" : "any";
+  static constexpr bool no_derivative = true;
+  Reduced reduced;
+
+  Tensor forward(const Tensor& x) const {
+    using Fold = std::conditional_t<every, pointwise::Minimum, pointwise::Maximum>;
+    Tensor result = reduced.fold<Fold>(x.to(bool_), truth_dtype(x));
+    if (reduced.count() == 0) result.fill_(every);
+    return result;
+  }
+};
+
+template <bool every>
+Tensor truth(const Tensor& x, const Dims& dims, bool keepdim) {
+  return call(Truth<every>{{Truth<every>::name, x.shape(), dims, keepdim}}, x);
+}
+
+Tensor truth_of_each(const Tensor& x) { return (x != 0).to(truth_dtype(x)); }
+
+struct CountNonzero {
+  static constexpr const char* name = "count_nonzero";
+  static constexpr bool no_derivative = true;
+  Reduced reduced;
+
+  Tensor forward(const Tensor& x) const { return reduced.sum(x.to(bool_), int64); }
+};
+
+}  // namespace
+
+Tensor Tensor::all() const { return truth<true>(*this, {}, false); }
+
+Tensor Tensor::any() const { return truth<false>(*this, {}, false); }
+
+Tensor Tensor::all(const Dims& dims, const KeepdimOptions& options) const {
+  return dims.empty() ? truth_of_each(*this) : truth<true>(*this, dims, options.keepdim);
+}
+
+Tensor Tensor::any(const Dims& dims, const KeepdimOptions& options) const {
+  return dims.empty() ? truth_of_each(*this) : truth<false>(*this, dims, options.keepdim);
+}
+
+Tensor Tensor::count_nonzero(const Dims& dims) const {
+  return call(CountNonzero{{"count_nonzero", shape(), dims, false}}, *this);
+}
+
+void detail::register_logical_ops() {
+  OpFamily("reduction").add<Truth<true>, Truth<false>, CountNonzero>();
+}
+
+}  // namespace retape

@@ -1,0 +1,170 @@
+// Running sums and products, and prod, whose gradient is made of them. No gradient here divides,
+// so zeros need no special case at any order.
+
+#include "families.h"
+#include "reduction/fold.h"
+#include "retape/core/make.h"
+#include "retape/kernels/reduction.h"
+#include "retape/ops/registry.h"
+#include "retape/tensor.h"
+
+namespace retape {
+namespace {
+
+using detail::widen;
+
+/// The way that a scan goes.
+struct Course {
+  int64_t dim;
+  bool reverse = false;
+
+  Course opposite() const { return {dim, !reverse}; }
+
+  /// As kernels::scan, for tensors of any shape and dtype.
+  Tensor scan(const Tensor& factors, const Tensor& terms) const {
+    const Tensor& x = terms.defined() ? terms : factors;
+    Shape blocks = {1, 1, 1};
+    for (int64_t d = 0; d < x.dim(); ++d) blocks[int{d >= dim} + int{d > dim}] *= x.size(d);
+    const DType wide = is_inexact(x.dtype()) ? detail::widened(x.dtype()) : int64;
+    const auto in_blocks = [&](const Tensor& operand) {
+      return operand.defined() ? operand.contiguous().to(wide).view(blocks) : operand;
+    };
+    const Tensor result = detail::make_empty(x.shape(), wide, x.device());
+    if (x.numel() > 0) {
+      kernels::scan.on(x)(result.view(blocks), in_blocks(factors), in_blocks(terms), reverse);
+    }
+    return result.to(x.dtype());
+  }
+
+  /// Each element's predecessor, with `first` for the element that has none.
+  Tensor previous(const Tensor& x, int first) const {
+    if (x.dim() == 0 || x.size(dim) == 0) return full_like(x, first);
+    const Tensor edge = full_like(x.narrow(dim, 0, 1), first);
+    return reverse ? cat({x.slice(dim, 1), edge}, dim) : cat({edge, x.slice(dim, 0, -1)}, dim);
+  }
+};
+
+/// result[i] = factors[i] * result[i - 1] + terms[i]. Its gradient is another of its kind.
+struct Recurrence {
+  static constexpr const char* name = "linear_recurrence";
+  Course course;
+
+  /// The gradient that reaches each result, directly and through those after it.
+  static Tensor total_grad(Course course, const Tensor& factors, const Tensor& grad) {
+    const Course back = course.opposite();
+    return call(Recurrence{back}, back.previous(factors.conj(), 0), grad);
+  }
+
+  Tensor forward(const Tensor& factors, const Tensor& terms) const {
+    return course.scan(factors, terms);
+  }
+  static void save(Saver& saver) {
+    saver.input(0);
+    saver.output();
+  }
+  TensorList backward(const Context& c) const {
+    const Tensor total = total_grad(course, c.input(0), c.grad());
+    return {c.wants(0) ? total * course.previous(c.output().conj(), 0) : Tensor(), total};
+  }
+};
+
+struct Cumsum {
+  static constexpr const char* name = "cumsum";
+  Course course;
+
+  Tensor forward(const Tensor& x) const { return course.scan({}, x); }
+  void update(const Tensor& x) const { x.copy_(forward(x)); }
+  TensorList backward(const Context& c) const { return call(Cumsum{course.opposite()}, c.grad()); }
+};
+
+struct Cumprod {
+  static constexpr const char* name = "cumprod";
+  Course course;
+
+  /// The product of the elements before each one.
+  static Tensor before(Course course, const Tensor& x) {
+    return course.previous(call(Cumprod{course}, x), 1);
+  }
+
+  Tensor forward(const Tensor& x) const { return course.scan(x, {}); }
+  void update(const Tensor& x) const { x.copy_(forward(x)); }
+  static void save(Saver& saver) { saver.input(0); }
+  TensorList backward(const Context& c) const {
+    const Tensor x = widen(c.input(0));
+    return Recurrence::total_grad(course, x, widen(c.grad())) * before(course, x).conj();
+  }
+};
+
+struct Prod {
+  static constexpr const char* name = "prod";
+  detail::Reduced reduced;
+  DType dtype;
+
+  Tensor forward(const Tensor& x) const {
+    Tensor result = reduced.fold<pointwise::Mul>(x, dtype);
+    if (reduced.count() == 0) result.fill_(1);
+    return result;
+  }
+  static void save(Saver& saver) { saver.input(0); }
+  // Each element's gradient has the product of all the others, built up a dim at a time.
+  TensorList backward(const Context& c) const {
+    Tensor rest = widen(c.input(0)).conj();
+    Tensor grad = reduced.unreduced(c.grad());
+    for (int64_t d = 0; d < rest.dim(); ++d) {
+      if (!reduced.contains(d)) continue;
+      grad = grad * (Cumprod::before({d, false}, rest) * Cumprod::before({d, true}, rest));
+      rest = rest.prod(d, {.keepdim = true});
+    }
+    return grad;
+  }
+};
+
+template <class Op>
+Op scan_of(const Tensor& x, int64_t dim, DType dtype) {
+  RETAPE_CHECK(dtype != bool_, DTypeError, "{}: the result cannot be bool", Op::name);
+  return {{detail::wrap_dim(Op::name, dim, x.dim())}};
+}
+
+template <class Op>
+Tensor scanned(const Tensor& x, int64_t dim, const DTypeOptions& options) {
+  const DType dtype = options.dtype.value_or(is_inexact(x.dtype()) ? x.dtype() : int64);
+  return call(scan_of<Op>(x, dim, dtype), x.to(dtype));
+}
+
+template <class Op>
+void scan_in_place(const Tensor& x, int64_t dim, const DTypeOptions& options) {
+  RETAPE_CHECK(options.dtype.value_or(x.dtype()) == x.dtype(), DTypeError,
+               "{}_: the tensor is {}, so the result cannot be {}", Op::name, x.dtype(),
+               *options.dtype);
+  call_in_place(scan_of<Op>(x, dim, x.dtype()), x);
+}
+
+}  // namespace
+
+Tensor Tensor::cumsum(int64_t dim, const DTypeOptions& options) const {
+  return scanned<Cumsum>(*this, dim, options);
+}
+
+const Tensor& Tensor::cumsum_(int64_t dim, const DTypeOptions& options) const {
+  scan_in_place<Cumsum>(*this, dim, options);
+  return *this;
+}
+
+Tensor Tensor::cumprod(int64_t dim, const DTypeOptions& options) const {
+  return scanned<Cumprod>(*this, dim, options);
+}
+
+const Tensor& Tensor::cumprod_(int64_t dim, const DTypeOptions& options) const {
+  scan_in_place<Cumprod>(*this, dim, options);
+  return *this;
+}
+
+Tensor Tensor::prod(const Dims& dims, const ReduceOptions& options) const {
+  const detail::Reduced reduced("prod", shape(), dims, options.keepdim);
+  if (options.dtype) return call(Prod{reduced, *options.dtype}, to(*options.dtype));
+  return call(Prod{reduced, is_inexact(dtype()) ? dtype() : int64}, *this);
+}
+
+void detail::register_scan_ops() { OpFamily("reduction").add<Prod, Cumsum, Cumprod, Recurrence>(); }
+
+}  // namespace retape

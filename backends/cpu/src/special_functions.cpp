@@ -125,6 +125,7 @@ double sinh(double x) { return std::sinh(x); }
 double cosh(double x) { return std::cosh(x); }
 double asinh(double x) { return std::asinh(x); }
 double acosh(double x) { return std::acosh(x); }
+double pow(double a, double b) { return std::pow(a, b); }
 double fmod(double a, double b) { return std::fmod(a, b); }
 
 }  // namespace retape::cpu_backend::special

@@ -16,6 +16,7 @@ double sinh(double x);
 double cosh(double x);
 double asinh(double x);
 double acosh(double x);
+double pow(double a, double b);
 double fmod(double a, double b);
 
 }  // namespace retape::cpu_backend::special

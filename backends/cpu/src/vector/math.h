@@ -27,7 +27,6 @@ using sleef::hypot;
 using sleef::log;
 using sleef::log10;
 using sleef::log2;
-using sleef::pow;
 using sleef::sin;
 using sleef::tan;
 using sleef::tanh;
@@ -97,6 +96,12 @@ RETAPE_SLEEF_BELOW(sinh, 88.0, 709.0)
 RETAPE_SLEEF_BELOW(cosh, 88.0, 709.0)
 RETAPE_SLEEF_BELOW(asinh, 1e18, 1e153)
 RETAPE_SLEEF_BELOW(acosh, 1e18, 1e153)
+
+template <class T>
+Vec<T> pow(Vec<T> a, Vec<T> b) {
+  const Vec<T> usual = sleef::pow(a, b);
+  return isinf(usual).any() ? where(isinf(usual), by_lanes(special::pow, a, b), usual) : usual;
+}
 
 template <class T>
 Vec<T> fmod(Vec<T> a, Vec<T> b) {

@@ -1,0 +1,129 @@
+// The corners of pointwise ops: promotion, integers, special values and singular gradients.
+
+#include <cmath>
+
+#include "support/check.h"
+
+using rt::testing::inf;
+
+namespace {
+constexpr double not_a_number = rt::testing::nan;
+
+rt::Tensor leaf(const rt::Nested& values) { return rt::tensor(values, {.requires_grad = true}); }
+}  // namespace
+
+TEST_CASE("a fractional number makes an integer tensor's result a float") {
+  const auto counts = rt::tensor({3, -5});
+  CHECK_SAME(counts / 0.25, rt::tensor({12.0, -20.0}));
+  CHECK_SAME(counts * 0.5, rt::tensor({1.5, -2.5}));
+}
+
+TEST_CASE("a 0-d operand widens the result only from a higher category") {
+  const auto small = rt::tensor({250}, {.dtype = rt::uint8});
+  CHECK_SAME(small + rt::tensor(10), rt::tensor({4}, {.dtype = rt::uint8}));
+  CHECK_SAME(small + rt::tensor({10}), rt::tensor({260}));
+  CHECK_SAME(small + rt::tensor(0.5), rt::tensor({250.5}));
+}
+
+TEST_CASE("numbers keep their digits beside float64, and are rounded to be compared") {
+  const auto x = rt::ones(1, {.dtype = rt::float64});
+  CHECK(x.sub(x, {.alpha = 0.1}).item<double>() == 1 - 0.1);
+  CHECK((rt::full(1, 0.1, {.dtype = rt::float16}) == 0.1).item<bool>());
+  CHECK(std::isfinite((rt::full(1, 0.25, {.dtype = rt::float16}) * 1e5).item<float>()));
+}
+
+TEST_CASE("integer division rounds as asked, wraps at the lowest number and refuses zero") {
+  const auto a = rt::tensor({INT64_MIN, -7, 7});
+  const auto b = rt::tensor({-1, 3, -3});
+  CHECK_SAME(a % b, rt::tensor({0, 2, -2}));
+  CHECK_SAME(rt::fmod(a, b), rt::tensor({0, -1, 1}));
+  CHECK_SAME(rt::floor_divide(a, b), rt::tensor({INT64_MIN, -3, -3}));
+  CHECK_SAME(rt::div(a, b, {.rounding_mode = rt::RoundingMode::trunc}),
+             rt::tensor({INT64_MIN, -2, -2}));
+  CHECK_ERROR(ValueError, "remainder: integer division by zero",
+              b.remainder_(rt::tensor({1, 0, 1})));
+  CHECK_ERROR(ValueError, "division by zero", rt::ones(1, {.dtype = rt::uint8}).floor_divide(256));
+  CHECK_SAME(b, rt::tensor({-1, 3, -3}));
+}
+
+TEST_CASE("floor division of floats follows the remainder") {
+  const auto a = rt::tensor({1.0, -1.0, 1.0, 0.0, -1.0}, {.dtype = rt::float64});
+  const auto b = rt::tensor({0.1, inf, 0.0, 0.0, 3.0}, {.dtype = rt::float64});
+  CHECK_SAME(rt::floor_divide(a, b), rt::tensor({9.0, -1.0, inf, not_a_number, -1.0}, a.options()));
+}
+
+TEST_CASE("integer powers are exact") {
+  CHECK_SAME(rt::pow(rt::tensor({3, -1, -1, 2, 0}), rt::tensor({39, -3, -4, -1, 0})),
+             rt::tensor({4052555153018976267, -1, 1, 0, 1}));
+  CHECK_ERROR(ValueError, "no power of -1", rt::pow(rt::tensor({2}), -1));
+}
+
+TEST_CASE("pow has finite gradients at a base of zero") {
+  for (const bool create_graph : {false, true}) {
+    const auto base = leaf({0.0, 0.0, 0.0, 3.0});
+    const auto power = leaf({3.0, 1.0, 0.0, 2.0});
+    const auto result = rt::pow(base, power);
+    const auto grads =
+        rt::autograd::grad({result.sum()}, {base, power}, {.create_graph = create_graph});
+    CHECK_CLOSE(result, rt::tensor({0.0, 0.0, 1.0, 9.0}));
+    CHECK_CLOSE(grads[0], rt::tensor({0.0, 1.0, 0.0, 6.0}));
+    CHECK_CLOSE(grads[1], rt::tensor({0.0, 0.0, 0.0, 9 * std::log(3.0)}));
+  }
+}
+
+TEST_CASE("where selects gradients, and only a singular op before it gives NaN") {
+  const auto keep = rt::tensor({false, true});
+  const auto after = leaf({0.0, 4.0});
+  rt::where(keep, after, 1).log().sum().backward();
+  CHECK_SAME(after.grad(), rt::tensor({0.0, 0.25}));
+  const auto before = leaf({0.0, 4.0});
+  rt::where(keep, before.log(), 0).sum().backward();
+  CHECK_SAME(before.grad(), rt::tensor({not_a_number, 0.25}));
+}
+
+TEST_CASE("a saturated sigmoid has a zero gradient") {
+  const auto x = leaf({-300.0, 0.0, 300.0});
+  x.sigmoid().sum().backward();
+  CHECK_SAME(x.grad(), rt::tensor({0.0, 0.25, 0.0}));
+}
+
+TEST_CASE("tied operands of maximum share the gradient") {
+  const auto x = leaf({9.0, 1.0, 10.0});
+  rt::maximum(x, rt::full(3, 9.0)).sum().backward();
+  CHECK_SAME(x.grad(), rt::tensor({0.5, 0.0, 1.0}));
+}
+
+TEST_CASE("NaN survives relu, clamp, maximum and minimum, in the vector body and the tail") {
+  for (const rt::DType dtype : {rt::float16, rt::float32, rt::float64}) {
+    const auto x = rt::full(35, -1, {.dtype = dtype});
+    x[rt::tensor({2, 34})] = not_a_number;
+    const auto zeros = rt::zeros_like(x);
+    for (const auto& y : {x.relu(), x.clamp({.min = 0}), x.clamp({.max = 0}), x.clamp(0, 1),
+                          zeros.maximum(x), x.maximum(zeros), zeros.minimum(x), x.minimum(zeros)}) {
+      CHECK_SAME(y.isnan().nonzero(), rt::tensor({{2}, {34}}));
+    }
+  }
+}
+
+TEST_CASE("logaddexp, xlogy and nan_to_num take infinities") {
+  CHECK_CLOSE(
+      rt::logaddexp(rt::tensor({inf, -inf, -inf, 1000.0}), rt::tensor({inf, -inf, 2.0, 1000.0})),
+      rt::tensor({inf, -inf, 2.0, 1000 + std::log(2.0)}));
+  CHECK_SAME(rt::xlogy(0, rt::tensor({0.0, inf, not_a_number})),
+             rt::tensor({0.0, 0.0, not_a_number}));
+  CHECK_SAME(
+      rt::tensor({not_a_number, inf, -inf}, {.dtype = rt::float16}).nan_to_num({.neginf = -1}),
+      rt::tensor({0, 65504, -1}, {.dtype = rt::float16}));
+}
+
+TEST_CASE("an in-place op reads an operand that overlaps it as it was") {
+  const auto m = rt::arange(12.0).view({3, 4});
+  const auto square = m.slice(1, 0, 3);
+  const auto expected = square + square.t();
+  CHECK_SAME(square.add_(square.t()), expected);
+}
+
+TEST_CASE("pointwise ops keep channels last") {
+  const auto x = rt::ones({2, 3, 4, 5}).contiguous(rt::MemoryFormat::channels_last);
+  CHECK((x.exp() + rt::ones({3, 1, 1})).stride() == x.stride());
+}

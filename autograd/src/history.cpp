@@ -6,6 +6,7 @@
 #include "retape/autograd/region.h"
 #include "retape/autograd/thread_state.h"
 #include "retape/core/layout.h"
+#include "retape/core/make.h"
 
 namespace retape::detail {
 namespace {
@@ -55,7 +56,7 @@ void refresh(TensorImpl& view, const TensorImpl& root) {
   static constinit std::mutex mutex;
   const std::lock_guard lock(mutex);
   if (view.history.epoch == root.history.epoch) return;
-  if (root.history.requires_grad) {
+  if (root.history.requires_grad || view.history.requires_grad) {
     auto node = Ref<Node>::adopt(new StaleView(root, view));
     node->edges.push_back(current_edge(root));
     node->outputs.emplace_back(handle(view));
@@ -92,25 +93,44 @@ void set_edge(TensorImpl& tensor, Edge edge) {
 void mark_view(const Tensor& view, const Tensor& base, bool grad_enabled) {
   History& history = view.impl().history;
   const History& of_base = base.impl().history;
-  history.root = of_base.root ? of_base.root : Ref<TensorImpl>::share(&base.impl());
+  TensorImpl* root = of_base.untracked ? of_base.root.get() : tracked_root(base.impl());
+  history.root = Ref<TensorImpl>::share(root ? root : &base.impl());
   history.epoch = history.root->history.epoch;
-  history.untracked = !grad_enabled || of_base.untracked;
+  // NoGrad cuts a view off only from a history that exists. Otherwise the many results that are
+  // views of a temporary would refuse recorded writes for ever.
+  history.untracked = of_base.untracked || (!grad_enabled && requires_grad(base.impl()));
+}
+
+void become_view(const Tensor& tensor, const Tensor& view, bool same_cells) {
+  TensorImpl& impl = tensor.impl();
+  if (!same_cells && !impl.history.untracked && !tracked_root(impl)) {
+    const Tensor whole = alias(tensor);
+    whole.impl().history = impl.history;
+    impl.history.root = Ref<TensorImpl>::share(&whole.impl());
+  }
+  const TensorImpl& shown = view.impl();
+  impl.contiguous = shown.contiguous;
+  impl.offset = shown.offset;
+  impl.numel = shown.numel;
+  impl.shape = shown.shape;
+  impl.strides = shown.strides;
+  if (shown.history.requires_grad) set_edge(impl, current_edge(shown));
 }
 
 void check_recordable_write(std::string_view op, const Tensor& target) {
   const TensorImpl& impl = target.impl();
   RETAPE_CHECK(!impl.history.untracked, AutogradError,
-               "{}: this view was made under NoGrad, so a write to it cannot be recorded; make "
+               "{}_: this view was made under NoGrad, so a write to it cannot be recorded; make "
                "the view and write to it either both under NoGrad or both outside",
                op);
   const TensorImpl* root = tracked_root(impl);
   RETAPE_CHECK(!is_leaf_requiring_grad(root ? *root : impl), AutogradError,
-               "{}: {} that requires grad cannot be changed in place; do it under rt::NoGrad, or "
+               "{}_: {} that requires grad cannot be changed in place; do it under rt::NoGrad, or "
                "clone the tensor first",
                op, root ? "a view of a leaf" : "a leaf");
   RETAPE_CHECK(!root || root->contiguous || !may_overlap_itself(root->shape, root->strides),
                AutogradError,
-               "{}: this is a view of a tensor whose elements overlap, so a write to it cannot be "
+               "{}_: this is a view of a tensor whose elements overlap, so a write to it cannot be "
                "recorded; clone the tensor first",
                op);
 }

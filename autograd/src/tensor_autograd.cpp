@@ -107,12 +107,20 @@ void Tensor::set_data(const Tensor& data) const {
   if (self.history.owns_node && !keeps_accumulator) {
     self.history.node->disown();
     self.history.owns_node = false;
+    ++self.history.epoch;
     Accumulator& accumulator = accumulator_for(*this);
     if (old_grad.defined() && same_type(old_grad, data)) accumulator.set_grad(old_grad);
   }
 }
 
 Tensor Tensor::detach() const { return detail::alias(*this); }
+
+const Tensor& Tensor::detach_() const {
+  detail::History& history = impl().history;
+  if (history.owns_node) return requires_grad_(false);
+  history = {.node = {}, .root = {}, .epoch = history.epoch};
+  return *this;
+}
 
 std::string detail::grad_fn_label(const Tensor& tensor) {
   const autograd::Node* node = tensor.grad_fn();

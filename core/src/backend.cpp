@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "devices.h"
 #include "retape/core/error.h"
 
 namespace retape::kernels {
@@ -84,3 +85,19 @@ Backend& backend(DeviceType type) {
 }
 
 }  // namespace retape::kernels
+
+namespace retape {
+
+kernels::Backend* detail::backend_if_loaded(DeviceType type) {
+  return kernels::loaded[static_cast<int>(type)].load(std::memory_order_acquire);
+}
+
+kernels::Backend& detail::backend_with(Device device) {
+  kernels::Backend& backend = kernels::backend(device.type());
+  RETAPE_CHECK(device.index() < backend.device_count(), DeviceError,
+               "there is no device {}: this machine has {} of that type", device,
+               backend.device_count());
+  return backend;
+}
+
+}  // namespace retape

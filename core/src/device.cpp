@@ -1,8 +1,9 @@
 #include "retape/core/device.h"
 
+#include <atomic>
 #include <charconv>
 
-#include "retape/core/backend.h"
+#include "devices.h"
 #include "retape/core/error.h"
 
 namespace retape {
@@ -25,7 +26,25 @@ Device parse(std::string_view name) {
   detail::fail<DeviceError>(R"(device: "{}" is no device; write "cpu", "cuda" or "cuda:1")", name);
 }
 
+struct Usage {
+  std::atomic<int64_t> now;
+  std::atomic<int64_t> most;
+};
+
+Usage& usage_of(Device device) {
+  static constinit Usage usage[device_type_count][UINT8_MAX + 1] = {};
+  return usage[static_cast<int>(device.type())][device.index()];
+}
+
 }  // namespace
+
+void detail::count_allocated(Device device, int64_t bytes) noexcept {
+  Usage& usage = usage_of(device);
+  const int64_t now = usage.now += bytes;
+  int64_t most = usage.most;
+  while (most < now && !usage.most.compare_exchange_weak(most, now)) {
+  }
+}
 
 Device::Device(DeviceType type, int index) : type_(type), index_(static_cast<uint8_t>(index)) {
   const int highest = is_cpu() ? 0 : UINT8_MAX;
@@ -47,6 +66,18 @@ int cuda::device_count() {
   } catch (const DeviceError&) {
     return 0;
   }
+}
+
+void cuda::synchronize(int device) {
+  detail::backend_with({DeviceType::cuda, device}).synchronize(device);
+}
+
+int64_t cuda::memory_allocated(int device) { return usage_of({DeviceType::cuda, device}).now; }
+
+int64_t cuda::max_memory_allocated(int device) { return usage_of({DeviceType::cuda, device}).most; }
+
+void cuda::empty_cache() {
+  if (kernels::Backend* plugin = detail::backend_if_loaded(DeviceType::cuda)) plugin->empty_cache();
 }
 
 }  // namespace retape

@@ -2,8 +2,7 @@
 
 #include <new>
 
-#include "retape/core/backend.h"
-#include "retape/core/error.h"
+#include "devices.h"
 #include "retape/core/memory.h"
 
 namespace retape::detail {
@@ -20,13 +19,11 @@ Ref<Storage> Storage::allocate(size_t bytes, Device device) {
     auto* block = static_cast<std::byte*>(detail::allocate(header_bytes + bytes));
     return Ref<Storage>::adopt(new (block) Storage(block + header_bytes, bytes, device));
   }
-  kernels::Backend& backend = kernels::backend(device.type());
-  RETAPE_CHECK(device.index() < backend.device_count(), DeviceError,
-               "there is no device {}: this machine has {} of that type", device,
-               backend.device_count());
+  kernels::Backend& backend = backend_with(device);
   auto storage =
       Ref<Storage>::adopt(new (detail::allocate(header_bytes)) Storage(nullptr, bytes, device));
   if (bytes > 0) storage->data_ = static_cast<std::byte*>(backend.allocate(bytes, device.index()));
+  count_allocated(device, static_cast<int64_t>(bytes));
   return storage;
 }
 
@@ -48,6 +45,7 @@ void Storage::destroy() noexcept {
     block_bytes += bytes_;
   } else if (data_) {
     kernels::backend(device_.type()).deallocate(data_, bytes_, device_.index());
+    count_allocated(device_, -static_cast<int64_t>(bytes_));
   }
   deallocate(this, block_bytes);
 }

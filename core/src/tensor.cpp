@@ -28,6 +28,14 @@ bool Tensor::is_contiguous(MemoryFormat format) const {
          detail::same_strides(shape(), stride(), detail::channels_last_strides(shape()));
 }
 
+std::string Tensor::type() const {
+  constexpr const char* names[dtype_count] = {"Bool",  "Byte",   "Char",         "Short",
+                                              "Int",   "Long",   "Half",         "BFloat16",
+                                              "Float", "Double", "ComplexFloat", "ComplexDouble"};
+  const std::string place = device().is_cpu() ? "" : to_string(device().type()) + ".";
+  return fmt::format("retape.{}{}Tensor", place, names[static_cast<int>(dtype())]);
+}
+
 Scalar Tensor::item() const {
   RETAPE_CHECK(numel() == 1, ShapeError,
                "item: expected one element, got shape {}; reduce it, or use to_vector", shape());

@@ -1,6 +1,7 @@
 // The generic path that every op takes.
 
 #include "op_node.h"
+#include "overlap.h"
 #include "retape/autograd/history.h"
 #include "retape/autograd/thread_state.h"
 #include "retape/core/layout.h"
@@ -69,12 +70,10 @@ void record(const OpInfo& info, const void* op, Inputs inputs, TensorList& resul
 void check_writable(const OpInfo& info, const TensorImpl& target) {
   RETAPE_CHECK(!target.storage->is_read_only(), ValueError,
                "{}_: the tensor borrows read-only memory; clone it first", info.name);
-  for (int64_t d = 0; !target.contiguous && d < target.shape.size(); ++d) {
-    RETAPE_CHECK(target.strides[d] != 0 || target.shape[d] == 1, ShapeError,
-                 "{}_: the tensor is expanded along dim {}, so several of its elements share one "
-                 "cell; clone it first",
-                 info.name, d);
-  }
+  RETAPE_CHECK(target.contiguous || !overlaps_itself(target.shape, target.strides), ShapeError,
+               "{}_: the tensor is expanded or unfolded (shape {}, strides {}), so several of its "
+               "elements share one cell; clone it first",
+               info.name, target.shape, target.strides);
 }
 
 // A view made under NoGrad requires no grad itself, yet writing to it changes a root that may.

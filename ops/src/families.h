@@ -6,14 +6,22 @@
 namespace retape::detail {
 
 void register_filled_ops();
+void register_range_ops();
 void register_random_ops();
 void register_copy_ops();
 void register_reshape_ops();
 void register_reorder_ops();
 void register_slice_ops();
 void register_reinterpret_ops();
+void register_split_ops();
+void register_join_ops();
+void register_repeat_ops();
+void register_rearrange_ops();
 void register_selection_ops();
 void register_gather_ops();
+void register_scatter_ops();
+void register_mask_ops();
+void register_subscript_ops();
 void register_unary_ops();
 void register_elementary_ops();
 void register_arithmetic_ops();

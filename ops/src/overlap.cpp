@@ -1,6 +1,8 @@
 #include "overlap.h"
 
+#include <algorithm>
 #include <cstdint>
+#include <vector>
 
 #include "retape/core/layout.h"
 
@@ -21,6 +23,19 @@ uintptr_t end_of(const Tensor& tensor) {
 bool spans_overlap(const Tensor& a, const Tensor& b) {
   return a.device() == b.device() && a.numel() > 0 && b.numel() > 0 && start_of(a) < end_of(b) &&
          start_of(b) < end_of(a);
+}
+
+bool overlaps_itself(const Shape& shape, const Strides& strides) {
+  if (!may_overlap_itself(shape, strides)) return false;
+  if (checked_numel("overlap", shape) > extent(shape, strides)) return true;
+  // Dims that interleave without meeting are rare enough to settle by listing the cells.
+  std::vector<int64_t> cells = {0};
+  for (int64_t d = 0; d < shape.size(); ++d) {
+    const int64_t count = std::ssize(cells);
+    for (int64_t i = 0; i < count * (shape[d] - 1); ++i) cells.push_back(cells[i] + strides[d]);
+  }
+  std::ranges::sort(cells);
+  return std::ranges::adjacent_find(cells) != cells.end();
 }
 
 bool must_copy_before_write(std::string_view op, const Tensor& target, const Tensor& source) {

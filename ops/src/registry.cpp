@@ -10,14 +10,22 @@ namespace {
 
 void register_builtins() {
   detail::register_filled_ops();
+  detail::register_range_ops();
   detail::register_random_ops();
   detail::register_copy_ops();
   detail::register_reshape_ops();
   detail::register_reorder_ops();
   detail::register_slice_ops();
   detail::register_reinterpret_ops();
+  detail::register_split_ops();
+  detail::register_join_ops();
+  detail::register_repeat_ops();
+  detail::register_rearrange_ops();
   detail::register_selection_ops();
   detail::register_gather_ops();
+  detail::register_scatter_ops();
+  detail::register_mask_ops();
+  detail::register_subscript_ops();
   detail::register_unary_ops();
   detail::register_elementary_ops();
   detail::register_arithmetic_ops();

@@ -1,3 +1,5 @@
+#include <cstdlib>
+
 #include "cast.h"
 #include "install.h"
 #include "retape/core/threads.h"
@@ -13,7 +15,8 @@ constexpr int64_t tile = 32;
 int source_inner_dim(const Plan& plan) {
   int inner = 0;
   for (int d = 1; d < plan.rank; ++d) {
-    if (plan.strides[d][1] != 0 && plan.strides[d][1] < plan.strides[inner][1]) inner = d;
+    const int64_t step = std::abs(plan.strides[d][1]);
+    if (step != 0 && step < std::abs(plan.strides[inner][1])) inner = d;
   }
   return inner;
 }

@@ -1,7 +1,8 @@
 #include "retape/kernels/indexing.h"
 
 #include <algorithm>
-#include <cstring>
+#include <functional>
+#include <type_traits>
 
 #include "cast.h"
 #include "install.h"
@@ -65,18 +66,37 @@ void put_each(const Plan& plan, const Write& write) {
     const Run<T> out(plan, cursor, 0);
     const Run<const T> in(plan, cursor, 1);
     const Run<const int64_t> offsets(plan, cursor, 2);
+    if (offsets.stride == 0 && out.stride == sizeof(T) && in.stride == sizeof(T)) {
+      T* __restrict row = out[0] + *offsets[0];
+      for (int64_t i = 0; i < count; ++i) write(row[i], in[0][i]);
+      return;
+    }
     for (int64_t i = 0; i < count; ++i) write(out[i][*offsets[i]], *in[i]);
   });
 }
 
-void put(const Plan& plan, bool accumulate) {
-  if (!accumulate) {
+/// Integers go through an unsigned type, in which overflow wraps.
+template <class T, class Operation>
+T combined(T a, T b, Operation operation) {
+  using Wide = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
+  return static_cast<T>(operation(static_cast<Wide>(a), static_cast<Wide>(b)));
+}
+
+void put(const Plan& plan, ScatterReduce reduce) {
+  if (reduce == ScatterReduce::none) {
     switch_size(plan.operands[0].dtype,
                 [&]<class T>() { put_each<T>(plan, [](T& cell, T value) { cell = value; }); });
     return;
   }
   switch_dtype(plan.operands[0].dtype, [&]<class T>() {
-    put_each<T>(plan, [](T& cell, T value) { cell = static_cast<T>(cell + value); });
+    if constexpr (!detail::HalfFloat<T>) {
+      if (reduce == ScatterReduce::add) {
+        put_each<T>(plan, [](T& cell, T value) { cell = combined(cell, value, std::plus()); });
+      } else {
+        put_each<T>(plan,
+                    [](T& cell, T value) { cell = combined(cell, value, std::multiplies()); });
+      }
+    }
   });
 }
 

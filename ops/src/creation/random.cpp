@@ -14,6 +14,8 @@ namespace {
 
 using detail::as_leaf;
 
+bool holds_everywhere(const Tensor& condition) { return condition.all().item<bool>(); }
+
 /// Claims the random bits that fill `values`.
 GeneratorState claim(Generator* generator, const Tensor& values) {
   const int64_t blocks = (values.numel() * values.element_size() + 15) / 16;
@@ -78,13 +80,88 @@ Tensor integers(const Shape& shape, int64_t low, uint64_t range, const RandomOpt
 void check_integers_fit(const char* op, int64_t lowest, int64_t highest, DType dtype) {
   RETAPE_CHECK(!is_complex(dtype), DTypeError, "{}: it is not defined for {}", op, dtype);
   const Tensor bounds = tensor({lowest, highest});
-  RETAPE_CHECK((bounds.to(dtype).to(int64) != bounds).sum().item<int64_t>() == 0, ValueError,
+  RETAPE_CHECK(holds_everywhere(bounds.to(dtype).to(int64) == bounds), ValueError,
                "{}: {} cannot hold the integers from {} to {}", op, dtype, lowest, highest);
 }
 
 Tensor laid_out_like(const Tensor& model, const Tensor& values, const RandomOptions& options) {
   if (model.is_contiguous()) return as_leaf(values, options.requires_grad);
   return as_leaf(empty_like(model, values.options()).copy_(values), options.requires_grad);
+}
+
+/// The base of ops whose result is drawn, and so does not vary with their inputs.
+struct Drawn {
+  static constexpr bool mixes_devices = true;
+  Generator* generator;
+
+  static TensorList backward(const Context& c) {
+    TensorList grads;
+    for (int64_t i = 0; i < c.input_count(); ++i) {
+      grads.push_back(c.wants(i) ? zeros(c.shape(i), {c.dtype(i), c.device(i)}) : Tensor());
+    }
+    return grads;
+  }
+
+  RandomOptions like(const Tensor& x) const { return {generator, x.dtype(), x.device()}; }
+};
+
+struct Uniform : Drawn {
+  static constexpr const char* name = "uniform";
+  double from;
+  double to;
+
+  void update(const Tensor& x) const { x.copy_(uniform("uniform_", x.shape(), from, to, like(x))); }
+};
+
+struct Normal : Drawn {
+  static constexpr const char* name = "normal";
+
+  Tensor forward(const Tensor& mean, const Tensor& std) const {
+    RETAPE_CHECK(!std.is_complex(), DTypeError, "normal: the standard deviation cannot be {}",
+                 std.dtype());
+    RETAPE_CHECK(holds_everywhere(std >= 0), ValueError,
+                 "normal: a standard deviation is negative or NaN");
+    const Tensor& model = mean.impl().is_number ? std : mean;
+    const DType dtype = model.impl().is_number ? get_default_dtype() : model.dtype();
+    const Tensor noise = gaussian(name, detail::broadcast_shapes(name, mean.shape(), std.shape()),
+                                  0, 1, {generator, detail::widened(dtype), model.device()});
+    return noise.mul_(std).add_(mean).to(dtype);
+  }
+  void update(const Tensor& x, const Tensor& mean, const Tensor& std) const {
+    x.copy_(gaussian("normal_", x.shape(), mean.item<double>(), std.item<double>(), like(x)));
+  }
+};
+
+struct Bernoulli : Drawn {
+  static constexpr const char* name = "bernoulli";
+
+  Tensor forward(const Tensor& p) const { return successes(name, p, p).to(p.dtype()); }
+  void update(const Tensor& x, const Tensor& p) const {
+    RETAPE_CHECK(!x.is_complex(), DTypeError, "bernoulli_: it is not defined for {}", x.dtype());
+    RETAPE_CHECK(detail::broadcasts_to(p.shape(), x.shape()), ShapeError,
+                 "bernoulli_: probabilities of shape {} do not broadcast to the tensor's shape {}",
+                 p.shape(), x.shape());
+    x.copy_(successes("bernoulli_", x, p.impl().is_number ? p.to(float64) : p));
+  }
+
+  Tensor successes(const char* op, const Tensor& x, const Tensor& p) const {
+    RETAPE_CHECK(p.is_floating_point(), DTypeError,
+                 "{}: probabilities must be floating-point, got {}", op, p.dtype());
+    RETAPE_CHECK(holds_everywhere((p >= 0) & (p <= 1)), ValueError,
+                 "{}: probabilities must lie between 0 and 1", op);
+    return uniform(op, x.shape(), 0, 1, {generator, detail::widened(p.dtype()), x.device()}) < p;
+  }
+};
+
+/// Each row in float64 and with 1 as its largest weight, so that sums stay finite.
+Tensor relative_weights(const Tensor& x) {
+  const Tensor weights = x.detach().to(float64);
+  RETAPE_CHECK(holds_everywhere((weights >= 0) & (weights < HUGE_VAL)), ValueError,
+               "multinomial: a weight is negative, infinite or NaN");
+  const Tensor largest = weights.amax(-1, {.keepdim = true});
+  RETAPE_CHECK(holds_everywhere(largest > 0), ValueError,
+               "multinomial: the weights of a row are all zero");
+  return weights / largest;
 }
 
 }  // namespace
@@ -108,11 +185,49 @@ Tensor randn_like(const Tensor& input, const RandomOptions& options) {
 }
 
 const Tensor& Tensor::uniform_(double from, double to, const GeneratorOptions& options) const {
-  return copy_(uniform("uniform_", shape(), from, to, {options.generator, dtype(), device()}));
+  return call_in_place(Uniform{{options.generator}, from, to}, *this);
 }
 
 const Tensor& Tensor::normal_(double mean, double std, const GeneratorOptions& options) const {
-  return copy_(gaussian("normal_", shape(), mean, std, {options.generator, dtype(), device()}));
+  return call_in_place(Normal{{options.generator}}, *this, *Operand(mean), *Operand(std));
+}
+
+Tensor normal(const Operand& mean, const Operand& std, const GeneratorOptions& options) {
+  return call(Normal{{options.generator}}, *mean, *std);
+}
+
+Tensor normal(double mean, double std, const Shape& shape, const RandomOptions& options) {
+  return as_leaf(gaussian("normal", shape, mean, std, options), options.requires_grad);
+}
+
+Tensor Tensor::bernoulli(const GeneratorOptions& options) const {
+  return call(Bernoulli{{options.generator}}, *this);
+}
+
+const Tensor& Tensor::bernoulli_(const Operand& p, const GeneratorOptions& options) const {
+  return call_in_place(Bernoulli{{options.generator}}, *this, *p);
+}
+
+Tensor Tensor::multinomial(int64_t num_samples, const MultinomialOptions& options) const {
+  RETAPE_CHECK(dim() == 1 || dim() == 2, ShapeError,
+               "multinomial: expected weights in 1 or 2 dims, got shape {}", shape());
+  RETAPE_CHECK(is_floating_point(), DTypeError,
+               "multinomial: the weights must be floating-point, got {}", dtype());
+  RETAPE_CHECK(num_samples > 0, ValueError,
+               "multinomial: the number of samples must be positive, got {}", num_samples);
+  RETAPE_CHECK(size(-1) >= (options.replacement ? 1 : num_samples), ShapeError,
+               "multinomial: {} samples cannot be drawn from {} categories{}", num_samples,
+               size(-1), options.replacement ? "" : " without replacement");
+  const Tensor weights = relative_weights(*this);
+  const RandomOptions draws{options.generator, float64, device()};
+  if (!options.replacement) {
+    // A race: each category arrives after an exponential time, with its weight as the rate.
+    return (weights / -rand(shape(), draws).log()).topk(num_samples).indices;
+  }
+  Shape samples = shape();
+  samples.back() = num_samples;
+  const Tensor ends = weights.cumsum(-1);
+  return searchsorted(ends, rand(samples, draws) * ends.slice(-1, -1), {.right = true});
 }
 
 Tensor randint(int64_t low, int64_t high, const Shape& shape, const RandomOptions& options) {
@@ -134,8 +249,8 @@ Tensor randperm(int64_t n, const RandomOptions& options) {
 }
 
 void detail::register_random_ops() {
-  OpFamily("random").add_composites(
-      {"rand", "randn", "rand_like", "randn_like", "uniform", "normal", "randint", "randperm"});
+  OpFamily("random").add<Uniform, Normal, Bernoulli>().add_composites(
+      {"rand", "randn", "rand_like", "randn_like", "randint", "randperm", "multinomial"});
 }
 
 }  // namespace retape

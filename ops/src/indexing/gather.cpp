@@ -1,8 +1,8 @@
-// Ops that read by index along one dim, and nonzero, which makes indices.
+// Ops that read by index along one dim.
 
 #include "families.h"
-#include "indexing/selection.h"
-#include "retape/kernels/indexing.h"
+#include "indexing/along_dim.h"
+#include "retape/core/layout.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 
@@ -10,55 +10,63 @@ namespace retape {
 namespace {
 
 using detail::Selection;
+using detail::with_a_dim;
 
-struct Nonzero {
-  static constexpr const char* name = "nonzero";
-  static constexpr bool no_derivative = true;
+struct IndexSelect : detail::Take {
+  static constexpr const char* name = "index_select";
+};
 
-  static Tensor forward(const Tensor& x) {
-    if (x.numel() == 0) return empty({0, x.dim()}, {.dtype = int64, .device = x.device()});
-    return kernels::nonzero.on(x)(x.to(bool_).contiguous());
-  }
+struct Gather : detail::Take {
+  static constexpr const char* name = "gather";
 };
 
 }  // namespace
 
 Tensor Tensor::index_select(int64_t dim, const Tensor& index) const {
-  const int64_t d = detail::wrap_dim("index_select", dim, this->dim());
-  detail::check_index_dtype("index_select", index);
-  RETAPE_CHECK(index.dim() <= 1, IndexError,
-               "index_select: the index must have at most one dim, got shape {}", index.shape());
+  constexpr const char* op = IndexSelect::name;
+  const int64_t d = detail::wrap_dim(op, dim, this->dim());
   if (this->dim() == 0) {
-    RETAPE_CHECK(index.numel() == 1, ShapeError,
-                 "index_select: a 0-d tensor takes one index, got {}", index.numel());
+    RETAPE_CHECK(index.numel() == 1, ShapeError, "{}: a 0-d tensor takes one index, got {}", op,
+                 index.numel());
     return view(1).index_select(0, index).view({});
   }
-  Shape spread = Shape::filled(this->dim() - d, 1);
-  spread[0] = index.numel();
-  const Tensor positions = index.view(spread);
-  return detail::take(Selection::slices("index_select", shape(), d, index.numel()), *this,
-                      InputList(positions));
+  const Tensor positions = detail::slice_index(op, *this, d, index);
+  return call(IndexSelect{{Selection::slices(op, shape(), d, index.numel())}}, *this, positions);
 }
 
 Tensor Tensor::gather(int64_t dim, const Tensor& index) const {
-  const int64_t d = detail::wrap_dim("gather", dim, this->dim());
+  constexpr const char* op = Gather::name;
+  const int64_t d = detail::wrap_dim(op, dim, this->dim());
   if (index.numel() == 0) return flatten().slice(0, 0, 0).clone().view(index.shape());
-  detail::check_index_dtype("gather", index);
-  if (this->dim() == 0) return view(1).gather(d, index);
   if (index.dim() == 0) return gather(d, index.view(1)).view({});
-  bool fits = index.dim() == this->dim();
-  for (int64_t i = 0; fits && i < index.dim(); ++i) fits = i == d || index.size(i) <= size(i);
-  RETAPE_CHECK(fits, ShapeError,
-               "gather: an index of shape {} must have the rank of shape {}, and exceed it in no "
-               "dim but {}",
-               index.shape(), shape(), d);
-  return detail::take(Selection::elements("gather", index.shape(), d), *this, InputList(index));
+  const Tensor base = with_a_dim(*this);
+  detail::check_element_index(op, base, d, index);
+  return call(Gather{{Selection::elements(op, index.shape(), d)}}, base, index);
 }
 
-Tensor Tensor::nonzero() const { return call(Nonzero(), *this); }
+Tensor Tensor::take_along_dim(const Tensor& indices, std::optional<int64_t> dim) const {
+  constexpr const char* op = "take_along_dim";
+  RETAPE_CHECK(indices.dtype() == int64, DTypeError, "{}: the indices must be int64, got {}", op,
+               indices.dtype());
+  if (!dim) return flatten().take_along_dim(indices.flatten(), 0);
+  RETAPE_CHECK(indices.dim() == this->dim(), ShapeError,
+               "{}: indices of shape {} must have the rank of shape {}", op, indices.shape(),
+               shape());
+  const int64_t d = detail::wrap_dim(op, *dim, this->dim());
+  if (this->dim() == 0) return take_along_dim(indices).view({});
+
+  Shape across = shape();
+  across[d] = 1;
+  Selection selection =
+      Selection::elements(op, detail::broadcast_shapes(op, across, indices.shape()), d);
+  selection.wraps = true;
+  across = selection.shape;
+  across[d] = size(d);
+  return call(Gather{{selection}}, across == shape() ? *this : expand(across), indices);
+}
 
 void detail::register_gather_ops() {
-  OpFamily("indexing").add<Nonzero>().add_composites({"index_select", "gather"});
+  OpFamily("indexing").add<IndexSelect, Gather>().add_composites({"take_along_dim"});
 }
 
 }  // namespace retape

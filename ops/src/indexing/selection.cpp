@@ -22,7 +22,8 @@ Tensor offsets_of(const Selection& selection, const Tensor& base, Inputs indices
     const Tensor index = indices[i].to(int64);
     kernels::add_offsets.on(base)(
         kernels::Plan(shape, InputList(offsets, index)),
-        {selection.op, dim, base.shape()[dim], base.stride()[dim], selection.wraps});
+        {selection.op, selection.reported.empty() ? dim : selection.reported[i], base.shape()[dim],
+         base.stride()[dim], selection.wraps});
   }
   return offsets;
 }
@@ -46,66 +47,91 @@ InputList saved_from(const Context& c, int64_t first) {
   return inputs;
 }
 
-/// Inputs: the base, then the indices.
-struct Take {
-  static constexpr const char* name = "index";
-  Selection selection;
+void read(const Tensor& result, const Tensor& source, const Tensor& offsets) {
+  kernels::take.on(source)(kernels::Plan(source.shape(), InputList(result, source, offsets)));
+}
 
-  Tensor forward(Inputs inputs) const {
-    const Tensor& base = inputs[0];
-    const Tensor offsets = offsets_of(selection, base, inputs.after(1));
-    Tensor result = make_empty(selection.shape, base.dtype(), base.device());
-    if (result.numel() == 0) return result;
-    const Tensor source = followed(selection, base);
-    kernels::take.on(base)(kernels::Plan(selection.shape, InputList(result, source, offsets)));
-    return result;
-  }
-  static void save(Saver& saver) { save_from(saver, 1); }
-  TensorList backward(const Context& c) const {
-    TensorList grads = zeros(c.shape(0), c.grad().options());
-    put_(selection, grads[0], saved_from(c, 1), c.grad(), true);
-    grads.resize(c.input_count());
-    return grads;
-  }
-};
+void write(const Tensor& target, const Tensor& values, const Tensor& offsets,
+           ScatterReduce reduce = ScatterReduce::none) {
+  kernels::put.on(target)(kernels::Plan(target.shape(), InputList(target, values, offsets)),
+                          reduce);
+}
 
-/// Inputs: the base, the values, then the indices.
-struct Put {
-  static constexpr const char* name = "index_put";
-  Selection selection;
-  bool accumulate;
-
-  void update(Inputs inputs) const {
-    const Tensor& base = inputs[0];
-    RETAPE_CHECK(inputs[1].dtype() == base.dtype(), DTypeError,
-                 "{}: the tensor is {}, but the values are {}; convert them with to()",
-                 selection.op, base.dtype(), inputs[1].dtype());
-    RETAPE_CHECK(broadcasts_to(inputs[1].shape(), selection.shape), ShapeError,
-                 "{}: values of shape {} do not broadcast to the selected shape {}", selection.op,
-                 inputs[1].shape(), selection.shape);
-    const Tensor offsets = offsets_of(selection, base, inputs.after(2));
-    const Tensor target = followed(selection, base);
-    if (target.numel() == 0) return;
-    const Tensor values = spans_overlap(base, inputs[1]) ? inputs[1].clone() : inputs[1];
-    kernels::put.on(base)(kernels::Plan(selection.shape, InputList(target, values, offsets)),
-                          accumulate);
-  }
-  static void save(Saver& saver) { save_from(saver, 2); }
-  TensorList backward(const Context& c) const {
-    const InputList indices = saved_from(c, 2);
-    TensorList grads;
-    grads.resize(c.input_count());
-    if (c.wants(0)) {
-      grads[0] = accumulate ? c.grad()
-                            : put_(selection, c.grad().clone(), indices,
-                                   zeros({}, c.grad().options()), false);
-    }
-    if (c.wants(1)) grads[1] = take(selection, c.grad(), indices);
-    return grads;
-  }
-};
+// 16-bit floats are combined in a float32 twin of the base, of which only the selected cells are
+// ever set or read.
+void combine_widened(const Tensor& base, const Tensor& target, const Tensor& values,
+                     const Tensor& offsets, ScatterReduce reduce) {
+  const Tensor twin = make_strided(base.shape(), base.stride(), float32, base.device());
+  const Tensor wide_target = alias(twin, target.shape(), target.stride(), 0);
+  const Tensor selected = make_empty(target.shape(), base.dtype(), base.device());
+  read(selected, target, offsets);
+  const Tensor wide = selected.to(float32);
+  write(wide_target, wide, offsets);
+  write(wide_target, values.to(float32), offsets, reduce);
+  read(wide, wide_target, offsets);
+  write(target, selected.copy_(wide), offsets);
+}
 
 }  // namespace
+
+Tensor Take::forward(Inputs inputs) const {
+  const Tensor& base = inputs[0];
+  const Shape& shape = selection.shape;
+  checked_numel(selection.op, shape);
+  const Tensor offsets = offsets_of(selection, base, inputs.after(1));
+  const Tensor source = followed(selection, base);
+  const Strides strides = selection.keeps_layout && !base.is_contiguous()
+                              ? strides_like(shape, InputList(source, offsets))
+                              : contiguous_strides(shape);
+  Tensor result = make_strided(shape, strides, base.dtype(), base.device());
+  if (result.numel() > 0) read(result, source, offsets);
+  return result;
+}
+
+void Take::save(Saver& saver) { save_from(saver, 1); }
+
+TensorList Take::backward(const Context& c) const {
+  TensorList grads = zeros(c.shape(0), c.grad().options());
+  put_(selection, grads[0], saved_from(c, 1), c.grad(), true);
+  grads.resize(c.input_count());
+  return grads;
+}
+
+void Put::update(Inputs inputs) const {
+  const Tensor& base = inputs[0];
+  RETAPE_CHECK(inputs[1].dtype() == base.dtype(), DTypeError,
+               "{}: the tensor is {}, but the values are {}; convert them with to()", selection.op,
+               base.dtype(), inputs[1].dtype());
+  RETAPE_CHECK(broadcasts_to(inputs[1].shape(), selection.shape), ShapeError,
+               "{}: values of shape {} do not broadcast to the selected shape {}", selection.op,
+               inputs[1].shape(), selection.shape);
+  const Tensor offsets = offsets_of(selection, base, inputs.after(2));
+  const Tensor target = followed(selection, base);
+  if (target.numel() == 0) return;
+  if (reduce != ScatterReduce::none && widened(base.dtype()) != base.dtype()) {
+    combine_widened(base, target, inputs[1], offsets, reduce);
+  } else {
+    write(target, spans_overlap(base, inputs[1]) ? inputs[1].clone() : inputs[1], offsets, reduce);
+  }
+}
+
+void Put::save(Saver& saver) { save_from(saver, 2); }
+
+TensorList Put::backward(const Context& c) const {
+  RETAPE_CHECK(reduce != ScatterReduce::multiply, AutogradError,
+               "{}: multiplying has no derivative; detach its inputs to treat it as a constant",
+               selection.op);
+  const InputList indices = saved_from(c, 2);
+  TensorList grads;
+  grads.resize(c.input_count());
+  if (c.wants(0)) {
+    grads[0] = reduce == ScatterReduce::add
+                   ? c.grad()
+                   : put_(selection, c.grad().clone(), indices, c.grad().new_zeros({}), false);
+  }
+  if (c.wants(1)) grads[1] = take(selection, c.grad(), indices);
+  return grads;
+}
 
 Selection Selection::elements(const char* op, const Shape& index, int64_t dim) {
   Selection selection{.op = op, .shape = index, .follows = index, .indexed = dim};
@@ -120,6 +146,13 @@ Selection Selection::slices(const char* op, const Shape& base, int64_t dim, int6
   return selection;
 }
 
+Tensor as_element_of(const char* op, const Tensor& target, const Tensor& value) {
+  RETAPE_CHECK(value.dim() == 0, ShapeError, "{}: expected a number or a 0-d tensor, got shape {}",
+               op, value.shape());
+  if (value.dtype() != target.dtype()) value.item().check_fits(op, target.dtype());
+  return value.to(target.device(), target.dtype());
+}
+
 void check_index_dtype(const char* op, const Tensor& index) {
   RETAPE_CHECK(index.dtype() == int64 || index.dtype() == int32, DTypeError,
                "{}: an index must be int64 or int32, got {}", op, index.dtype());
@@ -131,7 +164,8 @@ Tensor take(const Selection& selection, const Tensor& base, Inputs indices) {
 
 const Tensor& put_(const Selection& selection, const Tensor& base, Inputs indices,
                    const Tensor& values, bool accumulate) {
-  call_in_place(Put{selection, accumulate}, InputList(base, values).add_all(indices));
+  const Put put{selection, accumulate ? ScatterReduce::add : ScatterReduce::none};
+  call_in_place(put, InputList(base, values).add_all(indices));
   return base;  // NOLINT(bugprone-return-const-ref-from-parameter): as in-place methods do
 }
 

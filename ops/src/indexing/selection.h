@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "retape/core/tensor_list.h"
+#include "retape/ops/op.h"
 
 // Every op that picks elements by index tensors is a Selection, read with take or written with put.
 
@@ -20,6 +20,10 @@ struct Selection {
   Dims indexed;
   /// Whether negative positions count from the end.
   bool wraps = false;
+  /// Whether a copy orders its dims in memory as the base does, rather than row-major.
+  bool keeps_layout = false;
+  /// If the base is a view of the user's tensor: the dims of that tensor that errors name instead.
+  Dims reported = {};
 
   /// Whole slices along `dim`, one for each element of an index that broadcasts to them.
   static Selection slices(const char* op, const Shape& base, int64_t dim, int64_t count);
@@ -27,6 +31,30 @@ struct Selection {
   /// Single elements along `dim`, one for each element of an index with the base's rank.
   static Selection elements(const char* op, const Shape& index, int64_t dim);
 };
+
+/// Reads a selection. Inputs: the base, then the indices. Ops derive from it to give it their name.
+struct Take {
+  static constexpr const char* name = "index";
+  Selection selection;
+
+  Tensor forward(Inputs inputs) const;
+  static void save(Saver& saver);
+  TensorList backward(const Context& c) const;
+};
+
+/// Writes to a selection. Inputs: the base, the values, then the indices.
+struct Put {
+  static constexpr const char* name = "index_put";
+  Selection selection;
+  ScatterReduce reduce;
+
+  void update(Inputs inputs) const;
+  static void save(Saver& saver);
+  TensorList backward(const Context& c) const;
+};
+
+/// A number, or a 0-d tensor, as an element for `target`. Throws if it does not fit the dtype.
+Tensor as_element_of(const char* op, const Tensor& target, const Tensor& value);
 
 /// Throws unless `index` is int64 or int32.
 void check_index_dtype(const char* op, const Tensor& index);

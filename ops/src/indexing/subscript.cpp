@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <span>
 
+#include "families.h"
 #include "indexing/selection.h"
-#include "retape/core/layout.h"
+#include "retape/ops/registry.h"
 #include "retape/tensor.h"
+#include "shape/view_op.h"
 
 namespace retape {
 namespace {
@@ -20,107 +22,163 @@ int64_t dims_used(const Index& index) {
   return index.kind() == Kind::tensor && is_mask(index.tensor()) ? index.tensor().dim() : 1;
 }
 
+/// The view that indices give when they pick everything.
+struct Alias : detail::ViewOp {
+  static constexpr const char* name = "alias";
+
+  static Tensor forward(const Tensor& x) { return detail::alias(x); }
+  static TensorList backward(const Context& c) { return c.grad(); }
+};
+
 /// An indexing expression taken apart: a view of the tensor, and index tensors into that view.
 class Subscript {
  public:
-  Subscript(const Tensor& tensor, std::span<const Index> indices) : view_(tensor) {
+  Subscript(const char* op, const Tensor& tensor, std::span<const Index> indices)
+      : op_(op), tensor_(tensor), view_(tensor) {
     int64_t used = 0;
     for (const Index& index : indices) used += dims_used(index);
     RETAPE_CHECK(used <= tensor.dim(), IndexError,
-                 "index: the indices use {} dims, but the tensor has shape {}", used,
+                 "{}: the indices use {} dims, but the tensor has shape {}", op, used,
                  tensor.shape());
     RETAPE_CHECK(std::ranges::count(indices, Kind::ellipsis, &Index::kind) <= 1, IndexError,
-                 "index: there can be only one ellipsis");
-    for (const Index& index : indices) add(index, tensor.dim() - used);
-    if (view_.is_same(tensor) && is_view()) view_ = tensor.view(tensor.shape());
+                 "{}: there can be only one ellipsis", op);
+    for (const Index& index : indices) {
+      const int64_t covered =
+          index.kind() == Kind::ellipsis ? tensor.dim() - used : dims_used(index);
+      add(index, covered);
+      tensor_dim_ += covered;
+    }
   }
 
-  bool is_view() const { return positions_.empty(); }
+  bool is_view() const { return pickers_.empty(); }
 
   Tensor read() {
-    if (is_view()) return view_;
+    if (is_view()) return view_.is_same(tensor_) ? call(Alias(), tensor_) : view_;
     const Selection selection = arrange();
     return detail::take(selection, view_, InputList().add_all(positions_));
   }
 
   void write(const Tensor& values, bool accumulate) {
+    if (values.impl().is_number) values.item().check_fits(op_, view_.dtype());
     if (is_view()) {
-      const Tensor fitted = without_spare_dims(values, view_.dim());
-      if (accumulate) {
-        view_.add_(fitted);
-      } else {
-        fitted.dim() == 0 ? view_.fill_(fitted) : view_.copy_(fitted);
-      }
-      return;
+      write_view(fitted(values, view_.shape()), accumulate);
+    } else if (values.dim() == 0 && !accumulate && has_only_a_mask()) {
+      fill_masked(values);
+    } else {
+      const Selection selection = arrange();
+      const Tensor source = values.dim() == 0 ? detail::as_element_of(op_, view_, values)
+                                              : fitted(values, selection.shape);
+      detail::put_(selection, view_, InputList().add_all(positions_), source, accumulate);
     }
-    const Selection selection = arrange();
-    Tensor fitted = without_spare_dims(values, selection.shape.size());
-    if (fitted.impl().is_number) fitted.item().check_fits("index_put_", view_.dtype());
-    if (fitted.dim() == 0) fitted = fitted.to(view_.device(), view_.dtype());
-    detail::put_(selection, view_, InputList().add_all(positions_), fitted, accumulate);
   }
 
  private:
-  static Tensor without_spare_dims(Tensor values, int64_t rank) {
-    while (values.dim() > rank && values.size(0) == 1) values = values.squeeze(0);
-    return values;
+  /// An index tensor or a mask, and the first dim that it applies to.
+  struct Picker {
+    Tensor index;
+    int64_t view_dim;
+    int64_t tensor_dim;
+  };
+
+  /// Without the leading dims of size 1 that the selection lacks.
+  Tensor fitted(const Tensor& values, const Shape& selected) const {
+    Tensor result = values;
+    while (result.dim() > selected.size() && result.size(0) == 1) result = result.squeeze(0);
+    RETAPE_CHECK(detail::broadcasts_to(result.shape(), selected), ShapeError,
+                 "{}: values of shape {} do not broadcast to the selected shape {}", op_,
+                 values.shape(), selected);
+    return result;
   }
 
-  void add(const Index& index, int64_t unused_dims) {
+  void write_view(const Tensor& values, bool accumulate) const {
+    if (accumulate) {
+      view_.add_(values);
+    } else if (values.dim() == 0) {
+      view_.fill_(values);
+    } else {
+      view_.copy_(values);
+    }
+  }
+
+  bool has_only_a_mask() const { return pickers_.size() == 1 && is_mask(pickers_[0].index); }
+
+  // One pass that needs no count of the selected elements, so a card is never waited for.
+  void fill_masked(const Tensor& value) const {
+    const Tensor& mask = pickers_[0].index;
+    Shape padded = mask.shape();
+    padded.resize(view_.dim() - pickers_[0].view_dim, 1);
+    view_.masked_fill_(mask.to(bool_).view(padded), detail::as_element_of(op_, view_, value));
+  }
+
+  void add(const Index& index, int64_t covered) {
     switch (index.kind()) {
-      case Kind::integer: view_ = view_.select(next_, index.integer()); break;
+      case Kind::integer: add_integer(index.integer()); break;
       case Kind::slice: add_slice(index.slice()); break;
-      case Kind::ellipsis: next_ += unused_dims; break;
-      case Kind::new_axis: view_ = view_.unsqueeze(next_++); break;
+      case Kind::ellipsis: view_dim_ += covered; break;
+      case Kind::new_axis: view_ = view_.unsqueeze(view_dim_++); break;
       case Kind::tensor: add_tensor(index.tensor()); break;
     }
   }
 
+  void add_integer(int64_t index) {
+    const int64_t size = view_.shape()[view_dim_];
+    RETAPE_CHECK(index >= -size && index < size, IndexError,
+                 "{}: index {} is out of range for dim {} of size {}", op_, index, tensor_dim_,
+                 size);
+    view_ = view_.select(view_dim_, index);
+  }
+
   void add_slice(const Slice& slice) {
     if (slice.start || slice.stop || slice.step != 1) {
-      view_ = view_.slice(next_, slice.start, slice.stop, slice.step);
+      view_ = view_.slice(view_dim_, slice.start, slice.stop, slice.step);
     }
-    ++next_;
+    ++view_dim_;
   }
 
   void add_tensor(const Tensor& index) {
     RETAPE_CHECK(index.device().is_cpu() || index.device() == view_.device(), DeviceError,
-                 "index: the tensor is on {}, but an index is on {}", view_.device(),
+                 "{}: the tensor is on {}, but an index is on {}", op_, view_.device(),
                  index.device());
     if (is_mask(index)) {
       add_mask(index);
     } else if (index.dim() == 0 && is_integer(index.dtype())) {
-      view_ = view_.select(next_, index.item<int64_t>());
+      add_integer(index.item<int64_t>());
     } else {
       RETAPE_CHECK(index.dtype() == int64 || index.dtype() == int32, IndexError,
-                   "index: an index tensor must be int64, int32 or bool, got {}", index.dtype());
-      add_positions(index);
+                   "{}: an index tensor must be int64, int32 or bool, got {}", op_, index.dtype());
+      pickers_.push_back({index.to(view_.device()), view_dim_++, tensor_dim_});
     }
   }
 
   void add_mask(const Tensor& mask) {
     if (mask.dim() == 0) {
-      view_ = view_.unsqueeze(next_);
+      view_ = view_.unsqueeze(view_dim_);
       add_mask(mask.view(1));
       return;
     }
-    const Shape covered = view_.shape().sublist(next_, next_ + mask.dim());
-    RETAPE_CHECK(mask.shape() == covered, IndexError,
-                 "index: a mask of shape {} does not match the sizes {} that it covers",
-                 mask.shape(), covered);
-    const Tensor coordinates = mask.nonzero();
-    for (int64_t d = 0; d < mask.dim(); ++d) add_positions(coordinates.select(1, d));
+    RETAPE_CHECK(mask.shape() == view_.shape().sublist(view_dim_, view_dim_ + mask.dim()),
+                 IndexError, "{}: a mask of shape {} does not match shape {} from dim {}", op_,
+                 mask.shape(), tensor_.shape(), tensor_dim_);
+    pickers_.push_back({mask.to(view_.device()), view_dim_, tensor_dim_});
+    view_dim_ += mask.dim();
   }
 
-  void add_positions(const Tensor& positions) {
-    positions_.push_back(positions.to(view_.device()));
-    indexed_.push_back(next_++);
+  /// Gives each indexed dim its positions: a mask stands for the coordinates at which it is true.
+  void find_positions(Selection& selection) {
+    for (const auto& [index, view_dim, tensor_dim] : pickers_) {
+      const std::vector<Tensor> columns = is_mask(index) ? where(index) : std::vector{index};
+      for (int64_t d = 0; d < std::ssize(columns); ++d) {
+        positions_.push_back(columns[d]);
+        selection.indexed.push_back(view_dim + d);
+        selection.reported.push_back(tensor_dim + d);
+      }
+    }
   }
 
   Shape common_shape() const try {
     Shape shape;
     for (const Tensor& index : positions_) {
-      shape = detail::broadcast_shapes("index", shape, index.shape());
+      shape = detail::broadcast_shapes(op_, shape, index.shape());
     }
     return shape;
   } catch (const ShapeError& error) {
@@ -130,14 +188,16 @@ class Subscript {
   // The indices' shape stands where their dims stood if those are neighbours, and otherwise first.
   Selection arrange() {
     Selection selection{
-        .op = "index", .shape = {}, .follows = {}, .indexed = indexed_, .wraps = true};
+        .op = op_, .shape = {}, .follows = {}, .indexed = {}, .wraps = true, .keeps_layout = true};
+    find_positions(selection);
+    const Dims& indexed = selection.indexed;
     for (int64_t d = 0; d < view_.dim(); ++d) {
-      if (std::ranges::find(indexed_, d) != indexed_.end()) continue;
+      if (std::ranges::find(indexed, d) != indexed.end()) continue;
       selection.shape.push_back(view_.shape()[d]);
       selection.follows.push_back(d);
     }
-    const bool neighbours = indexed_.back() - indexed_[0] < indexed_.size();
-    int64_t place = neighbours ? indexed_[0] : 0;
+    const bool neighbours = indexed.back() - indexed[0] < indexed.size();
+    int64_t place = neighbours ? indexed[0] : 0;
     const int64_t trailing = selection.shape.size() - place;
     for (const int64_t size : common_shape()) {
       selection.shape.insert(place, size);
@@ -151,10 +211,14 @@ class Subscript {
     return selection;
   }
 
+  const char* op_;
+  const Tensor& tensor_;
   Tensor view_;
-  int64_t next_ = 0;  ///< the dim of the view that the next index applies to
+  // The dim that the next index applies to, in the user's tensor and in the view.
+  int64_t tensor_dim_ = 0;
+  int64_t view_dim_ = 0;
+  detail::SmallVector<Picker, 3> pickers_;
   TensorList positions_;
-  Dims indexed_;
 };
 
 }  // namespace
@@ -162,12 +226,19 @@ class Subscript {
 Index::Index(const std::vector<int64_t>& positions) : Index(retape::tensor(positions)) {}
 
 Tensor Tensor::index(const std::vector<Index>& indices) const {
-  return Subscript(*this, indices).read();
+  return Subscript("index", *this, indices).read();
+}
+
+Tensor Tensor::index_put(const std::vector<Index>& indices, const Operand& values,
+                         const IndexPutOptions& options) const {
+  Tensor result = clone();
+  Subscript("index_put", result, indices).write(*values, options.accumulate);
+  return result;
 }
 
 const Tensor& Tensor::index_put_(const std::vector<Index>& indices, const Operand& values,
                                  const IndexPutOptions& options) const {
-  Subscript(*this, indices).write(*values, options.accumulate);
+  Subscript("index_put_", *this, indices).write(*values, options.accumulate);
   return *this;
 }
 
@@ -176,7 +247,7 @@ Indexed Tensor::operator[](const Index& index) const {
 }
 
 Indexed Tensor::operator[](std::initializer_list<Index> indices) const {
-  Subscript subscript(*this, indices);
+  Subscript subscript("index", *this, indices);
   Indexed result(subscript.read());
   if (!subscript.is_view()) {
     result.source_ = *this;
@@ -202,5 +273,11 @@ void Indexed::operator+=(const Operand& value) && { assign(add_(value)); }
 void Indexed::operator-=(const Operand& value) && { assign(sub_(value)); }
 void Indexed::operator*=(const Operand& value) && { assign(mul_(value)); }
 void Indexed::operator/=(const Operand& value) && { assign(div_(value)); }
+void Indexed::operator%=(const Operand& value) && { assign(remainder_(value)); }
+void Indexed::operator&=(const Operand& value) && { assign(bitwise_and_(value)); }
+void Indexed::operator|=(const Operand& value) && { assign(bitwise_or_(value)); }
+void Indexed::operator^=(const Operand& value) && { assign(bitwise_xor_(value)); }
+
+void detail::register_subscript_ops() { OpFamily("indexing").add<Alias>(); }
 
 }  // namespace retape

@@ -100,6 +100,27 @@ struct Fill : Copy {
   }
 };
 
+struct Zero : Fill {
+  static constexpr const char* name = "zero";
+};
+
+/// An expanded tensor can be filled, though nothing else may be written to it.
+Tensor each_cell_once(Tensor x) {
+  for (int64_t d = 0; d < x.dim(); ++d) {
+    if (x.stride()[d] == 0 && x.shape()[d] > 1) x = x.slice(d, 0, 1);
+  }
+  return x;
+}
+
+template <class Op>
+void fill_with(const Tensor& x, const Operand& value) {
+  if (x.is_contiguous()) {
+    call_in_place(Op(), x, *value);
+  } else {
+    call_in_place(Op(), each_cell_once(x), *value);
+  }
+}
+
 }  // namespace
 
 Tensor Tensor::clone(MemoryFormat format) const { return call(Clone{format}, *this); }
@@ -124,13 +145,17 @@ const Tensor& Tensor::copy_(const Tensor& source) const {
 }
 
 const Tensor& Tensor::fill_(const Operand& value) const {
-  return call_in_place(Fill(), *this, *value);
+  fill_with<Fill>(*this, value);
+  return *this;
 }
 
-const Tensor& Tensor::zero_() const { return fill_(0); }
+const Tensor& Tensor::zero_() const {
+  fill_with<Zero>(*this, 0);
+  return *this;
+}
 
 void detail::register_copy_ops() {
-  OpFamily("copy").add<Clone, To, Copy, Fill>().add_composites({"contiguous", "zero"});
+  OpFamily("copy").add<Clone, To, Copy, Fill, Zero>().add_composites({"contiguous"});
 }
 
 }  // namespace retape

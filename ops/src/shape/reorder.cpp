@@ -56,10 +56,11 @@ struct Transpose : detail::ViewOp {
 struct Expand : detail::ViewOp {
   static constexpr const char* name = "expand";
   Shape shape;
+  const char* op = name;
 
   Tensor forward(const Tensor& x) const {
     const int64_t added = shape.size() - x.dim();
-    RETAPE_CHECK(added >= 0, ShapeError, "expand: {} has fewer dims than the tensor's shape {}",
+    RETAPE_CHECK(added >= 0, ShapeError, "{}: {} has fewer dims than the tensor's shape {}", op,
                  shape, x.shape());
     Layout layout(x);
     for (int64_t d = 0; d < added; ++d) layout.insert(0, 1, 0);
@@ -67,11 +68,12 @@ struct Expand : detail::ViewOp {
       if (d < added && x.dim() > 0) layout.strides[d] = layout.shape[d + 1] * layout.strides[d + 1];
       if (shape[d] == layout.shape[d] || (shape[d] == -1 && d >= added)) continue;
       RETAPE_CHECK(layout.shape[d] == 1 && shape[d] >= 0, ShapeError,
-                   "expand: shape {} cannot become {}: only a dim of size 1 can grow", x.shape(),
+                   "{}: shape {} cannot become {}: only a dim of size 1 can grow", op, x.shape(),
                    shape);
       layout.shape[d] = shape[d];
       layout.strides[d] = 0;
     }
+    detail::checked_numel(op, layout.shape);
     return layout.over(x);
   }
   static TensorList backward(const Context& c) { return c.grad(); }
@@ -80,6 +82,25 @@ struct Expand : detail::ViewOp {
 }  // namespace
 
 Tensor Tensor::permute(const Dims& dims) const { return call(Permute{{}, dims}, *this); }
+
+Tensor Tensor::movedim(const Dims& source, const Dims& destination) const {
+  RETAPE_CHECK(source.size() == destination.size(), ShapeError,
+               "movedim: the source {} and the destination {} differ in length", source,
+               destination);
+  const detail::DimSet moved("movedim", source, dim());
+  const detail::DimSet taken("movedim", destination, dim());
+  if (dim() == 0) return permute({});
+  Dims order = Dims::filled(dim(), 0);
+  for (int64_t i = 0; i < source.size(); ++i) {
+    order[wrap_dim("movedim", destination[i], dim())] = source[i];
+  }
+  for (int64_t place = 0, next = 0; place < dim(); ++place) {
+    if (taken.contains(place)) continue;
+    while (moved.contains(next)) ++next;
+    order[place] = next++;
+  }
+  return permute(order);
+}
 
 Tensor Tensor::transpose(int64_t dim0, int64_t dim1) const {
   return call(Transpose{{}, dim0, dim1}, *this);
@@ -91,10 +112,67 @@ Tensor Tensor::t() const {
   return transpose(0, -1);
 }
 
+Tensor Tensor::T() const {
+  Dims reversed;
+  for (int64_t d = dim() - 1; d >= 0; --d) reversed.push_back(d);
+  return permute(reversed);
+}
+
+Tensor Tensor::mT() const {
+  RETAPE_CHECK(dim() != 1, ShapeError, "mT: expected matrices, got shape {}", shape());
+  return dim() == 0 ? T() : transpose(-2, -1);
+}
+
 Tensor Tensor::expand(const Shape& shape) const { return call(Expand{{}, shape}, *this); }
 
+Tensor Tensor::expand_as(const Tensor& other) const {
+  return call(Expand{{}, other.shape(), "expand_as"}, *this);
+}
+
+Tensor Tensor::broadcast_to(const Shape& shape) const {
+  return call(Expand{{}, shape, "broadcast_to"}, *this);
+}
+
+std::vector<Tensor> broadcast_tensors(const std::vector<Tensor>& tensors) {
+  constexpr const char* op = "broadcast_tensors";
+  Shape shape;
+  for (const Tensor& x : tensors) shape = detail::broadcast_shapes(op, shape, x.shape());
+  std::vector<Tensor> views = tensors;
+  for (Tensor& x : views) {
+    if (x.shape() != shape) x = call(Expand{{}, shape, op}, x);
+  }
+  return views;
+}
+
+std::vector<Tensor> meshgrid(const std::vector<Tensor>& tensors, const MeshgridOptions& options) {
+  RETAPE_CHECK(!tensors.empty(), ValueError, "meshgrid: it needs at least one tensor");
+  Shape shape;
+  for (const Tensor& x : tensors) {
+    RETAPE_CHECK(x.dim() <= 1, ShapeError, "meshgrid: expected 0-d or 1-d tensors, got shape {}",
+                 x.shape());
+    RETAPE_CHECK(x.dtype() == tensors[0].dtype(), DTypeError,
+                 "meshgrid: the tensors are {} and {}; convert them with to()", tensors[0].dtype(),
+                 x.dtype());
+    RETAPE_CHECK(x.device() == tensors[0].device(), DeviceError,
+                 "meshgrid: the tensors are on {} and {}; move one of them with to()",
+                 tensors[0].device(), x.device());
+    shape.push_back(x.numel());
+  }
+  const bool swapped = options.indexing == GridIndexing::xy && shape.size() > 1;
+  if (swapped) std::swap(shape[0], shape[1]);
+  detail::checked_numel("meshgrid", shape);
+  std::vector<Tensor> grids;
+  for (int64_t i = 0; i < shape.size(); ++i) {
+    Shape line = Shape::filled(shape.size(), 1);
+    line[swapped && i < 2 ? 1 - i : i] = tensors[i].numel();
+    grids.push_back(tensors[i].view(line).expand(shape));
+  }
+  return grids;
+}
+
 void detail::register_reorder_ops() {
-  OpFamily("shape").add<Permute, Transpose, Expand>().add_composites({"t"});
+  OpFamily("shape").add<Permute, Transpose, Expand>().add_composites(
+      {"movedim", "t", "T", "mT", "expand_as", "broadcast_to", "broadcast_tensors", "meshgrid"});
 }
 
 }  // namespace retape

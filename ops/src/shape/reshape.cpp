@@ -10,8 +10,8 @@ namespace {
 
 using detail::Layout;
 
-/// `shape` with its -1, if any, worked out.
-Shape resolved(const char* op, const Tensor& x, const Shape& shape) {
+/// `shape` with its -1, if any, worked out so that it holds as many elements as `old`.
+Shape resolved(const char* op, const Shape& old, int64_t numel, const Shape& shape) {
   Shape result = shape;
   int64_t* unknown = nullptr;
   for (int64_t& size : result) {
@@ -23,11 +23,14 @@ Shape resolved(const char* op, const Tensor& x, const Shape& shape) {
   const int64_t known = detail::checked_numel(op, result);
   RETAPE_CHECK(!unknown || known > 0, ShapeError, "{}: beside a 0, the -1 in {} could be anything",
                op, shape);
-  RETAPE_CHECK(unknown ? x.numel() % known == 0 : x.numel() == known, ShapeError,
-               "{}: shape {} does not hold the {} elements of a tensor of shape {}", op, shape,
-               x.numel(), x.shape());
-  if (unknown) *unknown = x.numel() / known;
+  RETAPE_CHECK(unknown ? numel % known == 0 : numel == known, ShapeError,
+               "{}: shape {} does not hold the {} elements of shape {}", op, shape, numel, old);
+  if (unknown) *unknown = numel / known;
   return result;
+}
+
+Shape resolved(const char* op, const Tensor& x, const Shape& shape) {
+  return resolved(op, x.shape(), x.numel(), shape);
 }
 
 struct Reshaping : detail::ViewOp {
@@ -37,12 +40,13 @@ struct Reshaping : detail::ViewOp {
 struct View : Reshaping {
   static constexpr const char* name = "view";
   Shape shape;
+  const char* op = name;
 
   Tensor forward(const Tensor& x) const {
-    const Shape sizes = resolved(name, x, shape);
+    const Shape sizes = resolved(op, x, shape);
     const std::optional<Strides> strides = detail::view_strides(x.shape(), x.stride(), sizes);
     RETAPE_CHECK(strides, ShapeError,
-                 "view: no strides show a tensor of shape {} and strides {} as {}; use reshape",
+                 "{}: no strides show a tensor of shape {} and strides {} as {}; use reshape", op,
                  x.shape(), x.stride(), shape);
     return detail::alias(x, sizes, *strides, x.storage_offset());
   }
@@ -77,10 +81,18 @@ struct Unsqueeze : Reshaping {
 
 Tensor Tensor::view(const Shape& shape) const { return call(View{{}, shape}, *this); }
 
+Tensor Tensor::view_as(const Tensor& other) const {
+  return call(View{{}, other.shape(), "view_as"}, *this);
+}
+
 Tensor Tensor::reshape(const Shape& shape) const {
   const Shape sizes = resolved("reshape", *this, shape);
   if (is_contiguous() || detail::view_strides(this->shape(), stride(), sizes)) return view(sizes);
   return contiguous().view(sizes);
+}
+
+Tensor Tensor::reshape_as(const Tensor& other) const {
+  return reshape(resolved("reshape_as", *this, other.shape()));
 }
 
 Tensor Tensor::flatten(int64_t start_dim, int64_t end_dim) const {
@@ -98,6 +110,15 @@ Tensor Tensor::flatten(int64_t start_dim, int64_t end_dim) const {
   return reshape(sizes);
 }
 
+Tensor Tensor::unflatten(int64_t dim, const Shape& sizes) const {
+  const int64_t d = detail::existing_dim("unflatten", *this, dim);
+  RETAPE_CHECK(!sizes.empty(), ShapeError, "unflatten: it needs at least one size");
+  Shape result = shape().sublist(0, d);
+  for (const int64_t part : resolved("unflatten", size(d), size(d), sizes)) result.push_back(part);
+  result.append(shape().begin() + d + 1, shape().end());
+  return call(View{{}, result, "unflatten"}, *this);
+}
+
 Tensor Tensor::squeeze() const {
   return call(Squeeze{{}, detail::DimSet::or_all("squeeze", {}, dim())}, *this);
 }
@@ -109,7 +130,8 @@ Tensor Tensor::squeeze(const Dims& dims) const {
 Tensor Tensor::unsqueeze(int64_t dim) const { return call(Unsqueeze{{}, dim}, *this); }
 
 void detail::register_reshape_ops() {
-  OpFamily("shape").add<View, Squeeze, Unsqueeze>().add_composites({"reshape", "flatten"});
+  OpFamily("shape").add<View, Squeeze, Unsqueeze>().add_composites(
+      {"view_as", "reshape", "reshape_as", "flatten", "unflatten"});
 }
 
 }  // namespace retape

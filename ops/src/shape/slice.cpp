@@ -10,11 +10,15 @@
 namespace retape {
 namespace {
 
+using detail::existing_dim;
 using detail::Layout;
+using detail::wrap_dim;
 
-int64_t existing_dim(const char* op, const Tensor& x, int64_t dim) {
-  RETAPE_CHECK(x.dim() > 0, IndexError, "{}: a 0-d tensor has no dim to index; use item()", op);
-  return detail::wrap_dim(op, dim, x.dim());
+void step_along(Layout& layout, int64_t dim, int64_t count, int64_t step) {
+  layout.shape[dim] = count;
+  // A stride beyond any memory leaves one element at most, and would overflow when used.
+  constexpr int64_t furthest = int64_t{1} << 56;
+  if (layout.strides[dim] <= furthest / step) layout.strides[dim] *= step;
 }
 
 /// Zeros of the input's shape, with the gradient in the part that `view` shows.
@@ -60,12 +64,61 @@ struct SliceDim : detail::ViewOp {
     const int64_t span = bounded(end) - bounded(start);
     Layout layout(x);
     layout.offset += bounded(start) * layout.strides[d];
-    layout.shape[d] = span > 0 ? (span - 1) / step + 1 : 0;
-    // A step that overflows leaves one element at most, whose stride does not matter.
-    if (__builtin_mul_overflow(x.stride()[d], step, &layout.strides[d])) layout.strides[d] = 1;
+    step_along(layout, d, span > 0 ? (span - 1) / step + 1 : 0, step);
     return layout.over(x);
   }
   TensorList backward(const Context& c) const { return placed_in_zeros(*this, c); }
+};
+
+struct Diagonal : detail::ViewOp {
+  static constexpr const char* name = "diagonal";
+  int64_t offset;
+  int64_t dim1;
+  int64_t dim2;
+
+  Tensor forward(const Tensor& x) const {
+    const int64_t down = wrap_dim(name, dim1, x.dim());
+    const int64_t across = wrap_dim(name, dim2, x.dim());
+    RETAPE_CHECK(down != across, ValueError,
+                 "diagonal: dims {} and {} are the same dim of shape {}", dim1, dim2, x.shape());
+    const int64_t row = -std::clamp<int64_t>(offset, -x.size(down), 0);
+    const int64_t column = std::clamp<int64_t>(offset, 0, x.size(across));
+    const int64_t length = std::min(x.size(down) - row, x.size(across) - column);
+    Layout layout(x);
+    if (length > 0) layout.offset += row * x.stride(down) + column * x.stride(across);
+    layout.erase(std::max(down, across));
+    layout.erase(std::min(down, across));
+    layout.insert(x.dim() - 2, length, x.stride(down) + x.stride(across));
+    return layout.over(x);
+  }
+  TensorList backward(const Context& c) const { return placed_in_zeros(*this, c); }
+};
+
+struct Unfold : detail::ViewOp {
+  static constexpr const char* name = "unfold";
+  int64_t dim;
+  int64_t size;
+  int64_t step;
+
+  Tensor forward(const Tensor& x) const {
+    const int64_t d = wrap_dim(name, dim, x.dim());
+    const int64_t length = x.dim() > 0 ? x.size(d) : 1;
+    RETAPE_CHECK(size >= 0 && size <= length, ShapeError,
+                 "unfold: a window of size {} does not fit in dim {} of shape {}", size, d,
+                 x.shape());
+    RETAPE_CHECK(step > 0, ValueError, "unfold: the step must be positive, got {}", step);
+    Layout layout(x);
+    layout.insert(x.dim(), size, x.dim() > 0 ? x.stride(d) : 1);
+    if (x.dim() > 0) step_along(layout, d, (length - size) / step + 1, step);
+    return layout.over(x);
+  }
+  TensorList backward(const Context& c) const {
+    if (step >= size) return placed_in_zeros(*this, c);
+    const Tensor grad = zeros(c.shape(0), c.grad().options());
+    const int64_t d = wrap_dim(name, dim, grad.dim());
+    const Tensor positions = arange(grad.size(d), {.device = grad.device()}).unfold(0, size, step);
+    return grad.index_add_(d, positions.flatten(), c.grad().movedim(-1, d + 1).flatten(d, d + 1));
+  }
 };
 
 }  // namespace
@@ -79,6 +132,28 @@ Tensor Tensor::slice(int64_t dim, std::optional<int64_t> start, std::optional<in
   return call(SliceDim{{}, dim, start.value_or(0), end.value_or(INT64_MAX), step}, *this);
 }
 
-void detail::register_slice_ops() { OpFamily("shape").add<Select, SliceDim>(); }
+Tensor Tensor::narrow(int64_t dim, int64_t start, int64_t length) const {
+  RETAPE_CHECK(this->dim() > 0, ShapeError, "narrow: a 0-d tensor has no dim to narrow");
+  const int64_t d = wrap_dim("narrow", dim, this->dim());
+  RETAPE_CHECK(start >= -size(d) && start <= size(d), IndexError,
+               "narrow: start {} is out of range for dim {} of shape {}", start, d, shape());
+  const int64_t first = start < 0 ? start + size(d) : start;
+  RETAPE_CHECK(length >= 0 && length <= size(d) - first, ShapeError,
+               "narrow: a length of {} from {} does not fit in dim {} of shape {}", length, start,
+               d, shape());
+  return slice(d, first, first + length);
+}
+
+Tensor Tensor::diagonal(int64_t offset, int64_t dim1, int64_t dim2) const {
+  return call(Diagonal{{}, offset, dim1, dim2}, *this);
+}
+
+Tensor Tensor::unfold(int64_t dim, int64_t size, int64_t step) const {
+  return call(Unfold{{}, dim, size, step}, *this);
+}
+
+void detail::register_slice_ops() {
+  OpFamily("shape").add<Select, SliceDim, Diagonal, Unfold>().add_composites({"narrow"});
+}
 
 }  // namespace retape

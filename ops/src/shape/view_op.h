@@ -11,6 +11,12 @@ struct ViewOp {
   static constexpr bool returns_views = true;
 };
 
+/// As wrap_dim, for an op that needs a real dim.
+inline int64_t existing_dim(const char* op, const Tensor& x, int64_t dim) {
+  RETAPE_CHECK(x.dim() > 0, IndexError, "{}: a 0-d tensor has no dim {}", op, dim);
+  return wrap_dim(op, dim, x.dim());
+}
+
 /// A tensor's layout, to be edited into that of a view.
 struct Layout {
   explicit Layout(const Tensor& x)

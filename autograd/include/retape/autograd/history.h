@@ -13,7 +13,10 @@ namespace retape::detail {
 inline TensorImpl* tracked_root(const TensorImpl& tensor) {
   TensorImpl* root = tensor.history.root.get();
   if (!root || tensor.history.untracked) return nullptr;
-  return root->storage.get() == tensor.storage.get() ? root : nullptr;
+  if (root->storage.get() != tensor.storage.get()) return nullptr;
+  // as_strided_ turns a root into a view.
+  TensorImpl* further = root->history.root ? tracked_root(*root) : nullptr;
+  return further ? further : root;
 }
 
 inline bool requires_grad(const TensorImpl& tensor) {
@@ -30,6 +33,10 @@ void set_edge(TensorImpl& tensor, Edge edge);
 
 /// Notes that `view` shows the elements of `base`.
 void mark_view(const Tensor& view, const Tensor& base, bool grad_enabled);
+
+/// Gives `tensor` the layout of a view just made of it, and that view's place on the tape. If the
+/// view may show other cells, a hidden root keeps the old ones on the tape for older views.
+void become_view(const Tensor& tensor, const Tensor& view, bool same_cells);
 
 /// Throws unless the tape can follow a write to `target`.
 void check_recordable_write(std::string_view op, const Tensor& target);

@@ -24,8 +24,9 @@ RETAPE_KERNEL(add_offsets, void(const Plan& plan, const IndexedDim& dim));
 /// Operand 0 = the element that lies operand 2's number of elements past operand 1.
 RETAPE_KERNEL(take, void(const Plan& plan));
 
-/// The element that lies operand 2's number of elements past operand 0 = or += operand 1.
-RETAPE_KERNEL(put, void(const Plan& plan, bool accumulate));
+/// The element that lies operand 2's number of elements past operand 0 =, += or *= operand 1.
+/// The last two are never asked of 16-bit floats.
+RETAPE_KERNEL(put, void(const Plan& plan, ScatterReduce reduce));
 
 /// The coordinates of a contiguous bool tensor's true elements, one a row, in row-major order.
 RETAPE_KERNEL(nonzero, Tensor(const Tensor& mask));

@@ -17,7 +17,7 @@ struct PointwisePart {
 /// type of the same category. The result may be exactly one of the operands.
 RETAPE_KERNEL(map, void(PointwisePart part, DType dtype, const Plan& plan));
 
-/// Operand 0 = operand 1, cast as detail::convert does.
+/// Operand 0 = operand 1, cast as detail::convert does. Operand 1 may have negative strides.
 RETAPE_KERNEL(copy, void(const Plan& plan));
 
 /// Element i of the 1-d, contiguous int64 or float64 result = start + i * step.

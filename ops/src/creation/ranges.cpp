@@ -1,0 +1,107 @@
+// Tensors of evenly spaced numbers.
+
+#include <cmath>
+#include <complex>
+
+#include "creation/finish.h"
+#include "families.h"
+#include "retape/kernels/pointwise.h"
+#include "retape/ops/registry.h"
+#include "retape/tensor.h"
+
+namespace retape {
+namespace {
+
+using detail::as_leaf;
+
+int64_t integer_steps(int64_t start, int64_t end, int64_t step) {
+  // Unsigned, since the distance may not fit in int64.
+  const auto distance = [](int64_t a, int64_t b) {
+    return a < b ? static_cast<uint64_t>(b) - a : static_cast<uint64_t>(a) - b;
+  };
+  const uint64_t steps = start == end ? 0 : (distance(start, end) - 1) / distance(0, step) + 1;
+  RETAPE_CHECK(steps <= INT64_MAX, ShapeError, "arange: {} elements are too many", steps);
+  return static_cast<int64_t>(steps);
+}
+
+DType spaced_dtype(const char* op, const Scalar& start, const Scalar& end,
+                   std::optional<DType> asked) {
+  const bool complex_ends = is_complex(start.dtype()) || is_complex(end.dtype());
+  const DType dtype =
+      asked.value_or(complex_ends ? to_complex(get_default_dtype()) : get_default_dtype());
+  RETAPE_CHECK(dtype != bool_ && (is_complex(dtype) || !complex_ends), DTypeError,
+               "{}: {} cannot hold the numbers from {} to {}", op, dtype, start, end);
+  return dtype;
+}
+
+/// The number that an element of the dtype holds for `number`.
+Scalar rounded(const char* op, const Scalar& number, DType dtype) {
+  number.check_fits(op, dtype);
+  std::complex<double> element;
+  number.store(dtype, &element);
+  return Scalar::load(dtype, &element);
+}
+
+// Each half counts from its own end, which makes both ends exact and the whole symmetric.
+template <class T>
+Tensor from_both_ends(T start, T end, int64_t steps, std::optional<Device> device) {
+  if (steps <= 1) return full(steps, start, {dtype_of<T>, device});
+  const T step = (end - start) / static_cast<double>(steps - 1);
+  const Tensor rising = arange(steps / 2, {float64, device});
+  const Tensor falling = arange(steps - steps / 2 - 1, -1, -1, {float64, device});
+  return cat({start + rising * step, end - falling * step});
+}
+
+/// In float64 or complex128, between the ends as `dtype` holds them.
+Tensor spaced(const char* op, const Scalar& start, const Scalar& end, int64_t steps, DType dtype,
+              std::optional<Device> device) {
+  RETAPE_CHECK(steps >= 0, ValueError, "{}: the number of steps cannot be negative, got {}", op,
+               steps);
+  const Scalar first = steps > 1 ? rounded(op, start, dtype) : start;
+  const Scalar last = steps > 1 ? rounded(op, end, dtype) : end;
+  if (!is_complex(dtype))
+    return from_both_ends(first.to<double>(), last.to<double>(), steps, device);
+  using Complex = std::complex<double>;
+  return from_both_ends(first.to<Complex>(), last.to<Complex>(), steps, device);
+}
+
+}  // namespace
+
+Tensor arange(const Scalar& start, const Scalar& end, const Scalar& step,
+              const TensorOptions& options) {
+  const bool whole =
+      !is_inexact(start.dtype()) && !is_inexact(end.dtype()) && !is_inexact(step.dtype());
+  const DType dtype = options.dtype.value_or(whole ? int64 : get_default_dtype());
+  RETAPE_CHECK(is_integer(dtype) || is_floating_point(dtype), DTypeError,
+               "arange: it is not defined for {}", dtype);
+  const double steps = (end.to<double>() - start.to<double>()) / step.to<double>();
+  RETAPE_CHECK(steps >= 0 && steps < 0x1p63, ValueError,
+               "arange: steps of {} do not lead from {} to {}", step, start, end);
+  const int64_t count =
+      whole ? integer_steps(start.to<int64_t>(), end.to<int64_t>(), step.to<int64_t>())
+            : static_cast<int64_t>(std::ceil(steps));
+  const Tensor wide = empty(count, {is_integer(dtype) ? int64 : float64, options.device});
+  if (count > 0) kernels::arange.on(wide)(wide, start, step);
+  return as_leaf(wide.to(dtype), options.requires_grad);
+}
+
+Tensor linspace(const Scalar& start, const Scalar& end, int64_t steps,
+                const TensorOptions& options) {
+  const DType dtype = spaced_dtype("linspace", start, end, options.dtype);
+  if (steps == 1) start.check_fits("linspace", dtype);
+  const Tensor wide = spaced("linspace", start, end, steps, dtype, options.device);
+  return as_leaf(wide.to(dtype), options.requires_grad);
+}
+
+Tensor logspace(const Scalar& start, const Scalar& end, int64_t steps,
+                const LogspaceOptions& options) {
+  const DType dtype = spaced_dtype("logspace", start, end, options.dtype);
+  const Tensor exponents = spaced("logspace", start, end, steps, dtype, options.device);
+  return as_leaf(pow(options.base, exponents).to(dtype), options.requires_grad);
+}
+
+void detail::register_range_ops() {
+  OpFamily("creation").add_composites({"arange", "linspace", "logspace"});
+}
+
+}  // namespace retape

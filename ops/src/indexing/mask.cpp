@@ -1,0 +1,81 @@
+// Ops that pick elements by a mask.
+
+#include "families.h"
+#include "indexing/selection.h"
+#include "retape/core/layout.h"
+#include "retape/kernels/indexing.h"
+#include "retape/ops/registry.h"
+#include "retape/tensor.h"
+
+namespace retape {
+namespace {
+
+void check_mask(const char* op, const Tensor& mask) {
+  RETAPE_CHECK(mask.dtype() == bool_, DTypeError, "{}: the mask must be bool, got {}", op,
+               mask.dtype());
+}
+
+struct MaskedFill {
+  static constexpr const char* name = "masked_fill";
+
+  static Tensor forward(const Tensor& x, const Tensor& mask, const Tensor& value) {
+    check_mask(name, mask);
+    detail::checked_numel(name, detail::broadcast_shapes(name, x.shape(), mask.shape()));
+    return where(mask, value, x).contiguous();
+  }
+  static void update(const Tensor& x, const Tensor& mask, const Tensor& value) {
+    check_mask("masked_fill_", mask);
+    RETAPE_CHECK(detail::broadcasts_to(mask.shape(), x.shape()), ShapeError,
+                 "masked_fill_: a mask of shape {} does not broadcast to the tensor's shape {}",
+                 mask.shape(), x.shape());
+    x.copy_(where(mask, value, x));
+  }
+  static void save(Saver& saver) { saver.input(1); }
+  static TensorList backward(const Context& c) {
+    const Tensor& mask = c.input(1);
+    return {c.wants(0) ? where(mask, 0, c.grad()) : Tensor(), Tensor(),
+            c.wants(2) ? where(mask, c.grad(), 0) : Tensor()};
+  }
+};
+
+struct Nonzero {
+  static constexpr const char* name = "nonzero";
+  static constexpr bool no_derivative = true;
+
+  static Tensor forward(const Tensor& x) {
+    if (x.numel() == 0) return x.new_empty({0, x.dim()}, {.dtype = int64});
+    return kernels::nonzero.on(x)(x.to(bool_).contiguous());
+  }
+};
+
+}  // namespace
+
+Tensor Tensor::masked_fill(const Tensor& mask, const Operand& value) const {
+  return call(MaskedFill(), *this, mask, detail::as_element_of("masked_fill", *this, *value));
+}
+
+const Tensor& Tensor::masked_fill_(const Tensor& mask, const Operand& value) const {
+  return call_in_place(MaskedFill(), *this, mask,
+                       detail::as_element_of("masked_fill_", *this, *value));
+}
+
+Tensor Tensor::masked_select(const Tensor& mask) const {
+  check_mask("masked_select", mask);
+  RETAPE_CHECK(mask.device() == device(), DeviceError,
+               "masked_select: the tensor is on {}, but the mask is on {}", device(),
+               mask.device());
+  const Shape common = detail::broadcast_shapes("masked_select", shape(), mask.shape());
+  return (common == shape() ? *this : expand(common)).index({mask.expand(common)});
+}
+
+Tensor Tensor::nonzero() const { return call(Nonzero(), *this); }
+
+std::vector<Tensor> where(const Tensor& condition) {
+  return (condition.dim() > 0 ? condition : condition.view(1)).nonzero().unbind(1);
+}
+
+void detail::register_mask_ops() {
+  OpFamily("indexing").add<MaskedFill, Nonzero>().add_composites({"masked_select"});
+}
+
+}  // namespace retape

@@ -1,0 +1,178 @@
+// Ops that copy several tensors into one.
+
+#include <algorithm>
+
+#include "families.h"
+#include "retape/core/promotion.h"
+#include "retape/kernels/pointwise.h"
+#include "retape/ops/registry.h"
+#include "retape/tensor.h"
+#include "shape/view_op.h"
+
+namespace retape {
+namespace {
+
+using detail::Layout;
+
+void check_list(const char* op, const std::vector<Tensor>& tensors) {
+  RETAPE_CHECK(!tensors.empty(), ValueError, "{}: it needs at least one tensor", op);
+  const auto absent = std::ranges::find(tensors, false, &Tensor::defined);
+  RETAPE_CHECK(absent == tensors.end(), ValueError, "{}: tensor {} is undefined", op,
+               absent - tensors.begin());
+}
+
+/// As in PyTorch, a tensor of shape (0,) joins any other, so that a result can grow from nothing.
+bool is_placeholder(const Tensor& x) { return x.dim() == 1 && x.numel() == 0; }
+
+// Gaps are allowed, so that the parts of a split keep their format when they are joined again.
+bool is_ordered_channels_last(const Tensor& x) {
+  if (x.dim() != 4 || x.numel() == 0) return false;
+  const Strides order = detail::strides_like(x.shape(), InputList(x));
+  return order == detail::channels_last_strides(x.shape()) &&
+         order != detail::contiguous_strides(x.shape());
+}
+
+bool all_channels_last(Inputs inputs) {
+  for (const Tensor& x : inputs) {  // NOLINT(readability-use-anyofallof): Inputs is no std range
+    if (!is_ordered_channels_last(x)) return false;
+  }
+  return true;
+}
+
+void copy_into(const Tensor& result, const Layout& place, const Tensor& x) {
+  if (x.numel() == 0) return;
+  const Tensor target = place.over(result);
+  kernels::copy.on(result)(kernels::Plan(place.shape, InputList(target, x)));
+}
+
+struct Cat {
+  static constexpr const char* name = "cat";
+  int64_t dim;
+  Shape shape;
+  Shape sizes;  ///< of each input along the dim
+
+  Tensor forward(Inputs inputs) const {
+    const Strides strides = all_channels_last(inputs) ? detail::channels_last_strides(shape)
+                                                      : detail::contiguous_strides(shape);
+    Tensor result = detail::make_strided(shape, strides, result_type(inputs), inputs[0].device());
+    Layout place(result);
+    for (int64_t i = 0; i < inputs.size(); ++i) {
+      place.shape[dim] = sizes[i];
+      copy_into(result, place, inputs[i]);
+      place.offset += sizes[i] * strides[dim];
+    }
+    return result;
+  }
+  TensorList backward(const Context& c) const {
+    TensorList grads;
+    for (Tensor& part : c.grad().split(sizes, dim)) {
+      const bool was_placeholder = c.wants(grads.size()) && c.shape(grads.size()) != part.shape();
+      grads.push_back(was_placeholder ? part.flatten() : std::move(part));
+    }
+    return grads;
+  }
+};
+
+struct Stack {
+  static constexpr const char* name = "stack";
+  int64_t dim;
+
+  Tensor forward(Inputs inputs) const {
+    Shape shape = inputs[0].shape();
+    shape.insert(dim, inputs.size());
+    detail::checked_numel(name, shape);
+    Tensor result = detail::make_strided(shape, strides_for(shape, inputs), result_type(inputs),
+                                         inputs[0].device());
+    Layout place(result);
+    place.erase(dim);
+    for (const Tensor& x : inputs) {
+      copy_into(result, place, x);
+      place.offset += result.stride()[dim];
+    }
+    return result;
+  }
+  TensorList backward(const Context& c) const {
+    TensorList grads;
+    for (Tensor& part : c.grad().unbind(dim)) grads.push_back(std::move(part));
+    return grads;
+  }
+
+  /// The layout that cat would give, with the joined dim cut in two.
+  Strides strides_for(const Shape& shape, Inputs inputs) const {
+    if (dim == 4 || !all_channels_last(inputs)) return detail::contiguous_strides(shape);
+    Shape joined = inputs[0].shape();
+    joined[dim] *= inputs.size();
+    Strides strides = detail::channels_last_strides(joined);
+    strides.insert(dim, strides[dim] * shape[dim + 1]);
+    return strides;
+  }
+};
+
+Tensor concatenate(const char* op, const std::vector<Tensor>& tensors, int64_t dim) {
+  const auto model = std::ranges::find_if_not(tensors, is_placeholder);
+  const bool all_placeholders = model == tensors.end();
+  Cat cat{.dim = 0, .shape = all_placeholders ? Shape{0} : model->shape(), .sizes = {}};
+  RETAPE_CHECK(!cat.shape.empty(), ShapeError, "{}: a 0-d tensor has no dim to join; use stack",
+               op);
+  if (!all_placeholders) cat.dim = detail::wrap_dim(op, dim, model->dim());
+
+  int64_t total = 0;
+  for (const Tensor& x : tensors) {
+    if (is_placeholder(x)) {
+      cat.sizes.push_back(0);
+      continue;
+    }
+    if (x.dim() == cat.shape.size()) cat.shape[cat.dim] = x.shape()[cat.dim];
+    RETAPE_CHECK(x.shape() == cat.shape, ShapeError,
+                 "{}: shapes must agree in every dim but {}: got {} and, as tensor {}, {}", op,
+                 cat.dim, model->shape(), cat.sizes.size(), x.shape());
+    cat.sizes.push_back(x.shape()[cat.dim]);
+    RETAPE_CHECK(!__builtin_add_overflow(total, cat.sizes.back(), &total), ShapeError,
+                 "{}: dim {} would have more elements than 64 bits can count", op, cat.dim);
+  }
+  cat.shape[cat.dim] = total;
+  detail::checked_numel(op, cat.shape);
+  return std::move(call_all(cat, InputList().add_all(tensors))[0]);
+}
+
+std::vector<Tensor> with_rank_at_least(int64_t rank, std::vector<Tensor> tensors) {
+  for (Tensor& x : tensors) {
+    while (x.dim() < rank) x = x.unsqueeze(0);
+  }
+  return tensors;
+}
+
+}  // namespace
+
+Tensor cat(const std::vector<Tensor>& tensors, int64_t dim) {
+  check_list("cat", tensors);
+  return concatenate("cat", tensors, dim);
+}
+
+Tensor stack(const std::vector<Tensor>& tensors, int64_t dim) {
+  check_list("stack", tensors);
+  const Shape& shape = tensors[0].shape();
+  for (size_t i = 1; i < tensors.size(); ++i) {
+    RETAPE_CHECK(tensors[i].shape() == shape, ShapeError,
+                 "stack: shapes must be equal: got {} and, as tensor {}, {}", shape, i,
+                 tensors[i].shape());
+  }
+  const Stack op{detail::wrap_dim("stack", dim, shape.size() + 1)};
+  return std::move(call_all(op, InputList().add_all(tensors))[0]);
+}
+
+Tensor hstack(const std::vector<Tensor>& tensors) {
+  check_list("hstack", tensors);
+  return concatenate("hstack", with_rank_at_least(1, tensors), tensors[0].dim() <= 1 ? 0 : 1);
+}
+
+Tensor vstack(const std::vector<Tensor>& tensors) {
+  check_list("vstack", tensors);
+  return concatenate("vstack", with_rank_at_least(2, tensors), 0);
+}
+
+void detail::register_join_ops() {
+  OpFamily("shape").add<Cat, Stack>().add_composites({"hstack", "vstack"});
+}
+
+}  // namespace retape

@@ -1,0 +1,109 @@
+// Copies that move elements about, or keep a triangle or a diagonal of them.
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "families.h"
+#include "retape/kernels/pointwise.h"
+#include "retape/ops/registry.h"
+#include "retape/tensor.h"
+#include "shape/view_op.h"
+
+namespace retape {
+namespace {
+
+struct Flip {
+  static constexpr const char* name = "flip";
+  Dims dims;
+
+  Tensor forward(const Tensor& x) const {
+    const detail::DimSet flipped(name, dims, x.dim());
+    Tensor result = empty_like(x);
+    if (x.numel() == 0) return result;
+    // Only the copy kernel sees this layout, the one place where strides are negative.
+    detail::Layout backwards(x);
+    for (int64_t d = 0; d < x.dim(); ++d) {
+      if (!flipped.contains(d)) continue;
+      backwards.offset += (x.size(d) - 1) * x.stride(d);
+      backwards.strides[d] = -x.stride(d);
+    }
+    const Tensor source = backwards.over(x);
+    kernels::copy.on(x)(kernels::Plan(x.shape(), InputList(result, source)));
+    return result;
+  }
+  TensorList backward(const Context& c) const { return c.grad().flip(dims); }
+};
+
+template <bool Lower>
+struct Triangle {
+  static constexpr const char* name = Lower ? "tril" : "triu";
+  int64_t diagonal;
+
+  Tensor forward(const Tensor& x) const { return x.masked_fill(outside(x), 0); }
+  void update(const Tensor& x) const { x.masked_fill_(outside(x), 0); }
+  TensorList backward(const Context& c) const { return call(*this, c.grad()); }
+
+  Tensor outside(const Tensor& x) const {
+    RETAPE_CHECK(x.dim() >= 2, ShapeError, "{}: expected at least 2 dims, got shape {}", name,
+                 x.shape());
+    if (x.numel() == 0) return x.new_zeros({}, {.dtype = bool_});
+    const int64_t first = std::clamp(diagonal, -x.size(-2), x.size(-1));
+    const Tensor edge = arange(first, first + x.size(-2), {.device = x.device()}).unsqueeze(1);
+    const Tensor columns = arange(x.size(-1), {.device = x.device()});
+    return Lower ? columns > edge : columns < edge;
+  }
+};
+
+Tensor rolled(const Tensor& x, int64_t shift, int64_t dim) {
+  const int64_t d = detail::existing_dim("roll", x, dim);
+  if (x.numel() == 0) return x.clone();
+  const int64_t size = x.size(d);
+  const int64_t wrapped = shift % size < 0 ? shift % size + size : shift % size;
+  const std::vector<Tensor> parts = x.split({size - wrapped, wrapped}, d);
+  return wrapped == 0 ? cat({x}) : cat({parts[1], parts[0]}, d);
+}
+
+}  // namespace
+
+Tensor Tensor::flip(const Dims& dims) const { return call(Flip{dims}, *this); }
+
+Tensor Tensor::roll(const Shape& shifts, const Dims& dims) const {
+  RETAPE_CHECK(shifts.size() == std::max<int64_t>(dims.size(), 1), ShapeError,
+               "roll: expected a shift for each dim, or one shift and no dims; got shifts {} and "
+               "dims {}",
+               shifts, dims);
+  if (dims.empty()) return rolled(flatten(), shifts[0], 0).view(shape());
+  Tensor result = *this;
+  for (int64_t i = 0; i < dims.size(); ++i) result = rolled(result, shifts[i], dims[i]);
+  return result;
+}
+
+Tensor Tensor::tril(int64_t diagonal) const { return call(Triangle<true>{diagonal}, *this); }
+
+const Tensor& Tensor::tril_(int64_t diagonal) const {
+  return call_in_place(Triangle<true>{diagonal}, *this);
+}
+
+Tensor Tensor::triu(int64_t diagonal) const { return call(Triangle<false>{diagonal}, *this); }
+
+const Tensor& Tensor::triu_(int64_t diagonal) const {
+  return call_in_place(Triangle<false>{diagonal}, *this);
+}
+
+Tensor Tensor::diag(int64_t diagonal) const {
+  RETAPE_CHECK(dim() == 1 || dim() == 2, ShapeError, "diag: expected 1 or 2 dims, got shape {}",
+               shape());
+  if (dim() == 2) return this->diagonal(diagonal).clone(MemoryFormat::contiguous);
+  RETAPE_CHECK(numel() <= INT32_MAX && diagonal >= -INT32_MAX && diagonal <= INT32_MAX, ShapeError,
+               "diag: {} elements on diagonal {} need too large a matrix", numel(), diagonal);
+  const int64_t side = numel() + std::abs(diagonal);
+  Tensor result = new_zeros({side, side});
+  result.diagonal(diagonal).copy_(*this);
+  return result;
+}
+
+void detail::register_rearrange_ops() {
+  OpFamily("shape").add<Flip, Triangle<true>, Triangle<false>>().add_composites({"roll", "diag"});
+}
+
+}  // namespace retape

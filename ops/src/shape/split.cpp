@@ -1,0 +1,143 @@
+// Views that cut a tensor into parts. Each op has a result for every part, so that its backward
+// fills one buffer rather than adding up a mostly empty one for each.
+
+#include <iterator>
+
+#include "families.h"
+#include "retape/ops/registry.h"
+#include "retape/tensor.h"
+#include "shape/view_op.h"
+
+namespace retape {
+namespace {
+
+using detail::existing_dim;
+using detail::Layout;
+
+/// The gradient of each part. One zero stands in for all the elements of the unused ones.
+template <class ShapeOf>
+std::vector<Tensor> grads_of_parts(const Context& c, int64_t count, const ShapeOf& shape_of) {
+  std::vector<Tensor> grads(count);
+  Tensor zero;
+  for (int64_t i = 0; i < count; ++i) {
+    if (!c.has_grad(i) && !zero.defined()) zero = zeros({}, {c.dtype(0), c.device(0)});
+    grads[i] = c.has_grad(i) ? c.grad(i) : zero.expand(shape_of(i));
+  }
+  return grads;
+}
+
+struct Split : detail::ViewOp {
+  static constexpr const char* name = "split";
+  int64_t dim;
+  Shape sizes;
+
+  TensorList forward(const Tensor& x) const {
+    TensorList parts;
+    Layout layout(x);
+    for (const int64_t size : sizes) {
+      layout.shape[dim] = size;
+      parts.push_back(layout.over(x));
+      layout.offset += size * layout.strides[dim];
+    }
+    return parts;
+  }
+  TensorList backward(const Context& c) const {
+    const auto shape_of = [&](int64_t part) {
+      Shape shape = c.shape(0);
+      shape[dim] = sizes[part];
+      return shape;
+    };
+    return cat(grads_of_parts(c, sizes.size(), shape_of), dim);
+  }
+};
+
+struct Unbind : detail::ViewOp {
+  static constexpr const char* name = "unbind";
+  int64_t dim;
+
+  TensorList forward(const Tensor& x) const {
+    TensorList parts;
+    Layout layout(x);
+    layout.erase(dim);
+    for (int64_t i = 0; i < x.shape()[dim]; ++i) {
+      parts.push_back(layout.over(x));
+      layout.offset += x.stride()[dim];
+    }
+    return parts;
+  }
+  TensorList backward(const Context& c) const {
+    Shape shape = c.shape(0);
+    shape.erase(dim);
+    return stack(grads_of_parts(c, c.shape(0)[dim], [&](int64_t) { return shape; }), dim);
+  }
+};
+
+template <class Op>
+std::vector<Tensor> parts_of(const Op& op, const Tensor& x) {
+  TensorList parts = call_all(op, InputList(x));
+  return {std::make_move_iterator(parts.begin()), std::make_move_iterator(parts.end())};
+}
+
+int64_t dim_to_cut(const char* op, const Tensor& x, int64_t dim) {
+  RETAPE_CHECK(x.dim() > 0, ShapeError, "{}: a 0-d tensor has no dim to cut", op);
+  return detail::wrap_dim(op, dim, x.dim());
+}
+
+/// For a dim of a view that repeats its elements, which may be longer than any memory.
+void check_part_count(const char* op, int64_t count) {
+  RETAPE_CHECK(count <= INT32_MAX, ShapeError, "{}: {} parts are too many", op, count);
+}
+
+/// Parts of `size` each, and a shorter last one where that does not divide `length`.
+Shape even_parts(const char* op, int64_t length, int64_t size) {
+  check_part_count(op, length / size);
+  Shape sizes = Shape::filled(length / size, size);
+  if (length % size != 0) sizes.push_back(length % size);
+  return sizes;
+}
+
+}  // namespace
+
+std::vector<Tensor> Tensor::split(int64_t split_size, int64_t dim) const {
+  const int64_t d = dim_to_cut("split", *this, dim);
+  RETAPE_CHECK(split_size > 0 || (split_size == 0 && size(d) == 0), ValueError,
+               "split: the size of a part must be positive, got {}", split_size);
+  const Shape sizes = size(d) == 0 ? Shape{0} : even_parts("split", size(d), split_size);
+  return parts_of(Split{{}, d, sizes}, *this);
+}
+
+std::vector<Tensor> Tensor::split(const Shape& split_sizes, int64_t dim) const {
+  const int64_t d = dim_to_cut("split", *this, dim);
+  int64_t left = size(d);
+  for (const int64_t part : split_sizes) left = part >= 0 && part <= left ? left - part : -1;
+  RETAPE_CHECK(left == 0, ShapeError, "split: parts of sizes {} do not make up dim {} of shape {}",
+               split_sizes, d, shape());
+  return parts_of(Split{{}, d, split_sizes}, *this);
+}
+
+std::vector<Tensor> Tensor::split(std::initializer_list<int64_t> split_sizes, int64_t dim) const {
+  return split(Shape(split_sizes), dim);
+}
+
+std::vector<Tensor> Tensor::chunk(int64_t chunks, int64_t dim) const {
+  const int64_t d = dim_to_cut("chunk", *this, dim);
+  RETAPE_CHECK(chunks > 0, ValueError, "chunk: the number of chunks must be positive, got {}",
+               chunks);
+  const int64_t length = size(d);
+  if (length == 0) check_part_count("chunk", chunks);
+  const Shape sizes = length == 0 ? Shape::filled(chunks, 0)
+                                  : even_parts("chunk", length, (length - 1) / chunks + 1);
+  return parts_of(Split{{}, d, sizes}, *this);
+}
+
+std::vector<Tensor> Tensor::unbind(int64_t dim) const {
+  const int64_t d = existing_dim("unbind", *this, dim);
+  check_part_count("unbind", size(d));
+  return parts_of(Unbind{{}, d}, *this);
+}
+
+void detail::register_split_ops() {
+  OpFamily("shape").add<Split, Unbind>().add_composites({"chunk"});
+}
+
+}  // namespace retape

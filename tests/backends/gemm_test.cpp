@@ -5,6 +5,7 @@
 #include <complex>
 #include <limits>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "exact_operands.h"
@@ -103,7 +104,8 @@ TEST_CASE("gemm is right on any number of threads") {
     const rt::testing::Threads threads(count);
     for (const rt::DType dtype : {rt::float32, rt::bfloat16, rt::float64, rt::int64}) {
       for (const auto [stack, rows, depth, columns] :
-           {Sizes{1, 67, 130, 71}, Sizes{6, 33, 41, 35}, Sizes{1, 5, 4100, 17}}) {
+           {Sizes{1, 67, 130, 71}, Sizes{6, 33, 41, 35}, Sizes{1, 5, 4100, 17},
+            Sizes{1, 1, 700, 203}, Sizes{3, 171, 300, 1}}) {
         const rt::Tensor a = small_integers({stack, depth, rows}, dtype).transpose(1, 2);
         const rt::Tensor b = small_integers({stack, columns, depth}, dtype).transpose(1, 2);
         const rt::Tensor expected = reference(a, b);
@@ -119,8 +121,8 @@ TEST_CASE("gemm is right on any number of threads") {
 
 TEST_CASE("gemm adds a bias in any stride") {
   for (const rt::DType dtype : inexact_dtypes) {
-    for (const int64_t size : {1, 3, 37}) {
-      const rt::Tensor x = small_integers({size + 1, 70}, dtype);
+    for (const auto& [rows, size] : {std::pair{2, 1}, {9, 1}, {1, 37}, {4, 3}, {38, 37}}) {
+      const rt::Tensor x = small_integers({rows, 70}, dtype);
       const rt::Tensor weight = small_integers({size, 70}, dtype);
       for (const rt::Tensor& bias :
            {small_integers({size}, dtype), small_integers({2 * size}, dtype).slice(0, 0, {}, 2),

@@ -45,6 +45,15 @@ struct PoolAxis {
   int64_t dilation;
 };
 
+/// The rows or the columns of a matrix, whichever are contiguous.
+template <class T>
+struct MatrixLines {
+  const T* first;
+  int64_t stride;
+  int64_t count;
+  int64_t length;
+};
+
 struct AdamStep {
   double beta1;
   double beta2;
@@ -63,6 +72,11 @@ struct FloatLoops {
   void (*softmax_backward)(T* out, const T* grad, const T* result, int64_t count, bool log);
   T (*cross_entropy)(const T* row, int64_t count, int64_t target);
   void (*cross_entropy_backward)(T* out, const T* row, int64_t count, int64_t target, T grad);
+
+  /// Adds to each `out[i]` the dot product of line i and `vector`.
+  void (*add_dots)(T* out, const MatrixLines<T>& lines, const T* vector);
+  /// Adds to `out` each line i times `vector[i]`.
+  void (*add_multiples)(T* out, const MatrixLines<T>& lines, const T* vector);
 
   void (*max_pool)(T* out, int32_t* positions, const T* in, int64_t planes, const PoolAxis& rows,
                    const PoolAxis& columns);

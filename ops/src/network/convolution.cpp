@@ -113,7 +113,7 @@ struct Convolution {
             c.wants(2) ? bias_grad(g) : Tensor()};
   }
 
-  // One call, so that the kernel lays the output's gradient out only once.
+  // One call, so that the bias's gradient comes from the same pass as the weight's.
   TensorList fused(const Context& c) const {
     const Tensor& x = c.input(0);
     const Tensor weight = c.wants(0) ? c.input(1) : Tensor();

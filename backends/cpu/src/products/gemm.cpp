@@ -55,6 +55,19 @@ class LibraryOperand {
   Matrices matrices_;
 };
 
+/// Returns false for a 16-bit product that oneDNN declines.
+bool multiply_lines(const Product& product) {
+  const DType dtype = product.dtype;
+  if ((dtype == float32 || dtype == float64) && (product.rows == 1 || product.columns == 1)) {
+    multiply_with_vector(product);
+    return true;
+  }
+  if (onednn::computes_in(dtype) && multiply_with_onednn(product)) return true;
+  if (detail::widened(dtype) != dtype) return false;
+  multiply_with_blas(product);
+  return true;
+}
+
 void gemm_in_float32(const Tensor& result, const Tensor& a, const Tensor& b, const Tensor& bias) {
   const Tensor wide = detail::make_like(result, float32);
   gemm(wide, a.to(float32), b.to(float32), bias.defined() ? bias.to(float32) : bias);
@@ -90,8 +103,7 @@ void gemm(const Tensor& result, const Tensor& a, const Tensor& b, const Tensor& 
     const LibraryOperand right(b);
     product.a = left.matrices();
     product.b = right.matrices();
-    if (onednn::computes_in(product.dtype) && multiply_with_onednn(product)) return;
-    is_half ? gemm_in_float32(result, a, b, bias) : multiply_with_blas(product);
+    if (!multiply_lines(product)) gemm_in_float32(result, a, b, bias);
   } else {
     multiply_with_loops(product);
   }

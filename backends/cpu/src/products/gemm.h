@@ -34,8 +34,11 @@ struct Product {
 
 void gemm(const Tensor& result, const Tensor& a, const Tensor& b, const Tensor& bias);
 
-// The three ways to multiply. The libraries need each operand stored by rows or by columns, with
-// exactly one of those two strides equal to 1 unless the other dim has a single entry.
+// The ways to multiply. All but the last need each operand stored by rows or by columns: one stride
+// is 1, and the other is no less than the length of a line.
+
+/// For float32 and float64, where the result has one row or one column.
+void multiply_with_vector(const Product& product);
 
 /// Returns false, having written nothing, if oneDNN has no fast code for the product.
 bool multiply_with_onednn(const Product& product);

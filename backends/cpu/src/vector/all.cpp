@@ -9,6 +9,7 @@ void add_loops(VectorLoops& loops) {
   add_function_loops<Doubles, pointwise::floats>(loops.doubles.functions);
   add_row_loops(loops);
   add_pooling_loops(loops);
+  add_product_loops(loops);
   add_adam_loops(loops);
   add_random_loops(loops);
 }

@@ -9,6 +9,7 @@ namespace retape::cpu_backend::RETAPE_ISA {
 
 void add_row_loops(VectorLoops& loops);
 void add_pooling_loops(VectorLoops& loops);
+void add_product_loops(VectorLoops& loops);
 void add_adam_loops(VectorLoops& loops);
 void add_random_loops(VectorLoops& loops);
 

@@ -21,6 +21,8 @@ add_test_plugin(foreign VERSIONS_BEHIND=0 retape_backend=some_other_entry)
 file(WRITE "${plugins}/damaged/libretape_external.so" "This is not a shared library.\n")
 add_test(NAME core.plugin_loading COMMAND plugin_loading)
 
+# The install test builds its own copy; this one gives editors and clang-tidy the flags.
+retape_add_program(tour EXCLUDE_FROM_ALL consumer/tour.cpp)
 add_test(NAME install
          COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/install_test" "${CMAKE_COMMAND}" "${PROJECT_BINARY_DIR}"
                  -G "${CMAKE_GENERATOR}" "-DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}"

@@ -18,6 +18,8 @@ target_link_libraries(plugin_loading PRIVATE retape_contract doctest::doctest)
 add_test_plugin(current VERSIONS_BEHIND=0)
 add_test_plugin(outdated VERSIONS_BEHIND=1)
 add_test_plugin(foreign VERSIONS_BEHIND=0 retape_backend=some_other_entry)
+add_test_plugin(cuda VERSIONS_BEHIND=0)
+set_target_properties(plugin_cuda PROPERTIES OUTPUT_NAME retape_cuda)
 file(WRITE "${plugins}/damaged/libretape_external.so" "This is not a shared library.\n")
 add_test(NAME core.plugin_loading COMMAND plugin_loading)
 

@@ -72,7 +72,7 @@ Tensor scaled(const char* op, const Tensor& source, const Scalar& alpha) {
 
 Tensor Tensor::scatter(int64_t dim, const Tensor& index, const Operand& src,
                        const ScatterOptions& options) const {
-  return clone().scatter_(dim, index, src, options);
+  return clone(MemoryFormat::contiguous).scatter_(dim, index, src, options);
 }
 
 const Tensor& Tensor::scatter_(int64_t dim, const Tensor& index, const Operand& src,
@@ -82,7 +82,7 @@ const Tensor& Tensor::scatter_(int64_t dim, const Tensor& index, const Operand& 
 }
 
 Tensor Tensor::scatter_add(int64_t dim, const Tensor& index, const Tensor& src) const {
-  return clone().scatter_add_(dim, index, src);
+  return clone(MemoryFormat::contiguous).scatter_add_(dim, index, src);
 }
 
 const Tensor& Tensor::scatter_add_(int64_t dim, const Tensor& index, const Tensor& src) const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 #include "families.h"
 #include "indexing/selection.h"
@@ -40,11 +41,10 @@ class Subscript {
     RETAPE_CHECK(used <= tensor.dim(), IndexError,
                  "{}: the indices use {} dims, but the tensor has shape {}", op, used,
                  tensor.shape());
-    RETAPE_CHECK(std::ranges::count(indices, Kind::ellipsis, &Index::kind) <= 1, IndexError,
-                 "{}: there can be only one ellipsis", op);
+    int64_t unused = tensor.dim() - used;
     for (const Index& index : indices) {
       const int64_t covered =
-          index.kind() == Kind::ellipsis ? tensor.dim() - used : dims_used(index);
+          index.kind() == Kind::ellipsis ? std::exchange(unused, 0) : dims_used(index);
       add(index, covered);
       tensor_dim_ += covered;
     }
@@ -58,12 +58,12 @@ class Subscript {
     return detail::take(selection, view_, InputList().add_all(positions_));
   }
 
-  void write(const Tensor& values, bool accumulate) {
-    if (values.impl().is_number) values.item().check_fits(op_, view_.dtype());
+  void write(const Tensor& given, bool accumulate) {
+    const Tensor values = given.impl().is_number ? as_element(given) : given;
     if (is_view()) {
       write_view(fitted(values, view_.shape()), accumulate);
-    } else if (values.dim() == 0 && !accumulate && has_only_a_mask()) {
-      fill_masked(values);
+    } else if (values.numel() == 1 && !accumulate && has_only_a_mask()) {
+      fill_masked(values.dim() == 0 ? values : values.view({}));
     } else {
       const Selection selection = arrange();
       const Tensor source = values.dim() == 0 ? detail::as_element_of(op_, view_, values)
@@ -79,6 +79,12 @@ class Subscript {
     int64_t view_dim;
     int64_t tensor_dim;
   };
+
+  /// As in PyTorch, a number too large for a 16-bit float is assigned as infinity.
+  Tensor as_element(const Tensor& number) const {
+    number.item().check_fits(op_, detail::widened(view_.dtype()));
+    return number.to(view_.dtype());
+  }
 
   /// Without the leading dims of size 1 that the selection lacks.
   Tensor fitted(const Tensor& values, const Shape& selected) const {

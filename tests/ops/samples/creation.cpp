@@ -8,6 +8,9 @@ SAMPLES(filled) {
   sample("ones", {}, OF(ones({2, 3})));
   sample("full", {}, OF(full({2, 3}, 7)));
   sample("arange", {}, OF(arange(1, 2, 0.25)));
+  sample("linspace", {}, OF(linspace(1, 2, 5)));
+  sample("logspace", {}, OF(logspace(-1, 2, 4, {.base = 2})));
+  sample("eye", {}, OF(eye(2, 3)));
   sample("empty_like", {reals({2, 3})}, OF(empty_like(a).copy_(a)));
   sample("zeros_like", {reals({2, 3})}, OF(zeros_like(a)));
   sample("ones_like", {reals({2, 3})}, OF(ones_like(a)));
@@ -23,6 +26,10 @@ SAMPLES(random) {
   sample("rand_like", {reals({2, 3})}, OF(rand_like(a, {.dtype = float64})));
   sample("randn_like", {reals({2, 3})}, OF(randn_like(a, {.dtype = float64})));
   sample("uniform", {reals({2, 3})}, OF(a.to(float64).uniform_(-1, 3)));
+  sample("bernoulli", {between(0.1, 0.9, 6)}, OF(a.to(float64).bernoulli()));
+  sample("bernoulli", {reals({2, 3})}, OF(a.bernoulli_(0.5)));
+  sample("multinomial", {positive({2, 4})}, OF(a.multinomial(3)));
+  sample("multinomial", {positive(4)}, OF(a.multinomial(6, {.replacement = true})));
   sample("normal", {reals({2, 3})}, OF(a.to(float64).normal_(1, 2)));
 }
 

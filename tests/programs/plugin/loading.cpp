@@ -1,5 +1,6 @@
 // A plugin stays loaded for good, so these cases have a process of their own, and an order.
 
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -50,6 +51,25 @@ TEST_CASE("nothing moves between devices unasked") {
   const Tensor x = tensor({1.0, 2.0}).to("external");
   CHECK_ERROR(DeviceError, "there is no kernel for float32 on external:0", x.exp());
   CHECK_ERROR(DeviceError, "external:0 and cpu", x + ones({2}));
+}
+
+TEST_CASE("the memory of each card is counted, and asking about it loads no plugin") {
+  constexpr const char* stand_in = PLUGINS_FOLDER "/cuda/libretape_cuda.so";
+  setenv("RETAPE_BACKEND_PATH", PLUGINS_FOLDER "/cuda", 1);
+  cuda::empty_cache();
+  CHECK(cuda::memory_allocated() == 0);
+  CHECK(cuda::max_memory_allocated() == 0);
+  CHECK(dlopen(stand_in, RTLD_NOW | RTLD_NOLOAD) == nullptr);
+
+  const Tensor part = empty(100, {.device = "cuda:1"})[0];
+  empty(50, {.dtype = float64, .device = "cuda:1"});
+  CHECK(dlopen(stand_in, RTLD_NOW | RTLD_NOLOAD) != nullptr);
+  CHECK(part.type() == "retape.cuda.FloatTensor");
+  CHECK(cuda::memory_allocated(1) == 400);
+  CHECK(cuda::max_memory_allocated(1) == 800);
+  CHECK(cuda::max_memory_allocated(0) == 0);
+  CHECK_NOTHROW(cuda::synchronize(1));
+  CHECK_ERROR(DeviceError, "no device cuda:2", cuda::synchronize(2));
 }
 
 TEST_CASE("Adam follows its parameters from device to device") {

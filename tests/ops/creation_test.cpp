@@ -1,0 +1,91 @@
+#include <complex>
+
+#include "support/check.h"
+#include "support/values.h"
+
+namespace retape {
+namespace {
+
+using namespace testing;
+
+TEST_CASE("linspace has exact ends, and integers are cut off as in PyTorch") {
+  CHECK_SAME(linspace(-1, 1, 5), tensor({-1.0, -0.5, 0.0, 0.5, 1.0}));
+  CHECK_SAME(linspace(3, 9, 1), tensor({3.0}));
+  CHECK(linspace(3, 9, 0).shape() == Shape{0});
+  const Tensor wide = linspace(-0.7, 0.7, 1001, {.dtype = float64});
+  CHECK(wide[-1].item<double>() == 0.7);
+  CHECK_SAME(wide.slice(0, 0, 500), -wide.flip(0).slice(0, 0, 500));
+  CHECK_SAME(linspace(0.9, 10.9, 4, {.dtype = int64}), tensor({0, 3, 6, 10}));
+  CHECK_SAME(linspace(0, std::complex(2.0, -4.0), 3)[1], tensor(std::complex(1.0, -2.0)));
+}
+
+TEST_CASE("logspace hits whole powers exactly") {
+  CHECK_SAME(logspace(0, 15, 16, {.dtype = int64}), pow(10, arange(16)));
+  CHECK_SAME(logspace(0, 30, 31, {.base = 3, .dtype = int64}), pow(3, arange(31)));
+  CHECK_SAME(logspace(-1, 2, 4, {.base = 2}), tensor({0.5, 1.0, 2.0, 4.0}));
+}
+
+TEST_CASE("eye, new tensors and type names") {
+  CHECK_SAME(eye(2, 3, {.dtype = bool_}), tensor({{true, false, false}, {false, true, false}}));
+  CHECK(eye(2, {.requires_grad = true}).is_leaf());
+  const Tensor x = ones(1, {.dtype = int16});
+  CHECK_SAME(x.new_full(2, 3.7), tensor({3, 3}, x.options()));
+  CHECK_SAME(x.new_tensor({1.5}, {.dtype = float32}), tensor({1.5}));
+  CHECK(x.new_empty(0).type() == "retape.ShortTensor");
+  CHECK(x.new_ones({}, {.dtype = complex128}).type() == "retape.ComplexDoubleTensor");
+}
+
+// Each bound below is five standard errors or more.
+TEST_CASE("bernoulli and normal follow their parameters") {
+  manual_seed(0);
+  const Tensor p = tensor({0.0, 0.2, 0.9, 1.0}).expand({40000, 4});
+  CHECK_CLOSE(bernoulli(p).mean(0), p[0], {0, 0.01});
+  CHECK_SAME(bernoulli(p.to(bfloat16)).to(float32).mean(0)[Slice(0, 4, 3)], tensor({0.0, 1.0}));
+  CHECK_CLOSE(empty(40000, {.dtype = bool_}).bernoulli_(0.2).to(float32).mean(), tensor(0.2),
+              {0, 0.01});
+  const Tensor drawn = normal(tensor({5.0, -1.0}), tensor({0.0, 2.0}).expand({40000, 2}));
+  CHECK_CLOSE(drawn.mean(0), tensor({5.0, -1.0}), {0, 0.05});
+  CHECK_CLOSE(drawn.std(0), tensor({0.0, 2.0}), {0, 0.05});
+}
+
+TEST_CASE("multinomial draws by weight, with and without replacement") {
+  manual_seed(0);
+  constexpr int64_t count = 60000;
+  const Tensor weights = tensor({0.0, 1e308, 0.0, 0.5e308, 0.5e308, 0.0}, {.dtype = float64});
+  const auto shares = [](const Tensor& drawn) { return drawn.bincount({}, {6}) / count; };
+  const Tensor first = tensor({0.0, 0.5, 0.0, 0.25, 0.25, 0.0});
+  CHECK_CLOSE(shares(weights.multinomial(count, {.replacement = true})), first, {0.04, 0});
+
+  const Tensor drawn = weights.expand({count, 6}).multinomial(3);
+  CHECK_SAME(drawn.sort().values, tensor({1, 3, 4}).expand({count, 3}));
+  CHECK_CLOSE(shares(drawn.select(1, 0)), first, {0.04, 0});
+  CHECK_CLOSE(shares(drawn.select(1, 1)), (first > 0) / 3, {0.04, 0});
+}
+
+TEST_CASE("a generator repeats its draws, and a refused call leaves it where it was") {
+  Generator a(5);
+  Generator b(5);
+  const Tensor p = full(50, 0.5);
+  CHECK_ERROR(AutogradError, "uniform_: a leaf", leaf({1}).uniform_(0, 1, {&a}));
+  CHECK_SAME(p.bernoulli({&a}), p.bernoulli({&b}));
+  CHECK_SAME(normal(p, 1, {&a}), normal(0.5, 1, 50, {&b}));
+  CHECK_SAME(p.multinomial(9, {.generator = &a}), p.multinomial(9, {.generator = &b}));
+}
+
+TEST_CASE("bad parameters name the op") {
+  CHECK_ERROR(ValueError, "linspace: the number of steps", linspace(0, 1, -1));
+  CHECK_ERROR(ValueError, "linspace: the number 300", linspace(0, 300, 2, {.dtype = uint8}));
+  CHECK_ERROR(DTypeError, "logspace: bool cannot hold", logspace(0, 1, 2, {.dtype = bool_}));
+  CHECK_ERROR(ShapeError, "eye: sizes cannot be negative", eye(-1));
+  CHECK_ERROR(ValueError, "full: the number 300", full(1, 300, {.dtype = int8}));
+  CHECK_ERROR(ValueError, "normal: a standard deviation is negative",
+              normal(0, tensor({1.0, -1.0})));
+  CHECK_ERROR(ValueError, "bernoulli: probabilities must lie", tensor({nan}).bernoulli());
+  CHECK_ERROR(ValueError, "bernoulli_: probabilities must lie", ones(2).bernoulli_(1.5));
+  CHECK_ERROR(ShapeError, "without replacement", ones(2).multinomial(3));
+  CHECK_ERROR(ValueError, "negative, infinite or NaN", tensor({1.0, inf}).multinomial(1));
+  CHECK_ERROR(ValueError, "all zero", tensor({{1.0}, {0.0}}).multinomial(1));
+}
+
+}  // namespace
+}  // namespace retape

@@ -1,0 +1,143 @@
+#include "retape/ops/interceptor.h"
+#include "support/check.h"
+#include "support/values.h"
+
+namespace retape {
+namespace {
+
+using namespace testing;
+
+TEST_CASE("index tensors keep their place if they are neighbours, and otherwise go first") {
+  const Tensor x = arange(24).view({2, 3, 4});
+  const Tensor pair = tensor({1, 0});
+  CHECK_SAME(x[{Slice(), pair, pair}], tensor({{5, 0}, {17, 12}}));
+  CHECK_SAME(x[{pair, Slice(), pair}], tensor({{13, 17, 21}, {0, 4, 8}}));
+  CHECK(x[{Slice(), pair, newaxis, pair}].shape() == Shape{2, 2, 1});
+  // Unlike in NumPy, an integer is applied first and so separates nothing.
+  CHECK_SAME(x[{1, Slice(), pair}], tensor({{13, 12}, {17, 16}, {21, 20}}));
+  CHECK_SAME(x[{tensor({false, true}), ellipsis, pair}], tensor({{13, 17, 21}, {12, 16, 20}}));
+  CHECK_SAME(x[{ellipsis, 0, 1, ellipsis}], tensor({1, 13}));
+  CHECK(x[tensor(true)].shape() == Shape{1, 2, 3, 4});
+  CHECK(x[tensor(false)].shape() == Shape{0, 2, 3, 4});
+  CHECK(x[tensor(1)].data_ptr() == x[1].data_ptr());
+}
+
+TEST_CASE("assignment goes through every mix of indices") {
+  const Tensor x = zeros({2, 3, 2}, {.dtype = int64});
+  x[{tensor({1, 0}), Slice(1), tensor({0, 1})}] = tensor({{{1, 2}, {3, 4}}});
+  CHECK(values(x) == Values{0, 0, 0, 3, 0, 4, 0, 0, 1, 0, 2, 0});
+  x[{Slice(), tensor({true, false, false})}] = 7.9;
+  x[{1, tensor({false, true, true}), -1}] = tensor({5, 6});
+  CHECK(values(x) == Values{7, 7, 0, 3, 0, 4, 7, 7, 1, 5, 2, 6});
+  x[x > 5] %= 4;
+  x[0] &= 6;
+  x[{1, tensor({1})}] |= 8;
+  x[{1, 2}] ^= 3;
+  CHECK(values(x) == Values{2, 2, 0, 2, 0, 4, 3, 3, 9, 13, 1, 1});
+}
+
+TEST_CASE("indices and values may be the very tensor that is written") {
+  const Tensor x = tensor({2, 0, 1});
+  CHECK_SAME(x.index_put_({x}, x), tensor({0, 1, 2}));
+  CHECK_SAME(x.scatter_add_(0, x.flip(0), x), tensor({2, 2, 2}));
+  const Tensor flags = tensor({{true, true}, {false, false}});
+  CHECK_SAME(flags.masked_fill_(flags.t(), false), tensor({{false, true}, {false, false}}));
+}
+
+TEST_CASE("assigning a number by a mask does not list the mask's positions") {
+  struct Names : Interceptor {
+    TensorList forward(const OpCall& call) override {
+      seen += fmt::format("{} ", call.op.name);
+      return call.run(call.inputs);
+    }
+    std::string seen;
+  } names;
+  const Tensor x = ones({2, 2}, {.dtype = float16});
+  const Tensor mask = tensor({false, true});
+  {
+    const InterceptorScope scope(names);
+    x.index_put_({mask}, -1e9);
+  }
+  CHECK(names.seen.find("nonzero") == std::string::npos);
+  CHECK(names.seen.ends_with("masked_fill "));
+  CHECK(values(x) == Values{1, 1, -inf, -inf});
+}
+
+TEST_CASE("gradients add up over repeated positions") {
+  const Tensor weight = tensor({1, 10, 100, 1000});
+  const Tensor a = leaf({0, 0, 0});
+  (a[tensor({2, 0, -1, 2})] * weight).sum().backward();
+  CHECK(values(a.grad()) == Values{10, 0, 1101});
+  const Tensor b = leaf({0, 0, 0});
+  (b.gather(0, tensor({1, 1, 0, 1})) * weight).sum().backward();
+  CHECK(values(b.grad()) == Values{100, 1011, 0});
+}
+
+TEST_CASE("16-bit floats add up in float") {
+  const Tensor x = ones({3, 2}, {.dtype = bfloat16}).t();
+  x.index_add_(0, ones(1023, {.dtype = int64}), x.new_ones({1023, 3}));
+  CHECK(values(x) == Values{1, 1, 1, 1024, 1024, 1024});
+}
+
+TEST_CASE("ops along a dim") {
+  const Tensor x = tensor({{1, 2, 3}, {4, 5, 6}});
+  const Tensor twice = tensor({{2, 2}});
+  const Tensor source = tensor({{10, 20, 30}, {40, 50, 60}});
+  CHECK_SAME(x.scatter(0, tensor({{1, 0}}), source), tensor({{1, 20, 3}, {10, 5, 6}}));
+  CHECK_SAME(x.scatter(1, twice, 2, {ScatterReduce::multiply})[0], tensor({1, 2, 12}));
+  CHECK_SAME(x.scatter_add(1, twice, source)[0], tensor({1, 2, 33}));
+  CHECK_SAME(x.scatter(1, empty(0), 9), x);
+  CHECK_SAME(x.index_add(0, tensor({1, 1}), source, {.alpha = -1})[1], tensor({-46, -65, -84}));
+  CHECK_SAME(tensor(1).index_add(0, tensor({0}), tensor(2)), tensor(3));
+  CHECK_SAME(x.take_along_dim(tensor({{-1, 0}}), 1), tensor({{3, 1}, {6, 4}}));
+  CHECK_SAME(x.t().take_along_dim(tensor({{1}, {2}})), tensor({4, 2}));
+}
+
+TEST_CASE("ops by a mask") {
+  const Tensor x = tensor({1.0, nan});
+  const Tensor mask = tensor({{false, true}, {true, true}});
+  CHECK_SAME(x.masked_fill(mask, -inf), tensor({{1.0, -inf}, {-inf, -inf}}));
+  CHECK_SAME(x.masked_select(mask), tensor({nan, 1.0, nan}));
+  CHECK_SAME(tensor({INT64_MAX}).masked_fill(mask[0], INT64_MAX - 1),
+             tensor({INT64_MAX, INT64_MAX - 1}));
+  CHECK_SAME(stack(where(mask)), tensor({{0, 1, 1}, {1, 0, 1}}));
+  CHECK_SAME(stack(where(tensor(2))), tensor({{0}}));
+}
+
+TEST_CASE("a bad index names the dim of the tensor as it was written") {
+  const Tensor x = ones({2, 3, 4});
+  CHECK_ERROR(IndexError, "index: index 4 is out of range for dim 2 of size 4", x[{0, 0, 4}]);
+  CHECK_ERROR(IndexError, "index 3 is out of range for dim 1 of size 3",
+              x[{newaxis, newaxis, 0, 3}]);
+  CHECK_ERROR(IndexError, "index -5 is out of range for dim 2 of size 4",
+              x[{0, ellipsis, tensor({0, -5})}]);
+  CHECK_ERROR(IndexError, "a mask of shape (4,) does not match shape (2, 3, 4) from dim 1",
+              x[{0, ones(4) > 0}]);
+  CHECK_ERROR(IndexError, "shapes (2,) and (3,) do not broadcast", x[{arange(2), arange(3)}]);
+  CHECK_ERROR(IndexError, "must be int64, int32 or bool", x[ones(1)]);
+}
+
+TEST_CASE("a bad write by index names its op and writes nothing") {
+  const Tensor x = ones({2, 3});
+  const Tensor index = tensor({{0, 3}});
+  CHECK_ERROR(ShapeError,
+              "index_put_: values of shape (2,) do not broadcast to the selected shape (3,)",
+              x.index_put_({0}, zeros(2)));
+  CHECK_ERROR(ValueError, "index_put_: the number 1e+40 does not fit", x.index_put_({x > 0}, 1e40));
+  CHECK_ERROR(IndexError, "scatter: index 3 is out of range for dim 1", x.scatter_(1, index, 0));
+  CHECK_ERROR(IndexError, "scatter: index -3", x.scatter_(1, -index, 0));
+  CHECK_ERROR(ShapeError, "the source's shape (1, 1)", x.scatter_add_(1, index, ones({1, 1})));
+  CHECK_ERROR(DTypeError, "scatter_add: the tensor is float32", x.scatter_add_(1, index, index));
+  CHECK_ERROR(ShapeError, "index_add: 2 slices along dim 0", x.index_add_(0, arange(2), ones(2)));
+  CHECK_ERROR(DTypeError, "masked_fill_: the mask must be bool", x.masked_fill_(x, 0));
+  CHECK_ERROR(ShapeError, "masked_fill_: a mask of shape (2, 3)", x[0].masked_fill_(x > 0, 0));
+  CHECK_ERROR(ShapeError, "masked_fill_: expected a number", x.masked_fill_(x > 0, ones(1)));
+  CHECK_SAME(x, ones({2, 3}));
+  CHECK_ERROR(IndexError, "take_along_dim: index 3", x.take_along_dim(index, 1));
+  CHECK_ERROR(AutogradError, "scatter_: a leaf", leaf({1, 2}).scatter_(0, tensor({0}), 1));
+  CHECK_ERROR(AutogradError, "multiplying has no derivative",
+              leaf({1}).scatter(0, tensor({0}), 2, {ScatterReduce::multiply}).sum().backward());
+}
+
+}  // namespace
+}  // namespace retape

@@ -3,6 +3,7 @@
 // Everything. <retape/tensor.h> is tensors, ops and autograd alone.
 
 #include "retape/diagnostics/gradcheck.h"
+#include "retape/io/dlpack.h"
 #include "retape/io/idx.h"
 #include "retape/nn/conv.h"
 #include "retape/nn/linear.h"

@@ -5,6 +5,7 @@ project(retape VERSION 0.1.0 LANGUAGES CXX
 option(RETAPE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(RETAPE_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(RETAPE_BUILD_BENCH "Build the benchmarks" OFF)
+option(RETAPE_BUILD_PYTHON "Build the Python package" OFF)
 option(RETAPE_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -45,6 +46,9 @@ target_link_libraries(retape_nn PRIVATE retape_contract)
 add_subdirectory(backends/cpu)
 include(RetapeInstall)
 
+if(RETAPE_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
 if(RETAPE_BUILD_EXAMPLES)
   add_subdirectory(examples)
 endif()

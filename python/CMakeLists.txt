@@ -1,0 +1,51 @@
+# Leaves an importable package in this folder of the build tree, and installs it into a wheel.
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_folder OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+find_package(nanobind 3 CONFIG REQUIRED HINTS "${nanobind_folder}")
+
+set(package "${CMAKE_CURRENT_BINARY_DIR}/retape")
+
+retape_sources(sources src)
+nanobind_add_module(retape_python_module NB_DOMAIN retape NB_SUPPRESS_WARNINGS PROTECT_STACK ${sources})
+retape_defaults(retape_python_module)
+target_include_directories(retape_python_module PRIVATE src)
+set_property(SOURCE src/module.cpp PROPERTY COMPILE_DEFINITIONS RETAPE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(retape_python_module PRIVATE retape::retape)
+add_dependencies(retape_python_module retape_cpu)
+set_target_properties(retape_python_module PROPERTIES
+  OUTPUT_NAME _C LIBRARY_OUTPUT_DIRECTORY "${package}"
+  INSTALL_RPATH "$ORIGIN" INSTALL_RPATH_USE_LINK_PATH ON)
+
+# A RUNPATH would hide the interpreter's RPATH. In a conda environment retape would then load the
+# system's older libstdc++ and SLEEF, and a package imported later would fail on those.
+foreach(target retape_python_module retape retape_cpu)
+  target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
+endforeach()
+
+# Links rather than copies, so that an edit takes effect without a build.
+file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/retape"
+     retape/*.py retape/py.typed)
+foreach(file IN LISTS files)
+  cmake_path(GET file PARENT_PATH folder)
+  file(MAKE_DIRECTORY "${package}/${folder}")
+  file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/retape/${file}" "${package}/${file}" SYMBOLIC)
+endforeach()
+
+list(TRANSFORM files PREPEND retape/)
+add_custom_command(OUTPUT "${package}/_C/__init__.pyi"
+  COMMAND "${CMAKE_COMMAND}" -E env "PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR}"
+          "${Python_EXECUTABLE}" -P "${CMAKE_CURRENT_SOURCE_DIR}/write_stubs.py" "${package}/_C"
+  DEPENDS retape_python_module write_stubs.py ${files}
+  COMMENT "Writing the type stubs")
+add_custom_target(retape_python ALL DEPENDS "${package}/_C/__init__.pyi")
+
+if(SKBUILD)
+  # A wheel cannot hold symbolic links, so the library has one name.
+  set_property(TARGET retape PROPERTY VERSION)
+  set_property(TARGET retape PROPERTY SOVERSION)
+  set_target_properties(retape PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS retape_python_module retape retape_cpu LIBRARY DESTINATION retape COMPONENT python)
+  install(DIRECTORY "${package}/_C" DESTINATION retape COMPONENT python)
+endif()

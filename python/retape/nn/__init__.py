@@ -1,0 +1,1 @@
+from retape.nn import functional as functional

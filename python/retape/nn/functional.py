@@ -1,0 +1,3 @@
+"""The ops of neural networks."""
+
+from retape._C._functional import *  # noqa: F403

@@ -1,0 +1,1 @@
+from retape.utils import dlpack as dlpack

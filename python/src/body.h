@@ -1,0 +1,116 @@
+#pragma once
+
+#include <cstring>
+#include <type_traits>
+
+#include "annotations.h"
+#include "function.h"
+#include "gil.h"
+#include "signature.h"
+
+// Makes a Body of a C++ function. Functions of one type share the code, which keeps the build
+// short.
+
+namespace retape::python {
+
+/// Where a parameter's value is kept for the length of the call.
+template <class T>
+using Slot = std::conditional_t<std::is_same_v<T, Tensor>, BorrowedTensor,
+                                std::conditional_t<std::is_same_v<T, Operand>, LoadedOperand, T>>;
+
+template <class T>
+[[gnu::always_inline]] inline const auto& value_in(const T& slot) {
+  if constexpr (std::is_base_of_v<BorrowedTensor, T>) {
+    return *slot.tensor;
+  } else {
+    return slot;
+  }
+}
+
+template <class T>
+[[gnu::always_inline]] inline void weigh(const T& value, Work& work) {
+  if constexpr (std::is_base_of_v<Tensor, T> || std::is_base_of_v<Shape, T>) {
+    work.add(value);
+  } else if constexpr (std::is_same_v<T, Tensors>) {
+    work.add(Shape(value.size()));
+    for (const Tensor& tensor : value) work.add(tensor);
+  } else if constexpr (std::is_same_v<T, Indices>) {
+    for (const Index& index : value) work.add(index.tensor());
+  }
+}
+
+template <class Method, class... Rest>
+  requires std::is_member_function_pointer_v<Method>
+decltype(auto) call(Method method, const Tensor& self, const Rest&... rest) {
+  return (self.*method)(rest...);
+}
+
+template <class Result, class... Parameters, class... Values>
+Result call(Result (*function)(Parameters...), const Values&... values) {
+  return function(values...);
+}
+
+template <class Callable, class Result, class... Parameters>
+struct Invoker {
+  static_assert(sizeof...(Parameters) <= max_parameters);
+  static constexpr const char* types[] = {as_result<std::remove_cvref_t<Result>>,
+                                          as_parameter<Parameters>...};
+  static constexpr bool needs_gil =
+      (std::is_same_v<Result, nb::object> || ... || std::is_same_v<Parameters, nb::handle>);
+
+  static nb::object invoke(const Body& body, PyObject* const* values, size_t& loaded) {
+    return invoke_with(body, values, loaded, Slot<Parameters>()...);
+  }
+
+  static nb::object invoke_with(const Body& body, [[maybe_unused]] PyObject* const* values,
+                                [[maybe_unused]] size_t& loaded, Slot<Parameters>&&... slots) {
+    if (!((load(values[loaded], slots) && ++loaded > 0) && ...)) return {};
+    Callable callable;
+    std::memcpy(static_cast<void*>(&callable), body.callable, sizeof(callable));
+    const auto run = [&]() -> Result {
+      Work work;
+      (weigh(value_in(slots), work), ...);
+      const WithoutGil scope(!needs_gil && (work.is_long() || body.release == ReleaseGil::always));
+      return call(callable, value_in(slots)...);
+    };
+    if constexpr (std::is_void_v<Result>) {
+      run();
+      return nb::none();
+    } else {
+      return to_python(run());
+    }
+  }
+
+  static Body body(Callable callable) {
+    Body body = {.invoke = invoke, .types = types};
+    static_assert(sizeof(callable) <= sizeof(body.callable));
+    std::memcpy(body.callable, static_cast<const void*>(&callable), sizeof(callable));
+    return body;
+  }
+};
+
+template <class Result, class... Parameters>
+Body make_body(Result (*function)(Parameters...)) {
+  return Invoker<decltype(function), Result, std::remove_cvref_t<Parameters>...>::body(function);
+}
+
+template <class Result, class... Parameters>
+Body make_body(Result (Tensor::*method)(Parameters...) const) {
+  return Invoker<decltype(method), Result, Tensor, std::remove_cvref_t<Parameters>...>::body(
+      method);
+}
+
+/// A function, a method of Tensor or a lambda without captures, as the tables take it.
+struct Bindable : Body {
+  template <class F>
+  Bindable(F callable, ReleaseGil when = ReleaseGil::for_large_operands) {
+    if constexpr (std::is_class_v<F>) {
+      static_cast<Body&>(*this) = make_body(+callable);
+    } else {
+      static_cast<Body&>(*this) = make_body(callable);
+    }
+    release = when;
+  }
+};
+
+}  // namespace retape::python

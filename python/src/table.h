@@ -1,0 +1,65 @@
+#pragma once
+
+#include <string_view>
+
+#include "body.h"
+
+namespace retape::python {
+
+/// Binds C++ functions into a module and a class. Each takes a signature, as signature.h gives it,
+/// and a function whose parameter types say what the Python arguments may be.
+class Table {
+ public:
+  Table(nb::module_ module, nb::handle type) : module_(std::move(module)), type_(type) {}
+
+  void function(std::string_view signature, const Bindable& body) const;
+  /// The first parameter is `self`, whatever the signature calls it.
+  void method(std::string_view signature, const Bindable& body) const;
+  /// A function and a method.
+  void both(std::string_view signature, const Bindable& body) const;
+  /// The method `name(self, other)`, which leaves operands that it does not know to their class.
+  void binary_operator(std::string_view name, const Bindable& body) const;
+
+  /// `name` may end in " -> type".
+  void property(std::string_view name, const Bindable& get) const;
+  void property(std::string_view name, const Bindable& get, const Bindable& set) const;
+
+  /// Another name for an op's function, method and in-place form, as far as they exist.
+  void alias(const std::string& alias, const std::string& name) const;
+
+  Table submodule(const char* name) const;
+  nb::module_ module() const { return module_; }
+
+ private:
+  void add_property(std::string_view name, const Body& get, const Body* set) const;
+
+  nb::module_ module_;
+  nb::handle type_;
+};
+
+/// For a function whose operands do not tell how long it runs.
+template <class F>
+Bindable long_running(F callable) {
+  return {callable, ReleaseGil::always};
+}
+
+/// Short for the commonest parameter types of the tables.
+using In = const Tensor&;
+using Other = const Operand&;
+
+// One for each file in tables/.
+void bind_attributes(const Table& table);
+void bind_autograd(const Table& table);
+void bind_conversion(const Table& table);
+void bind_creation(const Table& table);
+void bind_dlpack(const Table& table);
+void bind_indexing(const Table& table);
+void bind_network(const Table& table);
+void bind_pointwise(const Table& table);
+void bind_products(const Table& table);
+void bind_random(const Table& table);
+void bind_reductions(const Table& table);
+void bind_runtime(const Table& table);
+void bind_shaping(const Table& table);
+
+}  // namespace retape::python

@@ -1,0 +1,58 @@
+#include "table.h"
+
+namespace retape::python {
+namespace {
+
+int64_t length(In x) {
+  if (x.dim() == 0) throw DTypeError("len: a 0-d tensor has no length");
+  return x.shape()[0];
+}
+
+bool is_nonzero(In x) {
+  RETAPE_CHECK(x.numel() == 1, ShapeError,
+               "bool: the truth of a tensor with {} elements is ambiguous; use any() or all()",
+               x.numel());
+  return !x.item().equals(0);
+}
+
+}  // namespace
+
+void bind_attributes(const Table& table) {
+  table.property("shape", &Tensor::shape);
+  table.property("ndim", &Tensor::dim);
+  table.property("dtype", &Tensor::dtype);
+  table.property("device", &Tensor::device);
+  table.property("is_cuda", &Tensor::is_cuda);
+  table.property("is_cpu", [](In x) { return x.device().is_cpu(); });
+  table.property("itemsize", &Tensor::element_size);
+  table.property("nbytes", [](In x) { return x.numel() * x.element_size(); });
+  table.property("_version", [](In x) { return x.impl().storage->version(); });
+  table.property("_is_read_only", [](In x) { return x.impl().storage->is_read_only(); });
+
+  table.method("size(self, dim)", [](In x, int64_t dim) { return x.size(dim); });
+  table.method("size(self)", &Tensor::shape);
+  table.method("stride(self, dim)", [](In x, int64_t dim) { return x.stride(dim); });
+  table.method("stride(self)", [](In x) { return IntTuple{x.stride()}; });
+  table.method("storage_offset(self)", &Tensor::storage_offset);
+  table.method("dim(self)", &Tensor::dim);
+  table.method("ndimension(self)", &Tensor::dim);
+  table.both("numel(input)", &Tensor::numel);
+  table.method("nelement(self)", &Tensor::numel);
+  table.method("element_size(self)", &Tensor::element_size);
+  table.both("is_floating_point(input)", &Tensor::is_floating_point);
+  table.both("is_complex(input)", &Tensor::is_complex);
+  table.both("is_nonzero(input)", is_nonzero);
+  table.method("is_contiguous(self, *, memory_format=contiguous_format)",
+               [](In x, MemoryFormat format) { return x.is_contiguous(format); });
+  table.method("data_ptr(self)",
+               [](In x) -> uint64_t { return reinterpret_cast<uintptr_t>(x.data_ptr()); });
+  table.method("get_device(self)",
+               [](In x) { return x.device().is_cpu() ? -1 : x.device().index(); });
+  table.method("bump_version(self)", &Tensor::bump_version);
+
+  table.method("__len__(self)", length);
+  table.method("__bool__(self)", is_nonzero);
+  table.method("__repr__(self)", [](In x) { return to_string(x); });
+}
+
+}  // namespace retape::python

@@ -1,0 +1,69 @@
+#include "table.h"
+
+namespace retape::python {
+namespace {
+
+using Positions = const std::vector<MaybeTensor>&;
+
+Indices indices_of(Positions positions) {
+  Indices indices;
+  for (const Tensor& tensor : positions) {
+    indices.push_back(tensor.defined() ? Index(tensor) : Index(Slice()));
+  }
+  return indices;
+}
+
+ScatterOptions combining(MaybeText reduce) {
+  return {optional_choice<ScatterReduce>("scatter: reduce", reduce, {"add", "multiply"})};
+}
+
+Tensor scatter_fresh(In x, int64_t dim, In index, Other source, MaybeText reduce) {
+  return x.scatter(dim, index, source, combining(reduce));
+}
+
+In scatter_in_place(In x, int64_t dim, In index, Other source, MaybeText reduce) {
+  return x.scatter_(dim, index, source, combining(reduce));
+}
+
+}  // namespace
+
+void bind_indexing(const Table& table) {
+  table.method("__getitem__(self, index)", &Tensor::index);
+  table.method("__setitem__(self, index, value)",
+               [](In x, const Indices& indices, Other value) { x.index_put_(indices, value); });
+  table.both("index_put(input, indices, values, accumulate=False)",
+             [](In x, Positions positions, In values, bool accumulate) {
+               return x.index_put(indices_of(positions), values, {accumulate});
+             });
+  table.both("index_put_(input, indices, values, accumulate=False)",
+             [](In x, Positions positions, In values, bool accumulate) -> In {
+               return x.index_put_(indices_of(positions), values, {accumulate});
+             });
+  table.both("index_select(input, dim, index)", &Tensor::index_select);
+  table.both("index_add(input, dim, index, source, *, alpha=1)",
+             [](In x, int64_t dim, In index, In source, const Scalar& alpha) {
+               return x.index_add(dim, index, source, {alpha});
+             });
+  table.method("index_add_(self, dim, index, source, *, alpha=1)",
+               [](In x, int64_t dim, In index, In source, const Scalar& alpha) -> In {
+                 return x.index_add_(dim, index, source, {alpha});
+               });
+  table.both("gather(input, dim, index)", &Tensor::gather);
+  table.both("take_along_dim(input, indices, dim=None)", &Tensor::take_along_dim);
+  table.both("scatter(input, dim, index, src, *, reduce=None)", scatter_fresh);
+  table.both("scatter(input, dim, index, *, value, reduce=None)", scatter_fresh);
+  table.method("scatter_(self, dim, index, src, *, reduce=None)", scatter_in_place);
+  table.method("scatter_(self, dim, index, *, value, reduce=None)", scatter_in_place);
+  table.both("scatter_add(input, dim, index, src)", &Tensor::scatter_add);
+  table.method("scatter_add_(self, dim, index, src)", &Tensor::scatter_add_);
+  table.both("masked_fill(input, mask, value)", &Tensor::masked_fill);
+  table.method("masked_fill_(self, mask, value)", &Tensor::masked_fill_);
+  table.both("masked_select(input, mask)", &Tensor::masked_select);
+  table.both("nonzero(input, *, as_tuple=False)", [](In x, Literal<false>) { return x.nonzero(); });
+  table.both("nonzero(input, *, as_tuple)", [](In x, Literal<true>) {
+    return (x.dim() == 0 ? x.view(1) : x).nonzero().unbind(1);
+  });
+  table.both("argwhere(input)", &Tensor::nonzero);
+}
+
+}  // namespace retape::python

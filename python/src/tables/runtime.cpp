@@ -1,0 +1,40 @@
+// Settings and devices.
+
+#include "retape/core/promotion.h"
+#include "retape/core/threads.h"
+#include "table.h"
+
+namespace retape::python {
+namespace {
+
+int card(MaybeDevice device) {
+  RETAPE_CHECK(!device || device->type() == DeviceType::cuda, DeviceError,
+               "{} is not a CUDA device", *device);
+  return device ? device->index() : 0;
+}
+
+}  // namespace
+
+void bind_runtime(const Table& table) {
+  table.function("get_default_dtype()", get_default_dtype);
+  table.function("set_default_dtype(d)", set_default_dtype);
+  table.function("promote_types(type1, type2)", promote_types);
+  table.function("can_cast(from_, to)", can_cast);
+  table.function("result_type(tensor, other)", [](Other a, Other b) { return result_type(a, b); });
+  table.function("get_num_threads()", get_num_threads);
+  table.function("set_num_threads(count)",
+                 [](int64_t count) { set_num_threads(Scalar(count).to<int32_t>()); });
+
+  const Table cuda = table.submodule("_cuda");
+  cuda.function("is_available()", long_running(cuda::is_available));
+  cuda.function("device_count()", long_running(cuda::device_count));
+  cuda.function("empty_cache()", long_running(cuda::empty_cache));
+  cuda.function("synchronize(device=None)",
+                long_running([](MaybeDevice device) { cuda::synchronize(card(device)); }));
+  cuda.function("memory_allocated(device=None)",
+                [](MaybeDevice device) { return cuda::memory_allocated(card(device)); });
+  cuda.function("max_memory_allocated(device=None)",
+                [](MaybeDevice device) { return cuda::max_memory_allocated(card(device)); });
+}
+
+}  // namespace retape::python

@@ -1,0 +1,99 @@
+"""The ways to call an op: function, method, in-place method and operator."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import torch
+
+from .samples import Sample
+
+Call = Callable[..., Any]  # takes the library, then the sample's input, args and kwargs
+
+
+@dataclass(frozen=True)
+class Form:
+    name: str
+    call: Call
+    in_place: bool = False
+
+
+def _function(path: str) -> Form:
+    def call(library: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return reduce(getattr, path.split("."), library)(*args, **kwargs)
+
+    return Form(f"{path}()", call)
+
+
+def _method(name: str) -> Form:
+    def call(_: Any, x: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return getattr(x, name)(*args, **kwargs)
+
+    return Form(f"x.{name}()", call, in_place=name.endswith("_"))
+
+
+def _operator(name: str, in_place: bool = False) -> Form:
+    return Form(f"operator.{name}", lambda _, *args: getattr(operator, name)(*args), in_place)
+
+
+def _assign(_: Any, x: Any, index: Any, value: Any) -> Any:
+    x[index] = value
+    return x
+
+
+# By op_db's full name, for ops whose samples do not suit `torch.name(input, ...)`.
+_IRREGULAR = {
+    "T": [Form("x.T", lambda _, x: x.T)],
+    "mT": [Form("x.mT", lambda _, x: x.mT)],
+    "real": [_function("real"), Form("x.real", lambda _, x: x.real)],
+    "imag": [_function("imag"), Form("x.imag", lambda _, x: x.imag)],
+    "__setitem__": [Form("x[index] = value", _assign, in_place=True)],
+    "where": [Form("where()", lambda lib, x, mask, y: lib.where(mask, x, y)), _method("where")],
+    "einsum": [Form("einsum()", lambda lib, tensors, equation: lib.einsum(equation, tensors))],
+    "fill": [_method("fill_")],
+    "zero_": [_method("zero_")],
+    "uniform": [_method("uniform_")],
+    "bernoulli": [_function("bernoulli"), _method("bernoulli")],
+    "normal": [_function("normal")],
+    "normal.in_place": [_method("normal_")],
+    "normal.number_mean": [Form("normal()", lambda lib, std, mean: lib.normal(mean, std))],
+    "__rdiv__": [_function("Tensor.__rtruediv__")],
+}
+
+_PLAIN_OPERATORS = {name: name for name in ["abs", "neg", "eq", "ne", "lt", "le", "gt", "ge"]} | {
+    "bitwise_not": "invert",
+    "matmul": "matmul",
+}
+_ASSIGNING_OPERATORS = {name: name for name in ["add", "sub", "mul", "pow"]} | {
+    "div": "truediv",
+    "floor_divide": "floordiv",
+    "remainder": "mod",
+    "bitwise_and": "and_",
+    "bitwise_or": "or_",
+    "bitwise_xor": "xor",
+}
+
+
+def _is_function(path: str) -> bool:
+    return callable(reduce(lambda owner, name: getattr(owner, name, None), path.split("."), torch))
+
+
+def forms_of(op: str, variant: str, sample: Sample) -> list[Form]:
+    """Each form that PyTorch has for this sample."""
+    if variant in _IRREGULAR:
+        return _IRREGULAR[variant]
+    if op.startswith("__"):
+        return [_function(f"Tensor.{op}")]
+    forms = [_function(op)] if _is_function(op) else []
+    if not isinstance(sample.input, torch.Tensor):
+        return forms
+    forms += [_method(name) for name in (op, f"{op}_") if hasattr(torch.Tensor, name)]
+    if sample.kwargs:
+        return forms
+    if op in _PLAIN_OPERATORS:
+        forms.append(_operator(_PLAIN_OPERATORS[op]))
+    if name := _ASSIGNING_OPERATORS.get(op):
+        forms += [_operator(name), _operator(f"i{name.rstrip('_')}", in_place=True)]
+    return forms

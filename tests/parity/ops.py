@@ -1,0 +1,47 @@
+"""The ops that are compared, under their names in PyTorch's op_db.
+
+A name brings all its variants. One with dots, such as `nn.functional.relu` or `linalg.solve`, is
+looked up under the same path in both libraries. An op that op_db lacks needs samples in
+own_samples.py, and one that is not called as `torch.name(input, ...)` needs a line in forms.py.
+"""
+
+_NAMES = {
+    "creation": """
+        zeros ones full zeros_like ones_like full_like arange linspace logspace eye
+        empty empty_like new_empty new_zeros new_ones new_full""",
+    "unary": """
+        abs neg sign reciprocal square sqrt rsqrt exp exp2 expm1 log log2 log10 log1p sin cos tan
+        asin acos atan sinh cosh tanh asinh acosh atanh erf erfc erfinv lgamma digamma sigmoid logit
+        floor ceil round trunc frac isnan isinf isfinite nan_to_num logical_not bitwise_not real
+        imag conj angle""",
+    "binary": """
+        add sub mul div floor_divide remainder fmod pow atan2 hypot maximum minimum logaddexp xlogy
+        eq ne lt le gt ge logical_and logical_or logical_xor bitwise_and bitwise_or bitwise_xor
+        where clamp clamp_min clamp_max lerp addcmul addcdiv isclose allclose equal complex
+        __radd__ __rsub__ __rmul__ __rdiv__ __rmod__ __rpow__ __rand__ __ror__ __rxor__""",
+    "reductions": """
+        sum mean prod max min amax amin argmax argmin var std norm logsumexp all any count_nonzero
+        median cumsum cumprod softmax log_softmax""",
+    "order": "sort argsort topk unique searchsorted bincount",
+    "shape": """
+        view view_as reshape reshape_as flatten unflatten squeeze unsqueeze transpose t T mT permute
+        movedim expand expand_as broadcast_to broadcast_tensors narrow select diagonal unfold
+        as_strided view_as_real view_as_complex contiguous clone cat stack hstack vstack split chunk
+        unbind repeat repeat_interleave tile flip roll tril triu diag meshgrid""",
+    "indexing": """
+        __getitem__ __setitem__ index_select gather scatter scatter_add index_add index_put
+        take_along_dim masked_fill masked_select nonzero""",
+    "products": """
+        matmul mm bmm mv dot outer addmm baddbmm einsum trace cdist cross kron __rmatmul__""",
+    "conversion": """
+        to type type_as half bfloat16 float double int long bool item tolist copy_ fill zero_""",
+    "random": "rand randn randint randperm rand_like randn_like normal uniform bernoulli multinomial",
+}
+
+FAMILIES = {family: names.split() for family, names in _NAMES.items()}
+
+# Only the dtype and shape of their results can be compared.
+ARBITRARY_VALUES = {*FAMILIES["random"], "empty", "empty_like", "new_empty"}
+
+# PyTorch returns a view with a flag that it resolves later; retape returns the values.
+COPIES_INSTEAD_OF_VIEWING = {"conj"}

@@ -1,0 +1,97 @@
+"""Samples for the ops that op_db lacks, and for ties, which its samples of sorting avoid."""
+
+from collections.abc import Callable, Iterator
+from itertools import product
+from typing import Any
+
+import torch
+from torch.testing import make_tensor
+
+from .samples import Sample
+
+DTYPE_NAMES = [
+    *("float32", "float64", "int64", "float16", "bfloat16", "complex64", "complex128"),
+    *("int32", "int16", "int8", "uint8", "bool"),
+]
+_SHAPES = [(), (0, 3), (37,), (3, 4, 5)]
+
+
+def _make(shape: tuple[int, ...], dtype: torch.dtype, strided: bool = False) -> torch.Tensor:
+    # Not negative, since a negative float has no defined value as an unsigned integer.
+    tensor = make_tensor(shape, dtype=dtype, device="cpu", low=0, high=9, noncontiguous=strided)
+    return tensor.requires_grad_(dtype.is_floating_point or dtype.is_complex)
+
+
+def _dtypes() -> list[torch.dtype]:
+    return [getattr(torch, name) for name in DTYPE_NAMES]
+
+
+def _tolist(dtype: torch.dtype) -> Iterator[Sample]:
+    for shape in _SHAPES:
+        yield Sample(_make(shape, dtype))
+        yield Sample(_make(shape, dtype, strided=True))
+
+
+def _type(dtype: torch.dtype) -> Iterator[Sample]:
+    for target in _dtypes():
+        for sample in _tolist(dtype):
+            yield Sample(sample.input, (target,))
+
+
+def _type_as(dtype: torch.dtype) -> Iterator[Sample]:
+    for target in _dtypes():
+        yield Sample(_make((3, 4), dtype), (_make((), target).detach(),))
+
+
+def _copy(dtype: torch.dtype) -> Iterator[Sample]:
+    for source in _dtypes():
+        for shape in [(), (4,), (3, 1), (3, 4), (5,)]:
+            yield Sample(_make((3, 4), dtype, strided=True), (_make(shape, source),))
+
+
+def _setitem(dtype: torch.dtype) -> Iterator[Sample]:
+    everything, rows = slice(None), torch.tensor([2, 0])
+    mask = make_tensor((3, 4), dtype=torch.bool, device="cpu")
+    indices: list[Any] = [
+        *(1, -1, (), ..., None, True, False, slice(1, None), slice(2, 2), [2, 0], rows, mask),
+        *((everything, slice(None, None, 2)), (..., 0), (0, None, 1), (0, 1, -2)),
+        *((rows, everything, rows), (everything, rows, rows), (rows[:, None], rows), (1, ..., rows)),
+        *((mask, 1), (everything, mask[0]), (mask[:, 0], None, slice(1, 3))),
+    ]
+    for index in indices:
+        shape = tuple(torch.empty(3, 4, 5)[index].shape)
+        tensors = [_make(sizes, dtype) for sizes in ((), shape, shape[-1:], (1, *shape), (7,))]
+        for value in (1, 2.5, *tensors):
+            yield Sample(_make((3, 4, 5), dtype, strided=True), (index, value))
+    for index in (3, (0, -5), (0, 0, 0, 0), torch.tensor([3]), mask.t(), torch.tensor([0.0])):
+        yield Sample(_make((3, 4, 5), dtype), (index, 1))
+
+
+def _rand(dtype: torch.dtype) -> Iterator[Sample]:
+    for shape in [*_SHAPES, (-1,)]:
+        yield Sample(shape, (), {"dtype": dtype})
+    yield Sample(2, (3,), {"dtype": dtype})
+
+
+def _randperm(dtype: torch.dtype) -> Iterator[Sample]:
+    for count in (0, 1, 100, -1):
+        yield Sample(count, (), {"dtype": dtype})
+
+
+def _sort_ties(dtype: torch.dtype) -> Iterator[Sample]:
+    tied = _make((3, 40), torch.int64).to(dtype).requires_grad_(dtype.is_floating_point)
+    for dim, descending, stable in product((0, 1), (False, True), (False, True)):
+        yield Sample(tied, (), {"dim": dim, "descending": descending, "stable": stable})
+
+
+OWN_SAMPLES: dict[str, Callable[[torch.dtype], Iterator[Sample]]] = {
+    "tolist": _tolist,
+    "type": _type,
+    "type_as": _type_as,
+    "copy_": _copy,
+    "__setitem__": _setitem,
+    "rand": _rand,
+    "randperm": _randperm,
+    "sort": _sort_ties,
+    "argsort": _sort_ties,
+}

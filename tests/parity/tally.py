@@ -1,0 +1,94 @@
+"""Runs the samples of one op in one dtype, and counts how they fare."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+
+from .check import Check, DisagreementError
+from .differences import known_difference
+from .errors import describe_error
+from .forms import forms_of
+from .samples import Sample
+from .variants import ERRORS, variants_of
+
+_STRICT_COLUMNS = ("float32", "float64", "int64", ERRORS)
+
+
+def required_share(column: str) -> float:
+    return 0.995 if column in _STRICT_COLUMNS else 0.98
+
+
+@dataclass(frozen=True)
+class Settings:
+    seed: int = 0
+    thorough: bool = False
+    strides: bool = False
+    only_sample: int | None = None
+
+
+@dataclass
+class Tally:
+    agreed: int = 0
+    by_float64: int = 0  # of those agreed
+    disagreements: list[str] = field(default_factory=list)
+    set_apart: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def total(self) -> int:
+        return self.agreed + len(self.disagreements)
+
+    def passes(self, column: str) -> bool:
+        return self.agreed >= required_share(column) * self.total
+
+
+def _requires_grad(sample: Sample) -> bool:
+    leaves: list[Any] = []
+    sample.map(leaves.append)
+    return any(isinstance(leaf, torch.Tensor) and leaf.requires_grad for leaf in leaves)
+
+
+def _first_problem(check: Check) -> str | None:
+    forms = forms_of(check.variant.op, check.variant.name, check.sample)
+    if not forms:
+        return "there is no way to call it"
+    for record in (False, True) if _requires_grad(check.sample) else (False,):
+        for form in forms:
+            where = f"{form.name} with requires_grad" if record else form.name
+            try:
+                check.run(form, record)
+            except DisagreementError as problem:
+                return f"{where}: {problem}"
+            except Exception as error:
+                return f"{where}: could not be compared: {describe_error(error)}"
+    return None
+
+
+def run_samples(
+    library: Any, op: str, column: str, settings: Settings, note: Callable[[str], None]
+) -> Tally:
+    """A sample agrees if all its forms do. `note` is told of each before it runs."""
+    tally = Tally()
+    samples = [
+        (variant, sample)
+        for variant in variants_of(op)
+        for sample in variant.samples(column, settings.seed, settings.thorough)
+    ]
+    for number, (variant, sample) in enumerate(samples):
+        if settings.only_sample not in (None, number):
+            continue
+        if difference := known_difference(op, sample):
+            tally.set_apart[difference] += 1
+            continue
+        label = f"{variant.name} --dtype {column} --sample {number}"
+        note(label)
+        check = Check(library, variant, sample, settings.strides)
+        if problem := _first_problem(check):
+            arguments = sample.describe(in_full=settings.only_sample is not None)
+            tally.disagreements.append(f"{label}\n    {arguments}\n    {problem}")
+        else:
+            tally.agreed += 1
+            tally.by_float64 += check.used_float64
+    return tally

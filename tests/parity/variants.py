@@ -1,0 +1,106 @@
+"""What PyTorch's operator table, op_db, says about an op: its samples and its tolerances."""
+
+import random
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy
+import torch
+from torch.testing._internal.common_device_type import precisionOverride, toleranceOverride
+from torch.testing._internal.common_methods_invocations import op_db
+from torch.testing._internal.common_utils import noncontiguous_like
+
+from .own_samples import DTYPE_NAMES, OWN_SAMPLES
+from .samples import Sample
+from .values import DEFAULT_TOLERANCES, Tolerance
+
+ERRORS = "errors"
+COLUMNS = [*DTYPE_NAMES, ERRORS]
+
+# The suites that hold eager ops to a reference. Others allow for compilers and other devices.
+_EAGER_SUITES = (None, "TestCommon", "TestUnaryUfuncs", "TestBinaryUfuncs", "TestReductions")
+
+
+def _samples(inputs: Iterable[Any]) -> list[Sample]:
+    return [Sample(each.input, tuple(each.args), dict(each.kwargs)) for each in inputs]
+
+
+def _with_gaps(value: Any) -> Any:
+    return noncontiguous_like(value) if isinstance(value, torch.Tensor) else value
+
+
+@dataclass(frozen=True)
+class Variant:
+    op: str
+    entry: Any = None  # an OpInfo, or None where the samples are our own
+
+    @property
+    def name(self) -> str:
+        return self.op if self.entry is None else str(self.entry.full_name)
+
+    def samples(self, column: str, seed: int, thorough: bool) -> list[Sample]:
+        random.seed(seed)
+        numpy.random.seed(seed)  # noqa: NPY002 - op_db draws from the global generator
+        torch.default_generator.manual_seed(seed)
+        if column == ERRORS:
+            errors = self.entry and self.entry.error_inputs_func
+            return _samples(e.sample_input for e in errors(self.entry, "cpu")) if errors else []
+        dtype = getattr(torch, column)
+        if self.entry is None:
+            return list(OWN_SAMPLES[self.op](dtype))
+        samples = self._generate(self.entry.sample_inputs_func, dtype)
+        if thorough:
+            samples += [sample.map(_with_gaps) for sample in samples]
+            if self.entry.reference_inputs_func and dtype in self.entry.dtypes:
+                samples += self._generate(self.entry.reference_inputs_func, dtype)
+        return samples
+
+    def _generate(self, generator: Any, dtype: torch.dtype) -> list[Sample]:
+        differentiable = dtype.is_floating_point or dtype.is_complex
+        try:
+            return _samples(generator(self.entry, "cpu", dtype, differentiable))
+        except Exception:
+            if dtype in self.entry.dtypes:
+                raise
+
+        # A generator may fail on a dtype that its op lacks, so another's samples are converted.
+        source = torch.float32 if torch.float32 in self.entry.dtypes else torch.int64
+
+        def convert(value: Any) -> Any:
+            if isinstance(value, torch.Tensor) and value.dtype == source:
+                return value.to(dtype)
+            return dtype if value is source else value
+
+        samples = _samples(generator(self.entry, "cpu", source, False))
+        return [sample.map(convert) for sample in samples]
+
+    def tolerance(self, dtype: torch.dtype) -> Tolerance:
+        """The default for the dtype, or what the entry declares for the CPU if that is wider."""
+        rtol, atol = DEFAULT_TOLERANCES.get(dtype, Tolerance(0, 0))
+        if not (dtype.is_floating_point or dtype.is_complex):
+            return Tolerance(rtol, atol)
+        for decorator in self._decorators(dtype):
+            if isinstance(decorator, precisionOverride):
+                atol = max(atol, decorator.d.get(dtype, 0))
+            elif isinstance(decorator, toleranceOverride) and (wider := decorator.d.get(dtype)):
+                rtol, atol = max(rtol, wider.rtol), max(atol, wider.atol)
+        return Tolerance(rtol, atol)
+
+    def _decorators(self, dtype: torch.dtype) -> Iterable[Any]:
+        for info in self.entry.decorators if self.entry else ():
+            if not hasattr(info, "is_active"):
+                yield info
+            elif info.cls_name in _EAGER_SUITES and info.is_active(
+                info.cls_name, info.test_name, "cpu", dtype, {}
+            ):
+                yield from info.decorators
+
+
+def variants_of(op: str) -> list[Variant]:
+    variants = [Variant(op, entry) for entry in op_db if entry.name == op]
+    if op in OWN_SAMPLES:
+        variants.append(Variant(op))
+    if not variants:
+        raise LookupError(f"{op} has no entry in op_db and no samples in own_samples.py")
+    return variants

@@ -22,7 +22,7 @@ _RTOL, _ATOL = 1e-5, 1e-6
 class Verdict(Enum):
     AGREES = "agree"
     DISAGREES = "disagree"
-    MISSING = "need an op that retape lacks"
+    MISSING = "need an op or a keyword that retape lacks"
 
 
 def _same(ours: Any, theirs: Any) -> bool:

@@ -62,7 +62,8 @@ class Check:
             theirs = call(torch, oracle, self.sample, record)
         exact = cache(lambda: call(torch, oracle, self.sample, record, widen=True))
         self._compare_values("result", results, theirs.results, lambda: exact().results)
-        if theirs.operands.leaves and (seeds := draw_seeds(theirs.results)):
+        differentiates = record and self.variant.has_derivative(form.in_place)
+        if differentiates and (seeds := draw_seeds(theirs.results)):
             self._compare_gradients(ours, theirs, exact, seeds)
 
     def _compare_structure(self, form: Form, ours: Outcome, theirs: Outcome) -> None:

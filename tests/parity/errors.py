@@ -7,7 +7,9 @@ def describe_error(error: BaseException) -> str:
 
 
 def is_missing_name(error: BaseException) -> bool:
-    return isinstance(error, AttributeError | ImportError)
+    """Whether the call failed for want of an op or a keyword, and so was never judged."""
+    is_keyword = isinstance(error, TypeError) and "unexpected keyword" in str(error)
+    return is_keyword or isinstance(error, AttributeError | ImportError)
 
 
 def compare_errors(ours: Exception | None, theirs: Exception | None) -> str | None:
@@ -18,6 +20,6 @@ def compare_errors(ours: Exception | None, theirs: Exception | None) -> str | No
         return f"returns, but PyTorch raises {describe_error(theirs)}"
     kinds = (IndexError, ValueError, TypeError, RuntimeError)
     kind = next((kind for kind in kinds if isinstance(theirs, kind)), Exception)
-    if isinstance(ours, kind) and not is_missing_name(ours):
+    if isinstance(ours, kind) and (is_missing_name(theirs) or not is_missing_name(ours)):
         return None
     return f"raises {describe_error(ours)}, but PyTorch raises {describe_error(theirs)}"

@@ -57,9 +57,12 @@ class Variant:
         return samples
 
     def _generate(self, generator: Any, dtype: torch.dtype) -> list[Sample]:
-        differentiable = dtype.is_floating_point or dtype.is_complex
+        # Ops without a derivative get such inputs too, to see that their results are constants.
+        requires_grad = (dtype.is_floating_point or dtype.is_complex) and (
+            dtype in self.entry.backward_dtypes or not self.entry.supports_autograd
+        )
         try:
-            return _samples(generator(self.entry, "cpu", dtype, differentiable))
+            return _samples(generator(self.entry, "cpu", dtype, requires_grad))
         except Exception:
             if dtype in self.entry.dtypes:
                 raise
@@ -74,6 +77,12 @@ class Variant:
 
         samples = _samples(generator(self.entry, "cpu", source, False))
         return [sample.map(convert) for sample in samples]
+
+    def has_derivative(self, in_place: bool) -> bool:
+        """Whether PyTorch has a gradient to compare with."""
+        if self.entry is None:
+            return True
+        return bool(self.entry.supports_inplace_autograd if in_place else self.entry.supports_autograd)
 
     def tolerance(self, dtype: torch.dtype) -> Tolerance:
         """The default for the dtype, or what the entry declares for the CPU if that is wider."""

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "isa.h"
 #include "retape/core/dtype_switch.h"
 
 namespace retape::cpu_backend {
@@ -46,6 +47,11 @@ void cast(std::byte* out, int64_t out_stride, const std::byte* in, int64_t in_st
     move<Bytes<sizeof(To)>>(out, out_stride, reinterpret_cast<const std::byte*>(&value), 0, count);
   } else if (out_stride == sizeof(To) && in_stride == sizeof(From)) {
     auto* to = reinterpret_cast<To*>(out);
+    if constexpr (std::is_same_v<To, float> && std::is_same_v<From, Half>) {
+      if (const auto loop = vector_loops().from_halves) return loop(to, &from->bits, count);
+    } else if constexpr (std::is_same_v<To, Half> && std::is_same_v<From, float>) {
+      if (const auto loop = vector_loops().to_halves) return loop(&to->bits, from, count);
+    }
 #pragma omp simd
     for (int64_t i = 0; i < count; ++i) to[i] = detail::convert<To>(from[i]);
   } else {

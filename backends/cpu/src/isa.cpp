@@ -22,7 +22,7 @@ auto* widest_allowed() {
                "RETAPE_CPU_ISA must be baseline, avx2 or avx512, got \"{}\"", cap);
 #if defined(__x86_64__)
   const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-                        __builtin_cpu_supports("bmi2");
+                        __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("f16c");
   const bool has_avx512 = __builtin_cpu_supports("avx512vl") &&
                           __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq");
   if (has_avx512 && cap == "avx512") return &avx512::add_loops;

@@ -93,6 +93,10 @@ struct VectorLoops {
   FloatLoops<float> floats;
   FloatLoops<double> doubles;
   void (*philox)(uint32_t* words, uint64_t seed, uint64_t first_block, int64_t blocks);
+
+  /// Null where the instruction set cannot convert float16.
+  void (*from_halves)(float* out, const uint16_t* in, int64_t count);
+  void (*to_halves)(uint16_t* out, const float* in, int64_t count);
 };
 
 // clang-format off

@@ -1,0 +1,28 @@
+// Conversion between float16 and float32, which every op on float16 does on its way in and out.
+
+#include "vector/parts.h"
+
+namespace retape::cpu_backend::RETAPE_ISA {
+
+void add_half_loops([[maybe_unused]] VectorLoops& loops) {
+#if defined(__F16C__)
+  loops.from_halves = [](float* out, const uint16_t* in, int64_t count) {
+    int64_t i = 0;
+    for (; i + 8 <= count; i += 8) {
+      const __m128i halves = _mm_loadu_si128(reinterpret_cast<const __m128i*>(in + i));
+      _mm256_storeu_ps(out + i, _mm256_cvtph_ps(halves));
+    }
+    for (; i < count; ++i) out[i] = _cvtsh_ss(in[i]);
+  };
+  loops.to_halves = [](uint16_t* out, const float* in, int64_t count) {
+    int64_t i = 0;
+    for (; i + 8 <= count; i += 8) {
+      const __m128i halves = _mm256_cvtps_ph(_mm256_loadu_ps(in + i), _MM_FROUND_TO_NEAREST_INT);
+      _mm_storeu_si128(reinterpret_cast<__m128i*>(out + i), halves);
+    }
+    for (; i < count; ++i) out[i] = _cvtss_sh(in[i], _MM_FROUND_TO_NEAREST_INT);
+  };
+#endif
+}
+
+}  // namespace retape::cpu_backend::RETAPE_ISA

@@ -72,8 +72,8 @@ TEST_CASE("the median is the lower middle of the stable order, or the first NaN"
 }
 
 TEST_CASE("unique finds elements and slices") {
-  const Unique flat =
-      tensor({{nan, 1.0, nan}, {0.0, -0.0, 1.0}}).unique({.return_inverse = true, .return_counts = true});
+  const Unique flat = tensor({{nan, 1.0, nan}, {0.0, -0.0, 1.0}})
+                          .unique({.return_inverse = true, .return_counts = true});
   CHECK_SAME(flat.values, tensor({0.0, 1.0, nan, nan}));
   CHECK_SAME(flat.inverse_indices, tensor({{2, 1, 3}, {0, 0, 1}}));
   CHECK_SAME(flat.counts, tensor({2, 2, 1, 1}));

@@ -80,6 +80,16 @@ TEST_CASE("NaN and infinity count at every place of a row or a column") {
   CHECK(twice.argmax().item<int>() == 2);
 }
 
+TEST_CASE("softmax along an outer dim is softmax along rows") {
+  manual_seed(0);
+  const Tensor x = randn({2, 7, 5, 4}) * 30;
+  for (const int64_t dim : {0, 1, 2}) {
+    const Tensor rows = x.transpose(dim, -1);
+    CHECK_CLOSE(x.softmax(dim), rows.softmax(-1).transpose(dim, -1));
+    CHECK_CLOSE(x.log_softmax(dim), rows.log_softmax(-1).transpose(dim, -1));
+  }
+}
+
 TEST_CASE("long and narrow sums keep their digits") {
   CHECK_CLOSE(full({200000, 2}, 0.7).mean(0), tensor({0.7, 0.7}), {1e-6, 0});
   CHECK_CLOSE(full(200000, 0.7).cumsum(0)[-1], tensor(140000.0), {1e-6, 0});

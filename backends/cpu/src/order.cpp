@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <numeric>
 
 #include "for_each_row.h"
@@ -37,7 +38,7 @@ uint64_t sort_key(T number) {
     const uint64_t bits = std::bit_cast<Bits>(number);
     const uint64_t magnitude = bits & (sign - 1);
     const uint64_t negative = (bits & sign) != 0 ? ~uint64_t{0} : 0;
-    const bool is_nan = __builtin_isnan(static_cast<detail::Widened<T>>(number));
+    const bool is_nan = std::isnan(static_cast<detail::Widened<T>>(number));
     return is_nan ? sign | (sign - 1) : sign + ((magnitude ^ negative) - negative);
   }
 }
@@ -132,17 +133,24 @@ void argsort(const Tensor& positions, const Tensor& rows, const SortOrder& order
   });
 }
 
-/// Halves the range with a conditional move, since a branch here is a coin toss.
-template <class T>
-int64_t count_below(const T* sorted, int64_t length, T value, bool or_equal) {
-  const uint64_t limit = sort_key(value);
-  const auto is_below = [&](int64_t i) {
-    const uint64_t key = sort_key(sorted[i]);
-    return static_cast<int64_t>(key < limit) | (static_cast<int64_t>(key == limit) & or_equal);
-  };
+/// How many of the first elements pass `test`. It takes no branch, which would be a coin toss.
+template <class T, class Test>
+int64_t count_passing(const T* sorted, int64_t length, const Test& test) {
   int64_t low = 0;
-  for (; length > 1; length -= length / 2) low += -is_below(low + length / 2 - 1) & (length / 2);
-  return low + is_below(low);
+  for (; length > 1; length -= length / 2) {
+    low += -int64_t{test(sorted[low + length / 2 - 1])} & (length / 2);
+  }
+  return low + int64_t{test(sorted[low])};
+}
+
+template <class T>
+int64_t count_below(const T* sorted, int64_t length, detail::Widened<T> value, bool or_equal) {
+  using Wide = decltype(value);
+  if (std::isnan(value)) {
+    return or_equal ? length : count_passing(sorted, length, [](Wide x) { return !std::isnan(x); });
+  }
+  if (or_equal) return count_passing(sorted, length, [=](Wide x) { return x <= value; });
+  return count_passing(sorted, length, [=](Wide x) { return x < value; });
 }
 
 void search_sorted(const Tensor& positions, const Tensor& rows, const Tensor& values, bool right) {

@@ -20,6 +20,13 @@ constexpr int64_t leaf_bytes = 8192;
 constexpr int leaf_rows = 16;
 constexpr int64_t enough_tiles = 16;
 
+bool suits_columns(const Plan& kept, const Plan& reduced) {
+  if (kept.sizes[0] == 1) return false;
+  // A short run costs less to gather into columns than to fold across the lanes of a vector.
+  const bool is_short = reduced.numel < std::min<int64_t>(leaf_rows, kept.sizes[0]);
+  return is_short || kept.strides[0][1] < reduced.strides[0][0];
+}
+
 /// Neighbouring results that are folded together.
 struct Tile {
   std::byte* out;
@@ -39,12 +46,14 @@ class Reducer {
         loops_(function_loops(computed_).fold[function]),
         gather_(cast_loop(computed_, kept_.operands[1].dtype)),
         scatter_(cast_loop(kept_.operands[0].dtype, computed_)),
-        by_columns_(kept_.sizes[0] > 1 &&
-                    (kept_.strides[0][1] < reduced_.strides[0][0] || reduced_.numel == 1)),
+        by_columns_(suits_columns(kept_, reduced_)),
         stride_(by_columns_ ? kept_.strides[0][1] : reduced_.strides[0][0]),
         direct_(kept_.operands[1].dtype == computed_ && stride_ == size_),
         width_(by_columns_ ? std::min(tile_bytes / size_, kept_.sizes[0]) : 1),
-        tiles_in_row_((kept_.sizes[0] + width_ - 1) / width_) {}
+        tiles_in_row_((kept_.sizes[0] + width_ - 1) / width_),
+        packed_(by_columns_ && reduced_.rank == 1 && width_ == kept_.sizes[0] &&
+                reduced_.strides[0][0] == width_ * stride_ &&
+                leaf_rows * width_ * size_ <= tile_bytes) {}
 
   void run() const {
     const int64_t tiles = kept_.numel / kept_.sizes[0] * tiles_in_row_;
@@ -72,7 +81,7 @@ class Reducer {
             start.data(1) + first * kept_.strides[0][1], std::min(width_, kept_.sizes[0] - first)};
   }
 
-  void combine(std::byte* totals, const std::byte* more, int64_t width) const {
+  void combine(std::byte* totals, const void* more, int64_t width) const {
     const void* both[] = {totals, more};
     loops_.columns(totals, both, 2, width);
   }
@@ -96,19 +105,24 @@ class Reducer {
   }
 
   void fold(std::byte* totals, const Tile& tile, int64_t begin, int64_t end) const {
-    const int64_t leaf = by_columns_ ? leaf_rows : leaf_bytes / size_;
-    if (end - begin <= leaf) {
+    const int64_t count = end - begin;
+    int64_t leaf = by_columns_ ? leaf_rows : leaf_bytes / size_;
+    if (packed_ && count >= 2 * leaf) {
+      leaf *= leaf_rows;
+      if (count <= leaf) return fold_packed(totals, tile, begin, end);
+    }
+    if (count <= leaf) {
       by_columns_ ? fold_rows(totals, tile, begin, end) : fold_run(totals, tile, begin, end);
       return;
     }
-    const int64_t middle = begin + ((end - begin) / 2 + leaf - 1) / leaf * leaf;
+    const int64_t middle = begin + (count / 2 + leaf - 1) / leaf * leaf;
     alignas(max_vector_bytes) std::byte more[tile_bytes];
     fold(totals, tile, begin, middle);
     fold(more, tile, middle, end);
     combine(totals, more, tile.width);
   }
 
-  // The two leaves stay out of line, so that their buffers are not on the stack at every level.
+  // The leaves stay out of line, so that their buffers are not on the stack at every level.
   [[gnu::noinline]] void fold_run(std::byte* total, const Tile& tile, int64_t begin,
                                   int64_t end) const {
     if (direct_ && reduced_.rank == 1) {
@@ -138,6 +152,30 @@ class Reducer {
     loops_.columns(totals, rows, count, tile.width);
   }
 
+  // Narrow rows that follow one another are read as lines of leaf_rows each, which fill the
+  // vectors.
+  [[gnu::noinline]] void fold_packed(std::byte* totals, const Tile& tile, int64_t begin,
+                                     int64_t end) const {
+    alignas(max_vector_bytes) std::byte buffers[leaf_rows][tile_bytes];
+    alignas(max_vector_bytes) std::byte line[tile_bytes];
+    const void* rows[leaf_rows];
+    const int lines = static_cast<int>((end - begin) / leaf_rows);
+    const int64_t line_width = leaf_rows * width_;
+    const auto read = [&](int i, int64_t count) -> const void* {
+      const std::byte* in = tile.in + (begin * width_ + i * line_width) * stride_;
+      if (direct_) return in;
+      gather_(buffers[i], size_, in, stride_, count);
+      return buffers[i];
+    };
+    for (int i = 0; i < lines; ++i) rows[i] = read(i, line_width);
+    loops_.columns(line, rows, lines, line_width);
+    if (const int64_t rest = (end - begin) % leaf_rows * width_; rest > 0) {
+      combine(line, read(lines, rest), rest);
+    }
+    for (int i = 0; i < leaf_rows; ++i) rows[i] = line + i * width_ * size_;
+    loops_.columns(totals, rows, leaf_rows, width_);
+  }
+
   const Plan& kept_;
   const Plan& reduced_;
   DType computed_;
@@ -150,6 +188,7 @@ class Reducer {
   bool direct_;     ///< the loops can read the input as it is
   int64_t width_;
   int64_t tiles_in_row_;
+  bool packed_;  ///< the rows of a tile are narrow, and follow one another evenly
 };
 
 void reduce(int function, const ReductionPlan& plan) { Reducer(function, plan).run(); }

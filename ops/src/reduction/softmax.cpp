@@ -9,6 +9,9 @@
 namespace retape {
 namespace {
 
+/// With this many elements after the dim, vectors across them beat transposing the dim into rows.
+constexpr int64_t many_columns = 16;
+
 template <bool is_log>
 struct Softmax {
   static constexpr const char* name = is_log ? "log_softmax" : "softmax";
@@ -17,6 +20,7 @@ struct Softmax {
   Tensor forward(const Tensor& x) const {
     RETAPE_CHECK(x.is_floating_point(), DTypeError, "{}: expected a floating-point tensor, got {}",
                  name, x.dtype());
+    if (is_across_columns(x)) return composed(detail::widen(x.contiguous())).to(x.dtype());
     const Tensor rows = wide_rows(x);
     const Tensor result = detail::make_like(rows, rows.dtype());
     if (x.numel() > 0) kernels::softmax.on(x)(result, rows, is_log);
@@ -26,15 +30,31 @@ struct Softmax {
   TensorList backward(const Context& c) const {
     const Tensor& g = c.grad();
     const Tensor& y = c.output();
-    if (c.recording()) {
-      if (is_log) return g - y.exp() * g.sum(dim, {.keepdim = true});
-      return y * (g - (g * y).sum(dim, {.keepdim = true}));
+    if (c.recording() || is_across_columns(y)) {
+      return composed_backward(detail::widen(g), detail::widen(y));
     }
     const Tensor rows = wide_rows(g);
     const Tensor result = detail::make_like(rows, rows.dtype());
     if (g.numel() > 0) kernels::softmax_backward.on(g)(result, rows, wide_rows(y), is_log);
     return restored(result, g);
   }
+
+  bool is_across_columns(const Tensor& x) const {
+    int64_t columns = 1;
+    for (int64_t d = detail::wrap_dim(name, dim, x.dim()) + 1; d < x.dim(); ++d)
+      columns *= x.size(d);
+    return columns >= many_columns && x.numel() > 0;
+  }
+  Tensor composed(const Tensor& x) const {
+    const Tensor shifted = x - x.amax(dim, {.keepdim = true});
+    if (is_log) return shifted.sub_(total(shifted.exp()).log_());
+    shifted.exp_();
+    return shifted.div_(total(shifted));
+  }
+  Tensor composed_backward(const Tensor& g, const Tensor& y) const {
+    return is_log ? g - y.exp() * total(g) : y * (g - total(g * y));
+  }
+  Tensor total(const Tensor& x) const { return x.sum(dim, {.keepdim = true}); }
 
   Tensor wide_rows(const Tensor& x) const {
     return detail::as_rows(x, detail::wrap_dim(name, dim, x.dim())).to(detail::widened(x.dtype()));

@@ -16,6 +16,8 @@ SAMPLES(reduction) {
   sample("argmin", {reals({2, 19})}, OF(a.argmin()));
   sample("softmax", {reals({2, 19})}, OF(a.softmax(1)));
   sample("softmax", {reals({3, 2, 2})}, OF(a.softmax(0)));
+  sample("softmax", {reals({2, 19})}, OF(a.softmax(0)));
+  sample("log_softmax", {reals({2, 19})}, OF(a.log_softmax(0)));
   sample("log_softmax", {reals({2, 19})}, OF(a.log_softmax(-1)));
   sample("log_softmax", {reals({3, 2})}, OF(a.log_softmax(0)));
   sample("max", {reals({3, 4})}, OF(a.max()));

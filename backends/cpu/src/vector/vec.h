@@ -46,17 +46,21 @@ struct Vec {
       const auto bytes = __builtin_convertvector(raw, typename RawVector<int8_t, lanes>::Type) & 1;
       __builtin_memcpy(out, &bytes, count);
     }
+    /// A bit for each four bytes.
+    uint32_t words() const {
+#if defined(__AVX512F__)
+      return _mm512_movepi32_mask(reinterpret_cast<__m512i>(raw));
+#elif defined(__AVX2__)
+      return _mm256_movemask_ps(reinterpret_cast<__m256>(raw));
+#else
+      uint32_t all = 0;
+      for (int lane = 0; lane < lanes; ++lane) all |= (raw[lane] & 1U) << (lane * sizeof(T) / 4);
+      return all;
+#endif
+    }
     /// The first lane that is set, or `lanes`.
-    int first() const {
-      int lane = 0;
-      while (lane < lanes && raw[lane] == 0) ++lane;
-      return lane;
-    }
-    bool any() const {
-      Integer all = 0;
-      for (int lane = 0; lane < lanes; ++lane) all |= raw[lane];
-      return all != 0;
-    }
+    int first() const { return __builtin_ctz(words() | 1U << vector_bytes / 4) / (sizeof(T) / 4); }
+    bool any() const { return words() != 0; }
     friend Mask operator&(Mask a, Mask b) { return {a.raw & b.raw}; }
     friend Mask operator|(Mask a, Mask b) { return {a.raw | b.raw}; }
     friend Mask operator^(Mask a, Mask b) { return {a.raw ^ b.raw}; }

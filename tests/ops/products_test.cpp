@@ -36,7 +36,16 @@ TEST_CASE("a product over an inner size of zero is zero") {
   CHECK_SAME(product, zeros({2, 1, 2}));
   CHECK(left.grad().shape() == left.shape());
   CHECK_SAME(addmm(ones(2), ones({1, 0}), ones({0, 2}), {.beta = 3}), full({1, 2}, 3.0));
+  CHECK_SAME(mm(full({1, 0}, true), full({0, 1}, true)), tensor({{false}}));
   CHECK_SAME(einsum("i,i", {ones(1), ones(0)}), tensor(0.0));
+}
+
+TEST_CASE("a matrix that serves a stack has its gradient rounded once") {
+  const Tensor matrix = ones({1, 1}, {.dtype = bfloat16, .requires_grad = true});
+  const Tensor stack = tensor({{{256, 1}}, {{-256, 0}}}, {.dtype = bfloat16});
+  CHECK_SAME(matmul(matrix, stack), stack);
+  matmul(matrix, stack).sum().backward();
+  CHECK_SAME(matrix.grad(), ones_like(matrix));
 }
 
 TEST_CASE("addmm and baddbmm scale their terms, and skip those scaled by zero") {
@@ -122,6 +131,10 @@ TEST_CASE("cdist is the norm of every difference, by blocks and by products") {
   }
   CHECK_SAME(cdist(tensor({{1.0, 2.0}}), tensor({{1.0, 3.0}}), {.p = 0}), tensor({{1.0}}));
   CHECK_SAME(cdist(ones({2, 0}), ones({1, 0}), {.p = inf}), zeros({2, 1}));
+  const Tensor far = full({30, 1}, 1e9, {.dtype = float64});
+  CHECK_SAME(cdist(far, far + 1, {.compute_mode = CdistMode::donot_use_mm_for_euclid_dist}),
+             ones({30, 30}, far.options()));
+  CHECK_ERROR(DTypeError, "cdist: float16 is only", cdist(b.to(float16), b.to(float16), {.p = 1}));
   CHECK_ERROR(ShapeError, "cdist: expected matrices", cdist(a, b.t()));
   CHECK_ERROR(ValueError, "cdist: p must be at least 0", cdist(a, b, {.p = -1}));
   CHECK_ERROR(DTypeError, "cdist: expected floating", cdist(b.to(int64), b.to(int64)));

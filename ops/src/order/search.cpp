@@ -50,7 +50,7 @@ Tensor searchsorted(const Tensor& sorted_sequence, const Operand& values,
   DType dtype = result_type(sorted_sequence, values);
   // A number beyond a narrow integer dtype's range must not wrap around.
   if (is_integer(dtype)) dtype = promote_types(sorted_sequence.dtype(), values->dtype());
-  RETAPE_CHECK(dtype != bool_ && !is_complex(dtype), DTypeError,
+  RETAPE_CHECK((dtype != bool_ && !is_complex(dtype)) || values->numel() == 0, DTypeError,
                "searchsorted: it is not defined for {}", dtype);
   const Device device = values->impl().is_number ? sorted_sequence.device() : values->device();
   const Tensor positions = call(Searchsorted{options.right}, sorted_sequence.to(dtype),

@@ -57,8 +57,9 @@ struct Distinct {
     const Tensor source = options.dim ? x : x.flatten();
     const Runs runs(options.dim ? slice_keys(x, *options.dim) : source);
     const Tensor starts = runs.starts_run.nonzero().flatten();
+    const int64_t dim = options.dim.value_or(0);
     TensorList results =
-        source.index_select(options.dim.value_or(0), runs.order.index_select(0, starts));
+        source.movedim(dim, 0).index_select(0, runs.order.index_select(0, starts)).movedim(0, dim);
     if (options.return_inverse) {
       results.push_back(options.dim ? runs.ranks() : runs.ranks().view(x.shape()));
     }

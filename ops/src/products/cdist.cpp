@@ -15,8 +15,13 @@ namespace {
 /// Differences are formed for a few rows at a time, so that they stay in the cache.
 constexpr int64_t differences_at_once = 1 << 17;
 
-/// With more rows than this, Euclidean distances come from a matrix product, as in PyTorch.
-constexpr int64_t few_rows = 25;
+bool goes_by_product(const Tensor& a, const Tensor& b, const CdistOptions& options) {
+  constexpr int64_t few_rows = 25;
+  if (options.p != 2 || options.compute_mode == CdistMode::donot_use_mm_for_euclid_dist)
+    return false;
+  return options.compute_mode == CdistMode::use_mm_for_euclid_dist ||
+         std::max(a.size(-2), b.size(-2)) > few_rows;
+}
 
 Tensor differences(const Tensor& a, const Tensor& b) { return a.unsqueeze(-2) - b.unsqueeze(-3); }
 
@@ -35,10 +40,7 @@ Tensor euclidean_by_product(const Tensor& a, const Tensor& b) {
 struct Cdist {
   static constexpr const char* name = "cdist";
   double p;
-
-  bool by_product(const Tensor& a, const Tensor& b) const {
-    return p == 2 && std::max(a.size(-2), b.size(-2)) > few_rows;
-  }
+  bool by_product;
 
   Tensor forward(const Tensor& a, const Tensor& b) const {
     if (a.numel() == 0 || b.numel() == 0) {
@@ -46,7 +48,7 @@ struct Cdist {
       shape.back() = b.size(-2);
       return a.new_zeros(shape);
     }
-    if (by_product(a, b)) return euclidean_by_product(a.to(float64), b.to(float64)).to(a.dtype());
+    if (by_product) return euclidean_by_product(a.to(float64), b.to(float64)).to(a.dtype());
     std::vector<Tensor> parts = a.split(rows_at_once(b), -2);
     for (Tensor& part : parts) part = differences(part, b).norm(p, -1);
     return cat(parts, -2);
@@ -60,8 +62,8 @@ struct Cdist {
     const Tensor& a = c.input(0);
     const Tensor& b = c.input(1);
     if (p == 0 || a.numel() == 0 || b.numel() == 0) return {zeros_like(a), zeros_like(b)};
-    if (by_product(a, b)) {
-      const Tensor weights = detail::divided_or_zero(c.grad(), c.output()).to(float64);
+    if (by_product) {
+      const Tensor weights = detail::divided_or_zero(c.grad().to(float64), c.output());
       const auto pull = [](const Tensor& w, const Tensor& on, const Tensor& from) {
         return on * w.sum(-1, {.keepdim = true}) - w.matmul(from.to(float64));
       };
@@ -92,9 +94,14 @@ Tensor cdist(const Tensor& x1, const Tensor& x2, const CdistOptions& options) {
   detail::check_product_dtypes("cdist", x1, x2);
   RETAPE_CHECK(options.p >= 0, ValueError, "cdist: p must be at least 0, got {}", options.p);
   const Shape batch = detail::broadcast_batches("cdist", x1, x2);
-  return call(Cdist{options.p}, detail::in_batch(detail::widen(x1), batch),
-              detail::in_batch(detail::widen(x2), batch))
-      .to(x1.dtype());
+  const bool by_product = goes_by_product(x1, x2, options);
+  RETAPE_CHECK(
+      by_product || detail::widened(x1.dtype()) == x1.dtype() || x1.numel() == 0 || x2.numel() == 0,
+      DTypeError,
+      "cdist: {} is only supported for p = 2 by matrix product; convert the tensors with to()",
+      x1.dtype());
+  return call(Cdist{options.p, by_product}, detail::in_batch(x1, batch),
+              detail::in_batch(x2, batch));
 }
 
 void detail::register_cdist_ops() { OpFamily("products").add<Cdist>(); }

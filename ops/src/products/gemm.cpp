@@ -24,7 +24,8 @@ void check_product_dtypes(const char* op, const Tensor& a, const Tensor& b) {
   RETAPE_CHECK(a.dtype() == b.dtype(), DTypeError,
                "{}: the operands are {} and {}; convert one of them with to()", op, a.dtype(),
                b.dtype());
-  RETAPE_CHECK(a.dtype() != bool_, DTypeError, "{}: it is not defined for bool", op);
+  RETAPE_CHECK(a.dtype() != bool_ || a.numel() == 0 || b.numel() == 0, DTypeError,
+               "{}: it is not defined for bool", op);
 }
 
 Shape broadcast_batches(const char* op, const Tensor& a, const Tensor& b) {

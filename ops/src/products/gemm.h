@@ -10,7 +10,7 @@ void check_inner_sizes(const char* op, const Tensor& a, const Tensor& b);
 /// Throws unless the two are vectors, matrices or equally long stacks, by `rank`, that fit.
 void check_product_shapes(const char* op, int rank, const Tensor& a, const Tensor& b);
 
-/// Throws unless the two have one dtype that can be multiplied.
+/// Throws unless the two have one dtype that can be multiplied, as any can if one is empty.
 void check_product_dtypes(const char* op, const Tensor& a, const Tensor& b);
 
 /// The shape that the dims before the last two broadcast to.

@@ -46,6 +46,14 @@ Tensor stacked_product(const Tensor& a, const Tensor& b) {
   const Shape batch = detail::broadcast_batches("matmul", a, b);
   const Shape shape = detail::with_matrix(batch, a.size(-2), b.size(-1));
   if (b.dim() == 2) return a.flatten(0, -2).mm(b).view(shape);
+  // A matrix that serves a whole stack gets its gradient from one product too, not from a sum.
+  if (a.dim() == 2 && a.requires_grad()) {
+    return transposed(stacked_product(transposed(b), transposed(a))).contiguous();
+  }
+  if (a.dim() == 3 && b.dim() == 3 && a.size(0) != b.size(0)) {
+    if (a.size(0) == 1 && a.requires_grad()) return stacked_product(a.squeeze(0), b);
+    if (b.size(0) == 1 && b.requires_grad()) return stacked_product(a, b.squeeze(0));
+  }
   const auto stacked = [&](const Tensor& x) { return detail::in_batch(x, batch).flatten(0, -3); };
   const Tensor product = stacked(a).bmm(stacked(b));
   return batch.size() == 1 ? product : product.view(shape);

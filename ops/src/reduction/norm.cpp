@@ -84,6 +84,8 @@ Tensor Tensor::norm(std::string_view p, const Dims& dims, const ReduceOptions& o
                R"(norm: "nuc" needs a matrix or two dims, got shape {} and dims {})", shape(),
                dims);
   const Tensor x = in_norm_dtype(*this, options);
+  RETAPE_CHECK(detail::widened(x.dtype()) == x.dtype(), DTypeError,
+               R"(norm: "nuc" is not defined for {}; convert the tensor with to())", x.dtype());
   return detail::nuclear_norm(dims.empty() ? x : x.movedim(dims, {-2, -1}))
       .view(reduced.result_shape());
 }

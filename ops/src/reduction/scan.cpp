@@ -121,7 +121,8 @@ struct Prod {
 
 template <class Op>
 Op scan_of(const Tensor& x, int64_t dim, DType dtype) {
-  RETAPE_CHECK(dtype != bool_, DTypeError, "{}: the result cannot be bool", Op::name);
+  RETAPE_CHECK(dtype != bool_ || x.dim() == 0 || x.numel() == 0, DTypeError,
+               "{}: the result cannot be bool", Op::name);
   return {{detail::wrap_dim(Op::name, dim, x.dim())}};
 }
 

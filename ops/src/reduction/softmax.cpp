@@ -18,8 +18,8 @@ struct Softmax {
   int64_t dim;
 
   Tensor forward(const Tensor& x) const {
-    RETAPE_CHECK(x.is_floating_point(), DTypeError, "{}: expected a floating-point tensor, got {}",
-                 name, x.dtype());
+    RETAPE_CHECK(x.is_floating_point() || x.numel() == 0, DTypeError,
+                 "{}: expected a floating-point tensor, got {}", name, x.dtype());
     if (is_across_columns(x)) return composed(detail::widen(x.contiguous())).to(x.dtype());
     const Tensor rows = wide_rows(x);
     const Tensor result = detail::make_like(rows, rows.dtype());

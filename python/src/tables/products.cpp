@@ -5,12 +5,11 @@ namespace {
 
 using Number = const Scalar&;
 
-// The mode only picks among PyTorch's algorithms.
 Tensor distances(In x1, In x2, double p, std::string_view compute_mode) {
-  position_of("cdist: compute_mode", compute_mode,
-              {"use_mm_for_euclid_dist_if_necessary", "use_mm_for_euclid_dist",
-               "donot_use_mm_for_euclid_dist"});
-  return cdist(x1, x2, {p});
+  const int mode = position_of("cdist: compute_mode", compute_mode,
+                               {"use_mm_for_euclid_dist_if_necessary", "use_mm_for_euclid_dist",
+                                "donot_use_mm_for_euclid_dist"});
+  return cdist(x1, x2, {p, static_cast<CdistMode>(mode)});
 }
 
 }  // namespace

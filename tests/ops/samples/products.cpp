@@ -12,6 +12,8 @@ SAMPLES(matmul) {
   sample("matmul", {reals(3), reals(3)}, OF(matmul(a, b)));
   sample("matmul", {reals(3), reals({2, 3, 2})}, OF(matmul(a, b)));
   sample("matmul", {reals({2, 2, 3}), reals({3, 2})}, OF(matmul(a, b)));
+  sample("matmul", {reals({1, 2, 3}), reals({2, 3, 2})}, OF(matmul(a, b)));
+  sample("matmul", {reals({2, 2, 3}), reals({1, 3, 2})}, OF(matmul(a, b)));
   sample("matmul", {reals({2, 1, 2, 3}), reals({3, 3, 2})}, OF(matmul(a, b)));
 }
 
@@ -30,10 +32,10 @@ SAMPLES(products) {
          OF(baddbmm(a, b, c, {.beta = 2})));
   sample("einsum", {reals({2, 2, 3}), reals({1, 3, 2})}, OF(einsum("...ij,...jk", {a, b})));
   sample("einsum", {reals({2, 3, 2}), reals(3), reals(2)}, OF(einsum("iji,j,k->ki", {a, b, c})));
-  sample("cdist", {reals({2, 2, 3}), reals({3, 3})}, OF(cdist(a, b)));
+  sample("cdist", {reals({2, 2, 3}), reals({3, 3})}, OF(cdist(wide(a), wide(b))));
   sample("cdist", {reals({26, 2}), reals({1, 2})}, OF(cdist(a, b + 5)));
-  sample("cdist", {reals({2, 3}), positive({2, 3})}, OF(cdist(a, b, {.p = 3})));
-  sample("cdist", {reals({2, 3}), positive({2, 3})}, OF(cdist(a, b, {.p = inf})));
+  sample("cdist", {reals({2, 3}), positive({2, 3})}, OF(cdist(wide(a), wide(b), {.p = 3})));
+  sample("cdist", {reals({2, 3}), positive({2, 3})}, OF(cdist(wide(a), wide(b), {.p = inf})));
 }
 
 }  // namespace retape::testing

@@ -40,6 +40,9 @@ inline Tensor reals(const Shape& shape) { return between(-2, 2, shape); }
 inline Tensor positive(const Shape& shape) { return between(0.5, 2.5, shape); }
 Tensor complexes(const Shape& shape);
 
+/// For an op that refuses 16-bit floats.
+inline Tensor wide(const Tensor& x) { return x.to(detail::widened(x.dtype())); }
+
 }  // namespace retape::testing
 
 /// Opens a block of calls to `sample`, which runs when the samples are first needed.

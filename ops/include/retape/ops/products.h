@@ -33,8 +33,17 @@ inline Tensor cross(const Tensor& x, const Tensor& other, std::optional<int64_t>
 /// Sums of products in Einstein's notation: `einsum("bij,bjk->bik", {a, b})`.
 RETAPE_API Tensor einsum(std::string_view equation, const std::vector<Tensor>& operands);
 
+/// Whether distances for p = 2 come from a matrix product. That is much faster, but only right to
+/// about 1e-7 of the points' own lengths. The first mode does so for more than 25 rows.
+enum class CdistMode : uint8_t {
+  use_mm_for_euclid_dist_if_necessary,
+  use_mm_for_euclid_dist,
+  donot_use_mm_for_euclid_dist,
+};
+
 struct CdistOptions {
   double p = 2;
+  CdistMode compute_mode = CdistMode::use_mm_for_euclid_dist_if_necessary;
 };
 
 /// The p-norm distance from each row of `x1` to each row of `x2`.

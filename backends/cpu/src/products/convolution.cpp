@@ -23,12 +23,11 @@ ConvolutionPass converted(const ConvolutionPass& pass, DType dtype, bool allow_c
     return copy;
   };
   const bool writes_weight = pass.target == Target::weight;
-  const DType sum_dtype = detail::widened(dtype);
   return {.target = pass.target,
           .geometry = pass.geometry,
           .input = convert(pass.input, dtype, pass.target == Target::input),
-          .weight = convert(pass.weight, writes_weight ? sum_dtype : dtype, writes_weight),
-          .bias = convert(pass.bias, sum_dtype, writes_weight),
+          .weight = convert(pass.weight, dtype, writes_weight),
+          .bias = convert(pass.bias, detail::widened(dtype), writes_weight),
           .output = convert(pass.output, dtype, pass.target == Target::output)};
 }
 
@@ -57,7 +56,10 @@ bool try_onednn(const ConvolutionPass& pass, DType dtype) {
 void run(const ConvolutionPass& pass) {
   const DType dtype = pass.output.dtype();
   const DType wide = detail::widened(dtype);
-  if (try_onednn(pass, dtype) || (wide != dtype && try_onednn(pass, wide))) return;
+  // Only the output is computed in bfloat16. oneDNN gets its gradients wrong for some dilations,
+  // narrow images and odd channel counts.
+  if (dtype != wide && pass.target == Target::output && try_onednn(pass, dtype)) return;
+  if (try_onednn(pass, wide)) return;
   const ConvolutionPass suited = converted(pass, wide, false);
   convolve_with_im2col(suited);
   copy_results(pass, suited);

@@ -36,7 +36,7 @@ struct ConvolutionPass {
 /// Whether a tensor of any rank is gapless with dim 1 innermost.
 bool is_channels_last(const Tensor& tensor);
 
-/// For tensors that are contiguous or channels last; the bias and a written weight are float32.
+/// For tensors that are contiguous or channels last; the bias and all gradients are float32.
 /// Returns false, having written nothing, if oneDNN has no fast code for the pass.
 bool convolve_with_onednn(const ConvolutionPass& pass);
 

@@ -1,5 +1,7 @@
 #include "convolution_primitives.h"
 
+#include <algorithm>
+
 #include "primitive_cache.h"
 
 namespace retape::cpu_backend::onednn {
@@ -60,9 +62,8 @@ Primitive make_primitive(const ConvolutionPass& pass, const Layout& input, const
 
   // Weights in any fixed layout get reference code.
   const auto forward = describe<dnnl::convolution_forward>(
-      engine(), attributes(), dnnl::prop_kind::forward_training, direct, input,
-      Layout(weight.sizes, data_type(pass.input.dtype()), Tag::any), bias, output, stride, gaps,
-      padding, padding);
+      engine(), attributes(), dnnl::prop_kind::forward_training, direct, input, weight.any(), bias,
+      output, stride, gaps, padding, padding);
   switch (pass.target) {
     case Target::output:
       return {forward, {DNNL_ARG_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_BIAS, DNNL_ARG_DST}};
@@ -88,13 +89,24 @@ Staging make_staging(const Layout& stored, const Layout& wanted, bool is_written
   return staging;
 }
 
+/// oneDNN 2.6 and 3.13 overrun their scratchpad in the weight's gradient of a strided window of one
+/// element, if the images are channels last and their channels do not fill whole vectors.
+bool is_sound_in_channels_last(const ConvolutionPass& pass) {
+  if (pass.target != Target::weight) return true;
+  const Shape& weight = pass.weight.shape();
+  const bool skips_input =
+      pass.weight.numel() == weight[0] * weight[1] && std::ranges::max(pass.geometry.stride) > 1;
+  return !skips_input || weight[1] % 16 == 0;
+}
+
 ConvolutionPrimitives make_primitives(const ConvolutionPass& pass, int64_t images) {
   const Operand input = images_of(pass.input, images);
   const Operand weight = weight_of(pass.weight, pass.geometry.groups);
   const Operand output = images_of(pass.output, images);
   // Channels-last images are used in place. Others must be reordered whatever the choice, and then
   // oneDNN's own layout is the cheaper one to reach.
-  const bool in_place = input.channels_last || output.channels_last;
+  const bool in_place =
+      (input.channels_last || output.channels_last) && is_sound_in_channels_last(pass);
   Primitive convolution =
       in_place ? make_primitive(pass, input.gapless(true), weight, output.gapless(true))
                : make_primitive(pass, input.any(), weight, output.any());

@@ -101,6 +101,7 @@ TEST_CASE("ops by a mask") {
   CHECK_SAME(tensor({INT64_MAX}).masked_fill(mask[0], INT64_MAX - 1),
              tensor({INT64_MAX, INT64_MAX - 1}));
   CHECK_SAME(stack(where(mask)), tensor({{0, 1, 1}, {1, 0, 1}}));
+  CHECK(where(mask)[1].is_contiguous());
   CHECK_SAME(stack(where(tensor(2))), tensor({{0}}));
 }
 

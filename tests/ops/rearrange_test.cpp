@@ -25,6 +25,7 @@ TEST_CASE("repeats") {
   CHECK(x.repeat({1, 1}).data_ptr() != x.data_ptr());
   CHECK_SAME(x.t().repeat_interleave(2), tensor({1, 1, 3, 3, 2, 2, 4, 4}));
   CHECK_SAME(x.repeat_interleave(tensor({1, 2}), 0), tensor({{1, 2}, {3, 4}, {3, 4}}));
+  CHECK_SAME(arange(50).repeat_interleave(3), floor_divide(arange(150), 3));
   CHECK_SAME(arange(5).repeat_interleave(tensor({0, 2, 0, 1, 0})), tensor({1, 1, 3}));
 }
 

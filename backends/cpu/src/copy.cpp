@@ -21,11 +21,15 @@ int source_inner_dim(const Plan& plan) {
   return inner;
 }
 
+void swap_dims(Plan& plan, int a, int b) {
+  std::swap(plan.sizes[a], plan.sizes[b]);
+  std::swap(plan.strides[a], plan.strides[b]);
+}
+
 // When the two sides run along different dims, square tiles use each cache line before it is lost.
 // Going through a buffer keeps rows a power of two apart from evicting each other.
 void copy_in_tiles(Plan plan, int across) {
-  std::swap(plan.sizes[1], plan.sizes[across]);
-  std::swap(plan.strides[1], plan.strides[across]);
+  swap_dims(plan, 1, across);
   const DType from = plan.operands[1].dtype;
   const CastLoop gather = cast_loop(from, from);
   const CastLoop cast = cast_loop(plan.operands[0].dtype, from);
@@ -56,18 +60,27 @@ void copy_in_tiles(Plan plan, int across) {
   });
 }
 
-void copy(const Plan& plan) {
-  const int across = source_inner_dim(plan);
-  if (across != 0 && plan.sizes[across] >= 8 && plan.numel >= 4 * tile * tile) {
-    copy_in_tiles(plan, across);
-    return;
-  }
+void copy_in_runs(const Plan& plan) {
   const CastLoop cast = cast_loop(plan.operands[0].dtype, plan.operands[1].dtype);
   parallel_for(plan.numel, parallel_grain, [&](int64_t begin, int64_t end) {
     for_each_run(plan, begin, end, [&](const Cursor& cursor, int64_t count) {
       cast(cursor.data(0), plan.strides[0][0], cursor.data(1), plan.strides[0][1], count);
     });
   });
+}
+
+void copy(const Plan& plan) {
+  const int across = source_inner_dim(plan);
+  if (across != 0 && plan.sizes[across] >= 8 && plan.numel >= 4 * tile * tile) {
+    copy_in_tiles(plan, across);
+  } else if (plan.rank > 1 && plan.sizes[0] <= 4 && plan.sizes[1] >= tile) {
+    // Starting a run costs more than copying a few elements, so a few strided passes are faster.
+    Plan swapped = plan;
+    swap_dims(swapped, 0, 1);
+    copy_in_runs(swapped);
+  } else {
+    copy_in_runs(plan);
+  }
 }
 
 template <class T>

@@ -104,12 +104,23 @@ Tensor nonzero(const Tensor& mask) {
   const bool* flags = mask.data_ptr<bool>();
   const int64_t rank = mask.dim();
   const int64_t count = std::count(flags, flags + mask.numel(), true);
-  Tensor result = detail::make_empty({count, rank}, int64, {});
-  auto* out = result.data_ptr<int64_t>();
-  Shape position = Shape::filled(rank, 0);
-  for (int64_t i = 0; i < mask.numel(); ++i) {
-    if (flags[i]) out = std::copy(position.begin(), position.end(), out);
-    for (int64_t d = rank - 1; d >= 0 && ++position[d] == mask.shape()[d]; --d) position[d] = 0;
+  Tensor result = detail::make_strided({count, rank}, {1, std::max<int64_t>(count, 1)}, int64, {});
+  if (rank == 0) return result;
+  auto* columns = result.data_ptr<int64_t>();
+  int64_t* last = columns + (rank - 1) * count;
+  const int64_t length = mask.shape().back();
+  Shape row = Shape::filled(rank - 1, 0);
+  for (int64_t found = 0; found < count; flags += length) {
+    const int64_t before = found;
+    // Every position is written and only a true one kept, since a branch would often mispredict.
+    for (int64_t i = 0; i < length && found < count; ++i) {
+      last[found] = i;
+      found += static_cast<int64_t>(flags[i]);
+    }
+    for (int64_t d = 0; d < rank - 1; ++d) {
+      std::fill_n(columns + d * count + before, found - before, row[d]);
+    }
+    for (int64_t d = rank - 2; d >= 0 && ++row[d] == mask.shape()[d]; --d) row[d] = 0;
   }
   return result;
 }

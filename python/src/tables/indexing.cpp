@@ -61,7 +61,7 @@ void bind_indexing(const Table& table) {
   table.both("masked_select(input, mask)", &Tensor::masked_select);
   table.both("nonzero(input, *, as_tuple=False)", [](In x, Literal<false>) { return x.nonzero(); });
   table.both("nonzero(input, *, as_tuple)", [](In x, Literal<true>) {
-    return (x.dim() == 0 ? x.view(1) : x).nonzero().unbind(1);
+    return where(x);
   });
   table.both("argwhere(input)", &Tensor::nonzero);
 }

@@ -29,6 +29,7 @@ RETAPE_KERNEL(take, void(const Plan& plan));
 RETAPE_KERNEL(put, void(const Plan& plan, ScatterReduce reduce));
 
 /// The coordinates of a contiguous bool tensor's true elements, one a row, in row-major order.
+/// As in PyTorch the result is stored by columns, so that each dim's index is contiguous.
 RETAPE_KERNEL(nonzero, Tensor(const Tensor& mask));
 
 }  // namespace retape::kernels

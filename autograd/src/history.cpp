@@ -24,8 +24,8 @@ class RegionNode : public Node, public Pooled {
   Region region_;
 };
 
-/// Stands in for the chain of view ops once the root has a new history.
-class StaleView final : public RegionNode {
+/// Stands in for the chain of view ops from a root to one of its views.
+class ViewRead final : public RegionNode {
  public:
   using RegionNode::RegionNode;
   std::string_view name() const override { return "as_strided"; }
@@ -51,16 +51,20 @@ Edge current_edge(const TensorImpl& tensor) {
 
 Tensor handle(TensorImpl& impl) { return Tensor(Ref<TensorImpl>::share(&impl)); }
 
+Edge read_from(const TensorImpl& root, TensorImpl& view) {
+  auto node = Ref<Node>::adopt(new ViewRead(root, view));
+  node->edges.push_back(current_edge(root));
+  node->outputs.emplace_back(handle(view));
+  return {std::move(node)};
+}
+
 // Several threads may read one stale view at once; only the first rebuilds it.
 void refresh(TensorImpl& view, const TensorImpl& root) {
   static constinit std::mutex mutex;
   const std::lock_guard lock(mutex);
   if (view.history.epoch == root.history.epoch) return;
   if (root.history.requires_grad || view.history.requires_grad) {
-    auto node = Ref<Node>::adopt(new StaleView(root, view));
-    node->edges.push_back(current_edge(root));
-    node->outputs.emplace_back(handle(view));
-    set_edge(view, {std::move(node)});
+    set_edge(view, read_from(root, view));
   }
   std::atomic_ref(view.history.epoch).store(root.history.epoch, std::memory_order_release);
 }
@@ -139,6 +143,9 @@ void rebase(const Tensor& target, Edge edge) {
   TensorImpl& impl = target.impl();
   TensorImpl* root = tracked_root(impl);
   if (root) {
+    // The old values come straight from the root: as_strided can reach cells that the views before
+    // it do not show, and through those the cells would lose their gradient.
+    if (root->history.requires_grad) edge.node->edges[0] = read_from(*root, impl);
     auto write = Ref<Node>::adopt(new ViewWrite(*root, impl));
     write->edges.push_back(current_edge(*root));
     write->edges.push_back(std::move(edge));

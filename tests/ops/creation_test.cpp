@@ -76,6 +76,7 @@ TEST_CASE("bad parameters name the op") {
   CHECK_ERROR(ValueError, "linspace: the number of steps", linspace(0, 1, -1));
   CHECK_ERROR(ValueError, "linspace: the number 300", linspace(0, 300, 2, {.dtype = uint8}));
   CHECK_ERROR(DTypeError, "logspace: bool cannot hold", logspace(0, 1, 2, {.dtype = bool_}));
+  CHECK_ERROR(DTypeError, "randperm: it is not defined", randperm(0, {.dtype = complex64}));
   CHECK_ERROR(ShapeError, "eye: sizes cannot be negative", eye(-1));
   CHECK_ERROR(ValueError, "full: the number 300", full(1, 300, {.dtype = int8}));
   CHECK_ERROR(ValueError, "normal: a standard deviation is negative",

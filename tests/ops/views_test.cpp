@@ -80,6 +80,31 @@ TEST_CASE("a tensor whose elements share cells can be filled, and takes no other
   CHECK(values(x.slice(0, 0, 8)) == Values{2, 1, 2, 2, 2, 2, 1, 2});
 }
 
+TEST_CASE("filling overlapping windows counts each cell once, and spares the gaps") {
+  const Tensor x = leaf({1, 2, 3, 4, 5, 6});
+  const Tensor value = leaf(0);
+  const Tensor y = x * 1;
+  y[Slice({}, {}, 2)].unfold(0, 2, 1).fill_(value);
+  y.sum().backward();
+  CHECK(values(y) == Values{0, 2, 0, 4, 0, 6});
+  CHECK(values(x.grad()) == Values{0, 1, 0, 1, 0, 1});
+  CHECK(values(value.grad()) == Values{3});
+}
+
+TEST_CASE("a write through as_strided keeps the gradient of cells outside its input") {
+  const Tensor x = leaf({1, 2, 3});
+  const Tensor y = x * 1;
+  y[0].as_strided(2, 1).mul_(5);
+  y.sum().backward();
+  CHECK(values(x.grad()) == Values{5, 5, 1});
+}
+
+TEST_CASE("a wide source's gradient is not summed in its target's narrow dtype") {
+  const Tensor source = ones({}, {.requires_grad = true});
+  empty(257, {.dtype = bfloat16}).copy_(source).sum().backward();
+  CHECK(values(source.grad()) == Values{257});
+}
+
 TEST_CASE("a source that overlaps its target is refused, or read before the write") {
   const Tensor m = tensor({{1.0, 10.0, 0.0}, {100.0, 1000.0, 0.0}});
   const Tensor dense = m.slice(1, 0, 2).clone();

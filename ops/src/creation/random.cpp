@@ -1,5 +1,6 @@
 #include "retape/kernels/random.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
@@ -60,6 +61,8 @@ Tensor gaussian(const char* op, const Shape& shape, double mean, double std,
                 const RandomOptions& options) {
   RETAPE_CHECK(std >= 0, ValueError, "{}: the standard deviation cannot be negative, got {}", op,
                std);
+  // As in PyTorch, where there is nothing to draw the dtype does not matter.
+  if (detail::checked_numel(op, shape) == 0) return empty(shape, {options.dtype, options.device});
   const DType dtype = inexact_dtype(op, options);
   const Tensor values = draw(kernels::normal, op, shape, options);
   // A complex number's variance is the sum of its parts'.
@@ -135,7 +138,9 @@ struct Normal : Drawn {
 struct Bernoulli : Drawn {
   static constexpr const char* name = "bernoulli";
 
-  Tensor forward(const Tensor& p) const { return successes(name, p, p).to(p.dtype()); }
+  Tensor forward(const Tensor& p) const {
+    return p.numel() == 0 ? empty_like(p) : successes(name, p, p).to(p.dtype());
+  }
   void update(const Tensor& x, const Tensor& p) const {
     RETAPE_CHECK(!x.is_complex(), DTypeError, "bernoulli_: it is not defined for {}", x.dtype());
     RETAPE_CHECK(detail::broadcasts_to(p.shape(), x.shape()), ShapeError,
@@ -242,7 +247,8 @@ Tensor randint(int64_t low, int64_t high, const Shape& shape, const RandomOption
 Tensor randperm(int64_t n, const RandomOptions& options) {
   RETAPE_CHECK(n >= 0, ValueError, "randperm: n cannot be negative, got {}", n);
   const DType dtype = options.dtype.value_or(int64);
-  if (dtype != int64 && n > 0) check_integers_fit("randperm", 0, n - 1, dtype);
+  RETAPE_CHECK(dtype != bool_, DTypeError, "randperm: it is not defined for bool");
+  if (dtype != int64) check_integers_fit("randperm", 0, std::max<int64_t>(n - 1, 0), dtype);
   // Sorting random keys gives the same order on every device.
   const Tensor keys = integers(n, INT64_MIN, UINT64_MAX, options);
   return as_leaf(keys.argsort().to(dtype), options.requires_grad);

@@ -24,12 +24,12 @@ int64_t integer_steps(int64_t start, int64_t end, int64_t step) {
   return static_cast<int64_t>(steps);
 }
 
-DType spaced_dtype(const char* op, const Scalar& start, const Scalar& end,
+DType spaced_dtype(const char* op, const Scalar& start, const Scalar& end, int64_t steps,
                    std::optional<DType> asked) {
   const bool complex_ends = is_complex(start.dtype()) || is_complex(end.dtype());
   const DType dtype =
       asked.value_or(complex_ends ? to_complex(get_default_dtype()) : get_default_dtype());
-  RETAPE_CHECK(dtype != bool_ && (is_complex(dtype) || !complex_ends), DTypeError,
+  RETAPE_CHECK((dtype != bool_ || steps <= 1) && (is_complex(dtype) || !complex_ends), DTypeError,
                "{}: {} cannot hold the numbers from {} to {}", op, dtype, start, end);
   return dtype;
 }
@@ -87,7 +87,7 @@ Tensor arange(const Scalar& start, const Scalar& end, const Scalar& step,
 
 Tensor linspace(const Scalar& start, const Scalar& end, int64_t steps,
                 const TensorOptions& options) {
-  const DType dtype = spaced_dtype("linspace", start, end, options.dtype);
+  const DType dtype = spaced_dtype("linspace", start, end, steps, options.dtype);
   if (steps == 1) start.check_fits("linspace", dtype);
   const Tensor wide = spaced("linspace", start, end, steps, dtype, options.device);
   return as_leaf(wide.to(dtype), options.requires_grad);
@@ -95,7 +95,7 @@ Tensor linspace(const Scalar& start, const Scalar& end, int64_t steps,
 
 Tensor logspace(const Scalar& start, const Scalar& end, int64_t steps,
                 const LogspaceOptions& options) {
-  const DType dtype = spaced_dtype("logspace", start, end, options.dtype);
+  const DType dtype = spaced_dtype("logspace", start, end, steps, options.dtype);
   const Tensor exponents = spaced("logspace", start, end, steps, dtype, options.device);
   return as_leaf(pow(options.base, exponents).to(dtype), options.requires_grad);
 }

@@ -83,8 +83,10 @@ struct Copy {
     }
   }
   static TensorList backward(const Context& c) {
-    return {c.wants(0) ? zeros_like(c.grad()) : Tensor(),
-            c.wants(1) ? c.grad().to(c.device(1)) : Tensor()};
+    const Tensor& grad = c.grad();
+    // A broadcast source's gradient is summed afterwards, so it is widened first.
+    return {c.wants(0) ? zeros_like(grad) : Tensor(),
+            c.wants(1) ? grad.to(c.device(1), promote_types(grad.dtype(), c.dtype(1))) : Tensor()};
   }
 };
 
@@ -104,20 +106,28 @@ struct Zero : Fill {
   static constexpr const char* name = "zero";
 };
 
-/// An expanded tensor can be filled, though nothing else may be written to it.
-Tensor each_cell_once(Tensor x) {
+// Filling is the one write that is sound where elements share cells. Each cell is written once, so
+// that the value's gradient counts it once.
+void fill_shared_cells(Tensor x, const Tensor& value) {
   for (int64_t d = 0; d < x.dim(); ++d) {
-    if (x.stride()[d] == 0 && x.shape()[d] > 1) x = x.slice(d, 0, 1);
+    if (x.stride(d) == 0) x = x.slice(d, 0, 1);
   }
-  return x;
+  if (!detail::overlaps_itself(x.shape(), x.stride())) {
+    x.fill_(value);
+    return;
+  }
+  const int64_t span = detail::extent(x.shape(), x.stride());
+  const Tensor cells = arange(span, {.device = x.device()}).as_strided(x.shape(), x.stride());
+  const Tensor shown = x.new_zeros(span, {.dtype = bool_}).index_put_({cells}, true);
+  x.as_strided(span, 1).masked_fill_(shown, value);
 }
 
 template <class Op>
 void fill_with(const Tensor& x, const Operand& value) {
-  if (x.is_contiguous()) {
+  if (x.is_contiguous() || !detail::overlaps_itself(x.shape(), x.stride())) {
     call_in_place(Op(), x, *value);
   } else {
-    call_in_place(Op(), each_cell_once(x), *value);
+    fill_shared_cells(x, *value);
   }
 }
 

@@ -3,6 +3,14 @@
 namespace retape::python {
 namespace {
 
+Scalar end_point(const char* op, Other value) {
+  RETAPE_CHECK(value->dim() == 0, ShapeError, "{}: an end must be a number or 0-d, got shape {}",
+               op, value->shape());
+  RETAPE_CHECK(!value->requires_grad(), AutogradError,
+               "{}: no gradient reaches the ends; detach them", op);
+  return value->item();
+}
+
 using Number = const Scalar&;
 using Size = const IntList&;
 
@@ -66,14 +74,17 @@ void bind_ranges(const Table& table) {
       with_options("arange(start, end, step=1, *"),
       long_running([](Number start, Number end, Number step, MaybeDType dtype, MaybeDevice device,
                       bool grad) { return arange(start, end, step, {dtype, device, grad}); }));
-  table.function(
-      with_options("linspace(start, end, steps, *"),
-      long_running([](Number start, Number end, int64_t steps, MaybeDType dtype, MaybeDevice device,
-                      bool grad) { return linspace(start, end, steps, {dtype, device, grad}); }));
+  table.function(with_options("linspace(start, end, steps, *"),
+                 long_running([](Other start, Other end, int64_t steps, MaybeDType dtype,
+                                 MaybeDevice device, bool grad) {
+                   return linspace(end_point("linspace", start), end_point("linspace", end), steps,
+                                   {dtype, device, grad});
+                 }));
   table.function(with_options("logspace(start, end, steps, base=10.0, *"),
-                 long_running([](Number start, Number end, int64_t steps, double base,
+                 long_running([](Other start, Other end, int64_t steps, double base,
                                  MaybeDType dtype, MaybeDevice device, bool grad) {
-                   return logspace(start, end, steps, {base, dtype, device, grad});
+                   return logspace(end_point("logspace", start), end_point("logspace", end), steps,
+                                   {base, dtype, device, grad});
                  }));
   table.function(
       with_options("eye(n, m=None, *"),

@@ -25,12 +25,20 @@ In scatter_in_place(In x, int64_t dim, In index, Other source, MaybeText reduce)
   return x.scatter_(dim, index, source, combining(reduce));
 }
 
+// In PyTorch `x[False] = value` does nothing, whatever the value's shape.
+bool is_just_false(const Indices& indices) {
+  if (indices.size() != 1 || indices[0].kind() != Index::Kind::tensor) return false;
+  const Tensor& flag = indices[0].tensor();
+  return flag.dim() == 0 && flag.dtype() == bool_ && !flag.item<bool>();
+}
+
 }  // namespace
 
 void bind_indexing(const Table& table) {
   table.method("__getitem__(self, index)", &Tensor::index);
-  table.method("__setitem__(self, index, value)",
-               [](In x, const Indices& indices, Other value) { x.index_put_(indices, value); });
+  table.method("__setitem__(self, index, value)", [](In x, const Indices& indices, Other value) {
+    if (!is_just_false(indices)) x.index_put_(indices, value);
+  });
   table.both("index_put(input, indices, values, accumulate=False)",
              [](In x, Positions positions, In values, bool accumulate) {
                return x.index_put(indices_of(positions), values, {accumulate});
@@ -60,9 +68,7 @@ void bind_indexing(const Table& table) {
   table.method("masked_fill_(self, mask, value)", &Tensor::masked_fill_);
   table.both("masked_select(input, mask)", &Tensor::masked_select);
   table.both("nonzero(input, *, as_tuple=False)", [](In x, Literal<false>) { return x.nonzero(); });
-  table.both("nonzero(input, *, as_tuple)", [](In x, Literal<true>) {
-    return where(x);
-  });
+  table.both("nonzero(input, *, as_tuple)", [](In x, Literal<true>) { return where(x); });
   table.both("argwhere(input)", &Tensor::nonzero);
 }
 

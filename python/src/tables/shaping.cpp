@@ -54,6 +54,12 @@ void bind_views(const Table& table) {
 
   table.both("select(input, dim, index)", &Tensor::select);
   table.method("slice(self, dim=0, start=None, end=None, step=1)", &Tensor::slice);
+  table.both("narrow(input, dim, start, length)", [](In x, int64_t dim, In start, int64_t length) {
+    RETAPE_CHECK(start.dim() == 0 && is_integer(start.dtype()), ValueError,
+                 "narrow: the start must be one integer, got {} of shape {}", start.dtype(),
+                 start.shape());
+    return x.narrow(dim, start.item<int64_t>(), length);
+  });
   table.both("narrow(input, dim, start, length)", &Tensor::narrow);
   table.both("diagonal(input, offset=0, dim1=0, dim2=1)", &Tensor::diagonal);
   table.method("unfold(self, dimension, size, step)", &Tensor::unfold);

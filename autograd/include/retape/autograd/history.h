@@ -41,7 +41,8 @@ void become_view(const Tensor& tensor, const Tensor& view, bool same_cells);
 /// Throws unless the tape can follow a write to `target`.
 void check_recordable_write(std::string_view op, const Tensor& target);
 
-/// After a recorded write: `target` is now the result at `edge`, and its root is rerouted.
+/// After a recorded write: `target`, the first input of the node at `edge`, is now its result, and
+/// its root is rerouted.
 void rebase(const Tensor& target, Edge edge);
 
 }  // namespace retape::detail

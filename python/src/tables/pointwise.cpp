@@ -59,40 +59,51 @@ constexpr Unary unary_ops[] = {
     {"conj", &Tensor::conj, nullptr},
 };
 
+/// Which operands PyTorch lets be plain numbers.
+enum class Numbers : uint8_t { neither, second, either, both };
+
 struct Binary {
   const char* name;
   const char* second;
+  Numbers numbers;
   Tensor (*fresh)(Other, Other);
   In (Tensor::*in_place)(Other) const;
 };
 
 constexpr Binary binary_ops[] = {
-    {"mul", "other", mul, &Tensor::mul_},
-    {"floor_divide", "other", floor_divide, &Tensor::floor_divide_},
-    {"remainder", "other", remainder, &Tensor::remainder_},
-    {"fmod", "other", fmod, &Tensor::fmod_},
-    {"atan2", "other", atan2, &Tensor::atan2_},
-    {"hypot", "other", hypot, &Tensor::hypot_},
-    {"xlogy", "other", xlogy, &Tensor::xlogy_},
-    {"eq", "other", eq, &Tensor::eq_},
-    {"ne", "other", ne, &Tensor::ne_},
-    {"lt", "other", lt, &Tensor::lt_},
-    {"le", "other", le, &Tensor::le_},
-    {"gt", "other", gt, &Tensor::gt_},
-    {"ge", "other", ge, &Tensor::ge_},
-    {"logical_and", "other", logical_and, &Tensor::logical_and_},
-    {"logical_or", "other", logical_or, &Tensor::logical_or_},
-    {"logical_xor", "other", logical_xor, &Tensor::logical_xor_},
-    {"bitwise_and", "other", bitwise_and, &Tensor::bitwise_and_},
-    {"bitwise_or", "other", bitwise_or, &Tensor::bitwise_or_},
-    {"bitwise_xor", "other", bitwise_xor, &Tensor::bitwise_xor_},
-    {"pow", "exponent", pow, &Tensor::pow_},
-    {"clamp_min", "min", clamp_min, &Tensor::clamp_min_},
-    {"clamp_max", "max", clamp_max, &Tensor::clamp_max_},
-    {"maximum", "other", maximum, nullptr},
-    {"minimum", "other", minimum, nullptr},
-    {"logaddexp", "other", logaddexp, nullptr},
+    {"mul", "other", Numbers::both, mul, &Tensor::mul_},
+    {"floor_divide", "other", Numbers::both, floor_divide, &Tensor::floor_divide_},
+    {"remainder", "other", Numbers::either, remainder, &Tensor::remainder_},
+    {"fmod", "other", Numbers::second, fmod, &Tensor::fmod_},
+    {"atan2", "other", Numbers::neither, atan2, &Tensor::atan2_},
+    {"hypot", "other", Numbers::neither, hypot, &Tensor::hypot_},
+    {"xlogy", "other", Numbers::either, xlogy, &Tensor::xlogy_},
+    {"eq", "other", Numbers::second, eq, &Tensor::eq_},
+    {"ne", "other", Numbers::second, ne, &Tensor::ne_},
+    {"lt", "other", Numbers::second, lt, &Tensor::lt_},
+    {"le", "other", Numbers::second, le, &Tensor::le_},
+    {"gt", "other", Numbers::second, gt, &Tensor::gt_},
+    {"ge", "other", Numbers::second, ge, &Tensor::ge_},
+    {"logical_and", "other", Numbers::neither, logical_and, &Tensor::logical_and_},
+    {"logical_or", "other", Numbers::neither, logical_or, &Tensor::logical_or_},
+    {"logical_xor", "other", Numbers::neither, logical_xor, &Tensor::logical_xor_},
+    {"bitwise_and", "other", Numbers::either, bitwise_and, &Tensor::bitwise_and_},
+    {"bitwise_or", "other", Numbers::either, bitwise_or, &Tensor::bitwise_or_},
+    {"bitwise_xor", "other", Numbers::either, bitwise_xor, &Tensor::bitwise_xor_},
+    {"pow", "exponent", Numbers::either, pow, &Tensor::pow_},
+    {"clamp_min", "min", Numbers::second, clamp_min, &Tensor::clamp_min_},
+    {"clamp_max", "max", Numbers::second, clamp_max, &Tensor::clamp_max_},
+    {"maximum", "other", Numbers::neither, maximum, nullptr},
+    {"minimum", "other", Numbers::neither, minimum, nullptr},
+    {"logaddexp", "other", Numbers::neither, logaddexp, nullptr},
 };
+
+// PyTorch tells `decimals=0` from no such keyword, which RoundOptions cannot.
+RoundOptions places(In x, MaybeInt decimals) {
+  RETAPE_CHECK(!decimals || x.is_floating_point(), DTypeError,
+               "round: decimals are for floating-point tensors, got {}", x.dtype());
+  return {decimals.value_or(0)};
+}
 
 void bind_unary(const Table& table) {
   for (const Unary& op : unary_ops) {
@@ -107,10 +118,10 @@ void bind_unary(const Table& table) {
   table.both("resolve_conj(input)", [](In x) { return x; });
   table.both("resolve_neg(input)", [](In x) { return x; });
 
-  table.both("round(input, *, decimals=0)",
-             [](In x, int64_t decimals) { return x.round({decimals}); });
-  table.both("round_(input, *, decimals=0)",
-             [](In x, int64_t decimals) -> In { return x.round_({decimals}); });
+  table.both("round(input, *, decimals=None)",
+             [](In x, MaybeInt decimals) { return x.round(places(x, decimals)); });
+  table.both("round_(input, *, decimals=None)",
+             [](In x, MaybeInt decimals) -> In { return x.round_(places(x, decimals)); });
   table.both("logit(input, eps=None)", [](In x, MaybeFloat eps) { return x.logit({eps}); });
   table.both("logit_(input, eps=None)", [](In x, MaybeFloat eps) -> In { return x.logit_({eps}); });
   table.both("nan_to_num(input, nan=None, posinf=None, neginf=None)",
@@ -130,11 +141,26 @@ DivOptions rounding(MaybeText mode) {
   return {optional_choice<RoundingMode>("div: rounding_mode", mode, {"trunc", "floor"})};
 }
 
-void bind_binary(const Table& table) {
-  for (const Binary& op : binary_ops) {
-    table.both(fmt::format("{}(input, {})", op.name, op.second), op.fresh);
-    if (op.in_place) table.method(fmt::format("{}_(self, {})", op.name, op.second), op.in_place);
+template <size_t Row>
+void bind_binary_op(const Table& table) {
+  static constexpr Binary op = binary_ops[Row];
+  using First = std::conditional_t<op.numbers == Numbers::both, Other, In>;
+  using Second = std::conditional_t<op.numbers == Numbers::neither, In, Other>;
+  const std::string signature = fmt::format("{}(input, {})", op.name, op.second);
+  table.both(signature, [](First a, Second b) { return op.fresh(a, b); });
+  if constexpr (op.numbers == Numbers::either) {
+    table.function(signature, [](Number a, In b) { return op.fresh(a, b); });
   }
+  if constexpr (op.in_place != nullptr) {
+    table.method(fmt::format("{}_(self, {})", op.name, op.second),
+                 [](In a, Second b) -> In { return (a.*op.in_place)(b); });
+  }
+}
+
+void bind_binary(const Table& table) {
+  [&]<size_t... Row>(std::index_sequence<Row...>) {
+    (bind_binary_op<Row>(table), ...);
+  }(std::make_index_sequence<std::size(binary_ops)>());
   table.both("add(input, other, *, alpha=1)",
              [](Other a, Other b, Number alpha) { return add(a, b, {alpha}); });
   table.both("sub(input, other, *, alpha=1)",
@@ -187,7 +213,7 @@ template <Tensor (*Op)(Other, Other)>
 void bind_operator(const Table& table, std::string_view name, const Bindable& in_place) {
   table.binary_operator(fmt::format("__{}__", name), Op);
   table.binary_operator(fmt::format("__r{}__", name),
-                        [](Other self, Other other) { return Op(other, self); });
+                        [](In self, Other other) { return Op(other, self); });
   table.binary_operator(fmt::format("__i{}__", name), in_place);
 }
 

@@ -34,6 +34,16 @@ def _method(name: str) -> Form:
     return Form(f"x.{name}()", call, in_place=name.endswith("_"))
 
 
+def _special_method(name: str) -> Form:
+    def call(library: Any, /, *args: Any) -> Any:
+        result = getattr(library.Tensor, name)(*args)
+        if result is NotImplemented:
+            raise TypeError("unsupported operands")  # as Python makes of it
+        return result
+
+    return Form(f"Tensor.{name}()", call)
+
+
 def _operator(name: str, in_place: bool = False) -> Form:
     return Form(f"operator.{name}", lambda _, *args: getattr(operator, name)(*args), in_place)
 
@@ -59,7 +69,7 @@ _IRREGULAR = {
     "normal": [_function("normal")],
     "normal.in_place": [_method("normal_")],
     "normal.number_mean": [Form("normal()", lambda lib, std, mean: lib.normal(mean, std))],
-    "__rdiv__": [_function("Tensor.__rtruediv__")],
+    "__rdiv__": [_special_method("__rtruediv__")],
 }
 
 _PLAIN_OPERATORS = {name: name for name in ["abs", "neg", "eq", "ne", "lt", "le", "gt", "ge"]} | {
@@ -85,7 +95,7 @@ def forms_of(op: str, variant: str, sample: Sample) -> list[Form]:
     if variant in _IRREGULAR:
         return _IRREGULAR[variant]
     if op.startswith("__"):
-        return [_function(f"Tensor.{op}")]
+        return [_special_method(op)]
     forms = [_function(op)] if _is_function(op) else []
     if not isinstance(sample.input, torch.Tensor):
         return forms

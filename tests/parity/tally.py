@@ -1,7 +1,7 @@
 """Runs the samples of one op in one dtype, and counts how they fare."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,9 +10,9 @@ import torch
 from .check import Check, DisagreementError
 from .differences import known_difference
 from .errors import describe_error
-from .forms import forms_of
+from .forms import Form, forms_of
 from .samples import Sample
-from .variants import ERRORS, variants_of
+from .variants import ERRORS, Variant, variants_of
 
 _STRICT_COLUMNS = ("float32", "float64", "int64", ERRORS)
 
@@ -50,8 +50,16 @@ def _requires_grad(sample: Sample) -> bool:
     return any(isinstance(leaf, torch.Tensor) and leaf.requires_grad for leaf in leaves)
 
 
-def _first_problem(check: Check) -> str | None:
-    forms = forms_of(check.variant.op, check.variant.name, check.sample)
+def _trials(op: str, column: str, settings: Settings) -> Iterator[tuple[Variant, Sample, list[Form]]]:
+    for variant in variants_of(op):
+        for sample in variant.samples(column, settings.seed, settings.thorough):
+            yield variant, sample, forms_of(op, variant.name, sample)
+        # These are many and large, and try the kernel, which the forms share.
+        for sample in variant.reference_samples(column) if settings.thorough else []:
+            yield variant, sample, forms_of(op, variant.name, sample)[:1]
+
+
+def _first_problem(check: Check, forms: list[Form]) -> str | None:
     if not forms:
         return "there is no way to call it"
     for record in (False, True) if _requires_grad(check.sample) else (False,):
@@ -71,12 +79,7 @@ def run_samples(
 ) -> Tally:
     """A sample agrees if all its forms do. `note` is told of each before it runs."""
     tally = Tally()
-    samples = [
-        (variant, sample)
-        for variant in variants_of(op)
-        for sample in variant.samples(column, settings.seed, settings.thorough)
-    ]
-    for number, (variant, sample) in enumerate(samples):
+    for number, (variant, sample, forms) in enumerate(list(_trials(op, column, settings))):
         if settings.only_sample not in (None, number):
             continue
         if difference := known_difference(op, sample):
@@ -85,7 +88,7 @@ def run_samples(
         label = f"{variant.name} --dtype {column} --sample {number}"
         note(label)
         check = Check(library, variant, sample, settings.strides)
-        if problem := _first_problem(check):
+        if problem := _first_problem(check, forms):
             arguments = sample.describe(in_full=settings.only_sample is not None)
             tally.disagreements.append(f"{label}\n    {arguments}\n    {problem}")
         else:

@@ -52,9 +52,14 @@ class Variant:
         samples = self._generate(self.entry.sample_inputs_func, dtype)
         if thorough:
             samples += [sample.map(_with_gaps) for sample in samples]
-            if self.entry.reference_inputs_func and dtype in self.entry.dtypes:
-                samples += self._generate(self.entry.reference_inputs_func, dtype)
         return samples
+
+    def reference_samples(self, column: str) -> list[Sample]:
+        """A wider set than the samples, with extreme values and large tensors."""
+        dtype = getattr(torch, column, None)
+        if self.entry and self.entry.reference_inputs_func and dtype in self.entry.dtypes:
+            return self._generate(self.entry.reference_inputs_func, dtype)
+        return []
 
     def _generate(self, generator: Any, dtype: torch.dtype) -> list[Sample]:
         # Ops without a derivative get such inputs too, to see that their results are constants.

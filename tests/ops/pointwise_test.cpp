@@ -93,6 +93,42 @@ TEST_CASE("tied operands of maximum share the gradient") {
   CHECK_SAME(x.grad(), rt::tensor({0.5, 0.0, 1.0}));
 }
 
+TEST_CASE("an element on a bound of clamp has no gradient, or shares it if the bound is a tensor") {
+  for (const bool create_graph : {false, true}) {
+    const auto x = leaf({0.0, 1.0, 2.0, 3.0, 4.0, not_a_number});
+    const auto gradients = [&](const rt::Tensor& y, const std::vector<rt::Tensor>& inputs) {
+      return rt::stack(rt::autograd::grad({y.sum()}, inputs, {.create_graph = create_graph}));
+    };
+    CHECK_SAME(gradients(x.clamp(1, 3), {x}), rt::tensor({{0.0, 0, 1, 0, 0, 0}}));
+    CHECK_SAME(gradients(x.clamp_min(1), {x}), rt::tensor({{0.0, 0, 1, 1, 1, 0}}));
+    CHECK_SAME(gradients(x.clamp_max(1), {x}), rt::tensor({{1.0, 0, 0, 0, 0, 0}}));
+
+    const auto one = rt::full(6, 1.0, {.requires_grad = true});
+    const auto three = rt::full(6, 3.0, {.requires_grad = true});
+    CHECK_SAME(gradients(x.clamp_min(one), {x, one}),
+               rt::tensor({{0, 0.5, 1, 1, 1, 1}, {1, 0.5, 0, 0, 0, 1}}));
+    CHECK_SAME(gradients(x.clamp_max(one), {x, one}),
+               rt::tensor({{1, 0.5, 0, 0, 0, 1}, {0, 0.5, 1, 1, 1, 1}}));
+    CHECK_SAME(gradients(x.clamp(one, three), {x, one, three}),
+               rt::tensor({{0, 0.5, 1, 0.5, 0, 1}, {1, 0.5, 0, 0, 0, 0}, {0, 0, 0, 0.5, 1, 0}}));
+    CHECK_SAME(gradients(x.clamp(three, one), {x, three, one}),
+               rt::tensor({{0.0, 0, 0, 0, 0, 1}, {0, 0, 0, 0, 0, 0}, {1, 1, 1, 1, 1, 1}}));
+  }
+}
+
+TEST_CASE("the gradient of a broadcast 16-bit operand is summed before it is rounded") {
+  const rt::TensorOptions half = {.dtype = rt::float16};
+  const auto scale = rt::ones(1, half).requires_grad_();
+  // 63 * 63 has no float16, and 62 * 64 is its neighbour.
+  (scale * rt::tensor({63, 62}, half)).backward(rt::tensor({63, -64}, half));
+  CHECK_SAME(scale.grad(), rt::ones(1, half));
+
+  // Both powers overflow.
+  const auto power = rt::full(1, 6, half).requires_grad_();
+  rt::pow(rt::full(2, 8, half), power).backward(rt::tensor({1, -1}, half));
+  CHECK_SAME(power.grad(), rt::zeros(1, half));
+}
+
 TEST_CASE("NaN survives relu, clamp, maximum and minimum, in the vector body and the tail") {
   for (const rt::DType dtype : {rt::float16, rt::float32, rt::float64}) {
     const auto x = rt::full(35, -1, {.dtype = dtype});

@@ -10,26 +10,38 @@ const Tensor& fitting(const char* op, const Tensor& operand, DType dtype) {
   return operand;
 }
 
-template <class F, template <class> class Run, class... Bounds>
+template <class ToNumbers, class ToTensors>
+struct Clamps {
+  using Numbers = ToNumbers;
+  using Tensors = ToTensors;
+};
+
+using Below = Clamps<pointwise::ClampMin, pointwise::ClampMinTensor>;
+using Above = Clamps<pointwise::ClampMax, pointwise::ClampMaxTensor>;
+using Between = Clamps<pointwise::Clamp, pointwise::ClampTensor>;
+
+template <class Sides, template <class> class Run, class... Bounds>
 decltype(auto) bound_by(const Tensor& x, const Bounds&... bounds) {
   const DType dtype = result_type(InputList(x, bounds...));
-  return Run<F>()(x, fitting(F::name, bounds, dtype)...);
+  (fitting(Sides::Numbers::name, bounds, dtype), ...);
+  if ((bounds.impl().is_number && ...)) return Run<typename Sides::Numbers>()(x, bounds...);
+  return Run<typename Sides::Tensors>()(x, bounds...);
 }
 
 template <template <class> class Run>
 decltype(auto) clamp_by(const Tensor& x, const Tensor& min, const Tensor& max) {
   RETAPE_CHECK(min.defined() || max.defined(), ValueError, "clamp: give a min, a max or both");
-  if (!max.defined()) return bound_by<pointwise::ClampMin, Run>(x, min);
-  if (!min.defined()) return bound_by<pointwise::ClampMax, Run>(x, max);
-  return bound_by<pointwise::Clamp, Run>(x, min, max);
+  if (!max.defined()) return bound_by<Below, Run>(x, min);
+  if (!min.defined()) return bound_by<Above, Run>(x, max);
+  return bound_by<Between, Run>(x, min, max);
 }
 
 }  // namespace
 
 RETAPE_BINARY_OUT_OF_PLACE(maximum, Maximum)
 RETAPE_BINARY_OUT_OF_PLACE(minimum, Minimum)
-RETAPE_BINARY_BY(clamp_min, bound_by, pointwise::ClampMin)
-RETAPE_BINARY_BY(clamp_max, bound_by, pointwise::ClampMax)
+RETAPE_BINARY_BY(clamp_min, bound_by, Below)
+RETAPE_BINARY_BY(clamp_max, bound_by, Above)
 
 Tensor Tensor::clamp(const Bound& min, const Bound& max) const {
   return clamp_by<detail::Apply>(*this, *min, *max);

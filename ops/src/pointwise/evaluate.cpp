@@ -100,9 +100,12 @@ void evaluate(const PointwiseSpec& spec, DType dtype, const Tensor& result, Inpu
   launch({spec.function, 0}, dtype, result, prepared);
 }
 
-Tensor fused_gradient(const PointwiseSpec& spec, int index, Inputs arguments, bool may_reuse) {
+Tensor fused_gradient(const PointwiseSpec& spec, const Context& context, int index,
+                      Inputs arguments, bool may_reuse) {
   const Tensor& grad = arguments[0];
-  const DType dtype = promoted_dtype(arguments);
+  DType dtype = promoted_dtype(arguments);
+  // The gradient of a broadcast operand is a sum, whose terms must not be rounded to 16 bits.
+  if (element_size(dtype) == 2 && context.shape(index) != grad.shape()) dtype = float32;
   const bool reuses = may_reuse && grad.dtype() == dtype && is_unshared(grad) && is_dense(grad);
   Tensor result = reuses ? grad : allocate_result(spec.name, arguments, dtype);
   launch({spec.function, 1 + index}, dtype, result, arguments);
@@ -180,7 +183,7 @@ TensorList pointwise_backward(const PointwiseSpec& spec, const Context& context)
     }
     if ((reads & pointwise::result) != 0) arguments.add(context.output());
     const bool fused = reads != pointwise::nothing && !context.recording();
-    grads.emplace_back(fused ? fused_gradient(spec, i, arguments, i == last_wanted)
+    grads.emplace_back(fused ? fused_gradient(spec, context, i, arguments, i == last_wanted)
                              : composed_gradient(spec, i, arguments));
   }
   return grads;

@@ -118,9 +118,11 @@ SAMPLES(choice) {
   sample("where", {reals(4) > 0, complexes(4)}, OF(where(a, b, 2)));
   sample("maximum", {reals(19), reals({2, 1})}, OF(maximum(a, b)));
   sample("minimum", {reals(19), reals({2, 1})}, OF(minimum(a, b)));
-  BINARY(clamp_min, reals, reals);
-  BINARY(clamp_max, reals, reals);
-  sample("clamp", {reals(19), reals(19), reals(19)}, OF(clamp(a, b, c)));
+  sample("clamp_min", {reals(19)}, OF(clamp_min(a, 0.5)));
+  sample("clamp_max", {reals(19)}, OF(a.clamp_max_(0.5)));
+  sample("clamp_min_tensor", {reals({3, 19}), reals(19)}, OF(a.clamp_min_(b)));
+  sample("clamp_max_tensor", {reals({3, 1}), reals(19)}, OF(clamp_max(a, b)));
+  sample("clamp_tensor", {reals(19), reals(19), reals(19)}, OF(clamp(a, b, c)));
   sample("clamp", {reals(19)}, OF(a.clamp_(-1, 1)));
 }
 

@@ -29,20 +29,19 @@ struct Minimum : Function<2, ordered> {
   static auto d1(auto g, auto a, auto b) { return Maximum::d0(g, a, b); }
 };
 
+/// Against plain numbers, an element on a bound gets no gradient.
 struct ClampMin : Function<2, ordered> {
   static constexpr const char* name = "clamp_min";
   static auto value(auto x, auto low) { return Maximum::value(x, low); }
-  static constexpr unsigned reads[] = {first | second, first | second};
-  static auto d0(auto g, auto x, auto low) { return where(x >= low, g, 0); }
-  static auto d1(auto g, auto x, auto low) { return where(x < low, g, 0); }
+  static constexpr unsigned reads[] = {first | second};
+  static auto d0(auto g, auto x, auto low) { return where(x > low, g, 0); }
 };
 
 struct ClampMax : Function<2, ordered> {
   static constexpr const char* name = "clamp_max";
   static auto value(auto x, auto high) { return Minimum::value(x, high); }
-  static constexpr unsigned reads[] = {first | second, first | second};
-  static auto d0(auto g, auto x, auto high) { return where(x <= high, g, 0); }
-  static auto d1(auto g, auto x, auto high) { return where(x > high, g, 0); }
+  static constexpr unsigned reads[] = {first | second};
+  static auto d0(auto g, auto x, auto high) { return where(x < high, g, 0); }
 };
 
 struct Clamp : Function<3, reals> {
@@ -50,19 +49,39 @@ struct Clamp : Function<3, reals> {
   static auto value(auto x, auto low, auto high) {
     return Minimum::value(Maximum::value(x, low), high);
   }
-  static constexpr unsigned reads[] = {first | second | third, first | second | third,
-                                       first | second | third};
+  static constexpr unsigned reads[] = {first | second | third};
   static auto d0(auto g, auto x, auto low, auto high) {
-    return where((x >= low) & (x <= high), g, 0);
-  }
-  static auto d1(auto g, auto x, auto low, auto high) {
-    return where((x < low) & (low < high), g, 0);
-  }
-  static auto d2(auto g, auto x, auto low, auto high) {
-    return where((x > high) | (high < low), g, 0);
+    return where((x > low) & (x < high), g, 0);
   }
 };
 
-using Choice = List<Where, Maximum, Minimum, ClampMin, ClampMax, Clamp>;
+/// Against tensors, it shares the gradient with the bound.
+struct ClampMinTensor : Maximum {
+  static constexpr const char* name = "clamp_min_tensor";
+};
+
+struct ClampMaxTensor : Minimum {
+  static constexpr const char* name = "clamp_max_tensor";
+};
+
+struct ClampTensor : Clamp {
+  static constexpr const char* name = "clamp_tensor";
+  static constexpr unsigned reads[] = {first | second | third, first | second | third,
+                                       first | second | third};
+  static auto d0(auto g, auto x, auto low, auto high) {
+    const auto is_tied = ((x == low) | (x == high)) & (low < high);
+    return where((x < low) | (x > high), 0, where(is_tied, g / 2, g));
+  }
+  static auto d1(auto g, auto x, auto low, auto high) {
+    return where((x == low) & (low < high), g / 2, where((x < low) & (low <= high), g, 0));
+  }
+  static auto d2(auto g, auto x, auto low, auto high) {
+    const auto is_chosen = (high < low) | ((x > high) & (low <= high));
+    return where((x == high) & (low < high), g / 2, where(is_chosen, g, 0));
+  }
+};
+
+using Choice = List<Where, Maximum, Minimum, ClampMin, ClampMax, Clamp, ClampMinTensor,
+                    ClampMaxTensor, ClampTensor>;
 
 }  // namespace retape::pointwise

@@ -4,13 +4,16 @@
 
 namespace retape::pointwise {
 
+// The gradients of pow and hypot compute the result anew: in 16 bits, the saved one has too few
+// digits for the sums that broadcasting brings, and may have overflowed.
+
 struct Pow : Function<2, numbers> {
   static constexpr const char* name = "pow";
   static auto value(auto a, auto b) { return pow(a, b); }
-  static constexpr unsigned reads[] = {first | second, first | second | result};
+  static constexpr unsigned reads[] = {first | second, first | second};
   static auto d0(auto g, auto a, auto b) { return where(b == 0, 0, g * conj(b * pow(a, b - 1))); }
-  static auto d1(auto g, auto a, auto b, auto y) {
-    return g * conj(where((a == 0) & (abs(b) == b), 0, y * log(a)));
+  static auto d1(auto g, auto a, auto b) {
+    return g * conj(where((a == 0) & (abs(b) == b), 0, pow(a, b) * log(a)));
   }
 };
 
@@ -34,9 +37,9 @@ struct Atan2 : Function<2, ordered, Result::floating> {
 struct Hypot : Function<2, floats> {
   static constexpr const char* name = "hypot";
   static auto value(auto a, auto b) { return hypot(a, b); }
-  static constexpr unsigned reads[] = {first | result, second | result};
-  static auto d0(auto g, auto a, auto y) { return g * (a / y); }
-  static auto d1(auto g, auto b, auto y) { return g * (b / y); }
+  static constexpr unsigned reads[] = {first | second, first | second};
+  static auto d0(auto g, auto a, auto b) { return g * (a / hypot(a, b)); }
+  static auto d1(auto g, auto a, auto b) { return d0(g, b, a); }
 };
 
 struct Logaddexp : Function<2, inexact> {

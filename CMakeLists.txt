@@ -21,7 +21,6 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(ZLIB REQUIRED)
 
 add_library(retape SHARED)
-add_library(retape::retape ALIAS retape)
 retape_library_defaults(retape)
 set_target_properties(retape PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 target_compile_features(retape PUBLIC cxx_std_20)
@@ -45,6 +44,12 @@ target_link_libraries(retape_nn PRIVATE retape_contract)
 
 add_subdirectory(backends/cpu)
 include(RetapeInstall)
+
+# What programs link. They load the CPU plugin at run time, which no link line says.
+add_library(retape_with_plugins INTERFACE)
+add_library(retape::retape ALIAS retape_with_plugins)
+target_link_libraries(retape_with_plugins INTERFACE retape)
+add_dependencies(retape_with_plugins retape_cpu)
 
 if(RETAPE_BUILD_PYTHON)
   add_subdirectory(python)

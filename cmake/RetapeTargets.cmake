@@ -52,11 +52,10 @@ function(retape_add_plugin target)
   set_target_properties(${target} PROPERTIES INSTALL_RPATH "$ORIGIN" INSTALL_RPATH_USE_LINK_PATH ON)
 endfunction()
 
-# A program of the project's own. It needs the CPU plugin at run time, which no link line says.
+# A program of the project's own.
 function(retape_add_program target)
   add_executable(${target} ${ARGN})
   retape_defaults(${target})
   target_link_libraries(${target} PRIVATE retape::retape)
-  add_dependencies(${target} retape_cpu)
   set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 endfunction()

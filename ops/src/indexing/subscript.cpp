@@ -274,6 +274,7 @@ void Indexed::assign(const Tensor& values) const {
   }
 }
 
+// NOLINTNEXTLINE(misc-unconventional-assign-operator): it writes, so there is nothing to chain
 void Indexed::operator=(const Operand& value) && { assign(*value); }
 void Indexed::operator+=(const Operand& value) && { assign(add_(value)); }
 void Indexed::operator-=(const Operand& value) && { assign(sub_(value)); }

@@ -11,6 +11,9 @@ retape_sources(sources src)
 nanobind_add_module(retape_python_module NB_DOMAIN retape NB_SUPPRESS_WARNINGS PROTECT_STACK ${sources})
 retape_defaults(retape_python_module)
 target_include_directories(retape_python_module PRIVATE src)
+# The tables stay at nanobind's -Os. These are on the path of every call.
+set_property(SOURCE src/arguments.cpp src/function.cpp src/signature.cpp src/tensor_object.cpp
+             PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 set_property(SOURCE src/module.cpp PROPERTY COMPILE_DEFINITIONS RETAPE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(retape_python_module PRIVATE retape::retape)
 add_dependencies(retape_python_module retape_cpu)

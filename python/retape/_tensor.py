@@ -137,7 +137,7 @@ def _unpickle(
     device: DeviceLike,
     requires_grad: bool,
 ) -> Tensor:
-    """`sizes` and `data` are those of the tensor permuted by `order`. Pickles name this function."""
+    """`sizes` and `data` are the tensor's once permuted by `order`. Pickles name this function."""
     stored = _C._from_bytes(data, sizes, dtype).to(device)
     return _as_instance(cls, stored.permute([*map(order.index, range(len(order)))]), requires_grad)
 

@@ -70,7 +70,8 @@ struct Invoker {
     const auto run = [&]() -> Result {
       Work work;
       (weigh(value_in(slots), work), ...);
-      const WithoutGil scope(!needs_gil && (work.is_long() || body.release == ReleaseGil::always));
+      const ReleaseGil least = work.is_long() ? ReleaseGil::for_large_operands : ReleaseGil::always;
+      const WithoutGil scope(!needs_gil && body.release >= least);
       return call(callable, value_in(slots)...);
     };
     if constexpr (std::is_void_v<Result>) {

@@ -11,7 +11,7 @@
 namespace retape::python {
 
 /// When a function lets other Python threads run. One that handles Python objects never does.
-enum class ReleaseGil : uint8_t { for_large_operands, always };
+enum class ReleaseGil : uint8_t { never, for_large_operands, always };
 
 /// A C++ function with its types erased.
 struct Body {

@@ -10,9 +10,9 @@ namespace retape::python {
 class Work {
  public:
   void add(const Tensor& tensor) {
-    if (!tensor.defined() || tensor.numel() == last_) return;
-    last_ = tensor.numel();
-    multiply(last_);
+    if (!tensor.defined() || (last_ && *last_ == tensor.shape())) return;
+    last_ = &tensor.shape();
+    multiply(tensor.numel());
   }
   void add(const Shape& sizes) {
     for (const int64_t size : sizes) multiply(size);
@@ -28,7 +28,7 @@ class Work {
   }
 
   double elements_ = 1;
-  int64_t last_ = 1;
+  const Shape* last_ = nullptr;
 };
 
 /// Lets other Python threads run until the end of the scope, if `release`.

@@ -28,10 +28,8 @@ class Reader {
         return read_tensor(tensor->numel() == 1 ? tensor->detach().view({}) : *tensor);
       }
       if (is_numpy_array(data)) return read_tensor(from_numpy(op_, data, Sharing::if_possible));
-      if (!is_sequence(data)) {
-        raise(PyExc_TypeError, fmt::format("{}: expected numbers or sequences of them, got {}", op_,
-                                           class_of(data)));
-      }
+      RETAPE_CHECK(is_sequence(data), DTypeError,
+                   "{}: expected numbers or sequences of them, got {}", op_, class_of(data));
     }
     RETAPE_CHECK(depth < max_rank, ValueError, "{}: the lists nest more than {} deep", op_,
                  max_rank);
@@ -99,7 +97,7 @@ Tensor from_lists(std::string_view op, nb::handle data, TensorOptions options) {
 
 bool is_sequence(nb::handle object) {
   return PySequence_Check(object.ptr()) && !PyUnicode_Check(object.ptr()) &&
-         !is_numpy_scalar(object);
+         !PyBytes_Check(object.ptr()) && !is_numpy_scalar(object);
 }
 
 Tensor as_tensor(std::string_view op, nb::handle data, MaybeDType dtype, MaybeDevice device) {

@@ -3,13 +3,13 @@
 namespace retape::python {
 
 void Table::function(std::string_view signature, const Bindable& body) const {
-  add_overload(module_, signature, body);
+  add_overload(module_, signature, adjusted(body));
 }
 
 void Table::method(std::string_view signature, const Bindable& body) const {
   const size_t start = signature.find('(') + 1;
   const std::string_view rest = signature.substr(signature.find_first_of(",)", start));
-  add_overload(type_, fmt::format("{}self{}", signature.substr(0, start), rest), body);
+  add_overload(type_, fmt::format("{}self{}", signature.substr(0, start), rest), adjusted(body));
 }
 
 void Table::both(std::string_view signature, const Bindable& body) const {
@@ -18,7 +18,8 @@ void Table::both(std::string_view signature, const Bindable& body) const {
 }
 
 void Table::binary_operator(std::string_view name, const Bindable& body) const {
-  add_overload(type_, fmt::format("{}(self, other)", name), body, OnMismatch::not_implemented);
+  add_overload(type_, fmt::format("{}(self, other)", name), adjusted(body),
+               OnMismatch::not_implemented);
 }
 
 void Table::property(std::string_view name, const Bindable& get) const {
@@ -31,9 +32,10 @@ void Table::property(std::string_view name, const Bindable& get, const Bindable&
 
 void Table::add_property(std::string_view name, const Body& get, const Body* set) const {
   const std::string bare(name.substr(0, name.find(' ')));
-  const nb::object getter =
-      make_function(type_, fmt::format("{}(self){}", bare, name.substr(bare.size())), get);
-  const nb::object setter = set ? make_function(type_, bare + "(self, value)", *set) : nb::none();
+  const nb::object getter = make_function(
+      type_, fmt::format("{}(self){}", bare, name.substr(bare.size())), adjusted(get));
+  const nb::object setter =
+      set ? make_function(type_, bare + "(self, value)", adjusted(*set)) : nb::none();
   nb::setattr(type_, bare.c_str(),
               nb::handle(reinterpret_cast<PyObject*>(&PyProperty_Type))(getter, setter));
 }
@@ -45,6 +47,17 @@ void Table::alias(const std::string& alias, const std::string& name) const {
       if (!known.is_none()) nb::setattr(scope, (alias + suffix).c_str(), known);
     }
   }
+}
+
+Body Table::adjusted(Body body) const {
+  if (holds_gil_) body.release = ReleaseGil::never;
+  return body;
+}
+
+Table Table::holding_gil() const {
+  Table table = *this;
+  table.holds_gil_ = true;
+  return table;
 }
 
 Table Table::submodule(const char* name) const { return {module().def_submodule(name), type_}; }

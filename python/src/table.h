@@ -27,14 +27,18 @@ class Table {
   /// Another name for an op's function, method and in-place form, as far as they exist.
   void alias(const std::string& alias, const std::string& name) const;
 
+  /// The same table for functions that are quick whatever the size, such as attributes and views.
+  Table holding_gil() const;
   Table submodule(const char* name) const;
   nb::module_ module() const { return module_; }
 
  private:
   void add_property(std::string_view name, const Body& get, const Body* set) const;
+  Body adjusted(Body body) const;
 
   nb::module_ module_;
   nb::handle type_;
+  bool holds_gil_ = false;
 };
 
 /// For a function whose operands do not tell how long it runs.

@@ -70,8 +70,8 @@ void construct(nb::handle object, Tensor&& tensor) {
 
 nb::handle define_tensor_type(nb::module_& module) {
   const nb::handle type =
-      nb::class_<Handle>(module, "Tensor", nb::dynamic_attr(), nb::is_weak_referenceable(),
-                         with_own_init(),
+      nb::class_<Handle>(module, "Tensor", nb::pooled(), nb::dynamic_attr(),
+                         nb::is_weak_referenceable(), with_own_init(),
                          "A strided array with autograd. Its methods mean what PyTorch's do.")
           .release();
   tensor_type = reinterpret_cast<PyTypeObject*>(type.ptr());

@@ -1,3 +1,4 @@
+#include "python_types.h"
 #include "table.h"
 
 namespace retape::python {
@@ -15,9 +16,19 @@ bool is_nonzero(In x) {
   return !x.item().equals(0);
 }
 
+// In Python this would cost `x.shape[0]` more than a small op takes.
+nb::object size_item(nb::handle self, nb::handle index) {
+  if (!PyTuple_Check(self.ptr())) raise(PyExc_TypeError, "expected a Size");
+  nb::object item = checked(PyTuple_Type.tp_as_mapping->mp_subscript(self.ptr(), index.ptr()));
+  return PySlice_Check(index.ptr()) ? python_types.size(item) : item;
+}
+
 }  // namespace
 
-void bind_attributes(const Table& table) {
+void bind_attributes(const Table& all) {
+  const Table table = all.holding_gil();
+  Table(table.module(), python_types.size).method("__getitem__(self, index)", size_item);
+
   table.property("shape", &Tensor::shape);
   table.property("ndim", &Tensor::dim);
   table.property("dtype", &Tensor::dtype);

@@ -47,9 +47,7 @@ Tensors grad(const Tensors& outputs, const Tensors& inputs, const std::vector<Ma
                         {{seeds.begin(), seeds.end()}, retain_graph, create_graph, allow_unused});
 }
 
-}  // namespace
-
-void bind_autograd(const Table& table) {
+void bind_history(const Table& table) {
   table.property("requires_grad", &Tensor::requires_grad,
                  [](In x, bool value) { x.requires_grad_(value); });
   table.property("grad -> Tensor | Any", &Tensor::grad,
@@ -59,6 +57,12 @@ void bind_autograd(const Table& table) {
   table.method("requires_grad_(self, requires_grad=True)", &Tensor::requires_grad_);
   table.both("detach(input)", &Tensor::detach);
   table.both("detach_(input)", &Tensor::detach_);
+}
+
+}  // namespace
+
+void bind_autograd(const Table& table) {
+  bind_history(table.holding_gil());
   table.method("backward(self, gradient=None, retain_graph=None, create_graph=False)",
                long_running([](In x, const MaybeTensor& gradient, MaybeBool retain, bool create) {
                  x.backward(gradient, {retain, create});

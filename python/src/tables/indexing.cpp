@@ -1,9 +1,20 @@
+#include <algorithm>
+
 #include "table.h"
 
 namespace retape::python {
 namespace {
 
 using Positions = const std::vector<MaybeTensor>&;
+
+// Without index tensors the result is a view, which is quick whatever its size.
+Tensor subscript(In x, const Indices& indices) {
+  Work work;
+  weigh(indices, work);
+  if (std::ranges::find(indices, Index::Kind::tensor, &Index::kind) != indices.end()) work.add(x);
+  const WithoutGil scope(work.is_long());
+  return x.index(indices);
+}
 
 Indices indices_of(Positions positions) {
   Indices indices;
@@ -35,7 +46,7 @@ bool is_just_false(const Indices& indices) {
 }  // namespace
 
 void bind_indexing(const Table& table) {
-  table.method("__getitem__(self, index)", &Tensor::index);
+  table.holding_gil().method("__getitem__(self, index)", subscript);
   table.method("__setitem__(self, index, value)", [](In x, const Indices& indices, Other value) {
     if (!is_just_false(indices)) x.index_put_(indices, value);
   });
@@ -56,7 +67,8 @@ void bind_indexing(const Table& table) {
                [](In x, int64_t dim, In index, In source, const Scalar& alpha) -> In {
                  return x.index_add_(dim, index, source, {alpha});
                });
-  table.both("gather(input, dim, index)", &Tensor::gather);
+  table.both("gather(input, dim, index, *, sparse_grad=False)",
+             [](In x, int64_t dim, In index, Literal<false>) { return x.gather(dim, index); });
   table.both("take_along_dim(input, indices, dim=None)", &Tensor::take_along_dim);
   table.both("scatter(input, dim, index, src, *, reduce=None)", scatter_fresh);
   table.both("scatter(input, dim, index, *, value, reduce=None)", scatter_fresh);

@@ -13,11 +13,6 @@ Tensor listed(In x, Ints values) {
 void bind_views(const Table& table) {
   table.method("view(self, *size)", listed<&Tensor::view>);
   table.method("view_as(self, other)", &Tensor::view_as);
-  table.function("reshape(input, shape)", listed<&Tensor::reshape>);
-  table.method("reshape(self, *shape)", listed<&Tensor::reshape>);
-  table.method("reshape_as(self, other)", &Tensor::reshape_as);
-  table.both("flatten(input, start_dim=0, end_dim=-1)", &Tensor::flatten);
-  table.both("ravel(input)", [](In x) { return x.contiguous().view(-1); });
   table.both("unflatten(input, dim, sizes)",
              [](In x, int64_t dim, Ints sizes) { return x.unflatten(dim, sizes); });
   table.both("squeeze(input)", [](In x) { return x.squeeze(); });
@@ -38,8 +33,6 @@ void bind_views(const Table& table) {
   table.method("t_(self)", &Tensor::t_);
   table.property("T", &Tensor::T);
   table.property("mT", &Tensor::mT);
-  table.property("H", [](In x) { return x.t().conj(); });
-  table.property("mH", [](In x) { return x.mT().conj(); });
 
   table.method("expand(self, *size)", listed<&Tensor::expand>);
   table.method("expand_as(self, other)", &Tensor::expand_as);
@@ -79,13 +72,24 @@ void bind_pieces(const Table& table) {
   table.both("split_with_sizes(input, split_sizes, dim=0)", by_sizes);
   table.both("chunk(input, chunks, dim=0)", &Tensor::chunk);
   table.both("unbind(input, dim=0)", &Tensor::unbind);
+}
+
+// Views where the strides and the dtype allow, and otherwise copies.
+void bind_reshapes(const Table& table) {
+  table.function("reshape(input, shape)", listed<&Tensor::reshape>);
+  table.method("reshape(self, *shape)", listed<&Tensor::reshape>);
+  table.method("reshape_as(self, other)", &Tensor::reshape_as);
+  table.both("flatten(input, start_dim=0, end_dim=-1)", &Tensor::flatten);
+  table.both("ravel(input)", [](In x) { return x.contiguous().view(-1); });
+  table.property("H", [](In x) { return x.t().conj(); });
+  table.property("mH", [](In x) { return x.mT().conj(); });
+}
+
+void bind_copies(const Table& table) {
   table.function("cat(tensors, dim=0)", cat);
   table.function("stack(tensors, dim=0)", stack);
   table.function("hstack(tensors)", hstack);
   table.function("vstack(tensors)", vstack);
-}
-
-void bind_copies(const Table& table) {
   table.method("repeat(self, *repeats)", listed<&Tensor::repeat>);
   table.function("tile(input, dims)", listed<&Tensor::tile>);
   table.method("tile(self, *dims)", listed<&Tensor::tile>);
@@ -112,8 +116,9 @@ void bind_copies(const Table& table) {
 }  // namespace
 
 void bind_shaping(const Table& table) {
-  bind_views(table);
-  bind_pieces(table);
+  bind_views(table.holding_gil());
+  bind_pieces(table.holding_gil());
+  bind_reshapes(table);
   bind_copies(table);
 }
 

@@ -108,8 +108,9 @@ RoundOptions places(In x, MaybeInt decimals) {
 void bind_unary(const Table& table) {
   for (const Unary& op : unary_ops) {
     table.both(fmt::format("{}(input)", op.name), op.fresh);
-    if (op.in_place) table.both(fmt::format("{}_(input)", op.name), op.in_place);
+    if (op.in_place) table.method(fmt::format("{}_(self)", op.name), op.in_place);
   }
+  table.function("relu_(input)", &Tensor::relu_);
   table.function("real(input)", &Tensor::real);
   table.function("imag(input)", &Tensor::imag);
   table.property("real", &Tensor::real, [](In x, Other value) { x.real().index_put_({}, value); });

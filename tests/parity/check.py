@@ -44,7 +44,13 @@ class Check:
 
     def run(self, form: Form, record: bool) -> None:
         theirs = call(torch, form, self.sample, record)
-        ours = call(self.library, form, self.sample, record)
+        try:
+            ours = call(self.library, form, self.sample, record)
+        except RuntimeError as refusal:
+            # PyTorch refuses more than 64 dims in the op, and retape when the tensor is made.
+            if theirs.error and "64 dims" in str(theirs.error) and "64 dims" in str(refusal):
+                return
+            raise
         if problem := compare_errors(ours.error, theirs.error):
             raise DisagreementError(problem)
         written = [0] if form.in_place and not record and not ours.error else []

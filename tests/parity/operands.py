@@ -23,16 +23,18 @@ class _Memory:
     """A private copy of all the storage behind a sample's tensor."""
 
     def __init__(self, library: Any, tensor: torch.Tensor, widen: bool) -> None:
+        # Held so that no other storage takes its address, by which this one is looked up.
         self.original = torch.empty(0, dtype=tensor.dtype).set_(tensor.untyped_storage())
         dtype = WIDER.get(tensor.dtype, tensor.dtype) if widen else tensor.dtype
         self.copy = self.original.to(dtype, copy=True)
+        self.before = self.copy.clone()  # copying a bool turns any stray byte into 1
         self.flat = to_library(library, self.copy)
 
     def holds(self, address: int) -> bool:
         return 0 <= address - int(self.copy.data_ptr()) < int(self.copy.nbytes)
 
     def is_changed(self) -> bool:
-        return not torch.equal(self.original.view(torch.uint8), self.copy.view(torch.uint8))
+        return not torch.equal(self.before.view(torch.uint8), self.copy.view(torch.uint8))
 
 
 class Operands:

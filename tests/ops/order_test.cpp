@@ -14,9 +14,11 @@ Tensor stable_order(const Tensor& row, bool descending) {
   const Values numbers = values(row);
   std::vector<int64_t> order(numbers.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, [&](int64_t i, int64_t j) {
+  const auto precedes = [&](int64_t i, int64_t j) {
     return descending ? is_below(numbers[j], numbers[i]) : is_below(numbers[i], numbers[j]);
-  });
+  };
+  std::ranges::sort(order,
+                    [&](int64_t i, int64_t j) { return i < j ? !precedes(j, i) : precedes(i, j); });
   return tensor(order);
 }
 

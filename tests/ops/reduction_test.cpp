@@ -196,6 +196,12 @@ TEST_CASE("logsumexp is right for infinite rows") {
   CHECK_CLOSE(rows.logsumexp(1), tensor({-inf, inf, 7.0, 1000.693147}));
 }
 
+TEST_CASE("a result's rounding to 16 bits does not reach its gradient") {
+  const Tensor x = full(2, 1024, {.dtype = bfloat16, .requires_grad = true});
+  x.logsumexp(0).backward();
+  CHECK_SAME(x.grad(), full_like(x, 0.5));
+}
+
 TEST_CASE("the nuclear norm is the sum of the singular values") {
   manual_seed(0);
   const auto reflection = [](int64_t n) {

@@ -53,8 +53,8 @@ Tensor searchsorted(const Tensor& sorted_sequence, const Operand& values,
   RETAPE_CHECK((dtype != bool_ && !is_complex(dtype)) || values->numel() == 0, DTypeError,
                "searchsorted: it is not defined for {}", dtype);
   const Device device = values->impl().is_number ? sorted_sequence.device() : values->device();
-  const Tensor positions = call(Searchsorted{options.right}, sorted_sequence.to(dtype),
-                                values->to(device, dtype), options.sorter);
+  Tensor positions = call(Searchsorted{options.right}, sorted_sequence.to(dtype),
+                          values->to(device, dtype), options.sorter);
   if (!options.out_int32) return positions;
   RETAPE_CHECK(sorted_sequence.size(-1) <= INT32_MAX, ShapeError,
                "searchsorted: positions up to {} do not fit in int32", sorted_sequence.size(-1));

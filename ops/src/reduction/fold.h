@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "retape/core/layout.h"
+#include "retape/ops/op.h"
 #include "retape/pointwise/all.h"
 
 namespace retape::detail {
@@ -49,6 +50,13 @@ class Reduced {
 
 /// 16-bit floats as float32, and any other tensor itself.
 inline Tensor widen(const Tensor& x) { return x.to(widened(x.dtype())); }
+
+/// For the backward of an op that saved its one input and its result: the result without its
+/// rounding to 16 bits, which exponents and powers would magnify.
+template <class Op>
+Tensor wide_output(const Op& op, const Context& c) {
+  return widened(c.dtype(0)) == c.dtype(0) ? c.output() : call(op, widen(c.input(0)));
+}
 
 /// a / b, but 0 where b is 0, with no NaN in its gradient there.
 Tensor divided_or_zero(const Tensor& a, const Tensor& b);

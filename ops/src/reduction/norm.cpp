@@ -39,7 +39,7 @@ struct Norm {
   TensorList backward(const Context& c) const {
     if (p == 0) return Tensor();
     const Tensor x = widen(c.input(0));
-    const Tensor norm = widen(reduced.unreduced(c.output()));
+    const Tensor norm = reduced.unreduced(detail::wide_output(*this, c));
     Tensor grad = widen(reduced.unreduced(c.grad()));
     if (std::isinf(p)) grad = grad / reduced.kept_sum(x.abs() == norm).clamp_min(1);
     return detail::norm_backward(grad, x, norm, p);

@@ -82,7 +82,8 @@ struct Logsumexp {
     saver.output();
   }
   TensorList backward(const Context& c) const {
-    const Tensor shares = (detail::widen(c.input(0)) - reduced.unreduced(c.output())).exp();
+    const Tensor total = reduced.unreduced(detail::wide_output(*this, c));
+    const Tensor shares = (detail::widen(c.input(0)) - total).exp();
     return shares.conj() * reduced.unreduced(c.grad());
   }
 };

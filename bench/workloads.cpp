@@ -44,6 +44,24 @@ Job cnn() {
   });
 }
 
+/// An LSTM over 32 steps.
+Job cell() {
+  Net net;
+  const Layer from_input = net.linear(32, int64_t{4} * 64);
+  const Layer from_state = net.linear(64, int64_t{4} * 64);
+  const Layer head = net.linear(64, 10);
+  return net.training({16, 32, 32}, 10, [=](const Tensor& sequences) {
+    Tensor h = lib::zeros({16, 64});
+    Tensor c = h;
+    for (int64_t t = 0; t < 32; ++t) {
+      const auto gates = (from_input(sequences.select(1, t)) + from_state(h)).chunk(4, 1);
+      c = gates[1].sigmoid() * c + gates[0].sigmoid() * gates[2].tanh();
+      h = gates[3].sigmoid() * c.tanh();
+    }
+    return head(h);
+  });
+}
+
 Job matmul() {
   const Tensor a = uniform({1024, 1024});
   const Tensor b = uniform({1024, 1024});
@@ -83,6 +101,7 @@ std::vector<Workload> workloads() {
       {"small.mlp", [] { return mlp(32, {16, 64, 64, 4}); }},
       {"step.mlp", [] { return mlp(128, {784, 256, 128, 10}); }},
       {"step.cnn", cnn},
+      {"step.cell", cell},
       {"kernel.matmul", matmul},
       {"kernel.add", large_add},
       kernel("exp", [](const Tensor& x) { return x.exp(); }),

@@ -49,7 +49,9 @@ function(retape_add_plugin target)
   retape_library_defaults(${target})
   target_link_libraries(${target} PRIVATE retape_contract $<TARGET_LINKER_FILE:retape>)
   add_dependencies(${target} retape)
-  set_target_properties(${target} PROPERTIES INSTALL_RPATH "$ORIGIN" INSTALL_RPATH_USE_LINK_PATH ON)
+  # CMake would pad a build's own path with an empty entry, which stands for the working directory.
+  set_target_properties(${target} PROPERTIES
+    INSTALL_RPATH "$ORIGIN" INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
 endfunction()
 
 # A program of the project's own.

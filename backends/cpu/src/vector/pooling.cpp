@@ -10,6 +10,7 @@ template <class T>
 struct MaxPool {
   using V = Vec<T>;
   using Integer = typename V::Integer;
+  using Unsigned = std::make_unsigned_t<Integer>;
   using Positions = typename V::RawInteger;
 
   const T* in;
@@ -17,39 +18,51 @@ struct MaxPool {
   PoolAxis rows;
   PoolAxis columns;
 
-  // Lanes outside the row are masked later, so within the tensor whole vectors can be read.
-  V taps(int64_t start, typename V::Mask inside) const {
-    if (start >= 0 && start + 2 * V::lanes <= total && columns.stride <= 2) [[likely]] {
-      const V low = V::load(in + start);
+  /// The element under one tap of each window, starting at column `x` of the row at `start`.
+  V taps(int64_t start, int64_t x, int64_t count) const {
+    // Within the tensor, whole vectors can be read and the lanes outside the row dropped
+    // afterwards.
+    if (start + x >= 0 && start + x + 2 * V::lanes <= total && columns.stride <= 2) [[likely]] {
+      const V low = V::load(in + start + x);
       if (columns.stride == 1) return low;
-      return low.template shuffled<even_lane>(V::load(in + start + V::lanes));
+      return low.template shuffled<even_lane>(V::load(in + start + x + V::lanes));
     }
-    V values = 0;
-    for (int lane = 0; lane < V::lanes; ++lane) {
-      if (inside.raw[lane] != 0) values.raw[lane] = in[start + lane * columns.stride];
+    T values[V::lanes] = {};
+    for (int lane = 0; lane < count; ++lane, x += columns.stride) {
+      if (x >= 0 && x < columns.input) values[lane] = in[start + x];
     }
-    return values;
+    return V::load(values);
   }
 
+  // Each choice rests on one comparison: g++ 12 combines AVX-512 masks here one bit at a time.
   void windows(T* out, int32_t* positions, int64_t plane, int64_t row, int64_t column,
                int64_t count) const {
     const int64_t left = column * columns.stride - columns.padding;
-    const Positions spread = V::lane_numbers() * static_cast<Integer>(columns.stride);
-    const auto used = V::below(count);
-    V best = 0;
-    Positions position = Positions{} - 1;
-    for (int64_t i = 0; i < rows.size; ++i) {
-      const int64_t y = row * rows.stride - rows.padding + i * rows.dilation;
-      if (y < 0 || y >= rows.input) continue;
-      for (int64_t j = 0; j < columns.size; ++j) {
-        const int64_t x = left + j * columns.dilation;
-        const Positions xs = spread + static_cast<Integer>(x);
-        const typename V::Mask inside{used.raw & (xs >= 0) &
-                                      (xs < static_cast<Integer>(columns.input))};
-        const V value = taps((plane * rows.input + y) * columns.input + x, inside);
-        const Positions wins = inside.raw & (((value > best) | isnan(value)).raw | (position < 0));
-        best = wins ? value.raw : best.raw;
-        position = wins ? xs + static_cast<Integer>(y * columns.input) : position;
+    const Positions lefts =
+        V::lane_numbers() * static_cast<Integer>(columns.stride) + static_cast<Integer>(left);
+    const V lowest = -__builtin_inf();
+    int64_t y = row * rows.stride - rows.padding;
+    int64_t rows_left = rows.size;
+    for (; y < 0; y += rows.dilation) --rows_left;
+
+    // Where all are -inf, the first element inside the plane is chosen.
+    Positions position = lefts;
+    for (int64_t x = left; x < 0; x += columns.dilation) {
+      position = position < 0 ? position + static_cast<Integer>(columns.dilation) : position;
+    }
+    position += static_cast<Integer>(y * columns.input);
+    V best = lowest;
+    for (; rows_left > 0 && y < rows.input; --rows_left, y += rows.dilation) {
+      for (int64_t reach = 0; reach < columns.size * columns.dilation; reach += columns.dilation) {
+        V value = taps((plane * rows.input + y) * columns.input, left + reach, count);
+        const Positions xs = lefts + static_cast<Integer>(reach);
+        const auto unsigned_xs = reinterpret_cast<typename RawVector<Unsigned, V::lanes>::Type>(xs);
+        value = unsigned_xs < static_cast<Unsigned>(columns.input) ? value.raw : lowest.raw;
+        const Positions here = xs + static_cast<Integer>(y * columns.input);
+        position = (value > best).raw ? here : position;
+        best = where(value > best, value, best);
+        position = isnan(value).raw ? here : position;
+        best = where(isnan(value), value, best);
       }
     }
     best.store(out, count);

@@ -39,6 +39,13 @@ template <class T>
   }
 }
 
+template <class T>
+[[gnu::always_inline]] inline bool load_next(PyObject* const* values, size_t& loaded, T& slot) {
+  if (!load(values[loaded], slot)) return false;
+  ++loaded;
+  return true;
+}
+
 template <class Method, class... Rest>
   requires std::is_member_function_pointer_v<Method>
 decltype(auto) call(Method method, const Tensor& self, const Rest&... rest) {
@@ -64,7 +71,7 @@ struct Invoker {
 
   static nb::object invoke_with(const Body& body, [[maybe_unused]] PyObject* const* values,
                                 [[maybe_unused]] size_t& loaded, Slot<Parameters>&&... slots) {
-    if (!((load(values[loaded], slots) && ++loaded > 0) && ...)) return {};
+    if (!(load_next(values, loaded, slots) && ...)) return {};
     Callable callable;
     std::memcpy(static_cast<void*>(&callable), body.callable, sizeof(callable));
     const auto run = [&]() -> Result {

@@ -17,7 +17,7 @@ Slice slice_from(nb::handle object) {
 }
 
 Tensor positions_from(nb::handle object) {
-  const Tensor positions = as_tensor("index", object, {}, {});
+  Tensor positions = as_tensor("index", object, {}, {});
   const DType dtype = positions.dtype();
   if (dtype == bool_ || dtype == uint8) return positions;
   // An empty list has no integers to tell its dtype by.

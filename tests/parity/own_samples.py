@@ -55,7 +55,12 @@ def _setitem(dtype: torch.dtype) -> Iterator[Sample]:
     indices: list[Any] = [
         *(1, -1, (), ..., None, True, False, slice(1, None), slice(2, 2), [2, 0], rows, mask),
         *((everything, slice(None, None, 2)), (..., 0), (0, None, 1), (0, 1, -2)),
-        *((rows, everything, rows), (everything, rows, rows), (rows[:, None], rows), (1, ..., rows)),
+        *(
+            (rows, everything, rows),
+            (everything, rows, rows),
+            (rows[:, None], rows),
+            (1, ..., rows),
+        ),
         *((mask, 1), (everything, mask[0]), (mask[:, 0], None, slice(1, 3))),
     ]
     for index in indices:

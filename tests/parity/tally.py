@@ -50,7 +50,9 @@ def _requires_grad(sample: Sample) -> bool:
     return any(isinstance(leaf, torch.Tensor) and leaf.requires_grad for leaf in leaves)
 
 
-def _trials(op: str, column: str, settings: Settings) -> Iterator[tuple[Variant, Sample, list[Form]]]:
+def _trials(
+    op: str, column: str, settings: Settings
+) -> Iterator[tuple[Variant, Sample, list[Form]]]:
     for variant in variants_of(op):
         for sample in variant.samples(column, settings.seed, settings.thorough):
             yield variant, sample, forms_of(op, variant.name, sample)

@@ -87,7 +87,9 @@ class Variant:
         """Whether PyTorch has a gradient to compare with."""
         if self.entry is None:
             return True
-        return bool(self.entry.supports_inplace_autograd if in_place else self.entry.supports_autograd)
+        return bool(
+            self.entry.supports_inplace_autograd if in_place else self.entry.supports_autograd
+        )
 
     def tolerance(self, dtype: torch.dtype) -> Tolerance:
         """The default for the dtype, or what the entry declares for the CPU if that is wider."""

@@ -1,6 +1,7 @@
 // The corners of pointwise ops: promotion, integers, special values and singular gradients.
 
 #include <cmath>
+#include <complex>
 
 #include "support/check.h"
 
@@ -56,6 +57,13 @@ TEST_CASE("integer powers are exact") {
   CHECK_SAME(rt::pow(rt::tensor({3, -1, -1, 2, 0}), rt::tensor({39, -3, -4, -1, 0})),
              rt::tensor({4052555153018976267, -1, 1, 0, 1}));
   CHECK_ERROR(ValueError, "no power of -1", rt::pow(rt::tensor({2}), -1));
+}
+
+TEST_CASE("an exponent or an alpha that does not fit the dtype is refused") {
+  const auto small = rt::tensor({2}, {.dtype = rt::int8});
+  CHECK_ERROR(ValueError, "pow: the number 256 does not fit in int8", small.pow(256));
+  CHECK_ERROR(ValueError, "sub: the number 300 does not fit", small.sub_(small, {.alpha = 300}));
+  CHECK_SAME(small, rt::tensor({2}, small.options()));
 }
 
 TEST_CASE("pow has finite gradients at a base of zero") {
@@ -129,6 +137,14 @@ TEST_CASE("the gradient of a broadcast 16-bit operand is summed before it is rou
   CHECK_SAME(power.grad(), rt::zeros(1, half));
 }
 
+TEST_CASE("the 16-bit gradient of erfinv is the rounded float64 one") {
+  const auto x = rt::linspace(0.99, 0.999, 19, {.dtype = rt::float16}).requires_grad_();
+  const auto wide = x.detach().to(rt::float64).requires_grad_();
+  x.erfinv().sum().backward();
+  wide.erfinv().sum().backward();
+  CHECK_SAME(x.grad(), wide.grad().to(rt::float16));
+}
+
 TEST_CASE("NaN survives relu, clamp, maximum and minimum, in the vector body and the tail") {
   for (const rt::DType dtype : {rt::float16, rt::float32, rt::float64}) {
     const auto x = rt::full(35, -1, {.dtype = dtype});
@@ -150,6 +166,12 @@ TEST_CASE("logaddexp, xlogy and nan_to_num take infinities") {
   CHECK_SAME(
       rt::tensor({not_a_number, inf, -inf}, {.dtype = rt::float16}).nan_to_num({.neginf = -1}),
       rt::tensor({0, 65504, -1}, {.dtype = rt::float16}));
+}
+
+TEST_CASE("a complex logaddexp of equal real parts stays on the branch of its first operand") {
+  using Complex = std::complex<double>;
+  CHECK_CLOSE(rt::logaddexp(rt::tensor({Complex(0, 1)}), rt::tensor({Complex(0, 7)})),
+              rt::tensor({Complex(0.68308927, 0.85840735)}));
 }
 
 TEST_CASE("an in-place op reads an operand that overlaps it as it was") {

@@ -20,6 +20,7 @@ const Scalar& checked_alpha(const char* op, const Tensor& a, const Tensor& b,
   RETAPE_CHECK(alpha == int64 || (alpha == bool_ ? dtype == bool_ : can_cast(alpha, dtype)),
                DTypeError, "{}: an alpha of {} cannot scale a result of {}", op, options.alpha,
                dtype);
+  options.alpha.check_fits(op, is_inexact(dtype) ? detail::widened(dtype) : dtype);
   return options.alpha;
 }
 

@@ -10,6 +10,10 @@ decltype(auto) pow_by(const Tensor& base, const Tensor& exponent) {
     const auto power = exponent.item<double>();
     RETAPE_CHECK(power >= 0 || is_inexact(result_type(base, exponent)), ValueError,
                  "pow: an integer has no power of {}; convert it to a floating-point dtype", power);
+    // An exponent that wrapped into a narrow integer dtype would be another power.
+    if (is_integer(result_type(base, exponent))) {
+      exponent.item().check_fits("pow", result_type(base, exponent));
+    }
     // The usual powers have functions that are many times faster.
     if (is_inexact(base.dtype())) {
       if (power == 2) return Run<pointwise::Square>()(base);

@@ -46,8 +46,8 @@ struct Logaddexp : Function<2, inexact> {
   static constexpr const char* name = "logaddexp";
   static auto value(auto a, auto b) {
     // Equal infinities have no difference.
-    const auto gap = where(a == b, 0, where(a > b, b - a, a - b));
-    return where(a > b, a, b) + log1p(exp(gap));
+    const auto gap = where(a == b, 0, where(a < b, a - b, b - a));
+    return where(a < b, b, a) + log1p(exp(gap));
   }
   static constexpr unsigned reads[] = {first | second, first | second};
   static auto d0(auto g, auto a, auto b) { return g / conj(1 + exp(b - a)); }

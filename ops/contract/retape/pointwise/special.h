@@ -21,8 +21,11 @@ struct Erfc : Function<1, ordered, Result::floating> {
 struct Erfinv : Function<1, ordered, Result::floating> {
   static constexpr const char* name = "erfinv";
   static auto value(auto x) { return erfinv(x); }
-  static constexpr unsigned reads[] = {result};
-  static auto d0(auto g, auto y) { return g * (sqrt_pi / 2) * exp(y * y); }
+  static constexpr unsigned reads[] = {first};
+  static auto d0(auto g, auto x) {
+    const auto y = erfinv(x);  // anew, since exp would magnify the rounding of a 16-bit result
+    return g * (sqrt_pi / 2) * exp(y * y);
+  }
 };
 
 struct Lgamma : Function<1, ordered, Result::floating> {

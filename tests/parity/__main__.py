@@ -23,7 +23,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--dtype", action="append", choices=COLUMNS, help="only this column; may be repeated")
     add("--sample", type=int, help="only this sample, shown in full if it disagrees")
     add("--show", type=int, default=2, help="how many disagreements to show for each op")
-    add("--seed", type=int, default=0, help="for the values in the samples")
+    add("--seed", type=int, default=Settings.seed, help="of the samples; op_db's own by default")
     add("--thorough", action="store_true", help="add op_db's reference inputs, and strided copies")
     add("--strides", action="store_true", help="compare the strides of results too")
     add("--only-cases", action="store_true", help="run the files of cases and no ops")
@@ -35,7 +35,8 @@ def main() -> int:
     parser = _parser()
     arguments = parser.parse_intermixed_args()
     every_op = [op for names in FAMILIES.values() for op in names]
-    files, ops = [], []
+    files: list[Path] = []
+    ops: list[str] = []
     for word in arguments.what:
         op = word if word in every_op else word.rpartition(".")[0]  # a variant stands for its op
         if word.endswith(".py") and Path(word).is_file():

@@ -129,7 +129,7 @@ class Check:
     ) -> None:
         for position, (ours, theirs) in enumerate(zip(found, expected, strict=True)):
             if not isinstance(theirs, torch.Tensor):
-                if ours == ours or theirs == theirs:  # noqa: PLR0124 - NaN equals NaN
+                if ours == ours or theirs == theirs:  # NaN equals NaN
                     _expect(f"{what} {position}", ours, theirs)
                 continue
             wanted = to_pytorch(theirs)

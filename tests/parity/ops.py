@@ -35,7 +35,8 @@ _NAMES = {
         matmul mm bmm mv dot outer addmm baddbmm einsum trace cdist cross kron __rmatmul__""",
     "conversion": """
         to type type_as half bfloat16 float double int long bool item tolist copy_ fill zero_""",
-    "random": "rand randn randint randperm rand_like randn_like normal uniform bernoulli multinomial",
+    "random": """
+        rand randn randint randperm rand_like randn_like normal uniform bernoulli multinomial""",
 }
 
 FAMILIES = {family: names.split() for family, names in _NAMES.items()}

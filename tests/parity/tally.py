@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
+from torch.testing._internal.common_utils import SEED
 
 from .check import Check, DisagreementError
 from .differences import known_difference
@@ -23,7 +24,7 @@ def required_share(column: str) -> float:
 
 @dataclass(frozen=True)
 class Settings:
-    seed: int = 0
+    seed: int = SEED
     thorough: bool = False
     strides: bool = False
     only_sample: int | None = None
@@ -57,7 +58,7 @@ def _trials(
         for sample in variant.samples(column, settings.seed, settings.thorough):
             yield variant, sample, forms_of(op, variant.name, sample)
         # These are many and large, and try the kernel, which the forms share.
-        for sample in variant.reference_samples(column) if settings.thorough else []:
+        for sample in variant.reference_samples(column, settings.seed) if settings.thorough else []:
             yield variant, sample, forms_of(op, variant.name, sample)[:1]
 
 

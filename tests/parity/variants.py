@@ -1,7 +1,7 @@
 """What PyTorch's operator table, op_db, says about an op: its samples and its tolerances."""
 
 import random
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,8 +22,20 @@ COLUMNS = [*DTYPE_NAMES, ERRORS]
 _EAGER_SUITES = (None, "TestCommon", "TestUnaryUfuncs", "TestBinaryUfuncs", "TestReductions")
 
 
-def _samples(inputs: Iterable[Any]) -> list[Sample]:
-    return [Sample(each.input, tuple(each.args), dict(each.kwargs)) for each in inputs]
+def _draw(seed: int, generate: Callable[[], Iterable[Any]]) -> list[Sample]:
+    """Seeds before each sample, as OpInfo.sample_inputs does, but without its costly tracking."""
+
+    def reseed() -> None:
+        random.seed(seed)
+        numpy.random.seed(seed)
+        torch.default_generator.manual_seed(seed)
+
+    samples = []
+    reseed()
+    for each in generate():
+        samples.append(Sample(each.input, tuple(each.args), dict(each.kwargs)))
+        reseed()
+    return samples
 
 
 def _with_gaps(value: Any) -> Any:
@@ -40,34 +52,37 @@ class Variant:
         return self.op if self.entry is None else str(self.entry.full_name)
 
     def samples(self, column: str, seed: int, thorough: bool) -> list[Sample]:
-        random.seed(seed)
-        numpy.random.seed(seed)  # noqa: NPY002 - op_db draws from the global generator
-        torch.default_generator.manual_seed(seed)
         if column == ERRORS:
             errors = self.entry and self.entry.error_inputs_func
-            return _samples(e.sample_input for e in errors(self.entry, "cpu")) if errors else []
+            if not errors:
+                return []
+            return _draw(seed, lambda: (e.sample_input for e in errors(self.entry, "cpu")))
         dtype = getattr(torch, column)
         if self.entry is None:
-            return list(OWN_SAMPLES[self.op](dtype))
-        samples = self._generate(self.entry.sample_inputs_func, dtype)
+            return _draw(seed, lambda: OWN_SAMPLES[self.op](dtype))
+        samples = self._generate(self.entry.sample_inputs_func, dtype, seed)
         if thorough:
             samples += [sample.map(_with_gaps) for sample in samples]
         return samples
 
-    def reference_samples(self, column: str) -> list[Sample]:
+    def reference_samples(self, column: str, seed: int) -> list[Sample]:
         """A wider set than the samples, with extreme values and large tensors."""
         dtype = getattr(torch, column, None)
-        if self.entry and self.entry.reference_inputs_func and dtype in self.entry.dtypes:
-            return self._generate(self.entry.reference_inputs_func, dtype)
-        return []
+        generator = self.entry and self.entry.reference_inputs_func
+        if not generator or dtype not in self.entry.dtypes:
+            return []
+        try:
+            return self._generate(generator, dtype, seed)
+        except ValueError:  # some pass requires_grad on to their integer operands
+            return _draw(seed, lambda: generator(self.entry, "cpu", dtype, False))
 
-    def _generate(self, generator: Any, dtype: torch.dtype) -> list[Sample]:
+    def _generate(self, generator: Any, dtype: torch.dtype, seed: int) -> list[Sample]:
         # Ops without a derivative get such inputs too, to see that their results are constants.
         requires_grad = (dtype.is_floating_point or dtype.is_complex) and (
             dtype in self.entry.backward_dtypes or not self.entry.supports_autograd
         )
         try:
-            return _samples(generator(self.entry, "cpu", dtype, requires_grad))
+            return _draw(seed, lambda: generator(self.entry, "cpu", dtype, requires_grad))
         except Exception:
             if dtype in self.entry.dtypes:
                 raise
@@ -80,7 +95,7 @@ class Variant:
                 return value.to(dtype)
             return dtype if value is source else value
 
-        samples = _samples(generator(self.entry, "cpu", source, False))
+        samples = _draw(seed, lambda: generator(self.entry, "cpu", source, False))
         return [sample.map(convert) for sample in samples]
 
     def has_derivative(self, in_place: bool) -> bool:

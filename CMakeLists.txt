@@ -4,6 +4,7 @@ project(retape VERSION 0.1.0 LANGUAGES CXX
 
 option(RETAPE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(RETAPE_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(RETAPE_BUILD_CUDA "Build the CUDA plugin if the toolkit and cuDNN are found" ON)
 option(RETAPE_BUILD_BENCH "Build the benchmarks" OFF)
 option(RETAPE_BUILD_PYTHON "Build the Python package" OFF)
 option(RETAPE_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
@@ -43,6 +44,15 @@ target_link_libraries(retape_ops PRIVATE retape_contract)
 target_link_libraries(retape_nn PRIVATE retape_contract)
 
 add_subdirectory(backends/cpu)
+if(RETAPE_BUILD_CUDA)
+  find_package(CUDAToolkit 12.8 QUIET)
+  find_package(cuDNN QUIET)
+  if(CUDAToolkit_FOUND AND cuDNN_FOUND)
+    add_subdirectory(backends/cuda)
+  else()
+    message(STATUS "The CUDA plugin is left out: it needs CUDA 12.8 or later and cuDNN 9")
+  endif()
+endif()
 include(RetapeInstall)
 
 # What programs link. They load the CPU plugin at run time, which no link line says.

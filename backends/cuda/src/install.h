@@ -1,0 +1,22 @@
+#pragma once
+
+// Each file of kernels puts them in the contract's tables.
+
+namespace retape::cuda_backend {
+
+void install_map();
+void install_reduce();
+void install_scan();
+void install_order();
+void install_indexing();
+void install_random();
+void install_pooling();
+void install_cross_entropy();
+void install_adam();
+
+// On cuBLASLt and cuDNN, in libraries/.
+void install_gemm();
+void install_convolution();
+void install_softmax();
+
+}  // namespace retape::cuda_backend

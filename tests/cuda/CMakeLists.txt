@@ -1,0 +1,5 @@
+if(NOT TARGET retape_cuda)
+  return()
+endif()
+
+add_subdirectory(simulator)

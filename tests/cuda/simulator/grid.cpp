@@ -1,0 +1,223 @@
+#include "grid.h"
+
+#include <sys/mman.h>
+#include <ucontext.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "machine.h"
+
+simulator::Triple threadIdx, blockIdx, blockDim, gridDim;
+
+namespace simulator {
+namespace {
+
+// An odd number of cache lines, so that the stacks' tops do not share cache sets.
+constexpr size_t stack_bytes = (size_t{128} << 10) + 64;
+
+/// The compiler's own jump buffer, which unlike swapcontext makes no system call.
+struct Context {
+  void* words[5];
+};
+
+constexpr int finished = 0;
+
+struct Fibre {
+  Context context;
+  bool exists;
+  Triple thread;
+  int barrier;  ///< the line that it waits at, or `finished`
+};
+
+Fibre fibres[max_block_threads];
+Context scheduler;
+
+struct {
+  const Kernel* kernel;
+  int card;
+  Fibre* fibre;
+  Allocation stack;
+  Allocation recent[4];
+  unsigned misses;
+  alignas(256) char arguments[max_argument_bytes];
+} running;
+
+const char* description() { return running.kernel->entry->description; }
+
+[[noreturn, gnu::noinline]] void jump(Context& to) { __builtin_longjmp(to.words, 1); }
+
+[[gnu::noinline]] void switch_context(Context& from, Context& to) {
+  if (__builtin_setjmp(from.words) == 0) jump(to);
+}
+
+void run_threads_forever() {
+  for (;;) {
+    running.kernel->entry->run(running.arguments);
+    simulator_barrier(finished);
+  }
+}
+
+char* stack_of(const Fibre& fibre) {
+  static void* const stacks = mmap(nullptr, max_block_threads * stack_bytes, PROT_READ | PROT_WRITE,
+                                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (stacks == MAP_FAILED) die("cannot map the threads' stacks");
+  return static_cast<char*>(stacks) + (&fibre - fibres) * stack_bytes;
+}
+
+[[gnu::noinline]] void enter_new(char* stack) {
+  static ucontext_t context;
+  getcontext(&context);
+  context.uc_stack = {.ss_sp = stack, .ss_flags = 0, .ss_size = stack_bytes};
+  makecontext(&context, run_threads_forever, 0);
+  setcontext(&context);
+}
+
+[[gnu::noinline]] void start(Fibre& fibre) {
+  fibre.exists = true;
+  if (__builtin_setjmp(scheduler.words) == 0) enter_new(stack_of(fibre));
+}
+
+/// Runs a fibre's thread to its next barrier or its end.
+void resume(Fibre& fibre) {
+  threadIdx = fibre.thread;
+  running.fibre = &fibre;
+  running.stack = {reinterpret_cast<uintptr_t>(stack_of(fibre)), stack_bytes};
+  if (fibre.exists) {
+    switch_context(scheduler, fibre.context);
+  } else {
+    start(fibre);
+  }
+}
+
+uint64_t volume(Triple size) { return uint64_t{size.x} * size.y * size.z; }
+
+Triple nth(uint64_t n, Triple size, bool backwards) {
+  if (backwards) n = volume(size) - 1 - n;
+  if (n < size.x) return {static_cast<unsigned>(n), 0, 0};
+  return {static_cast<unsigned>(n % size.x), static_cast<unsigned>(n / size.x % size.y),
+          static_cast<unsigned>(n / size.x / size.y)};
+}
+
+[[noreturn]] void die_of_divergence(int line) {
+  die("%s: only some threads of block (%u, %u, %u) reach the barrier on line %d", description(),
+      blockIdx.x, blockIdx.y, blockIdx.z, line);
+}
+
+void run_block(bool backwards) {
+  std::ranges::fill(running.kernel->shared, static_cast<char>(poison));
+  const uint64_t threads = volume(blockDim);
+
+  // A thread that ends without meeting a barrier hands its fibre to the next.
+  uint64_t waiting = 0;
+  for (uint64_t n = 0; n < threads; ++n) {
+    Fibre& fibre = fibres[waiting];
+    fibre.thread = nth(n, blockDim, backwards);
+    resume(fibre);
+    if (fibre.barrier != finished) ++waiting;
+  }
+  if (waiting == 0) return;
+  if (waiting < threads) die_of_divergence(fibres[0].barrier);
+
+  const std::span<Fibre> block(fibres, threads);
+  for (;;) {
+    const int line = block[0].barrier;
+    for (const Fibre& fibre : block) {
+      if (fibre.barrier != line) die_of_divergence(std::max(line, fibre.barrier));
+    }
+    if (line == finished) return;
+    for (Fibre& fibre : block) resume(fibre);
+  }
+}
+
+template <class T>
+Allocation range_of(const T& object) {
+  return {reinterpret_cast<uintptr_t>(&object), sizeof(object)};
+}
+
+bool is_constant(const void* address, size_t bytes) {
+  return range_of(running.arguments).holds(address, bytes) ||
+         running.kernel->image.holds(address, bytes);
+}
+
+[[gnu::noinline]] void check_unfamiliar(const void* address, size_t bytes) {
+  if (bytes == 0) return;
+  for (const Triple* built_in : {&threadIdx, &blockIdx, &blockDim, &gridDim}) {
+    if (range_of(*built_in).holds(address, bytes)) return;
+  }
+  running.recent[running.misses++ % std::size(running.recent)] =
+      check_reach(running.card, address, bytes, description());
+}
+
+void check_access(const void* address, size_t bytes) {
+  if (running.stack.holds(address, bytes) || is_constant(address, bytes)) return;
+  for (const Allocation& allocation : running.recent) {
+    if (allocation.holds(address, bytes)) return;
+  }
+  check_unfamiliar(address, bytes);
+}
+
+/// How the data that GCC passes to its handlers of undefined behaviour begins.
+struct SourceLocation {
+  const char* file;
+  unsigned line;
+};
+
+}  // namespace
+
+void run_grid(const Kernel& kernel, int card, Triple grid, Triple block,
+              std::span<const char> arguments) {
+  running.kernel = &kernel;
+  running.card = card;
+  std::ranges::fill(running.recent, Allocation{});
+  std::memcpy(running.arguments, arguments.data(), arguments.size());
+  gridDim = grid;
+  blockDim = block;
+
+  // The order changes from launch to launch, so that a race gives a wrong value in some. Changing
+  // it by the parity of the count's bits keeps a loop of launches from falling into step.
+  static unsigned launches = 0;
+  const bool threads_backwards = __builtin_parity(launches) != 0;
+  const bool blocks_backwards = __builtin_parity(launches & 0x55555555) != 0;
+  ++launches;
+  for (uint64_t n = 0; n < volume(grid); ++n) {
+    blockIdx = nth(n, grid, blocks_backwards);
+    run_block(threads_backwards);
+  }
+}
+
+}  // namespace simulator
+
+using namespace simulator;
+
+void simulator_barrier(int line) {
+  running.fibre->barrier = line;
+  switch_context(running.fibre->context, scheduler);
+}
+
+// What the instrumentation in a kernel calls.
+#pragma GCC visibility push(default)
+extern "C" {
+
+#define SIMULATOR_ACCESS(bytes)                                                            \
+  void __asan_load##bytes##_noabort(const void* address) { check_access(address, bytes); } \
+  void __asan_store##bytes##_noabort(const void* address) { check_access(address, bytes); }
+SIMULATOR_ACCESS(1)
+SIMULATOR_ACCESS(2)
+SIMULATOR_ACCESS(4)
+SIMULATOR_ACCESS(8)
+SIMULATOR_ACCESS(16)
+
+void __asan_loadN_noabort(const void* address, size_t bytes) { check_access(address, bytes); }
+void __asan_storeN_noabort(const void* address, size_t bytes) { check_access(address, bytes); }
+
+void __ubsan_handle_type_mismatch_v1(const SourceLocation* where, const void* address) {
+  die("%s: %p is misaligned at %s:%u", description(), address, basename(where->file), where->line);
+}
+
+void __ubsan_handle_out_of_bounds(const SourceLocation* where, long index) {
+  die("%s: index %ld is outside its array at %s:%u", description(), index, basename(where->file),
+      where->line);
+}
+}
+#pragma GCC visibility pop

@@ -1,0 +1,33 @@
+#pragma once
+
+// What the simulator and a kernel compiled for the host know of each other.
+
+namespace simulator {
+
+struct Triple {
+  unsigned x, y, z;
+};
+
+/// A module exports one under each kernel's name.
+struct Entry {
+  const char* description;
+  void (*run)(const void* arguments);
+  unsigned long argument_bytes;
+  unsigned max_threads;
+};
+
+}  // namespace simulator
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+extern simulator::Triple threadIdx, blockIdx, blockDim, gridDim;
+
+void simulator_barrier(int line);
+
+// Functions of CUDA's that the C library lacks.
+double simulator_erfinv(double x);
+double simulator_sinpi(double x);
+double simulator_cospi(double x);
+}
+#pragma GCC visibility pop

@@ -11,7 +11,13 @@ add_custom_command(
   VERBATIM)
 
 retape_sources(sources src)
-retape_add_plugin(retape_cuda ${sources} embedded_headers.inc)
-target_include_directories(retape_cuda PRIVATE src . "${CMAKE_CURRENT_BINARY_DIR}")
-target_link_libraries(retape_cuda PRIVATE CUDA::cudart CUDA::nvrtc CUDA::cublasLt cuDNN::cuDNN)
-install(TARGETS retape_cuda LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}")
+retape_add_plugin(retape_cuda_kernels ${sources} embedded_headers.inc)
+target_include_directories(retape_cuda_kernels PRIVATE src . "${CMAKE_CURRENT_BINARY_DIR}")
+target_link_libraries(retape_cuda_kernels PRIVATE
+  CUDA::cudart CUDA::nvrtc CUDA::cublasLt cuDNN::cuDNN)
+
+retape_add_plugin(retape_cuda gate.cpp)
+target_link_libraries(retape_cuda PRIVATE CUDA::cudart ${CMAKE_DL_LIBS})
+add_dependencies(retape_cuda retape_cuda_kernels)
+
+install(TARGETS retape_cuda retape_cuda_kernels LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}")

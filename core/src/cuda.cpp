@@ -103,30 +103,6 @@ double Event::elapsed_time(const Event& end) const {
   return plugin().milliseconds_between(handle_, end.handle_);
 }
 
-void record_stream(const Tensor& tensor, const Stream& stream) {
-  RETAPE_CHECK(tensor.is_cuda(), DeviceError, "record_stream: the tensor is on {}", tensor.device());
-  plugin(stream.device()).record_stream(tensor.impl().storage->data(), tensor.device().index(), stream);
-}
-
-Tensor pin_memory(const Tensor& tensor) {
-  RETAPE_CHECK(tensor.device().is_cpu(), DeviceError, "pin_memory: the tensor is on {}, not the cpu",
-               tensor.device());
-  if (is_pinned(tensor)) return tensor;
-  const Strides strides = detail::strides_for(tensor, MemoryFormat::preserve);
-  size_t bytes = 0;
-  RETAPE_CHECK(!__builtin_mul_overflow(tensor.numel(), tensor.element_size(), &bytes), OutOfMemory,
-               "pin_memory: shape {} is too large", tensor.shape());
-  void* block = plugin().allocate_pinned(bytes);
-  const auto release = [](void* pinned) { plugin().deallocate_pinned(pinned); };
-  auto storage = detail::Storage::borrow(block, bytes, {}, false, release, block);
-  return detail::make_over(std::move(storage), tensor.dtype(), tensor.shape(), strides, 0).copy_(tensor);
-}
-
-bool is_pinned(const Tensor& tensor) {
-  return tensor.device().is_cpu() && detail::backend_if_loaded(DeviceType::cuda) &&
-         plugin().is_pinned(tensor.impl().storage->data());
-}
-
 Graph::Graph(FunctionRef<void()> work) {
   RETAPE_CHECK(!this_thread.capturing, DeviceError, "Graph: this thread is recording one already");
   const auto marked = [&] {
@@ -167,3 +143,31 @@ bool is_deterministic() { return only_deterministic; }
 void set_deterministic(bool deterministic) { only_deterministic = deterministic; }
 
 }  // namespace retape::cuda
+
+namespace retape {
+
+void Tensor::record_stream(const cuda::Stream& stream) const {
+  RETAPE_CHECK(is_cuda(), DeviceError, "record_stream: the tensor is on {}", device());
+  cuda::plugin(stream.device()).record_stream(impl().storage->data(), device().index(), stream);
+}
+
+Tensor Tensor::pin_memory() const {
+  RETAPE_CHECK(device().is_cpu(), DeviceError, "pin_memory: the tensor is on {}, not the cpu",
+               device());
+  if (is_pinned()) return *this;
+  const Strides strides = detail::strides_for(*this, MemoryFormat::preserve);
+  size_t bytes = 0;
+  RETAPE_CHECK(!__builtin_mul_overflow(numel(), element_size(), &bytes), OutOfMemory,
+               "pin_memory: shape {} is too large", shape());
+  void* block = cuda::plugin().allocate_pinned(bytes);
+  const auto release = [](void* pinned) { cuda::plugin().deallocate_pinned(pinned); };
+  auto storage = detail::Storage::borrow(block, bytes, {}, false, release, block);
+  return detail::make_over(std::move(storage), dtype(), shape(), strides, 0).copy_(*this);
+}
+
+bool Tensor::is_pinned() const {
+  return device().is_cpu() && detail::backend_if_loaded(DeviceType::cuda) &&
+         cuda::plugin().is_pinned(impl().storage->data());
+}
+
+}  // namespace retape

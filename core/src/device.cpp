@@ -13,7 +13,7 @@ constexpr std::string_view type_names[device_type_count] = {"cpu", "cuda", "exte
 
 Device parse(std::string_view name) {
   const size_t colon = name.find(':');
-  int index = 0;
+  int index = name == "cuda" ? cuda::current_device() : 0;
   bool well_formed = true;
   if (colon != std::string_view::npos) {
     const char* last = name.data() + name.size();
@@ -25,6 +25,8 @@ Device parse(std::string_view name) {
   }
   detail::fail<DeviceError>(R"(device: "{}" is no device; write "cpu", "cuda" or "cuda:1")", name);
 }
+
+constinit std::atomic<Device> default_device = Device();
 
 struct Usage {
   std::atomic<int64_t> now;
@@ -58,6 +60,13 @@ std::string to_string(DeviceType type) { return std::string(type_names[static_ca
 
 std::string to_string(Device device) {
   return device.is_cpu() ? "cpu" : fmt::format("{}:{}", device.type(), device.index());
+}
+
+Device get_default_device() { return default_device.load(std::memory_order_relaxed); }
+
+void set_default_device(Device device) {
+  if (!device.is_cpu()) detail::backend_with(device);
+  default_device = device;
 }
 
 int cuda::device_count() {

@@ -50,6 +50,7 @@ Plan::Plan(const Shape& shape, Inputs tensors, detail::DimSet chosen) {
 void Plan::set_operands(Inputs tensors) {
   RETAPE_CHECK(tensors.size() <= max_operands, ValueError,
                "a plan takes at most {} operands, got {}", max_operands, tensors.size());
+  device = tensors[0].device();
   for (const Tensor& tensor : tensors) {
     const detail::TensorImpl& impl = tensor.impl();
     operands[count++] = {.data = impl.data(), .dtype = impl.dtype, .on_host = impl.device.is_cpu()};

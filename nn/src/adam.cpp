@@ -57,6 +57,7 @@ Adam::Adam(const std::vector<Tensor>& parameters, const AdamOptions& options)
 void Adam::State::follow(const Tensor& values) {
   // A parameter that turns from real to complex, or back, has other moments, so they start anew.
   if (!step.defined() || exp_avg.dim() != values.dim()) {
+    detail::check_state_can_start("Adam");
     *this = {detail::make_like(values, values.dtype()).zero_(),
              detail::make_like(values, values.dtype()).zero_(),
              zeros({}, {.dtype = float64, .device = values.device()})};

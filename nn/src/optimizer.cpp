@@ -59,6 +59,7 @@ Tensor Optimizer::lr_on(Device device) {
   for (const Tensor& on_device : lr_tensors_) {
     if (on_device.device() == device) return on_device;
   }
+  detail::check_state_can_start(name_);
   return lr_tensors_.emplace_back(full({}, lr_, {.dtype = float64, .device = device}));
 }
 

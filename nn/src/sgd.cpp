@@ -11,6 +11,7 @@ Tensor with_momentum(const Tensor& grad, Tensor& buffer, const SGDOptions& optio
     buffer = buffer.to(grad.device(), grad.dtype());
     buffer.mul_(options.momentum).add_(grad, {.alpha = 1 - options.dampening});
   } else {
+    detail::check_state_can_start("SGD");
     buffer = grad.clone();
   }
   return options.nesterov ? grad.add(buffer, {.alpha = options.momentum}) : buffer;
@@ -37,7 +38,12 @@ void SGD::update() {
     if (!grad.defined()) continue;
     if (options_.weight_decay != 0) grad = grad.add(parameter, {.alpha = options_.weight_decay});
     if (options_.momentum != 0) grad = with_momentum(grad, momentum_buffers_[i], options_);
-    parameter.add_(grad, {.alpha = -lr()});
+    if (parameter.device().is_cpu()) {
+      parameter.add_(grad, {.alpha = -lr()});
+    } else {
+      // A recorded graph would freeze a plain number.
+      parameter.addcmul_(grad, lr_on(parameter.device()), {.value = -1});
+    }
   }
 }
 

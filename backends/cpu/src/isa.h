@@ -3,7 +3,7 @@
 #include <type_traits>
 
 #include "loops.h"
-#include "retape/core/dtype.h"
+#include "retape/kernels/pointwise.h"
 
 namespace retape::cpu_backend {
 
@@ -27,11 +27,7 @@ void switch_float(DType dtype, const Body& body) {
   dtype == float32 ? body.template operator()<float>() : body.template operator()<double>();
 }
 
-/// What a dtype computes in: int32, int64, float32, float64 or complex128.
-constexpr DType compute_dtype(DType dtype) {
-  if (is_complex(dtype)) return complex128;
-  return dtype < int32 ? int32 : detail::widened(dtype);
-}
+using kernels::compute_dtype;
 
 const FunctionLoops& function_loops(DType computed);
 

@@ -15,7 +15,8 @@ constexpr int64_t batch_bytes = 4096;
 
 /// Fills `result` a batch at a time: `convert(bits, count)` turns random bits into its elements.
 template <class Convert>
-void generate(const Tensor& result, GeneratorState start, const Convert& convert) {
+void generate(const Tensor& result, Generator& generator, const Convert& convert) {
+  const GeneratorState start = generator.reserve(kernels::philox_blocks(result));
   const int64_t bytes = result.numel() * result.element_size();
   auto* out = static_cast<std::byte*>(result.data_ptr());
   parallel_for((bytes + batch_bytes - 1) / batch_bytes, 4, [&](int64_t begin, int64_t end) {
@@ -31,18 +32,18 @@ void generate(const Tensor& result, GeneratorState start, const Convert& convert
   });
 }
 
-void uniform(const Tensor& result, GeneratorState start) {
+void uniform(const Tensor& result, Generator& generator) {
   switch_float(result.dtype(),
-               [&]<class T>() { generate(result, start, float_loops<T>().to_uniform); });
+               [&]<class T>() { generate(result, generator, float_loops<T>().to_uniform); });
 }
 
-void normal(const Tensor& result, GeneratorState start) {
+void normal(const Tensor& result, Generator& generator) {
   switch_float(result.dtype(),
-               [&]<class T>() { generate(result, start, float_loops<T>().to_normal); });
+               [&]<class T>() { generate(result, generator, float_loops<T>().to_normal); });
 }
 
-void random_integers(const Tensor& result, GeneratorState start, int64_t low, uint64_t range) {
-  generate(result, start, [&](uint32_t* words, int64_t count) {
+void random_integers(const Tensor& result, Generator& generator, int64_t low, uint64_t range) {
+  generate(result, generator, [&](uint32_t* words, int64_t count) {
     for (; count > 0; --count, words += 2) {
       const uint64_t bits = words[0] | (uint64_t{words[1]} << 32);
       const uint64_t value = low + static_cast<uint64_t>((__uint128_t{bits} * range) >> 64);

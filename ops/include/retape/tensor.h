@@ -5,6 +5,7 @@
 #include "retape/autograd/engine.h"
 #include "retape/autograd/grad_mode.h"
 #include "retape/autograd/node.h"
+#include "retape/core/cuda.h"
 #include "retape/core/generator.h"
 #include "retape/core/index.h"
 #include "retape/core/promotion.h"

@@ -15,7 +15,7 @@ using detail::as_leaf;
 Tensor allocate(const char* op, const Shape& shape, const TensorOptions& options, DType otherwise) {
   detail::checked_numel(op, shape);
   return detail::make_empty(shape, options.dtype.value_or(otherwise),
-                            options.device.value_or(Device()));
+                            options.device.value_or(get_default_device()));
 }
 
 Tensor filled(const Tensor& blank, const Scalar& value, const TensorOptions& options) {

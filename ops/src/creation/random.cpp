@@ -17,10 +17,8 @@ using detail::as_leaf;
 
 bool holds_everywhere(const Tensor& condition) { return condition.all().item<bool>(); }
 
-/// Claims the random bits that fill `values`.
-GeneratorState claim(Generator* generator, const Tensor& values) {
-  const int64_t blocks = (values.numel() * values.element_size() + 15) / 16;
-  return (generator ? *generator : default_generator()).reserve(blocks);
+Generator& generator_of(const RandomOptions& options) {
+  return options.generator ? *options.generator : default_generator();
 }
 
 DType inexact_dtype(const char* op, const RandomOptions& options) {
@@ -37,7 +35,7 @@ Tensor draw(const Table& kernel, const char* op, Shape shape, const RandomOption
   detail::checked_numel(op, shape);
   if (is_complex(dtype)) shape.push_back(2);
   Tensor values = empty(shape, {detail::widened(to_real(dtype)), options.device});
-  if (values.numel() > 0) kernel.on(values)(values, claim(options.generator, values));
+  if (values.numel() > 0) kernel.on(values)(values, generator_of(options));
   return values;
 }
 
@@ -75,7 +73,7 @@ Tensor gaussian(const char* op, const Shape& shape, double mean, double std,
 Tensor integers(const Shape& shape, int64_t low, uint64_t range, const RandomOptions& options) {
   Tensor values = empty(shape, {int64, options.device});
   if (values.numel() > 0) {
-    kernels::random_integers.on(values)(values, claim(options.generator, values), low, range);
+    kernels::random_integers.on(values)(values, generator_of(options), low, range);
   }
   return values;
 }

@@ -71,7 +71,8 @@ Tensor tensor(const Nested& values, const TensorOptions& options) {
     number->store(result.dtype(), element);
     element += result.element_size();
   }
-  return detail::as_leaf(result.to(options.device.value_or(Device())), options.requires_grad);
+  return detail::as_leaf(result.to(options.device.value_or(get_default_device())),
+                         options.requires_grad);
 }
 
 Tensor from_blob(void* data, const Shape& shape, DType dtype, const BlobOptions& options) {
@@ -87,8 +88,8 @@ Tensor detail::adopt_values(const Tensor& flat, const Shape& shape, const Tensor
   RETAPE_CHECK(checked_numel("tensor", shape) == flat.numel(), ShapeError,
                "tensor: {} values do not fill shape {}", flat.numel(), shape);
   const Tensor shaped = alias(flat, shape, contiguous_strides(shape), 0);
-  const Tensor result =
-      shaped.to(options.device.value_or(Device()), options.dtype.value_or(flat.dtype()));
+  const Tensor result = shaped.to(options.device.value_or(get_default_device()),
+                                  options.dtype.value_or(flat.dtype()));
   return as_leaf(must_copy && result.is_same(shaped) ? result.clone() : result,
                  options.requires_grad);
 }

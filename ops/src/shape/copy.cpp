@@ -11,10 +11,10 @@
 namespace retape {
 namespace {
 
-void copy_elements(const Tensor& target, const Tensor& source);
+void copy_elements(const Tensor& target, const Tensor& source, bool non_blocking = false);
 
 // Backends move only plain bytes, so layout and dtype are settled on one side or the other.
-void copy_across_devices(const Tensor& target, const Tensor& source) {
+void copy_across_devices(const Tensor& target, const Tensor& source, bool non_blocking) {
   const DeviceType to = target.device().type();
   const DeviceType from = source.device().type();
   if (to != from && to != DeviceType::cpu && from != DeviceType::cpu) {
@@ -26,18 +26,20 @@ void copy_across_devices(const Tensor& target, const Tensor& source) {
   const Tensor sent = direct ? source.to(target.dtype()) : source.to(target.dtype()).contiguous();
   const Tensor received =
       direct ? target : detail::make_empty(sent.shape(), sent.dtype(), target.device());
-  kernels::backend(to == DeviceType::cpu ? from : to)
-      .copy(received.data_ptr(), received.device(), sent.data_ptr(), sent.device(),
-            sent.numel() * sent.element_size());
+  const auto send =
+      non_blocking && direct ? &kernels::Backend::start_copy : &kernels::Backend::copy;
+  (kernels::backend(to == DeviceType::cpu ? from : to).*send)(
+      received.data_ptr(), received.device(), sent.data_ptr(), sent.device(),
+      sent.numel() * sent.element_size());
   if (!direct) copy_elements(target, received);
 }
 
-void copy_elements(const Tensor& target, const Tensor& source) {
+void copy_elements(const Tensor& target, const Tensor& source, bool non_blocking) {
   if (target.numel() == 0) return;
   if (source.device() == target.device() || source.impl().is_number) {
     kernels::copy.on(target)(kernels::Plan(target.shape(), InputList(target, source)));
   } else {
-    copy_across_devices(target, source);
+    copy_across_devices(target, source, non_blocking);
   }
 }
 
@@ -58,11 +60,12 @@ struct To {
   static constexpr const char* name = "to";
   Device device;
   DType dtype;
+  bool non_blocking;
 
   Tensor forward(const Tensor& x) const {
     const Strides strides = detail::strides_for(x, MemoryFormat::preserve);
     Tensor result = detail::make_strided(x.shape(), strides, dtype, device);
-    copy_elements(result, x);
+    copy_elements(result, x, non_blocking);
     return result;
   }
   static TensorList backward(const Context& c) { return c.grad().to(c.device(0)); }
@@ -71,15 +74,16 @@ struct To {
 struct Copy {
   static constexpr const char* name = "copy";
   static constexpr bool mixes_devices = true;
+  bool non_blocking = false;
 
-  static void update(const Tensor& target, const Tensor& source) {
+  void update(const Tensor& target, const Tensor& source) const {
     RETAPE_CHECK(detail::broadcasts_to(source.shape(), target.shape()), ShapeError,
                  "copy_: a source of shape {} does not broadcast to the tensor's shape {}",
                  source.shape(), target.shape());
     if (detail::must_copy_before_write(name, target, source)) {
       copy_elements(target, source.clone());
     } else {
-      copy_elements(target, source);
+      copy_elements(target, source, non_blocking);
     }
   }
   static TensorList backward(const Context& c) {
@@ -141,17 +145,20 @@ Tensor Tensor::contiguous(MemoryFormat format) const {
   return is_contiguous(format) ? *this : clone(format);
 }
 
-Tensor Tensor::to(Device device, DType dtype) const {
-  return device == this->device() && dtype == this->dtype() ? *this
-                                                            : call(To{device, dtype}, *this);
+Tensor Tensor::to(Device device, DType dtype, const CopyOptions& options) const {
+  return device == this->device() && dtype == this->dtype()
+             ? *this
+             : call(To{device, dtype, options.non_blocking}, *this);
 }
 
 Tensor Tensor::to(DType dtype) const { return to(device(), dtype); }
 
-Tensor Tensor::to(Device device) const { return to(device, dtype()); }
+Tensor Tensor::to(Device device, const CopyOptions& options) const {
+  return to(device, dtype(), options);
+}
 
-const Tensor& Tensor::copy_(const Tensor& source) const {
-  return call_in_place(Copy(), *this, source);
+const Tensor& Tensor::copy_(const Tensor& source, const CopyOptions& options) const {
+  return call_in_place(Copy{options.non_blocking}, *this, source);
 }
 
 const Tensor& Tensor::fill_(const Operand& value) const {

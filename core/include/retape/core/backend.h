@@ -30,6 +30,12 @@ class RETAPE_API Backend {
   virtual void copy(void* to, Device to_device, const void* from, Device from_device,
                     size_t bytes) = 0;
 
+  /// Likewise, but host memory that the backend has pinned may still be in use when it returns.
+  virtual void start_copy(void* to, Device to_device, const void* from, Device from_device,
+                          size_t bytes) {
+    copy(to, to_device, from, from_device, bytes);
+  }
+
   /// Waits for the work queued on a device.
   virtual void synchronize(int device) = 0;
 

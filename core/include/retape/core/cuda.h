@@ -13,10 +13,6 @@ struct CUstream_st;  // what cudaStream_t points to
 
 namespace retape::cuda {
 
-/// The card that "cuda" names on this thread, and that its own CUDA calls go to. It starts as 0.
-RETAPE_API int current_device();
-RETAPE_API void set_device(int device);
-
 class Event;
 
 /// A queue of work on one card. Copies name the same queue.
@@ -97,7 +93,8 @@ class RETAPE_API DeviceGuard {
 /// Changes the current stream, and the current card to its own, until the end of the scope.
 class StreamGuard {
  public:
-  [[nodiscard("a guard needs a name, or it ends at once")]] explicit StreamGuard(const Stream& stream)
+  [[nodiscard("a guard needs a name, or it ends at once")]] explicit StreamGuard(
+      const Stream& stream)
       : device_(stream.device()), previous_(current_stream(stream.device())) {
     set_stream(stream);
   }
@@ -110,14 +107,6 @@ class StreamGuard {
   Stream previous_;
 };
 
-/// A tensor's memory is reused as soon as the stream that it was made on is done with it. Call this
-/// if another stream uses it too, and the reuse will wait for that one as well.
-RETAPE_API void record_stream(const Tensor& tensor, const Stream& stream);
-
-/// A copy in page-locked host memory, which a card can read and write while the host goes on.
-RETAPE_API Tensor pin_memory(const Tensor& tensor);
-RETAPE_API bool is_pinned(const Tensor& tensor);
-
 /// The kernels that a function launches, recorded once to be replayed with a single launch.
 ///
 /// A replay works on the same memory with the same plain numbers, so new inputs are copied into the
@@ -125,9 +114,9 @@ RETAPE_API bool is_pinned(const Tensor& tensor);
 /// counts and their learning rates do advance.
 class RETAPE_API Graph {
  public:
-  /// Records `work` on the current card without running its kernels. Run it once beforehand, so that
-  /// state which is made on first use exists. Whatever would wait for the card, such as item(),
-  /// throws DeviceError.
+  /// Records `work` on the current card without running its kernels. Run it once beforehand, so
+  /// that state which is made on first use exists. Whatever would wait for the card, such as
+  /// item(), throws DeviceError.
   explicit Graph(FunctionRef<void()> work);
   Graph(Graph&& other) noexcept;
   Graph& operator=(Graph&& other) noexcept;

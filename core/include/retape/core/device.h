@@ -14,7 +14,7 @@ enum class DeviceType : uint8_t { cpu, cuda, external };
 
 inline constexpr int device_type_count = 3;
 
-/// Where a tensor's elements live: "cpu", "cuda", "cuda:1". Without an index it is the first.
+/// Where a tensor's elements live: "cpu", "cuda", "cuda:1". "cuda" is the thread's current card.
 class RETAPE_API Device {
  public:
   constexpr Device() = default;
@@ -37,18 +37,26 @@ class RETAPE_API Device {
 RETAPE_API std::string to_string(DeviceType type);
 RETAPE_API std::string to_string(Device device);
 
+/// Where tensors are made when no device is named; the CPU at first. All threads share it.
+RETAPE_API Device get_default_device();
+RETAPE_API void set_default_device(Device device);
+
 namespace cuda {
+
+/// The card that "cuda" names on this thread, and that its own CUDA calls go to. It starts as 0.
+RETAPE_API int current_device();
+RETAPE_API void set_device(int device);
 
 /// Zero when the CUDA plugin, the driver or a card is missing; using the device then says which.
 RETAPE_API int device_count();
 inline bool is_available() { return device_count() > 0; }
 
 /// Waits for the work queued on a card.
-RETAPE_API void synchronize(int device = 0);
+RETAPE_API void synchronize(int device = current_device());
 
 /// Bytes held by tensors on a card, now and at most so far. Zero without CUDA.
-RETAPE_API int64_t memory_allocated(int device = 0);
-RETAPE_API int64_t max_memory_allocated(int device = 0);
+RETAPE_API int64_t memory_allocated(int device = current_device());
+RETAPE_API int64_t max_memory_allocated(int device = current_device());
 
 /// Gives the blocks that are kept for reuse back to the driver.
 RETAPE_API void empty_cache();

@@ -53,6 +53,11 @@ struct BackwardOptions {
   bool create_graph = false;
 };
 
+struct CopyOptions {
+  /// Between a card and pinned memory: return at once, and leave the copy in the stream's queue.
+  bool non_blocking = false;
+};
+
 struct AlphaOptions {
   Scalar alpha = 1;
 };

@@ -28,6 +28,7 @@ struct RETAPE_API Plan {
   /// Walks only the `chosen` dims of `shape`, in the memory order of the last tensor.
   Plan(const Shape& shape, Inputs tensors, detail::DimSet chosen);
 
+  Device device;  ///< that of the first tensor
   int rank = 0;
   int count = 0;
   int64_t numel = 1;

@@ -28,6 +28,9 @@ struct ValuesAndIndices;
 namespace autograd {
 class Node;
 }
+namespace cuda {
+class Stream;
+}
 
 /// A handle to a strided array. Copies share the array, so `const` guards only the handle.
 ///
@@ -126,8 +129,8 @@ class RETAPE_API Tensor {
   // ---- Copies and conversion
 
   Tensor to(DType dtype) const;
-  Tensor to(Device device) const;
-  Tensor to(Device device, DType dtype) const;
+  Tensor to(Device device, const CopyOptions& options = {}) const;
+  Tensor to(Device device, DType dtype, const CopyOptions& options = {}) const;
   Tensor cpu() const { return to(Device()); }
   Tensor cuda(int index = 0) const { return to(Device(DeviceType::cuda, index)); }
   /// "retape.FloatTensor", "retape.cuda.LongTensor" and so on.
@@ -136,9 +139,16 @@ class RETAPE_API Tensor {
   Tensor type_as(const Tensor& other) const { return to(other.device(), other.dtype()); }
   Tensor clone(MemoryFormat format = MemoryFormat::preserve) const;
   Tensor contiguous(MemoryFormat format = MemoryFormat::contiguous) const;
-  const Tensor& copy_(const Tensor& source) const;
+  const Tensor& copy_(const Tensor& source, const CopyOptions& options = {}) const;
   const Tensor& fill_(const Operand& value) const;
   const Tensor& zero_() const;
+
+  /// A copy in page-locked host memory, which a card can read and write while the host goes on.
+  Tensor pin_memory() const;
+  bool is_pinned() const;
+  /// Keeps the memory from being reused until a stream other than the one that it was made on is
+  /// done with it too.
+  void record_stream(const cuda::Stream& stream) const;
 
   // ---- New tensors, with this one's dtype and device unless the options name others
 

@@ -8,6 +8,12 @@
 
 namespace retape::kernels {
 
+/// What retape's own backends compute a dtype in: int32, int64, float32, float64 or complex128.
+constexpr DType compute_dtype(DType dtype) {
+  if (is_complex(dtype)) return complex128;
+  return dtype < int32 ? int32 : detail::widened(dtype);
+}
+
 struct PointwisePart {
   int function;  ///< its index in pointwise::All
   int part;      ///< see pointwise::Part

@@ -10,15 +10,21 @@
 
 namespace retape::kernels {
 
+/// How many blocks a kernel reserves from its generator. It does that itself, so that a backend
+/// which replays the kernel can reserve again.
+inline int64_t philox_blocks(const Tensor& result) {
+  return (result.numel() * result.element_size() + 15) / 16;
+}
+
 /// float32 or float64 in [0, 1): an element's top 24 or 53 bits as a fraction.
-RETAPE_KERNEL(uniform, void(const Tensor& result, GeneratorState start));
+RETAPE_KERNEL(uniform, void(const Tensor& result, Generator& generator));
 
 /// float32 or float64, by Box and Muller: from neighbouring uniforms u and v come
 /// sqrt(-2 log(1 - u)) times the cosine, then the sine, of 2 pi v.
-RETAPE_KERNEL(normal, void(const Tensor& result, GeneratorState start));
+RETAPE_KERNEL(normal, void(const Tensor& result, Generator& generator));
 
 /// int64: low + the top 64 bits of an element's bits times `range`.
 RETAPE_KERNEL(random_integers,
-              void(const Tensor& result, GeneratorState start, int64_t low, uint64_t range));
+              void(const Tensor& result, Generator& generator, int64_t low, uint64_t range));
 
 }  // namespace retape::kernels

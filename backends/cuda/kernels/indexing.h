@@ -1,0 +1,137 @@
+#pragma once
+
+#include "complex.h"
+#include "grid.h"
+
+namespace retape::gpu {
+
+/// The offset of an element whose index is out of range. It is read as zero and never written.
+inline constexpr Int64 nowhere = -1;
+
+template <int = 0>
+struct AddOffsets {
+  using Arguments = OffsetArguments;
+
+  static void run(const Arguments& a) {
+    const Int64 size = a.details.size;
+    for_each_index(a.walk.count, [&](Int64 i) {
+      const Offsets<2> at(a.walk, i);
+      Int64& offset = *reinterpret_cast<Int64*>(a.walk.data[0] + at[0]);
+      const Int64 index = *reinterpret_cast<const Int64*>(a.walk.data[1] + at[1]);
+      if (index < (a.wraps ? -size : 0) || index >= size) {
+        report(a.fault, a.details, index);
+        offset = nowhere;
+      } else if (offset != nowhere) {
+        offset += (index < 0 ? index + size : index) * a.stride;
+      }
+    });
+  }
+};
+
+/// The three operands at one step of a take or a put.
+template <class T>
+struct Move {
+  Move(const Walk<3>& walk, Int64 step) {
+    const Offsets<3> at(walk, step);
+    to = reinterpret_cast<T*>(walk.data[0] + at[0]);
+    from = reinterpret_cast<const T*>(walk.data[1] + at[1]);
+    offset = *reinterpret_cast<const Int64*>(walk.data[2] + at[2]);
+  }
+
+  T* to;
+  const T* from;
+  Int64 offset;
+};
+
+template <int DType>
+struct Take {
+  using Arguments = MoveArguments;
+  using T = Element<DType>;
+
+  static void run(const Arguments& a) {
+    for_each_index(a.walk.count, [&](Int64 i) {
+      const Move<T> move(a.walk, i);
+      *move.to = move.offset == nowhere ? T{} : move.from[move.offset];
+    });
+  }
+};
+
+/// Writes, or adds atomically, in whatever order the threads come.
+template <int DType, int Adds>
+struct Put {
+  using Arguments = MoveArguments;
+  using T = Element<DType>;
+
+  static void run(const Arguments& a) {
+    for_each_index(a.walk.count, [&](Int64 i) {
+      const Move<T> move(a.walk, i);
+      if (move.offset == nowhere) return;
+      if constexpr (Adds == 0) {
+        move.to[move.offset] = *move.from;
+      } else if constexpr (same<T, Int64>) {
+        atomicAdd(reinterpret_cast<Uint64*>(move.to + move.offset),
+                  static_cast<Uint64>(*move.from));
+      } else {
+        atomicAdd(move.to + move.offset, *move.from);
+      }
+    });
+  }
+};
+
+template <int DType>
+struct PutAddresses {
+  using Arguments = MoveArguments;
+  using T = Element<DType>;
+
+  static void run(const Arguments& a) {
+    for_each_index(a.walk.count, [&](Int64 i) {
+      const Move<T> move(a.walk, i);
+      const Int64 followed = move.to - reinterpret_cast<T*>(a.walk.data[0]);
+      a.addresses[i] = move.offset == nowhere ? nowhere : followed + move.offset;
+    });
+  }
+};
+
+/// One thread makes all the writes to a cell, in the walk's order. `How` is a ScatterReduce.
+template <int DType, int How>
+struct OrderedPut {
+  using Arguments = MoveArguments;
+  using T = Element<DType>;
+  using V = Value<Computed<DType>>;
+
+  static void run(const Arguments& a) {
+    for_each_index(a.walk.count, [&](Int64 i) {
+      const Int64 address = a.addresses[a.order[i]];
+      if (address == nowhere || (i > 0 && a.addresses[a.order[i - 1]] == address)) return;
+      T& cell = reinterpret_cast<T*>(a.walk.data[0])[address];
+      for (; i < a.walk.count && a.addresses[a.order[i]] == address; ++i) {
+        const T value = *Move<T>(a.walk, a.order[i]).from;
+        if constexpr (How == 0) {
+          cell = value;
+        } else {
+          const V old = convert<Computed<DType>>(cell);
+          const V more = convert<Computed<DType>>(value);
+          cell = convert<T>((How == 1 ? old + more : old * more).raw);
+        }
+      }
+    });
+  }
+};
+
+template <int = 0>
+struct Nonzero {
+  using Arguments = NonzeroArguments;
+
+  static void run(const Arguments& a) {
+    for_each_index(a.count, [&](Int64 i) {
+      if (!a.mask[i]) return;
+      Int64* row = a.coordinates + (a.running_count[i] - 1) * a.rank;
+      for (int d = a.rank - 1; d >= 0; --d) {
+        row[d] = i % a.sizes[d];
+        i /= a.sizes[d];
+      }
+    });
+  }
+};
+
+}  // namespace retape::gpu

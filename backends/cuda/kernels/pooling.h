@@ -1,0 +1,52 @@
+#pragma once
+
+#include "grid.h"
+
+namespace retape::gpu {
+
+template <int DType>
+struct MaxPool {
+  using Arguments = PoolArguments;
+  using T = Element<DType>;
+
+  static void run(const Arguments& a) {
+    const PoolAxis& rows = a.rows;
+    const PoolAxis& columns = a.columns;
+    for_each_index(a.count, [&](Int64 i) {
+      const Int64 row = i / columns.output;
+      const T* plane =
+          static_cast<const T*>(a.input) + row / rows.output * rows.input * columns.input;
+      const Int64 top = row % rows.output * rows.stride - rows.padding;
+      const Int64 left = i % columns.output * columns.stride - columns.padding;
+      T best = 0;
+      Int64 position = -1;
+      for (Int64 k = 0, y = top; k < rows.size && y < rows.input; ++k, y += rows.dilation) {
+        for (Int64 j = 0, x = left; j < columns.size && x < columns.input;
+             ++j, x += columns.dilation) {
+          if (y < 0 || x < 0) continue;
+          const T value = plane[y * columns.input + x];
+          if (position >= 0 && !(value > best) && !::isnan(value)) continue;
+          best = value;
+          position = y * columns.input + x;
+        }
+      }
+      static_cast<T*>(a.result)[i] = best;
+      a.positions[i] = static_cast<int>(position);
+    });
+  }
+};
+
+template <int DType>
+struct Unpool {
+  using Arguments = UnpoolArguments;
+  using T = Element<DType>;
+
+  static void run(const Arguments& a) {
+    for_each_index(a.count, [&](Int64 i) {
+      T* plane = static_cast<T*>(a.input_grad) + i / a.output_plane * a.input_plane;
+      atomicAdd(plane + a.positions[i], static_cast<const T*>(a.grad)[i]);
+    });
+  }
+};
+
+}  // namespace retape::gpu

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "grid.h"
+#include "retape/core/philox.h"
+
+namespace retape::gpu {
+
+/// Each thread turns one Philox block into elements, as retape/kernels/random.h prescribes.
+template <int DType, int Kind>
+struct Random {
+  using Arguments = RandomArguments;
+  using T = Element<DType>;
+  static constexpr int lanes = 16 / sizeof(T);
+
+  static T draw(const Arguments& a, const kernels::PhiloxBlock& block, int lane) {
+    if constexpr (same<T, float>) {
+      return static_cast<float>(block.words[lane] >> 8) * 0x1p-24F;
+    } else {
+      const Uint64 bits = block.words[2 * lane] | (Uint64{block.words[2 * lane + 1]} << 32);
+      if constexpr (same<T, double>) {
+        return static_cast<double>(bits >> 11) * 0x1p-53;
+      } else {
+        return static_cast<Int64>(a.low + __umul64hi(bits, a.range));
+      }
+    }
+  }
+
+  static void run(const Arguments& a) {
+    const Uint64 seed = a.replayed ? a.replayed->seed : a.start.seed;
+    const Uint64 first = a.start.offset + (a.replayed ? a.replayed->offset : 0);
+    for_each_index((a.count + lanes - 1) / lanes, [&](Int64 i) {
+      const kernels::PhiloxBlock block = kernels::philox(seed, first + i);
+      T* out = static_cast<T*>(a.result) + i * lanes;
+#pragma unroll
+      for (int lane = 0; lane < lanes; lane += 2) {
+        T pair[] = {draw(a, block, lane), draw(a, block, lane + 1)};
+        if constexpr (Kind == normal) {
+          const T radius = ::sqrt(-2 * ::log(1 - pair[0]));
+          pair[0] = radius * ::cospi(2 * pair[1]);
+          pair[1] = radius * ::sinpi(2 * pair[1]);
+        }
+        if (i * lanes + lane < a.count) out[lane] = pair[0];
+        if (i * lanes + lane + 1 < a.count) out[lane + 1] = pair[1];
+      }
+    });
+  }
+};
+
+template <int = 0>
+struct SetPosition {
+  using Arguments = SetPositionArguments;
+
+  static void run(const Arguments& a) {
+    for_each_index(1, [&](Int64 /*only*/) { *a.cell = a.value; });
+  }
+};
+
+}  // namespace retape::gpu

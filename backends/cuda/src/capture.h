@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "context.h"
+#include "kernels/arguments.h"
+#include "retape/core/generator.h"
+
+namespace retape::cuda_backend {
+
+/// A captured graph, and the memory that its kernels use.
+class Recording {
+ public:
+  explicit Recording(int device);
+  Recording(const Recording&) = delete;
+  Recording& operator=(const Recording&) = delete;
+  ~Recording();
+
+  /// The one that this thread is capturing, or null.
+  static Recording* in_progress();
+
+  void capture(FunctionRef<void()> work);
+  void replay();
+
+  /// Where it is being captured.
+  const cuda::Stream& stream() const { return capturing_on_; }
+
+  /// Keeps a block from before the capture out of the cache, since replays may read it.
+  void keep(void* block) { kept_.push_back(block); }
+
+  struct RandomBlocks {
+    const gpu::RandomPosition* replayed;  ///< on the card: where each replay's numbers start
+    uint64_t offset;                      ///< from there
+  };
+
+  /// Claims blocks of each replay's share of a generator's stream.
+  RandomBlocks reserve(Generator& generator, uint64_t blocks);
+
+ private:
+  struct RandomUse {
+    Generator* generator;
+    gpu::RandomPosition* position;
+    uint64_t blocks;
+  };
+
+  cuda::Stream last_used_on_;
+  cuda::Stream capturing_on_;
+  cudaGraphExec_t executable_ = nullptr;
+  std::vector<void*> kept_;
+  std::vector<RandomUse> random_uses_;
+};
+
+}  // namespace retape::cuda_backend

@@ -1,0 +1,108 @@
+#include "launch.h"
+
+#include <algorithm>
+#include <bit>
+#include <map>
+#include <mutex>
+#include <shared_mutex>
+#include <tuple>
+
+#include "compiler.h"
+
+namespace retape::cuda_backend {
+namespace {
+
+constexpr int64_t warp = 32;
+
+int64_t power_of_two_for(int64_t count, int64_t most) {
+  return static_cast<int64_t>(std::bit_ceil<uint64_t>(std::min(count, most)));
+}
+
+cudaKernel_t load(const Kernel& kernel, size_t argument_bytes, int capability) {
+  std::string parameters;
+  for (int i = 0; i < kernel.count; ++i) {
+    parameters += fmt::format("{}{}", i > 0 ? ", " : "", kernel.parameters[i]);
+  }
+  const std::string entry =
+      fmt::format("retape_{}{}{}", kernel.name, *kernel.label ? "_" : "", kernel.label);
+  const std::string source = fmt::format(
+      "#include \"{}\"\n"
+      "using Chosen = retape::gpu::{}<{}>;\n"
+      "static_assert(sizeof(Chosen::Arguments) == {});\n"
+      "RETAPE_ENTRY({}, Chosen)\n",
+      kernel.header, kernel.name, parameters, argument_bytes, entry);
+  // Never freed, since CUDA may load the code into a card only when the kernel first runs there.
+  const auto* code = new std::string(compile(source, capability));
+  cudaLibrary_t library = nullptr;
+  check(cudaLibraryLoadData(&library, code->c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0),
+        "loading a kernel");
+  cudaKernel_t loaded = nullptr;
+  check(cudaLibraryGetKernel(&loaded, library, entry.c_str()), "loading a kernel");
+  return loaded;
+}
+
+cudaKernel_t find_or_load(const Kernel& kernel, size_t argument_bytes, int capability) {
+  using Key = std::tuple<const char*, std::array<int, 4>, int>;
+  static auto* const mutex = new std::shared_mutex;
+  static auto* const loaded = new std::map<Key, cudaKernel_t>;
+  const Key key{kernel.name, kernel.parameters, capability};
+  {
+    const std::shared_lock lock(*mutex);
+    if (const auto found = loaded->find(key); found != loaded->end()) return found->second;
+  }
+  // Compiled without the lock, so that other threads can go on launching.
+  cudaKernel_t fresh = load(kernel, argument_bytes, capability);
+  const std::lock_guard lock(*mutex);
+  return loaded->emplace(key, fresh).first->second;
+}
+
+}  // namespace
+
+void launch(const OnDevice& on, const Kernel& kernel, const Geometry& geometry,
+            const void* arguments, size_t bytes) {
+  void* list[] = {const_cast<void*>(arguments)};
+  check(cudaLaunchKernel(find_or_load(kernel, bytes, card(on.device()).capability), geometry.grid,
+                         geometry.block, list, 0, on.stream()),
+        kernel.name);
+}
+
+unsigned grid_size(const OnDevice& on, int64_t wanted) {
+  return static_cast<unsigned>(
+      std::clamp<int64_t>(wanted, 1, 64 * card(on.device()).multiprocessors));
+}
+
+Geometry threads_for(const OnDevice& on, int64_t count) {
+  const int64_t threads = std::max(power_of_two_for(count, gpu::max_threads), warp);
+  return {grid_size(on, divided_up(count, threads)), static_cast<unsigned>(threads)};
+}
+
+// Whatever runs along memory gets a warp's width first, so that loads are coalesced.
+Teams::Teams(int64_t items, int64_t length, bool interleaved) : interleaved(interleaved) {
+  const int64_t wanted = divided_up(length, 4);
+  if (interleaved) {
+    const bool items_fill_card = items >= 1024 * gpu::max_threads;
+    size = items_fill_card
+               ? 1
+               : power_of_two_for(wanted, gpu::max_threads / power_of_two_for(items, warp));
+  } else {
+    size = std::max(power_of_two_for(wanted, gpu::max_threads), power_of_two_for(length, warp));
+  }
+  in_block = power_of_two_for(items, gpu::max_threads / size);
+  blocks = divided_up(items, in_block);
+  share = divided_up(length, size);
+}
+
+Geometry Teams::geometry(const OnDevice& on, int64_t pieces) const {
+  const auto members = static_cast<unsigned>(size);
+  const auto teams = static_cast<unsigned>(in_block);
+  return {dim3(grid_size(on, blocks), static_cast<unsigned>(pieces)),
+          interleaved ? dim3(teams, members) : dim3(members, teams)};
+}
+
+// A member's share is also kept short, which bounds the rounding error of its running total.
+int64_t Teams::pieces(int64_t most) const {
+  const int64_t to_fill_card = std::min(1024 / blocks, share / 16);
+  return std::clamp<int64_t>(std::max(to_fill_card, divided_up(share, 1024)), 1, most);
+}
+
+}  // namespace retape::cuda_backend

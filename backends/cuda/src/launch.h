@@ -1,0 +1,100 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "context.h"
+#include "kernels/arguments.h"
+#include "retape/core/plan.h"
+
+namespace retape::cuda_backend {
+
+using kernels::Plan;
+
+/// An instance of a kernel template in kernels/. It is compiled when it is first launched.
+struct Kernel {
+  template <class... Parameters>
+  Kernel(const char* header, const char* name, Parameters... parameters)
+      : header(header),
+        name(name),
+        parameters{static_cast<int>(parameters)...},
+        count(sizeof...(Parameters)) {}
+
+  const char* header;  ///< this and the name are literals
+  const char* name;
+  std::array<int, 4> parameters;
+  int count;
+  const char* label = "";  ///< added to the name that a profiler shows
+};
+
+struct Geometry {
+  dim3 grid;
+  dim3 block;
+};
+
+void launch(const OnDevice& on, const Kernel& kernel, const Geometry& geometry,
+            const void* arguments, size_t bytes);
+
+template <class Arguments>
+void launch(const OnDevice& on, const Kernel& kernel, const Geometry& geometry,
+            const Arguments& arguments) {
+  static_assert(sizeof(Arguments) <= 4096);
+  launch(on, kernel, geometry, &arguments, sizeof(Arguments));
+}
+
+constexpr int64_t divided_up(int64_t count, int64_t by) { return (count + by - 1) / by; }
+
+/// A grid of `wanted` blocks, or of as many as fill the card several times; kernels loop for more.
+unsigned grid_size(const OnDevice& on, int64_t wanted);
+
+/// One thread for each of `count` items.
+Geometry threads_for(const OnDevice& on, int64_t count);
+
+template <class Arguments>
+void launch_over(const OnDevice& on, const Kernel& kernel, int64_t count,
+                 const Arguments& arguments) {
+  launch(on, kernel, threads_for(on, count), arguments);
+}
+
+/// The shape of a block of gpu::Team, which depends on the sizes alone.
+struct Teams {
+  /// For `items` of `length` elements each.
+  Teams(int64_t items, int64_t length, bool interleaved);
+
+  Geometry geometry(const OnDevice& on, int64_t pieces = 1) const;
+
+  /// Into how many pieces, up to `most`, to cut each item so that there is work for a large card.
+  int64_t pieces(int64_t most) const;
+
+  bool interleaved;
+  int64_t size;
+  int64_t in_block;
+  int64_t blocks;
+  int64_t share;  ///< the elements for one member
+};
+
+/// A plan as kernels take it. Operands on the host get no address.
+template <int Operands>
+gpu::Walk<Operands> walk_of(const Plan& plan) {
+  RETAPE_CHECK(plan.rank <= gpu::max_dims, DeviceError,
+               "a kernel on {} takes at most {} dims that do not merge, got {}", plan.device,
+               gpu::max_dims, plan.rank);
+  gpu::Walk<Operands> walk{};
+  walk.count = plan.numel;
+  walk.rank = plan.rank;
+  for (int i = 0; i < plan.count; ++i) {
+    if (!plan.operands[i].on_host) walk.data[i] = reinterpret_cast<char*>(plan.operands[i].data);
+    for (int d = 0; d < plan.rank; ++d) {
+      walk.sizes[d] = plan.sizes[d];
+      walk.strides[d][i] = plan.strides[d][i];
+    }
+  }
+  return walk;
+}
+
+inline gpu::Int64* integers_of(const Tensor& tensor) {
+  return static_cast<gpu::Int64*>(tensor.data_ptr());
+}
+
+}  // namespace retape::cuda_backend

@@ -1,0 +1,42 @@
+// Own kernels, since cuDNN's pooling has no dilation and gives no positions.
+
+#include "install.h"
+#include "launch.h"
+#include "retape/kernels/network.h"
+
+namespace retape::cuda_backend {
+namespace {
+
+int64_t plane_size(const Tensor& planes) { return planes.size(-2) * planes.size(-1); }
+
+void max_pool2d(const Tensor& result, const Tensor& positions, const Tensor& input,
+                kernels::Window rows, kernels::Window columns) {
+  const auto axis = [&](int64_t dim, kernels::Window window) -> gpu::PoolAxis {
+    return {input.size(dim), result.size(dim), window.size,
+            window.stride,   window.padding,   window.dilation};
+  };
+  launch_over(OnDevice(input), {"pooling.h", "MaxPool", input.dtype()}, result.numel(),
+              gpu::PoolArguments{result.data_ptr(), positions.data_ptr<int32_t>(), input.data_ptr(),
+                                 result.numel(), axis(-2, rows), axis(-1, columns)});
+}
+
+void max_pool2d_backward(const Tensor& input_grad, const Tensor& grad, const Tensor& positions) {
+  input_grad.zero_();
+  if (cuda::is_deterministic()) {
+    input_grad.flatten(-2).scatter_add_(-1, positions.flatten(-2), grad.flatten(-2));
+    return;
+  }
+  launch_over(
+      OnDevice(grad), {"pooling.h", "Unpool", grad.dtype()}, grad.numel(),
+      gpu::UnpoolArguments{input_grad.data_ptr(), grad.data_ptr(), positions.data_ptr<int32_t>(),
+                           grad.numel(), plane_size(input_grad), plane_size(grad)});
+}
+
+}  // namespace
+
+void install_pooling() {
+  kernels::max_pool2d.set(DeviceType::cuda, max_pool2d);
+  kernels::max_pool2d_backward.set(DeviceType::cuda, max_pool2d_backward);
+}
+
+}  // namespace retape::cuda_backend

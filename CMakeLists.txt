@@ -38,7 +38,11 @@ retape_add_layer(diagnostics)
 
 # What a backend may include: core and the kernel contract.
 add_library(retape_contract INTERFACE)
-target_include_directories(retape_contract INTERFACE core/include ops/contract)
+add_library(retape::contract ALIAS retape_contract)
+set_target_properties(retape_contract PROPERTIES EXPORT_NAME contract)
+target_include_directories(retape_contract INTERFACE
+  "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/core/include;${PROJECT_SOURCE_DIR}/ops/contract>"
+  "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
 target_link_libraries(retape_contract INTERFACE fmt::fmt)
 target_link_libraries(retape_ops PRIVATE retape_contract)
 target_link_libraries(retape_nn PRIVATE retape_contract)

@@ -4,7 +4,7 @@ include(CMakePackageConfigHelpers)
 
 set(retape_package_folder "${CMAKE_INSTALL_LIBDIR}/cmake/retape")
 
-install(TARGETS retape EXPORT retape-targets)
+install(TARGETS retape retape_contract EXPORT retape-targets)
 install(TARGETS retape_cpu LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}")
 install(DIRECTORY "${PROJECT_SOURCE_DIR}/ops/contract/" TYPE INCLUDE)
 install(EXPORT retape-targets NAMESPACE retape:: DESTINATION "${retape_package_folder}")

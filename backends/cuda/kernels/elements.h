@@ -1,6 +1,7 @@
 #pragma once
 
 #include "arguments.h"
+#include "retape/pointwise/function.h"
 
 // The twelve dtypes as they lie in memory. Kernels name them by their number in DType.
 
@@ -38,10 +39,7 @@ template <int DType>
 using Computed = typename Nth<DType, int, int, int, int, int, Int64, float, float, float, double,
                               Pair<double>, Pair<double>>::Type;
 
-template <class A, class B>
-inline constexpr bool same = false;
-template <class A>
-inline constexpr bool same<A, A> = true;
+using pointwise::same;
 
 template <class T>
 inline constexpr bool is_float = same<T, float> || same<T, double>;
@@ -50,9 +48,7 @@ inline constexpr bool is_pair = same<T, Pair<float>> || same<T, Pair<double>>;
 
 template <class To, class From>
 To from_bits(From from) {
-  To to;
-  memcpy(&to, &from, sizeof(To));
-  return to;
+  return __builtin_bit_cast(To, from);
 }
 
 #ifdef __CUDA_ARCH__

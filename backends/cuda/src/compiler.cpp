@@ -64,7 +64,9 @@ std::string run_nvrtc(const std::string& source, int capability) {
   const int target = target_for(capability);
   const bool exact = target == capability;
   const std::string architecture = fmt::format("-arch={}_{}", exact ? "sm" : "compute", target);
-  const char* options[] = {architecture.c_str(), "-std=c++20", "-default-device"};
+  // The shared headers carry an attribute and a pragma that are meant for the host's compiler.
+  const char* options[] = {architecture.c_str(), "-std=c++20", "-default-device",
+                           "-diag-suppress=1097,161"};
   const nvrtcResult status = nvrtcCompileProgram(program, std::size(options), options);
   RETAPE_CHECK(status == NVRTC_SUCCESS, DeviceError, "NVRTC cannot compile this kernel:\n{}\n{}",
                source, fetch(program, nvrtcGetProgramLogSize, nvrtcGetProgramLog).c_str());

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <fmt/core.h>
-
 #include <stdexcept>
 #include <string>
 
 #include "retape/core/api.h"
+#include "retape/core/format.h"
 
 namespace retape {
 

@@ -1,5 +1,10 @@
 #pragma once
 
+// nvcc cannot run fmt's check of format strings at compile time.
+#if defined(__CUDACC__) && !defined(FMT_CONSTEVAL)
+#define FMT_CONSTEVAL
+#endif
+
 #include <fmt/core.h>
 
 #include <iosfwd>
@@ -13,7 +18,7 @@ struct ToStringFormatter {
 
   template <class T, class Context>
   auto format(const T& value, Context& context) const {
-    return fmt::format_to(context.out(), "{}", to_string(value));
+    return fmt::format_to(context.out(), fmt::runtime("{}"), to_string(value));
   }
 };
 

@@ -25,7 +25,7 @@ inline constexpr double pi = 3.14159265358979323846;
 inline constexpr double sqrt_pi = 1.77245385090551602730;
 inline constexpr double ln2 = 0.69314718055994530942;
 inline constexpr double ln10 = 2.30258509299404568402;
-inline constexpr double not_a_number = __builtin_nan("");
+inline constexpr double not_a_number = __builtin_bit_cast(double, 0x7ff8000000000000ULL);
 
 /// The categories of promoted dtype that a function accepts.
 enum Domain : unsigned char {
@@ -114,16 +114,21 @@ struct Part {
   }
 };
 
+template <class A, class B>
+inline constexpr bool same = false;
+template <class A>
+inline constexpr bool same<A, A> = true;
+
 template <class... Functions>
 struct List {
   static constexpr int size = sizeof...(Functions);
 
   template <class F>
-  static constexpr bool contains = (__is_same(F, Functions) || ...);
+  static constexpr bool contains = (same<F, Functions> || ...);
 
   template <class F>
   static consteval int index_of() {
-    const bool matches[] = {__is_same(F, Functions)...};
+    const bool matches[] = {same<F, Functions>...};
     int index = 0;
     while (!matches[index]) ++index;
     return index;

@@ -1,0 +1,140 @@
+// A whole backend for the device "external", and the guide to writing one.
+//
+// A backend is a shared library named libretape_external.so that does three things:
+//
+//   1. It exports retape_backend, which checks the version and returns a kernels::Backend.
+//   2. That object allocates, frees and copies the device's memory.
+//   3. It fills the tables in retape/kernels/, each of which says what its kernel must do. Ops have
+//      checked the arguments and allocated the results. A table left empty throws when it is used,
+//      so a backend can grow one kernel at a time; `copy` and `map` go a long way.
+//
+// This device is host memory behind addresses that fault if the host reads them, as a card's would.
+// Its kernels translate the addresses and let the CPU's kernels do the work.
+
+#include <retape/core/backend.h>
+#include <retape/core/make.h>
+#include <retape/kernels/indexing.h>
+#include <retape/kernels/network.h>
+#include <retape/kernels/pointwise.h>
+#include <retape/kernels/products.h>
+#include <retape/kernels/random.h>
+#include <retape/kernels/reduction.h>
+
+#include <cstring>
+#include <vector>
+
+namespace {
+
+using namespace retape;
+using namespace retape::kernels;
+
+/// Turns a host address into a device address, or back. No program has memory with this bit set.
+std::byte* flipped(const void* address) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return reinterpret_cast<std::byte*>(reinterpret_cast<uintptr_t>(address) ^ (uintptr_t{1} << 55));
+}
+
+// ---- Each kind of kernel argument, as the CPU needs it
+
+template <class Plain>
+Plain& on_host(Plain& argument) {
+  return argument;
+}
+
+Tensor on_host(const Tensor& tensor) {
+  if (!tensor.defined()) return {};
+  RETAPE_CHECK(!tensor.device().is_cpu(), DeviceError, "a kernel on external got a tensor on cpu");
+  const detail::Storage& storage = *tensor.impl().storage;
+  return detail::make_over(
+      detail::Storage::borrow(flipped(storage.data()), storage.bytes(), {}, false, nullptr, nullptr),
+      tensor.dtype(), tensor.shape(), tensor.stride(), tensor.storage_offset());
+}
+
+// A plain number stays on the host, also beside operands on a device.
+Plan on_host(const Plan& plan) {
+  Plan translated = plan;
+  translated.device = {};
+  for (Plan::Operand& operand : std::span(translated.operands, plan.count)) {
+    if (!std::exchange(operand.on_host, true)) operand.data = flipped(operand.data);
+  }
+  return translated;
+}
+
+ReductionPlan on_host(const ReductionPlan& plan) {
+  ReductionPlan translated = plan;
+  translated.kept = on_host(plan.kept);
+  translated.reduced = on_host(plan.reduced);
+  return translated;
+}
+
+ConvolutionTensors on_host(const ConvolutionTensors& t) {
+  return {on_host(t.input), on_host(t.weight), on_host(t.bias), on_host(t.output)};
+}
+
+ClassScores on_host(const ClassScores& scores) {
+  return {on_host(scores.logits), on_host(scores.target), scores.ignore_index};
+}
+
+AdamSettings on_host(const AdamSettings& s) {
+  return {on_host(s.lr), s.beta1, s.beta2, s.eps, s.weight_decay};
+}
+
+std::vector<AdamState> on_host(std::span<const AdamState>& states) {
+  std::vector<AdamState> translated;
+  for (const AdamState& s : states) {
+    translated.push_back({on_host(s.parameter), on_host(s.grad), on_host(s.exp_avg),
+                          on_host(s.exp_avg_sq), on_host(s.step)});
+  }
+  return translated;
+}
+
+// ---- Kernels
+
+template <auto& table, class Result, class... Arguments>
+void install(Table<Result(Arguments...)>& /*for_its_signature*/) {
+  table.set(DeviceType::external, [](Arguments... arguments) -> Result {
+    const auto on_cpu = table.on(*Operand(0));
+    if constexpr (std::is_void_v<Result>) {
+      on_cpu(on_host(arguments)...);
+    } else {
+      return on_cpu(on_host(arguments)...).to(DeviceType::external);
+    }
+  });
+}
+
+template <auto&... tables>
+void install_all() {
+  (install<tables>(tables), ...);
+}
+
+class External final : public Backend {
+ public:
+  void install_kernels() override {
+    install_all<map, kernels::copy, arange, reduce, scan, arg_extreme, argsort, search_sorted, softmax,
+                softmax_backward, add_offsets, take, put, nonzero, uniform, normal, random_integers,
+                gemm, convolution, convolution_backward, max_pool2d, max_pool2d_backward,
+                cross_entropy, cross_entropy_backward, adam>();
+  }
+
+  int device_count() override { return 1; }
+
+  void* allocate(size_t bytes, int /*device*/) override { return flipped(detail::allocate(bytes)); }
+
+  void deallocate(void* block, size_t bytes, int /*device*/) noexcept override {
+    detail::deallocate(flipped(block), bytes);
+  }
+
+  void copy(void* to, Device to_device, const void* from, Device from_device, size_t bytes) override {
+    std::memcpy(to_device.is_cpu() ? to : flipped(to), from_device.is_cpu() ? from : flipped(from), bytes);
+  }
+
+  // Its kernels are done when they return, so there is nothing to wait for.
+  void synchronize(int /*device*/) override {}
+};
+
+}  // namespace
+
+Backend* retape_backend(int version) {
+  static External backend;
+  return version == plugin_version ? &backend : nullptr;
+}

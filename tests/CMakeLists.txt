@@ -2,6 +2,7 @@ find_package(doctest REQUIRED)
 find_package(Threads REQUIRED)
 
 file(GLOB test_sources CONFIGURE_DEPENDS */*_test.cpp support/*.cpp ops/samples/*.cpp)
+list(FILTER test_sources EXCLUDE REGEX "/tests/cuda/")
 retape_add_program(retape_tests ${test_sources})
 target_include_directories(retape_tests PRIVATE .)
 target_link_libraries(retape_tests PRIVATE doctest::doctest retape_contract Threads::Threads ZLIB::ZLIB)
@@ -24,6 +25,16 @@ foreach(folder ops backends)
   retape_add_cases(${folder}.avx2 ${folder} RETAPE_CPU_ISA=avx2 ONEDNN_MAX_CPU_ISA=AVX2)
   retape_add_cases(${folder}.baseline ${folder} RETAPE_CPU_ISA=baseline ONEDNN_MAX_CPU_ISA=SSE41)
 endforeach()
+
+# The cases that are not about the host run again with another default device.
+set(device_folders ops autograd nn diagnostics)
+if(TARGET retape_external)
+  add_dependencies(retape_tests retape_external)
+  foreach(folder IN LISTS device_folders)
+    retape_add_cases(${folder}.external ${folder}
+      RETAPE_TEST_DEVICE=external "RETAPE_BACKEND_PATH=$<TARGET_FILE_DIR:retape_external>")
+  endforeach()
+endif()
 
 file(GLOB test_projects CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(file IN LISTS test_projects)

@@ -45,9 +45,10 @@ Tensor on_host(const Tensor& tensor) {
   if (!tensor.defined()) return {};
   RETAPE_CHECK(!tensor.device().is_cpu(), DeviceError, "a kernel on external got a tensor on cpu");
   const detail::Storage& storage = *tensor.impl().storage;
-  return detail::make_over(
-      detail::Storage::borrow(flipped(storage.data()), storage.bytes(), {}, false, nullptr, nullptr),
-      tensor.dtype(), tensor.shape(), tensor.stride(), tensor.storage_offset());
+  return detail::make_over(detail::Storage::borrow(flipped(storage.data()), storage.bytes(), {},
+                                                   false, nullptr, nullptr),
+                           tensor.dtype(), tensor.shape(), tensor.stride(),
+                           tensor.storage_offset());
 }
 
 // A plain number stays on the host, also beside operands on a device.
@@ -110,10 +111,10 @@ void install_all() {
 class External final : public Backend {
  public:
   void install_kernels() override {
-    install_all<map, kernels::copy, arange, reduce, scan, arg_extreme, argsort, search_sorted, softmax,
-                softmax_backward, add_offsets, take, put, nonzero, uniform, normal, random_integers,
-                gemm, convolution, convolution_backward, max_pool2d, max_pool2d_backward,
-                cross_entropy, cross_entropy_backward, adam>();
+    install_all<map, kernels::copy, arange, reduce, scan, arg_extreme, argsort, search_sorted,
+                softmax, softmax_backward, add_offsets, take, put, nonzero, uniform, normal,
+                random_integers, gemm, convolution, convolution_backward, max_pool2d,
+                max_pool2d_backward, cross_entropy, cross_entropy_backward, adam>();
   }
 
   int device_count() override { return 1; }
@@ -124,8 +125,10 @@ class External final : public Backend {
     detail::deallocate(flipped(block), bytes);
   }
 
-  void copy(void* to, Device to_device, const void* from, Device from_device, size_t bytes) override {
-    std::memcpy(to_device.is_cpu() ? to : flipped(to), from_device.is_cpu() ? from : flipped(from), bytes);
+  void copy(void* to, Device to_device, const void* from, Device from_device,
+            size_t bytes) override {
+    std::memcpy(to_device.is_cpu() ? to : flipped(to), from_device.is_cpu() ? from : flipped(from),
+                bytes);
   }
 
   // Its kernels are done when they return, so there is nothing to wait for.

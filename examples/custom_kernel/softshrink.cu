@@ -33,7 +33,9 @@ struct Softshrink {
     return y;
   }
   static void save(rt::Saver& saver) { saver.output(); }
-  static rt::TensorList backward(const rt::Context& c) { return rt::where(c.output() != 0, c.grad(), 0); }
+  static rt::TensorList backward(const rt::Context& c) {
+    return rt::where(c.output() != 0, c.grad(), 0);
+  }
 };
 
 int main() try {

@@ -2,4 +2,46 @@ if(NOT TARGET retape_cuda)
   return()
 endif()
 
-add_subdirectory(simulator)
+option(RETAPE_TEST_ON_GPU "Run the CUDA tests on a real card instead of the simulator" OFF)
+if(NOT RETAPE_TEST_ON_GPU)
+  add_subdirectory(simulator)
+  set(machine "${PROJECT_BINARY_DIR}/bin/simulated")
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS *_test.cpp ../support/*.cpp)
+retape_add_program(cuda_tests ${sources})
+target_include_directories(cuda_tests PRIVATE ..)
+target_link_libraries(cuda_tests PRIVATE doctest::doctest retape_contract Threads::Threads)
+target_compile_options(cuda_tests PRIVATE -O0)
+target_compile_definitions(cuda_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+add_dependencies(cuda_tests retape_cuda)
+
+# add_card_test(NAME COMMAND...), where the command may start with settings for the environment.
+function(add_card_test name)
+  add_test(NAME ${name} COMMAND ${machine} env OMP_WAIT_POLICY=passive ${ARGN})
+  set_tests_properties(${name} PROPERTIES
+    LABELS cuda TIMEOUT 3000 FAIL_REGULAR_EXPRESSION "test cases: +0 ")
+endfunction()
+
+list(FILTER sources INCLUDE REGEX "_test.cpp$")
+foreach(file IN LISTS sources)
+  cmake_path(GET file STEM stem)
+  string(REPLACE _test "" topic ${stem})
+  add_card_test(cuda.${topic} $<TARGET_FILE:cuda_tests> "--source-file=*/${stem}.cpp")
+endforeach()
+
+foreach(folder IN LISTS device_folders)
+  add_card_test(${folder}.cuda RETAPE_TEST_DEVICE=cuda $<TARGET_FILE:retape_tests>
+                "--source-file=*tests/${folder}/*")
+endforeach()
+
+add_card_test(cuda.disk_cache "${CMAKE_CURRENT_SOURCE_DIR}/disk_cache_test"
+              $<TARGET_FILE:cuda_tests> "--test-case=a result outlives its graph")
+
+retape_add_program(without_card without_card.cpp)
+add_dependencies(without_card retape_cuda)
+add_test(NAME cuda.without_card COMMAND env CUDA_VISIBLE_DEVICES= $<TARGET_FILE:without_card>)
+
+if(RETAPE_TEST_ON_GPU AND TARGET softshrink)
+  add_card_test(cuda.custom_kernel $<TARGET_FILE:softshrink>)
+endif()

@@ -144,6 +144,27 @@ TEST_CASE("16-bit results and gradients match float64") {
   });
 }
 
+TEST_CASE("the default device and the CPU agree") {
+  const Device device = get_default_device();
+  if (device.is_cpu()) return;
+  all_samples();
+  // An op that forgets to pass its device on now makes a CPU tensor, and fails.
+  const OnHost on_host;
+  const std::pair<DType, Tolerance> precisions[] = {
+      {float64, {1e-10, 1e-11}}, {float32, {1e-5, 1e-5}}, {float16, {4e-3, 1e-2}}};
+  for_each_sample([&](const Sample& sample) {
+    for (const auto& [dtype, tolerance] : precisions) {
+      const auto on = [&, dtype = dtype](Device place) {
+        const auto moved = [&](const Tensor& x) {
+          return x.to(place, x.is_floating_point() ? dtype : x.dtype());
+        };
+        return results_and_gradients(sample, leaves(sample, moved));
+      };
+      check_all_close(on(device), on(Device()), tolerance);
+    }
+  });
+}
+
 TEST_CASE("strides do not change results or gradients") {
   const auto reversed_with_gaps = [](const Tensor& x) {
     Strides strides;

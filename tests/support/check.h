@@ -22,14 +22,29 @@ struct Tolerance {
 
 inline constexpr Tolerance exactly = {0, 0};
 
-/// What keeps `actual` from having the shape, dtype and values of `expected`, or "". NaN equals NaN.
+/// What keeps `actual` from having the shape, dtype and values of `expected`, or "". NaN equals
+/// NaN.
 std::string mismatch(const Tensor& actual, const Tensor& expected, Tolerance tolerance = {});
+
+/// Makes the CPU the default device until the end of the scope, for a case that reads host memory.
+class OnHost {
+ public:
+  OnHost() { set_default_device({}); }
+  OnHost(const OnHost&) = delete;
+  OnHost& operator=(const OnHost&) = delete;
+  ~OnHost() { set_default_device(previous_); }
+
+ private:
+  Device previous_ = get_default_device();
+};
 
 /// The message of the E that `body` throws. Any other exception passes through.
 template <class E>
 std::string message_of(FunctionRef<void()> body) {
   try {
     body();
+    // A card reports a bad index only when the host next waits for it.
+    if (get_default_device().type() == DeviceType::cuda) cuda::synchronize();
   } catch (const E& error) {
     return error.what();
   }
@@ -44,7 +59,8 @@ std::string message_of(FunctionRef<void()> body) {
 #define CHECK_SAME(...) CHECK_CLOSE(__VA_ARGS__, ::retape::testing::exactly)
 
 /// Checks that an expression throws rt::Type with `text` in its message.
-#define CHECK_ERROR(Type, text, ...)                                                           \
-  CHECK_EQ(::retape::testing::message_of<::retape::Type>([&] { static_cast<void>(__VA_ARGS__); }) \
-               .c_str(),                                                                       \
+#define CHECK_ERROR(Type, text, ...)                           \
+  CHECK_EQ(::retape::testing::message_of<::retape::Type>([&] { \
+             static_cast<void>(__VA_ARGS__);                   \
+           }).c_str(),                                         \
            doctest::Contains(text))

@@ -1,8 +1,8 @@
 #pragma once
 
-// nvcc cannot run fmt's check of format strings at compile time.
-#if defined(__CUDACC__) && !defined(FMT_CONSTEVAL)
-#define FMT_CONSTEVAL
+// fmt 9 turns constexpr off for nvcc, and then does not compile as C++20.
+#if defined(__NVCC__) && !defined(FMT_USE_CONSTEXPR)
+#define FMT_USE_CONSTEXPR 1
 #endif
 
 #include <fmt/core.h>
@@ -18,7 +18,7 @@ struct ToStringFormatter {
 
   template <class T, class Context>
   auto format(const T& value, Context& context) const {
-    return fmt::format_to(context.out(), fmt::runtime("{}"), to_string(value));
+    return fmt::format_to(context.out(), "{}", to_string(value));
   }
 };
 

@@ -1,0 +1,155 @@
+// Brings a convolution's tensors into a size, dtype and layout that cuDNN accepts.
+
+#include "convolution_plan.h"
+#include "install.h"
+#include "per_thread.h"
+#include "retape/kernels/products.h"
+
+namespace retape::cuda_backend {
+namespace {
+
+using kernels::ConvolutionGeometry;
+using kernels::ConvolutionTensors;
+
+struct Pass {
+  Target target;
+  const ConvolutionGeometry& geometry;
+  Tensor input;
+  Tensor weight;
+  Tensor output;
+
+  const Tensor& written() const {
+    return target == Target::output ? output : target == Target::input ? input : weight;
+  }
+};
+
+int narrowed(int64_t number) {
+  RETAPE_CHECK(number <= largest_library_size, ShapeError,
+               "convolution: on cuda a stride, padding or dilation is at most {}, got {}",
+               largest_library_size, number);
+  return static_cast<int>(number);
+}
+
+/// A list that ends with an entry for each spatial dim, of which `most` leaves room for three.
+/// cuDNN has no convolution over one dim, so a list for one gets an entry for a height.
+template <int most>
+std::array<int, most> as_ints(Shape list, int64_t height) {
+  if (list.size() == most - 2) list.insert(list.size() - 1, height);
+  std::array<int, most> ints{};
+  std::ranges::transform(list, ints.begin(), narrowed);
+  return ints;
+}
+
+ConvolutionProblem problem_of(const Pass& pass, DType dtype, bool channels_last) {
+  return {.target = pass.target,
+          .dtype = dtype,
+          .channels_last = channels_last,
+          .allows_tf32 = dtype == float32 && cuda::get_allow_tf32().convolution,
+          .is_deterministic = cuda::is_deterministic(),
+          .rank = std::max(4, static_cast<int>(pass.input.dim())),
+          .groups = narrowed(pass.geometry.groups),
+          .input = as_ints<5>(pass.input.shape(), 1),
+          .weight = as_ints<5>(pass.weight.shape(), 1),
+          .output = as_ints<5>(pass.output.shape(), 1),
+          .stride = as_ints<3>(pass.geometry.stride, 1),
+          .padding = as_ints<3>(pass.geometry.padding, 0),
+          .dilation = as_ints<3>(pass.geometry.dilation, 1)};
+}
+
+/// Returns false, and says why in `refusal`, if cuDNN has no algorithm for this dtype and layout.
+bool try_as(const Pass& pass, DType dtype, bool channels_last, std::string& refusal) {
+  const OnDevice on(pass.output);
+  ConvolutionPlan& plan = PlanCache<ConvolutionProblem, ConvolutionPlan>::find(
+      on, problem_of(pass, dtype, channels_last));
+  if (plan.has_candidates()) {
+    const auto prepare = [&](const Tensor& tensor, Target role) {
+      return (role == pass.target ? dnn::to_write : dnn::to_read)(tensor, dtype, channels_last);
+    };
+    const Pass ready{pass.target, pass.geometry, prepare(pass.input, Target::input),
+                     prepare(pass.weight, Target::weight), prepare(pass.output, Target::output)};
+    if (plan.run(on, {ready.input.data_ptr(), ready.weight.data_ptr(), ready.output.data_ptr()})) {
+      dnn::write_back(pass.written(), ready.written());
+      return true;
+    }
+  }
+  refusal = plan.refusal();
+  return false;
+}
+
+int64_t elements_to_copy(const Pass& pass, bool channels_last) {
+  int64_t count = 0;
+  for (const Tensor* tensor : {&pass.input, &pass.weight, &pass.output}) {
+    if (!dnn::is_ready(*tensor, tensor->dtype(), channels_last)) count += tensor->numel();
+  }
+  return count;
+}
+
+void run_whole(const Pass& pass) {
+  const DType dtype = pass.output.dtype();
+  const DType wide = detail::widened(dtype);
+  // All three tensors have one layout, and for float64 cuDNN is reliable only in the plain one.
+  const bool channels_last =
+      dtype != float64 && elements_to_copy(pass, true) < elements_to_copy(pass, false);
+  std::string refusal;
+  if (channels_last && try_as(pass, dtype, true, refusal)) return;
+  if (try_as(pass, dtype, false, refusal)) return;
+  if (wide != dtype && try_as(pass, wide, false, refusal)) return;
+  detail::fail<DeviceError>(
+      "convolution: cuDNN has no {}algorithm for an input of shape {} and a weight of shape {} in "
+      "{}: {}",
+      cuda::is_deterministic() ? "deterministic " : "", pass.input.shape(), pass.weight.shape(),
+      dtype, refusal);
+}
+
+/// Takes as many samples at a time as cuDNN can count.
+void run(const Pass& pass) {
+  const int64_t batch = pass.input.size(0);
+  const int64_t sample = std::max(pass.input.numel(), pass.output.numel()) / batch;
+  RETAPE_CHECK(std::max(sample, pass.weight.numel()) <= largest_library_size, ShapeError,
+               "convolution: on cuda the weight and each sample have at most {} elements, but the "
+               "input is {}, the weight {} and the output {}",
+               largest_library_size, pass.input.shape(), pass.weight.shape(), pass.output.shape());
+  const int64_t step = std::min(largest_library_size / sample, largest_library_batch);
+  if (batch <= step) return run_whole(pass);
+
+  const bool sums_parts = pass.target == Target::weight;
+  Tensor total;
+  if (sums_parts) {
+    total = detail::make_like(pass.weight, detail::widened(pass.weight.dtype())).zero_();
+  }
+  for (int64_t first = 0; first < batch; first += step) {
+    run_whole({pass.target, pass.geometry, pass.input.slice(0, first, first + step), pass.weight,
+               pass.output.slice(0, first, first + step)});
+    if (sums_parts) total.add_(pass.weight);
+  }
+  if (sums_parts) pass.weight.copy_(total);
+}
+
+// cuDNN's kernels for the bias are slower than an ordinary addition and sum.
+
+void convolution(const ConvolutionGeometry& geometry, const ConvolutionTensors& tensors) {
+  run({Target::output, geometry, tensors.input, tensors.weight, tensors.output});
+  if (!tensors.bias.defined()) return;
+  Shape per_channel = Shape::filled(tensors.output.dim() - 1, 1);
+  per_channel[0] = tensors.bias.numel();
+  tensors.output.add_(tensors.bias.view(per_channel));
+}
+
+void convolution_backward(const ConvolutionGeometry& geometry, const ConvolutionTensors& grads,
+                          const Tensor& input, const Tensor& weight) {
+  if (grads.input.defined()) run({Target::input, geometry, grads.input, weight, grads.output});
+  if (grads.weight.defined()) run({Target::weight, geometry, input, grads.weight, grads.output});
+  if (!grads.bias.defined()) return;
+  Dims summed = 0;
+  for (int64_t dim = 2; dim < grads.output.dim(); ++dim) summed.push_back(dim);
+  grads.bias.copy_(grads.output.sum(summed));
+}
+
+}  // namespace
+
+void install_convolution() {
+  kernels::convolution.set(DeviceType::cuda, convolution);
+  kernels::convolution_backward.set(DeviceType::cuda, convolution_backward);
+}
+
+}  // namespace retape::cuda_backend

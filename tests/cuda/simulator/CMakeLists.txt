@@ -16,6 +16,7 @@ target_link_options(retape_simulator PRIVATE -fno-sanitize=all)
 # NVIDIA's libraries are opened on first use, since every child process inherits this one.
 target_include_directories(retape_simulator SYSTEM PRIVATE
                            ${CUDAToolkit_INCLUDE_DIRS} "${cuDNN_INCLUDE_DIR}")
+target_include_directories(retape_simulator PRIVATE "${PROJECT_SOURCE_DIR}/core/include")
 target_link_libraries(retape_simulator PRIVATE ${CMAKE_DL_LIBS})
 target_compile_definitions(retape_simulator PRIVATE
   "HOST_COMPILER=\"${RETAPE_SIMULATOR_COMPILER}\""

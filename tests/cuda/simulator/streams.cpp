@@ -176,8 +176,6 @@ void enqueue(cudaStream_t handle, std::function<void()> work) {
   push(stream, {{}, std::move(work)});
 }
 
-bool is_capturing(cudaStream_t stream) { return find_stream(stream).capture != nullptr; }
-
 void forbid_capture(cudaStream_t stream) { forbid_capture(find_stream(stream)); }
 
 void finish_card(int card) {

@@ -11,8 +11,6 @@ namespace simulator {
 /// Queues work on a stream of the current card, or records it if the stream is being captured.
 void enqueue(cudaStream_t stream, std::function<void()> work);
 
-bool is_capturing(cudaStream_t stream);
-
 /// Fails if the stream is being captured, which spoils the capture.
 void forbid_capture(cudaStream_t stream);
 

@@ -45,3 +45,11 @@ add_test(NAME cuda.without_card COMMAND env CUDA_VISIBLE_DEVICES= $<TARGET_FILE:
 if(RETAPE_TEST_ON_GPU AND TARGET softshrink)
   add_card_test(cuda.custom_kernel $<TARGET_FILE:softshrink>)
 endif()
+
+if(NOT RETAPE_TEST_ON_GPU)
+  retape_add_program(simulator_checks simulator_checks.cpp ../support/main.cpp)
+  target_include_directories(simulator_checks PRIVATE ..)
+  target_link_libraries(simulator_checks PRIVATE doctest::doctest CUDA::cudart CUDA::nvrtc)
+  target_compile_options(simulator_checks PRIVATE -O0)
+  add_card_test(cuda.simulator $<TARGET_FILE:simulator_checks>)
+endif()

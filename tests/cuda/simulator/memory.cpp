@@ -71,10 +71,16 @@ void reserve_arenas() {
     arenas[card].range = {round_up(reinterpret_cast<uintptr_t>(pages), huge_page), bytes, card};
     madvise(pointer(arenas[card].range.begin), bytes, MADV_HUGEPAGE);
   }
+}
+
+// Again and again, because test frameworks put their own handler in front for each case.
+void watch_for_faults() {
   struct sigaction action = {};
   action.sa_sigaction = explain_fault;
   action.sa_flags = SA_SIGINFO | SA_ONSTACK;
-  sigaction(SIGSEGV, &action, &previous_fault_action);
+  struct sigaction replaced = {};
+  sigaction(SIGSEGV, &action, &replaced);
+  if (replaced.sa_sigaction != explain_fault) previous_fault_action = replaced;
 }
 
 void set_open(Arena& arena, bool open) {
@@ -84,6 +90,7 @@ void set_open(Arena& arena, bool open) {
     die("cannot change the protection of card %d", arena.range.card);
   }
   arena.is_open = open;
+  if (!open) watch_for_faults();
 }
 
 /// The lowest place that leaves a gap to both neighbours, for an overrun to fall into.

@@ -23,20 +23,13 @@ struct Pass {
   }
 };
 
-int narrowed(int64_t number) {
-  RETAPE_CHECK(number <= largest_library_size, ShapeError,
-               "convolution: on cuda a stride, padding or dilation is at most {}, got {}",
-               largest_library_size, number);
-  return static_cast<int>(number);
-}
-
 /// A list that ends with an entry for each spatial dim, of which `most` leaves room for three.
 /// cuDNN has no convolution over one dim, so a list for one gets an entry for a height.
 template <int most>
 std::array<int, most> as_ints(Shape list, int64_t height) {
   if (list.size() == most - 2) list.insert(list.size() - 1, height);
   std::array<int, most> ints{};
-  std::ranges::transform(list, ints.begin(), narrowed);
+  std::ranges::copy(list, ints.begin());
   return ints;
 }
 
@@ -47,7 +40,7 @@ ConvolutionProblem problem_of(const Pass& pass, DType dtype, bool channels_last)
           .allows_tf32 = dtype == float32 && cuda::get_allow_tf32().convolution,
           .is_deterministic = cuda::is_deterministic(),
           .rank = std::max(4, static_cast<int>(pass.input.dim())),
-          .groups = narrowed(pass.geometry.groups),
+          .groups = static_cast<int>(pass.geometry.groups),
           .input = as_ints<5>(pass.input.shape(), 1),
           .weight = as_ints<5>(pass.weight.shape(), 1),
           .output = as_ints<5>(pass.output.shape(), 1),

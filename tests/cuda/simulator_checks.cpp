@@ -141,6 +141,7 @@ TEST_CASE("a misaligned vector is caught") {
   int* const data = card_ints();
   CHECK_EQ(fate_of(kernel, data + 4), "it survived");
   CHECK_EQ(fate_of(kernel, data + 2), Contains("misaligned"));
+  CHECK_EQ(fate_of(kernel, data + 2), Contains("Kernel = Kernel"));
 }
 
 TEST_CASE("a barrier that only some threads reach is an error") {

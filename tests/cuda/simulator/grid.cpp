@@ -43,7 +43,7 @@ struct {
   alignas(256) char arguments[max_argument_bytes];
 } running;
 
-const char* description() { return running.kernel->entry->description; }
+const char* description() { return running.kernel->entry->description(); }
 
 [[noreturn, gnu::noinline]] void jump(Context& to) { __builtin_longjmp(to.words, 1); }
 

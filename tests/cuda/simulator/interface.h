@@ -10,10 +10,12 @@ struct Triple {
 
 /// A module exports one under each kernel's name.
 struct Entry {
-  const char* description;
+  const char* signature;  ///< of a function template, ending in "[with Kernel = its type]"
   void (*run)(const void* arguments);
   unsigned long argument_bytes;
   unsigned max_threads;
+
+  const char* description() const { return __builtin_strchr(signature, '['); }
 };
 
 }  // namespace simulator

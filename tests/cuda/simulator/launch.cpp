@@ -99,7 +99,7 @@ cudaError_t cudaLaunchKernel(const void* function, dim3 grid, dim3 block, void**
     const Entry& entry = *kernel->entry;
     if (dynamic_shared_bytes != 0) die("dynamic shared memory is not simulated");
     if (entry.argument_bytes > max_argument_bytes) {
-      die("%s has %lu bytes of arguments", entry.description, entry.argument_bytes);
+      die("%s has %lu bytes of arguments", entry.description(), entry.argument_bytes);
     }
     require(fits(grid, {0x7fffffff, 65535, 65535}) && fits(block, {1024, 1024, 64}) &&
                 block.x * block.y * block.z <= std::min(max_block_threads, entry.max_threads),

@@ -7,10 +7,15 @@
 
 #define RETAPE_ENTRY(name, ...)                                                    \
   extern "C" [[gnu::visibility("default")]] constinit const simulator::Entry name{ \
-      #__VA_ARGS__, simulator::run<__VA_ARGS__>, sizeof(__VA_ARGS__::Arguments),   \
-      retape::gpu::max_threads};
+      simulator::signature<__VA_ARGS__>(), simulator::run<__VA_ARGS__>,            \
+      sizeof(__VA_ARGS__::Arguments), retape::gpu::max_threads};
 
 namespace simulator {
+
+template <class Kernel>
+constexpr const char* signature() {
+  return __PRETTY_FUNCTION__;
+}
 
 template <class Kernel>
 void run(const void* arguments) {

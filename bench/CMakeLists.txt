@@ -20,6 +20,10 @@ if(RETAPE_PYTORCH)
   # libtorch needs the newer libstdc++ that lies beside it.
   target_link_directories(bench_libtorch PRIVATE "${RETAPE_PYTORCH}/lib")
   target_link_libraries(bench_libtorch PRIVATE torch_cpu c10)
+  if(EXISTS "${RETAPE_PYTORCH}/lib/libtorch_cuda.so")
+    # Nothing calls it by name; loading it registers its kernels.
+    target_link_libraries(bench_libtorch PRIVATE -Wl,--no-as-needed torch_cuda c10_cuda)
+  endif()
   set_target_properties(bench_libtorch PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   list(APPEND programs bench_libtorch)
 endif()

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "peak.h"
+#include "workload.h"
 
 // Runs bench_retape and bench_libtorch in alternation, so that a machine's changing speed touches
 // both alike. Each measurement is a process of its own: idle OpenMP threads spin, and would take
@@ -21,11 +22,12 @@ namespace bench {
 namespace {
 
 constexpr const char* usage =
-    R"(usage: ./dev bench [--threads N] [--rounds N] [--seconds S] [FILTER...]
+    R"(usage: ./dev bench [--device D] [--threads N] [--rounds N] [--seconds S] [FILTER...]
 
 Times retape beside libtorch, and fails if their results differ.
 
   FILTER       run the workloads whose names contain one of these (default: all)
+  --device D   cpu, or cuda with a libtorch that has it (default: cpu)
   --threads N  threads for each library (default: 2)
   --rounds N   measurements of each workload with each library (default: 5)
   --seconds S  length of one measurement (default: 0.25)
@@ -56,6 +58,11 @@ Options parse(const std::vector<std::string>& arguments) {
     const auto value = [&] { return ++i < arguments.size() ? arguments[i] : std::string(); };
     if (argument == "--threads") {
       options.threads = positive_number<int>(argument, value());
+    } else if (argument == "--device") {
+      const std::string device = value();
+      if (device != "cpu" && device != "cuda")
+        throw std::invalid_argument("--device takes cpu or cuda");
+      setenv("BENCH_DEVICE", device.c_str(), 1);
     } else if (argument == "--rounds") {
       options.rounds = positive_number<int>(argument, value());
     } else if (argument == "--seconds") {
@@ -141,7 +148,7 @@ Outcome compare(const std::string& name, const Options& options) {
   bool agrees = true;
   for (int round = 0; round < options.rounds && agrees; ++round) {
     ours = measure("retape", name, options);
-    if (ours.flops > 0) peaks.push_back(measure_peak(options.threads));
+    if (ours.flops > 0 && device_name() == "cpu") peaks.push_back(measure_peak(options.threads));
     theirs = measure("libtorch", name, options);
     our_times.push_back(ours.seconds);
     their_times.push_back(theirs.seconds);

@@ -21,6 +21,7 @@ constexpr size_t fewest_samples = 5;
 double time_runs(const Job& job, int64_t runs) {
   const auto start = std::chrono::steady_clock::now();
   for (int64_t run = 0; run < runs; ++run) job.run();
+  finish();
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 

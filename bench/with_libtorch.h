@@ -1,12 +1,15 @@
 #pragma once
 
 #include <ATen/Parallel.h>
+#include <torch/cuda.h>
 #include <torch/types.h>
 #include <torch/utils.h>
 
 #include <cstdint>
 #include <utility>
 #include <vector>
+
+#include "workload.h"
 
 // The calls that the two libraries spell differently. with_retape.h has the same names.
 
@@ -15,13 +18,17 @@ namespace bench {
 namespace lib = at;
 using lib::Tensor;
 
+inline at::Device device() { return {device_name()}; }
+inline void wait_for_card() { torch::cuda::synchronize(); }
+inline Tensor normal_noise(const std::vector<int64_t>& shape) { return at::randn(shape, device()); }
+
 template <class T>
 Tensor from_values(const std::vector<T>& values, const std::vector<int64_t>& shape) {
-  return at::tensor(at::ArrayRef<T>(values)).view(shape).clone();
+  return at::tensor(at::ArrayRef<T>(values)).view(shape).to(device()).clone();
 }
 
 inline std::vector<double> values_of(const Tensor& tensor) {
-  const Tensor values = tensor.detach().to(at::kDouble).contiguous();
+  const Tensor values = tensor.detach().cpu().to(at::kDouble).contiguous();
   const double* first = values.data_ptr<double>();
   return {first, first + values.numel()};
 }
@@ -43,7 +50,7 @@ class Adam {
       exp_avgs_.push_back(at::zeros_like(parameter));
       exp_avg_sqs_.push_back(at::zeros_like(parameter));
     }
-    steps_.assign(parameters_.size(), at::zeros({}));
+    steps_.assign(parameters_.size(), at::zeros({}, device()));
   }
 
   void zero_grad() {
@@ -53,7 +60,12 @@ class Adam {
   void step() {
     const torch::NoGradGuard off;
     for (const Tensor& parameter : parameters_) grads_.push_back(parameter.grad());
-    *steps_[0].data_ptr<float>() += 1;  // they are all one tensor
+    // The steps are all one tensor.
+    if (steps_[0].is_cpu()) {
+      *steps_[0].data_ptr<float>() += 1;
+    } else {
+      steps_[0].add_(1);
+    }
     at::_fused_adam_(parameters_, grads_, exp_avgs_, exp_avg_sqs_, {}, steps_, /*lr=*/1e-3,
                      /*beta1=*/0.9, /*beta2=*/0.999, /*weight_decay=*/0, /*eps=*/1e-8,
                      /*amsgrad=*/false, /*maximize=*/false);

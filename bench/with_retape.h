@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "workload.h"
+
 // The calls that the two libraries spell differently. with_libtorch.h has the same names.
 
 namespace bench {
@@ -13,9 +15,15 @@ namespace lib = retape;
 using lib::cross_entropy;
 using lib::Tensor;
 
+inline lib::Device device() { return device_name(); }
+inline void wait_for_card() { lib::cuda::synchronize(); }
+inline Tensor normal_noise(const std::vector<int64_t>& shape) {
+  return lib::randn(shape, {.device = device()});
+}
+
 template <class T>
 Tensor from_values(const std::vector<T>& values, const std::vector<int64_t>& shape) {
-  return lib::tensor(values, shape);
+  return lib::tensor(values, shape, {.device = device()});
 }
 
 inline std::vector<double> values_of(const Tensor& tensor) { return tensor.to_vector<double>(); }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdlib>
 #include <functional>
 #include <string>
 #include <vector>
@@ -25,5 +26,14 @@ struct Workload {
 
 std::vector<Workload> workloads();
 void use_threads(int count);
+
+/// Where the workloads' tensors are, which the environment's BENCH_DEVICE says.
+inline std::string device_name() {
+  const char* name = std::getenv("BENCH_DEVICE");
+  return name ? name : "cpu";
+}
+
+/// Waits for the work that is queued on a card.
+void finish();
 
 }  // namespace bench

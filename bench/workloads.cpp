@@ -83,7 +83,7 @@ Workload kernel(const std::string& name, Tensor (*apply)(const Tensor&)) {
 
 /// The libraries' streams differ, so only the variance can agree, to within its sampling error.
 Job randn() {
-  const auto draw = [] { return lib::randn({4096, 1024}); };
+  const auto draw = [] { return normal_noise({4096, 1024}); };
   const auto variance = [=] {
     const Tensor x = draw();
     return digest((x * x).mean());
@@ -117,5 +117,9 @@ std::vector<Workload> workloads() {
 // clang-format on
 
 void use_threads(int count) { lib::set_num_threads(count); }
+
+void finish() {
+  if (!device().is_cpu()) wait_for_card();
+}
 
 }  // namespace bench

@@ -1,7 +1,6 @@
 find_package(oneDNN REQUIRED)
 find_package(OpenBLAS REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(sleef REQUIRED IMPORTED_TARGET sleef)
+find_package(SLEEF REQUIRED)
 
 retape_sources(vector_sources src/vector)
 retape_sources(sources src)
@@ -12,7 +11,7 @@ target_include_directories(retape_cpu PRIVATE src)
 # Integer arithmetic wraps, as PyTorch's does.
 target_compile_options(retape_cpu PRIVATE -fwrapv -fno-math-errno)
 target_link_libraries(retape_cpu PRIVATE
-  oneDNN::oneDNN OpenBLAS::OpenBLAS PkgConfig::sleef OpenMP::OpenMP_CXX)
+  oneDNN::oneDNN OpenBLAS::OpenBLAS SLEEF::SLEEF OpenMP::OpenMP_CXX)
 
 # Builds src/vector for one instruction set, in a namespace of that name.
 function(retape_add_vector_loops isa)
@@ -23,7 +22,7 @@ function(retape_add_vector_loops isa)
   target_compile_definitions(${target} PRIVATE RETAPE_ISA=${isa})
   target_compile_options(${target} PRIVATE
     -fwrapv -fno-math-errno -ffp-contract=fast -fopenmp-simd ${ARGN})
-  target_link_libraries(${target} PRIVATE retape_contract PkgConfig::sleef)
+  target_link_libraries(${target} PRIVATE retape_contract SLEEF::SLEEF)
   target_sources(retape_cpu PRIVATE $<TARGET_OBJECTS:${target}>)
 endfunction()
 

@@ -30,6 +30,9 @@ foreach(file IN LISTS sources)
   add_card_test(cuda.${topic} $<TARGET_FILE:cuda_tests> "--source-file=*/${stem}.cpp")
 endforeach()
 
+# It fills the card's memory.
+set_tests_properties(cuda.runtime PROPERTIES RUN_SERIAL ${RETAPE_TEST_ON_GPU})
+
 foreach(folder IN LISTS device_folders)
   add_card_test(${folder}.cuda RETAPE_TEST_DEVICE=cuda $<TARGET_FILE:retape_tests>
                 "--source-file=*tests/${folder}/*")

@@ -98,7 +98,7 @@ class JacobianCheck {
     const Tensors leaves = requiring_grad(arguments_);
     int64_t rows = 0;
     for (const Tensor& leaf : leaves) rows += real_count(leaf);
-    Tensor jacobian = zeros({rows, output_reals_}, {.dtype = float64});
+    Tensor jacobian = zeros({rows, output_reals_}, {.dtype = float64, .device = "cpu"});
     auto* column = jacobian.data_ptr<double>();
     for (const Tensor& output : outputs_) {
       for (int64_t y = 0; y < real_count(output); ++y, ++column) {
@@ -232,7 +232,8 @@ Tensors random_grads_for(const Tensors& outputs) {
   Tensors grads(outputs.size());
   for (size_t k = 0; k < outputs.size(); ++k) {
     if (!wants_grad(outputs[k])) continue;
-    const Tensor reals = randn(real_count(outputs[k]), {.generator = &generator, .dtype = float64});
+    const Tensor reals =
+        randn(real_count(outputs[k]), {.generator = &generator, .dtype = float64, .device = "cpu"});
     grads[k] = from_reals(to_reals(reals), outputs[k]).requires_grad_();
   }
   return grads;

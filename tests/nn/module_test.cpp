@@ -111,7 +111,7 @@ TEST_CASE("to() converts parameters, gradients and buffers inside their handles"
 TEST_CASE("a to() that fails changes nothing") {
   Net net;
   CHECK_ERROR(DTypeError, "int32", net.to(int32));
-  CHECK_ERROR(DeviceError, "external", net.to("external"));
+  CHECK_ERROR(DeviceError, "external", net.to("external:7"));
   net.block.mean = net.block.scale * 2;
   CHECK_ERROR(AutogradError, "block.mean", net.to(float64));
   for (const Tensor& parameter : net.parameters()) CHECK(parameter.dtype() == float32);

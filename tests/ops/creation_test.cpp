@@ -31,8 +31,8 @@ TEST_CASE("eye, new tensors and type names") {
   const Tensor x = ones(1, {.dtype = int16});
   CHECK_SAME(x.new_full(2, 3.7), tensor({3, 3}, x.options()));
   CHECK_SAME(x.new_tensor({1.5}, {.dtype = float32}), tensor({1.5}));
-  CHECK(x.new_empty(0).type() == "retape.ShortTensor");
-  CHECK(x.new_ones({}, {.dtype = complex128}).type() == "retape.ComplexDoubleTensor");
+  CHECK(x.cpu().new_empty(0).type() == "retape.ShortTensor");
+  CHECK(x.cpu().new_ones({}, {.dtype = complex128}).type() == "retape.ComplexDoubleTensor");
 }
 
 // Each bound below is five standard errors or more.

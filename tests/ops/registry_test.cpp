@@ -43,7 +43,7 @@ Tensors results_and_gradients(const Sample& sample, const Tensors& inputs,
   for (const Tensor& result : all) {
     if (!result.requires_grad()) continue;
     outputs.push_back(result);
-    weights.push_back(sin(1 + arange(result.numel())).view(result.shape()).to(result.dtype()));
+    weights.push_back(sin(1 + arange(result.numel())).view(result.shape()).type_as(result));
   }
   for (const Tensor& input : inputs) {
     if (!input.requires_grad() || outputs.empty()) continue;
@@ -160,7 +160,11 @@ TEST_CASE("the default device and the CPU agree") {
         };
         return results_and_gradients(sample, leaves(sample, moved));
       };
-      check_all_close(on(device), on(Device()), tolerance);
+      const Tensors actual = on(device);
+      check_all_close(actual, on(Device()), tolerance);
+      for (const Tensor& x : actual) {
+        if (!sample.inputs.empty() && is_inexact(x.dtype())) CHECK(x.device() == device);
+      }
     }
   });
 }

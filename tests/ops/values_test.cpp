@@ -9,6 +9,7 @@
 using rt::testing::inf;
 
 TEST_CASE("tensor deduces shape and dtype, and copies or takes over its values") {
+  const rt::testing::OnHost on_host;
   CHECK(rt::tensor(3).shape().empty());
   CHECK(rt::tensor({3}).shape() == rt::Shape(1));
   CHECK(rt::tensor({{1}, {2}}).shape() == rt::Shape{2, 1});

@@ -80,7 +80,7 @@ Tensor integers(const Shape& shape, int64_t low, uint64_t range, const RandomOpt
 
 void check_integers_fit(const char* op, int64_t lowest, int64_t highest, DType dtype) {
   RETAPE_CHECK(!is_complex(dtype), DTypeError, "{}: it is not defined for {}", op, dtype);
-  const Tensor bounds = tensor({lowest, highest});
+  const Tensor bounds = tensor({lowest, highest}, {.device = "cpu"});
   RETAPE_CHECK(holds_everywhere(bounds.to(dtype).to(int64) == bounds), ValueError,
                "{}: {} cannot hold the integers from {} to {}", op, dtype, lowest, highest);
 }

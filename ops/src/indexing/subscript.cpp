@@ -229,7 +229,8 @@ class Subscript {
 
 }  // namespace
 
-Index::Index(const std::vector<int64_t>& positions) : Index(retape::tensor(positions)) {}
+Index::Index(const std::vector<int64_t>& positions)
+    : Index(retape::tensor(positions, positions.size(), {.device = "cpu"})) {}
 
 Tensor Tensor::index(const std::vector<Index>& indices) const {
   return Subscript("index", *this, indices).read();

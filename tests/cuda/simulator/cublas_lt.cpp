@@ -33,7 +33,8 @@ template <class T, class Getter, class Descriptor, class Attribute>
 T get_with(Getter getter, Descriptor descriptor, Attribute attribute) {
   T value{};
   size_t written = 0;
-  insist(getter(descriptor, attribute, &value, sizeof(value), &written) == 0, invalid);
+  insist(getter(descriptor, attribute, static_cast<void*>(&value), sizeof(value), &written) == 0,
+         invalid);
   return value;
 }
 

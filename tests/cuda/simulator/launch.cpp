@@ -44,7 +44,9 @@ Module load(const char* code) {
   Module module;
   module.handle = dlopen(folder.write("module.so", {code, bytes}).c_str(), RTLD_NOW);
   link_map* map = nullptr;
-  if (!module.handle || dlinfo(module.handle, RTLD_DI_LINKMAP, &map) != 0) die("%s", dlerror());
+  if (!module.handle || dlinfo(module.handle, RTLD_DI_LINKMAP, static_cast<void*>(&map)) != 0) {
+    die("%s", dlerror());
+  }
 
   for (size_t i = 0; i < header.e_phnum; ++i) {
     const auto segment = read_at<ElfW(Phdr)>(code, header.e_phoff + i * header.e_phentsize);

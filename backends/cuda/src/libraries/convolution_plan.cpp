@@ -61,21 +61,20 @@ ConvolutionPlan::ConvolutionPlan(const OnDevice& on, const ConvolutionProblem& p
   dnn::check(cudnnSetConvolutionGroupCount(convolution, problem.groups), op);
 
   cudnnHandle_t handle = dnn::handle(on, op);
+  std::vector<Candidate> greedy;
   for (const auto& list : {suggestions(handle), last_resorts()}) {
     for (Candidate candidate : list) {
       // The size that comes with a suggestion is only an estimate.
       const cudnnStatus_t status = measure_workspace(handle, candidate);
       if (status == CUDNN_STATUS_SUCCESS) {
-        candidates_.push_back(candidate);
+        (candidate.workspace_bytes <= workspace_limit(problem) ? candidates_ : greedy)
+            .push_back(candidate);
       } else {
         refusal_ = dnn::explain(status);
       }
     }
   }
-  std::ranges::stable_partition(candidates_,
-                                [limit = workspace_limit(problem)](const Candidate& candidate) {
-                                  return candidate.workspace_bytes <= limit;
-                                });
+  candidates_.insert(candidates_.end(), greedy.begin(), greedy.end());
 }
 
 cudnnMathType_t ConvolutionPlan::preferred_math() const {

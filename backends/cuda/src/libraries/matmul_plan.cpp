@@ -35,7 +35,8 @@ cublasLtHandle_t handle(const OnDevice& on) {
 template <class T>
 void set(cublasLtMatmulDesc_t operation, cublasLtMatmulDescAttributes_t attribute,
          std::type_identity_t<T> value) {
-  check(cublasLtMatmulDescSetAttribute(operation, attribute, &value, sizeof(value)));
+  check(cublasLtMatmulDescSetAttribute(operation, attribute, static_cast<const void*>(&value),
+                                       sizeof(value)));
 }
 
 template <class T>

@@ -102,7 +102,7 @@ TEST_CASE("a bad index throws at the next wait, and the card goes on working") {
   const Tensor index = tensor({1, 9}, on_card);
   x.index_put_({index}, -1);
   CHECK_ERROR(IndexError, "index 9 is out of range for dim 0 of size 4", cuda::synchronize());
-  CHECK_SAME(x, tensor({0.0, -1.0, 2.0, 3.0}));
+  CHECK_SAME(x, arange(4.0));
   CHECK_ERROR(IndexError, "gather: index 9", x.gather(0, index).cpu());
   CHECK_ERROR(IndexError, "target 9 of sample 1",
               cross_entropy(ones({2, 3}, on_card), index).item());

@@ -77,7 +77,7 @@ TEST_CASE("a write that throws leaves its target as it was") {
   const auto x = rt::tensor({{1.0, 10.0}, {100.0, 1000.0}});
   const auto before = x.clone();
   CHECK_THROWS_AS(x.add_(x.t()), rt::ValueError);
-  CHECK_THROWS_AS(x.index_put_({rt::tensor({0, 2})}, 5), rt::IndexError);
+  CHECK_ERROR(IndexError, "index 2", x.index_put_({rt::tensor({0, 2})}, 5));
   CHECK_THROWS_AS(x.copy_(rt::ones(3)), rt::ShapeError);
   CHECK_THROWS_AS(x[0].expand({3, 2}).mul_(5), rt::ShapeError);
   CHECK_THROWS_AS(x[x > 5][0] = 1, rt::IndexError);

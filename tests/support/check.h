@@ -59,8 +59,8 @@ std::string message_of(FunctionRef<void()> body) {
 #define CHECK_SAME(...) CHECK_CLOSE(__VA_ARGS__, ::retape::testing::exactly)
 
 /// Checks that an expression throws rt::Type with `text` in its message.
-#define CHECK_ERROR(Type, text, ...)                           \
-  CHECK_EQ(::retape::testing::message_of<::retape::Type>([&] { \
-             static_cast<void>(__VA_ARGS__);                   \
-           }).c_str(),                                         \
+#define CHECK_ERROR(Type, text, ...)                                           \
+  CHECK_EQ(doctest::String(::retape::testing::message_of<::retape::Type>([&] { \
+                             static_cast<void>(__VA_ARGS__);                   \
+                           }).c_str()),                                        \
            doctest::Contains(text))

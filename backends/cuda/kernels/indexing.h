@@ -5,8 +5,8 @@
 
 namespace retape::gpu {
 
-/// The offset of an element whose index is out of range. It is read as zero and never written.
-inline constexpr Int64 nowhere = -1;
+/// Set once any of the offsets had a bad index.
+inline Int64& is_spoiled(char* offsets) { return reinterpret_cast<Int64*>(offsets)[-1]; }
 
 template <int = 0>
 struct AddOffsets {
@@ -20,8 +20,8 @@ struct AddOffsets {
       const Int64 index = *reinterpret_cast<const Int64*>(a.walk.data[1] + at[1]);
       if (index < (a.wraps ? -size : 0) || index >= size) {
         report(a.fault, a.details, index);
-        offset = nowhere;
-      } else if (offset != nowhere) {
+        is_spoiled(a.walk.data[0]) = 1;
+      } else {
         offset += (index < 0 ? index + size : index) * a.stride;
       }
     });
@@ -51,7 +51,7 @@ struct Take {
   static void run(const Arguments& a) {
     for_each_index(a.walk.count, [&](Int64 i) {
       const Move<T> move(a.walk, i);
-      *move.to = move.offset == nowhere ? T{} : move.from[move.offset];
+      *move.to = is_spoiled(a.walk.data[2]) != 0 ? T{} : move.from[move.offset];
     });
   }
 };
@@ -63,9 +63,9 @@ struct Put {
   using T = Element<DType>;
 
   static void run(const Arguments& a) {
+    if (is_spoiled(a.walk.data[2]) != 0) return;
     for_each_index(a.walk.count, [&](Int64 i) {
       const Move<T> move(a.walk, i);
-      if (move.offset == nowhere) return;
       if constexpr (Adds == 0) {
         move.to[move.offset] = *move.from;
       } else if constexpr (same<T, Int64>) {
@@ -87,7 +87,7 @@ struct PutAddresses {
     for_each_index(a.walk.count, [&](Int64 i) {
       const Move<T> move(a.walk, i);
       const Int64 followed = move.to - reinterpret_cast<T*>(a.walk.data[0]);
-      a.addresses[i] = move.offset == nowhere ? nowhere : followed + move.offset;
+      a.addresses[i] = followed + move.offset;
     });
   }
 };
@@ -100,9 +100,10 @@ struct OrderedPut {
   using V = Value<Computed<DType>>;
 
   static void run(const Arguments& a) {
+    if (is_spoiled(a.walk.data[2]) != 0) return;
     for_each_index(a.walk.count, [&](Int64 i) {
       const Int64 address = a.addresses[a.order[i]];
-      if (address == nowhere || (i > 0 && a.addresses[a.order[i - 1]] == address)) return;
+      if (i > 0 && a.addresses[a.order[i - 1]] == address) return;
       T& cell = reinterpret_cast<T*>(a.walk.data[0])[address];
       for (; i < a.walk.count && a.addresses[a.order[i]] == address; ++i) {
         const T value = *Move<T>(a.walk, a.order[i]).from;
@@ -125,9 +126,9 @@ struct Nonzero {
   static void run(const Arguments& a) {
     for_each_index(a.count, [&](Int64 i) {
       if (!a.mask[i]) return;
-      Int64* row = a.coordinates + (a.running_count[i] - 1) * a.rank;
+      Int64* row = a.coordinates + a.running_count[i] - 1;
       for (int d = a.rank - 1; d >= 0; --d) {
-        row[d] = i % a.sizes[d];
+        row[d * a.running_count[a.count - 1]] = i % a.sizes[d];
         i /= a.sizes[d];
       }
     });

@@ -40,8 +40,7 @@ void throw_noted_fault(int device) {
                                     fault.index, fault.dim, fault.size)
                       : fmt::format("index {} is out of range for dim {} of size {}", fault.index,
                                     fault.dim, fault.size);
-  detail::fail<IndexError>("{}: {}; an earlier call on cuda:{} met it and skipped that element",
-                           fault.op, what, device);
+  detail::fail<IndexError>("{}: {}; an earlier call on cuda:{} met it", fault.op, what, device);
 }
 
 }  // namespace retape::cuda_backend

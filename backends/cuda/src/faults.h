@@ -3,7 +3,7 @@
 #include "kernels/arguments.h"
 
 // A failed assertion on a card would end CUDA for the whole process. Kernels note a bad index here
-// instead, skip the access, and the host throws when it next waits for the card.
+// instead, leave the access out, and the host throws when it next waits for the card.
 
 namespace retape::cuda_backend {
 

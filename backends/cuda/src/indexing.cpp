@@ -52,7 +52,8 @@ void put(const Plan& plan, ScatterReduce reduce) {
 Tensor nonzero(const Tensor& mask) {
   const Tensor running_count = mask.view(-1).cumsum(0);
   const auto count = running_count.select(0, -1).item<int64_t>();
-  Tensor result = detail::make_empty({count, mask.dim()}, int64, mask.device());
+  Tensor result = detail::make_strided({count, mask.dim()}, {1, std::max<int64_t>(count, 1)}, int64,
+                                       mask.device());
   if (result.numel() == 0) return result;
   gpu::NonzeroArguments arguments{integers_of(result),          mask.data_ptr<bool>(),
                                   integers_of(running_count),   mask.numel(),

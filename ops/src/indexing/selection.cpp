@@ -16,7 +16,9 @@ namespace {
 Tensor offsets_of(const Selection& selection, const Tensor& base, Inputs indices) {
   Shape shape;
   for (const Tensor& index : indices) shape = broadcast_shapes(selection.op, shape, index.shape());
-  Tensor offsets = zeros(shape, {.dtype = int64, .device = base.device()});
+  const Tensor after_flag =
+      zeros(1 + checked_numel(selection.op, shape), {.dtype = int64, .device = base.device()});
+  Tensor offsets = alias(after_flag, shape, contiguous_strides(shape), 1);
   for (int64_t i = 0; offsets.numel() > 0 && i < indices.size(); ++i) {
     const int64_t dim = selection.indexed[i];
     const Tensor index = indices[i].to(int64);

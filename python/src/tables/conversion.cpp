@@ -106,8 +106,9 @@ void bind_conversion(const Table& table) {
     return x.clone(format.value_or(MemoryFormat::preserve));
   });
   table.method("contiguous(self, *, memory_format=contiguous_format)", &Tensor::contiguous);
-  table.method("copy_(self, other, non_blocking=False)",
-               [](In x, Other source, bool) -> In { return x.copy_(*source); });
+  table.method(
+      "copy_(self, other, non_blocking=False)",
+      [](In x, Other source, bool non_blocking) -> In { return x.copy_(*source, {non_blocking}); });
   table.both("fill_(input, value)", &Tensor::fill_);
   table.both("zero_(input)", &Tensor::zero_);
 }

@@ -6,6 +6,8 @@
 #include "retape/core/plan.h"
 
 // Every kind of indexing is two steps: index tensors become offsets, and elements move by offset.
+// Just before the first offset lies one more int64, which starts as zero. A backend that cannot
+// throw at once can flag a bad index there, so that the second step moves nothing.
 
 namespace retape::kernels {
 

@@ -50,7 +50,7 @@ Tensor make_strided(const Shape& shape, const Strides& strides, DType dtype, Dev
   return make_over(storage_for(extent(shape, strides), dtype, device), dtype, shape, strides, 0);
 }
 
-Tensor make_like(const Tensor& dense, DType dtype) {
+[[gnu::flatten]] Tensor make_like(const Tensor& dense, DType dtype) {
   Tensor tensor = blank_like(dense.impl(), dtype);
   tensor.impl().storage = storage_for(dense.numel(), dtype, dense.device());
   return tensor;

@@ -19,14 +19,16 @@ detail::DimSet complement(detail::DimSet dims, int64_t rank) {
 
 Plan::Plan(const Shape& shape, Inputs tensors) {
   set_operands(tensors);
-  for (const int64_t size : shape) numel *= size;
+  int64_t steps = 1;
+  for (const int64_t size : shape) steps *= size;
+  numel = steps;
 
   // The usual case needs no sorting: each operand is either one gapless run or one element.
   bool flat = true;
-  for (int i = 0; i < count; ++i) {
+  for (int64_t i = 0; i < tensors.size(); ++i) {
     const detail::TensorImpl& tensor = tensors[i].impl();
-    flat = flat && (tensor.numel == 1 || (tensor.contiguous && tensor.numel == numel));
-    strides[0][i] = tensor.numel == numel ? element_size(tensor.dtype) : 0;
+    flat = flat && (tensor.numel == 1 || (tensor.contiguous && tensor.numel == steps));
+    strides[0][i] = tensor.numel == steps ? element_size(tensor.dtype) : 0;
   }
   if (flat) {
     rank = 1;
@@ -47,13 +49,15 @@ Plan::Plan(const Shape& shape, Inputs tensors, detail::DimSet chosen) {
   simplify();
 }
 
-void Plan::set_operands(Inputs tensors) {
+[[gnu::always_inline]] inline void Plan::set_operands(Inputs tensors) {
   RETAPE_CHECK(tensors.size() <= max_operands, ValueError,
                "a plan takes at most {} operands, got {}", max_operands, tensors.size());
   device = tensors[0].device();
+  count = static_cast<int>(tensors.size());
+  Operand* next = operands;
   for (const Tensor& tensor : tensors) {
     const detail::TensorImpl& impl = tensor.impl();
-    operands[count++] = {.data = impl.data(), .dtype = impl.dtype, .on_host = impl.device.is_cpu()};
+    *next++ = {.data = impl.data(), .dtype = impl.dtype, .on_host = impl.device.is_cpu()};
   }
 }
 

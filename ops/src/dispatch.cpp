@@ -13,7 +13,7 @@ namespace {
 using autograd::Node;
 
 /// Checks what all ops ask of their inputs, and tells whether one of them requires grad.
-bool check_inputs(const OpInfo& info, Inputs inputs) {
+[[gnu::always_inline]] inline bool check_inputs(const OpInfo& info, Inputs inputs) {
   bool any_requires_grad = false;
   const TensorImpl* first = nullptr;
   for (int64_t i = 0; i < inputs.size(); ++i) {

@@ -72,9 +72,11 @@ Tensor allocate_result(const char* op, Inputs operands, DType dtype) {
 
 void launch(kernels::PointwisePart part, DType dtype, const Tensor& result, Inputs operands) {
   if (result.numel() == 0) return;
-  InputList tensors(result);
-  tensors.add_all(operands);
-  kernels::map.on(result)(part, dtype, kernels::Plan(result.shape(), tensors));
+  const Tensor* tensors[kernels::Plan::max_operands];
+  size_t count = 0;
+  tensors[count++] = &result;
+  for (const Tensor& operand : operands) tensors[count++] = &operand;
+  kernels::map.on(result)(part, dtype, kernels::Plan(result.shape(), Inputs({tensors, count})));
 }
 
 // Kernels compute narrow dtypes in wider ones, so an operand is first rounded or wrapped as
@@ -98,6 +100,22 @@ void evaluate(const PointwiseSpec& spec, DType dtype, const Tensor& result, Inpu
     }
   }
   launch({spec.function, 0}, dtype, result, prepared);
+}
+
+/// The usual case, with nothing to promote, broadcast, lay out or refuse.
+bool are_ready(const PointwiseSpec& spec, Inputs operands) {
+  if (operands.size() != spec.operands) return false;
+  const TensorImpl& first = operands[0].impl();
+  if (!is_floating_point(first.dtype) || (spec.domain & pointwise::floats) == 0) return false;
+  if (!first.contiguous || first.is_number) return false;
+  for (const Tensor& operand : operands.after(1)) {
+    const TensorImpl& other = operand.impl();
+    if (other.dtype != first.dtype || other.device != first.device || !other.contiguous ||
+        other.shape != first.shape) {
+      return false;
+    }
+  }
+  return true;
 }
 
 Tensor fused_gradient(const PointwiseSpec& spec, const Context& context, int index,
@@ -128,6 +146,12 @@ Tensor composed_gradient(const PointwiseSpec& spec, int index, Inputs arguments)
 }  // namespace
 
 Tensor pointwise_forward(const PointwiseSpec& spec, Inputs operands) {
+  if (are_ready(spec, operands)) [[likely]] {
+    const DType dtype = operands[0].dtype();
+    Tensor result = make_like(operands[0], result_dtype(spec, dtype));
+    launch({spec.function, 0}, dtype, result, operands);
+    return result;
+  }
   const DType dtype = compute_dtype(spec, operands);
   Tensor result = allocate_result(spec.name, operands, result_dtype(spec, dtype));
   evaluate(spec, dtype, result, operands, false);

@@ -5,9 +5,8 @@ namespace retape {
 namespace {
 
 // A number that wrapped into an integer dtype would be another bound, or another value.
-const Tensor& fitting(const char* op, const Tensor& operand, DType dtype) {
+void check_fits(const char* op, const Tensor& operand, DType dtype) {
   if (operand.impl().is_number && is_integer(dtype)) operand.item().check_fits(op, dtype);
-  return operand;
 }
 
 template <class ToNumbers, class ToTensors>
@@ -23,7 +22,7 @@ using Between = Clamps<pointwise::Clamp, pointwise::ClampTensor>;
 template <class Sides, template <class> class Run, class... Bounds>
 decltype(auto) bound_by(const Tensor& x, const Bounds&... bounds) {
   const DType dtype = result_type(InputList(x, bounds...));
-  (fitting(Sides::Numbers::name, bounds, dtype), ...);
+  (check_fits(Sides::Numbers::name, bounds, dtype), ...);
   if ((bounds.impl().is_number && ...)) return Run<typename Sides::Numbers>()(x, bounds...);
   return Run<typename Sides::Tensors>()(x, bounds...);
 }
@@ -62,8 +61,9 @@ Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
                "where: the condition must be bool, got {}; compare it with something first",
                condition.dtype());
   const DType dtype = result_type(a, b);
-  return detail::apply<pointwise::Where>(fitting("where", *a, dtype), fitting("where", *b, dtype),
-                                         condition);
+  check_fits("where", *a, dtype);
+  check_fits("where", *b, dtype);
+  return detail::apply<pointwise::Where>(*a, *b, condition);
 }
 
 Tensor Tensor::where(const Tensor& condition, const Operand& other) const {

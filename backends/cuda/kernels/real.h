@@ -37,7 +37,7 @@ struct Value {
   friend Value operator-(Value a, Value b) { return a.wrapping() - b.wrapping(); }
   friend Value operator*(Value a, Value b) { return a.wrapping() * b.wrapping(); }
   friend Value operator/(Value a, Value b) {
-    if (!is_float<T> && (b.raw == 0 || b.raw == -1)) return a * b;
+    if (!is_float<T> && (b.raw == 0 || b.raw == -1)) return b.raw == 0 ? a : -a;
     return a.raw / b.raw;
   }
   friend Mask<T> operator==(Value a, Value b) { return {a.raw == b.raw}; }

@@ -3,15 +3,11 @@
 file(GLOB device_headers CONFIGURE_DEPENDS
      kernels/*.h "${PROJECT_SOURCE_DIR}/ops/contract/retape/pointwise/*.h")
 list(APPEND device_headers "${PROJECT_SOURCE_DIR}/core/include/retape/core/philox.h")
-add_custom_command(
-  OUTPUT embedded_headers.inc
-  COMMAND "${CMAKE_COMMAND}" "-DHEADERS=${device_headers}" -DOUTPUT=embedded_headers.inc
-          -P "${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake"
-  DEPENDS embed.cmake ${device_headers}
-  VERBATIM)
+include(embed.cmake)
+retape_embed(embedded_headers.inc ${device_headers})
 
 retape_sources(sources src)
-retape_add_plugin(retape_cuda_kernels ${sources} embedded_headers.inc)
+retape_add_plugin(retape_cuda_kernels ${sources})
 target_include_directories(retape_cuda_kernels PRIVATE src . "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(retape_cuda_kernels PRIVATE
   CUDA::cudart CUDA::nvrtc CUDA::cublasLt cuDNN::cuDNN)

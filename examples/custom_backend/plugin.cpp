@@ -38,7 +38,7 @@ std::byte* flipped(const void* address) {
 
 template <class Plain>
 Plain& on_host(Plain& argument) {
-  return argument;
+  return argument;  // NOLINT(bugprone-return-const-ref-from-parameter): it is passed straight on
 }
 
 Tensor on_host(const Tensor& tensor) {

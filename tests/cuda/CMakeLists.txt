@@ -8,6 +8,11 @@ if(NOT RETAPE_TEST_ON_GPU)
   set(machine "${PROJECT_BINARY_DIR}/bin/simulated")
 endif()
 
+add_library(kernels_on_host OBJECT EXCLUDE_FROM_ALL kernels_on_host.cpp)
+retape_defaults(kernels_on_host)
+target_include_directories(kernels_on_host PRIVATE "${PROJECT_SOURCE_DIR}/backends/cuda")
+target_link_libraries(kernels_on_host PRIVATE retape_contract)
+
 file(GLOB sources CONFIGURE_DEPENDS *_test.cpp ../support/*.cpp)
 retape_add_program(cuda_tests ${sources})
 target_include_directories(cuda_tests PRIVATE ..)
@@ -40,6 +45,11 @@ endforeach()
 
 add_card_test(cuda.disk_cache "${CMAKE_CURRENT_SOURCE_DIR}/disk_cache_test"
               $<TARGET_FILE:cuda_tests> "--test-case=a result outlives its graph")
+
+if(TARGET fashion_mnist)
+  add_card_test(fashion_mnist.on_card "${PROJECT_SOURCE_DIR}/tests/programs/fashion_mnist_test"
+                $<TARGET_FILE:fashion_mnist> on_card)
+endif()
 
 retape_add_program(without_card without_card.cpp)
 add_dependencies(without_card retape_cuda)

@@ -3,6 +3,7 @@
 #include "retape/ops/registry.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <set>
 
 #include "ops/samples/samples.h"
@@ -144,9 +145,9 @@ TEST_CASE("16-bit results and gradients match float64") {
   });
 }
 
-TEST_CASE("the default device and the CPU agree") {
+TEST_CASE("the default device and the CPU agree" *
+          doctest::skip(!std::getenv("RETAPE_TEST_DEVICE"))) {
   const Device device = get_default_device();
-  if (device.is_cpu()) return;
   all_samples();
   // An op that forgets to pass its device on now makes a CPU tensor, and fails.
   const OnHost on_host;

@@ -17,7 +17,8 @@ std::string first_difference(const Tensor& actual, const Tensor& expected, const
   const std::vector<T> wanted = expected.to_vector<T>();
   for (size_t i = 0; i < got.size(); ++i) {
     if (agrees(got[i], wanted[i])) continue;
-    return fmt::format("element {} is {}, not {}, in {}", i, Scalar(got[i]), Scalar(wanted[i]), actual);
+    return fmt::format("element {} is {}, not {}, in {}", i, Scalar(got[i]), Scalar(wanted[i]),
+                       actual);
   }
   return "";
 }

@@ -5,7 +5,6 @@
 #include "vector/function_loops.h"
 
 namespace retape::cpu_backend {
-namespace {
 
 /// The pointwise vocabulary for complex numbers, shaped as a vector of one lane.
 struct Complex {
@@ -84,8 +83,6 @@ struct Complex {
 
   Element z;
 };
-
-}  // namespace
 
 void add_complex_loops(FunctionLoops& loops) {
   baseline::add_function_loops<Complex, pointwise::complexes>(loops);

@@ -5,9 +5,9 @@
 
 // A simulator brings its own.
 #ifndef RETAPE_ENTRY
-#define RETAPE_ENTRY(name, ...)                                                        \
-  extern "C" __global__ void __launch_bounds__(retape::gpu::max_threads)               \
-      name(const __grid_constant__ __VA_ARGS__::Arguments arguments) { \
-    __VA_ARGS__::run(arguments);                                                       \
+#define RETAPE_ENTRY(name, ...)                                          \
+  extern "C" __global__ void __launch_bounds__(retape::gpu::max_threads) \
+      name(const __grid_constant__ __VA_ARGS__::Arguments arguments) {   \
+    __VA_ARGS__::run(arguments);                                         \
   }
 #endif

@@ -47,8 +47,9 @@ OnDevice::~OnDevice() {
 cudaStream_t OnDevice::stream() const {
   const cuda::Stream stream = cuda::current_stream(device_);
   const Recording* recording = Recording::in_progress();
-  RETAPE_CHECK(!recording || recording->stream() == stream, DeviceError,
-               "Graph: everything that it records must run on its card, without a change of stream");
+  RETAPE_CHECK(
+      !recording || recording->stream() == stream, DeviceError,
+      "Graph: everything that it records must run on its card, without a change of stream");
   return stream.handle();
 }
 

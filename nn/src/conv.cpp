@@ -7,9 +7,9 @@ namespace retape::nn {
 namespace {
 
 void check_at_least(std::string_view name, Size2 size, int64_t least) {
-  RETAPE_CHECK(size.height >= least && size.width >= least, ValueError,
-               "Conv2d: {} must be at least {}, got ({}, {})", name, least, size.height,
-               size.width);
+  RETAPE_CHECK(size[0] >= least && size[1] >= least, ValueError,
+               "Conv2d: {} must be at least {}, got ({}, {})", name, least, size[0],
+               size[1]);
 }
 
 }  // namespace
@@ -29,7 +29,7 @@ Conv2d::Conv2d(int64_t in_channels, int64_t out_channels, Size2 kernel_size,
   check_at_least("padding", options.padding, 0);
   check_at_least("dilation", options.dilation, 1);
 
-  const Shape shape{out_channels, in_channels / groups, kernel_size.height, kernel_size.width};
+  const Shape shape{out_channels, in_channels / groups, kernel_size[0], kernel_size[1]};
   const int64_t fan_in = detail::checked_numel("Conv2d", shape.sublist(1, shape.size()));
   const TensorOptions type{.dtype = options.dtype, .device = options.device};
   weight = detail::make_parameter("Conv2d", shape, fan_in, type);

@@ -154,7 +154,7 @@ Tensor convolve(const Geometry& geometry, const Tensor& x, const Tensor& weight,
 }
 
 Shape as_list(Size2 pair, int64_t unless_given) {
-  return pair.given ? Shape{pair.height, pair.width} : Shape::filled(2, unless_given);
+  return pair.given ? Shape{pair[0], pair[1]} : Shape::filled(2, unless_given);
 }
 
 }  // namespace

@@ -82,8 +82,8 @@ struct MaxPool2d {
 Tensor max_pool2d(const Tensor& input, Size2 kernel_size, const MaxPool2dOptions& options) {
   const Size2 stride = options.stride.given ? options.stride : kernel_size;
   const Size2 dilation = options.dilation.given ? options.dilation : 1;
-  const Window rows{kernel_size.height, stride.height, options.padding.height, dilation.height};
-  const Window columns{kernel_size.width, stride.width, options.padding.width, dilation.width};
+  const Window rows{kernel_size[0], stride[0], options.padding[0], dilation[0]};
+  const Window columns{kernel_size[1], stride[1], options.padding[1], dilation[1]};
   return call(MaxPool2d{rows, columns, options.ceil_mode}, input);
 }
 

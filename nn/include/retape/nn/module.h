@@ -6,13 +6,9 @@
 
 #include "retape/core/api.h"
 #include "retape/core/tensor.h"
+#include "retape/io/state_dict.h"
 
 namespace retape {
-
-struct NamedTensor {
-  std::string name;  ///< the path from the outermost module: "blocks.0.weight"
-  Tensor tensor;
-};
 
 namespace detail {
 struct ModuleTree;

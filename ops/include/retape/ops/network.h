@@ -1,64 +1,59 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "retape/core/api.h"
 #include "retape/core/tensor.h"
+#include "retape/ops/activation.h"
+#include "retape/ops/convolution.h"
+#include "retape/ops/loss.h"
+#include "retape/ops/normalization.h"
+#include "retape/ops/pooling.h"
+#include "retape/ops/resample.h"
 
 // The ops of torch.nn.functional.
 
 namespace retape {
 
-/// A height and a width, written `{3, 5}`, or `3` for both.
-struct Size2 {
-  constexpr Size2() = default;
-  constexpr Size2(int64_t both) : Size2(both, both) {}
-  constexpr Size2(int64_t rows, int64_t columns) : height(rows), width(columns), given(true) {}
-
-  int64_t height = 0;
-  int64_t width = 0;
-  /// False for `{}`. Wrapped in std::optional instead, `{.stride = {2, 1}}` would not compile.
-  bool given = false;
-};
-
-inline Tensor relu(const Tensor& x) { return x.relu(); }
-
 /// `input @ weight.t() + bias`, where `weight` is (out features, in features).
 RETAPE_API Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias = {});
 
-struct Conv2dOptions {
-  Size2 stride = 1;
-  Size2 padding = 0;
-  Size2 dilation = 1;
-  int64_t groups = 1;
+struct EmbeddingOptions {
+  std::optional<int64_t> padding_idx = {};  ///< a row that gets no gradient
+  std::optional<double> max_norm = {};      ///< longer rows that are read are rescaled in place
+  double norm_type = 2;
+  bool scale_grad_by_freq = false;
 };
 
-/// `input` is (batch, channels, height, width), with or without the batch, and `weight` is
-/// (out channels, channels / groups, height, width).
-RETAPE_API Tensor conv2d(const Tensor& input, const Tensor& weight, const Tensor& bias = {},
-                         const Conv2dOptions& options = {});
+/// The rows of `weight` that `input` numbers.
+RETAPE_API Tensor embedding(const Tensor& input, const Tensor& weight,
+                            const EmbeddingOptions& options = {});
 
-struct MaxPool2dOptions {
-  Size2 stride = {};  ///< the kernel's size if not given
-  Size2 padding = 0;
-  Size2 dilation = 1;
-  bool ceil_mode = false;
+/// With -1, there is one class more than the largest in `input`.
+RETAPE_API Tensor one_hot(const Tensor& input, int64_t num_classes = -1);
+
+struct DropoutOptions {
+  double p = 0.5;
+  bool training = true;
+  bool inplace = false;
 };
 
-RETAPE_API Tensor max_pool2d(const Tensor& input, Size2 kernel_size,
-                             const MaxPool2dOptions& options = {});
+RETAPE_API Tensor dropout(const Tensor& input, const DropoutOptions& options = {});
+/// Drops whole channels.
+RETAPE_API Tensor dropout2d(const Tensor& input, const DropoutOptions& options = {});
 
-/// What a loss does with its values for single samples.
-enum class Reduction : uint8_t { none, mean, sum };
-
-struct CrossEntropyOptions {
-  int64_t ignore_index = -100;
-  Reduction reduction = Reduction::mean;
+struct AttentionOptions {
+  Tensor attn_mask = {};  ///< bool, true where a key takes part; or numbers added to the scores
+  double dropout_p = 0;
+  bool is_causal = false;
+  std::optional<double> scale = {};  ///< 1 / sqrt(features) if not given
+  bool enable_gqa = false;           ///< several query heads share a key and value head
 };
 
-/// `input` holds logits as (classes), (batch, classes) or (batch, classes, ...), and `target` the
-/// int64 number of each sample's class.
-RETAPE_API Tensor cross_entropy(const Tensor& input, const Tensor& target,
-                                const CrossEntropyOptions& options = {});
+/// `softmax(query @ key.mT() * scale + mask) @ value`, each as (..., positions, features).
+RETAPE_API Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key,
+                                               const Tensor& value,
+                                               const AttentionOptions& options = {});
 
 }  // namespace retape

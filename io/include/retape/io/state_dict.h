@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "retape/core/api.h"
+#include "retape/core/tensor.h"
+
+namespace retape {
+
+struct NamedTensor {
+  std::string name;  ///< a dotted path, such as "blocks.0.weight"
+  Tensor tensor;
+};
+
+/// Tensors by name, in the order they were added, and notes in text. It is what modules and
+/// optimisers give their state as, and what files hold.
+class RETAPE_API StateDict {
+ public:
+  using Note = std::pair<std::string, std::string>;
+
+  StateDict() = default;
+  StateDict(std::initializer_list<NamedTensor> entries);
+
+  int64_t size() const { return static_cast<int64_t>(entries_.size()); }
+  bool empty() const { return entries_.empty(); }
+  auto begin() const { return entries_.cbegin(); }
+  auto end() const { return entries_.cend(); }
+
+  bool contains(std::string_view name) const;
+  /// Throws IndexError if there is none of that name.
+  const Tensor& operator[](std::string_view name) const;
+
+  /// Adds a tensor at the end, or replaces the one of that name where it is.
+  void set(std::string name, Tensor tensor);
+  /// Tells whether there was one of that name.
+  bool erase(std::string_view name);
+
+  /// Adds the tensors and metadata of `other`, with `prefix` before each name.
+  void merge(const StateDict& other, std::string_view prefix = "");
+  /// The tensors and metadata whose names start with `prefix`, such as "model.", without it.
+  StateDict under(std::string_view prefix) const;
+
+  const std::vector<Note>& metadata() const { return metadata_; }
+  std::optional<std::string> metadata(std::string_view key) const;
+  void set_metadata(std::string key, std::string text);
+
+ private:
+  std::vector<NamedTensor> entries_;
+  std::vector<Note> metadata_;
+  // Open-addressed positions, so that a file with very many names loads in linear time.
+  std::vector<uint32_t> entry_index_;
+  std::vector<uint32_t> note_index_;
+};
+
+}  // namespace retape

@@ -1,0 +1,107 @@
+#include "retape/io/state_dict.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace retape {
+namespace {
+
+using Slots = std::vector<uint32_t>;
+constexpr uint32_t vacant = UINT32_MAX;
+
+const std::string& name_of(const NamedTensor& entry) { return entry.name; }
+const std::string& name_of(const StateDict::Note& note) { return note.first; }
+
+/// The slot that holds the position of `name`, or the vacant one where it belongs.
+template <class Item>
+size_t slot_for(const std::vector<Item>& items, const Slots& slots, std::string_view name) {
+  const size_t mask = slots.size() - 1;
+  size_t slot = std::hash<std::string_view>()(name) & mask;
+  while (slots[slot] != vacant && name_of(items[slots[slot]]) != name) slot = (slot + 1) & mask;
+  return slot;
+}
+
+template <class Item>
+uint32_t position_of(const std::vector<Item>& items, const Slots& slots, std::string_view name) {
+  return slots.empty() ? vacant : slots[slot_for(items, slots, name)];
+}
+
+template <class Item>
+void reindex(const std::vector<Item>& items, Slots& slots) {
+  slots.assign(std::bit_ceil(4 * items.size() + 4), vacant);
+  for (uint32_t i = 0; i < items.size(); ++i) slots[slot_for(items, slots, name_of(items[i]))] = i;
+}
+
+template <class Item>
+void put(std::vector<Item>& items, Slots& slots, Item item) {
+  if (2 * items.size() >= slots.size()) reindex(items, slots);
+  uint32_t& position = slots[slot_for(items, slots, name_of(item))];
+  if (position != vacant) {
+    items[position] = std::move(item);
+    return;
+  }
+  items.push_back(std::move(item));
+  position = static_cast<uint32_t>(items.size() - 1);
+}
+
+}  // namespace
+
+StateDict::StateDict(std::initializer_list<NamedTensor> entries) {
+  for (const auto& [name, tensor] : entries) set(name, tensor);
+}
+
+bool StateDict::contains(std::string_view name) const {
+  return position_of(entries_, entry_index_, name) != vacant;
+}
+
+const Tensor& StateDict::operator[](std::string_view name) const {
+  const uint32_t position = position_of(entries_, entry_index_, name);
+  RETAPE_CHECK(position != vacant, IndexError, R"(StateDict: none of its {} tensors is named "{}")",
+               size(), name);
+  return entries_[position].tensor;
+}
+
+void StateDict::set(std::string name, Tensor tensor) {
+  RETAPE_CHECK(tensor.defined(), ValueError, R"(StateDict: "{}" is an undefined tensor)", name);
+  put(entries_, entry_index_, {std::move(name), std::move(tensor)});
+}
+
+bool StateDict::erase(std::string_view name) {
+  const uint32_t position = position_of(entries_, entry_index_, name);
+  if (position == vacant) return false;
+  entries_.erase(entries_.begin() + position);
+  reindex(entries_, entry_index_);
+  return true;
+}
+
+void StateDict::merge(const StateDict& other, std::string_view prefix) {
+  if (&other == this) {
+    merge(StateDict(other), prefix);
+    return;
+  }
+  for (const auto& [name, tensor] : other) set(std::string(prefix) + name, tensor);
+  for (const auto& [key, text] : other.metadata_) set_metadata(std::string(prefix) + key, text);
+}
+
+StateDict StateDict::under(std::string_view prefix) const {
+  StateDict part;
+  for (const auto& [name, tensor] : entries_) {
+    if (name.starts_with(prefix)) part.set(name.substr(prefix.size()), tensor);
+  }
+  for (const auto& [key, text] : metadata_) {
+    if (key.starts_with(prefix)) part.set_metadata(key.substr(prefix.size()), text);
+  }
+  return part;
+}
+
+std::optional<std::string> StateDict::metadata(std::string_view key) const {
+  const uint32_t position = position_of(metadata_, note_index_, key);
+  if (position == vacant) return std::nullopt;
+  return metadata_[position].second;
+}
+
+void StateDict::set_metadata(std::string key, std::string text) {
+  put(metadata_, note_index_, {std::move(key), std::move(text)});
+}
+
+}  // namespace retape

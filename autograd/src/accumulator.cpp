@@ -1,28 +1,38 @@
 #include "accumulator.h"
 
+#include "node_hooks.h"
 #include "retape/autograd/grad_mode.h"
 #include "retape/core/layout.h"
 #include "retape/core/make.h"
 
 namespace retape::detail {
 
-Accumulator::Accumulator(const Tensor& leaf)
+Accumulator::Accumulator(const Tensor& tensor, bool is_leaf)
     : Node(accumulator_sequence),
-      strides_(is_dense(leaf) ? leaf.stride() : contiguous_strides(leaf.shape())) {
-  outputs.emplace_back(leaf);
+      leaf_(is_leaf ? &tensor.impl() : nullptr),
+      strides_(is_dense(tensor) ? tensor.stride() : contiguous_strides(tensor.shape())) {
+  outputs.emplace_back(tensor);
 }
 
 TensorList Accumulator::backward(std::span<Tensor> grads, std::span<const bool> /*wanted*/) {
-  const std::lock_guard lock(mutex_);
-  if (frozen_) return {};
-  if (!grad_.defined()) {
-    grad_ = own_copy(grads[0]);
-  } else if (is_grad_enabled() || grad_.requires_grad()) {
-    grad_ = grad_.add(grads[0]);
-  } else {
-    grad_.add_(grads[0]);
+  if (add(grads[0]) && hooks) {
+    Tensor self = leaf();
+    NodeHooks::of(*this).run(NodeHooks::Stage::after_accumulation, {&self, 1});
   }
   return {};
+}
+
+bool Accumulator::add(const Tensor& grad) {
+  const std::lock_guard lock(mutex_);
+  if (frozen_) return false;
+  if (!grad_.defined()) {
+    grad_ = own_copy(grad);
+  } else if (is_grad_enabled() || grad_.requires_grad() || !leaf_) {
+    grad_ = grad_.add(grad);
+  } else {
+    grad_.add_(grad);
+  }
+  return true;
 }
 
 // The gradient is laid out as its leaf is, so that an optimiser can walk the two in step.
@@ -36,8 +46,22 @@ Tensor Accumulator::own_copy(const Tensor& grad) const {
 
 // A gradient made under create_graph leads back to this node; dropping it breaks that cycle.
 void Accumulator::disown() noexcept {
-  set_frozen(true);
+  Tensor dropped;
+  const std::lock_guard lock(mutex_);
+  frozen_ = true;
+  leaf_ = nullptr;
+  std::swap(grad_, dropped);
+}
+
+Tensor Accumulator::leaf() {
+  const std::lock_guard lock(mutex_);
+  return Tensor(Ref<TensorImpl>::share(leaf_));
+}
+
+void Accumulator::reshape(const Shape& shape) {
   set_grad({});
+  outputs[0].shape = shape;
+  strides_ = contiguous_strides(shape);
 }
 
 Tensor Accumulator::grad() {

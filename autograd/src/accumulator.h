@@ -6,15 +6,19 @@
 
 namespace retape::detail {
 
-/// The node at a leaf. It holds the leaf's gradient, so it needs no pointer back to the leaf.
+/// The node at a leaf. It holds the leaf's gradient, and does not keep the leaf alive.
 class Accumulator final : public autograd::Node, public Pooled {
  public:
-  explicit Accumulator(const Tensor& leaf);
+  /// Not `is_leaf`, it serves retain_grad and is on no tape.
+  explicit Accumulator(const Tensor& tensor, bool is_leaf = true);
 
   std::string_view name() const override { return "accumulate_grad"; }
   TensorList backward(std::span<Tensor> grads, std::span<const bool> wanted) override;
   void destroy() noexcept override { delete this; }
   void disown() noexcept override;
+
+  /// Undefined once the leaf is gone. No other thread may drop its last handle meanwhile.
+  Tensor leaf();
 
   Tensor grad();
   void set_grad(Tensor grad);
@@ -22,10 +26,15 @@ class Accumulator final : public autograd::Node, public Pooled {
   /// A frozen leaf keeps its gradient, and passes over older tapes add nothing to it.
   void set_frozen(bool frozen);
 
+  /// Drops the gradient, and expects another shape from now on.
+  void reshape(const Shape& shape);
+
  private:
+  bool add(const Tensor& grad);
   Tensor own_copy(const Tensor& grad) const;
 
   std::mutex mutex_;
+  TensorImpl* leaf_;
   Strides strides_;
   Tensor grad_;
   bool frozen_ = false;

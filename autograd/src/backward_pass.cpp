@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "node_hooks.h"
 #include "retape/autograd/grad_mode.h"
 #include "retape/core/layout.h"
 #include "retape/core/make.h"
@@ -105,6 +106,14 @@ void BackwardPass::capture_only(std::span<const Edge> targets) {
   });
 }
 
+void BackwardPass::accumulate_only(std::span<const Edge> targets) {
+  capture_only(targets);
+  captures_.clear();
+  for (Task& task : tasks_) {
+    if (task.captured && task.node->is_accumulator()) task.runs = true;
+  }
+}
+
 void BackwardPass::push_ready(int32_t task) {
   ready_.push_back(task);
   std::ranges::push_heap(ready_, {}, [this](int32_t t) { return tasks_[t].node->sequence; });
@@ -125,12 +134,21 @@ std::vector<Tensor> BackwardPass::run(std::span<const Tensor> seeds, bool retain
   while (!ready_.empty()) {
     const int32_t next = pop_ready();
     const Task& task = tasks_[next];
+    if (task.node->hooks) [[unlikely]] {
+      run_hooks(task);
+    }
     for (int64_t i = 0; task.captured && i < captures_.size(); ++i) {
       if (captures_[i].task == next) captured[i] = slots_of(task)[captures_[i].output];
     }
     if (task.runs) execute(task, retain_graph);
   }
   return captured;
+}
+
+void BackwardPass::run_hooks(const Task& task) {
+  NodeHooks& hooks = NodeHooks::of(*task.node);
+  hooks.run(NodeHooks::Stage::change, slots_of(task));
+  hooks.run(NodeHooks::Stage::retain, slots_of(task));
 }
 
 void BackwardPass::execute(const Task& task, bool retain_graph) {

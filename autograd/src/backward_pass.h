@@ -19,6 +19,9 @@ class BackwardPass {
   /// Collects the gradients at `targets` instead of filling leaves, and skips all other work.
   void capture_only(std::span<const Edge> targets);
 
+  /// Skips all work but that which fills the leaves among `targets` or reaches the others.
+  void accumulate_only(std::span<const Edge> targets);
+
   /// `seeds` pairs with the roots. Returns what was captured, undefined where nothing arrived.
   std::vector<Tensor> run(std::span<const Tensor> seeds, bool retain_graph);
 
@@ -44,6 +47,7 @@ class BackwardPass {
   std::span<Tensor> slots_of(const Task& task);
   void push_ready(int32_t task);
   int32_t pop_ready();
+  void run_hooks(const Task& task);
   void execute(const Task& task, bool retain_graph);
   void deliver(const autograd::Node* from, const Edge& edge, int32_t task, Tensor grad);
 

@@ -8,20 +8,15 @@
 namespace retape {
 namespace {
 
-detail::Edge root_edge(std::string_view op, const Tensor& root) {
-  RETAPE_CHECK(root.requires_grad(), AutogradError,
-               "{}: the tensor has no history: nothing it was computed from requires grad, or it "
-               "was computed under NoGrad",
-               op);
-  return detail::edge_of(root);
-}
+using detail::BackwardPass;
+using detail::Edge;
 
 Tensor seed_for(std::string_view op, const Tensor& root, const Tensor& given) {
   if (!given.defined()) {
     RETAPE_CHECK(root.numel() == 1 && !root.is_complex(), AutogradError,
                  "{}: without a gradient to start from, the tensor must be one real number, but it "
-                 "is {} of shape {}; reduce it, or pass a gradient",
-                 op, root.dtype(), root.shape());
+                 "is {} of shape {}, from {}; reduce it, or pass a gradient",
+                 op, root.dtype(), root.shape(), root.is_leaf() ? "no op" : root.grad_fn()->name());
     return detail::make_empty(root.shape(), root.dtype(), root.device()).fill_(1);
   }
   RETAPE_CHECK(given.shape() == root.shape(), ShapeError,
@@ -35,42 +30,80 @@ Tensor seed_for(std::string_view op, const Tensor& root, const Tensor& given) {
   return given;
 }
 
+/// Where a pass starts, and with which gradients.
+struct Start {
+  Start(std::string_view op, std::span<const Tensor> roots, std::span<const Tensor> given) {
+    RETAPE_CHECK(given.empty() || given.size() == roots.size(), ValueError,
+                 "{}: got {} gradients for {} outputs", op, given.size(), roots.size());
+    for (size_t i = 0; i < roots.size(); ++i) {
+      RETAPE_CHECK(roots[i].requires_grad(), AutogradError,
+                   "{}: the tensor has no history: nothing it was computed from requires grad, or "
+                   "it was computed under NoGrad",
+                   op);
+      edges.push_back(detail::edge_of(roots[i]));
+      seeds.push_back(seed_for(op, roots[i], given.empty() ? Tensor() : given[i]));
+    }
+  }
+
+  detail::SmallVector<Edge, 1> edges;
+  detail::SmallVector<Tensor, 1> seeds;
+};
+
+std::vector<Edge> edges_of(std::string_view op, const std::vector<Tensor>& inputs) {
+  std::vector<Edge> edges;
+  for (const Tensor& input : inputs) {
+    RETAPE_CHECK(input.requires_grad(), AutogradError, "{}: input {} does not require grad", op,
+                 edges.size());
+    edges.push_back(detail::edge_of(input));
+  }
+  return edges;
+}
+
+void accumulate(std::span<const Tensor> roots, std::span<const Tensor> gradients,
+                const BackwardOptions& options) {
+  const Start start("backward", roots, gradients);
+  const std::vector<Edge> targets = edges_of("backward", options.inputs);
+  for (const Tensor& input : options.inputs) input.retain_grad();
+
+  const GradMode mode(options.create_graph);
+  BackwardPass pass(start.edges);
+  if (!targets.empty()) pass.accumulate_only(targets);
+  pass.run(start.seeds, options.retain_graph.value_or(options.create_graph));
+}
+
 }  // namespace
+
+void Tensor::backward() const { backward(Tensor(), {}); }
 
 void Tensor::backward(const BackwardOptions& options) const { backward(Tensor(), options); }
 
+void Tensor::backward(const Tensor& gradient) const { backward(gradient, {}); }
+
 void Tensor::backward(const Tensor& gradient, const BackwardOptions& options) const {
-  const detail::Edge root = root_edge("backward", *this);
-  const Tensor seed = seed_for("backward", *this, gradient);
-  const GradMode mode(options.create_graph);
-  detail::BackwardPass({&root, 1})
-      .run({&seed, 1}, options.retain_graph.value_or(options.create_graph));
+  accumulate({this, 1}, {&gradient, 1}, options);
+}
+
+void autograd::backward(const std::vector<Tensor>& tensors, const std::vector<Tensor>& grad_tensors,
+                        const BackwardOptions& options) {
+  accumulate(tensors, grad_tensors, options);
 }
 
 std::vector<Tensor> autograd::grad(const std::vector<Tensor>& outputs,
                                    const std::vector<Tensor>& inputs, const GradOptions& options) {
-  const std::vector<Tensor>& given = options.grad_outputs;
-  RETAPE_CHECK(given.empty() || given.size() == outputs.size(), ValueError,
-               "grad: got {} grad_outputs for {} outputs", given.size(), outputs.size());
-  std::vector<detail::Edge> roots;
-  std::vector<Tensor> seeds;
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    roots.push_back(root_edge("grad", outputs[i]));
-    seeds.push_back(seed_for("grad", outputs[i], given.empty() ? Tensor() : given[i]));
-  }
-  std::vector<detail::Edge> targets;
-  for (const Tensor& input : inputs) {
-    RETAPE_CHECK(input.requires_grad(), AutogradError, "grad: input {} does not require grad",
-                 targets.size());
-    targets.push_back(detail::edge_of(input));
-  }
+  const Start start("grad", outputs, options.grad_outputs);
+  const std::vector<Edge> targets = edges_of("grad", inputs);
 
   const GradMode mode(options.create_graph);
-  detail::BackwardPass pass(roots);
+  BackwardPass pass(start.edges);
   pass.capture_only(targets);
-  std::vector<Tensor> grads = pass.run(seeds, options.retain_graph.value_or(options.create_graph));
+  std::vector<Tensor> grads =
+      pass.run(start.seeds, options.retain_graph.value_or(options.create_graph));
   for (size_t i = 0; i < grads.size(); ++i) {
-    RETAPE_CHECK(options.allow_unused || grads[i].defined(), AutogradError,
+    if (grads[i].defined()) continue;
+    if (options.materialize_grads) {
+      grads[i] = inputs[i].new_zeros(inputs[i].shape(), {.requires_grad = options.create_graph});
+    }
+    RETAPE_CHECK(options.allow_unused || options.materialize_grads, AutogradError,
                  "grad: the outputs do not depend on input {}; if that is intended, pass "
                  "{{.allow_unused = true}}",
                  i);

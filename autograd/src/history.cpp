@@ -3,6 +3,7 @@
 #include <atomic>
 #include <mutex>
 
+#include "retainer.h"
 #include "retape/autograd/region.h"
 #include "retape/autograd/thread_state.h"
 #include "retape/core/layout.h"
@@ -89,6 +90,9 @@ void set_edge(TensorImpl& tensor, Edge edge) {
   History& history = tensor.history;
   if (history.owns_node) history.node->disown();
   history.owns_node = false;
+  if (history.retainer) [[unlikely]] {
+    retainer_of(tensor)->follow(edge);
+  }
   history.node = Ref<NodeBase>::adopt(edge.node.leak());
   history.output = edge.output;
   history.requires_grad = true;
@@ -110,6 +114,7 @@ void become_view(const Tensor& tensor, const Tensor& view, bool same_cells) {
   if (!same_cells && !impl.history.untracked && !tracked_root(impl)) {
     const Tensor whole = alias(tensor);
     whole.impl().history = impl.history;
+    whole.impl().history.retainer = {};
     impl.history.root = Ref<TensorImpl>::share(&whole.impl());
   }
   const TensorImpl& shown = view.impl();
@@ -123,10 +128,11 @@ void become_view(const Tensor& tensor, const Tensor& view, bool same_cells) {
 
 void check_recordable_write(std::string_view op, const Tensor& target) {
   const TensorImpl& impl = target.impl();
-  RETAPE_CHECK(!impl.history.untracked, AutogradError,
-               "{}_: this view was made under NoGrad, so a write to it cannot be recorded; make "
-               "the view and write to it either both under NoGrad or both outside",
-               op);
+  RETAPE_CHECK(
+      !impl.history.untracked, AutogradError,
+      "{}_: this view was made under NoGrad or inside a custom op, so a write to it cannot "
+      "be recorded; clone it, or make and write it both under NoGrad or both outside",
+      op);
   const TensorImpl* root = tracked_root(impl);
   RETAPE_CHECK(!is_leaf_requiring_grad(root ? *root : impl), AutogradError,
                "{}_: {} that requires grad cannot be changed in place; do it under rt::NoGrad, or "
@@ -139,13 +145,13 @@ void check_recordable_write(std::string_view op, const Tensor& target) {
                op);
 }
 
-void rebase(const Tensor& target, Edge edge) {
+void rebase(const Tensor& target, Edge edge, int64_t input) {
   TensorImpl& impl = target.impl();
   TensorImpl* root = tracked_root(impl);
   if (root) {
     // The old values come straight from the root: as_strided can reach cells that the views before
     // it do not show, and through those the cells would lose their gradient.
-    if (root->history.requires_grad) edge.node->edges[0] = read_from(*root, impl);
+    if (root->history.requires_grad) edge.node->edges[input] = read_from(*root, impl);
     auto write = Ref<Node>::adopt(new ViewWrite(*root, impl));
     write->edges.push_back(current_edge(*root));
     write->edges.push_back(std::move(edge));

@@ -18,6 +18,8 @@ Node::~Node() {
   for (detail::Edge& edge : edges) {
     if (edge.node) list->push_back(std::move(edge.node));
   }
+  // A hook may hold tensors from earlier on the tape, so it too must go inside the loop.
+  hooks = {};
   if (!outermost) return;
   while (!own.empty()) {
     const detail::Ref<Node> last = std::move(own.back());

@@ -3,6 +3,7 @@
 #include <cctype>
 
 #include "accumulator.h"
+#include "retainer.h"
 #include "retape/autograd/history.h"
 #include "retape/core/make.h"
 
@@ -16,6 +17,12 @@ using detail::Ref;
 Accumulator* own_accumulator(const Tensor& tensor) {
   const detail::History& history = tensor.impl().history;
   return history.owns_node ? static_cast<Accumulator*>(history.node.get()) : nullptr;
+}
+
+/// What holds the gradient of a leaf, or of a tensor that retains it.
+Accumulator* keeper_of(const Tensor& tensor) {
+  const detail::Retainer* retainer = detail::retainer_of(tensor.impl());
+  return retainer ? &retainer->accumulator() : own_accumulator(tensor);
 }
 
 Accumulator& accumulator_for(const Tensor& leaf) {
@@ -45,6 +52,9 @@ const Tensor& Tensor::requires_grad_(bool requires_grad) const {
   RETAPE_CHECK(is_inexact(dtype()), DTypeError,
                "requires_grad_: only floating-point and complex tensors have gradients, got {}",
                dtype());
+  RETAPE_CHECK(!requires_grad || !is_inference() || detail::Storage::is_inference_mode(),
+               AutogradError,
+               "requires_grad_: the tensor was made in inference mode; clone it outside the mode");
   accumulator_for(*this).set_frozen(!requires_grad);
   detail::History& history = impl().history;
   history.requires_grad = requires_grad;
@@ -62,16 +72,17 @@ const autograd::Node* Tensor::grad_fn() const {
 }
 
 Tensor Tensor::grad() const {
-  Accumulator* accumulator = own_accumulator(*this);
+  Accumulator* accumulator = keeper_of(*this);
   return accumulator ? accumulator->grad() : Tensor();
 }
 
 void Tensor::set_grad(const Tensor& grad) const {
   if (!grad.defined()) {
-    if (Accumulator* accumulator = own_accumulator(*this)) accumulator->set_grad({});
+    if (Accumulator* accumulator = keeper_of(*this)) accumulator->set_grad({});
     return;
   }
-  RETAPE_CHECK(is_leaf(), AutogradError, "set_grad: only a leaf keeps a gradient");
+  RETAPE_CHECK(is_leaf() || retains_grad(), AutogradError,
+               "set_grad: only a leaf keeps a gradient, or another tensor after retain_grad");
   RETAPE_CHECK(!is_same(grad), ValueError, "set_grad: a tensor cannot be its own gradient");
   RETAPE_CHECK(grad.shape() == shape(), ShapeError, "set_grad: expected shape {}, got {}", shape(),
                grad.shape());
@@ -79,7 +90,16 @@ void Tensor::set_grad(const Tensor& grad) const {
                grad.dtype());
   RETAPE_CHECK(grad.device() == device(), DeviceError, "set_grad: expected a tensor on {}, got {}",
                device(), grad.device());
-  accumulator_for(*this).set_grad(grad);
+  (retains_grad() ? *keeper_of(*this) : accumulator_for(*this)).set_grad(grad);
+}
+
+void Tensor::retain_grad() const {
+  RETAPE_CHECK(requires_grad(), AutogradError,
+               "retain_grad: the tensor does not require grad, so it gets no gradient");
+  if (is_leaf() || retains_grad()) return;
+  auto retainer = detail::make_ref<detail::Retainer>(*this);
+  retainer->follow(detail::edge_of(*this));
+  impl().history.retainer = Ref<NodeBase>::adopt(retainer.leak());
 }
 
 void Tensor::set_data(const Tensor& data) const {
@@ -105,10 +125,12 @@ void Tensor::set_data(const Tensor& data) const {
 
   // Older tapes expect the old type, so they keep the old accumulator.
   if (self.history.owns_node && !keeps_accumulator) {
+    const Ref<detail::Shared> hooks = own_accumulator(*this)->hooks;
     self.history.node->disown();
     self.history.owns_node = false;
     ++self.history.epoch;
     Accumulator& accumulator = accumulator_for(*this);
+    accumulator.hooks = hooks;
     if (old_grad.defined() && same_type(old_grad, data)) accumulator.set_grad(old_grad);
   }
 }
@@ -118,7 +140,7 @@ Tensor Tensor::detach() const { return detail::alias(*this); }
 const Tensor& Tensor::detach_() const {
   detail::History& history = impl().history;
   if (history.owns_node) return requires_grad_(false);
-  history = {.node = {}, .root = {}, .epoch = history.epoch};
+  history = {.node = {}, .root = {}, .retainer = {}, .epoch = history.epoch};
   return *this;
 }
 

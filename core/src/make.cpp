@@ -78,7 +78,8 @@ Tensor alias(const Tensor& source) {
 
 bool is_unshared(const Tensor& tensor) {
   const TensorImpl& impl = tensor.impl();
-  if (impl.use_count() != 1 || impl.storage->is_borrowed()) return false;
+  if (impl.use_count() != 1 || impl.storage->is_borrowed() || impl.storage->is_inference())
+    return false;
   // A view's root also holds the storage, which is harmless if only the view holds the root.
   const Ref<TensorImpl>& root = impl.history.root;
   if (!root) return impl.storage->use_count() == 1;

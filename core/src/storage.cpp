@@ -12,7 +12,19 @@ namespace {
 constexpr size_t header_bytes = block_alignment;
 static_assert(sizeof(Storage) <= header_bytes);
 
+// The count spares all other threads a thread-local lookup for each tensor.
+constinit std::atomic<int> threads_inferring = 0;
+constinit thread_local bool inferring = false;
+
 }  // namespace
+
+bool Storage::is_inference_mode() {
+  return threads_inferring.load(std::memory_order_relaxed) > 0 && inferring;
+}
+
+void Storage::set_inference_mode(bool on) {
+  if (std::exchange(inferring, on) != on) threads_inferring += on ? 1 : -1;
+}
 
 Ref<Storage> Storage::allocate(size_t bytes, Device device) {
   if (device.is_cpu()) [[likely]] {

@@ -1,36 +1,14 @@
 // The generic path that every op takes.
 
 #include "op_node.h"
-#include "overlap.h"
-#include "retape/autograd/history.h"
+#include "op_rules.h"
 #include "retape/autograd/thread_state.h"
-#include "retape/core/layout.h"
 #include "retape/ops/interceptor.h"
 
 namespace retape::detail {
 namespace {
 
 using autograd::Node;
-
-/// Checks what all ops ask of their inputs, and tells whether one of them requires grad.
-[[gnu::always_inline]] inline bool check_inputs(const OpInfo& info, Inputs inputs) {
-  bool any_requires_grad = false;
-  const TensorImpl* first = nullptr;
-  for (int64_t i = 0; i < inputs.size(); ++i) {
-    if (!inputs[i].defined()) {
-      RETAPE_CHECK(i < 32 && ((info.optional_inputs >> i) & 1U) != 0, ValueError,
-                   "{}: input {} is an undefined tensor", info.name, i);
-      continue;
-    }
-    const TensorImpl& input = inputs[i].impl();
-    if (!first) first = &input;
-    RETAPE_CHECK(input.device == first->device || info.mixes_devices, DeviceError,
-                 "{}: the operands are on {} and {}; move one of them with to()", info.name,
-                 first->device, input.device);
-    any_requires_grad = any_requires_grad || requires_grad(input);
-  }
-  return any_requires_grad;
-}
 
 TensorList intercept(ThreadState& thread, const OpCall& call) {
   Interceptor& interceptor = *thread.interceptor;
@@ -43,19 +21,12 @@ TensorList run_unrecorded(ThreadState& thread, const OpInfo& info, const void* o
   return info.forward(op, inputs);
 }
 
-// A forward may hand back an input, or a view that it made, and those have a history of their own.
-void make_fresh(const OpInfo& info, Tensor& result) {
-  RETAPE_CHECK(result.defined(), ValueError, "{}: its forward returned an undefined tensor",
-               info.name);
-  const TensorImpl& impl = result.impl();
-  if (impl.use_count() > 1 || impl.history.root || impl.history.node) result = alias(result);
-}
-
 void record(const OpInfo& info, const void* op, Inputs inputs, TensorList& results) {
   const int64_t with_gradients = results.size() - info.statistics;
   Ref<OpNode> node;
   for (int64_t k = 0; k < with_gradients; ++k) {
     if (!is_inexact(results[k].dtype())) continue;
+    if (!info.returns_views) guard_if_aliased(results[k], inputs);
     if (!node) {
       node = OpNode::record(info, op, inputs, false);
       node->set_results(results);
@@ -67,20 +38,6 @@ void record(const OpInfo& info, const void* op, Inputs inputs, TensorList& resul
   }
 }
 
-void check_writable(const OpInfo& info, const TensorImpl& target) {
-  RETAPE_CHECK(!target.storage->is_read_only(), ValueError,
-               "{}_: the tensor borrows read-only memory; clone it first", info.name);
-  RETAPE_CHECK(target.contiguous || !overlaps_itself(target.shape, target.strides), ShapeError,
-               "{}_: the tensor is expanded or unfolded (shape {}, strides {}), so several of its "
-               "elements share one cell; clone it first",
-               info.name, target.shape, target.strides);
-}
-
-// A view made under NoGrad requires no grad itself, yet writing to it changes a root that may.
-bool root_requires_grad(const TensorImpl& target) {
-  return target.history.root && target.history.root->history.requires_grad;
-}
-
 }  // namespace
 
 TensorList dispatch(const OpInfo& info, const void* op, Inputs inputs) {
@@ -88,7 +45,9 @@ TensorList dispatch(const OpInfo& info, const void* op, Inputs inputs) {
   if (thread.interceptor) [[unlikely]] {
     return intercept(thread, {info, op, inputs, false});
   }
-  RETAPE_CHECK(info.forward, ValueError, "{}: this op only works in place", info.name);
+  if (!info.forward) [[unlikely]] {
+    return dispatch_with_context(info, op, inputs);
+  }
   const bool records = check_inputs(info, inputs) && thread.grad_enabled;
   TensorList results = run_unrecorded(thread, info, op, inputs);
   for (Tensor& result : results) make_fresh(info, result);
@@ -108,7 +67,7 @@ void dispatch_in_place(const OpInfo& info, const void* op, Inputs inputs) {
   RETAPE_CHECK(info.update, ValueError, "{}: this op has no in-place form", info.name);
   const bool any_requires_grad = check_inputs(info, inputs);
   const Tensor& target = inputs[0];
-  check_writable(info, target.impl());
+  check_writable(info.name, target.impl());
 
   Ref<OpNode> node;
   if (thread.grad_enabled && is_inexact(target.dtype()) &&

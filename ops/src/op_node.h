@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #include "retape/autograd/node.h"
 #include "retape/autograd/saved.h"
@@ -26,25 +27,40 @@ class alignas(std::max_align_t) OpNode final : public autograd::Node {
  private:
   friend class retape::Saver;
   friend class retape::Context;
+  friend class ContextualCall;
 
   /// Slots number the inputs from 0 upwards and the results from -1 downwards.
+  static int32_t result_slot(int64_t index) { return static_cast<int32_t>(-1 - index); }
+  static constexpr int32_t no_slot = INT32_MAX;
+
+  enum class Kind : uint8_t {
+    linked,    ///< leads back to the tape when the backward is recorded
+    constant,  ///< does not
+    absent,    ///< an undefined tensor
+  };
+
   struct Kept {
-    int64_t slot;
+    int32_t slot;
+    Kind kind;
     Saved saved;
   };
 
-  static int64_t result_slot(int64_t index) { return -1 - index; }
+  using Values = Boxed<std::vector<Ref<Shared>>>;
 
   OpNode(const OpInfo& info, uint64_t order) : Node(order), info_(info) {}
   ~OpNode() override = default;
 
   void* attributes() { return this + 1; }
+  void keep(int64_t slot, Kind kind, const Tensor& tensor) {
+    kept_.push_back({static_cast<int32_t>(slot), kind, Saved(name(), tensor)});
+  }
   int64_t find(int64_t slot) const;
 
   const OpInfo& info_;
   bool has_attributes_ = false;
   uint32_t results_to_save_ = 0;
   SmallVector<Kept, 2> kept_;
+  Ref<Values> values_;
 };
 
 }  // namespace retape::detail

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "ops/samples/samples.h"
+#include "retape/diagnostics/gradcheck.h"
 #include "retape/ops/interceptor.h"
 
 namespace retape::testing {

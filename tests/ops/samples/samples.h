@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "retape/diagnostics/gradcheck.h"
 #include "support/check.h"
 
 // The sample calls that registry_test.cpp puts through every generic check. Each op needs one.

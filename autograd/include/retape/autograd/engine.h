@@ -14,7 +14,13 @@ struct GradOptions {
   std::optional<bool> retain_graph = {};  ///< as create_graph if not given
   bool create_graph = false;
   bool allow_unused = false;  ///< gives an undefined tensor for an input the outputs do not use
+  bool materialize_grads = false;  ///< gives zeros for such an input
 };
+
+/// Tensor::backward from several tensors in one pass. `grad_tensors` is as `grad_outputs` above.
+RETAPE_API void backward(const std::vector<Tensor>& tensors,
+                         const std::vector<Tensor>& grad_tensors = {},
+                         const BackwardOptions& options = {});
 
 /// The gradients of `outputs` with respect to `inputs`. No tensor's grad() changes, and only the
 /// nodes that lead to an input run.

@@ -29,4 +29,21 @@ class NoGrad : GradMode {
   [[nodiscard("a guard needs a name, or it ends at once")]] NoGrad() : GradMode(false) {}
 };
 
+/// NoGrad with a promise: until the end of the scope nothing can turn recording on, and the tensors
+/// made in it can later be neither saved for a backward nor changed in place.
+class RETAPE_API InferenceMode {
+ public:
+  [[nodiscard("a guard needs a name, or it ends at once")]] explicit InferenceMode(
+      bool enabled = true);
+  InferenceMode(const InferenceMode&) = delete;
+  InferenceMode& operator=(const InferenceMode&) = delete;
+  ~InferenceMode();
+
+ private:
+  bool was_on_;
+  bool was_recording_;
+};
+
+RETAPE_API bool is_inference_mode_enabled();
+
 }  // namespace retape

@@ -41,8 +41,8 @@ void become_view(const Tensor& tensor, const Tensor& view, bool same_cells);
 /// Throws unless the tape can follow a write to `target`.
 void check_recordable_write(std::string_view op, const Tensor& target);
 
-/// After a recorded write: `target`, the first input of the node at `edge`, is now its result, and
-/// its root is rerouted.
-void rebase(const Tensor& target, Edge edge);
+/// After a recorded write: `target`, an input of the node at `edge`, is now its result, and its
+/// root is rerouted.
+void rebase(const Tensor& target, Edge edge, int64_t input = 0);
 
 }  // namespace retape::detail

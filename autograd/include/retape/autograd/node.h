@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "retape/core/api.h"
+#include "retape/core/callback.h"
 #include "retape/core/tensor_list.h"
 
 namespace retape {
@@ -54,6 +55,9 @@ class RETAPE_API Node : public detail::NodeBase {
 
   /// Among the nodes that are ready, the highest runs first.
   uint64_t sequence;
+
+  detail::Ref<detail::Shared> hooks;   ///< those on its results, if there are any
+  detail::Ref<detail::Shared> origin;  ///< in anomaly mode: where the program called the op
 
  protected:
   static constexpr uint64_t accumulator_sequence = UINT64_MAX;

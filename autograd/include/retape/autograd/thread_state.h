@@ -9,6 +9,10 @@ namespace retape {
 
 class Interceptor;
 
+namespace autograd {
+class SavedTensorHooks;
+}
+
 namespace detail {
 
 /// All that the per-op path reads from its thread, in one place so that it costs one lookup.
@@ -16,6 +20,7 @@ struct ThreadState {
   bool grad_enabled = true;
   uint64_t nodes_made = 0;
   Interceptor* interceptor = nullptr;
+  const autograd::SavedTensorHooks* saved_tensor_hooks = nullptr;
 };
 
 [[gnu::visibility("hidden")]] extern constinit thread_local ThreadState thread_state;

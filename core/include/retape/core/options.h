@@ -48,11 +48,6 @@ struct GeneratorOptions {
   Generator* generator = nullptr;  ///< the default generator if null
 };
 
-struct BackwardOptions {
-  std::optional<bool> retain_graph = {};  ///< as create_graph if not given
-  bool create_graph = false;
-};
-
 struct CopyOptions {
   /// Between a card and pinned memory: return at once, and leave the copy in the stream's queue.
   bool non_blocking = false;

@@ -21,6 +21,10 @@ class RETAPE_API Storage : public RefCounted {
   static Ref<Storage> borrow(void* data, size_t bytes, Device device, bool read_only,
                              Release release, void* context);
 
+  /// Whether this thread marks the storages that it makes as made for inference.
+  static bool is_inference_mode();
+  static void set_inference_mode(bool on);
+
   void destroy() noexcept;
 
   std::byte* data() const { return data_; }
@@ -28,6 +32,7 @@ class RETAPE_API Storage : public RefCounted {
   Device device() const { return device_; }
   bool is_borrowed() const { return borrowed_; }
   bool is_read_only() const { return read_only_; }
+  bool is_inference() const { return inference_; }
 
   uint64_t version() const { return version_.load(std::memory_order_relaxed); }
   const char* last_writer() const { return last_writer_.load(std::memory_order_relaxed); }
@@ -40,11 +45,15 @@ class RETAPE_API Storage : public RefCounted {
 
  private:
   Storage(void* data, size_t bytes, Device device)
-      : device_(device), data_(static_cast<std::byte*>(data)), bytes_(bytes) {}
+      : device_(device),
+        inference_(is_inference_mode()),
+        data_(static_cast<std::byte*>(data)),
+        bytes_(bytes) {}
 
   Device device_;
   bool borrowed_ = false;
   bool read_only_ = false;
+  bool inference_;
   std::byte* data_;
   size_t bytes_;
   std::atomic<uint64_t> version_ = 0;

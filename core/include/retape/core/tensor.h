@@ -17,10 +17,12 @@
 namespace retape {
 
 class Bound;
+class HookHandle;
 class Index;
 class Indexed;
 class Nested;
 class Operand;
+struct BackwardOptions;
 struct ClampOptions;
 struct Unique;
 struct ValuesAndIndices;
@@ -115,7 +117,7 @@ class RETAPE_API Tensor {
   bool is_leaf() const;
   /// Null for a leaf.
   const autograd::Node* grad_fn() const;
-  /// Undefined until a backward pass reaches this leaf.
+  /// Undefined until a backward pass reaches this leaf, or this tensor after retain_grad.
   Tensor grad() const;
   void set_grad(const Tensor& grad) const;
   /// Makes every handle to this leaf show other elements, as moving a parameter does.
@@ -123,8 +125,21 @@ class RETAPE_API Tensor {
   Tensor data() const { return detach(); }
   Tensor detach() const;
   const Tensor& detach_() const;
-  void backward(const BackwardOptions& options = {}) const;
-  void backward(const Tensor& gradient, const BackwardOptions& options = {}) const;
+  void backward() const;
+  void backward(const BackwardOptions& options) const;
+  void backward(const Tensor& gradient) const;
+  void backward(const Tensor& gradient, const BackwardOptions& options) const;
+  /// Makes backward fill grad() although this is no leaf.
+  void retain_grad() const;
+  bool retains_grad() const { return static_cast<bool>(impl().history.retainer); }
+  /// Backward calls `hook(grad)` with the whole gradient. It returns nothing, or a replacement.
+  template <class Hook>
+  HookHandle register_hook(Hook hook) const;
+  /// Backward calls `hook(leaf)` once it has added to this leaf's grad().
+  template <class Hook>
+  HookHandle register_post_accumulate_grad_hook(Hook hook) const;
+  /// Whether the elements were made in InferenceMode.
+  bool is_inference() const { return impl().storage->is_inference(); }
 
   // ---- Copies and conversion
 
@@ -444,6 +459,12 @@ class RETAPE_API Tensor {
 
  private:
   detail::Ref<detail::TensorImpl> impl_;
+};
+
+struct BackwardOptions {
+  std::optional<bool> retain_graph = {};  ///< as create_graph if not given
+  bool create_graph = false;
+  std::vector<Tensor> inputs = {};  ///< if any, the only tensors whose grad() is added to
 };
 
 struct ValuesAndIndices {

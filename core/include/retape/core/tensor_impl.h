@@ -29,13 +29,14 @@ class RETAPE_API NodeBase : public RefCounted {
 
 /// A tensor's place on the tape. Core only keeps it; autograd gives it its meaning.
 struct History {
-  Ref<NodeBase> node;    ///< the grad_fn, or a leaf's accumulator
-  Ref<TensorImpl> root;  ///< of a view: the tensor at the start of the chain of views
-  uint32_t output = 0;   ///< which of the node's results this is
-  uint32_t epoch = 0;    ///< a root counts its changes of node; a view keeps the count it saw
+  Ref<NodeBase> node;      ///< the grad_fn, or a leaf's accumulator
+  Ref<TensorImpl> root;    ///< of a view: the tensor at the start of the chain of views
+  Ref<NodeBase> retainer;  ///< after retain_grad: what keeps the gradient
+  uint32_t output = 0;     ///< which of the node's results this is
+  uint32_t epoch = 0;      ///< a root counts its changes of node; a view keeps the count it saw
   bool requires_grad = false;
   bool owns_node = false;  ///< this is the very leaf that `node` accumulates for
-  bool untracked = false;  ///< a view made under NoGrad
+  bool untracked = false;  ///< a view made under NoGrad, or inside a custom op
 };
 
 struct RETAPE_API TensorImpl : RefCounted, Pooled {

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "retape/autograd/listed.h"
 #include "retape/core/api.h"
 #include "retape/core/function_ref.h"
 #include "retape/core/tensor_list.h"
@@ -30,41 +31,6 @@ RETAPE_API GradcheckReport check_second_order(CheckedFunction function,
                                               const std::vector<Tensor>& inputs,
                                               const GradcheckOptions& options);
 
-inline std::vector<Tensor> listed(const Tensor& result) { return {result}; }
-inline std::vector<Tensor> listed(std::vector<Tensor> results) { return results; }
-inline std::vector<Tensor> listed(const TensorList& results) {
-  return {results.begin(), results.end()};
-}
-inline std::vector<Tensor> listed(const ValuesAndIndices& results) {
-  return {results.values, results.indices};
-}
-
-inline constexpr size_t most_separate_inputs = 16;
-
-// Tries one tensor, then two and so on, and the whole list last: asking a generic lambda about a
-// list would compile its body for one.
-template <class F, size_t... I>
-std::vector<Tensor> call_listed(F& function, const std::vector<Tensor>& inputs,
-                                std::index_sequence<I...> /*positions*/) {
-  if constexpr (std::is_invocable_v<F&, decltype(inputs[I])...>) {
-    RETAPE_CHECK(inputs.size() == sizeof...(I), ValueError,
-                 "gradcheck: the function takes {} tensors, but there are {} inputs", sizeof...(I),
-                 inputs.size());
-    return listed(function(inputs[I]...));
-  } else if constexpr (sizeof...(I) < most_separate_inputs) {
-    return call_listed(function, inputs, std::index_sequence<I..., sizeof...(I)>());
-  } else {
-    return listed(function(inputs));
-  }
-}
-
-template <class F>
-auto on_lists(F& function) {
-  return [&function](const std::vector<Tensor>& inputs) {
-    return call_listed(function, inputs, std::index_sequence<0>());
-  };
-}
-
 }  // namespace detail
 
 /// Compares backward with finite differences, for every element of every floating-point or complex
@@ -77,25 +43,25 @@ auto on_lists(F& function) {
 template <class F>
 GradcheckReport gradcheck(F&& function, const std::vector<Tensor>& inputs,
                           const GradcheckOptions& options = {}) {
-  return detail::check_first_order(detail::on_lists(function), inputs, options);
+  return detail::check_first_order(detail::on_lists("gradcheck", function), inputs, options);
 }
 
 template <class F>
 GradcheckReport gradcheck(F&& function, const Tensor& input, const GradcheckOptions& options = {}) {
-  return detail::check_first_order(detail::on_lists(function), {input}, options);
+  return detail::check_first_order(detail::on_lists("gradcheck", function), {input}, options);
 }
 
 /// gradcheck of the function's backward, by its inputs and by the gradients that it is fed.
 template <class F>
 GradcheckReport gradgradcheck(F&& function, const std::vector<Tensor>& inputs,
                               const GradcheckOptions& options = {}) {
-  return detail::check_second_order(detail::on_lists(function), inputs, options);
+  return detail::check_second_order(detail::on_lists("gradcheck", function), inputs, options);
 }
 
 template <class F>
 GradcheckReport gradgradcheck(F&& function, const Tensor& input,
                               const GradcheckOptions& options = {}) {
-  return detail::check_second_order(detail::on_lists(function), {input}, options);
+  return detail::check_second_order(detail::on_lists("gradcheck", function), {input}, options);
 }
 
 }  // namespace retape

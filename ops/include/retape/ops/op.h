@@ -3,11 +3,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <new>
-#include <span>
+#include <type_traits>
 #include <utility>
 
 #include "retape/core/api.h"
 #include "retape/core/tensor_list.h"
+#include "retape/ops/context.h"
 
 // An op is a copyable struct whose fields are its attributes:
 //
@@ -20,7 +21,8 @@
 //     Tensor y = rt::call(Scale{2}, x);
 //
 // forward    takes its tensors one by one or as Inputs, checks them, and returns a Tensor or a
-//            TensorList. Nothing inside it is recorded.
+//            TensorList. Nothing inside it is recorded. It may take a ForwardContext& first, which
+//            then takes the place of update and save.
 // update     is the in-place form, if there is one: it checks, then writes to its first input.
 // save       names the inputs and results that backward will read, if any.
 // backward   returns one gradient for each input. It may leave them broadcast or in a wider dtype.
@@ -28,72 +30,19 @@
 //
 // Optional constants:
 //
-// optional_inputs   a bit for each input that may be undefined
-// returns_views     the results show the first input's elements
-// mixes_devices     the op itself checks where its inputs are
-// statistics        how many of the last results only serve backward and have no gradient
+// once_differentiable   backward works on raw memory, so it throws under create_graph
+// optional_inputs       a bit for each input that may be undefined; the last bit covers the rest
+// returns_views         the results show the first input's elements
+// mixes_devices         the op itself checks where its inputs are
+// statistics            how many of the last results only serve backward and have no gradient
 
 namespace retape {
-namespace detail {
-class OpNode;
-}
-
-/// What an op's `save` is given.
-class RETAPE_API Saver {
- public:
-  Saver(detail::OpNode& node, Inputs inputs, bool in_place)
-      : node_(node), inputs_(inputs), in_place_(in_place) {}
-
-  int64_t input_count() const { return inputs_.size(); }
-  /// Whether input `index` requires grad.
-  bool wants(int64_t index) const;
-  void input(int64_t index);
-  void output(int64_t index = 0);
-
- private:
-  detail::OpNode& node_;
-  Inputs inputs_;
-  bool in_place_;
-};
-
-/// What an op's `backward` is given.
-class RETAPE_API Context {
- public:
-  Context(detail::OpNode& node, std::span<Tensor> grads, std::span<const bool> wanted);
-
-  /// The gradient of a result; zeros if that result was not used.
-  const Tensor& grad(int64_t index = 0) const;
-  bool has_grad(int64_t index) const { return grads_[index].defined(); }
-
-  /// What `save` kept. Throws if it has been changed in place since.
-  const Tensor& input(int64_t index) const;
-  const Tensor& output(int64_t index = 0) const;
-
-  int64_t input_count() const { return static_cast<int64_t>(wanted_.size()); }
-  bool wants(int64_t index) const { return wanted_[index]; }
-
-  /// Known without saving, for an input whose gradient is wanted.
-  const Shape& shape(int64_t index) const;
-  DType dtype(int64_t index) const;
-  Device device(int64_t index) const;
-
-  /// True under create_graph, when the gradients must be computed in differentiable ops.
-  bool recording() const { return recording_; }
-
- private:
-  const Tensor& saved(int64_t slot) const;
-
-  detail::OpNode& node_;
-  std::span<Tensor> grads_;
-  std::span<const bool> wanted_;
-  bool recording_;
-  mutable detail::SmallVector<Tensor, 4> with_history_;
-};
 
 /// An op's forward and backward with its type erased. Each function takes the op struct first.
 struct OpInfo {
   const char* name = "";
   TensorList (*forward)(const void*, Inputs) = nullptr;
+  TensorList (*forward_in_context)(const void*, ForwardContext&, Inputs) = nullptr;
   void (*update)(const void*, Inputs) = nullptr;
   void (*save)(const void*, Saver&) = nullptr;
   TensorList (*backward)(const void*, const Context&) = nullptr;
@@ -104,6 +53,7 @@ struct OpInfo {
 
   uint32_t optional_inputs = 0;
   int statistics = 0;
+  bool once_differentiable = false;
   bool returns_views = false;
   bool mixes_devices = false;
 };
@@ -115,28 +65,40 @@ RETAPE_API TensorList dispatch(const OpInfo& info, const void* op, Inputs inputs
 RETAPE_API void dispatch_in_place(const OpInfo& info, const void* op, Inputs inputs);
 
 template <class R, class... Args>
-std::index_sequence_for<Args...> parameter_indices(R (*)(Args...));
+R (*as_plain(R (*)(Args...)))(Args...);
 template <class R, class Op, class... Args>
-std::index_sequence_for<Args...> parameter_indices(R (Op::*)(Args...) const);
+R (*as_plain(R (Op::*)(Args...) const))(Args...);
+
+template <class Function>
+struct Parameters;
+template <class R, class... Args>
+struct Parameters<R (*)(Args...)> {
+  static constexpr bool have_context = (std::is_same_v<Args, ForwardContext&> || ...);
+  static constexpr bool have_list = (std::is_same_v<std::decay_t<Args>, Inputs> || ...);
+  static constexpr size_t tensors = sizeof...(Args) - (have_context ? 1 : 0);
+};
+
+template <auto function>
+using ParametersOf = Parameters<decltype(as_plain(function))>;
 
 // Calls `function` with the inputs as one list if it takes that, and otherwise one by one.
-template <auto function, class Op>
-decltype(auto) call_with(const Op& op, Inputs inputs) {
+template <auto function, class Op, class... Leading>
+decltype(auto) call_with(const Op& op, Inputs inputs, Leading&... leading) {
   const auto invoke = [&](const auto&... args) -> decltype(auto) {
     if constexpr (std::is_member_function_pointer_v<decltype(function)>) {
-      return (op.*function)(args...);
+      return (op.*function)(leading..., args...);
     } else {
-      return function(args...);
+      return function(leading..., args...);
     }
   };
-  if constexpr (requires { (op.*function)(inputs); } || requires { function(inputs); }) {
+  if constexpr (ParametersOf<function>::have_list) {
     return invoke(inputs);
   } else {
     return [&]<size_t... I>(std::index_sequence<I...>) -> decltype(auto) {
       RETAPE_CHECK(inputs.size() == sizeof...(I), ValueError, "{}: expected {} inputs, got {}",
                    Op::name, sizeof...(I), inputs.size());
       return invoke(inputs[I]...);
-    }(decltype(parameter_indices(function))());
+    }(std::make_index_sequence<ParametersOf<function>::tensors>());
   }
 }
 
@@ -146,7 +108,13 @@ consteval OpInfo describe() {
   OpInfo info{.name = Op::name, .size = sizeof(Op)};
   info.copy = [](const void* op, void* into) { ::new (into) Op(*static_cast<const Op*>(op)); };
   info.destroy = [](void* op) { static_cast<Op*>(op)->~Op(); };
-  if constexpr (requires { &Op::forward; }) {
+  if constexpr (requires { requires ParametersOf<&Op::forward>::have_context; }) {
+    static_assert(!requires { &Op::save; }, "a forward with a ForwardContext saves through it");
+    info.forward_in_context = [](const void* op, ForwardContext& context,
+                                 Inputs inputs) -> TensorList {
+      return call_with<&Op::forward>(*static_cast<const Op*>(op), inputs, context);
+    };
+  } else if constexpr (requires { &Op::forward; }) {
     info.forward = [](const void* op, Inputs inputs) -> TensorList {
       return call_with<&Op::forward>(*static_cast<const Op*>(op), inputs);
     };
@@ -164,6 +132,9 @@ consteval OpInfo describe() {
     info.backward = [](const void* op, const Context& context) -> TensorList {
       return static_cast<const Op*>(op)->backward(context);
     };
+  }
+  if constexpr (requires { Op::once_differentiable; }) {
+    info.once_differentiable = Op::once_differentiable;
   }
   if constexpr (requires { Op::optional_inputs; }) info.optional_inputs = Op::optional_inputs;
   if constexpr (requires { Op::statistics; }) info.statistics = Op::statistics;

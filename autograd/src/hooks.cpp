@@ -1,0 +1,86 @@
+#include <algorithm>
+
+#include "node_hooks.h"
+#include "retape/autograd/history.h"
+#include "retape/autograd/thread_state.h"
+
+namespace retape {
+
+using detail::NodeHooks;
+
+NodeHooks& NodeHooks::of(autograd::Node& node) {
+  if (!node.hooks) node.hooks = Ref<Shared>::adopt(new NodeHooks);
+  return static_cast<NodeHooks&>(*node.hooks);
+}
+
+HookHandle NodeHooks::add(Stage stage, uint32_t output, GradHook hook) {
+  const std::lock_guard lock(mutex_);
+  entries_.push_back({++added_, stage, output, std::move(hook)});
+  return {Ref<Shared>::share(this), added_};
+}
+
+void NodeHooks::remove(uint64_t id) {
+  GradHook removed;  // its destructor is the program's, and runs after the lock is released
+  const std::lock_guard lock(mutex_);
+  const auto entry = std::ranges::find(entries_, id, &Entry::id);
+  if (entry == entries_.end()) return;
+  removed = entry->hook;
+  entries_.erase(entry);
+}
+
+void NodeHooks::run(Stage stage, std::span<Tensor> tensors) {
+  // A copy, since a hook may add or remove hooks.
+  std::unique_lock lock(mutex_);
+  const std::vector<Entry> entries = entries_;
+  lock.unlock();
+
+  for (const Entry& entry : entries) {
+    Tensor& given = tensors[entry.output];
+    if (entry.stage != stage || !given.defined()) continue;
+    Tensor changed = entry.hook(given);
+    if (!changed.defined()) continue;
+    RETAPE_CHECK(
+        changed.shape() == given.shape() && changed.dtype() == given.dtype() &&
+            changed.device() == given.device(),
+        AutogradError,
+        "register_hook: a hook turned a gradient of {} {} on {} into one of {} {} on {}; it may "
+        "change only the values",
+        given.dtype(), given.shape(), given.device(), changed.dtype(), changed.shape(),
+        changed.device());
+    given = std::move(changed);
+  }
+}
+
+void HookHandle::remove() {
+  if (const auto hooks = std::exchange(hooks_, {})) static_cast<NodeHooks&>(*hooks).remove(id_);
+}
+
+HookHandle detail::add_grad_hook(const Tensor& tensor, GradHook hook) {
+  RETAPE_CHECK(tensor.requires_grad(), AutogradError,
+               "register_hook: the tensor does not require grad, so it gets no gradient");
+  const Edge edge = edge_of(tensor);
+  return NodeHooks::of(*edge.node).add(NodeHooks::Stage::change, edge.output, std::move(hook));
+}
+
+HookHandle detail::add_leaf_hook(const Tensor& leaf, Callback<void(const Tensor&)> hook) {
+  RETAPE_CHECK(
+      leaf.requires_grad() && leaf.is_leaf(), AutogradError,
+      "register_post_accumulate_grad_hook: only a leaf that requires grad accumulates one");
+  return NodeHooks::of(*edge_of(leaf).node)
+      .add(NodeHooks::Stage::after_accumulation, 0, [hook = std::move(hook)](const Tensor& self) {
+        hook(self);
+        return Tensor();
+      });
+}
+
+autograd::SavedTensorHooks::SavedTensorHooks(Pack pack)
+    : pack_(std::move(pack)), outer_(detail::thread_state.saved_tensor_hooks) {
+  RETAPE_CHECK(pack_, ValueError, "SavedTensorHooks: there is no function to pack with");
+  detail::thread_state.saved_tensor_hooks = this;
+}
+
+autograd::SavedTensorHooks::~SavedTensorHooks() {
+  detail::thread_state.saved_tensor_hooks = outer_;
+}
+
+}  // namespace retape

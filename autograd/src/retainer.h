@@ -1,0 +1,42 @@
+#pragma once
+
+#include "accumulator.h"
+#include "node_hooks.h"
+
+namespace retape::detail {
+
+/// Keeps the gradient of a tensor that is no leaf, through a hook on its node.
+class Retainer final : public NodeBase {
+ public:
+  explicit Retainer(const Tensor& tensor) : accumulator_(make_ref<Accumulator>(tensor, false)) {}
+
+  Accumulator& accumulator() const { return *accumulator_; }
+
+  /// Listens at `edge` from now on. A write in place gives the tensor a new one.
+  void follow(const Edge& edge) {
+    hook_.remove();
+    const TensorType& type = edge.node->outputs[edge.output];
+    if (type.shape != accumulator_->outputs[0].shape) accumulator_->reshape(type.shape);
+    const auto keep = [accumulator = accumulator_](const Tensor& grad) {
+      Tensor shared = grad;
+      accumulator->backward({&shared, 1}, {});
+      return Tensor();
+    };
+    hook_ = NodeHooks::of(*edge.node).add(NodeHooks::Stage::retain, edge.output, keep);
+  }
+
+  void destroy() noexcept override {
+    hook_.remove();
+    delete this;
+  }
+
+ private:
+  Ref<Accumulator> accumulator_;
+  HookHandle hook_;
+};
+
+inline Retainer* retainer_of(const TensorImpl& tensor) {
+  return static_cast<Retainer*>(tensor.history.retainer.get());
+}
+
+}  // namespace retape::detail

@@ -1,0 +1,134 @@
+#pragma once
+
+#include <vector>
+
+#include "retape/autograd/listed.h"
+#include "retape/core/api.h"
+
+// Derivatives of a function at a point. The function takes its tensors one by one or as a
+// `const std::vector<Tensor>&`. Given one tensor it must return one; given a list it may return
+// several. The inputs need not require grad, and their grad() is left alone.
+
+namespace retape {
+namespace autograd {
+
+struct FunctionalOptions {
+  bool create_graph = false;  ///< the results can be differentiated again
+  bool strict = false;        ///< an output that does not depend on an input is an error, not zeros
+};
+
+/// What the function returned, and the product that was asked for.
+template <class T>
+struct Product {
+  T output;
+  T product;
+};
+
+}  // namespace autograd
+
+namespace detail {
+
+using Products = autograd::Product<Tensors>;
+using ProductFunction = Products(ListFunction function, const Tensors& inputs, const Tensors& v,
+                                 const autograd::FunctionalOptions& options);
+using MatrixFunction = std::vector<Tensors>(ListFunction function, const Tensors& inputs,
+                                            const autograd::FunctionalOptions& options);
+
+RETAPE_API ProductFunction vjp, jvp, hvp, vhp;
+RETAPE_API MatrixFunction jacobian, hessian;
+
+RETAPE_API autograd::Product<Tensor> only(const char* op, const Products& products);
+RETAPE_API Tensor only(const char* op, const std::vector<Tensors>& blocks);
+
+inline Tensors listed_if_defined(const Tensor& v) { return v.defined() ? Tensors{v} : Tensors(); }
+
+}  // namespace detail
+
+namespace autograd {
+
+/// `v` times the Jacobian. `v` is shaped as the outputs, and one number may go without.
+template <class F>
+Product<std::vector<Tensor>> vjp(F&& function, const std::vector<Tensor>& inputs,
+                                 const std::vector<Tensor>& v = {},
+                                 const FunctionalOptions& options = {}) {
+  return detail::vjp(detail::on_lists("vjp", function), inputs, v, options);
+}
+
+template <class F>
+Product<Tensor> vjp(F&& function, const Tensor& input, const Tensor& v = {},
+                    const FunctionalOptions& options = {}) {
+  return detail::only("vjp",
+                      vjp(function, detail::listed(input), detail::listed_if_defined(v), options));
+}
+
+/// The Jacobian times `v`, which is shaped as the inputs. It differentiates the backward.
+template <class F>
+Product<std::vector<Tensor>> jvp(F&& function, const std::vector<Tensor>& inputs,
+                                 const std::vector<Tensor>& v = {},
+                                 const FunctionalOptions& options = {}) {
+  return detail::jvp(detail::on_lists("jvp", function), inputs, v, options);
+}
+
+template <class F>
+Product<Tensor> jvp(F&& function, const Tensor& input, const Tensor& v = {},
+                    const FunctionalOptions& options = {}) {
+  return detail::only("jvp",
+                      jvp(function, detail::listed(input), detail::listed_if_defined(v), options));
+}
+
+/// The Hessian of a function with one real result, times `v`, which is shaped as the inputs.
+template <class F>
+Product<std::vector<Tensor>> hvp(F&& function, const std::vector<Tensor>& inputs,
+                                 const std::vector<Tensor>& v = {},
+                                 const FunctionalOptions& options = {}) {
+  return detail::hvp(detail::on_lists("hvp", function), inputs, v, options);
+}
+
+template <class F>
+Product<Tensor> hvp(F&& function, const Tensor& input, const Tensor& v = {},
+                    const FunctionalOptions& options = {}) {
+  return detail::only("hvp",
+                      hvp(function, detail::listed(input), detail::listed_if_defined(v), options));
+}
+
+/// `v` times the Hessian: hvp for half the work, wherever the second derivatives are continuous.
+template <class F>
+Product<std::vector<Tensor>> vhp(F&& function, const std::vector<Tensor>& inputs,
+                                 const std::vector<Tensor>& v = {},
+                                 const FunctionalOptions& options = {}) {
+  return detail::vhp(detail::on_lists("vhp", function), inputs, v, options);
+}
+
+template <class F>
+Product<Tensor> vhp(F&& function, const Tensor& input, const Tensor& v = {},
+                    const FunctionalOptions& options = {}) {
+  return detail::only("vhp",
+                      vhp(function, detail::listed(input), detail::listed_if_defined(v), options));
+}
+
+/// `result[k][i]` is output k by input i, with the output's dims first.
+template <class F>
+std::vector<std::vector<Tensor>> jacobian(F&& function, const std::vector<Tensor>& inputs,
+                                          const FunctionalOptions& options = {}) {
+  return detail::jacobian(detail::on_lists("jacobian", function), inputs, options);
+}
+
+template <class F>
+Tensor jacobian(F&& function, const Tensor& input, const FunctionalOptions& options = {}) {
+  return detail::only("jacobian", jacobian(function, detail::listed(input), options));
+}
+
+/// `result[i][j]` is the one real result by inputs i and j.
+template <class F>
+std::vector<std::vector<Tensor>> hessian(F&& function, const std::vector<Tensor>& inputs,
+                                         const FunctionalOptions& options = {}) {
+  return detail::hessian(detail::on_lists("hessian", function), inputs, options);
+}
+
+template <class F>
+Tensor hessian(F&& function, const Tensor& input, const FunctionalOptions& options = {}) {
+  return detail::only("hessian", hessian(function, detail::listed(input), options));
+}
+
+}  // namespace autograd
+}  // namespace retape

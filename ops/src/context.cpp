@@ -1,0 +1,122 @@
+#include "retape/ops/context.h"
+
+#include "op_node.h"
+
+namespace retape {
+namespace {
+
+using detail::OpNode;
+
+const detail::TensorType& input_type(const OpNode& node, int64_t index) {
+  RETAPE_CHECK(index >= 0 && index < node.edges.size() && node.edges[index].node, AutogradError,
+               "{}: its backward asks about input {}, which needs no gradient", node.name(), index);
+  const detail::Edge& edge = node.edges[index];
+  return edge.node->outputs[edge.output];
+}
+
+}  // namespace
+
+bool Saver::wants(int64_t index) const {
+  return index >= 0 && index < input_count() && node_.edges[index].node;
+}
+
+void Saver::input(int64_t index) {
+  RETAPE_CHECK(index >= 0 && index < input_count(), IndexError, "{}: there is no input {} to save",
+               node_.name(), index);
+  const Tensor& input = inputs_[index];
+  if (!input.defined() || node_.find(index) >= 0) return;
+  const bool about_to_change =
+      in_place_ && input.impl().storage.get() == inputs_[0].impl().storage.get();
+  if (about_to_change) {
+    node_.keep(index, OpNode::Kind::linked, input.detach().clone());
+  } else {
+    node_.keep(index, OpNode::Kind::linked, input);
+  }
+}
+
+void Saver::output(int64_t index) {
+  RETAPE_CHECK(index >= 0 && index < 32, IndexError,
+               "{}: only the first 32 results can be saved, not result {}", node_.name(), index);
+  node_.results_to_save_ |= 1U << index;
+}
+
+Context::Context(OpNode& node, std::span<Tensor> grads, std::span<const bool> wanted)
+    : node_(node), grads_(grads), wanted_(wanted), recording_(detail::thread_state.grad_enabled) {}
+
+const Tensor& Context::grad(int64_t index) const {
+  if (!has_grad(index)) {
+    const detail::TensorType& type = node_.outputs[index];
+    grads_[index] = detail::make_empty(type.shape, type.dtype, type.device).zero_();
+  }
+  return grads_[index];
+}
+
+bool Context::has_grad(int64_t index) const {
+  RETAPE_CHECK(index >= 0 && index < output_count(), IndexError, "{}: there is no result {}",
+               name(), index);
+  return grads_[index].defined();
+}
+
+const Tensor& Context::input(int64_t index) const {
+  RETAPE_CHECK(index >= 0, IndexError, "{}: there is no input {}", name(), index);
+  return in_slot(index);
+}
+
+const Tensor& Context::output(int64_t index) const {
+  RETAPE_CHECK(index >= 0, IndexError, "{}: there is no result {}", name(), index);
+  return in_slot(OpNode::result_slot(index));
+}
+
+const Tensor& Context::in_slot(int64_t slot) const {
+  const int64_t position = node_.find(slot);
+  RETAPE_CHECK(position >= 0, AutogradError, "{}: its backward reads {} {}, which it did not save",
+               name(), slot >= 0 ? "input" : "result", slot >= 0 ? slot : -1 - slot);
+  return kept(position);
+}
+
+const Tensor& Context::saved(int64_t position) const {
+  RETAPE_CHECK(position >= 0 && position < saved_count(), AutogradError,
+               "{}: its backward reads saved tensor {}, but it saved {}", name(), position,
+               saved_count());
+  return kept(position);
+}
+
+int64_t Context::saved_count() const { return node_.kept_.size(); }
+
+const Tensor& Context::kept(int64_t position) const {
+  const auto& [slot, kind, saved] = node_.kept_[position];
+  if (!recording_ && !saved.is_packed() && kind != OpNode::Kind::absent) [[likely]] {
+    return saved.data(name());
+  }
+  if (unpacked_.empty()) unpacked_.resize(saved_count());
+  Tensor& tensor = unpacked_[position];
+  if (tensor.defined() || kind == OpNode::Kind::absent) return tensor;
+
+  detail::Edge edge;
+  if (recording_ && kind == OpNode::Kind::linked) {
+    edge = slot >= 0 ? node_.edges[slot]
+                     : detail::Edge{detail::Ref<autograd::Node>::share(&node_),
+                                    static_cast<uint32_t>(-1 - slot)};
+  }
+  tensor = saved.unpack(name(), edge);
+  return tensor;
+}
+
+const detail::Shared& Context::boxed(int64_t position) const {
+  const int64_t count = node_.values_ ? std::ssize(node_.values_->value) : 0;
+  RETAPE_CHECK(position >= 0 && position < count, AutogradError,
+               "{}: its backward reads saved value {}, but it saved {}", name(), position, count);
+  return *node_.values_->value[position];
+}
+
+const char* Context::name() const { return node_.info_.name; }
+
+const Shape& Context::shape(int64_t index) const { return input_type(node_, index).shape; }
+
+DType Context::dtype(int64_t index) const { return input_type(node_, index).dtype; }
+
+Device Context::device(int64_t index) const { return input_type(node_, index).device; }
+
+const autograd::Node& Context::node() const { return node_; }
+
+}  // namespace retape

@@ -1,0 +1,61 @@
+#include "retape/ops/custom_op.h"
+
+#include <map>
+#include <mutex>
+#include <string>
+
+namespace retape {
+namespace {
+
+struct TwoFunctions {
+  static constexpr const char* name = "custom_op";
+  static constexpr uint32_t optional_inputs = UINT32_MAX;
+  static constexpr bool mixes_devices = true;
+
+  CustomOp::Forward forward_function;
+  CustomOp::Backward backward_function;
+
+  TensorList forward(ForwardContext& context, Inputs inputs) const {
+    std::vector<Tensor> given;
+    for (const Tensor& input : inputs) given.push_back(input);
+    TensorList results;
+    for (Tensor& result : forward_function(context, given)) results.push_back(std::move(result));
+    RETAPE_CHECK(!results.empty(), ValueError, "{}: its forward returned no tensor",
+                 context.name());
+    return results;
+  }
+
+  TensorList backward(const Context& context) const { return backward_function(context); }
+};
+
+// Nodes and storages keep an op's name by pointer, so there is one lasting record for each name.
+const OpInfo& info_for(std::string_view name, bool once_differentiable) {
+  static constinit std::mutex mutex;
+  static auto* const records = new std::map<std::pair<std::string, bool>, OpInfo>;
+  const std::lock_guard lock(mutex);
+  const auto [record, is_new] =
+      records->try_emplace({std::string(name), once_differentiable}, op_info<TwoFunctions>);
+  if (is_new) {
+    record->second.name = record->first.first.c_str();
+    record->second.once_differentiable = once_differentiable;
+  }
+  return record->second;
+}
+
+}  // namespace
+
+CustomOp::CustomOp(std::string_view name, Forward forward, Backward backward,
+                   const CustomOpOptions& options)
+    : info_(&info_for(name, options.once_differentiable)),
+      forward_(std::move(forward)),
+      backward_(std::move(backward)) {
+  RETAPE_CHECK(!name.empty() && forward_ && backward_, ValueError,
+               "custom_op: it needs a name, a forward and a backward");
+}
+
+std::vector<Tensor> CustomOp::all(const std::vector<Tensor>& inputs) const {
+  const TwoFunctions op{forward_, backward_};
+  return detail::listed(detail::dispatch(*info_, &op, InputList().add_all(inputs)));
+}
+
+}  // namespace retape

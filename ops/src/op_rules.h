@@ -1,0 +1,76 @@
+#pragma once
+
+#include "overlap.h"
+#include "retape/autograd/history.h"
+#include "retape/core/layout.h"
+#include "retape/core/make.h"
+#include "retape/ops/op.h"
+
+// What holds for the inputs and results of every op.
+
+namespace retape::detail {
+
+/// Checks what all ops ask of their inputs, and tells whether one of them requires grad.
+[[gnu::always_inline]] inline bool check_inputs(const OpInfo& info, Inputs inputs) {
+  bool any_requires_grad = false;
+  const TensorImpl* first = nullptr;
+  for (int64_t i = 0; i < inputs.size(); ++i) {
+    if (!inputs[i].defined()) {
+      RETAPE_CHECK(((info.optional_inputs >> (i < 31 ? i : 31)) & 1U) != 0, ValueError,
+                   "{}: input {} is an undefined tensor", info.name, i);
+      continue;
+    }
+    const TensorImpl& input = inputs[i].impl();
+    if (!first) first = &input;
+    RETAPE_CHECK(input.device == first->device || info.mixes_devices, DeviceError,
+                 "{}: the operands are on {} and {}; move one of them with to()", info.name,
+                 first->device, input.device);
+    any_requires_grad = any_requires_grad || requires_grad(input);
+  }
+  return any_requires_grad;
+}
+
+inline void check_writable(const char* op, const TensorImpl& target) {
+  RETAPE_CHECK(!target.storage->is_read_only(), ValueError,
+               "{}_: the tensor borrows read-only memory; clone it first", op);
+  RETAPE_CHECK(!target.storage->is_inference() || Storage::is_inference_mode(), AutogradError,
+               "{}_: a tensor that was made in inference mode cannot be changed outside it; clone "
+               "it first",
+               op);
+  RETAPE_CHECK(target.contiguous || !overlaps_itself(target.shape, target.strides), ShapeError,
+               "{}_: the tensor is expanded or unfolded (shape {}, strides {}), so several of its "
+               "elements share one cell; clone it first",
+               op, target.shape, target.strides);
+}
+
+/// A view made under NoGrad requires no grad itself, yet writing to it changes a root that may.
+inline bool root_requires_grad(const TensorImpl& target) {
+  return target.history.root && target.history.root->history.requires_grad;
+}
+
+/// A forward may hand back an input, or a view that it made, and those have a history of their own.
+inline void make_fresh(const OpInfo& info, Tensor& result) {
+  RETAPE_CHECK(result.defined(), ValueError, "{}: its forward returned an undefined tensor",
+               info.name);
+  const TensorImpl& impl = result.impl();
+  if (impl.use_count() > 1 || impl.history.root || impl.history.node) result = alias(result);
+}
+
+/// A result that shows an input's elements without being a view of it refuses recorded writes,
+/// since the input's history could not follow them.
+inline void guard_if_aliased(const Tensor& result, Inputs inputs) {
+  const Storage* storage = result.impl().storage.get();
+  if (storage->use_count() == 1) [[likely]] {
+    return;
+  }
+  for (const Tensor& input : inputs) {
+    if (input.defined() && input.impl().storage.get() == storage) {
+      result.impl().history.untracked = true;
+    }
+  }
+}
+
+/// Runs and records an op whose forward takes a ForwardContext.
+TensorList dispatch_with_context(const OpInfo& info, const void* op, Inputs inputs);
+
+}  // namespace retape::detail

@@ -13,6 +13,7 @@
 
 #include <retape/core/backend.h>
 #include <retape/core/make.h>
+#include <retape/kernels/averaging.h>
 #include <retape/kernels/indexing.h>
 #include <retape/kernels/network.h>
 #include <retape/kernels/pointwise.h>
@@ -115,6 +116,7 @@ class External final : public Backend {
                 softmax, softmax_backward, add_offsets, take, put, nonzero, uniform, normal,
                 random_integers, gemm, convolution, convolution_backward, max_pool2d,
                 max_pool2d_backward, cross_entropy, cross_entropy_backward, adam>();
+    install_all<kernels::avg_pool2d, avg_pool2d_backward>();
   }
 
   int device_count() override { return 1; }

@@ -50,6 +50,9 @@ void register_activation_ops();
 void register_linear_ops();
 void register_convolution_ops();
 void register_pooling_ops();
+void register_average_pooling_ops();
+void register_pad_ops();
+void register_interpolate_ops();
 void register_cross_entropy_ops();
 
 }  // namespace retape::detail

@@ -54,6 +54,9 @@ void register_builtins() {
   detail::register_linear_ops();
   detail::register_convolution_ops();
   detail::register_pooling_ops();
+  detail::register_average_pooling_ops();
+  detail::register_pad_ops();
+  detail::register_interpolate_ops();
   detail::register_cross_entropy_ops();
 }
 

@@ -3,6 +3,7 @@
 #include "simulator/prelude.h"
 // The prelude must come first.
 #include "kernels/adam.h"
+#include "kernels/averaging.h"
 #include "kernels/cross_entropy.h"
 #include "kernels/indexing.h"
 #include "kernels/integer_gemm.h"

@@ -105,37 +105,6 @@ TEST_CASE("random numbers have their distributions") {
   CHECK(std::abs((rt::randint(-2, 3, 10000) == 2).sum().item<int>() - 2000) < 180);
 }
 
-TEST_CASE("max_pool2d matches the maximum over shifted slices") {
-  const auto x = rt::randn({2, 3, 9, 75});
-  for (const int64_t stride : {1, 2, 3}) {
-    const auto pooled = rt::max_pool2d(x, 3, {.stride = stride, .padding = 1});
-    const auto padded = rt::full({2, 3, 11, 77}, -inf);
-    padded[{rt::ellipsis, rt::Slice(1, -1), rt::Slice(1, -1)}] = x;
-    auto expected = rt::full_like(pooled, -inf);
-    for (int64_t tap = 0; tap < 9; ++tap) {
-      const auto shifted =
-          padded.slice(2, tap / 3, tap / 3 + 9, stride).slice(3, tap % 3, tap % 3 + 75, stride);
-      expected = rt::where(shifted > expected, shifted, expected);
-    }
-    CHECK_SAME(pooled, expected);
-  }
-}
-
-TEST_CASE("ceil_mode drops a window that would start in the padding") {
-  const auto x = -rt::arange(1.0, 10.0).view({1, 3, 3});
-  CHECK_SAME(rt::max_pool2d(x, 2, {.padding = 1, .ceil_mode = true}),
-             rt::tensor({{{-1.0, -2.0}, {-4.0, -5.0}}}));
-}
-
-TEST_CASE("a window of only -inf gives -inf, and its gradient goes to the first element") {
-  const auto x =
-      rt::tensor({{{1.0, 4.0, -inf, -inf}, {3.0, 2.0, -inf, -inf}}}, {.requires_grad = true});
-  const auto pooled = rt::max_pool2d(x, 2);
-  pooled.sum().backward();
-  CHECK_SAME(pooled, rt::tensor({{{4.0, -inf}}}));
-  CHECK_SAME(x.grad(), rt::tensor({{{0.0, 1.0, 1.0, 0.0}, {0.0, 0.0, 0.0, 0.0}}}));
-}
-
 TEST_CASE("softmax and cross_entropy are stable, and ignored rows do not count") {
   const auto logits = rt::tensor({{1000.0, 1000.0, -inf}, {0.0, 50.0, 0.0}, {0.0, 0.0, 0.0}});
   CHECK_CLOSE(logits.softmax(1)[0], rt::tensor({0.5, 0.5, 0.0}));

@@ -13,6 +13,7 @@ void install_order();
 void install_indexing();
 void install_random();
 void install_pooling();
+void install_averaging();
 void install_adam();
 
 }  // namespace retape::cpu_backend

@@ -23,6 +23,7 @@ class CpuBackend final : public kernels::Backend {
     install_indexing();
     install_random();
     install_pooling();
+    install_averaging();
     install_adam();
   }
 

@@ -198,6 +198,18 @@ struct UnpoolArguments {
   Int64 output_plane;
 };
 
+/// The tensors are (planes, rows, columns, depth). An axis with a size of 0 is adaptive.
+struct AverageArguments {
+  void* written;
+  const void* read;
+  Int64 count;
+  Int64 depth;
+  PoolAxis rows;
+  PoolAxis columns;
+  Int64 divisor;  ///< 0 for each window's own
+  bool counts_padding;
+};
+
 struct CrossEntropyArguments {
   void* result;  ///< the losses, or the logits' gradient
   void* count;

@@ -1,7 +1,8 @@
-// Own kernels, since cuDNN's pooling has no dilation and gives no positions.
+// Own kernels, since cuDNN's pooling has no dilation, no adaptive windows and gives no positions.
 
 #include "install.h"
 #include "launch.h"
+#include "retape/kernels/averaging.h"
 #include "retape/kernels/network.h"
 
 namespace retape::cuda_backend {
@@ -32,11 +33,37 @@ void max_pool2d_backward(const Tensor& input_grad, const Tensor& grad, const Ten
                            grad.numel(), plane_size(input_grad), plane_size(grad)});
 }
 
+void average(const Tensor& written, const Tensor& read, const kernels::Averaging& how,
+             bool backward) {
+  const Tensor& input = backward ? written : read;
+  const Tensor& output = backward ? read : written;
+  const auto axis = [&](int64_t dim, kernels::Window window) -> gpu::PoolAxis {
+    return {input.size(dim), output.size(dim), window.size,
+            window.stride,   window.padding,   window.dilation};
+  };
+  launch_over(OnDevice(read), {"averaging.h", backward ? "Spread" : "Average", read.dtype()},
+              written.numel(),
+              gpu::AverageArguments{written.data_ptr(), read.data_ptr(), written.numel(),
+                                    written.size(3), axis(1, how.rows), axis(2, how.columns),
+                                    how.divisor, how.counts_padding});
+}
+
+void avg_pool2d(const Tensor& result, const Tensor& input, const kernels::Averaging& how) {
+  average(result, input, how, false);
+}
+
+void avg_pool2d_backward(const Tensor& input_grad, const Tensor& grad,
+                         const kernels::Averaging& how) {
+  average(input_grad, grad, how, true);
+}
+
 }  // namespace
 
 void install_pooling() {
   kernels::max_pool2d.set(DeviceType::cuda, max_pool2d);
   kernels::max_pool2d_backward.set(DeviceType::cuda, max_pool2d_backward);
+  kernels::avg_pool2d.set(DeviceType::cuda, avg_pool2d);
+  kernels::avg_pool2d_backward.set(DeviceType::cuda, avg_pool2d_backward);
 }
 
 }  // namespace retape::cuda_backend

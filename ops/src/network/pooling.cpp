@@ -1,7 +1,7 @@
 #include "families.h"
 #include "indexing/selection.h"
+#include "network/spatial.h"
 #include "network/window.h"
-#include "retape/core/layout.h"
 #include "retape/core/make.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
@@ -21,33 +21,34 @@ bool always_meets_input(int64_t length, Window window, int64_t count) {
   return true;
 }
 
+/// Floats that are ordered as the elements are. float64 cannot hold every int64, but its rank.
+Tensor comparable(const Tensor& x) {
+  if (x.is_floating_point()) return x.to(detail::widened(x.dtype()));
+  return (x.dtype() == int64 ? x.unique({.return_inverse = true}).inverse_indices : x).to(float64);
+}
+
 struct MaxPool2d {
   static constexpr const char* name = "max_pool2d";
   static constexpr int statistics = 1;
+  const char* op;
   Window rows;
   Window columns;
   bool ceil_mode;
 
   TensorList forward(const Tensor& x) const {
-    RETAPE_CHECK(x.is_floating_point(), DTypeError,
-                 "max_pool2d: expected a floating-point input, got {}", x.dtype());
-    RETAPE_CHECK((x.dim() == 3 || x.dim() == 4) && x.size(-3) * x.size(-2) * x.size(-1) > 0,
-                 ShapeError,
-                 "max_pool2d: expected (channels, height, width), none of them 0, with or without "
-                 "a batch; got shape {}",
-                 x.shape());
+    RETAPE_CHECK(!x.is_complex() && x.dtype() != bool_, DTypeError,
+                 "{}: expected a floating-point or integer input, got {}", op, x.dtype());
     RETAPE_CHECK(x.size(-2) * x.size(-1) <= INT32_MAX / 2, ShapeError,
-                 "max_pool2d: a plane holds fewer than 2^30 elements, got shape {}", x.shape());
+                 "{}: a plane holds fewer than 2^30 elements, got shape {}", op, x.shape());
     Shape shape = x.shape();
     shape[x.dim() - 2] = pooled(x.size(-2), rows);
     shape[x.dim() - 1] = pooled(x.size(-1), columns);
-    const Tensor planes = x.contiguous().to(detail::widened(x.dtype()));
-    const Tensor result = empty(shape, planes.options());
+    const Tensor planes = comparable(x).contiguous();
+    Tensor result = empty(shape, planes.options());
     Tensor positions = detail::make_like(result, int32);
     if (x.numel() > 0) kernels::max_pool2d.on(x)(result, positions, planes, rows, columns);
-    const MemoryFormat format =
-        detail::prefers_channels_last(x) ? MemoryFormat::channels_last : MemoryFormat::contiguous;
-    return {result.to(x.dtype()).contiguous(format), std::move(positions)};
+    if (x.dtype() == int64) result = x.flatten(-2).gather(-1, positions.flatten(-2)).view(shape);
+    return {result.to(x.dtype()).contiguous(detail::format_of(x)), std::move(positions)};
   }
   static void save(Saver& saver) { saver.output(1); }
   static TensorList backward(const Context& c) {
@@ -66,27 +67,62 @@ struct MaxPool2d {
   }
 
   int64_t pooled(int64_t length, Window window) const {
-    const int64_t count = detail::window_count(name, length, window, ceil_mode);
-    RETAPE_CHECK(window.padding <= window.size / 2, ValueError,
-                 "max_pool2d: the padding can be at most half the kernel size, got {} and {}",
-                 window.padding, window.size);
+    const int64_t count = detail::pooled_size(op, length, window, ceil_mode);
     RETAPE_CHECK(always_meets_input(length, window, count), ShapeError,
-                 "max_pool2d: with dilation {} and padding {}, a window misses all {} elements",
+                 "{}: with dilation {} and padding {}, a window misses all {} elements", op,
                  window.dilation, window.padding, length);
     return count;
   }
 };
 
-}  // namespace
-
-Tensor max_pool2d(const Tensor& input, Size2 kernel_size, const MaxPool2dOptions& options) {
-  const Size2 stride = options.stride.given ? options.stride : kernel_size;
-  const Size2 dilation = options.dilation.given ? options.dilation : 1;
-  const Window rows{kernel_size[0], stride[0], options.padding[0], dilation[0]};
-  const Window columns{kernel_size[1], stride[1], options.padding[1], dilation[1]};
-  return call(MaxPool2d{rows, columns, options.ceil_mode}, input);
+/// The maxima and their int32 positions.
+template <int N>
+TensorList pool(const char* op, const Tensor& x, Sizes<N> size, const MaxPoolOptions<N>& options) {
+  detail::check_pooled_shape(op, x, N);
+  const Sizes<N> stride = options.stride.given ? options.stride : size;
+  const Sizes<N> dilation = options.dilation.given ? options.dilation : 1;
+  const auto window = [&](int d) -> Window {
+    return {size[d], stride[d], options.padding[d], dilation[d]};
+  };
+  if constexpr (N == 2) {
+    return call_all(MaxPool2d{op, window(0), window(1), options.ceil_mode}, InputList(x));
+  } else {
+    const Tensor planes = x.contiguous().unsqueeze(-2);
+    const TensorList results = call_all(
+        MaxPool2d{op, detail::single_row, window(0), options.ceil_mode}, InputList(planes));
+    return {results[0].squeeze(-2), results[1].squeeze(-2)};
+  }
 }
 
-void detail::register_pooling_ops() { OpFamily("layers").add<MaxPool2d>(); }
+ValuesAndIndices with_indices(const TensorList& pooled) {
+  return {pooled[0], pooled[1].to(int64).contiguous(detail::format_of(pooled[0]))};
+}
+
+}  // namespace
+
+Tensor max_pool1d(const Tensor& input, Size1 kernel_size, const MaxPool1dOptions& options) {
+  RETAPE_CHECK(input.is_floating_point(), DTypeError,
+               "max_pool1d: expected a floating-point input, got {}", input.dtype());
+  return std::move(pool("max_pool1d", input, kernel_size, options)[0]);
+}
+
+Tensor max_pool2d(const Tensor& input, Size2 kernel_size, const MaxPool2dOptions& options) {
+  return std::move(pool("max_pool2d", input, kernel_size, options)[0]);
+}
+
+ValuesAndIndices max_pool1d_with_indices(const Tensor& input, Size1 kernel_size,
+                                         const MaxPool1dOptions& options) {
+  return with_indices(pool("max_pool1d_with_indices", input, kernel_size, options));
+}
+
+ValuesAndIndices max_pool2d_with_indices(const Tensor& input, Size2 kernel_size,
+                                         const MaxPool2dOptions& options) {
+  return with_indices(pool("max_pool2d_with_indices", input, kernel_size, options));
+}
+
+void detail::register_pooling_ops() {
+  OpFamily("layers").add<MaxPool2d>().add_composites(
+      {"max_pool1d", "max_pool1d_with_indices", "max_pool2d_with_indices"});
+}
 
 }  // namespace retape

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+
+#include "retape/kernels/network.h"
+
+// The tensors here are contiguous (planes, rows, columns, depth), which covers both memory formats.
+// They are all float32, all float64 or all int64, and not empty.
+
+namespace retape::kernels {
+
+/// Windows of size 0 are adaptive: of m over n elements, window i reaches from i * n / m, rounded
+/// down, to (i + 1) * n / m, rounded up. No window is dilated, and each holds an element.
+struct Averaging {
+  Window rows = {};
+  Window columns = {};
+  /// Whether the padding under a window counts in its divisor. What hangs over the padding does
+  /// not.
+  bool counts_padding = false;
+  int64_t divisor = 0;  ///< of every window, unless 0
+};
+
+/// Integers are divided towards zero.
+RETAPE_KERNEL(avg_pool2d, void(const Tensor& result, const Tensor& input, const Averaging& how));
+
+/// Writes all of `input_grad`.
+RETAPE_KERNEL(avg_pool2d_backward,
+              void(const Tensor& input_grad, const Tensor& grad, const Averaging& how));
+
+}  // namespace retape::kernels

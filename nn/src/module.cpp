@@ -1,111 +1,109 @@
 #include "retape/nn/module.h"
 
 #include <algorithm>
-#include <optional>
 #include <unordered_set>
 
 #include "module_tree.h"
-#include "parameter.h"
-#include "retape/autograd/grad_mode.h"
 
 namespace retape::nn {
 namespace {
 
 using detail::ModuleTree;
+using Seen = std::unordered_set<const Module*>;
 
-std::vector<NamedTensor> without_ties(const std::vector<NamedTensor>& listed) {
-  std::unordered_set<const void*> seen;
-  std::vector<NamedTensor> distinct;
-  for (const NamedTensor& entry : listed) {
-    if (seen.insert(&entry.tensor.impl()).second) distinct.push_back(entry);
-  }
-  return distinct;
+template <class Named, class Value>
+std::vector<Value> without_names(const std::vector<Named>& named, Value Named::* field) {
+  std::vector<Value> values(named.size());
+  std::ranges::transform(named, values.begin(), field);
+  return values;
 }
 
-std::vector<Tensor> without_names(const std::vector<NamedTensor>& named) {
-  std::vector<Tensor> tensors(named.size());
-  std::ranges::transform(named, tensors.begin(), &NamedTensor::tensor);
-  return tensors;
-}
-
-// Every copy is made before the first swap, so that a failure leaves the module as it was.
-void convert(const Module& module, std::optional<Device> device, std::optional<DType> dtype) {
-  RETAPE_CHECK(!dtype || is_inexact(*dtype), DTypeError,
-               "Module::to: expected a floating-point or complex dtype, got {}", *dtype);
-  struct Swap {
-    Tensor tensor;
-    Tensor data;
-    Tensor grad;
-  };
-  std::vector<Swap> swaps;
-  for (const auto& [name, tensor] : without_ties(ModuleTree(module).tensors())) {
-    const Device to_device = device.value_or(tensor.device());
-    const DType to_dtype = dtype && is_inexact(tensor.dtype()) ? *dtype : tensor.dtype();
-    if (to_device == tensor.device() && to_dtype == tensor.dtype()) continue;
-    RETAPE_CHECK(tensor.is_leaf(), AutogradError,
-                 R"(Module::to: "{}" is the result of a recorded op; detach it first)", name);
-    const auto converted = [&](const Tensor& values) {
-      return values.defined() ? values.detach().to(to_device, to_dtype) : Tensor();
-    };
-    swaps.push_back({tensor, converted(tensor), converted(tensor.grad())});
-  }
-  for (const Swap& swap : swaps) {
-    swap.tensor.set_data(swap.data);
-    swap.tensor.set_grad(swap.grad);
-  }
-}
-
-const Tensor& counterpart(const std::string& name, const std::vector<NamedTensor>& others,
-                          std::string_view whose) {
-  const auto found = std::ranges::find(others, name, &NamedTensor::name);
-  RETAPE_CHECK(found != others.end(), ValueError, R"(copy_from: the {} has no "{}")", whose, name);
-  return found->tensor;
+void apply_below(const ModuleTree& tree, int64_t node, FunctionRef<void(Module&)> function,
+                 Seen& seen) {
+  if (!seen.insert(tree.nodes[node].module).second) return;
+  for (const int64_t child : tree.nodes[node].children) apply_below(tree, child, function, seen);
+  function(*tree.nodes[node].module);
 }
 
 }  // namespace
 
 Module::~Module() = default;
 
-std::vector<Tensor> Module::parameters() const { return without_names(named_parameters()); }
+std::string Module::extra_repr() const { return ""; }
+
+std::vector<Tensor> Module::parameters() const {
+  return without_names(named_parameters(), &NamedTensor::tensor);
+}
 
 std::vector<NamedTensor> Module::named_parameters() const {
-  return without_ties(ModuleTree(*this).parameters);
+  return detail::without_ties(ModuleTree(*this).parameters());
 }
 
-std::vector<Tensor> Module::buffers() const { return without_names(named_buffers()); }
+std::vector<Tensor> Module::buffers() const {
+  return without_names(named_buffers(), &NamedTensor::tensor);
+}
 
 std::vector<NamedTensor> Module::named_buffers() const {
-  return without_ties(ModuleTree(*this).buffers);
+  return detail::without_ties(ModuleTree(*this).buffers());
 }
 
-void Module::to(Device device) { convert(*this, device, {}); }
+int64_t Module::parameter_count() const {
+  int64_t count = 0;
+  for (const Tensor& parameter : parameters()) count += parameter.numel();
+  return count;
+}
 
-void Module::to(DType dtype) { convert(*this, {}, dtype); }
+std::vector<Module*> Module::children() const {
+  return without_names(named_children(), &NamedModule::module);
+}
 
-void Module::to(Device device, DType dtype) { convert(*this, device, dtype); }
-
-void Module::copy_from(const Module& source) {
-  const std::vector<NamedTensor> targets = ModuleTree(*this).tensors();
-  const std::vector<NamedTensor> sources = ModuleTree(source).tensors();
-  for (const NamedTensor& entry : sources) counterpart(entry.name, targets, "target");
-  for (const auto& [name, target] : targets) {
-    const Tensor& values = counterpart(name, sources, "source");
-    RETAPE_CHECK(values.shape() == target.shape(), ShapeError,
-                 R"(copy_from: "{}" has shape {} in the source and {} in the target)", name,
-                 values.shape(), target.shape());
-    RETAPE_CHECK(detail::is_writable(target), ValueError,
-                 R"(copy_from: "{}" is read-only or its elements overlap; clone it first)", name);
+std::vector<NamedModule> Module::named_children() const {
+  const ModuleTree tree(*this);
+  Seen seen;
+  std::vector<NamedModule> named;
+  for (const int64_t child : tree.nodes[0].children) {
+    const ModuleTree::Node& node = tree.nodes[child];
+    if (seen.insert(node.module).second) named.push_back({node.path, node.module});
   }
-  const NoGrad off;
-  for (const auto& [name, target] : targets) target.copy_(counterpart(name, sources, "source"));
+  return named;
+}
+
+std::vector<Module*> Module::modules() const {
+  return without_names(named_modules(), &NamedModule::module);
+}
+
+std::vector<NamedModule> Module::named_modules() const {
+  Seen seen;
+  std::vector<NamedModule> named;
+  for (const ModuleTree::Node& node : ModuleTree(*this).nodes) {
+    if (seen.insert(node.module).second) named.push_back({node.path, node.module});
+  }
+  return named;
+}
+
+void Module::apply_to_all(FunctionRef<void(Module&)> function) {
+  Seen seen;
+  apply_below(ModuleTree(*this), 0, function, seen);
+}
+
+void Module::requires_grad_(bool requires_grad) {
+  const std::vector<NamedTensor> named = named_parameters();
+  for (const auto& [name, tensor] : named) {
+    RETAPE_CHECK(requires_grad || tensor.is_leaf(), AutogradError,
+                 R"(Module::requires_grad_: "{}" is the result of a recorded op)", name);
+    RETAPE_CHECK(!requires_grad || is_inexact(tensor.dtype()), DTypeError,
+                 R"(Module::requires_grad_: "{}" is {}, which has no gradient)", name,
+                 tensor.dtype());
+  }
+  for (const NamedTensor& entry : named) entry.tensor.requires_grad_(requires_grad);
 }
 
 void Module::zero_grad() {
-  for (const NamedTensor& entry : ModuleTree(*this).parameters) entry.tensor.set_grad({});
+  for (const NamedTensor& entry : ModuleTree(*this).parameters()) entry.tensor.set_grad({});
 }
 
 void Module::train(bool mode) {
-  for (Module* module : ModuleTree(*this).modules) module->training_ = mode;
+  for (const ModuleTree::Node& node : ModuleTree(*this).nodes) node.module->training_ = mode;
 }
 
 }  // namespace retape::nn

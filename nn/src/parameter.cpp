@@ -3,20 +3,22 @@
 #include <cmath>
 
 #include "retape/core/layout.h"
+#include "retape/nn/init.h"
 #include "retape/ops/creation.h"
 
 namespace retape::detail {
 
-Tensor make_parameter(std::string_view layer, const Shape& shape, int64_t fan_in,
-                      const TensorOptions& options) {
-  const DType dtype = options.dtype.value_or(get_default_dtype());
+Tensor make_parameter(std::string_view layer, const Shape& shape, const TensorOptions& type) {
+  const DType dtype = type.dtype.value_or(get_default_dtype());
   RETAPE_CHECK(is_inexact(dtype), DTypeError,
                "{}: parameters are floating-point or complex, got {}", layer, dtype);
-  const double bound = fan_in > 0 ? 1 / std::sqrt(static_cast<double>(fan_in)) : 0;
-  Tensor parameter = empty(shape, options);
-  (is_complex(dtype) ? parameter.view_as_real() : parameter).uniform_(-bound, bound);
-  parameter.requires_grad_();
-  return parameter;
+  checked_numel(layer, shape);
+  return empty(shape, {.dtype = dtype, .device = type.device, .requires_grad = true});
+}
+
+void reset_uniform(const Tensor& parameter, int64_t count) {
+  const double bound = count > 0 ? 1 / std::sqrt(static_cast<double>(count)) : 0;
+  if (parameter.defined()) nn::init::uniform_(parameter, -bound, bound);
 }
 
 bool is_writable(const Tensor& tensor) {

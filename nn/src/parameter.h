@@ -7,10 +7,11 @@
 
 namespace retape::detail {
 
-/// PyTorch's default for the weights and biases of linear layers and convolutions: uniform within
-/// 1 / sqrt(fan_in) of zero.
-Tensor make_parameter(std::string_view layer, const Shape& shape, int64_t fan_in,
-                      const TensorOptions& options);
+/// A leaf that requires grad, whose elements are not set. `layer` opens its errors.
+Tensor make_parameter(std::string_view layer, const Shape& shape, const TensorOptions& type);
+
+/// Uniform within 1 / sqrt(count) of zero. An undefined parameter is passed over.
+void reset_uniform(const Tensor& parameter, int64_t count);
 
 /// Whether each element can be overwritten on its own.
 bool is_writable(const Tensor& tensor);

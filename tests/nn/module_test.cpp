@@ -57,7 +57,7 @@ static_assert(std::is_move_constructible_v<Net> && std::is_move_assignable_v<nn:
 TEST_CASE("parameters and buffers are named by their path") {
   const Net net;
   CHECK(names_of(net.named_parameters()) ==
-        Names{"block.linear.weight", "block.linear.bias", "block.scale", "head.weight"});
+        Names{"block.scale", "block.linear.weight", "block.linear.bias", "head.weight"});
   CHECK(names_of(net.named_buffers()) == Names{"block.mean", "block.count"});
   CHECK(net.parameters().back().is_same(net.head.weight));
   CHECK(net.buffers().front().is_same(net.block.mean));
@@ -207,7 +207,7 @@ TEST_CASE("Sequential chains layers, a program's own modules and functions") {
   chain.append(neg);
   CHECK(chain.size() == 4);
   CHECK(names_of(chain.named_parameters()) ==
-        Names{"0.linear.weight", "0.linear.bias", "0.scale", "2.0.weight", "2.0.bias"});
+        Names{"0.scale", "0.linear.weight", "0.linear.bias", "2.0.weight", "2.0.bias"});
 
   const Tensor x = randn({5, 2});
   const auto& head = chain.at<nn::Sequential>(-2).at<nn::Linear>(0);

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "retape/nn/module.h"
+#include "retape/nn/detail/layer.h"
 
 namespace retape::nn {
 
@@ -14,13 +14,17 @@ struct LinearOptions {
 };
 
 /// `input @ weight.t() + bias`
-class RETAPE_API Linear : public Module {
+class RETAPE_API Linear : public detail::Layer {
  public:
   Linear(int64_t in_features, int64_t out_features, const LinearOptions& options = {});
 
   void members(Visitor& visitor) override;
-  Tensor forward(const Tensor& input) const;
-  Tensor operator()(const Tensor& input) const { return forward(input); }
+  std::string extra_repr() const override;
+  Tensor forward(const Tensor& input) const override;
+  void reset_parameters();
+
+  int64_t in_features() const { return weight.size(1); }
+  int64_t out_features() const { return weight.size(0); }
 
   Tensor weight;  ///< (out_features, in_features)
   Tensor bias;    ///< (out_features), or undefined

@@ -46,7 +46,7 @@ class FunctionModule final : public nn::Module {
 };
 
 template <class T>
-concept Layer =
+concept Stage =
     std::is_base_of_v<nn::Module, T> || std::is_invocable_r_v<Tensor, T&, const Tensor&>;
 
 }  // namespace detail
@@ -60,13 +60,13 @@ class RETAPE_API Sequential : public Module {
  public:
   Sequential() = default;
 
-  template <detail::Layer... Layers>
+  template <detail::Stage... Layers>
   explicit Sequential(Layers... layers) {
     (append(std::move(layers)), ...);
   }
 
   /// Takes over a module, which a named one must be moved to, or keeps a function.
-  template <detail::Layer Layer>
+  template <detail::Stage Layer>
   void append(Layer layer) {
     if constexpr (std::is_base_of_v<Module, Layer>) {
       layers_.push_back(Owner::adopt(new detail::LayerOf<Layer>(std::move(layer))));

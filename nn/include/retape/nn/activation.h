@@ -1,0 +1,163 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "retape/nn/detail/layer.h"
+#include "retape/ops/activation.h"
+
+namespace retape {
+namespace nn {
+
+struct InplaceOptions {
+  bool inplace = false;
+};
+
+struct LeakyReLUOptions {
+  double negative_slope = 0.01;
+  bool inplace = false;
+};
+
+struct ELUOptions {
+  double alpha = 1;
+  bool inplace = false;
+};
+
+struct HardtanhOptions {
+  double min_val = -1;
+  double max_val = 1;
+  bool inplace = false;
+};
+
+struct PReLUOptions {
+  double init = 0.25;
+  std::optional<Device> device = {};
+  std::optional<DType> dtype = {};
+};
+
+}  // namespace nn
+
+namespace detail {
+
+/// An activation whose only option is to work in place.
+template <Tensor (*Function)(const Tensor&), Tensor (*InPlace)(const Tensor&)>
+struct RETAPE_API PlainActivation : LayerWith<nn::InplaceOptions> {
+  using LayerWith::LayerWith;
+  std::string extra_repr() const override { return inplace ? "inplace=True" : ""; }
+  Tensor forward(const Tensor& input) const override {
+    return inplace ? InPlace(input) : Function(input);
+  }
+};
+
+}  // namespace detail
+
+namespace nn {
+
+struct RETAPE_API ReLU : detail::PlainActivation<relu, relu_> {
+  using PlainActivation::PlainActivation;
+};
+
+struct RETAPE_API ReLU6 : detail::PlainActivation<relu6, relu6_> {
+  using PlainActivation::PlainActivation;
+};
+
+struct RETAPE_API SELU : detail::PlainActivation<selu, selu_> {
+  using PlainActivation::PlainActivation;
+};
+
+struct RETAPE_API SiLU : detail::PlainActivation<silu, silu_> {
+  using PlainActivation::PlainActivation;
+};
+
+struct RETAPE_API Mish : detail::PlainActivation<mish, mish_> {
+  using PlainActivation::PlainActivation;
+};
+
+struct RETAPE_API Hardswish : detail::PlainActivation<hardswish, hardswish_> {
+  using PlainActivation::PlainActivation;
+};
+
+struct RETAPE_API Hardsigmoid : detail::PlainActivation<hardsigmoid, hardsigmoid_> {
+  using PlainActivation::PlainActivation;
+};
+
+struct RETAPE_API LeakyReLU : detail::LayerWith<LeakyReLUOptions> {
+  using LayerWith::LayerWith;
+  std::string extra_repr() const override;
+  Tensor forward(const Tensor& input) const override;
+};
+
+struct RETAPE_API ELU : detail::LayerWith<ELUOptions> {
+  using LayerWith::LayerWith;
+  std::string extra_repr() const override;
+  Tensor forward(const Tensor& input) const override;
+};
+
+struct RETAPE_API Hardtanh : detail::LayerWith<HardtanhOptions> {
+  using LayerWith::LayerWith;
+  std::string extra_repr() const override;
+  Tensor forward(const Tensor& input) const override;
+};
+
+struct RETAPE_API GELU : detail::LayerWith<GeluOptions> {
+  using LayerWith::LayerWith;
+  std::string extra_repr() const override;
+  Tensor forward(const Tensor& input) const override;
+};
+
+struct RETAPE_API Softplus : detail::LayerWith<SoftplusOptions> {
+  using LayerWith::LayerWith;
+  std::string extra_repr() const override;
+  Tensor forward(const Tensor& input) const override;
+};
+
+struct RETAPE_API Sigmoid : detail::Layer {
+  Tensor forward(const Tensor& input) const override;
+};
+
+struct RETAPE_API Tanh : detail::Layer {
+  Tensor forward(const Tensor& input) const override;
+};
+
+struct RETAPE_API LogSigmoid : detail::Layer {
+  Tensor forward(const Tensor& input) const override;
+};
+
+struct RETAPE_API Softmax : detail::Layer {
+  explicit Softmax(int64_t along) : dim(along) {}
+  std::string extra_repr() const override;
+  Tensor forward(const Tensor& input) const override;
+
+  int64_t dim;
+};
+
+struct RETAPE_API LogSoftmax : detail::Layer {
+  explicit LogSoftmax(int64_t along) : dim(along) {}
+  std::string extra_repr() const override;
+  Tensor forward(const Tensor& input) const override;
+
+  int64_t dim;
+};
+
+struct RETAPE_API GLU : detail::Layer {
+  explicit GLU(int64_t along = -1) : dim(along) {}
+  std::string extra_repr() const override;
+  Tensor forward(const Tensor& input) const override;
+
+  int64_t dim;
+};
+
+/// A leaky ReLU that learns its slope: one, or one for each channel.
+struct RETAPE_API PReLU : detail::Layer {
+  explicit PReLU(int64_t num_parameters = 1, const PReLUOptions& options = {});
+  void members(Visitor& visitor) override;
+  std::string extra_repr() const override;
+  Tensor forward(const Tensor& input) const override;
+  void reset_parameters();
+
+  Tensor weight;
+  double init;
+};
+
+}  // namespace nn
+}  // namespace retape

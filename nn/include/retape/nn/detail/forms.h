@@ -1,0 +1,79 @@
+#pragma once
+
+// What modules and layers do, as functions of their tensors. Python's classes call these too.
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "retape/nn/attention.h"
+#include "retape/nn/module.h"
+#include "retape/nn/recurrent.h"
+#include "retape/ops/resample.h"
+
+namespace retape::detail {
+
+// ---- State
+
+/// Module::load_state_dict, for a module whose state dict is `target`.
+RETAPE_API nn::IncompatibleKeys load_state(const StateDict& target, const StateDict& source,
+                                           const nn::LoadOptions& options);
+
+struct Conversion {
+  std::optional<Device> device = {};
+  std::optional<DType> dtype = {};
+  MemoryFormat format = MemoryFormat::preserve;
+};
+
+/// Module::to, for a module with these parameters and buffers.
+RETAPE_API void convert_state(const std::vector<NamedTensor>& tensors, const Conversion& to);
+
+// ---- First values
+
+/// For a linear layer or a convolution: uniform within 1 / sqrt(fan in) of zero.
+RETAPE_API void reset_dense(const Tensor& weight, const Tensor& bias);
+
+RETAPE_API void reset_embedding(const Tensor& weight, std::optional<int64_t> padding_idx);
+
+// ---- Convolutions. Each list has one size for each spatial dim.
+
+/// What a convolution with a padding mode pads its input to. No `padding` stands for "same".
+RETAPE_API Tensor pad_for_convolution(const Tensor& input, const Tensor& weight,
+                                      const std::optional<Shape>& padding, const Shape& dilation,
+                                      PadMode mode);
+
+/// The output padding that gives a transposed convolution's result these last sizes.
+RETAPE_API Shape output_padding_for(const Shape& output_size, const Tensor& input,
+                                    const Tensor& weight, const Shape& stride, const Shape& padding,
+                                    const Shape& dilation);
+
+// ---- Attention
+
+RETAPE_API void reset_attention(const AttentionWeights& weights, const Tensor& out_bias);
+
+/// MultiheadAttention, short of its last projection.
+RETAPE_API nn::AttentionResult attend(const Tensor& query, const Tensor& key, const Tensor& value,
+                                      const AttentionWeights& weights,
+                                      const AttentionSettings& settings, bool training,
+                                      const nn::AttendOptions& options);
+
+// ---- Recurrences
+
+/// Unset parameters for each layer and direction.
+RETAPE_API std::vector<nn::RecurrentWeights> make_recurrent(const RecurrentSettings& settings,
+                                                            const TensorOptions& type);
+
+/// Uniform within 1 / sqrt(hidden size) of zero.
+RETAPE_API void reset_recurrent(const nn::RecurrentWeights& weights, int64_t hidden_size);
+
+/// One step of a cell. Only an LSTM has `c`. An undefined state stands for zeros.
+RETAPE_API nn::LSTMState step_cell(CellKind kind, const Tensor& input, const nn::LSTMState& state,
+                                   const nn::RecurrentWeights& weights);
+
+/// All steps of all layers.
+RETAPE_API nn::LSTMResult recur(const Tensor& input, const nn::LSTMState& state,
+                                const std::vector<nn::RecurrentWeights>& weights,
+                                const RecurrentSettings& settings, bool training);
+
+}  // namespace retape::detail

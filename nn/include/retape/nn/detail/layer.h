@@ -1,0 +1,22 @@
+#pragma once
+
+#include "retape/nn/module.h"
+
+namespace retape::detail {
+
+/// The base of the built-in layers from one tensor to another. It makes them callable.
+class RETAPE_API Layer : public nn::Module {
+ public:
+  void members(nn::Visitor& /*visitor*/) override {}
+  virtual Tensor forward(const Tensor& input) const = 0;
+  Tensor operator()(const Tensor& input) const { return forward(input); }
+};
+
+/// A layer whose options become its members, as they are attributes in PyTorch.
+template <class Options>
+class RETAPE_API LayerWith : public Layer, public Options {
+ public:
+  explicit LayerWith(const Options& options = {}) : Options(options) {}
+};
+
+}  // namespace retape::detail

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstdint>
+
+#include "retape/nn/module.h"
+#include "retape/ops/loss.h"
+#include "retape/ops/normalization.h"
+
+namespace retape {
+namespace detail {
+
+/// A loss function with its options, which become its members. Those that are tensors are buffers.
+template <class Options, Tensor (*Function)(const Tensor&, const Tensor&, const Options&)>
+struct RETAPE_API Loss : nn::Module, Options {
+  explicit Loss(const Options& options = {}) : Options(options) {
+    // With handles of its own, `to` leaves the caller's tensors alone.
+    for_each_buffer([](const char* /*name*/, Tensor& buffer) {
+      if (buffer.defined()) buffer = buffer.detach();
+    });
+  }
+
+  void members(nn::Visitor& visitor) override {
+    for_each_buffer([&](const char* name, Tensor& buffer) { visitor.buffer(name, buffer); });
+  }
+  Tensor forward(const Tensor& input, const Tensor& target) const {
+    return Function(input, target, *this);
+  }
+  Tensor operator()(const Tensor& input, const Tensor& target) const {
+    return forward(input, target);
+  }
+
+ private:
+  template <class F>
+  void for_each_buffer([[maybe_unused]] const F& visit) {
+    if constexpr (requires(Options o) { o.weight; }) visit("weight", this->weight);
+    if constexpr (requires(Options o) { o.pos_weight; }) visit("pos_weight", this->pos_weight);
+  }
+};
+
+}  // namespace detail
+
+namespace nn {
+
+struct RETAPE_API CrossEntropyLoss : detail::Loss<CrossEntropyOptions, cross_entropy> {
+  using Loss::Loss;
+};
+
+struct RETAPE_API NLLLoss : detail::Loss<NllLossOptions, nll_loss> {
+  using Loss::Loss;
+};
+
+struct RETAPE_API MSELoss : detail::Loss<LossOptions, mse_loss> {
+  using Loss::Loss;
+};
+
+struct RETAPE_API L1Loss : detail::Loss<LossOptions, l1_loss> {
+  using Loss::Loss;
+};
+
+struct RETAPE_API SmoothL1Loss : detail::Loss<SmoothL1LossOptions, smooth_l1_loss> {
+  using Loss::Loss;
+};
+
+struct RETAPE_API HuberLoss : detail::Loss<HuberLossOptions, huber_loss> {
+  using Loss::Loss;
+};
+
+struct RETAPE_API BCELoss : detail::Loss<BinaryCrossEntropyOptions, binary_cross_entropy> {
+  using Loss::Loss;
+};
+
+struct RETAPE_API BCEWithLogitsLoss
+    : detail::Loss<BinaryCrossEntropyWithLogitsOptions, binary_cross_entropy_with_logits> {
+  using Loss::Loss;
+};
+
+struct RETAPE_API KLDivLoss : detail::Loss<KlDivOptions, kl_div> {
+  using Loss::Loss;
+};
+
+struct RETAPE_API CosineSimilarity : Module, CosineSimilarityOptions {
+  explicit CosineSimilarity(int64_t along = 1, const CosineSimilarityOptions& options = {})
+      : CosineSimilarityOptions(options), dim(along) {}
+  void members(Visitor& /*visitor*/) override {}
+  Tensor forward(const Tensor& x1, const Tensor& x2) const {
+    return cosine_similarity(x1, x2, dim, *this);
+  }
+  Tensor operator()(const Tensor& x1, const Tensor& x2) const { return forward(x1, x2); }
+
+  int64_t dim;
+};
+
+}  // namespace nn
+}  // namespace retape

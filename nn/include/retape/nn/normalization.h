@@ -1,0 +1,148 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "retape/nn/detail/layer.h"
+
+namespace retape {
+namespace nn {
+
+struct BatchNormOptions {
+  double eps = 1e-5;
+  std::optional<double> momentum = 0.1;  ///< with std::nullopt, all batches weigh the same
+  bool affine = true;
+  bool track_running_stats = true;
+  std::optional<Device> device = {};
+  std::optional<DType> dtype = {};
+  bool bias = true;
+};
+
+struct InstanceNormOptions {
+  double eps = 1e-5;
+  double momentum = 0.1;
+  bool affine = false;
+  bool track_running_stats = false;
+  std::optional<Device> device = {};
+  std::optional<DType> dtype = {};
+  bool bias = true;
+};
+
+struct LayerNormOptions {
+  double eps = 1e-5;
+  bool elementwise_affine = true;
+  bool bias = true;
+  std::optional<Device> device = {};
+  std::optional<DType> dtype = {};
+};
+
+struct GroupNormOptions {
+  double eps = 1e-5;
+  bool affine = true;
+  std::optional<Device> device = {};
+  std::optional<DType> dtype = {};
+  bool bias = true;
+};
+
+struct RMSNormOptions {
+  std::optional<double> eps = {};  ///< the machine epsilon if not given
+  bool elementwise_affine = true;
+  std::optional<Device> device = {};
+  std::optional<DType> dtype = {};
+};
+
+}  // namespace nn
+
+namespace detail {
+
+/// What every norm has: a scale that starts at one and a shift that starts at zero.
+class RETAPE_API Norm : public Layer {
+ public:
+  void members(nn::Visitor& visitor) override;
+  void reset_parameters();
+
+  Tensor weight;  ///< undefined unless the norm is affine
+  Tensor bias;    ///< likewise
+
+ protected:
+  Norm(std::string_view layer, const Shape& shape, bool affine, bool has_bias,
+       const TensorOptions& type);
+};
+
+/// A norm that can keep statistics of each channel, which it then uses in eval mode.
+class RETAPE_API RunningNorm : public Norm {
+ public:
+  void members(nn::Visitor& visitor) override;
+  std::string extra_repr() const override;
+  void reset_parameters();
+  void reset_running_stats();
+
+  int64_t num_features;
+  double eps;
+  std::optional<double> momentum;
+  // These three are undefined unless the statistics are tracked.
+  Tensor running_mean;
+  Tensor running_var;
+  Tensor num_batches_tracked;
+
+ protected:
+  RunningNorm(std::string_view layer, int64_t features, const nn::BatchNormOptions& options);
+};
+
+}  // namespace detail
+
+namespace nn {
+
+/// For (batch, channels, N spatial dims). BatchNorm1d also takes (batch, channels).
+template <int N>
+struct RETAPE_API BatchNorm : detail::RunningNorm {
+  explicit BatchNorm(int64_t features, const BatchNormOptions& options = {});
+  Tensor forward(const Tensor& input) const override;
+};
+
+/// For (batch, channels, N spatial dims), with or without the batch.
+template <int N>
+struct RETAPE_API InstanceNorm : detail::RunningNorm {
+  explicit InstanceNorm(int64_t features, const InstanceNormOptions& options = {});
+  Tensor forward(const Tensor& input) const override;
+};
+
+using BatchNorm1d = BatchNorm<1>;
+using BatchNorm2d = BatchNorm<2>;
+using BatchNorm3d = BatchNorm<3>;
+using InstanceNorm1d = InstanceNorm<1>;
+using InstanceNorm2d = InstanceNorm<2>;
+using InstanceNorm3d = InstanceNorm<3>;
+
+struct RETAPE_API LayerNorm : detail::Norm {
+  explicit LayerNorm(const Shape& shape, const LayerNormOptions& options = {});
+  std::string extra_repr() const override;
+  Tensor forward(const Tensor& input) const override;
+
+  Shape normalized_shape;
+  double eps;
+};
+
+struct RETAPE_API GroupNorm : detail::Norm {
+  GroupNorm(int64_t groups, int64_t channels, const GroupNormOptions& options = {});
+  std::string extra_repr() const override;
+  Tensor forward(const Tensor& input) const override;
+
+  int64_t num_groups;
+  int64_t num_channels;
+  double eps;
+};
+
+/// It has no bias.
+struct RETAPE_API RMSNorm : detail::Norm {
+  explicit RMSNorm(const Shape& shape, const RMSNormOptions& options = {});
+  std::string extra_repr() const override;
+  Tensor forward(const Tensor& input) const override;
+
+  Shape normalized_shape;
+  std::optional<double> eps;
+};
+
+}  // namespace nn
+}  // namespace retape

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "retape/nn/detail/layer.h"
+#include "retape/ops/resample.h"
+#include "retape/ops/sizes.h"
+
+// Layers that change the size of the last dims.
+
+namespace retape {
+namespace detail {
+
+struct RETAPE_API Padding : LayerWith<PadOptions> {
+  Padding(std::span<const int64_t> sizes, PadMode how, const Scalar& fill = 0)
+      : LayerWith({how, fill}), padding(sizes) {}
+  std::string extra_repr() const override;
+  Tensor forward(const Tensor& input) const override;
+
+  Shape padding;
+};
+
+/// Python's way to print the padding and value of a ConstantPad.
+RETAPE_API std::string constant_padding_repr(const Padding& layer);
+
+}  // namespace detail
+
+namespace nn {
+
+// A pad takes one size for all sides, or those before and after the last dim, then the one before
+// it, and so on.
+
+template <int N>
+struct RETAPE_API ConstantPad : detail::Padding {
+  ConstantPad(Sizes<2 * N> sizes, const Scalar& fill)
+      : Padding(std::span(sizes.values), PadMode::constant, fill) {}
+  std::string extra_repr() const override { return constant_padding_repr(*this); }
+};
+
+template <int N>
+struct RETAPE_API ZeroPad : detail::Padding {
+  explicit ZeroPad(Sizes<2 * N> sizes) : Padding(std::span(sizes.values), PadMode::constant) {}
+};
+
+template <int N>
+struct RETAPE_API ReflectionPad : detail::Padding {
+  explicit ReflectionPad(Sizes<2 * N> sizes) : Padding(std::span(sizes.values), PadMode::reflect) {}
+};
+
+template <int N>
+struct RETAPE_API ReplicationPad : detail::Padding {
+  explicit ReplicationPad(Sizes<2 * N> sizes)
+      : Padding(std::span(sizes.values), PadMode::replicate) {}
+};
+
+template <int N>
+struct RETAPE_API CircularPad : detail::Padding {
+  explicit CircularPad(Sizes<2 * N> sizes) : Padding(std::span(sizes.values), PadMode::circular) {}
+};
+
+using ConstantPad1d = ConstantPad<1>;
+using ConstantPad2d = ConstantPad<2>;
+using ConstantPad3d = ConstantPad<3>;
+using ZeroPad1d = ZeroPad<1>;
+using ZeroPad2d = ZeroPad<2>;
+using ZeroPad3d = ZeroPad<3>;
+using ReflectionPad1d = ReflectionPad<1>;
+using ReflectionPad2d = ReflectionPad<2>;
+using ReflectionPad3d = ReflectionPad<3>;
+using ReplicationPad1d = ReplicationPad<1>;
+using ReplicationPad2d = ReplicationPad<2>;
+using ReplicationPad3d = ReplicationPad<3>;
+using CircularPad1d = CircularPad<1>;
+using CircularPad2d = CircularPad<2>;
+using CircularPad3d = CircularPad<3>;
+
+/// rt::interpolate: `Upsample({.scale_factor = {2}})`.
+struct RETAPE_API Upsample : detail::LayerWith<InterpolateOptions> {
+  using LayerWith::LayerWith;
+  std::string extra_repr() const override;
+  Tensor forward(const Tensor& input) const override;
+};
+
+}  // namespace nn
+}  // namespace retape

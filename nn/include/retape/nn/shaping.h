@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <utility>
+
+#include "retape/nn/detail/layer.h"
+
+namespace retape::nn {
+
+struct RETAPE_API Identity : detail::Layer {
+  Tensor forward(const Tensor& input) const override;
+};
+
+/// Unlike Tensor::flatten, it keeps the batch dim by default.
+struct RETAPE_API Flatten : detail::Layer {
+  explicit Flatten(int64_t first = 1, int64_t last = -1) : start_dim(first), end_dim(last) {}
+  std::string extra_repr() const override;
+  Tensor forward(const Tensor& input) const override;
+
+  int64_t start_dim;
+  int64_t end_dim;
+};
+
+struct RETAPE_API Unflatten : detail::Layer {
+  Unflatten(int64_t along, Shape sizes) : dim(along), unflattened_size(std::move(sizes)) {}
+  std::string extra_repr() const override;
+  Tensor forward(const Tensor& input) const override;
+
+  int64_t dim;
+  Shape unflattened_size;
+};
+
+}  // namespace retape::nn

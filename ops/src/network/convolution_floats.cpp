@@ -125,9 +125,11 @@ struct TransposedConvolution {
 
   Tensor forward(const Tensor& x, const Tensor& weight, const Tensor& bias) const {
     check_convolution_dtypes(op, x, weight, bias);
-    Tensor result = InputGradient{geometry, shape}.forward(x, weight);
+    // The CPU computes this pass in float32 anyway, so there the bias is added before rounding.
+    const DType dtype = x.device().is_cpu() ? widened(x.dtype()) : x.dtype();
+    const Tensor result = InputGradient{geometry, shape}.forward(x.to(dtype), weight.to(dtype));
     if (bias.defined()) result.add_(per_channel(bias, x.dim()));
-    return result;
+    return result.to(x.dtype());
   }
   static void save(Saver& saver) { save_each_for_the_other(saver); }
   TensorList backward(const Context& c) const {

@@ -115,17 +115,20 @@ Tensor pad(const Tensor& input, const Shape& sizes, const PadOptions& options) {
                "pad: this mode takes sizes for 1 to 3 dims that follow the channels, with or "
                "without a batch; got sizes {} for shape {}",
                sizes, input.shape());
-  if (options.mode == PadMode::circular) {
-    return detail::resize_last_dims(
-        input.contiguous(), count,
-        [&](const Tensor& x, int64_t dim, int64_t place) { return wrap(x, dim, {sizes, place}); });
-  }
-  RETAPE_CHECK(input.dtype() != bool_, DTypeError, "pad: this mode takes numbers, got bool");
-  RETAPE_CHECK(detail::has_samples_of(input, count + 1), ShapeError,
+  const bool wraps = options.mode == PadMode::circular;
+  RETAPE_CHECK(wraps || input.dtype() != bool_, DTypeError,
+               "pad: this mode takes numbers, got bool");
+  RETAPE_CHECK(wraps || detail::has_samples_of(input, count + 1), ShapeError,
                "pad: in this mode only the batch can be empty, got shape {}", input.shape());
-  return detail::resize_last_dims(input, count, [&](const Tensor& x, int64_t dim, int64_t place) {
-    return extend(x, dim, {sizes, place}, options.mode == PadMode::reflect);
-  });
+  const auto resize = [&](const Tensor& x, int64_t dim, int64_t place) {
+    const Margins margins(sizes, place);
+    return wraps ? wrap(x, dim, margins)
+                 : extend(x, dim, margins, options.mode == PadMode::reflect);
+  };
+  // The gradient is rounded to 16 bits once, not after each dim.
+  const Tensor wide = input.requires_grad() ? input.to(detail::widened(input.dtype())) : input;
+  return detail::resize_last_dims(wraps ? wide.contiguous() : wide, count, resize)
+      .to(input.dtype());
 }
 
 void detail::register_pad_ops() { OpFamily("layers").add<ConstantPad>(); }

@@ -2,6 +2,9 @@
 #include "table.h"
 
 namespace retape::python {
+
+void bind_spatial(const Table& table);
+
 namespace {
 
 constexpr std::pair<const char*, const char*> aliases[] = {
@@ -32,6 +35,7 @@ void define_module(nb::module_& module) {
                           bind_random, bind_reductions, bind_runtime, bind_shaping}) {
     bind(table);
   }
+  bind_spatial(table);
   for (const auto& [alias, name] : aliases) table.alias(alias, name);
 }
 

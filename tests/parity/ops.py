@@ -33,6 +33,11 @@ _NAMES = {
         take_along_dim masked_fill masked_select nonzero""",
     "products": """
         matmul mm bmm mv dot outer addmm baddbmm einsum trace cdist cross kron __rmatmul__""",
+    "spatial": """
+        nn.functional.conv1d nn.functional.conv2d nn.functional.conv3d
+        nn.functional.conv_transpose1d nn.functional.conv_transpose2d nn.functional.max_pool1d
+        nn.functional.max_pool2d nn.functional.avg_pool1d nn.functional.avg_pool2d
+        nn.functional.adaptive_avg_pool2d nn.functional.pad nn.functional.interpolate""",
     "conversion": """
         to type type_as half bfloat16 float double int long bool item tolist copy_ fill zero_""",
     "random": """

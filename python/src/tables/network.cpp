@@ -9,26 +9,10 @@ Reduction reduction_named(std::string_view name) {
   return static_cast<Reduction>(position_of("reduction", name, {"none", "mean", "sum"}));
 }
 
-// PyTorch has these at its top level too.
-void bind_windows(const Table& table) {
-  table.function(
-      "conv2d(input, weight, bias=None, stride=1, padding=0, dilation=1, groups=1)",
-      [](In x, In weight, const MaybeTensor& bias, Size2 stride, Size2 padding, Size2 dilation,
-         int64_t groups) { return conv2d(x, weight, bias, {stride, padding, dilation, groups}); });
-  table.function(
-      "max_pool2d(input, kernel_size, stride=None, padding=0, dilation=1, ceil_mode=False)",
-      [](In x, Size2 kernel, std::optional<Size2> stride, Size2 padding, Size2 dilation,
-         bool ceil_mode) {
-        return max_pool2d(x, kernel, {stride.value_or(Size2()), padding, dilation, ceil_mode});
-      });
-}
-
 }  // namespace
 
 void bind_network(const Table& table) {
   const Table nn = table.submodule("_functional");
-  bind_windows(table);
-  bind_windows(nn);
   nn.function("relu(input, inplace=False)",
               [](In x, bool in_place) { return in_place ? x.relu_() : x.relu(); });
   nn.function("relu_(input)", &Tensor::relu_);

@@ -2,6 +2,7 @@
 
 #include "cast.h"
 #include "install.h"
+#include "isa.h"
 #include "retape/core/threads.h"
 #include "retape/kernels/pointwise.h"
 #include "walk.h"
@@ -26,6 +27,23 @@ void swap_dims(Plan& plan, int a, int b) {
   std::swap(plan.strides[a], plan.strides[b]);
 }
 
+template <class T>
+void transpose(std::byte* out, const std::byte* in, const Plan& plan, int64_t width,
+               int64_t height) {
+  constexpr int64_t size = sizeof(T);
+  float_loops<T>().transpose(
+      reinterpret_cast<T*>(out), plan.strides[1][0] / size,
+      {reinterpret_cast<const T*>(in), plan.strides[0][1] / size, width, height});
+}
+
+/// Whether a tile can be turned in registers, with no cast and no gaps.
+bool only_transposes(const Plan& plan) {
+  const DType dtype = plan.operands[0].dtype;
+  const int64_t size = element_size(dtype);
+  return dtype == plan.operands[1].dtype && size >= 4 && !is_complex(dtype) &&
+         plan.strides[0][0] == size && plan.strides[1][1] == size;
+}
+
 // When the two sides run along different dims, square tiles use each cache line before it is lost.
 // Going through a buffer keeps rows a power of two apart from evicting each other.
 void copy_in_tiles(Plan plan, int across) {
@@ -34,6 +52,7 @@ void copy_in_tiles(Plan plan, int across) {
   const CastLoop gather = cast_loop(from, from);
   const CastLoop cast = cast_loop(plan.operands[0].dtype, from);
   const int64_t size = element_size(from);
+  const bool in_registers = only_transposes(plan);
   const int64_t bands = (plan.sizes[1] + tile - 1) / tile;
   const int64_t planes = plan.numel / (plan.sizes[0] * plan.sizes[1]);
 
@@ -49,6 +68,11 @@ void copy_in_tiles(Plan plan, int across) {
           return plane.data(operand) + (left + x) * plan.strides[0][operand] +
                  (top + y) * plan.strides[1][operand];
         };
+        if (in_registers) {
+          (size == 4 ? transpose<float> : transpose<double>)(at(0, 0, 0), at(1, 0, 0), plan, width,
+                                                             height);
+          continue;
+        }
         for (int64_t x = 0; x < width; ++x) {
           gather(buffer->bytes + x * tile * size, size, at(1, x, 0), plan.strides[1][1], height);
         }

@@ -77,6 +77,8 @@ struct FloatLoops {
   void (*add_dots)(T* out, const MatrixLines<T>& lines, const T* vector);
   /// Adds to `out` each line i times `vector[i]`.
   void (*add_multiples)(T* out, const MatrixLines<T>& lines, const T* vector);
+  /// Writes the lines as columns. It only moves bits, so it serves any elements of this size.
+  void (*transpose)(T* out, int64_t out_stride, const MatrixLines<T>& lines);
 
   void (*max_pool)(T* out, int32_t* positions, const T* in, int64_t planes, const PoolAxis& rows,
                    const PoolAxis& columns);

@@ -11,6 +11,7 @@ void add_loops(VectorLoops& loops) {
   add_row_loops(loops);
   add_pooling_loops(loops);
   add_product_loops(loops);
+  add_transpose_loops(loops);
   add_adam_loops(loops);
   add_random_loops(loops);
 }

@@ -65,6 +65,22 @@ void run(const ConvolutionPass& pass) {
   copy_results(pass, suited);
 }
 
+void run_both(const ConvolutionPass& for_weight, ConvolutionPass for_input) {
+  if (detail::widened(for_weight.output.dtype()) != float32) {
+    run(for_weight);
+    return run(for_input);
+  }
+  const ConvolutionPass first = converted(for_weight, float32, true);
+  for_input.output = first.output;
+  const ConvolutionPass second = converted(for_input, float32, true);
+  if (!differentiate_with_onednn(first, second)) {
+    run(first);
+    run(second);
+  }
+  copy_results(for_weight, first);
+  copy_results(for_input, second);
+}
+
 }  // namespace
 
 bool is_channels_last(const Tensor& tensor) {
@@ -89,12 +105,13 @@ void convolution(const kernels::ConvolutionGeometry& geometry,
 void convolution_backward(const kernels::ConvolutionGeometry& geometry,
                           const kernels::ConvolutionTensors& grads, const Tensor& input,
                           const Tensor& weight) {
-  if (grads.weight.defined()) {
-    run({Target::weight, geometry, input, grads.weight, grads.bias, grads.output});
-  }
-  if (grads.input.defined()) {
-    run({Target::input, geometry, grads.input, weight, Tensor(), grads.output});
-  }
+  const ConvolutionPass for_weight{Target::weight, geometry,   input,
+                                   grads.weight,   grads.bias, grads.output};
+  const ConvolutionPass for_input{Target::input, geometry, grads.input,
+                                  weight,        Tensor(), grads.output};
+  if (grads.weight.defined() && grads.input.defined()) return run_both(for_weight, for_input);
+  if (grads.weight.defined()) run(for_weight);
+  if (grads.input.defined()) run(for_input);
 }
 
 }  // namespace retape::cpu_backend

@@ -40,6 +40,10 @@ bool is_channels_last(const Tensor& tensor);
 /// Returns false, having written nothing, if oneDNN has no fast code for the pass.
 bool convolve_with_onednn(const ConvolutionPass& pass);
 
+/// Likewise for both gradients at once, so that the output's is brought into oneDNN's layout only
+/// once. It also returns false if the two want different layouts.
+bool differentiate_with_onednn(const ConvolutionPass& for_weight, const ConvolutionPass& for_input);
+
 /// For contiguous tensors, all float32 or all float64.
 void convolve_with_im2col(const ConvolutionPass& pass);
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstddef>
+#include <optional>
 
 #include "convolution_primitives.h"
 #include "retape/core/memory.h"
@@ -38,23 +39,27 @@ Schedule schedule_for(const ConvolutionPass& pass) {
 /// One thread's means to run a pass on slices of the batch.
 class Worker {
  public:
-  Worker(const ConvolutionPass& pass, const Schedule& schedule)
+  /// With `follows`, each run is handed the output that another worker has staged.
+  Worker(const ConvolutionPass& pass, const Schedule& schedule, bool follows = false)
       : pass_(pass),
         slices_(schedule.slices),
         team_(schedule.threads),
         primitives_(find(pass, schedule)),
         input_buffer_(primitives_.input.buffer_bytes()),
-        output_buffer_(primitives_.output.buffer_bytes()) {}
+        output_buffer_(follows ? 0 : primitives_.output.buffer_bytes()) {}
 
-  /// `weight` is in the primitive's layout.
-  void run(int64_t slice, const void* weight, const void* bias) {
+  /// `weight` is in the primitive's layout. Returns where the output's slice lies in its own.
+  const void* run(int64_t slice, const void* weight, const void* bias,
+                  const void* staged_output = nullptr) {
     const Side input{primitives_.input, slice_of(pass_.input, slice), input_buffer_.data(),
                      pass_.target == Target::input};
     const Side output{primitives_.output, slice_of(pass_.output, slice), output_buffer_.data(),
                       pass_.target == Target::output};
-    primitives_.convolution.run({input.before(), weight, bias, output.before()});
+    if (!staged_output) staged_output = output.before();
+    primitives_.convolution.run({input.before(), weight, bias, staged_output});
     input.after();
     output.after();
+    return staged_output;
   }
 
  private:
@@ -66,11 +71,11 @@ class Worker {
     bool is_written;
 
     const void* before() const {
-      if (is_written) return staging.reorder ? buffer : slice;
+      if (is_written) return staging.converts() ? buffer : slice;
       return staging.read(slice, buffer);
     }
     void after() const {
-      if (is_written && staging.reorder) staging.reorder->run({buffer, slice});
+      if (is_written) staging.convert(buffer, slice);
     }
   };
 
@@ -103,8 +108,15 @@ void write_images(const ConvolutionPass& pass, const Schedule& schedule, onednn:
   });
 }
 
+/// The input's gradient, which takes each slice of the output's from the weight's.
+struct Follower {
+  const ConvolutionPass& pass;
+  const void* weight;  ///< in its primitive's layout
+};
+
 /// Each share sums its slices' gradients, the weight's and then the bias's, in a row of its own.
-void write_weight(const ConvolutionPass& pass, const Schedule& schedule, onednn::Staging& staging) {
+void write_weight(const ConvolutionPass& pass, const Schedule& schedule, onednn::Staging& staging,
+                  const Follower* follower = nullptr) {
   constexpr int64_t line = detail::block_alignment / sizeof(float);
   const auto whole_lines = [](int64_t count) { return (count + line - 1) / line * line; };
   const auto weight_count = static_cast<int64_t>(staging.bytes / sizeof(float));
@@ -119,18 +131,24 @@ void write_weight(const ConvolutionPass& pass, const Schedule& schedule, onednn:
   const detail::Scratch<float> sums(schedule.shares * row);
   for_each_share(schedule.shares, schedule.slices, [&](int64_t share, int64_t first, int64_t last) {
     Worker worker(pass, schedule);
+    std::optional<Worker> second;
+    if (follower) second.emplace(follower->pass, schedule, true);
+    const auto run = [&](int64_t slice, float* into) {
+      const void* staged = worker.run(slice, into, into + bias_at);
+      if (second) second->run(slice, follower->weight, nullptr, staged);
+    };
     float* sum = &sums[share * row];
-    worker.run(first, sum, sum + bias_at);
+    run(first, sum);
     const detail::Scratch<float> term(last - first > 1 ? row : 0);
     for (int64_t slice = first + 1; slice < last; ++slice) {
-      worker.run(slice, term.data(), term.data() + bias_at);
+      run(slice, term.data());
       add(sum, term.data());
     }
   });
   for (int64_t share = 1; share < schedule.shares; ++share) add(sums.data(), &sums[share * row]);
 
-  if (staging.reorder) {
-    staging.reorder->run({sums.data(), pass.weight.data_ptr()});
+  if (staging.converts()) {
+    staging.convert(sums.data(), pass.weight.data_ptr());
   } else {
     std::copy_n(sums.data(), weight_count, pass.weight.data_ptr<float>());
   }
@@ -149,6 +167,20 @@ bool convolve_with_onednn(const ConvolutionPass& pass) {
   } else {
     write_images(pass, schedule, primitives->weight);
   }
+  return true;
+}
+
+bool differentiate_with_onednn(const ConvolutionPass& for_weight,
+                               const ConvolutionPass& for_input) {
+  const Schedule schedule = schedule_for(for_weight);
+  const TeamSize team(schedule.threads);
+  auto* first = onednn::find_convolution(for_weight, schedule.images, schedule.threads);
+  auto* second = onednn::find_convolution(for_input, schedule.images, schedule.threads);
+  if (!first || !second || first->output_layout() != second->output_layout()) return false;
+  const Buffer buffer(second->weight.buffer_bytes());
+  const Follower follower{for_input,
+                          second->weight.read(for_input.weight.data_ptr(), buffer.data())};
+  write_weight(for_weight, schedule, first->weight, &follower);
   return true;
 }
 

@@ -1,8 +1,14 @@
 #include "convolution_primitives.h"
 
 #include <algorithm>
+#include <array>
+#include <functional>
+#include <numeric>
 
+#include "isa.h"
 #include "primitive_cache.h"
+#include "retape/core/threads.h"
+#include "walk.h"
 
 namespace retape::cpu_backend::onednn {
 namespace {
@@ -80,9 +86,31 @@ Primitive make_primitive(const ConvolutionPass& pass, const Layout& input, const
           {DNNL_ARG_SRC, DNNL_ARG_DIFF_WEIGHTS, DNNL_ARG_DIFF_BIAS, DNNL_ARG_DIFF_DST}};
 }
 
-Staging make_staging(const Layout& stored, const Layout& wanted, bool is_written) {
-  Staging staging{.reorder = std::nullopt, .bytes = wanted.get_size()};
-  if (stored != wanted) {
+/// How many of a contiguous image's channels `wanted` has innermost, if it differs in nothing else
+/// and they fill vectors; or else 0.
+int64_t channels_in_block(const Operand& images, const Layout& wanted) {
+  if (images.channels_last || images.type != data_type(float32)) return 0;
+  const int64_t channels = images.sizes[1];
+  const auto has = [&](int64_t block, std::array<Tag, 3> by_rank) {
+    return channels % block == 0 &&
+           wanted == Layout(images.sizes, images.type, by_rank[images.sizes.size() - 3]);
+  };
+  if (has(16, {Tag::aBc16b, Tag::aBcd16b, Tag::aBcde16b})) return 16;
+  if (has(8, {Tag::aBc8b, Tag::aBcd8b, Tag::aBcde8b})) return 8;
+  return channels >= 16 && wanted == images.gapless(true) ? channels : 0;
+}
+
+/// `block` is that of channels_in_block, for which our transposition is faster than a reorder.
+Staging make_staging(const Operand& operand, const Layout& wanted, int64_t block, bool is_written) {
+  Staging staging{.bytes = wanted.get_size()};
+  const Layout stored = operand.stored();
+  if (stored == wanted) return staging;
+  const Sizes& sizes = operand.sizes;
+  const int64_t area = std::reduce(sizes.begin() + 2, sizes.end(), int64_t{1}, std::multiplies());
+  if (block > 0) {
+    staging.transposition = {sizes[0] * sizes[1] / block, is_written ? area : block,
+                             is_written ? block : area};
+  } else {
     staging.reorder =
         is_written ? Primitive::reorder(wanted, stored) : Primitive::reorder(stored, wanted);
   }
@@ -111,7 +139,9 @@ ConvolutionPrimitives make_primitives(const ConvolutionPass& pass, int64_t image
       in_place ? make_primitive(pass, input.gapless(true), weight, output.gapless(true))
                : make_primitive(pass, input.any(), weight, output.any());
   const auto staging = [&](const Operand& operand, size_t position, Target role) {
-    return make_staging(operand.stored(), convolution.layout(position), pass.target == role);
+    const Layout wanted = convolution.layout(position);
+    const int64_t block = role == Target::weight ? 0 : channels_in_block(operand, wanted);
+    return make_staging(operand, wanted, block, pass.target == role);
   };
   return {.convolution = convolution,
           .input = staging(input, 0, Target::input),
@@ -120,6 +150,21 @@ ConvolutionPrimitives make_primitives(const ConvolutionPass& pass, int64_t image
 }
 
 }  // namespace
+
+void Transposition::run(const float* from, float* to) const {
+  const int64_t size = rows * columns;
+  parallel_for(count, grain_for(size), [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      float_loops<float>().transpose(to + i * size, rows,
+                                     {from + i * size, columns, rows, columns});
+    }
+  });
+}
+
+void Staging::convert(const void* from, void* to) {
+  if (transposition) transposition->run(static_cast<const float*>(from), static_cast<float*>(to));
+  if (reorder) reorder->run({from, to});
+}
 
 ConvolutionPrimitives* find_convolution(const ConvolutionPass& pass, int64_t images, int threads) {
   const kernels::ConvolutionGeometry& geometry = pass.geometry;

@@ -9,17 +9,30 @@
 
 namespace retape::cpu_backend::onednn {
 
+/// Gapless float32 matrices, one after another, each of which is transposed.
+struct Transposition {
+  int64_t count;
+  int64_t rows;
+  int64_t columns;
+
+  void run(const float* from, float* to) const;
+};
+
 /// The way between a tensor's layout and the one that a primitive wants.
 struct Staging {
-  std::optional<Primitive> reorder;  ///< absent if the two are the same
-  size_t bytes = 0;                  ///< of the tensor in the primitive's layout
+  /// One of these converts, unless the two layouts are the same.
+  std::optional<Transposition> transposition = {};
+  std::optional<Primitive> reorder = {};
+  size_t bytes = 0;  ///< of the tensor in the primitive's layout
 
-  size_t buffer_bytes() const { return reorder ? bytes : 0; }
+  bool converts() const { return transposition || reorder; }
+  size_t buffer_bytes() const { return converts() ? bytes : 0; }
+  void convert(const void* from, void* to);
 
   /// Where the primitive finds a tensor that it reads.
   const void* read(const void* tensor, void* buffer) {
-    if (!reorder) return tensor;
-    reorder->run({tensor, buffer});
+    if (!converts()) return tensor;
+    convert(tensor, buffer);
     return buffer;
   }
 };
@@ -30,6 +43,8 @@ struct ConvolutionPrimitives {
   Staging input;
   Staging weight;
   Staging output;
+
+  Layout output_layout() const { return convolution.layout(3); }
 };
 
 /// The calling thread's primitives, or null if oneDNN declines. Call it under TeamSize(threads).

@@ -20,6 +20,8 @@ include(RetapeTargets)
 find_package(fmt 8 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(ZLIB REQUIRED)
+find_package(LibZip REQUIRED)
+find_package(nlohmann_json 3.9 REQUIRED)
 
 add_library(retape SHARED)
 retape_library_defaults(retape)
@@ -32,7 +34,7 @@ target_link_libraries(retape PUBLIC fmt::fmt PRIVATE OpenMP::OpenMP_CXX ZLIB::ZL
 retape_add_layer(core LINKS OpenMP::OpenMP_CXX)
 retape_add_layer(autograd)
 retape_add_layer(ops)
-retape_add_layer(io LINKS ZLIB::ZLIB)
+retape_add_layer(io LINKS ZLIB::ZLIB LibZip::headers nlohmann_json::nlohmann_json)
 retape_add_layer(nn)
 retape_add_layer(diagnostics)
 

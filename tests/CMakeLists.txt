@@ -9,6 +9,9 @@ target_link_libraries(retape_tests PRIVATE doctest::doctest retape_contract Thre
 # The library does the work, so optimising the tests would only slow their build.
 target_compile_options(retape_tests PRIVATE -O0)
 target_compile_definitions(retape_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+file(GLOB io_tests io/*_test.cpp)
+set_property(SOURCE ${io_tests} PROPERTY
+  COMPILE_DEFINITIONS RETAPE_IO_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/io/fixtures")
 
 # Runs the doctest cases in one folder, with further arguments as its environment.
 function(retape_add_cases name folder)

@@ -1,9 +1,6 @@
 #include "retape/io/idx.h"
 
-#include <algorithm>
-#include <bit>
-#include <cstring>
-
+#include "elements.h"
 #include "input_file.h"
 #include "retape/core/layout.h"
 #include "retape/core/make.h"
@@ -17,8 +14,6 @@ namespace {
 using detail::InputFile;
 using detail::Ref;
 using detail::Storage;
-
-constexpr int64_t first_allocation = int64_t{1} << 20;
 
 struct Header {
   DType dtype;
@@ -59,31 +54,16 @@ Header read_header(InputFile& file) {
   return header;
 }
 
-int64_t promised_bytes(const InputFile& file, const Header& header) {
-  // Zeros are left out of the product, since an empty tensor's strides must not overflow either.
-  int64_t bytes = element_size(header.dtype);
-  for (const int64_t size : header.shape) {
-    if (size != 0 && __builtin_mul_overflow(bytes, size, &bytes)) {
-      file.reject("its shape {} is more bytes than 64 bits can count", header.shape);
-    }
-  }
-  return std::ranges::count(header.shape, 0) > 0 ? 0 : bytes;
-}
-
-// The buffer grows only as elements arrive, so a header alone cannot claim memory.
 Ref<Storage> read_elements(InputFile& file, const Header& header) {
-  const int64_t total = promised_bytes(file, header);
-  Ref<Storage> elements = Storage::allocate(0, Device());
-  for (int64_t filled = 0; filled < total;) {
-    const int64_t capacity = std::min(total, std::max(first_allocation, 4 * filled));
-    Ref<Storage> grown = Storage::allocate(capacity, Device());
-    std::memcpy(grown->data(), elements->data(), filled);
-    elements = std::move(grown);
-    filled += static_cast<int64_t>(file.read(elements->data() + filled, capacity - filled));
-    if (filled < capacity) {
-      file.reject("the file is truncated: {} of shape {} takes {} bytes, but there are {}",
-                  header.dtype, header.shape, total, filled);
-    }
+  const std::optional<int64_t> promised = detail::byte_count(header.dtype, header.shape);
+  if (!promised) file.reject("its shape {} is more bytes than 64 bits can count", header.shape);
+  const int64_t total = *promised;
+  int64_t filled = 0;
+  Ref<Storage> elements = detail::read_growing(
+      total, filled, [&](void* into, size_t bytes) { return file.read(into, bytes); });
+  if (filled < total) {
+    file.reject("the file is truncated: {} of shape {} takes {} bytes, but there are {}",
+                header.dtype, header.shape, total, filled);
   }
   // Reading on to the end also verifies a gzip checksum.
   if (char extra = 0; file.read(&extra, 1) > 0) {
@@ -93,21 +73,13 @@ Ref<Storage> read_elements(InputFile& file, const Header& header) {
   return elements;
 }
 
-void to_native_order(const Storage& elements, int64_t width) {
-  if (std::endian::native == std::endian::big || width == 1) return;
-  const std::byte* end = elements.data() + elements.bytes();
-  for (std::byte* element = elements.data(); element != end; element += width) {
-    std::reverse(element, element + width);
-  }
-}
-
 }  // namespace
 
 Tensor load_idx(const std::string& path) {
   InputFile file("load_idx", path);
   const Header header = read_header(file);
   Ref<Storage> elements = read_elements(file, header);
-  to_native_order(*elements, element_size(header.dtype));
+  detail::make_native(*elements, header.dtype, std::endian::big);
   return detail::make_over(std::move(elements), header.dtype, header.shape,
                            detail::contiguous_strides(header.shape), 0);
 }

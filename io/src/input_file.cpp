@@ -1,9 +1,9 @@
 #include "input_file.h"
 
 #include <algorithm>
-#include <cerrno>
 #include <cstring>
-#include <system_error>
+
+#include "descriptor.h"
 
 // zlib's own gzread is not used: it can take a file that is cut inside its checksum for whole.
 
@@ -18,8 +18,7 @@ constexpr int gzip_window_bits = 16 + MAX_WBITS;
 
 InputFile::InputFile(const char* op, std::string path)
     : op_(op), path_(std::move(path)), buffer_(buffer_bytes) {
-  RETAPE_CHECK(path_.find('\0') == std::string::npos, IoError, "{}: a path cannot hold a NUL byte",
-               op_);
+  check_path(op_, path_);
   file_.reset(std::fopen(path_.c_str(), "rbe"));
   if (!file_) reject_for_errno();
   gzipped_ = has_input() && stream_.avail_in >= 2 && buffer_[0] == 0x1f && buffer_[1] == 0x8b;
@@ -31,7 +30,7 @@ InputFile::~InputFile() {
   if (gzipped_) inflateEnd(&stream_);
 }
 
-void InputFile::reject_for_errno() const { reject("{}", std::generic_category().message(errno)); }
+void InputFile::reject_for_errno() const { reject("{}", errno_text()); }
 
 bool InputFile::has_input() {
   if (stream_.avail_in == 0) {

@@ -4,7 +4,9 @@
 
 #include "retape/diagnostics/gradcheck.h"
 #include "retape/io/dlpack.h"
+#include "retape/io/files.h"
 #include "retape/io/idx.h"
+#include "retape/io/state_dict.h"
 #include "retape/nn/activation.h"
 #include "retape/nn/attention.h"
 #include "retape/nn/conv.h"

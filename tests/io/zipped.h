@@ -1,0 +1,40 @@
+#pragma once
+
+#include <zlib.h>
+
+#include <optional>
+
+#include "io/scratch.h"
+
+namespace retape::testing {
+
+struct ZipFile {
+  std::string name;
+  std::string bytes;  ///< as they lie in the archive
+  int method = 0;
+  std::optional<uint64_t> claimed_size = {};
+  int flags = 0;
+};
+
+/// An archive built field by field, with every size in a ZIP64 record.
+inline std::string zipped(const std::vector<ZipFile>& files) {
+  const auto le = little_endian;
+  std::string body;
+  std::string directory;
+  for (const auto& [name, bytes, method, claimed_size, flags] : files) {
+    const uLong checksum = crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+    const std::string sizes = le(claimed_size.value_or(bytes.size()), 8) + le(bytes.size(), 8);
+    const std::string common = le(45, 2) + le(flags, 2) + le(method, 2) + le(0, 4) +
+                               le(checksum, 4) + le(UINT64_MAX, 8) + le(name.size(), 2);
+    directory += "PK\1\2" + le(45, 2) + common + le(28, 2) + le(0, 6) + le(0, 4) +
+                 le(UINT32_MAX, 4) + name + le(1, 2) + le(24, 2) + sizes + le(body.size(), 8);
+    body += "PK\3\4" + common + le(20, 2) + name + le(1, 2) + le(16, 2) + sizes + bytes;
+  }
+  const std::string count = le(files.size(), 8);
+  return body + directory + "PK\6\6" + le(44, 8) + le(45, 2) + le(45, 2) + le(0, 8) + count +
+         count + le(directory.size(), 8) + le(body.size(), 8) + "PK\6\7" + le(0, 4) +
+         le(body.size() + directory.size(), 8) + le(1, 4) + "PK\5\6" + le(0, 4) +
+         le(UINT64_MAX, 8) + le(UINT32_MAX, 4) + le(0, 2);
+}
+
+}  // namespace retape::testing

@@ -1,6 +1,6 @@
 #include <complex>
 
-#include "io/zipped.h"
+#include "io/scratch.h"
 
 namespace retape {
 namespace {

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "io/bytes.h"
 #include "retape/io/files.h"
 #include "support/check.h"
 #include "support/values.h"
@@ -30,12 +31,6 @@ inline Names names(const StateDict& state) {
   Names all;
   for (const auto& [name, tensor] : state) all.push_back(name);
   return all;
-}
-
-inline std::string little_endian(uint64_t value, int width) {
-  std::string bytes;
-  for (int i = 0; i < width; ++i) bytes += static_cast<char>(value >> (8 * i));
-  return bytes;
 }
 
 /// A folder for the length of a test case.

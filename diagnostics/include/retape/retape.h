@@ -3,6 +3,7 @@
 // Everything. <retape/tensor.h> is tensors, ops and autograd alone.
 
 #include "retape/diagnostics/gradcheck.h"
+#include "retape/io/csv.h"
 #include "retape/io/dlpack.h"
 #include "retape/io/files.h"
 #include "retape/io/idx.h"

@@ -2,11 +2,18 @@
 
 #include <zlib.h>
 
+#include <cstdint>
 #include <optional>
-
-#include "io/scratch.h"
+#include <string>
+#include <vector>
 
 namespace retape::testing {
+
+inline std::string little_endian(uint64_t value, int width) {
+  std::string bytes;
+  for (int i = 0; i < width; ++i) bytes += static_cast<char>(value >> (8 * i));
+  return bytes;
+}
 
 struct ZipFile {
   std::string name;

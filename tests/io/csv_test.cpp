@@ -1,0 +1,155 @@
+#include "retape/io/csv.h"
+
+#include <cmath>
+
+#include "io/scratch.h"
+
+namespace retape {
+namespace {
+
+using namespace testing;
+
+struct CsvFile : ScratchFolder {
+  CsvTable read(const std::string& text, CsvOptions options = {}) const {
+    if (!options.dtype) options.dtype = float64;
+    return load_csv(write("t.csv", text), options);
+  }
+
+  Values numbers(const std::string& text, const CsvOptions& options = {}) const {
+    return values(read(text, options).values);
+  }
+};
+
+std::string utf16(const std::string& ascii, bool big_endian) {
+  std::string bytes = big_endian ? "\xfe\xff" : "\xff\xfe";
+  for (const char c : ascii) bytes += big_endian ? std::string{0, c} : std::string{c, 0};
+  return bytes;
+}
+
+TEST_CASE_FIXTURE(CsvFile, "one table reads the same however it was saved") {
+  for (const std::string& text :
+       Names{"a,b\n1.5,-2\n1234,0.25\n", "a,b\r\n1.5,-2\r\n1234,0.25", "a,b\r1.5,-2\r1234,0.25\r",
+             "a;b\n1,5;-2\n1.234;0,25\n", "a\tb\n1,5\t\u22122\n1\u202f234\t2,5E-1\n",
+             "\ufeffa,b\n+1.5,-2.\n\"1,234\",.25\n", "sep=|\na|b\n1.5|-2\n1234|0.25\n",
+             "\"a\",\"b\"\n\"1,5\",\"-2\"\n\"1234\", \"0,25\" \n",
+             "\n a , b \n\n1.5, -2\n \n,\n1234,\t0.25\n\n", "Results\n\na,b\n1.5,-2\n1234,0.25\n",
+             "Results, 2024\n\na;b\n1.5;-2\n1234;0.25\n",
+             "Results, in full\n\na,b\n1.5,-2\n1234,0.25\n",
+             "\"Results\" so far\na,b\n1.5,-2\n1234,0.25\n",
+             "Results;;;\n;;;\n;a;b;\n;1.5;-2;\n;1234;0.25;\n",
+             ",a,b\nfirst,1.5,-2\nsecond,1234,0.25\n", "# a,b\n1.5,-2,\n1234,0.25,\n",
+             utf16("a\tb\r\n1.5\t-2\r\n1234\t0.25\r\n", false),
+             utf16("a,b\n1.5,-2\n1234,0.25\n", true)}) {
+    CAPTURE(text);
+    const CsvTable table = read(text);
+    CHECK(table.columns == Names{"a", "b"});
+    CHECK(table.values.shape() == Shape{2, 2});
+    CHECK(values(table.values) == Values{1.5, -2, 1234, 0.25});
+    CHECK_FALSE(table.labels.defined());
+  }
+}
+
+TEST_CASE_FIXTURE(CsvFile, "columns are picked by name, and a text column gives classes") {
+  const std::string text =
+      "x,note,kind,y\n1,\"two\r\nlines, \"\"quoted\"\"\",b,2\n3,,\"a \"\"1\"\"\",4\n5,5\" "
+      "nail,b,6\n";
+  const CsvTable table = read(text, {.columns = {"y", "x"}, .label = "kind"});
+  CHECK(values(table.values) == Values{2, 1, 4, 3, 6, 5});
+  CHECK(table.classes == Names{"a \"1\"", "b"});
+  CHECK_SAME(table.labels, tensor({1, 0, 1}));
+
+  CHECK_ERROR(IoError, R"(line 5, column 3 ("kind"): "b" is not among)",
+              read("x,y,kind\n\"1\n\",2,a\n\n3,4,b",
+                   {.columns = {"y"}, .label = "kind", .classes = {"a"}}));
+  CHECK_ERROR(IoError, R"(0 columns named "z" among "x", "note")", read(text, {.label = "z"}));
+  CHECK_ERROR(IoError, R"(2 columns named "a")", read("a,a\n1,2", {.columns = {"a"}}));
+}
+
+TEST_CASE_FIXTURE(CsvFile, "classes are sorted by value, unless they are given") {
+  const std::string text = "x,k\n1,10\n2,9\n3,10\n";
+  CHECK(read(text, {.label = "k"}).classes == Names{"9", "10"});
+  CHECK(values(read(text, {.label = "k", .classes = {"10", "8", "9"}}).labels) == Values{0, 2, 0});
+  CHECK(values(read("x,k\n1,NA\n", {.label = "k", .classes = {"EU", "NA"}}).labels) == Values{1});
+}
+
+TEST_CASE_FIXTURE(CsvFile, "a table without a header has numbered columns") {
+  const CsvTable table = read("Flowers\n5.1,TRUE,setosa\n7,false,virginica\n", {.label = "3"});
+  CHECK(table.columns == Names{"1", "2"});
+  CHECK(values(table.values) == Values{5.1, 1, 7, 0});
+  CHECK(numbers("1,2\n3,4") == Values{1, 2, 3, 4});
+  CHECK(numbers("1.234\n-inf") == Values{1.234, -inf});
+  CHECK(numbers("1 2\n3 4", {.delimiter = ' '}) == Values{1, 2, 3, 4});
+}
+
+TEST_CASE_FIXTURE(CsvFile, "a missing value is an error unless something stands in for it") {
+  for (const char* text :
+       {"a,b\n1,\n3,4", "a,b\n1,NA\n3,4", "a,b\n1,nan\n3,4", "1,?\n3,4", "1,\n3,4"}) {
+    CHECK_ERROR(IoError, "the value is missing", read(text));
+    CHECK(numbers(text, {.missing = -1}) == Values{1, -1, 3, 4});
+  }
+  CHECK(numbers("a\n1\n\"\"\n3", {.missing = -1}) == Values{1, -1, 3});
+  CHECK(numbers("NA,NA\n3,4", {.missing = -1}) == Values{-1, -1, 3, 4});
+  CHECK(std::isnan(numbers("a,b\n,2", {.missing = testing::nan})[0]));
+  CHECK_ERROR(IoError, "the label is missing",
+              read("a,b\n1,x\n2,NA", {.label = "b", .missing = 0}));
+}
+
+TEST_CASE_FIXTURE(CsvFile, "what could be read in two ways needs an option") {
+  const std::string thousands = "a;b\n1;1.234\n";
+  CHECK_ERROR(IoError, R"(line 2, column 2 ("b"): "1.234" could have)", read(thousands));
+  CHECK(numbers(thousands, {.decimal = ','}) == Values{1, 1234});
+  CHECK(numbers(thousands, {.decimal = '.'}) == Values{1, 1.234});
+  CHECK_ERROR(IoError, "could have", read("a,b\n1,\"1,234\"\n"));
+  CHECK_ERROR(IoError, R"('.', which "1.5" on line 2 has)", read("a;b\n1.5;2\n3;4,5\n"));
+
+  const std::string one_column = "price\n1,5\n2,25\n";
+  CHECK_ERROR(IoError, "line 2 could be two columns", read(one_column));
+  CHECK(numbers(one_column, {.delimiter = ';'}) == Values{1.5, 2.25});
+  CHECK(numbers(one_column, {.delimiter = ','}) == Values{1, 5, 2, 25});
+
+  for (const char* text : {"id,2020\n7,8\n", "0,1\n7.0,8.0\n"}) {
+    CHECK_ERROR(IoError, "line 1 could be a header", read(text));
+    CHECK(numbers(text, {.header = true}) == Values{7, 8});
+  }
+  CHECK(numbers("id,2020\n7,8\n", {.label = "id"}) == Values{8});
+  CHECK(numbers("0,1,2\n", {.header = false}) == Values{0, 1, 2});
+}
+
+TEST_CASE_FIXTURE(CsvFile, "a faulty row is never passed over") {
+  CHECK_ERROR(IoError, R"(line 3, column 2 ("b"): the row ends)", read("a,b\n1,2\n3\n4,5\n6,7"));
+  CHECK_ERROR(IoError, R"(line 3, column 3: "5" is outside)", read("a,b\n1,2\n3,4,5\n6,7\n8,9"));
+  CHECK_ERROR(IoError, R"(line 2, column 3: "3" is outside)", read("a,b\n1,2,3\n4,5,6"));
+  CHECK_ERROR(IoError, "outside", read("1\n2,3\n4,5"));
+  CHECK_ERROR(IoError, R"(line 2, column 1 ("a"): "cm" is not a number)", read("a,b\ncm,kg\n1,2"));
+  CHECK(read("a,b\ncm,kg\n1,2", {.skip_lines = 1}).columns == Names{"cm", "kg"});
+  CHECK_ERROR(IoError, R"(line 3, column 2 ("b"): a quote)", read("a,b\n1,2\n3,\"4\n5,6"));
+  for (const char* cell : {"1.2.3", "12%", "--1", "+-1", "1 2", "0x10", "1e999", "12,34.5", "-"}) {
+    CHECK_ERROR(IoError, "is not a number", read("a;b\n1;2\n3;"s + cell));
+  }
+  CHECK_ERROR(IoError, "too large for float32", read("a\n1e39", {.dtype = float32}));
+  CHECK_ERROR(IoError, "no rows", read(" \n"));
+  CHECK_ERROR(IoError, "no rows", read("a,b\n"));
+}
+
+TEST_CASE_FIXTURE(CsvFile, "another encoding must be named") {
+  const std::string text =
+      "\ngr\xf6\xdf"
+      "e\n1\n";
+  CHECK_ERROR(IoError, "line 2 is not text in UTF-8", read(text));
+  CHECK(read(text, {.encoding = "cp1252"}).columns == Names{"größe"});
+  CHECK_ERROR(IoError, "not text in UTF-16", read(utf16("a\n1", false) + "x"));
+}
+
+TEST_CASE_FIXTURE(CsvFile, "load_csv checks its options") {
+  CHECK(load_csv(write("t.csv", "1")).values.dtype() == float32);
+  CHECK_ERROR(ValueError, "not an encoding", read("1", {.encoding = "runes"}));
+  CHECK_ERROR(DTypeError, "floating-point", read("1", {.dtype = int64}));
+  CHECK_ERROR(ValueError, "delimiter", read("1", {.delimiter = '"'}));
+  CHECK_ERROR(ValueError, "decimal mark", read("1", {.decimal = ';'}));
+  CHECK_ERROR(ValueError, "negative", read("1", {.skip_lines = -1}));
+  CHECK_ERROR(ValueError, "need a label", read("1", {.classes = {"a"}}));
+  CHECK_ERROR(ValueError, "twice", read("1", {.label = "1", .classes = {"a", "a"}}));
+}
+
+}  // namespace
+}  // namespace retape

@@ -14,6 +14,7 @@
 #include <retape/core/backend.h>
 #include <retape/core/make.h>
 #include <retape/kernels/averaging.h>
+#include <retape/kernels/embedding.h>
 #include <retape/kernels/indexing.h>
 #include <retape/kernels/network.h>
 #include <retape/kernels/pointwise.h>
@@ -74,7 +75,8 @@ ConvolutionTensors on_host(const ConvolutionTensors& t) {
 }
 
 ClassScores on_host(const ClassScores& scores) {
-  return {on_host(scores.logits), on_host(scores.target), scores.ignore_index};
+  return {on_host(scores.logits), on_host(scores.target), on_host(scores.weight),
+          scores.ignore_index, scores.label_smoothing};
 }
 
 AdamSettings on_host(const AdamSettings& s) {
@@ -112,6 +114,7 @@ void install_all() {
 class External final : public Backend {
  public:
   void install_kernels() override {
+    install_all<embedding_backward, random_mask>();
     install_all<map, kernels::copy, arange, reduce, scan, arg_extreme, argsort, search_sorted,
                 softmax, softmax_backward, add_offsets, take, put, nonzero, uniform, normal,
                 random_integers, gemm, convolution, convolution_backward, max_pool2d,

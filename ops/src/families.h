@@ -47,12 +47,16 @@ void register_vector_product_ops();
 void register_einsum_ops();
 void register_cdist_ops();
 void register_activation_ops();
+void register_class_loss_ops();
+void register_element_loss_ops();
+void register_dropout_ops();
+void register_embedding_ops();
+void register_normalize_ops();
 void register_linear_ops();
 void register_convolution_ops();
 void register_pooling_ops();
 void register_average_pooling_ops();
 void register_pad_ops();
 void register_interpolate_ops();
-void register_cross_entropy_ops();
 
 }  // namespace retape::detail

@@ -51,13 +51,17 @@ void register_builtins() {
   detail::register_einsum_ops();
   detail::register_cdist_ops();
   detail::register_activation_ops();
+  detail::register_class_loss_ops();
+  detail::register_element_loss_ops();
+  detail::register_dropout_ops();
+  detail::register_embedding_ops();
+  detail::register_normalize_ops();
   detail::register_linear_ops();
   detail::register_convolution_ops();
   detail::register_pooling_ops();
   detail::register_average_pooling_ops();
   detail::register_pad_ops();
   detail::register_interpolate_ops();
-  detail::register_cross_entropy_ops();
 }
 
 // Recursive, because the built-ins are added through the same door as a program's own ops.

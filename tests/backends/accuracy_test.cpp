@@ -1,8 +1,10 @@
 // Holds vector maths to 4 ULP over the whole range, against libm in long double.
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "support/check.h"
 
@@ -66,6 +68,35 @@ const Function functions[] = {
     {"sigmoid", rt::sigmoid, [](Wide x) { return 1 / (1 + std::exp(-x)); }},
     {"logit", [](const rt::Tensor& x) { return rt::logit(x); },
      [](Wide x) { return x < 0.25 ? std::log(x / (1 - x)) : std::log1p((2 * x - 1) / (1 - x)); }},
+};
+
+Wide sigmoid(Wide x) { return 1 / (1 + std::exp(-x)); }
+Wide softplus(Wide x) { return std::fmax(x, 0) + std::log1p(std::exp(-std::abs(x))); }
+Wide gelu_gate(Wide x) {
+  return std::sqrt(8 / std::numbers::pi_v<Wide>) * (x + 0.044715L * x * x * x);
+}
+
+struct Activation : Function {
+  /// How far the function magnifies the roundings of what it passes to exp or erfc.
+  Wide (*magnifies)(Wide x, bool in_float) = nullptr;
+};
+
+const Activation activations[] = {
+    {{"elu", [](const rt::Tensor& x) { return rt::elu(x); },
+      [](Wide x) { return x > 0 ? x : std::expm1(x); }}},
+    {{"silu", rt::silu, [](Wide x) { return x * sigmoid(x); }}},
+    {{"mish", rt::mish, [](Wide x) { return x * std::tanh(softplus(x)); }}},
+    {{"softplus", [](const rt::Tensor& x) { return rt::softplus(x, {.threshold = 100}); },
+      softplus}},
+    {{"logsigmoid", rt::logsigmoid, [](Wide x) { return -softplus(-x); }}},
+    {{"hardswish", rt::hardswish, [](Wide x) { return x * std::clamp<Wide>(x + 3, 0, 6) / 6; }}},
+    {{"gelu", [](const rt::Tensor& x) { return rt::gelu(x); },
+      [](Wide x) { return x * std::erfc(-x / std::numbers::sqrt2_v<Wide>) / 2; }},
+     [](Wide x, bool in_float) { return x < 0 && !in_float ? x * x / 2 : 0; }},
+    {{"gelu_tanh",
+      [](const rt::Tensor& x) { return rt::gelu(x, {.approximate = rt::GeluApproximation::tanh}); },
+      [](Wide x) { return x * sigmoid(gelu_gate(x)); }},
+     [](Wide x, bool /*in_float*/) { return x < 0 ? -gelu_gate(x) : 0; }},
 };
 
 struct Function2 {
@@ -149,6 +180,30 @@ TEST_CASE_TEMPLATE("vector maths is within 4 ULP", T, float, double) {
   for (const Function2& function : functions_of_two) {
     check_ulps(function.name, function.ours(rt::tensor(a), rt::tensor(b)), a,
                [&](size_t i) { return function.reference(a[i], b[i]); });
+  }
+}
+
+TEST_CASE_TEMPLATE("activations are within 6 ULP, or as close as their tails allow", T, float,
+                   double) {
+  const std::vector<T> x = arguments<T>();
+  for (const Activation& function : activations) {
+    const std::vector<T> actual = function.ours(rt::tensor(x)).template to_vector<T>();
+    double worst = 0;
+    size_t at = 0;
+    for (size_t i = 0; i < x.size(); ++i) {
+      const Wide exact = function.reference(x[i]);
+      // A factor of the result may be subnormal before the result is.
+      if (std::abs(actual[i] - exact) < std::numeric_limits<T>::min()) continue;
+      double error = ulps(actual[i], exact);
+      if (function.magnifies && std::isfinite(x[i])) {
+        error /= static_cast<double>(1 + function.magnifies(x[i], sizeof(T) == 4));
+      }
+      if (error <= worst) continue;
+      worst = error;
+      at = i;
+    }
+    CHECK_MESSAGE(worst <= 6, fmt::format("ULP {} {:.2f}: {} gives {}", function.name, worst, x[at],
+                                          actual[at]));
   }
 }
 

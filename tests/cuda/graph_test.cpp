@@ -55,6 +55,30 @@ TEST_CASE_TEMPLATE("a replayed training step follows the eager one", Optimizer, 
   CHECK_CLOSE(train<Optimizer>("cuda", true), on_cpu, {1e-4, 1e-5});
 }
 
+TEST_CASE("each replay draws a new dropout mask, and embedding and the losses wait for nothing") {
+  const Tensor start = randn({5, 9});
+  const auto gradients = [&](Device device, bool as_graph) {
+    const Tensor weight = start.to(device).detach().requires_grad_();
+    const Tensor indices = tensor({4, 1, 4}, {.device = device});
+    Tensor grad;
+    const auto step = [&] {
+      const Tensor x = dropout(embedding(indices, weight, {.padding_idx = 0}));
+      const Tensor loss = nll_loss(x, indices) + binary_cross_entropy(x.sigmoid(), ones_like(x));
+      grad = autograd::grad({loss}, {weight})[0];
+    };
+    manual_seed(1);
+    std::optional<cuda::Graph> graph;
+    std::vector<Tensor> all;
+    for (int i = 0; i < 3; ++i) {
+      if (as_graph && i == 1) graph.emplace(step);
+      graph ? graph->replay() : step();
+      all.push_back(grad.cpu());
+    }
+    return stack(all);
+  };
+  CHECK_CLOSE(gradients("cuda", true), gradients("cpu", false));
+}
+
 TEST_CASE("recording runs nothing, and replays leave other tensors alone") {
   const Tensor total = zeros(300, on_card);
   Tensor step = ones(300, on_card);

@@ -5,6 +5,7 @@
 #include "kernels/adam.h"
 #include "kernels/averaging.h"
 #include "kernels/cross_entropy.h"
+#include "kernels/embedding.h"
 #include "kernels/indexing.h"
 #include "kernels/integer_gemm.h"
 #include "kernels/map.h"

@@ -157,6 +157,12 @@ TEST_CASE("cross-entropy agrees for short and long rows") {
     CHECK_ON_BOTH((randn(shape), target), cross_entropy(a, b));
     CHECK_ON_BOTH((randn(shape), target),
                   autograd::grad({cross_entropy(a.requires_grad_(), b)}, {a})[0]);
+    const auto smoothed = [](const Tensor& x, const Tensor& classes, const Tensor& weight) {
+      const Tensor loss =
+          cross_entropy(x.requires_grad_(), classes, {.weight = weight, .label_smoothing = 0.2});
+      return cat({loss.view(1), autograd::grad({loss}, {x})[0].flatten()});
+    };
+    CHECK_ON_BOTH((randn(shape), target, 1 + rand(shape[1])), smoothed(a, b, c));
   }
 }
 

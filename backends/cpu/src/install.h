@@ -11,6 +11,7 @@ void install_scan();
 void install_rows();
 void install_order();
 void install_indexing();
+void install_embedding();
 void install_random();
 void install_pooling();
 void install_averaging();

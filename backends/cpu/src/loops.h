@@ -54,6 +54,15 @@ struct MatrixLines {
   int64_t length;
 };
 
+/// How much each class counts in a row's cross-entropy.
+template <class T>
+struct ClassShares {
+  int64_t target;
+  T share;           ///< of the target
+  T spread;          ///< besides, of every class, times its weight
+  const T* weights;  ///< null for ones
+};
+
 struct AdamStep {
   double beta1;
   double beta2;
@@ -70,8 +79,9 @@ struct FloatLoops {
   int64_t (*arg_extreme)(const T* row, int64_t count, bool largest);
   void (*softmax)(T* out, const T* row, int64_t count, bool log);
   void (*softmax_backward)(T* out, const T* grad, const T* result, int64_t count, bool log);
-  T (*cross_entropy)(const T* row, int64_t count, int64_t target);
-  void (*cross_entropy_backward)(T* out, const T* row, int64_t count, int64_t target, T grad);
+  T (*cross_entropy)(const T* row, int64_t count, const ClassShares<T>& shares);
+  void (*cross_entropy_backward)(T* out, const T* row, int64_t count, const ClassShares<T>& shares,
+                                 T grad);
 
   /// Adds to each `out[i]` the dot product of line i and `vector`.
   void (*add_dots)(T* out, const MatrixLines<T>& lines, const T* vector);
@@ -95,6 +105,8 @@ struct VectorLoops {
   FloatLoops<float> floats;
   FloatLoops<double> doubles;
   void (*philox)(uint32_t* words, uint64_t seed, uint64_t first_block, int64_t blocks);
+  /// Each byte tells whether the top 24 bits of its word are below `threshold`.
+  void (*to_mask)(uint8_t* mask, const uint32_t* words, int64_t count, uint32_t threshold);
 
   /// Null where the instruction set cannot convert float16.
   void (*from_halves)(float* out, const uint16_t* in, int64_t count);

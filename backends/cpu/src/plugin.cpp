@@ -21,6 +21,7 @@ class CpuBackend final : public kernels::Backend {
     install_rows();
     install_order();
     install_indexing();
+    install_embedding();
     install_random();
     install_pooling();
     install_averaging();

@@ -33,42 +33,62 @@ void softmax_backward(const Tensor& rows_grad, const Tensor& grad, const Tensor&
   });
 }
 
-/// How many targets are not ignored.
-int64_t checked_count(const kernels::ClassScores& scores) {
+template <class T>
+const T* weights_of(const kernels::ClassScores& scores) {
+  return scores.weight.defined() ? scores.weight.data_ptr<T>() : nullptr;
+}
+
+template <class T>
+ClassShares<T> shares_for(const kernels::ClassScores& scores, int64_t target) {
+  const T* weights = weights_of<T>(scores);
+  const auto classes = static_cast<double>(scores.logits.shape()[1]);
+  return {.target = target,
+          .share = static_cast<T>(1 - scores.label_smoothing) * (weights ? weights[target] : 1),
+          .spread = static_cast<T>(scores.label_smoothing / classes),
+          .weights = weights};
+}
+
+/// Checks the targets, and sums the weights of those that are not ignored.
+template <class T>
+T checked_total_weight(const kernels::ClassScores& scores) {
   const int64_t classes = scores.logits.size(1);
   const int64_t* target = scores.target.data_ptr<int64_t>();
-  int64_t count = 0;
+  const T* weights = weights_of<T>(scores);
+  double total = 0;
   for (int64_t row = 0; row < scores.target.numel(); ++row) {
     if (target[row] == scores.ignore_index) continue;
     RETAPE_CHECK(target[row] >= 0 && target[row] < classes, IndexError,
                  "cross_entropy: target {} of sample {} is out of range for {} classes",
                  target[row], row, classes);
-    ++count;
+    total += weights ? weights[target[row]] : 1;
   }
-  return count;
+  return static_cast<T>(total);
 }
 
-void cross_entropy(const Tensor& losses, const Tensor& count, const kernels::ClassScores& scores) {
+void cross_entropy(const Tensor& losses, const Tensor& total_weight,
+                   const kernels::ClassScores& scores) {
   const int64_t classes = scores.logits.size(1);
   const int64_t* target = scores.target.data_ptr<int64_t>();
   switch_float(losses.dtype(), [&]<class T>() {
-    *count.data_ptr<T>() = static_cast<T>(checked_count(scores));
+    *total_weight.data_ptr<T>() = checked_total_weight<T>(scores);
     T* out = losses.data_ptr<T>();
     const T* logits = scores.logits.data_ptr<T>();
     for_each_row(scores.logits, exp_cost, [&](int64_t row, int64_t start) {
       const bool ignored = target[row] == scores.ignore_index;
-      out[row] = ignored ? 0 : float_loops<T>().cross_entropy(logits + start, classes, target[row]);
+      out[row] = ignored ? 0
+                         : float_loops<T>().cross_entropy(logits + start, classes,
+                                                          shares_for<T>(scores, target[row]));
     });
   });
 }
 
 void cross_entropy_backward(const Tensor& logits_grad, const Tensor& grad,
                             const kernels::ClassScores& scores) {
-  // Borrowed targets can change after the forward without a new version.
-  checked_count(scores);
   const int64_t classes = scores.logits.size(1);
   const int64_t* target = scores.target.data_ptr<int64_t>();
   switch_float(grad.dtype(), [&]<class T>() {
+    // Borrowed targets can change after the forward without a new version.
+    checked_total_weight<T>(scores);
     T* out = logits_grad.data_ptr<T>();
     const T* logits = scores.logits.data_ptr<T>();
     const T* g = grad.data_ptr<T>();
@@ -76,7 +96,8 @@ void cross_entropy_backward(const Tensor& logits_grad, const Tensor& grad,
       if (target[row] == scores.ignore_index) {
         std::fill_n(out + start, classes, 0);
       } else {
-        float_loops<T>().cross_entropy_backward(out + start, logits + start, classes, target[row],
+        float_loops<T>().cross_entropy_backward(out + start, logits + start, classes,
+                                                shares_for<T>(scores, target[row]),
                                                 g[row * grad.stride()[0]]);
       }
     });

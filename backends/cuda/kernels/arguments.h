@@ -163,7 +163,7 @@ struct RandomArguments {
   RandomPosition start;
   const RandomPosition* replayed;  ///< in a graph: the seed, and what to add to the offset
   Int64 low;
-  Uint64 range;
+  Uint64 range;  ///< or a mask's threshold
 };
 
 struct SetPositionArguments {
@@ -210,16 +210,29 @@ struct AverageArguments {
   bool counts_padding;
 };
 
+struct EmbeddingArguments {
+  void* weight_grad;
+  void* pieces;  ///< room for as many elements as `grad` has
+  const void* grad;
+  const Int64* sorted;  ///< the indices
+  const Int64* order;   ///< the row of `grad` for each of those
+  Int64 count;
+  Int64 rows;
+  Int64 width;
+};
+
 struct CrossEntropyArguments {
   void* result;  ///< the losses, or the logits' gradient
-  void* count;
+  void* total_weight;
   const void* logits;
   const Int64* target;
+  const void* weight;
   const void* grad;
   Int64 grad_stride;
   Int64 rows;
   Int64 classes;
   Int64 ignore_index;
+  double label_smoothing;
   Fault* fault;
   const char* op;
 };

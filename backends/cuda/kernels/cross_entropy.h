@@ -10,45 +10,66 @@ struct CrossEntropy {
   using Arguments = CrossEntropyArguments;
   using T = Element<DType>;
 
-  // The first team counts, which spares a launch.
-  static void count_rows(const Arguments& a, const Team& team) {
+  static bool counts(const Arguments& a, Int64 target) {
+    return target != a.ignore_index && target >= 0 && target < a.classes;
+  }
+
+  static T weight(const Arguments& a, Int64 i) {
+    return a.weight ? static_cast<const T*>(a.weight)[i] : T{1};
+  }
+
+  /// The sum of `term(i)` for each i below `count`, in every member.
+  template <class Sum = T, class Term>
+  static Sum sum(const Team& team, Int64 count, const Term& term) {
+    Sum total = 0;
+    for (Int64 i = team.member; i < count; i += team.size) total += term(i);
+    return team.fold(total, team.size, [](Sum x, Sum y) { return x + y; });
+  }
+
+  // The first team does this, which spares a launch.
+  static void weigh_rows(const Arguments& a, const Team& team) {
     if (blockIdx.x != 0) return;
-    Int64 count = 0;
-    for (Int64 row = team.member; team.number == 0 && row < a.rows; row += team.size) {
-      count += a.target[row] != a.ignore_index ? 1 : 0;
-    }
-    count = team.fold(count, team.size, [](Int64 x, Int64 y) { return x + y; });
-    if (team.slot == 0) *static_cast<T*>(a.count) = static_cast<T>(count);
+    const auto total = sum<double>(team, team.number == 0 ? a.rows : 0, [&](Int64 row) {
+      return counts(a, a.target[row]) ? weight(a, a.target[row]) : T{0};
+    });
+    if (team.slot == 0) *static_cast<T*>(a.total_weight) = static_cast<T>(total);
   }
 
   static void run(const Arguments& a) {
     const Team team;
-    if constexpr (Backward == 0) count_rows(a, team);
+    if constexpr (Backward == 0) weigh_rows(a, team);
+    const auto spread = static_cast<T>(a.label_smoothing / static_cast<double>(a.classes));
     team.for_each_item(a.rows, [&](Int64 row, bool exists) {
       const Int64 classes = exists ? a.classes : 0;
       const T* logits = static_cast<const T*>(a.logits) + row * classes;
       T top = logits[0];
       for (Int64 i = team.member; i < classes; i += team.size) top = ::fmax(top, logits[i]);
       top = team.fold(top, team.size, [](T x, T y) { return ::fmax(x, y); });
-      T total = 0;
-      for (Int64 i = team.member; i < classes; i += team.size) total += ::exp(logits[i] - top);
-      total = team.fold(total, team.size, [](T x, T y) { return x + y; });
+      const T total = sum(team, classes, [&](Int64 i) { return ::exp(logits[i] - top); });
+      const T log_total = ::log(total);
+      const auto surprise = [&](Int64 i) { return log_total - (logits[i] - top); };
+      // What smoothing adds: to the loss, or to the sum of the target's shares.
+      const T smoothed =
+          spread == 0 ? 0 : spread * sum(team, classes, [&](Int64 i) {
+                              return Backward == 0 ? weight(a, i) * surprise(i) : weight(a, i);
+                            });
       if (!exists) return;
 
       const Int64 target = a.target[row];
-      const bool ignored = target == a.ignore_index;
-      const bool counts = !ignored && target >= 0 && target < classes;
+      const bool counted = counts(a, target);
+      const T share = counted ? static_cast<T>(1 - a.label_smoothing) * weight(a, target) : 0;
       T* result = static_cast<T*>(a.result);
       if constexpr (Backward == 0) {
         if (team.member != 0) return;
-        if (!ignored && !counts)
+        if (!counted && target != a.ignore_index)
           report(a.fault, {Fault::none, a.op, 0, row, classes, true}, target);
-        result[row] = counts ? ::log(total) - (logits[target] - top) : 0;
+        result[row] = counted ? share * surprise(target) + smoothed : 0;
       } else {
         const T grad = static_cast<const T*>(a.grad)[row * a.grad_stride];
         for (Int64 i = team.member; i < classes; i += team.size) {
-          const T share = ::exp(logits[i] - top) / total;
-          result[row * classes + i] = counts ? grad * (i == target ? share - 1 : share) : 0;
+          const T predicted = (share + smoothed) * (::exp(logits[i] - top) / total);
+          const T wanted = (i == target ? share : 0) + spread * weight(a, i);
+          result[row * classes + i] = counted ? grad * (predicted - wanted) : 0;
         }
       }
     });

@@ -5,6 +5,11 @@
 
 namespace retape::gpu {
 
+inline kernels::PhiloxBlock block_at(const RandomArguments& a, Int64 i) {
+  const RandomPosition base = a.replayed ? *a.replayed : RandomPosition{a.start.seed, 0};
+  return kernels::philox(base.seed, base.offset + a.start.offset + i);
+}
+
 /// Each thread turns one Philox block into elements, as retape/kernels/random.h prescribes.
 template <int DType, int Kind>
 struct Random {
@@ -26,10 +31,8 @@ struct Random {
   }
 
   static void run(const Arguments& a) {
-    const Uint64 seed = a.replayed ? a.replayed->seed : a.start.seed;
-    const Uint64 first = a.start.offset + (a.replayed ? a.replayed->offset : 0);
     for_each_index((a.count + lanes - 1) / lanes, [&](Int64 i) {
-      const kernels::PhiloxBlock block = kernels::philox(seed, first + i);
+      const kernels::PhiloxBlock block = block_at(a, i);
       T* out = static_cast<T*>(a.result) + i * lanes;
 #pragma unroll
       for (int lane = 0; lane < lanes; lane += 2) {
@@ -41,6 +44,22 @@ struct Random {
         }
         if (i * lanes + lane < a.count) out[lane] = pair[0];
         if (i * lanes + lane + 1 < a.count) out[lane + 1] = pair[1];
+      }
+    });
+  }
+};
+
+template <int = 0>
+struct RandomMask {
+  using Arguments = RandomArguments;
+
+  static void run(const Arguments& a) {
+    for_each_index((a.count + 3) / 4, [&](Int64 i) {
+      const kernels::PhiloxBlock block = block_at(a, i);
+      unsigned char* out = static_cast<unsigned char*>(a.result) + 4 * i;
+#pragma unroll
+      for (int lane = 0; lane < 4; ++lane) {
+        if (4 * i + lane < a.count) out[lane] = block.words[lane] >> 8 < a.range ? 1 : 0;
       }
     });
   }

@@ -9,6 +9,7 @@ void install_reduce();
 void install_scan();
 void install_order();
 void install_indexing();
+void install_embedding();
 void install_random();
 void install_pooling();
 void install_cross_entropy();

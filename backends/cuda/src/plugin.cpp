@@ -31,6 +31,7 @@ class Plugin final : public kernels::CudaBackend {
     install_scan();
     install_order();
     install_indexing();
+    install_embedding();
     install_random();
     install_pooling();
     install_cross_entropy();

@@ -7,9 +7,8 @@
 namespace retape::cuda_backend {
 namespace {
 
-void generate(gpu::Distribution kind, const Tensor& result, Generator& generator, int64_t low = 0,
-              uint64_t range = 0) {
-  const int64_t blocks = kernels::philox_blocks(result);
+void draw(const Kernel& kernel, int64_t blocks, const Tensor& result, Generator& generator,
+          int64_t low, uint64_t range) {
   gpu::RandomArguments arguments{result.data_ptr(), result.numel(), {}, nullptr, low, range};
   if (Recording* recording = Recording::in_progress()) {
     const auto [replayed, offset] = recording->reserve(generator, blocks);
@@ -19,7 +18,13 @@ void generate(gpu::Distribution kind, const Tensor& result, Generator& generator
     const auto [seed, offset] = generator.reserve(blocks);
     arguments.start = {seed, offset};
   }
-  launch_over(OnDevice(result), {"random.h", "Random", result.dtype(), kind}, blocks, arguments);
+  launch_over(OnDevice(result), kernel, blocks, arguments);
+}
+
+void generate(gpu::Distribution kind, const Tensor& result, Generator& generator, int64_t low = 0,
+              uint64_t range = 0) {
+  draw({"random.h", "Random", result.dtype(), kind}, kernels::philox_blocks(result), result,
+       generator, low, range);
 }
 
 void uniform(const Tensor& result, Generator& generator) {
@@ -34,12 +39,18 @@ void random_integers(const Tensor& result, Generator& generator, int64_t low, ui
   generate(gpu::integers, result, generator, low, range);
 }
 
+void random_mask(const Tensor& result, Generator& generator, double probability) {
+  draw({"random.h", "RandomMask"}, kernels::mask_blocks(result), result, generator, 0,
+       kernels::mask_threshold(probability));
+}
+
 }  // namespace
 
 void install_random() {
   kernels::uniform.set(DeviceType::cuda, uniform);
   kernels::normal.set(DeviceType::cuda, normal);
   kernels::random_integers.set(DeviceType::cuda, random_integers);
+  kernels::random_mask.set(DeviceType::cuda, random_mask);
 }
 
 }  // namespace retape::cuda_backend

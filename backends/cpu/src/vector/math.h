@@ -109,16 +109,17 @@ Vec<T> fmod(Vec<T> a, Vec<T> b) {
   return huge_quotient ? by_lanes(special::fmod, a, b) : sleef::fmod(a, b);
 }
 
-/// exp(x) as 2^power * (1 + fraction), for x within the range of float's exponents.
+/// exp(x) as 2^power * (1 + fraction), for x within the range of float's exponents. A second
+/// argument carries further digits of x.
 struct ExpParts {
-  explicit ExpParts(Floats x) {
+  explicit ExpParts(Floats x, auto... more) {
     // Adding 1.5 * 2^23 rounds to a whole number and leaves it in the low bits.
     const Floats shift = 0x1.8p23F;
-    const Floats shifted = x * 1.44269504F + shift;
+    const Floats shifted = (x + ... + more) * 1.44269504F + shift;
     const Floats n = shifted - shift;
     power = shifted.bits() - shift.bits();
     // ln 2 in two parts, the first so short that its product with n is exact.
-    const Floats r = x - n * 0x1.62e4p-1F - n * 0x1.7f7d1cp-20F;
+    const Floats r = ((x - n * 0x1.62e4p-1F) + ... + more) - n * 0x1.7f7d1cp-20F;
     // Taylor's series is enough, since |r| <= ln(2) / 2. Its terms are paired to shorten the chain.
     const Floats r2 = r * r;
     const Floats high = (1.0 / 24 + r * (1.0 / 120)) + r2 * (1.0 / 720 + r * (1.0 / 5040));
@@ -133,7 +134,7 @@ struct ExpParts {
   Floats fraction;
 };
 
-// Inline and branch-free, unlike SLEEF's, since nets spend their pointwise time in these two.
+// Inline and branch-free, unlike SLEEF's, since nets spend their pointwise time in these.
 inline Floats exp(Floats x) {
   // Results that round to zero are not computed, as underflow is slow and masks are full of -inf.
   const auto vanishes = x < -103.98F;
@@ -142,6 +143,37 @@ inline Floats exp(Floats x) {
   const auto half = parts.power >> 1;
   const Floats scaled = (1 + parts.fraction) * ExpParts::two_to(half);
   return where(vanishes, 0, scaled * ExpParts::two_to(parts.power - half));
+}
+
+inline Floats expm1(Floats x) {
+  const ExpParts parts(where(x < -20, -20, where(x > 89, 89, x)));
+  // Halved, since the last power of two before overflow is not a float.
+  const Floats half_scale = ExpParts::two_to(parts.power - 1);
+  return where(abs(x) < 1e-20F, x, 2 * (half_scale * parts.fraction + (half_scale - 0.5F)));
+}
+
+/// Beyond this the bell curve is no normal float, and is taken as zero.
+inline constexpr float bell_reach = 13.2F;
+
+inline Floats within_bell(Floats x) { return where(abs(x) > bell_reach, bell_reach, abs(x)); }
+
+inline Floats bell_curve(Floats x) {
+  const Floats a = within_bell(x);
+  // exp would magnify the rounding of the square, and that of a's first twelve bits is exact.
+  const Floats head = Floats::from_bits(a.bits() & ~0xfff);
+  const ExpParts parts(-0.5F * head * head, 0.5F * (head - a) * (head + a));
+  const Floats scale = ExpParts::two_to(parts.power);
+  return where(abs(x) > bell_reach, 0, scale * parts.fraction + scale);
+}
+
+inline Floats normal_cdf(Floats x) {
+  // The tail beyond a, over the bell curve there: a minimax ratio with a relative error of 1e-8.
+  const Floats a = within_bell(x);
+  const Floats top =
+      0.5F + a * (0.4347684F + a * (0.18060628F + a * (0.039742023F + a * 0.0039824354F)));
+  const Floats higher = 1.1916193F + a * (0.46252555F + a * (0.0996261F + a * 0.009982336F));
+  const Floats tail = bell_curve(x) * (top / (1 + a * (1.6674216F + a * higher)));
+  return where(x < 0, tail, 1 - tail);
 }
 
 inline Floats tanh(Floats x) {

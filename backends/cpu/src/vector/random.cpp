@@ -16,6 +16,11 @@ void philox(uint32_t* words, uint64_t seed, uint64_t first_block, int64_t blocks
   }
 }
 
+void to_mask(uint8_t* mask, const uint32_t* words, int64_t count, uint32_t threshold) {
+#pragma omp simd
+  for (int64_t i = 0; i < count; ++i) mask[i] = words[i] >> 8 < threshold ? 1 : 0;
+}
+
 template <class T>
 Vec<T> uniform_from(const T* bits) {
   using V = Vec<T>;
@@ -52,6 +57,7 @@ void to_normal(void* bits, int64_t count) {
 
 void add_random_loops(VectorLoops& loops) {
   loops.philox = philox;
+  loops.to_mask = to_mask;
   loops.floats.to_uniform = to_uniform<float>;
   loops.doubles.to_uniform = to_uniform<double>;
   loops.floats.to_normal = to_normal<float>;

@@ -88,15 +88,32 @@ struct Rows {
     });
   }
 
-  [[gnu::flatten]] static T cross_entropy(const T* row, int64_t count, int64_t target) {
+  static V spread_at(const ClassShares<T>& shares, int64_t i, auto... rest) {
+    return shares.weights ? shares.spread * V::load(shares.weights + i, rest...) : V(shares.spread);
+  }
+
+  [[gnu::flatten]] static T cross_entropy(const T* row, int64_t count,
+                                          const ClassShares<T>& shares) {
     const V top = largest(row, count);
-    return log_of(sum_of_exp(row, count, top)) - (row[target] - top.first());
+    const T log_total = log_of(sum_of_exp(row, count, top));
+    const T loss = shares.share * (log_total - (row[shares.target] - top.first()));
+    if (shares.spread == 0) return loss;
+    const V others = sum(count, [&](int64_t i, auto... rest) {
+      return spread_at(shares, i, rest...) * (log_total - (V::load(row + i, rest...) - top));
+    });
+    return loss + others.first();
   }
 
   [[gnu::flatten]] static void cross_entropy_backward(T* out, const T* row, int64_t count,
-                                                      int64_t target, T grad) {
-    scaled_softmax(out, row, count, grad);
-    out[target] -= grad;
+                                                      const ClassShares<T>& shares, T grad) {
+    const auto spread = [&](int64_t i, auto... rest) { return spread_at(shares, i, rest...); };
+    const bool smooths = shares.spread != 0;
+    const T total = shares.share + (smooths ? sum(count, spread).first() : 0);
+    scaled_softmax(out, row, count, grad * total);
+    for_each_vector<V>(smooths ? count : 0, [&](int64_t i, auto... rest) {
+      (V::load(out + i, rest...) - grad * spread(i, rest...)).store(out + i, rest...);
+    });
+    out[shares.target] -= grad * shares.share;
   }
 
   [[gnu::flatten]] static int64_t arg_extreme(const T* row, int64_t count, bool largest) {

@@ -29,13 +29,15 @@ RETAPE_KERNEL(max_pool2d_backward,
 struct ClassScores {
   Tensor logits;  ///< (rows, classes)
   Tensor target;  ///< (rows,), int64
+  Tensor weight;  ///< (classes,), or undefined for ones
   int64_t ignore_index;
+  double label_smoothing;
 };
 
-/// Each row's loss, zero if it is ignored, and in the 0-d `count` how many are not. A target out
-/// of range is an IndexError.
+/// Each row's loss, zero if it is ignored, and in the 0-d `total_weight` the sum of the weights of
+/// the other rows' targets. A target out of range is an IndexError.
 RETAPE_KERNEL(cross_entropy,
-              void(const Tensor& losses, const Tensor& count, const ClassScores& scores));
+              void(const Tensor& losses, const Tensor& total_weight, const ClassScores& scores));
 
 /// `grad` has one element for each row, at any stride.
 RETAPE_KERNEL(cross_entropy_backward,

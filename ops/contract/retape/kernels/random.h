@@ -27,4 +27,15 @@ RETAPE_KERNEL(normal, void(const Tensor& result, Generator& generator));
 RETAPE_KERNEL(random_integers,
               void(const Tensor& result, Generator& generator, int64_t low, uint64_t range));
 
+/// uint8: 1 where the float32 that `uniform` would draw is below `probability`, and otherwise 0.
+/// An element takes one word.
+RETAPE_KERNEL(random_mask, void(const Tensor& result, Generator& generator, double probability));
+
+inline int64_t mask_blocks(const Tensor& result) { return (result.numel() + 3) / 4; }
+
+/// An element is 1 if the top 24 bits of its word are below this.
+inline uint32_t mask_threshold(double probability) {
+  return static_cast<uint32_t>(__builtin_ceil(probability * 0x1p24));
+}
+
 }  // namespace retape::kernels

@@ -7,6 +7,7 @@
 #include "division.h"
 #include "exponential.h"
 #include "logic.h"
+#include "loss.h"
 #include "power.h"
 #include "rounding.h"
 #include "special.h"
@@ -16,9 +17,9 @@
 namespace retape::pointwise {
 
 /// Backends and the registry fold over this list, and a function's place in it is its number.
-using All =
-    decltype(Unary() + Exponential() + Trigonometric() + Special() + Rounding() + Arithmetic() +
-             Division() + Power() + Choice() + Comparison() + Logic() + Activation());
+using All = decltype(Unary() + Exponential() + Trigonometric() + Special() + Rounding() +
+                     Arithmetic() + Division() + Power() + Choice() + Comparison() + Logic() +
+                     Activation() + List<Dropout>() + Loss());
 
 /// The functions that a reduction can fold with.
 using Folds = List<Add, Mul, Maximum, Minimum>;

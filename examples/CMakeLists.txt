@@ -1,7 +1,14 @@
+retape_sources(sources "${CMAKE_CURRENT_SOURCE_DIR}/common")
+add_library(example_common STATIC ${sources})
+retape_defaults(example_common)
+target_include_directories(example_common PUBLIC .)
+target_link_libraries(example_common PUBLIC retape::retape)
+
 # Each folder is one program of the same name.
 foreach(example IN ITEMS fashion_mnist)
   retape_sources(sources "${CMAKE_CURRENT_SOURCE_DIR}/${example}")
   retape_add_program(${example} ${sources})
+  target_link_libraries(${example} PRIVATE example_common)
 endforeach()
 
 add_subdirectory(custom_backend)

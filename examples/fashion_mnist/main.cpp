@@ -2,16 +2,25 @@
 
 #include <retape/retape.h>
 
-#include <cstdio>
-
-#include "dataset.h"
+#include "common/fashion_mnist.h"
+#include "common/flags.h"
 #include "progress.h"
-#include "settings.h"
 
 namespace rt = retape;
 namespace nn = retape::nn;
 
+using namespace example;
+
 namespace {
+
+struct Settings {
+  std::string model = "cnn";
+  int64_t epochs = 3;
+  int64_t batch_size = 64;
+  uint64_t seed = 0;
+  rt::Device device = "cpu";
+  std::string data = fashion_mnist_folder;
+};
 
 constexpr double first_lr = 2e-3;
 constexpr int64_t test_batch_size = 250;
@@ -54,7 +63,7 @@ void train(const Settings& settings) {
   model.to(settings.device);
   rt::optim::Adam adam(model.parameters(), {.lr = first_lr});
 
-  const Dataset data = load_dataset(settings.data, settings.device);
+  const FashionMnist data = load_fashion_mnist(settings.data, settings.device);
   const int64_t count = data.train.size();
   fmt::print("training the {} on {} images, on {} with {} threads\n", settings.model, count,
              settings.device, rt::get_num_threads());
@@ -88,19 +97,14 @@ void train(const Settings& settings) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  try {
-    const Settings settings = parse_settings({argv + 1, argv + argc});
-    if (settings.help) {
-      fmt::print("{}", usage());
-    } else {
-      train(settings);
-    }
-    return 0;
-  } catch (const UsageError& error) {
-    fmt::print(stderr, "fashion_mnist: {}; --help lists the options\n", error.what());
-    return 2;
-  } catch (const std::exception& error) {
-    fmt::print(stderr, "fashion_mnist: {}\n", error.what());
-    return 1;
-  }
+  Settings settings;
+  Flags flags("fashion_mnist",
+              "Trains a classifier on Fashion-MNIST and prints its accuracy on the test images.");
+  flags.add_choice("--model mlp|cnn", settings.model, "the network");
+  flags.add("--epochs N", settings.epochs, "passes over the training images");
+  flags.add("--batch-size N", settings.batch_size, "images a step");
+  flags.add("--seed N", settings.seed, "decides the first weights and the order of the images");
+  flags.add("--device NAME", settings.device, "cpu, cuda or cuda:N");
+  flags.add("--data FOLDER", settings.data, "holds the four IDX files, gzipped or not");
+  return flags.run(argc, argv, [&] { train(settings); });
 }

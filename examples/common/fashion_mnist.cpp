@@ -1,10 +1,11 @@
-#include "dataset.h"
+#include "common/fashion_mnist.h"
 
 #include <retape/io/idx.h>
 #include <unistd.h>
 
 namespace rt = retape;
 
+namespace example {
 namespace {
 
 constexpr double pixel_mean = 72.94;
@@ -36,7 +37,7 @@ Samples load_samples(const std::string& stem, rt::Device device) {
 
 }  // namespace
 
-Dataset load_dataset(const std::string& folder, rt::Device device) {
+FashionMnist load_fashion_mnist(const std::string& folder, rt::Device device) {
   try {
     return {load_samples(folder + "/train", device), load_samples(folder + "/t10k", device)};
   } catch (const rt::IoError& error) {
@@ -54,3 +55,5 @@ Dataset load_dataset(const std::string& folder, rt::Device device) {
 rt::Tensor normalized(const rt::Tensor& images) {
   return images.to(rt::float32).sub_(pixel_mean).div_(pixel_deviation);
 }
+
+}  // namespace example

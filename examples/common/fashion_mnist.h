@@ -5,6 +5,9 @@
 #include <cstdint>
 #include <string>
 
+namespace example {
+
+inline constexpr const char* fashion_mnist_folder = "/usr/share/datasets/fashion-mnist";
 inline constexpr int64_t image_side = 28;
 inline constexpr int64_t class_count = 10;
 
@@ -15,13 +18,15 @@ struct Samples {
   int64_t size() const { return labels.size(0); }
 };
 
-struct Dataset {
+struct FashionMnist {
   Samples train;
   Samples test;
 };
 
 /// Throws IoError with what is wrong and how to get the data.
-Dataset load_dataset(const std::string& folder, retape::Device device);
+FashionMnist load_fashion_mnist(const std::string& folder, retape::Device device);
 
 /// Pixels as floats, scaled so that the training images have mean 0 and variance 1.
 retape::Tensor normalized(const retape::Tensor& images);
+
+}  // namespace example

@@ -1,0 +1,24 @@
+#include "common/interrupt.h"
+
+#include <atomic>
+#include <csignal>
+
+namespace example {
+namespace {
+
+// Atomic, since the signal may land on any thread.
+constinit std::atomic<bool> interrupted = false;
+
+}  // namespace
+
+void catch_interrupts() {
+  struct sigaction action = {};
+  action.sa_handler = [](int) { interrupted = true; };
+  action.sa_flags = SA_RESETHAND | SA_RESTART;
+  sigaction(SIGINT, &action, nullptr);
+  sigaction(SIGTERM, &action, nullptr);
+}
+
+bool is_interrupted() { return interrupted; }
+
+}  // namespace example

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <stdexcept>
+
+namespace example {
+
+/// From here on Ctrl-C or SIGTERM only sets a flag, so that the program can finish its step and
+/// save. A second one ends it at once.
+void catch_interrupts();
+
+bool is_interrupted();
+
+/// What a program throws when it has seen the flag and tidied up.
+struct Interrupted : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+}  // namespace example

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <cstdlib>
@@ -41,13 +42,15 @@ constexpr SizeClass size_class(size_t bytes) {
   return {.index = (shift - 6) * 8 + step, .bytes = (step + 1) << shift};
 }
 
-void* system_allocate(size_t bytes) {
+void* system_allocate(size_t bytes, size_t wanted) {
   const bool huge = bytes >= huge_page;
   void* block = nullptr;
   if (posix_memalign(&block, huge ? huge_page : detail::block_alignment, bytes) != 0)
     return nullptr;
-  // Streaming through megabytes on small pages is bound by TLB misses.
-  if (huge) madvise(block, bytes, MADV_HUGEPAGE);
+  // Streaming through megabytes on small pages is bound by TLB misses. A tail that is mostly
+  // unused stays on small pages: a tensor of 16 MiB and its header would otherwise take 18.
+  const size_t mostly_used = (wanted + huge_page / 2) / huge_page * huge_page;
+  if (huge) madvise(block, std::min(bytes, mostly_used), MADV_HUGEPAGE);
   return block;
 }
 
@@ -181,10 +184,10 @@ constinit SharedCache shared_cache;
   if (bytes <= largest_block) {
     const SizeClass size = size_class(bytes);
     if (bytes > largest_small_block) block = shared_cache.take(size);
-    if (!block) block = system_allocate(caching ? size.bytes : bytes);
+    if (!block) block = system_allocate(caching ? size.bytes : bytes, bytes);
     if (!block) {
       cpu::empty_cache();
-      block = system_allocate(size.bytes);
+      block = system_allocate(size.bytes, bytes);
     }
   }
   RETAPE_CHECK(block, OutOfMemory, "cannot allocate {} bytes on cpu", bytes);

@@ -33,8 +33,7 @@ StateDict read_any(const Source& source) {
   source.reject("it is not a safetensors, NumPy or PyTorch file: it starts with {}", quote(front));
 }
 
-FileFormat format_for(std::string path) {
-  for (char& c : path) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+FileFormat format_for(std::string_view path) {
   if (path.ends_with(".npy")) return FileFormat::npy;
   if (path.ends_with(".npz")) return FileFormat::npz;
   if (path.ends_with(".pt") || path.ends_with(".pth")) return FileFormat::pytorch;
@@ -70,7 +69,7 @@ void write_any(const StateDict& state, detail::Sink& sink, FileFormat format, bo
 
 void save(const StateDict& state, const std::string& path, const SaveOptions& options) {
   detail::AtomicFile file("save", path);
-  write_any(state, file, options.format.value_or(format_for(path)), options.compress);
+  write_any(state, file, options.format.value_or(format_for(detail::lowercase(path))), options.compress);
   file.commit();
 }
 

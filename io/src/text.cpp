@@ -58,6 +58,12 @@ size_t utf8_length(std::string_view bytes) {
   return valid;
 }
 
+std::string lowercase(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return lower;
+}
+
 std::string quote(std::string_view text) {
   std::string shown = "\"";
   while (!text.empty() && shown.size() <= longest_quote) {

@@ -18,6 +18,9 @@ std::optional<Recoded> recode(std::string_view bytes, const char* from, const ch
 size_t utf8_length(std::string_view bytes);
 inline bool is_utf8(std::string_view bytes) { return utf8_length(bytes) == bytes.size(); }
 
+/// With A to Z alone changed, whatever the locale.
+std::string lowercase(std::string_view text);
+
 /// A file's text as a message shows it: in quotes, on one line, and cut short if it is long.
 std::string quote(std::string_view text);
 

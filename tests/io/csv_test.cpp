@@ -72,6 +72,14 @@ TEST_CASE_FIXTURE(CsvFile, "classes are sorted by value, unless they are given")
   CHECK(values(read("x,k\n1,NA\n", {.label = "k", .classes = {"EU", "NA"}}).labels) == Values{1});
 }
 
+TEST_CASE_FIXTURE(CsvFile, "letter case is free in a column's name, and suspect in a label") {
+  CHECK(read("X,Kind\n1,a\n2,A\n", {.label = "kind"}).classes == Names{"A", "a"});
+  CHECK(numbers("x,X\n1,2\n", {.columns = {"X"}}) == Values{2});
+  const std::string text = "x,k\n1,cat\n2,Cat\n";
+  CHECK_ERROR(IoError, "only in case", read(text, {.label = "k"}));
+  CHECK(values(read(text, {.label = "k", .classes = {"cat", "Cat"}}).labels) == Values{0, 1});
+}
+
 TEST_CASE_FIXTURE(CsvFile, "a table without a header has numbered columns") {
   const CsvTable table = read("Flowers\n5.1,TRUE,setosa\n7,false,virginica\n", {.label = "3"});
   CHECK(table.columns == Names{"1", "2"});

@@ -5,15 +5,16 @@
 #include <cmath>
 #include <string>
 
+#include "text.h"
+
 namespace retape::detail::csv {
 namespace {
 
 constexpr std::string_view missing_words[] = {"", "na", "n/a", "#n/a", "nan", "null", "?"};
 constexpr std::string_view unicode_minus = "\u2212";
 
-bool is_word(std::string_view cell, std::string_view lowercase) {
-  return std::ranges::equal(cell, lowercase, {},
-                            [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : int{c}; });
+bool is_word(std::string_view cell, std::string_view word) {
+  return cell.size() == word.size() && lowercase(cell) == word;
 }
 
 bool accept(std::string_view& rest, std::string_view token) {

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <limits>
 #include <map>
+#include <set>
 
 #include "csv/layout.h"
 #include "csv/number.h"
@@ -99,12 +100,17 @@ class TableReader {
  private:
   const Names& names() const { return layout_.names; }
 
+  /// Letter case counts only where a name matches exactly.
   size_t position_of(const std::string& name) const {
-    const auto count = name.empty() ? 0 : std::ranges::count(names(), name);
+    const bool exact = std::ranges::count(names(), name) > 0;
+    const auto matches = [&](const std::string& other) {
+      return !other.empty() && (exact ? other == name : lowercase(other) == lowercase(name));
+    };
+    const auto count = std::ranges::count_if(names(), matches);
     if (count != 1) {
       source_.reject("it has {} columns named {} among {}", count, quote(name), listed(names()));
     }
-    return std::ranges::find(names(), name) - names().begin();
+    return std::ranges::find_if(names(), matches) - names().begin();
   }
 
   [[noreturn]] void refuse(size_t column, const std::string& cause) const {
@@ -177,6 +183,9 @@ class TableReader {
     if (!options_.classes.empty()) {
       refuse(column, quote(cell) + " is not among the classes " + listed(options_.classes));
     }
+    if (cell.size() > 1 && !lowercase_classes_.insert(lowercase(cell)).second) {
+      refuse(column, quote(cell) + " differs from another label only in case; mend it, or list both in the option classes");
+    }
     return classes_.emplace(cell, classes_.size()).first->second;
   }
 
@@ -207,6 +216,7 @@ class TableReader {
   std::vector<size_t> columns_;
   std::optional<size_t> label_;
   std::map<std::string, int64_t> classes_;
+  std::set<std::string> lowercase_classes_;
   Record row_;
 };
 

@@ -69,7 +69,8 @@ void write_any(const StateDict& state, detail::Sink& sink, FileFormat format, bo
 
 void save(const StateDict& state, const std::string& path, const SaveOptions& options) {
   detail::AtomicFile file("save", path);
-  write_any(state, file, options.format.value_or(format_for(detail::lowercase(path))), options.compress);
+  write_any(state, file, options.format.value_or(format_for(detail::lowercase(path))),
+            options.compress);
   file.commit();
 }
 

@@ -9,6 +9,7 @@ from retape import accelerator as accelerator
 from retape import autograd as autograd
 from retape import cuda as cuda
 from retape import errors as errors
+from retape import io as io
 from retape import nn as nn
 from retape import random as random
 from retape import return_types as return_types
@@ -40,6 +41,8 @@ from retape.autograd import inference_mode as inference_mode
 from retape.autograd import no_grad as no_grad
 from retape.autograd import set_grad_enabled as set_grad_enabled
 from retape.errors import OutOfMemoryError as OutOfMemoryError
+from retape.io import load as load
+from retape.io import save as save
 from retape.random import get_rng_state as get_rng_state
 from retape.random import initial_seed as initial_seed
 from retape.random import manual_seed as manual_seed

@@ -3,6 +3,7 @@
 
 namespace retape::python {
 
+void bind_files(const Table& table);
 void bind_spatial(const Table& table);
 
 namespace {
@@ -35,6 +36,7 @@ void define_module(nb::module_& module) {
                           bind_random, bind_reductions, bind_runtime, bind_shaping}) {
     bind(table);
   }
+  bind_files(table);
   bind_spatial(table);
   for (const auto& [alias, name] : aliases) table.alias(alias, name);
 }

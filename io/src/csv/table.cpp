@@ -184,7 +184,9 @@ class TableReader {
       refuse(column, quote(cell) + " is not among the classes " + listed(options_.classes));
     }
     if (cell.size() > 1 && !lowercase_classes_.insert(lowercase(cell)).second) {
-      refuse(column, quote(cell) + " differs from another label only in case; mend it, or list both in the option classes");
+      refuse(column, quote(cell) +
+                         " differs from another label only in case; mend it, or list both in the "
+                         "option classes");
     }
     return classes_.emplace(cell, classes_.size()).first->second;
   }

@@ -1,10 +1,48 @@
 #include "retape/nn/conv.h"
 
+#include <algorithm>
+
 #include "parameter.h"
 #include "repr.h"
 #include "retape/nn/detail/forms.h"
 
 namespace retape {
+namespace {
+
+std::string name_of(const detail::ConvolutionSettings& settings) {
+  return fmt::format("Conv{}{}d", settings.transposed ? "Transpose" : "",
+                     settings.kernel_size.size());
+}
+
+}  // namespace
+
+Shape detail::convolution_weight_shape(const ConvolutionSettings& s) {
+  const std::string layer = name_of(s);
+  const int64_t dims = s.kernel_size.size();
+  const auto check_at_least = [&](const char* name, const Shape& sizes, int64_t least) {
+    RETAPE_CHECK(sizes.size() == dims && *std::ranges::min_element(sizes) >= least, ValueError,
+                 "{}: {} must be {} sizes of at least {}, got {}", layer, name, dims, least, sizes);
+  };
+  RETAPE_CHECK(dims > 0, ValueError, "convolution: kernel_size is empty");
+  RETAPE_CHECK(s.in_channels >= 0 && s.out_channels >= 0, ShapeError,
+               "{}: channel counts cannot be negative, got {} and {}", layer, s.in_channels,
+               s.out_channels);
+  RETAPE_CHECK(s.groups > 0 && s.in_channels % s.groups == 0 && s.out_channels % s.groups == 0,
+               ValueError, "{}: groups must be positive and divide both {} and {} channels, got {}",
+               layer, s.in_channels, s.out_channels, s.groups);
+  check_at_least("kernel_size", s.kernel_size, 1);
+  check_at_least("stride", s.stride, 1);
+  check_at_least("dilation", s.dilation, 1);
+  if (s.padding) check_at_least("padding", *s.padding, 0);
+  if (s.transposed) check_at_least("output_padding", s.output_padding, 0);
+  RETAPE_CHECK(s.padding || s.stride == Shape::filled(dims, 1), ValueError,
+               R"({}: padding "same" needs a stride of 1, got {})", layer, s.stride);
+
+  Shape shape = s.transposed ? Shape{s.in_channels, s.out_channels / s.groups}
+                             : Shape{s.out_channels, s.in_channels / s.groups};
+  shape.append(s.kernel_size.begin(), s.kernel_size.end());
+  return shape;
+}
 
 Tensor detail::pad_for_convolution(const Tensor& input, const Tensor& weight,
                                    const std::optional<Shape>& padding, const Shape& dilation,
@@ -52,35 +90,19 @@ using detail::as_shape;
 using detail::shown_if;
 using detail::tuple;
 
-void check_at_least(std::string_view layer, std::string_view name, const Shape& sizes,
-                    int64_t least) {
-  for (const int64_t size : sizes) {
-    RETAPE_CHECK(size >= least, ValueError, "{}: {} must be at least {}, got {}", layer, name,
-                 least, sizes);
-  }
+template <class Layer, class Options>
+void set_up(Layer& layer, const detail::ConvolutionSettings& settings, const Options& options) {
+  const TensorOptions type{.dtype = options.dtype, .device = options.device};
+  const std::string name = name_of(settings);
+  layer.weight = detail::make_parameter(name, convolution_weight_shape(settings), type);
+  if (options.bias) layer.bias = detail::make_parameter(name, settings.out_channels, type);
+  layer.reset_parameters();
 }
 
-/// The weight's first two dims are `whole` channels and `grouped / groups`.
-template <class Layer, class Options>
-void set_up(Layer& layer, const std::string& name, int64_t whole, int64_t grouped,
-            int64_t out_channels, const Shape& kernel_size, const Options& options) {
-  RETAPE_CHECK(whole >= 0 && grouped >= 0, ShapeError,
-               "{}: channel counts cannot be negative, got {} and {}", name, whole, grouped);
-  const int64_t groups = options.groups;
-  RETAPE_CHECK(groups > 0 && whole % groups == 0 && grouped % groups == 0, ValueError,
-               "{}: groups must be positive and divide both {} and {} channels, got {}", name,
-               whole, grouped, groups);
-  check_at_least(name, "kernel_size", kernel_size, 1);
-  check_at_least(name, "stride", as_shape(options.stride), 1);
-  check_at_least(name, "padding", as_shape(options.padding), 0);
-  check_at_least(name, "dilation", as_shape(options.dilation), 1);
-
-  Shape shape{whole, grouped / groups};
-  shape.append(kernel_size.begin(), kernel_size.end());
-  const TensorOptions type{.dtype = options.dtype, .device = options.device};
-  layer.weight = detail::make_parameter(name, shape, type);
-  if (options.bias) layer.bias = detail::make_parameter(name, out_channels, type);
-  layer.reset_parameters();
+template <int N>
+std::optional<Shape> unless_same(const ConvPadding<N>& padding) {
+  if (padding.same) return std::nullopt;
+  return as_shape(padding);
 }
 
 template <class Layer>
@@ -116,10 +138,17 @@ Conv<N>::Conv(int64_t in_channels, int64_t out_channels, Sizes<N> kernel_size,
               const nn::ConvOptions<N>& options)
     : Conv::LayerWith({options.stride, options.padding, options.dilation, options.groups}),
       padding_mode(options.padding_mode) {
-  const std::string name = fmt::format("Conv{}d", N);
-  RETAPE_CHECK(!options.padding.same || all_are(options.stride, 1), ValueError,
-               R"({}: padding "same" needs a stride of 1, got {})", name, as_shape(options.stride));
-  set_up(*this, name, out_channels, in_channels, out_channels, as_shape(kernel_size), options);
+  set_up(*this,
+         {false,
+          in_channels,
+          out_channels,
+          as_shape(kernel_size),
+          as_shape(options.stride),
+          unless_same(options.padding),
+          as_shape(options.dilation),
+          {},
+          options.groups},
+         options);
 }
 
 template <int N>
@@ -140,11 +169,9 @@ std::string Conv<N>::extra_repr() const {
 template <int N>
 Tensor Conv<N>::forward(const Tensor& input) const {
   if (padding_mode == PadMode::constant) return convolve<N>(input, *this, *this);
-  std::optional<Shape> sizes;
-  if (!this->padding.same) sizes = as_shape(this->padding);
-  return convolve<N>(
-      detail::pad_for_convolution(input, weight, sizes, as_shape(this->dilation), padding_mode),
-      *this, {this->stride, 0, this->dilation, this->groups});
+  const Tensor padded = detail::pad_for_convolution(input, weight, unless_same(this->padding),
+                                                    as_shape(this->dilation), padding_mode);
+  return convolve<N>(padded, *this, {this->stride, 0, this->dilation, this->groups});
 }
 
 template <int N>
@@ -157,9 +184,11 @@ ConvTranspose<N>::ConvTranspose(int64_t in_channels, int64_t out_channels, Sizes
                                 const nn::ConvTransposeOptions<N>& options)
     : ConvTranspose::LayerWith({options.stride, options.padding, options.output_padding,
                                 options.groups, options.dilation}) {
-  const std::string name = fmt::format("ConvTranspose{}d", N);
-  check_at_least(name, "output_padding", as_shape(options.output_padding), 0);
-  set_up(*this, name, in_channels, out_channels, out_channels, as_shape(kernel_size), options);
+  set_up(*this,
+         {true, in_channels, out_channels, as_shape(kernel_size), as_shape(options.stride),
+          as_shape(options.padding), as_shape(options.dilation), as_shape(options.output_padding),
+          options.groups},
+         options);
 }
 
 template <int N>

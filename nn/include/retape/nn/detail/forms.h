@@ -38,6 +38,21 @@ RETAPE_API void reset_embedding(const Tensor& weight, std::optional<int64_t> pad
 
 // ---- Convolutions. Each list has one size for each spatial dim.
 
+struct ConvolutionSettings {
+  bool transposed;
+  int64_t in_channels;
+  int64_t out_channels;
+  Shape kernel_size;
+  Shape stride;
+  std::optional<Shape> padding;  ///< none stands for "same"
+  Shape dilation;
+  Shape output_padding;
+  int64_t groups;
+};
+
+/// Throws if the settings make no sense.
+RETAPE_API Shape convolution_weight_shape(const ConvolutionSettings& settings);
+
 /// What a convolution with a padding mode pads its input to. No `padding` stands for "same".
 RETAPE_API Tensor pad_for_convolution(const Tensor& input, const Tensor& weight,
                                       const std::optional<Shape>& padding, const Shape& dilation,

@@ -1,10 +1,22 @@
 #include "retape/core/generator.h"
 
-namespace retape {
+#include <utility>
 
-Generator& default_generator() {
-  static constinit Generator generator;
-  return generator;
-}
+#include "retape/core/thread_scopes.h"
+
+namespace retape {
+namespace {
+
+constinit Generator shared_generator;
+constinit thread_local Generator* thread_generator = nullptr;
+
+}  // namespace
+
+Generator& default_generator() { return thread_generator ? *thread_generator : shared_generator; }
+
+detail::UsingGenerator::UsingGenerator(Generator& generator)
+    : previous_(std::exchange(thread_generator, &generator)) {}
+
+detail::UsingGenerator::~UsingGenerator() { thread_generator = previous_; }
 
 }  // namespace retape

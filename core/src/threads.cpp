@@ -5,14 +5,17 @@
 #include <algorithm>
 #include <atomic>
 #include <exception>
+#include <utility>
 
 #include "retape/core/error.h"
+#include "retape/core/thread_scopes.h"
 
 namespace retape {
 namespace {
 
 constexpr int most_threads = 1024;
 constinit std::atomic<int> chosen_count = 0;
+constinit thread_local bool stays_alone = false;
 
 }  // namespace
 
@@ -30,7 +33,13 @@ void set_num_threads(int count) {
   chosen_count = count;
 }
 
-int detail::available_threads() { return omp_in_parallel() != 0 ? 1 : get_num_threads(); }
+detail::OnOneThread::OnOneThread() : previous_(std::exchange(stays_alone, true)) {}
+
+detail::OnOneThread::~OnOneThread() { stays_alone = previous_; }
+
+int detail::available_threads() {
+  return stays_alone || omp_in_parallel() != 0 ? 1 : get_num_threads();
+}
 
 void detail::run_in_parallel(int64_t count, int64_t grain,
                              FunctionRef<void(int64_t, int64_t)> body) {

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "retape/core/api.h"
+#include "retape/core/callback.h"
+#include "retape/data/dataset.h"
+#include "retape/io/state_dict.h"
+
+namespace retape::data {
+
+struct DataLoaderOptions {
+  int64_t batch_size = 1;
+  bool shuffle = false;
+  bool drop_last = false;
+  std::optional<uint64_t> seed = {};  ///< drawn from the default generator if not given
+  int64_t prefetch = 0;               ///< how many batches another thread keeps ready
+  /// Gets each batch. What it and the dataset draw from the default generator depends only on the
+  /// seed, the epoch and the batch's number.
+  Callback<Batch(Batch)> transform = {};
+};
+
+/// The batches of a dataset. Each loop over it is the next epoch, unless a position has just been
+/// loaded, which the loop then goes on from.
+///
+///     rt::data::DataLoader loader(rt::data::TensorDataset({x, y}), {.batch_size = 64});
+///     for (const rt::data::Batch& batch : loader) train(batch[0], batch[1]);
+///
+/// An exception from the dataset or the transform is thrown from the loop, at its batch.
+class RETAPE_API DataLoader {
+ public:
+  struct End {};
+
+  /// Dropping it, as leaving a loop does, waits for the batch in work and ends the thread.
+  class RETAPE_API Iterator {
+   public:
+    const Batch& operator*() const { return batch_; }
+    Iterator& operator++();
+    bool operator==(End) const { return !pass_; }
+
+   private:
+    friend class DataLoader;
+
+    detail::Ref<detail::Shared> pass_;
+    Batch batch_;
+  };
+
+  explicit DataLoader(SharedDataset dataset, const DataLoaderOptions& options = {});
+  DataLoader(const DataLoader&) = delete;
+  DataLoader(DataLoader&&) = default;
+  DataLoader& operator=(const DataLoader&) = delete;
+  DataLoader& operator=(DataLoader&&) = default;
+  ~DataLoader() = default;
+
+  Iterator begin();
+  static End end() { return {}; }
+
+  /// The batches in an epoch.
+  int64_t size() const;
+  const Dataset& dataset() const;
+
+  /// From 0. It moves on when a loop reaches the end, or else when the next begins.
+  int64_t epoch() const;
+  /// How many of this epoch's batches have been handed out.
+  int64_t batches_done() const;
+
+  /// The seed and the position. Prefetched batches do not count.
+  StateDict state_dict() const;
+  void load_state_dict(const StateDict& saved);
+  /// Throws what load_state_dict would, for a position among other batches than this loader's.
+  void check_state_dict(const StateDict& saved) const;
+
+ private:
+  detail::Ref<detail::Shared> source_;
+};
+
+}  // namespace retape::data

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "retape/core/api.h"
+#include "retape/core/held.h"
+#include "retape/core/tensor.h"
+
+namespace retape::data {
+
+/// The fields of one sample, such as an image and its label.
+using Sample = std::vector<Tensor>;
+/// The same fields for several samples, each stacked along a new first dim.
+using Batch = std::vector<Tensor>;
+
+/// Samples by number. A loader that prefetches calls it on another thread.
+class RETAPE_API Dataset {
+ public:
+  virtual ~Dataset();
+
+  virtual int64_t size() const = 0;
+  virtual Sample get(int64_t index) const = 0;
+  /// Stacks the samples. Override it to pad them, or to fetch them all at once.
+  virtual Batch get_batch(std::span<const int64_t> indices) const;
+
+ protected:
+  Dataset() = default;
+  Dataset(const Dataset&) = default;
+  Dataset(Dataset&&) = default;
+  Dataset& operator=(const Dataset&) = default;
+  Dataset& operator=(Dataset&&) = default;
+};
+
+/// A dataset of any type, which is copied or moved in. Copies of this share it.
+class SharedDataset {
+ public:
+  template <class Derived>
+    requires std::is_base_of_v<Dataset, Derived>
+  SharedDataset(Derived dataset) : held_(std::move(dataset)) {}
+
+  const Dataset& operator*() const { return *held_; }
+  const Dataset* operator->() const { return held_.operator->(); }
+
+ private:
+  detail::Held<Dataset> held_;
+};
+
+/// The rows of tensors that agree in their first dim. They may be on any device.
+class RETAPE_API TensorDataset : public Dataset {
+ public:
+  explicit TensorDataset(std::vector<Tensor> tensors);
+
+  int64_t size() const override { return tensors_[0].size(0); }
+  Sample get(int64_t index) const override;
+  Batch get_batch(std::span<const int64_t> indices) const override;
+
+ private:
+  std::vector<Tensor> tensors_;
+};
+
+/// Some samples of another dataset.
+class RETAPE_API Subset : public Dataset {
+ public:
+  Subset(SharedDataset dataset, std::vector<int64_t> indices);
+
+  int64_t size() const override { return static_cast<int64_t>(indices_.size()); }
+  Sample get(int64_t index) const override;
+  Batch get_batch(std::span<const int64_t> indices) const override;
+
+  const std::vector<int64_t>& indices() const { return indices_; }
+
+ private:
+  int64_t outer_index(int64_t index) const;
+
+  SharedDataset dataset_;
+  std::vector<int64_t> indices_;
+};
+
+/// Deals the samples at random into subsets, whose lengths must add up to the dataset's.
+RETAPE_API std::vector<Subset> random_split(const SharedDataset& dataset,
+                                            const std::vector<int64_t>& lengths,
+                                            const GeneratorOptions& options = {});
+
+}  // namespace retape::data

@@ -1,0 +1,179 @@
+#include "retape/data/data_loader.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "data/prefetcher.h"
+#include "retape/data/batch_plan.h"
+#include "saved_numbers.h"
+
+namespace retape::data {
+namespace {
+
+using detail::as_saved;
+using detail::Ref;
+
+struct Position {
+  uint64_t seed = 0;
+  int64_t epoch = 0;
+  int64_t batch = 0;
+  bool has_begun = false;  ///< whether a loop has taken this epoch
+};
+
+/// A loader's contents, which its loops share.
+struct Source final : detail::Shared {
+  Source(SharedDataset samples, const DataLoaderOptions& given)
+      : dataset(std::move(samples)), options(given) {}
+
+  int64_t batches_for(int64_t samples) const {
+    const bool has_rest = samples % options.batch_size != 0 && !options.drop_last;
+    return samples / options.batch_size + (has_rest ? 1 : 0);
+  }
+
+  const SharedDataset dataset;
+  const DataLoaderOptions options;
+  Position position;
+};
+
+Source& source_in(const Ref<detail::Shared>& shared) {
+  RETAPE_CHECK(shared, ValueError, "DataLoader: it has been moved from");
+  return static_cast<Source&>(*shared);
+}
+
+/// One loop over an epoch.
+class Pass final : public detail::Shared {
+ public:
+  Pass(Source& source, const Position& start)
+      : source_(Ref<Source>::share(&source)),
+        start_(start),
+        order_(sample_order()),
+        next_(start.batch),
+        end_(source.batches_for(std::ssize(order_))) {
+    if (source.options.prefetch == 0) return;
+    prefetcher_.emplace([this](int64_t number) { return make(number); }, next_, end_,
+                        source.options.prefetch);
+  }
+
+  /// False at the end. A batch that throws is passed over, but the loader's position stays before
+  /// it.
+  bool advance(Batch& batch) {
+    if (next_ >= end_) {
+      source_->position = {start_.seed, start_.epoch + 1};
+      return false;
+    }
+    const int64_t number = next_++;
+    batch = prefetcher_ ? prefetcher_->take() : make(number);
+    source_->position = {start_.seed, start_.epoch, next_, true};
+    return true;
+  }
+
+ private:
+  std::vector<int64_t> sample_order() const {
+    const int64_t size = source_->dataset->size();
+    RETAPE_CHECK(size >= 0, ValueError, "DataLoader: the dataset's size is {}", size);
+    if (source_->options.shuffle) return detail::shuffled_order(size, start_.seed, start_.epoch);
+    std::vector<int64_t> order(size);
+    std::iota(order.begin(), order.end(), 0);
+    return order;
+  }
+
+  Batch make(int64_t number) const {
+    const DataLoaderOptions& options = source_->options;
+    const auto rest = std::span(order_).subspan(number * options.batch_size);
+    Batch batch;
+    detail::work_on_batch(start_.seed, start_.epoch, number, [&] {
+      batch =
+          source_->dataset->get_batch(rest.first(std::min(std::ssize(rest), options.batch_size)));
+      if (options.transform) batch = options.transform(std::move(batch));
+    });
+    return batch;
+  }
+
+  const Ref<Source> source_;
+  const Position start_;
+  const std::vector<int64_t> order_;
+  int64_t next_;
+  const int64_t end_;
+  std::optional<detail::Prefetcher> prefetcher_;
+};
+
+/// What decides which samples a batch of a given number holds.
+StateDict layout_of(const Source& source) {
+  return {{"dataset_size", as_saved(source.dataset->size())},
+          {"batch_size", as_saved(source.options.batch_size)},
+          {"shuffle", as_saved(source.options.shuffle)}};
+}
+
+Position position_in(const StateDict& saved, const Source& source) {
+  const auto integer = [&](std::string_view name, int64_t least = 0) {
+    return detail::saved_integer("DataLoader", saved, name, least);
+  };
+  const Position position = {static_cast<uint64_t>(integer("seed", INT64_MIN)), integer("epoch"),
+                             integer("batch")};
+  RETAPE_CHECK(position.epoch < INT64_MAX / 2, ValueError, "DataLoader: epoch {} is out of range",
+               position.epoch);
+  for (const auto& [name, own] : layout_of(source)) {
+    RETAPE_CHECK(integer(name) == own.item<int64_t>(), ValueError,
+                 "DataLoader: its {} is {}, but the position was saved with {}", name,
+                 own.item<int64_t>(), integer(name));
+  }
+  const int64_t batches = source.batches_for(source.dataset->size());
+  RETAPE_CHECK(position.batch <= batches, ValueError,
+               "DataLoader: the position is after batch {}, but an epoch has {}", position.batch,
+               batches);
+  return position;
+}
+
+}  // namespace
+
+DataLoader::Iterator& DataLoader::Iterator::operator++() {
+  RETAPE_CHECK(pass_, IndexError, "DataLoader: this epoch has no more batches");
+  batch_.clear();
+  if (!static_cast<Pass&>(*pass_).advance(batch_)) pass_ = {};
+  return *this;
+}
+
+DataLoader::DataLoader(SharedDataset dataset, const DataLoaderOptions& options)
+    : source_(Ref<detail::Shared>::adopt(new Source(std::move(dataset), options))) {
+  RETAPE_CHECK(options.batch_size > 0, ValueError,
+               "DataLoader: batch_size must be at least 1, got {}", options.batch_size);
+  RETAPE_CHECK(options.prefetch >= 0, ValueError, "DataLoader: prefetch must be at least 0, got {}",
+               options.prefetch);
+  source_in(source_).position.seed =
+      options.seed ? *options.seed : detail::draw_loader_seed(default_generator());
+}
+
+DataLoader::Iterator DataLoader::begin() {
+  Source& source = source_in(source_);
+  Position& position = source.position;
+  if (position.has_begun) position = {position.seed, position.epoch + 1};
+  Iterator first;
+  first.pass_ = Ref<detail::Shared>::adopt(new Pass(source, position));
+  position.has_begun = true;
+  ++first;
+  return first;
+}
+
+int64_t DataLoader::size() const { return source_in(source_).batches_for(dataset().size()); }
+const Dataset& DataLoader::dataset() const { return *source_in(source_).dataset; }
+int64_t DataLoader::epoch() const { return source_in(source_).position.epoch; }
+int64_t DataLoader::batches_done() const { return source_in(source_).position.batch; }
+
+StateDict DataLoader::state_dict() const {
+  const Source& source = source_in(source_);
+  StateDict saved = {{"seed", as_saved(static_cast<int64_t>(source.position.seed))},
+                     {"epoch", as_saved(source.position.epoch)},
+                     {"batch", as_saved(source.position.batch)}};
+  saved.merge(layout_of(source));
+  return saved;
+}
+
+void DataLoader::check_state_dict(const StateDict& saved) const {
+  position_in(saved, source_in(source_));
+}
+
+void DataLoader::load_state_dict(const StateDict& saved) {
+  source_in(source_).position = position_in(saved, source_in(source_));
+}
+
+}  // namespace retape::data

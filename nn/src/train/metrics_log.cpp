@@ -1,0 +1,114 @@
+#include "retape/train/metrics_log.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <numeric>
+
+#include "retape/ops/creation.h"
+
+namespace retape::train {
+namespace {
+
+std::string csv_field(std::string_view text) {
+  if (text.find_first_of(",\"\r\n") == std::string_view::npos) return std::string(text);
+  std::string quoted = "\"";
+  for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
+  return quoted + '"';
+}
+
+void write_text(const std::string& path, std::string_view text) {
+  std::FILE* file = std::fopen(path.c_str(), "wb");
+  bool is_written = file && std::fwrite(text.data(), 1, text.size(), file) == text.size();
+  if (file && std::fclose(file) != 0) is_written = false;
+  RETAPE_CHECK(is_written, IoError, "{}: {}", path, std::strerror(errno));
+}
+
+}  // namespace
+
+void MetricsLog::add(std::string_view name, int64_t step, double value) {
+  RETAPE_CHECK(!name.empty(), ValueError, "MetricsLog: a curve needs a name");
+  auto curve = std::ranges::find(curves_, name, &Curve::name);
+  if (curve == curves_.end()) {
+    curves_.push_back({std::string(name), {step}, {value}});
+    return;
+  }
+  RETAPE_CHECK(step > curve->steps.back(), ValueError,
+               R"(MetricsLog: "{}" has reached step {}, so the next cannot be {})", name,
+               curve->steps.back(), step);
+  curve->steps.push_back(step);
+  curve->values.push_back(value);
+}
+
+const Curve& MetricsLog::operator[](std::string_view name) const {
+  const auto curve = std::ranges::find(curves_, name, &Curve::name);
+  RETAPE_CHECK(curve != curves_.end(), IndexError, R"(MetricsLog: no curve is named "{}")", name);
+  return *curve;
+}
+
+double MetricsLog::recent_mean(std::string_view name, int64_t count) const {
+  RETAPE_CHECK(count > 0, ValueError, "MetricsLog: a mean needs at least 1 value, got {}", count);
+  const std::vector<double>& values = (*this)[name].values;
+  count = std::min(count, std::ssize(values));
+  return std::accumulate(values.end() - count, values.end(), 0.0) / static_cast<double>(count);
+}
+
+std::string MetricsLog::to_csv() const {
+  std::string text = "step";
+  std::vector<int64_t> steps;
+  for (const Curve& curve : curves_) {
+    text += "," + csv_field(curve.name);
+    steps.insert(steps.end(), curve.steps.begin(), curve.steps.end());
+  }
+  std::ranges::sort(steps);
+  steps.erase(std::unique(steps.begin(), steps.end()), steps.end());
+
+  std::vector<size_t> written(curves_.size());
+  for (const int64_t step : steps) {
+    text += fmt::format("\n{}", step);
+    for (size_t c = 0; c < curves_.size(); ++c) {
+      text += ',';
+      if (written[c] == curves_[c].steps.size() || curves_[c].steps[written[c]] != step) continue;
+      text += fmt::format("{}", curves_[c].values[written[c]++]);
+    }
+  }
+  return text + '\n';
+}
+
+void MetricsLog::save(const std::string& path) const {
+  RETAPE_CHECK(path.ends_with(".csv") || path.ends_with(".svg"), ValueError,
+               R"(MetricsLog: the path must end in .csv or .svg, got "{}")", path);
+  write_text(path, path.ends_with(".csv") ? to_csv() : to_svg());
+}
+
+// Curves go by number, since a file need not keep the order of its tensors.
+StateDict MetricsLog::state_dict() const {
+  StateDict saved;
+  for (size_t c = 0; c < curves_.size(); ++c) {
+    const auto& [name, steps, values] = curves_[c];
+    saved.set_metadata(fmt::format("{}.name", c), name);
+    saved.set(fmt::format("{}.steps", c), tensor(steps, steps.size(), {.device = Device()}));
+    saved.set(fmt::format("{}.values", c), tensor(values, values.size(), {.device = Device()}));
+  }
+  return saved;
+}
+
+void MetricsLog::load_state_dict(const StateDict& saved) {
+  MetricsLog loaded;
+  for (int64_t c = 0; 2 * c < saved.size(); ++c) {
+    const StateDict curve = saved.under(fmt::format("{}.", c));
+    const std::optional<std::string> name = curve.metadata("name");
+    RETAPE_CHECK(name && curve.contains("steps") && curve.contains("values") &&
+                     curve["steps"].dtype() == int64 && curve["values"].dtype() == float64 &&
+                     curve["steps"].shape() == curve["values"].shape(),
+                 ValueError, "MetricsLog: saved curve {} needs a name, and a value for each step",
+                 c);
+    const auto steps = curve["steps"].to_vector<int64_t>();
+    const auto values = curve["values"].to_vector<double>();
+    for (size_t i = 0; i < steps.size(); ++i) loaded.add(*name, steps[i], values[i]);
+  }
+  *this = std::move(loaded);
+}
+
+}  // namespace retape::train

@@ -17,6 +17,7 @@
 #include <retape/kernels/embedding.h>
 #include <retape/kernels/indexing.h>
 #include <retape/kernels/network.h>
+#include <retape/kernels/optimizer.h>
 #include <retape/kernels/pointwise.h>
 #include <retape/kernels/products.h>
 #include <retape/kernels/random.h>
@@ -79,15 +80,18 @@ ClassScores on_host(const ClassScores& scores) {
           scores.ignore_index, scores.label_smoothing};
 }
 
-AdamSettings on_host(const AdamSettings& s) {
-  return {on_host(s.lr), s.beta1, s.beta2, s.eps, s.weight_decay};
+UpdateSettings on_host(const UpdateSettings& s) {
+  return {on_host(s.lr), on_host(s.momentum), s.rule};
 }
 
-std::vector<AdamState> on_host(std::span<const AdamState>& states) {
-  std::vector<AdamState> translated;
-  for (const AdamState& s : states) {
-    translated.push_back({on_host(s.parameter), on_host(s.grad), on_host(s.exp_avg),
-                          on_host(s.exp_avg_sq), on_host(s.step)});
+std::vector<UpdateShare> on_host(std::span<const UpdateShare>& shares) {
+  std::vector<UpdateShare> translated;
+  for (const UpdateShare& s : shares) {
+    translated.push_back({on_host(s.parameter),
+                          on_host(s.grad),
+                          {on_host(s.buffers[0]), on_host(s.buffers[1]), on_host(s.buffers[2])},
+                          on_host(s.step),
+                          s.is_first});
   }
   return translated;
 }
@@ -118,7 +122,7 @@ class External final : public Backend {
     install_all<map, kernels::copy, arange, reduce, scan, arg_extreme, argsort, search_sorted,
                 softmax, softmax_backward, add_offsets, take, put, nonzero, uniform, normal,
                 random_integers, gemm, convolution, convolution_backward, max_pool2d,
-                max_pool2d_backward, cross_entropy, cross_entropy_backward, adam>();
+                max_pool2d_backward, cross_entropy, cross_entropy_backward, optimizer_step>();
     install_all<kernels::avg_pool2d, avg_pool2d_backward>();
   }
 

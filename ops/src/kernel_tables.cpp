@@ -6,6 +6,7 @@
 #include "retape/kernels/embedding.h"
 #include "retape/kernels/indexing.h"
 #include "retape/kernels/network.h"
+#include "retape/kernels/optimizer.h"
 #include "retape/kernels/pointwise.h"
 #include "retape/kernels/products.h"
 #include "retape/kernels/random.h"

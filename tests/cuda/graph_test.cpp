@@ -79,6 +79,32 @@ TEST_CASE("each replay draws a new dropout mask, and embedding and the losses wa
   CHECK_CLOSE(gradients("cuda", true), gradients("cpu", false));
 }
 
+TEST_CASE("a replayed step follows a schedule's momentum") {
+  const auto stepped = [](Device device) {
+    const Tensor p = ones(5, {.device = device, .requires_grad = true});
+    p.set_grad(linspace(-1, 1, 5, p.options()));
+    optim::SGD sgd({p});
+    optim::OneCycleLR schedule(sgd, 0.5, 6);
+    std::optional<cuda::Graph> graph;
+    for (int i = 0; i < 6; ++i) {
+      if (p.is_cuda() && i == 1) graph.emplace([&] { sgd.step(); });
+      graph ? graph->replay() : sgd.step();
+      schedule.step();
+    }
+    return p.detach();
+  };
+  CHECK_CLOSE(stepped("cuda"), stepped("cpu"));
+}
+
+TEST_CASE("a loop on its own stream waits for prefetched batches") {
+  const Tensor numbers = arange(6, on_card);
+  data::DataLoader loader(data::TensorDataset({numbers}), {.batch_size = 3, .prefetch = 1});
+  const cuda::StreamGuard guard{cuda::Stream()};
+  std::vector<int> sums;
+  for (const data::Batch& batch : loader) sums.push_back(batch[0].sum().item<int>());
+  CHECK(sums == std::vector{3, 12});
+}
+
 TEST_CASE("recording runs nothing, and replays leave other tensors alone") {
   const Tensor total = zeros(300, on_card);
   Tensor step = ones(300, on_card);

@@ -1,8 +1,12 @@
 #include <cmath>
 
-#include "retape/retape.h"
-#include "support/check.h"
-#include "support/values.h"
+#include "nn/descent.h"
+#include "retape/nn/linear.h"
+#include "retape/nn/sequential.h"
+#include "retape/optim/adagrad.h"
+#include "retape/optim/adam.h"
+#include "retape/optim/rmsprop.h"
+#include "retape/optim/sgd.h"
 
 namespace retape {
 namespace {
@@ -11,25 +15,6 @@ using namespace testing;
 
 using optim::Adam;
 using optim::SGD;
-
-Tensor start(DType dtype = float64) {
-  return tensor({1.0, -2.0, 0.5}, {.dtype = dtype, .requires_grad = true});
-}
-
-void descend(optim::Optimizer& optimizer, int steps) {
-  for (int i = 0; i < steps; ++i) {
-    optimizer.zero_grad();
-    for (const Tensor& parameter : optimizer.parameters()) {
-      const Tensor p = parameter.is_complex() ? parameter.view_as_real() : parameter;
-      if (p.requires_grad()) (p * p * p * 0.25 + p.sin()).sum().backward();
-    }
-    optimizer.step();
-  }
-}
-
-void check_near(const Tensor& actual, const Values& expected, double tolerance = 1e-13) {
-  CHECK_CLOSE(actual.to(float64).flatten(), tensor(expected), {.rtol = 0, .atol = tolerance});
-}
 
 template <class Optimizer, class Options>
 void check_five_steps(const Options& options, const Values& expected) {
@@ -53,6 +38,8 @@ TEST_CASE("SGD follows PyTorch") {
         {0.654762783680809, -2.684130570625133, 0.2207003255905326});
   check({.lr = 0.02, .momentum = 0.8, .weight_decay = 0.1, .nesterov = true},
         {0.62411155680332, -2.813195861233431, 0.1902417619163747});
+  check({.lr = 0.02, .momentum = 0.9, .weight_decay = 0.1, .maximize = true},
+        {1.3222195249853543, -1.3326961150932188, 0.7694521017265229});
 }
 
 Values after_adam() { return {0.5022424358476295, -2.502146736004738, 0.0008036925186796634}; }
@@ -65,6 +52,41 @@ TEST_CASE("Adam follows PyTorch") {
         {0.5110675239432934, -2.509995165915612, 0.007397709468315236});
   check({.lr = 0.1, .weight_decay = 0.3},
         {0.5030750787472674, -2.502217757267876, 0.002180093614485595});
+  check({.lr = 0.1, .betas = {0.5, 0.5}, .amsgrad = true},
+        {0.5018354672479972, -2.499149453186159, 3.830729508395858e-05});
+  check({.lr = 0.1, .weight_decay = 0.3, .maximize = true},
+        {1.5016307078810056, -1.5043015673270768, 1.0003615358625069});
+}
+
+TEST_CASE("AdamW follows PyTorch") {
+  const auto check = check_five_steps<optim::AdamW, optim::AdamWOptions>;
+  check({.lr = 0.1}, {0.498268563484047, -2.491149502861593, -0.0006912157187664442});
+  check({.lr = 0.1, .weight_decay = 0.3, .amsgrad = true, .maximize = true},
+        {1.3309361138087366, -1.2543666815963777, 0.901237093941792});
+}
+
+TEST_CASE("RMSprop follows PyTorch") {
+  const auto check = check_five_steps<optim::RMSprop, optim::RMSpropOptions>;
+  check({}, {0.683942883506352, -2.3400859490879444, 0.17911469605666597});
+  check({.lr = 0.02,
+         .alpha = 0.8,
+         .eps = 0.01,
+         .weight_decay = 0.1,
+         .momentum = 0.5,
+         .centered = true,
+         .maximize = true},
+        {1.3502074389467922, -1.666166687931939, 0.84478749559748});
+}
+
+TEST_CASE("Adagrad follows PyTorch") {
+  const auto check = check_five_steps<optim::Adagrad, optim::AdagradOptions>;
+  check({}, {0.9677783172275851, -2.032469784242011, 0.4677299647896552});
+  check({.lr = 0.3,
+         .lr_decay = 0.2,
+         .weight_decay = 0.1,
+         .initial_accumulator_value = 0.5,
+         .maximize = true},
+        {1.7586267475175632, -1.3168949523813809, 1.209571157360448});
 }
 
 TEST_CASE("set_lr takes effect at the next step") {
@@ -129,6 +151,16 @@ TEST_CASE_TEMPLATE("strides do not change a step", Optimizer, WithAdam, WithMome
   CHECK(values(whole.slice(1, 1, 4, 2)) == values(base.slice(1, 1, 4, 2)));
 }
 
+TEST_CASE("threads share long parameters without a seam") {
+  const auto stepped = [](int64_t length) {
+    const Tensor p = start().detach().repeat({length}).requires_grad_();
+    optim::RMSprop rmsprop({start(), p, start()}, {.momentum = 0.5, .centered = true});
+    descend(rmsprop, 2);
+    return p.detach();
+  };
+  CHECK_CLOSE(stepped(20'001), stepped(1).repeat({20'001}), {1e-12, 0});
+}
+
 TEST_CASE("Adam reads a gradient in any layout") {
   const Tensor p = zeros({2, 2}, {.dtype = float64, .requires_grad = true});
   p.set_grad(tensor({1, -1}, p.options()).expand({2, 2}));
@@ -191,9 +223,11 @@ TEST_CASE_TEMPLATE("a step that fails changes nothing", Optimizer, WithAdam, Wit
   Optimizer expanded({p, ones({1}).expand({3}).requires_grad_()});
   CHECK_ERROR(ValueError, "overlap", descend(expanded, 1));
   Optimizer reshaped({p, start()});
-  reshaped.parameters()[1].set_data(ones({4}));
-  CHECK_ERROR(ShapeError, "from (3,) to (4,)", descend(reshaped, 1));
   CHECK(values(p) == values(start()));
+  descend(reshaped, 1);
+  reshaped.parameters()[1].set_data(ones({4}));
+  CHECK_ERROR(ShapeError, "parameter 1 has shape (4,), but its", descend(reshaped, 1));
+  CHECK(values(p) == plainly_stepped<Optimizer>(start(), 1));
 }
 
 TEST_CASE("optimisers refuse what makes no sense") {
@@ -203,7 +237,7 @@ TEST_CASE("optimisers refuse what makes no sense") {
   CHECK_ERROR(AutogradError, "SGD: parameter 0", SGD({p[0] * 2}));
   CHECK_ERROR(ValueError, "lr", Adam(p, {.lr = -1}));
   CHECK_ERROR(ValueError, "lr", Adam(p).set_lr(NAN));
-  CHECK_ERROR(ValueError, "second of betas", Adam(p, {.betas = {0.9, 1}}));
+  CHECK_ERROR(ValueError, "betas.1 must be in [0, 1)", Adam(p, {.betas = {0.9, 1}}));
   CHECK_ERROR(ValueError, "eps", Adam(p, {.eps = -1}));
   CHECK_ERROR(ValueError, "momentum", SGD(p, {.momentum = -1}));
   CHECK_ERROR(ValueError, "nesterov", SGD(p, {.nesterov = true}));

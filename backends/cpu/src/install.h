@@ -15,6 +15,6 @@ void install_embedding();
 void install_random();
 void install_pooling();
 void install_averaging();
-void install_adam();
+void install_optimizer();
 
 }  // namespace retape::cpu_backend

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "retape/pointwise/all.h"
+#include "retape/update/rules.h"
 
 // The inner loops, as tables of plain functions over contiguous memory. Those for float and double
 // are built once for each instruction set, so this header brings in no inline function that the
@@ -63,15 +64,6 @@ struct ClassShares {
   const T* weights;  ///< null for ones
 };
 
-struct AdamStep {
-  double beta1;
-  double beta2;
-  double eps;
-  double weight_decay;
-  double step_size;      ///< the learning rate over the first moment's bias correction
-  double inverse_sqrt2;  ///< one over the root of the second moment's bias correction
-};
-
 template <class T>
 struct FloatLoops {
   FunctionLoops functions;
@@ -92,8 +84,8 @@ struct FloatLoops {
 
   void (*max_pool)(T* out, int32_t* positions, const T* in, int64_t planes, const PoolAxis& rows,
                    const PoolAxis& columns);
-  void (*adam)(T* parameter, const T* grad, T* exp_avg, T* exp_avg_sq, int64_t count,
-               const AdamStep& step);
+  void (*update)(T* parameter, const T* grad, T* const* buffers, int64_t count,
+                 const update::Rule& rule, const update::Factors<double>& factors);
 
   /// Both turn `count` elements' worth of random bits into numbers, in place. The bits fill whole
   /// vectors.

@@ -25,7 +25,7 @@ class CpuBackend final : public kernels::Backend {
     install_random();
     install_pooling();
     install_averaging();
-    install_adam();
+    install_optimizer();
   }
 
   int device_count() override { return 1; }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "retape/update/rules.h"
+
 // What the host hands to each kernel. Both sides compile this file.
 
 namespace retape::gpu {
@@ -237,25 +239,23 @@ struct CrossEntropyArguments {
   const char* op;
 };
 
-struct AdamArguments {
+struct UpdateArguments {
   static constexpr int max_shares = 48;
   static constexpr int block_elements = 8 * max_threads;
 
   struct Share {
     void* parameter;
     const void* grad;
-    void* exp_avg;
-    void* exp_avg_sq;
+    void* buffers[update::max_buffers];
     double* step;
+    bool is_first;
     Int64 count;
     Int64 end_block;  ///< the blocks up to here belong to this share and those before it
   };
 
   const double* lr;
-  double beta1;
-  double beta2;
-  double eps;
-  double weight_decay;
+  const double* momentum;
+  update::Rule rule;
   int count;
   Share shares[max_shares];
 };

@@ -13,7 +13,7 @@ void install_embedding();
 void install_random();
 void install_pooling();
 void install_cross_entropy();
-void install_adam();
+void install_optimizer();
 
 // On cuBLASLt and cuDNN, in libraries/.
 void install_gemm();

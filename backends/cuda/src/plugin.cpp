@@ -35,7 +35,7 @@ class Plugin final : public kernels::CudaBackend {
     install_random();
     install_pooling();
     install_cross_entropy();
-    install_adam();
+    install_optimizer();
     install_gemm();
     install_convolution();
     install_softmax();

@@ -2,6 +2,7 @@
 
 // Everything. <retape/tensor.h> is tensors, ops and autograd alone.
 
+#include "retape/data/data_loader.h"
 #include "retape/diagnostics/gradcheck.h"
 #include "retape/io/csv.h"
 #include "retape/io/dlpack.h"
@@ -26,6 +27,14 @@
 #include "retape/nn/sequential.h"
 #include "retape/nn/shaping.h"
 #include "retape/nn/transformer.h"
+#include "retape/optim/adagrad.h"
 #include "retape/optim/adam.h"
+#include "retape/optim/clip_grad.h"
+#include "retape/optim/grad_scaler.h"
+#include "retape/optim/lbfgs.h"
+#include "retape/optim/lr_scheduler.h"
+#include "retape/optim/rmsprop.h"
 #include "retape/optim/sgd.h"
 #include "retape/tensor.h"
+#include "retape/train/metrics_log.h"
+#include "retape/train/progress_bar.h"

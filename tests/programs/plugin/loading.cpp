@@ -5,7 +5,7 @@
 
 #include <cstdlib>
 
-#include "retape/kernels/network.h"
+#include "retape/kernels/optimizer.h"
 #include "retape/kernels/pointwise.h"
 #include "retape/retape.h"
 #include "support/check.h"
@@ -76,7 +76,7 @@ TEST_CASE("Adam follows its parameters from device to device") {
   // The plugin's memory is the host's, so the CPU's kernels work on it.
   const Tensor host = ones({1});
   kernels::copy.set(DeviceType::external, kernels::copy.on(host));
-  kernels::adam.set(DeviceType::external, kernels::adam.on(host));
+  kernels::optimizer_step.set(DeviceType::external, kernels::optimizer_step.on(host));
 
   nn::Sequential travelling(nn::Linear(2, 2), nn::Linear(2, 1));
   nn::Sequential staying(nn::Linear(2, 2), nn::Linear(2, 1));

@@ -12,7 +12,7 @@ void add_loops(VectorLoops& loops) {
   add_pooling_loops(loops);
   add_product_loops(loops);
   add_transpose_loops(loops);
-  add_adam_loops(loops);
+  add_optimizer_loops(loops);
   add_random_loops(loops);
 }
 

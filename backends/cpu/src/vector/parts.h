@@ -12,7 +12,7 @@ void add_row_loops(VectorLoops& loops);
 void add_pooling_loops(VectorLoops& loops);
 void add_product_loops(VectorLoops& loops);
 void add_transpose_loops(VectorLoops& loops);
-void add_adam_loops(VectorLoops& loops);
+void add_optimizer_loops(VectorLoops& loops);
 void add_random_loops(VectorLoops& loops);
 
 }  // namespace retape::cpu_backend::RETAPE_ISA

@@ -11,30 +11,37 @@ struct AdamOptions {
   double lr = 1e-3;
   std::pair<double, double> betas = {0.9, 0.999};
   double eps = 1e-8;
-  double weight_decay = 0;  ///< added to the gradient, as an L2 penalty
+  double weight_decay = 0;  ///< added to the gradient, as an L2 penalty, unless it is decoupled
+  bool amsgrad = false;
+  bool maximize = false;
+  bool decoupled_weight_decay = false;
 };
 
-/// Adam (Kingma and Ba, 2015), as one fused kernel over all the parameters on a device. A 16-bit
-/// parameter has its moments in float32, and a complex one is two real ones.
+/// Adam (Kingma and Ba, 2015).
 class RETAPE_API Adam : public Optimizer {
  public:
   explicit Adam(const std::vector<Tensor>& parameters, const AdamOptions& options = {});
 
- private:
-  struct State {
-    /// Makes the state, or moves it to the dtype, device and strides of the parameter's values.
-    void follow(const Tensor& values);
-
-    Tensor exp_avg;
-    Tensor exp_avg_sq;
-    Tensor step;
-  };
+ protected:
+  Adam(std::string name, const std::vector<Tensor>& parameters, const AdamOptions& options);
 
   void update() override;
-  void update_on(Device device);
+  void check_state(const ParamGroup& group) const override;
+};
 
-  AdamOptions options_;
-  std::vector<State> states_;
+struct AdamWOptions {
+  double lr = 1e-3;
+  std::pair<double, double> betas = {0.9, 0.999};
+  double eps = 1e-8;
+  double weight_decay = 1e-2;
+  bool amsgrad = false;
+  bool maximize = false;
+};
+
+/// Adam whose weight decay shrinks the parameters directly (Loshchilov and Hutter, 2019).
+class RETAPE_API AdamW : public Adam {
+ public:
+  explicit AdamW(const std::vector<Tensor>& parameters, const AdamWOptions& options = {});
 };
 
 }  // namespace retape::optim

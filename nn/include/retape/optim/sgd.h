@@ -12,6 +12,7 @@ struct SGDOptions {
   double dampening = 0;
   double weight_decay = 0;
   bool nesterov = false;
+  bool maximize = false;
 };
 
 /// Stochastic gradient descent, with PyTorch's form of momentum.
@@ -19,11 +20,9 @@ class RETAPE_API SGD : public Optimizer {
  public:
   explicit SGD(const std::vector<Tensor>& parameters, const SGDOptions& options = {});
 
- private:
+ protected:
   void update() override;
-
-  SGDOptions options_;
-  std::vector<Tensor> momentum_buffers_;
+  void check_state(const ParamGroup& group) const override;
 };
 
 }  // namespace retape::optim

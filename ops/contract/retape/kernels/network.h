@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 
 #include "retape/core/kernel_table.h"
 
@@ -42,27 +41,5 @@ RETAPE_KERNEL(cross_entropy,
 /// `grad` has one element for each row, at any stride.
 RETAPE_KERNEL(cross_entropy_backward,
               void(const Tensor& logits_grad, const Tensor& grad, const ClassScores& scores));
-
-/// One parameter's share of an Adam step. The first four have the same gapless strides.
-struct AdamState {
-  Tensor parameter;
-  Tensor grad;
-  Tensor exp_avg;
-  Tensor exp_avg_sq;
-  Tensor step;  ///< 0-d float64; the kernel adds one before it uses it
-};
-
-/// What changes from step to step is a tensor on the device, since a captured graph of kernels
-/// would freeze a plain value.
-struct AdamSettings {
-  Tensor lr;  ///< 0-d float64
-  double beta1;
-  double beta2;
-  double eps;
-  double weight_decay;
-};
-
-/// Updates all the parameters, which may differ in dtype, in one pass.
-RETAPE_KERNEL(adam, void(std::span<const AdamState> states, const AdamSettings& settings));
 
 }  // namespace retape::kernels

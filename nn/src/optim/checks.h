@@ -1,15 +1,17 @@
 #pragma once
 
-#include <cmath>
 #include <string_view>
 
 #include "retape/core/cuda.h"
+#include "retape/optim/param_group.h"
 
 namespace retape::detail {
 
-inline void check_setting(std::string_view owner, std::string_view name, double value) {
-  RETAPE_CHECK(value >= 0 && std::isfinite(value), ValueError,
-               "{}: {} must be finite and at least 0, got {}", owner, name, value);
+void check_setting(std::string_view owner, std::string_view name, double value,
+                   optim::Setting::Range range = optim::Setting::non_negative);
+
+inline optim::Setting flag_setting(const char* name, bool on) {
+  return {name, on ? 1.0 : 0.0, optim::Setting::flag};
 }
 
 /// State that starts inside a graph would start again at each replay.

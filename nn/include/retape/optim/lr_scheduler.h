@@ -1,0 +1,165 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "retape/core/api.h"
+#include "retape/core/callback.h"
+#include "retape/core/held.h"
+#include "retape/optim/lr_rules.h"
+#include "retape/optim/optimizer.h"
+
+// A schedule refers to its optimiser, which must stay where it is and have all its groups already.
+// Making one sets the first rates. An "epoch" is a call of step, however often that comes.
+
+namespace retape::optim {
+
+/// The base of schedules. One of your own overrides `next_lr`, and its constructor calls `start`.
+class RETAPE_API LRScheduler {
+ public:
+  LRScheduler(const LRScheduler&) = delete;
+  LRScheduler& operator=(const LRScheduler&) = delete;
+  virtual ~LRScheduler();
+
+  /// Moves to the next epoch. Call it after the optimiser's step.
+  void step() { move_to(last_epoch_ + 1); }
+
+  int64_t last_epoch() const { return last_epoch_; }
+  /// Each group's rate before any schedule.
+  const std::vector<double>& base_lrs() const { return base_lrs_; }
+  /// Each group's rate now.
+  std::vector<double> get_last_lr() const;
+
+  /// The position alone: the options are the constructor's, and the rates are in the optimiser's
+  /// state. If loading throws, nothing has changed.
+  virtual StateDict state_dict() const;
+  virtual void load_state_dict(const StateDict& saved);
+
+ protected:
+  explicit LRScheduler(Optimizer& optimizer);
+  LRScheduler(LRScheduler&&) = default;
+  LRScheduler& operator=(LRScheduler&&) = default;
+
+  void start() { move_to(0); }
+  Optimizer& optimizer() const { return *optimizer_; }
+
+  /// A group's rate in `epoch`, given its rate until now.
+  virtual double next_lr(size_t group, int64_t epoch, double lr) const = 0;
+  /// Sets the rates, and whatever else the schedule moves.
+  virtual void move_to(int64_t epoch);
+
+ private:
+  friend class OneCycleLR;
+  friend class SequentialLR;
+
+  Optimizer* optimizer_;
+  std::vector<double> base_lrs_;
+  int64_t last_epoch_ = 0;
+};
+
+/// Multiplies the rate by gamma every `step_size` epochs.
+class RETAPE_API StepLR : public LRScheduler {
+ public:
+  StepLR(Optimizer& optimizer, int64_t step_size, const StepLROptions& options = {});
+
+ private:
+  double next_lr(size_t group, int64_t epoch, double lr) const override;
+
+  int64_t step_size_;
+  StepLROptions options_;
+};
+
+/// A factor that moves in a straight line and then stays, as for a warm-up.
+class RETAPE_API LinearLR : public LRScheduler {
+ public:
+  explicit LinearLR(Optimizer& optimizer, const LinearLROptions& options = {});
+
+ private:
+  double next_lr(size_t group, int64_t epoch, double lr) const override;
+
+  LinearLROptions options_;
+};
+
+/// Half a cosine, down to eta_min in `t_max` epochs.
+class RETAPE_API CosineAnnealingLR : public LRScheduler {
+ public:
+  CosineAnnealingLR(Optimizer& optimizer, int64_t t_max,
+                    const CosineAnnealingLROptions& options = {});
+
+ private:
+  double next_lr(size_t group, int64_t epoch, double lr) const override;
+
+  int64_t t_max_;
+  CosineAnnealingLROptions options_;
+};
+
+/// The base rate times a function of the epoch.
+class RETAPE_API LambdaLR : public LRScheduler {
+ public:
+  LambdaLR(Optimizer& optimizer, Callback<double(int64_t epoch)> factor);
+
+ private:
+  double next_lr(size_t group, int64_t epoch, double lr) const override;
+
+  Callback<double(int64_t)> factor_;
+};
+
+/// Up to `max_lr` and then far down, while the momentum does the opposite. Step it every batch.
+class RETAPE_API OneCycleLR : public LRScheduler {
+ public:
+  OneCycleLR(Optimizer& optimizer, double max_lr, int64_t total_steps,
+             const OneCycleLROptions& options = {});
+  /// With a peak for each group.
+  OneCycleLR(Optimizer& optimizer, std::vector<double> max_lrs, int64_t total_steps,
+             const OneCycleLROptions& options = {});
+
+ private:
+  double next_lr(size_t group, int64_t epoch, double lr) const override;
+  void move_to(int64_t epoch) override;
+
+  std::vector<double> max_lrs_;
+  int64_t total_steps_;
+  OneCycleLROptions options_;
+};
+
+/// A schedule of any type, which is moved in.
+using OwnedScheduler = detail::Held<LRScheduler>;
+
+/// One schedule after another. At each milestone the next starts from the base rates.
+///
+///     SequentialLR schedule(adam, {LinearLR(adam, {.total_iters = 100}),
+///                                  CosineAnnealingLR(adam, 900)}, {100});
+class RETAPE_API SequentialLR : public LRScheduler {
+ public:
+  SequentialLR(Optimizer& optimizer, std::vector<OwnedScheduler> schedulers,
+               std::vector<int64_t> milestones);
+
+  StateDict state_dict() const override;
+  void load_state_dict(const StateDict& saved) override;
+
+ private:
+  double next_lr(size_t group, int64_t epoch, double lr) const override;
+  void move_to(int64_t epoch) override;
+
+  std::vector<OwnedScheduler> schedulers_;
+  std::vector<int64_t> milestones_;
+};
+
+/// Multiplies the rates by a factor when a metric has stopped improving.
+class RETAPE_API ReduceLROnPlateau {
+ public:
+  explicit ReduceLROnPlateau(Optimizer& optimizer, const ReduceLROnPlateauOptions& options = {});
+
+  void step(double metric);
+
+  StateDict state_dict() const;
+  void load_state_dict(const StateDict& saved);
+
+ private:
+  Optimizer* optimizer_;
+  ReduceLROnPlateauOptions options_;
+  detail::Plateau plateau_;
+  int64_t last_epoch_ = 0;
+};
+
+}  // namespace retape::optim

@@ -1,0 +1,99 @@
+#include "retape/optim/optimizer.h"
+
+#include <unordered_set>
+
+#include "parameter.h"
+#include "retape/autograd/grad_mode.h"
+
+namespace retape::optim {
+
+Optimizer::Optimizer(std::string name, const std::vector<Tensor>& parameters, Settings defaults)
+    : name_(std::move(name)), defaults_(std::move(defaults)) {
+  RETAPE_CHECK(!parameters.empty(), ValueError,
+               "{}: there are no parameters; a module has only those that its members() lists",
+               name_);
+  RETAPE_CHECK(add_param_group(parameters).contains("lr"), ValueError,
+               R"({}: its settings must include "lr")", name_);
+}
+
+Optimizer::~Optimizer() = default;
+
+ParamGroup& Optimizer::add_param_group(const std::vector<Tensor>& parameters,
+                                       const Settings& changes) {
+  ParamGroup group(name_, defaults_);
+  for (const Setting& change : changes) group.set(change.name, change.value);
+
+  std::unordered_set<const void*> in_other_groups;
+  for (const Tensor& parameter : parameters_) in_other_groups.insert(&parameter.impl());
+  std::unordered_set<const void*> seen;
+  group.members_.reserve(parameters.size());
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    const Tensor& parameter = parameters[i];
+    RETAPE_CHECK(parameter.defined(), ValueError, "{}: parameter {} is undefined", name_, i);
+    RETAPE_CHECK(parameter.is_leaf(), AutogradError,
+                 "{}: parameter {} is the result of a recorded op, so it never gets a gradient; "
+                 "pass the leaf, or make one with detach().requires_grad_()",
+                 name_, i);
+    RETAPE_CHECK(!in_other_groups.contains(&parameter.impl()), ValueError,
+                 "{}: parameter {} of the new group is in another group already", name_, i);
+    if (seen.insert(&parameter.impl()).second) group.members_.push_back({parameter, {}});
+  }
+  for (const auto& [parameter, state] : group) parameters_.push_back(parameter);
+  return groups_.emplace_back(std::move(group));
+}
+
+StateDict& Optimizer::state(const Tensor& parameter) {
+  for (ParamGroup& group : groups_) {
+    for (ParameterState& member : group) {
+      if (member.parameter.is_same(parameter)) return member.state;
+    }
+  }
+  detail::fail<ValueError>("{}: that tensor is not one of its parameters", name_);
+}
+
+void Optimizer::check_parameters() const {
+  for (size_t i = 0; i < parameters_.size(); ++i) {
+    RETAPE_CHECK(
+        detail::is_writable(parameters_[i]) || !parameters_[i].grad().defined(), ValueError,
+        "{}: parameter {} is read-only or its elements overlap; train a clone of it", name_, i);
+  }
+}
+
+void Optimizer::step() {
+  check_parameters();
+  const NoGrad off;
+  update();
+}
+
+Tensor Optimizer::step(Closure closure) {
+  const NoGrad off;
+  return update_with([&] {
+    const GradMode on(true);
+    Tensor loss = closure();
+    check_parameters();
+    return loss;
+  });
+}
+
+Tensor Optimizer::update_with(Closure closure) {
+  Tensor loss = closure();
+  update();
+  return loss;
+}
+
+void Optimizer::zero_grad(const ZeroGradOptions& options) {
+  for (const Tensor& parameter : parameters_) {
+    if (options.set_to_none) {
+      parameter.set_grad({});
+    } else if (const Tensor grad = parameter.grad(); grad.defined()) {
+      if (grad.requires_grad()) parameter.set_grad(grad.detach());
+      parameter.grad().zero_();
+    }
+  }
+}
+
+void Optimizer::set_lr(double lr) {
+  for (ParamGroup& group : groups_) group.set_lr(lr);
+}
+
+}  // namespace retape::optim

@@ -13,10 +13,12 @@
 
 #include <retape/core/backend.h>
 #include <retape/core/make.h>
+#include <retape/kernels/attention.h>
 #include <retape/kernels/averaging.h>
 #include <retape/kernels/embedding.h>
 #include <retape/kernels/indexing.h>
 #include <retape/kernels/network.h>
+#include <retape/kernels/normalization.h>
 #include <retape/kernels/optimizer.h>
 #include <retape/kernels/pointwise.h>
 #include <retape/kernels/products.h>
@@ -75,6 +77,22 @@ ConvolutionTensors on_host(const ConvolutionTensors& t) {
   return {on_host(t.input), on_host(t.weight), on_host(t.bias), on_host(t.output)};
 }
 
+NormTensors on_host(const NormTensors& t) {
+  return {on_host(t.input), on_host(t.weight), on_host(t.bias), on_host(t.output)};
+}
+
+NormStatistics on_host(const NormStatistics& s) {
+  return {on_host(s.inverse_std), on_host(s.mean), on_host(s.variance), s.eps, s.given};
+}
+
+AttentionTensors on_host(const AttentionTensors& t) {
+  return {on_host(t.query), on_host(t.key), on_host(t.value), on_host(t.mask), on_host(t.output)};
+}
+
+AttentionSettings on_host(const AttentionSettings& s) {
+  return {s.scale, s.is_causal, s.dropout_p, on_host(s.seed)};
+}
+
 ClassScores on_host(const ClassScores& scores) {
   return {on_host(scores.logits), on_host(scores.target), on_host(scores.weight),
           scores.ignore_index, scores.label_smoothing};
@@ -119,6 +137,8 @@ class External final : public Backend {
  public:
   void install_kernels() override {
     install_all<embedding_backward, random_mask>();
+    install_all<layer_norm, layer_norm_backward, group_norm, group_norm_backward, batch_norm,
+                batch_norm_backward, attention, attention_backward>();
     install_all<map, kernels::copy, arange, reduce, scan, arg_extreme, argsort, search_sorted,
                 softmax, softmax_backward, add_offsets, take, put, nonzero, uniform, normal,
                 random_integers, gemm, convolution, convolution_backward, max_pool2d,

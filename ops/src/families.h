@@ -53,6 +53,8 @@ void register_dropout_ops();
 void register_embedding_ops();
 void register_normalize_ops();
 void register_linear_ops();
+void register_normalization_ops();
+void register_attention_ops();
 void register_convolution_ops();
 void register_pooling_ops();
 void register_average_pooling_ops();

@@ -2,10 +2,12 @@
 
 #define RETAPE_KERNEL(name, ...) RETAPE_API constinit Table<__VA_ARGS__> name(#name)
 
+#include "retape/kernels/attention.h"
 #include "retape/kernels/averaging.h"
 #include "retape/kernels/embedding.h"
 #include "retape/kernels/indexing.h"
 #include "retape/kernels/network.h"
+#include "retape/kernels/normalization.h"
 #include "retape/kernels/optimizer.h"
 #include "retape/kernels/pointwise.h"
 #include "retape/kernels/products.h"

@@ -57,6 +57,8 @@ void register_builtins() {
   detail::register_embedding_ops();
   detail::register_normalize_ops();
   detail::register_linear_ops();
+  detail::register_normalization_ops();
+  detail::register_attention_ops();
   detail::register_convolution_ops();
   detail::register_pooling_ops();
   detail::register_average_pooling_ops();

@@ -2,12 +2,15 @@
 
 #include "simulator/prelude.h"
 // The prelude must come first.
+#include "kernels/adam.h"
+#include "kernels/attention.h"
 #include "kernels/averaging.h"
 #include "kernels/cross_entropy.h"
 #include "kernels/embedding.h"
 #include "kernels/indexing.h"
 #include "kernels/integer_gemm.h"
 #include "kernels/map.h"
+#include "kernels/norm.h"
 #include "kernels/optimizer.h"
 #include "kernels/order.h"
 #include "kernels/pooling.h"

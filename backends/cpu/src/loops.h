@@ -65,8 +65,15 @@ struct ClassShares {
 };
 
 template <class T>
+struct NormLoops;
+template <class T>
+struct AttentionLoops;
+
+template <class T>
 struct FloatLoops {
   FunctionLoops functions;
+  const NormLoops<T>* norms;
+  const AttentionLoops<T>* attention;
 
   int64_t (*arg_extreme)(const T* row, int64_t count, bool largest);
   void (*softmax)(T* out, const T* row, int64_t count, bool log);

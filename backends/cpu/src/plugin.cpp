@@ -18,6 +18,9 @@ class CpuBackend final : public kernels::Backend {
     install_copy();
     install_reduce();
     install_scan();
+    install_layer_norm();
+    install_channel_norms();
+    install_attention();
     install_rows();
     install_order();
     install_indexing();

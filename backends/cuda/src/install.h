@@ -7,6 +7,8 @@ namespace retape::cuda_backend {
 void install_map();
 void install_reduce();
 void install_scan();
+void install_norms();
+void install_attention();
 void install_order();
 void install_indexing();
 void install_embedding();
@@ -19,5 +21,6 @@ void install_optimizer();
 void install_gemm();
 void install_convolution();
 void install_softmax();
+void install_batch_norm();
 
 }  // namespace retape::cuda_backend

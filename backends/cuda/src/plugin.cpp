@@ -39,6 +39,9 @@ class Plugin final : public kernels::CudaBackend {
     install_gemm();
     install_convolution();
     install_softmax();
+    install_batch_norm();
+    install_norms();
+    install_attention();
   }
 
   int device_count() override { return card_count(); }

@@ -8,6 +8,8 @@ void add_loops(VectorLoops& loops) {
   add_function_loops<Floats, pointwise::floats>(loops.floats.functions);
   add_function_loops<Doubles, pointwise::floats>(loops.doubles.functions);
   add_half_loops(loops);
+  add_norm_loops(loops);
+  add_attention_loops(loops);
   add_row_loops(loops);
   add_pooling_loops(loops);
   add_product_loops(loops);

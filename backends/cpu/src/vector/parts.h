@@ -8,6 +8,8 @@
 namespace retape::cpu_backend::RETAPE_ISA {
 
 void add_half_loops(VectorLoops& loops);
+void add_norm_loops(VectorLoops& loops);
+void add_attention_loops(VectorLoops& loops);
 void add_row_loops(VectorLoops& loops);
 void add_pooling_loops(VectorLoops& loops);
 void add_product_loops(VectorLoops& loops);

@@ -1,0 +1,119 @@
+#pragma once
+
+#include <algorithm>
+
+#include "isa.h"
+#include "norm_loops.h"
+#include "retape/core/memory.h"
+#include "retape/core/threads.h"
+#include "walk.h"
+
+namespace retape::cpu_backend {
+
+/// Sums and maps the channels of (batch, channels, ...) in either layout. A cell is one channel of
+/// a slab, which is the whole batch or one sample, and a norm's set is a run of `width` cells.
+template <class T>
+class ChannelWalk {
+ public:
+  /// Cells of one slab, in whole sets.
+  struct Part {
+    int64_t first;
+    int64_t last;
+  };
+
+  ChannelWalk(const Tensor& input, int64_t sets, bool whole_batch)
+      : channels(input.size(1)),
+        cells(whole_batch ? channels : input.size(0) * channels),
+        width(cells / sets),
+        cell_size(input.numel() / cells),
+        sums(cells),
+        numbers_(4 * cells),
+        positions_(input.numel() / input.size(0) / channels),
+        by_columns_(positions_ == 1 || !input.is_contiguous()) {}
+
+  /// Parts are as small as the layout allows, so that a later pass over one finds it in the cache.
+  template <class Body>
+  void for_each_part(const Body& body) const {
+    const int64_t size = by_columns_ ? channels : width;
+    parallel_for(cells / size, grain_for(2 * size * cell_size), [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) body(Part{i * size, (i + 1) * size});
+    });
+  }
+
+  /// Where the coefficients of a cell are, with those of the later cells after them.
+  NormCoefficients<T> of(int64_t cell) const {
+    T* first = &numbers_[cell];
+    return {first, first + cells, first + 2 * cells, first + 3 * cells};
+  }
+
+  /// Fills `sums` about each cell's centre.
+  void sum(Part part, const T* x, const T* grad) const {
+    if (by_columns_) return sum_columns(part, x, grad);
+    for (int64_t cell = part.first; cell < part.last; ++cell) {
+      const int64_t start = cell * positions_;
+      sums[cell] = loops_.sum_lines(planes(x + start), advanced(grad, start), *of(cell).centre);
+    }
+  }
+
+  /// Applies each cell's coefficients.
+  void map(Part part, T* out, const T* x, const T* grad) const {
+    if (by_columns_) {
+      return parallel_for(cell_size, grain_for(channels), [&](int64_t begin, int64_t end) {
+        const int64_t start = part.first * cell_size + begin * channels;
+        loops_.map_columns(out + start, rows(x + start, end - begin), advanced(grad, start),
+                           of(part.first));
+      });
+    }
+    for (int64_t cell = part.first; cell < part.last; ++cell) {
+      const int64_t start = cell * positions_;
+      loops_.map_lines(out + start, planes(x + start), advanced(grad, start), of(cell));
+    }
+  }
+
+  const int64_t channels;
+  const int64_t cells;
+  const int64_t width;
+  const int64_t cell_size;
+  const detail::Scratch<NormSums> sums;
+
+ private:
+  static const T* advanced(const T* data, int64_t count) { return data ? data + count : nullptr; }
+
+  MatrixLines<T> planes(const T* first) const {
+    return {first, channels * positions_, cell_size / positions_, positions_};
+  }
+  MatrixLines<T> rows(const T* first, int64_t count) const {
+    return {first, channels, count, channels};
+  }
+
+  void sum_columns(Part part, const T* x, const T* grad) const {
+    constexpr int64_t band = 256;
+    const int64_t bands = (cell_size + band - 1) / band;
+    const detail::Scratch<T> partial(2 * bands * channels);
+    parallel_for(bands, grain_for(band * channels), [&](int64_t begin, int64_t end) {
+      std::fill_n(&partial[2 * begin * channels], 2 * (end - begin) * channels, 0);
+      for (int64_t i = begin; i < end; ++i) {
+        const int64_t start = part.first * cell_size + i * band * channels;
+        T* own = &partial[2 * i * channels];
+        loops_.sum_columns(own, own + channels,
+                           rows(x + start, std::min(band, cell_size - i * band)),
+                           advanced(grad, start), of(part.first).centre);
+      }
+    });
+    NormSums* totals = &sums[part.first];
+    std::fill_n(totals, channels, NormSums());
+    for (int64_t i = 0; i < bands; ++i) {
+      for (int64_t c = 0; c < channels; ++c) {
+        totals[c].plain += partial[2 * i * channels + c];
+        totals[c].product += partial[(2 * i + 1) * channels + c];
+      }
+    }
+  }
+
+  const NormLoops<T>& loops_ = *float_loops<T>().norms;
+  detail::Scratch<T> numbers_;
+  int64_t positions_;
+  bool by_columns_;
+};
+
+}  // namespace retape::cpu_backend

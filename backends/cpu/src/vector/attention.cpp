@@ -1,0 +1,325 @@
+// A tile holds the scores transposed: a row for each key, and a lane for each query. The softmax
+// then needs no work across lanes, and keys and values are used where they lie.
+
+#include "attention_loops.h"
+#include "retape/core/philox.h"
+#include "vector/math.h"
+#include "vector/parts.h"
+#include "vector/tiles.h"
+
+namespace retape::cpu_backend::RETAPE_ISA {
+namespace {
+
+constexpr double minus_infinity = -__builtin_inf();
+
+int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
+
+/// exp(x) for x up to about zero. Weights too small to matter become zero, since their products
+/// would be subnormal and slow.
+Floats weight_of(Floats x) {
+  const ExpParts parts(x);
+  const Floats power = ExpParts::two_to(parts.power);
+  return where(x < -64, 0, power * parts.fraction + power);
+}
+Doubles weight_of(Doubles x) { return exp(x); }
+
+template <class T>
+class QueryBlock {
+ public:
+  QueryBlock(const AttentionHead<T>& head, int64_t first, T* scratch)
+      : head_(head),
+        first_(first),
+        count_(smaller(query_block, head.queries - first)),
+        lanes_((count_ + V::lanes - 1) / V::lanes * V::lanes),
+        seen_(head.is_causal ? smaller(head.keys, first + count_) : head.keys),
+        queries_(scratch) {
+    pack(queries_, own(head.query), head.features, head.scale);
+  }
+
+  void forward() const {
+    alignas(V) Line top;
+    alignas(V) Line total;
+    alignas(V) Line rescale;
+    alignas(V) Tile weights;
+    alignas(V) Tile kept;
+    for (int64_t i = 0; i < lanes_; i += V::lanes) {
+      V(minus_infinity).store(top + i);
+      V(0).store(total + i);
+    }
+    const StridedRows<T> output = own(head_.output);
+    for (int64_t key = 0; key < seen_; key += key_block) {
+      const int64_t keys = smaller(key_block, seen_ - key);
+      score(weights, key, keys);
+      for (int64_t i = 0; i < lanes_; i += V::lanes) {
+        const V before = V::load(top + i);
+        const V after = largest(weights + i, keys, before);
+        const V shift = as_shift(after);
+        const V correction = weight_of(before - shift);
+        V sum = 0;
+        for (T* cell = weights + i; cell < weights + keys * query_block; cell += query_block) {
+          const V weight = weight_of(V::load(cell) - shift);
+          weight.store(cell);
+          sum = sum + weight;
+        }
+        after.store(top + i);
+        correction.store(rescale + i);
+        (V::load(total + i) * correction + sum).store(total + i);
+      }
+      if (drops()) {
+        draw(kept, key, keys);
+        for_each_cell(keys, [&](int64_t at) {
+          (V::load(weights + at) * V::load(kept + at)).store(weights + at);
+        });
+      }
+      if (key > 0) scale_rows(output, rescale);
+      sum_over_keys(output, weights, from(head_.value, key), keys, head_.value_features, key > 0);
+    }
+    for_each_vector<V>(count_, [&](int64_t i, auto... rest) {
+      const V sum = V::load(total + i);
+      as_shift(V::load(top + i)).store(head_.shifts + first_ + i, rest...);
+      where(sum == 0, 0, 1 / sum).store(head_.factors + first_ + i, rest...);
+    });
+    scale_rows(output, head_.factors + first_);
+  }
+
+  void backward(const AttentionHeadGrads<T>& grads) const {
+    const StridedRows<T> grad = own(grads.output);
+    T* const packed_grad = queries_ + head_.features * query_block;
+    pack(packed_grad, grad, head_.value_features, 1);
+    alignas(V) Line expected = {};
+    for (int64_t i = 0; i < count_; ++i) {
+      expected[i] = dot(from(grad, i).first, from(head_.output, first_ + i).first);
+    }
+    alignas(V) Tile weights;
+    alignas(V) Tile slopes;
+    alignas(V) Tile spare;
+    for (int64_t key = 0; key < seen_; key += key_block) {
+      const int64_t keys = smaller(key_block, seen_ - key);
+      score(weights, key, keys);
+      multiply(slopes, from(head_.value, key), packed_grad, keys, head_.value_features);
+      const bool dropping = drops();
+      const bool keeps_unscaled = grads.mask.first != nullptr;
+      if (dropping) draw(spare, key, keys);
+      for_each_vector<V>(count_, [&](int64_t i, auto... rest) {
+        const V shift = V::load(head_.shifts + first_ + i, rest...);
+        const V factor = V::load(head_.factors + first_ + i, rest...);
+        const V level = V::load(expected + i);
+        const V scale = head_.scale;
+        for (int64_t at = i; at < keys * query_block; at += query_block) {
+          const V weight = weight_of(V::load(weights + at) - shift) * factor;
+          const V kept = dropping ? weight * V::load(spare + at) : weight;
+          const V slope = kept * V::load(slopes + at) - weight * level;
+          kept.store(weights + at);
+          (slope * scale).store(slopes + at);
+          if (keeps_unscaled) slope.store(spare + at);
+        }
+      });
+      if (keeps_unscaled) add_to_mask_grad(own(grads.mask), spare, key, keys);
+      add_over_queries(from(grads.value, key), weights, grad, keys, head_.value_features);
+      add_over_queries(from(grads.key, key), slopes, own(head_.query), keys, head_.features);
+      sum_over_keys(own(grads.query), slopes, from(head_.key, key), keys, head_.features, key > 0);
+    }
+  }
+
+ private:
+  using V = Vec<T>;
+  using Rows = StridedRows<T>;
+  using Line = T[query_block];
+  using Tile = T[key_block * query_block];
+
+  static Rows from(Rows rows, int64_t row) { return {rows.first + row * rows.stride, rows.stride}; }
+  Rows own(Rows rows) const { return from(rows, first_); }
+  bool drops() const { return head_.dropout.p > 0; }
+
+  /// A query that has seen no key yet must not subtract minus infinity from itself.
+  static V as_shift(V top) { return where(top == minus_infinity, 0, top); }
+
+  static V largest(const T* column, int64_t keys, V top) {
+    const auto larger = [](V a, V b) { return where(b > a, b, a); };
+    V other = larger(top, V::load(column + (keys - 1) * query_block));
+    for (int64_t j = 0; j + 1 < keys; j += 2) {
+      top = larger(top, V::load(column + j * query_block));
+      other = larger(other, V::load(column + (j + 1) * query_block));
+    }
+    return larger(top, other);
+  }
+
+  template <class Body>
+  void for_each_cell(int64_t keys, const Body& body) const {
+    for (int64_t j = 0; j < keys; ++j) {
+      for (int64_t i = 0; i < lanes_; i += V::lanes) body(j * query_block + i);
+    }
+  }
+
+  // ---- The three kinds of product
+
+  void multiply(T* tile, Rows by_key, T* packed, int64_t keys, int64_t depth) const {
+    TileProduct<T>{{tile, query_block},
+                   by_key.first,
+                   by_key.stride,
+                   1,
+                   {packed, query_block},
+                   keys,
+                   lanes_,
+                   depth,
+                   false}
+        .run();
+  }
+  void sum_over_keys(Rows out, const T* tile, Rows by_key, int64_t keys, int64_t width,
+                     bool adds) const {
+    TileProduct<T>{out, tile, 1, query_block, by_key, count_, width, keys, adds}.run();
+  }
+  void add_over_queries(Rows out, const T* tile, Rows by_query, int64_t keys, int64_t width) const {
+    TileProduct<T>{out, tile, query_block, 1, by_query, keys, width, count_, true}.run();
+  }
+
+  [[gnu::noinline]] void pack(T* packed, Rows rows, int64_t width, T factor) const {
+    for_each_transposed<V>(
+        count_, width,
+        [&](int64_t row, int64_t column, int64_t count) {
+          return V::load(rows.first + row * rows.stride + column, count);
+        },
+        [&](int64_t column, int64_t row, V v) {
+          (v * factor).store(packed + column * query_block + row);
+        });
+  }
+
+  T dot(const T* a, const T* b) const {
+    V sum = 0;
+    for_each_vector<V>(head_.value_features, [&](int64_t i, auto... rest) {
+      sum = sum + V::load(a + i, rest...) * V::load(b + i, rest...);
+    });
+    return fold_lanes(sum, [](V x, V y) { return x + y; }).first();
+  }
+
+  void scale_rows(Rows rows, const T* factors) const {
+    const int64_t width = head_.value_features;
+    for (int64_t row = 0; row < count_; ++row) {
+      T* line = from(rows, row).first;
+      const V factor = factors[row];
+      for_each_vector<V>(width, [&](int64_t i, auto... rest) {
+        (V::load(line + i, rest...) * factor).store(line + i, rest...);
+      });
+    }
+  }
+
+  // ---- Masks and dropout
+
+  [[gnu::noinline]] void score(T* tile, int64_t key, int64_t keys) const {
+    multiply(tile, from(head_.key, key), queries_, keys, head_.features);
+    if (head_.mask.first) {
+      head_.mask.is_bool ? add_mask<uint8_t>(tile, key, keys) : add_mask<T>(tile, key, keys);
+    }
+    if (!head_.is_causal) return;
+    for (int64_t j = first_ < key ? 0 : first_ - key + 1; j < keys; ++j) {
+      for (int64_t i = 0; i < lanes_; i += V::lanes) {
+        T* cell = tile + j * query_block + i;
+        where(V::below(key + j - first_ - i), minus_infinity, V::load(cell)).store(cell);
+      }
+    }
+  }
+
+  template <class Element>
+  static V terms(const Element* mask, int64_t stride, int64_t count) {
+    typename RawVector<Element, V::lanes>::Type raw = {};
+    if (stride == 1 && count == V::lanes) {
+      __builtin_memcpy(&raw, mask, sizeof(raw));
+    } else {
+      for (int64_t lane = 0; lane < count; ++lane) raw[lane] = mask[lane * stride];
+    }
+    if constexpr (std::is_same_v<Element, T>) {
+      return raw;
+    } else {
+      const typename V::Mask hidden{__builtin_convertvector(raw == 0, typename V::RawInteger)};
+      return where(hidden, V(minus_infinity), V(0));
+    }
+  }
+
+  template <class Element>
+  [[gnu::noinline]] void add_mask(T* tile, int64_t key, int64_t keys) const {
+    const int64_t down = head_.mask.query_stride;
+    const int64_t along = head_.mask.key_stride;
+    const Element* corner =
+        static_cast<const Element*>(head_.mask.first) + first_ * down + key * along;
+    const auto add = [&](int64_t j, int64_t i, V term) {
+      (V::load(tile + j * query_block + i) + term).store(tile + j * query_block + i);
+    };
+    if (down != 0) {
+      const auto load = [&](int64_t i, int64_t j, int64_t count) {
+        return terms(corner + i * down + j * along, along, count);
+      };
+      return for_each_transposed<V>(count_, keys, load, add);
+    }
+    for (int64_t j = 0; j < keys; ++j) {
+      const Element element = corner[j * along];
+      const V term = std::is_same_v<Element, T> ? element : element != 0 ? 0 : minus_infinity;
+      for (int64_t i = 0; i < lanes_; i += V::lanes) add(j, i, term);
+    }
+  }
+
+  void add_to_mask_grad(Rows grad, const T* tile, int64_t key, int64_t keys) const {
+    for (int64_t i = 0; i < count_; ++i) {
+      T* row = from(grad, i).first + key;
+      for (int64_t j = 0; j < keys; ++j) row[j] += tile[j * query_block + i];
+    }
+  }
+
+  /// Fills a tile with dropout's factors. One Philox block serves a query and four keys.
+  [[gnu::noinline]] void draw(T* tile, int64_t key, int64_t keys) const {
+    const HeadDropout<T> dropout = head_.dropout;
+    for (int64_t j = 0; j < keys; j += 4, tile += 4 * query_block) {
+      const uint64_t start = dropout.first_block + (key + j) / 4 * head_.queries + first_;
+      const auto factor = [&](uint32_t word) {
+        const auto draw = static_cast<float>(static_cast<int32_t>(word >> 8)) * 0x1p-24F;
+        return draw < dropout.p ? 0 : dropout.kept_scale;
+      };
+#pragma omp simd
+      for (int64_t i = 0; i < query_block; ++i) {
+        const kernels::PhiloxBlock block = kernels::philox(dropout.seed, start + i);
+        tile[i] = factor(block.words[0]);
+        tile[query_block + i] = factor(block.words[1]);
+        tile[2 * query_block + i] = factor(block.words[2]);
+        tile[3 * query_block + i] = factor(block.words[3]);
+      }
+    }
+  }
+
+  const AttentionHead<T>& head_;
+  int64_t first_;
+  int64_t count_;
+  int64_t lanes_;  ///< the count in whole vectors
+  int64_t seen_;   ///< no query of the block sees a later key
+  T* queries_;     ///< scaled and transposed
+};
+
+template <class T>
+void forward(const AttentionHead<T>& head, int64_t first_query, T* scratch) {
+  QueryBlock<T>(head, first_query, scratch).forward();
+}
+
+template <class T>
+void backward(const AttentionHead<T>& head, const AttentionHeadGrads<T>& grads, int64_t first_query,
+              T* scratch) {
+  QueryBlock<T>(head, first_query, scratch).backward(grads);
+}
+
+template <class T>
+void copy_rows(StridedRows<T> to, StridedRows<T> from, int64_t count, int64_t length) {
+  for (; count > 0; --count, to.first += to.stride, from.first += from.stride) {
+    for_each_vector<Vec<T>>(length, [&](int64_t i, auto... rest) {
+      Vec<T>::load(from.first + i, rest...).store(to.first + i, rest...);
+    });
+  }
+}
+
+template <class T>
+constexpr AttentionLoops<T> attention_loops = {forward<T>, backward<T>, copy_rows<T>};
+
+}  // namespace
+
+void add_attention_loops(VectorLoops& loops) {
+  loops.floats.attention = &attention_loops<float>;
+  loops.doubles.attention = &attention_loops<double>;
+}
+
+}  // namespace retape::cpu_backend::RETAPE_ISA

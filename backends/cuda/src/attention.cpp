@@ -1,0 +1,84 @@
+#include "retape/kernels/attention.h"
+
+#include "install.h"
+#include "kernels/attention_arguments.h"
+#include "launch.h"
+
+namespace retape::cuda_backend {
+namespace {
+
+using kernels::AttentionSettings;
+using kernels::AttentionTensors;
+
+gpu::Heads heads_of(const Tensor& x) {
+  if (!x.defined()) return {};
+  return {x.data_ptr(), {x.stride(0), x.stride(1), x.stride(2), x.stride(3)}};
+}
+
+gpu::AttentionArguments arguments_for(const AttentionTensors& t, const Tensor& statistics,
+                                      const AttentionSettings& settings) {
+  gpu::AttentionArguments a{};
+  a.query = heads_of(t.query);
+  a.key = heads_of(t.key);
+  a.value = heads_of(t.value);
+  a.mask = heads_of(t.mask);
+  a.mask_is_bool = t.mask.defined() && t.mask.dtype() == bool_;
+  a.statistics = statistics.data_ptr();
+  a.samples = t.query.size(0);
+  a.heads = t.query.size(1);
+  a.group = a.heads / t.key.size(1);
+  a.queries = t.query.size(2);
+  a.keys = t.key.size(2);
+  a.features = t.key.size(3);
+  a.value_features = t.value.size(3);
+  a.scale = settings.scale;
+  a.is_causal = settings.is_causal;
+  if (settings.seed.defined()) a.seed = static_cast<const gpu::Uint64*>(settings.seed.data_ptr());
+  a.kept_scale = settings.kept_scale();
+  a.dropout_p = static_cast<float>(settings.dropout_p);
+  return a;
+}
+
+void run(gpu::AttentionPass pass, const Tensor& result, gpu::AttentionArguments a) {
+  const OnDevice on(result);
+  a.result = heads_of(result);
+  const int64_t features = result.size(3);
+  const int64_t width = features <= 32 ? 32 : features <= 64 ? 64 : 128;
+  const int64_t tiles = divided_up(result.size(2), gpu::attention_tile(result.element_size()));
+  const int64_t blocks = result.size(0) * result.size(1) * tiles * divided_up(features, width);
+  launch(on, {"attention.h", "Attention", result.dtype(), pass, width},
+         {grid_size(on, blocks), dim3(gpu::attention_side, gpu::attention_side)}, a);
+}
+
+void attention(const AttentionTensors& tensors, const Tensor& statistics,
+               const AttentionSettings& settings) {
+  run(gpu::output_pass, tensors.output, arguments_for(tensors, statistics, settings));
+}
+
+void attention_backward(const AttentionTensors& grads, const AttentionTensors& tensors,
+                        const Tensor& statistics, const AttentionSettings& settings) {
+  gpu::AttentionArguments a = arguments_for(tensors, statistics, settings);
+  const Tensor expected =
+      grads.output.to(statistics.dtype()).mul(tensors.output).sum(3).contiguous();
+  a.expected = expected.data_ptr();
+  a.grad = heads_of(grads.output);
+  // A sum over the queries is first taken by each thread for itself.
+  const bool sums_mask = grads.mask.defined() && grads.mask.size(2) < a.queries;
+  a.mask_grad_rows = sums_mask ? gpu::attention_side : a.queries;
+  const Tensor mask_grad =
+      sums_mask ? grads.mask.new_zeros({a.samples, a.heads, a.mask_grad_rows, a.keys}) : grads.mask;
+  a.mask_grad = heads_of(mask_grad);
+  run(gpu::query_pass, grads.query, a);
+  run(gpu::key_pass, grads.key, a);
+  run(gpu::value_pass, grads.value, a);
+  if (sums_mask) grads.mask.add_(mask_grad.sum(2, {.keepdim = true}));
+}
+
+}  // namespace
+
+void install_attention() {
+  kernels::attention.set(DeviceType::cuda, attention);
+  kernels::attention_backward.set(DeviceType::cuda, attention_backward);
+}
+
+}  // namespace retape::cuda_backend

@@ -1,0 +1,241 @@
+#include "retape/kernels/attention.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "families.h"
+#include "products/gemm.h"
+#include "reduction/fold.h"
+#include "retape/core/generator.h"
+#include "retape/core/layout.h"
+#include "retape/core/make.h"
+#include "retape/kernels/random.h"
+#include "retape/ops/registry.h"
+#include "retape/tensor.h"
+
+namespace retape {
+namespace {
+
+constexpr const char* op_name = "scaled_dot_product_attention";
+
+Tensor with_unit_stride(const Tensor& x) {
+  return x.size(3) == 1 || x.stride(3) == 1 ? x : x.contiguous();
+}
+
+/// Where the heads of `model` were cut from one row a position, so are the result's, and joining
+/// them again copies nothing.
+Tensor heads_like(const Tensor& model, int64_t features) {
+  const Shape shape = {model.size(0), model.size(1), model.size(2), features};
+  if (model.stride(1) == 0 || model.stride(1) >= model.stride(2) || features == 0) {
+    return detail::make_empty(shape, model.dtype(), model.device());
+  }
+  const int64_t row = shape[1] * features;
+  return detail::make_strided(shape, {shape[2] * row, features, row, 1}, model.dtype(),
+                              model.device());
+}
+
+/// For tensors of (batch, heads, positions, features), and a mask of four dims that broadcasts.
+struct Attention {
+  static constexpr const char* name = op_name;
+  static constexpr unsigned optional_inputs = 0b1000;
+  static constexpr int statistics = 2;  ///< those of the softmax, and the seed of the dropout
+  double scale;
+  double dropout_p;
+  bool is_causal;
+  bool has_mask;
+
+  TensorList forward(const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& mask) const {
+    RETAPE_CHECK(q.is_floating_point() && k.dtype() == q.dtype() && v.dtype() == q.dtype(),
+                 DTypeError,
+                 "{}: query, key and value need one floating-point dtype, got {}, {} and {}", name,
+                 q.dtype(), k.dtype(), v.dtype());
+    RETAPE_CHECK(
+        !has_mask || mask.dtype() == bool_ || mask.dtype() == float32 || mask.dtype() == q.dtype(),
+        DTypeError, "{}: the mask must be bool, float32 or the query's {}, got {}", name, q.dtype(),
+        mask.dtype());
+    Tensor output = heads_like(q, v.size(3));
+    Tensor softmax = detail::make_empty({2, q.size(0), q.size(1), q.size(2)},
+                                        detail::widened(q.dtype()), q.device());
+    // Drawn on the device, so that each replay of a CUDA graph drops other weights.
+    Tensor seed = detail::make_empty(dropout_p > 0 ? Shape() : Shape(0), int64, q.device());
+    if (dropout_p > 0) kernels::random_integers.on(q)(seed, default_generator(), 0, UINT64_MAX);
+    if (is_empty(output, k)) {
+      output.zero_();
+    } else {
+      kernels::attention.on(q)(operands(q, k, v, mask, output), softmax, settings(seed));
+    }
+    return {std::move(output), std::move(softmax), std::move(seed)};
+  }
+  static void save(Saver& saver) {
+    for (int i = 0; i < 4; ++i) saver.input(i);
+    for (int i = 0; i < 3; ++i) saver.output(i);
+  }
+  TensorList backward(const Context& c) const {
+    const Tensor& q = c.input(0);
+    const Tensor& k = c.input(1);
+    const Tensor& v = c.input(2);
+    if (is_empty(c.grad(), k)) {
+      return {zeros_like(q), zeros_like(k), zeros_like(v),
+              c.wants(3) ? zeros_like(c.input(3)) : Tensor()};
+    }
+    if (c.recording()) return composed_backward(c);
+    kernels::AttentionTensors grads{.query = heads_like(q, q.size(3)),
+                                    .key = heads_like(k, k.size(3)),
+                                    .value = heads_like(v, v.size(3)),
+                                    .output = with_unit_stride(c.grad())};
+    if (c.wants(3)) {
+      grads.mask = zeros({q.size(0), q.size(1), c.shape(3)[2], k.size(2)}, c.output(1).options());
+    }
+    kernels::attention_backward.on(q)(
+        grads, operands(q, k, v, has_mask ? c.input(3) : Tensor(), c.output()), c.output(1),
+        settings(c.output(2)));
+    return {grads.query, grads.key, grads.value, grads.mask};
+  }
+
+  TensorList composed_backward(const Context& c) const {
+    const Tensor g = detail::widen(c.grad());
+    const Tensor q = detail::widen(c.input(0));
+    const int64_t shared = q.size(1) / c.input(1).size(1);
+    const auto spread = [&](const Tensor& x) {
+      return shared == 1 ? detail::widen(x) : detail::widen(x).repeat_interleave(shared, 1);
+    };
+    const auto gathered = [&](const Tensor& grad) {
+      return shared == 1 ? grad : grad.unflatten(1, {-1, shared}).sum(2);
+    };
+    const Tensor k = spread(c.input(1));
+    const Tensor weights = composed_weights(q, k, has_mask ? c.input(3) : Tensor());
+    const Tensor kept = dropout_p > 0 ? weights * dropout_factors(weights, c.output(2)) : weights;
+    const Tensor shares = kept * g.matmul(spread(c.input(2)).mT());
+    const Tensor scores_grad = shares - weights * shares.sum(-1, {.keepdim = true});
+    return {c.wants(0) ? scores_grad.matmul(k) * scale : Tensor(),
+            c.wants(1) ? gathered(scores_grad.mT().matmul(q) * scale) : Tensor(),
+            c.wants(2) ? gathered(kept.mT().matmul(g)) : Tensor(),
+            c.wants(3) ? scores_grad : Tensor()};
+  }
+
+  Tensor composed_weights(const Tensor& q, const Tensor& k, const Tensor& mask) const {
+    Tensor scores = (q * scale).matmul(k.mT());
+    if (is_causal) {
+      const Tensor ahead = ones({q.size(2), k.size(2)}, {bool_, q.device()}).triu(1);
+      scores = scores.masked_fill(ahead, -HUGE_VAL);
+    }
+    if (!has_mask) return scores.softmax(-1);
+    scores = scores + (mask.dtype() == bool_ ? mask.to(q.dtype()).log() : mask.to(q.dtype()));
+    const Tensor sees_nothing = (scores == -HUGE_VAL).all(-1, {.keepdim = true});
+    return scores.masked_fill(sees_nothing, 0).softmax(-1).masked_fill(sees_nothing, 0);
+  }
+
+  Tensor dropout_factors(const Tensor& weights, const Tensor& seed) const {
+    const Shape& shape = weights.shape();
+    Generator generator(seed.item<int64_t>());
+    const Tensor draws = rand({shape[0], shape[1], (shape[3] + 3) / 4, shape[2], 4},
+                              {&generator, float32, weights.device()});
+    const Tensor by_query = draws.transpose(2, 3).flatten(3).slice(3, 0, shape[3]);
+    return (by_query >= static_cast<float>(dropout_p)).to(weights.dtype()) *
+           settings(seed).kept_scale();
+  }
+
+  static bool is_empty(const Tensor& output, const Tensor& k) {
+    return output.numel() == 0 || k.size(2) == 0;
+  }
+  kernels::AttentionSettings settings(const Tensor& seed) const {
+    return {scale, is_causal, dropout_p, dropout_p > 0 ? seed : Tensor()};
+  }
+  static kernels::AttentionTensors operands(const Tensor& q, const Tensor& k, const Tensor& v,
+                                            Tensor mask, const Tensor& output) {
+    if (mask.defined()) {
+      if (mask.dtype() != bool_ && mask.dtype() != detail::widened(q.dtype())) {
+        // An expanded mask stays as small as it is.
+        for (int64_t d = 0; d < 4; ++d) mask = mask.stride(d) == 0 ? mask.slice(d, 0, 1) : mask;
+        mask = mask.to(detail::widened(q.dtype()));
+      }
+      mask = mask.expand({q.size(0), q.size(1), q.size(2), k.size(2)});
+    }
+    return {with_unit_stride(q), with_unit_stride(k), with_unit_stride(v), mask, output};
+  }
+};
+
+Shape batch_of(const Tensor& x) { return x.shape().sublist(0, x.dim() - 2); }
+int64_t heads_of(const Tensor& x) { return x.dim() > 2 ? x.size(-3) : 1; }
+
+/// The dims before the last two that a key or a value stands for.
+Shape served_batch(const Tensor& x, const Tensor& query, bool grouped) {
+  Shape batch = batch_of(x);
+  if (!grouped) return batch;
+  RETAPE_CHECK(x.dim() > 2 && query.dim() > 2, IndexError,
+               "{}: with enable_gqa dim -3 counts the heads, got shapes {} and {}", op_name,
+               query.shape(), x.shape());
+  const int64_t heads = heads_of(x);
+  RETAPE_CHECK(heads > 0 ? heads_of(query) % heads == 0 : heads_of(query) == 0, ShapeError,
+               "{}: the query's {} heads cannot share {} heads of a key or value evenly", op_name,
+               heads_of(query), heads);
+  batch.back() = heads_of(query);
+  return batch;
+}
+
+/// `x` in four dims, with `heads` heads, and with the dims of `batch` before its last as one.
+Tensor as_heads(const Tensor& x, Shape batch, int64_t heads) {
+  if (batch.empty()) batch.push_back(1);
+  batch.back() = heads;
+  const Tensor all = detail::in_batch(x, batch);
+  if (all.dim() == 4) return all;
+  return all.dim() == 3 ? all.unsqueeze(0) : all.flatten(0, -4);
+}
+
+Tensor as_mask(const Tensor& mask, const Shape& batch) {
+  Tensor matrices = mask;
+  while (matrices.dim() < 4) matrices = matrices.unsqueeze(0);
+  return batch.size() <= 2 || mask.dim() <= 3 ? matrices
+                                              : as_heads(matrices, batch, heads_of(matrices));
+}
+
+}  // namespace
+
+Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
+                                    const AttentionOptions& options) {
+  RETAPE_CHECK(std::min({query.dim(), key.dim(), value.dim()}) >= 2 &&
+                   query.size(-1) == key.size(-1) && key.size(-2) == value.size(-2),
+               ShapeError,
+               "{}: expected a query of (..., L, E), a key of (..., S, E) and a value of "
+               "(..., S, V), got {}, {} and {}",
+               op_name, query.shape(), key.shape(), value.shape());
+  RETAPE_CHECK(options.dropout_p >= 0 && options.dropout_p <= 1, ValueError,
+               "{}: dropout_p must lie between 0 and 1, got {}", op_name, options.dropout_p);
+  const Shape scores_batch = detail::broadcast_shapes(op_name, batch_of(query),
+                                                      served_batch(key, query, options.enable_gqa));
+  const Shape batch = detail::broadcast_shapes(op_name, scores_batch,
+                                               served_batch(value, query, options.enable_gqa));
+  const Tensor& mask = options.attn_mask;
+  if (mask.defined()) {
+    RETAPE_CHECK(!options.is_causal, ValueError, "{}: give attn_mask or is_causal, not both",
+                 op_name);
+    const Shape scores = detail::with_matrix(scores_batch, query.size(-2), key.size(-2));
+    RETAPE_CHECK(detail::broadcasts_to(mask.shape(), scores), ShapeError,
+                 "{}: a mask of shape {} does not broadcast to the scores' shape {}", op_name,
+                 mask.shape(), scores);
+  }
+
+  const int64_t heads = batch.empty() ? 1 : batch.back();
+  const bool heads_agree = heads_of(key) == heads_of(value);
+  const auto shared_heads = [&](const Tensor& x) {
+    if (heads_agree) return as_heads(x, batch, heads_of(x));
+    const bool repeats = heads_of(x) != 1 && heads_of(x) != heads;
+    return as_heads(repeats ? x.repeat_interleave(heads / heads_of(x), -3) : x, batch, heads);
+  };
+  // Without features every score is zero, as with one feature of zeros.
+  const auto with_features = [](const Tensor& x) {
+    return x.size(-1) > 0 ? x : x.sum(-1, {.keepdim = true});
+  };
+  const auto features = static_cast<double>(std::max<int64_t>(query.size(-1), 1));
+  const Attention op{options.scale.value_or(1 / std::sqrt(features)), options.dropout_p,
+                     options.is_causal, mask.defined()};
+  Tensor output =
+      call(op, as_heads(with_features(query), batch, heads), shared_heads(with_features(key)),
+           shared_heads(value), mask.defined() ? as_mask(mask, batch) : Tensor());
+  if (batch.size() == 2) return output;
+  return output.contiguous().view(detail::with_matrix(batch, query.size(-2), value.size(-1)));
+}
+
+void detail::register_attention_ops() { OpFamily("layers").add<Attention>(); }
+
+}  // namespace retape

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "retape/kernels/normalization.h"
+#include "retape/ops/op.h"
+
+namespace retape::detail {
+
+/// What tells one norm from another, whatever the shapes.
+struct NormKind {
+  const char* name;
+  int statistics;  ///< how many of inverse_std, mean and variance it has; one means no centring
+  bool keeps_channels_last;
+  const kernels::Table<kernels::Norm>* forward;
+  const kernels::Table<kernels::NormBackward>* backward;
+};
+
+/// The attributes and the body of every norm's op. Its inputs are the input, the weight, the bias
+/// and perhaps a running mean and variance, whose shapes have been checked. It changes none of
+/// them.
+struct Normalizer {
+  static constexpr unsigned optional_inputs = 0b11110;
+
+  Shape view;  ///< a shape for the input in which each set lies along the dims `over`
+  Dims over;
+  Shape parameter;  ///< the weight's shape, as it broadcasts to that view
+  double eps;
+  bool has_weight;
+  bool given = false;  ///< the running statistics stand in for those of the input
+
+  TensorList results(const NormKind& kind, Inputs inputs) const;
+  TensorList gradients(const NormKind& kind, const Context& c) const;
+
+ private:
+  TensorList composed_gradients(const NormKind& kind, const Context& c) const;
+};
+
+template <const NormKind& kind>
+struct NormOp : Normalizer {
+  static constexpr const char* name = kind.name;
+  static constexpr int statistics = kind.statistics;
+
+  TensorList forward(Inputs inputs) const { return results(kind, inputs); }
+  static void save(Saver& saver) {
+    saver.input(0);
+    saver.input(1);
+    saver.output(1);
+    if (statistics > 1) saver.output(2);
+  }
+  TensorList backward(const Context& c) const { return gradients(kind, c); }
+};
+
+}  // namespace retape::detail

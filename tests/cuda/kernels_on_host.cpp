@@ -2,7 +2,6 @@
 
 #include "simulator/prelude.h"
 // The prelude must come first.
-#include "kernels/adam.h"
 #include "kernels/attention.h"
 #include "kernels/averaging.h"
 #include "kernels/cross_entropy.h"

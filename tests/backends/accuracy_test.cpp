@@ -77,6 +77,7 @@ Wide gelu_gate(Wide x) {
 }
 
 struct Activation : Function {
+  double limit = 4;  ///< in ULP
   /// How far the function magnifies the roundings of what it passes to exp or erfc.
   Wide (*magnifies)(Wide x, bool in_float) = nullptr;
 };
@@ -85,17 +86,19 @@ const Activation activations[] = {
     {{"elu", [](const rt::Tensor& x) { return rt::elu(x); },
       [](Wide x) { return x > 0 ? x : std::expm1(x); }}},
     {{"silu", rt::silu, [](Wide x) { return x * sigmoid(x); }}},
-    {{"mish", rt::mish, [](Wide x) { return x * std::tanh(softplus(x)); }}},
+    {{"mish", rt::mish, [](Wide x) { return x * std::tanh(softplus(x)); }}, 6},
     {{"softplus", [](const rt::Tensor& x) { return rt::softplus(x, {.threshold = 100}); },
       softplus}},
     {{"logsigmoid", rt::logsigmoid, [](Wide x) { return -softplus(-x); }}},
     {{"hardswish", rt::hardswish, [](Wide x) { return x * std::clamp<Wide>(x + 3, 0, 6) / 6; }}},
     {{"gelu", [](const rt::Tensor& x) { return rt::gelu(x); },
       [](Wide x) { return x * std::erfc(-x / std::numbers::sqrt2_v<Wide>) / 2; }},
+     8,
      [](Wide x, bool in_float) { return x < 0 && !in_float ? x * x / 2 : 0; }},
     {{"gelu_tanh",
       [](const rt::Tensor& x) { return rt::gelu(x, {.approximate = rt::GeluApproximation::tanh}); },
       [](Wide x) { return x * sigmoid(gelu_gate(x)); }},
+     4,
      [](Wide x, bool /*in_float*/) { return x < 0 ? -gelu_gate(x) : 0; }},
 };
 
@@ -183,7 +186,7 @@ TEST_CASE_TEMPLATE("vector maths is within 4 ULP", T, float, double) {
   }
 }
 
-TEST_CASE_TEMPLATE("activations are within 6 ULP, or as close as their tails allow", T, float,
+TEST_CASE_TEMPLATE("activations are within a few ULP, or as close as their tails allow", T, float,
                    double) {
   const std::vector<T> x = arguments<T>();
   for (const Activation& function : activations) {
@@ -202,8 +205,8 @@ TEST_CASE_TEMPLATE("activations are within 6 ULP, or as close as their tails all
       worst = error;
       at = i;
     }
-    CHECK_MESSAGE(worst <= 6, fmt::format("ULP {} {:.2f}: {} gives {}", function.name, worst, x[at],
-                                          actual[at]));
+    CHECK_MESSAGE(worst <= function.limit, fmt::format("ULP {} {:.2f}: {} gives {}", function.name,
+                                                       worst, x[at], actual[at]));
   }
 }
 

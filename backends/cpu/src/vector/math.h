@@ -49,7 +49,7 @@ Vec<T> copysign(Vec<T> magnitude, Vec<T> sign) {
 
 template <class T>
 Vec<T> abs(Vec<T> x) {
-  return copysign(x, Vec<T>(1));
+  return Vec<T>::from_bits(x.bits() & ~Vec<T>(-0.0).bits());
 }
 
 template <class T>
@@ -109,17 +109,16 @@ Vec<T> fmod(Vec<T> a, Vec<T> b) {
   return huge_quotient ? by_lanes(special::fmod, a, b) : sleef::fmod(a, b);
 }
 
-/// exp(x) as 2^power * (1 + fraction), for x within the range of float's exponents. A second
-/// argument carries further digits of x.
+/// exp(x) as 2^power * (1 + fraction), for x within the range of float's exponents.
 struct ExpParts {
-  explicit ExpParts(Floats x, auto... more) {
+  explicit ExpParts(Floats x) {
     // Adding 1.5 * 2^23 rounds to a whole number and leaves it in the low bits.
     const Floats shift = 0x1.8p23F;
-    const Floats shifted = (x + ... + more) * 1.44269504F + shift;
+    const Floats shifted = x * 1.44269504F + shift;
     const Floats n = shifted - shift;
     power = shifted.bits() - shift.bits();
     // ln 2 in two parts, the first so short that its product with n is exact.
-    const Floats r = ((x - n * 0x1.62e4p-1F) + ... + more) - n * 0x1.7f7d1cp-20F;
+    const Floats r = x - n * 0x1.62e4p-1F - n * 0x1.7f7d1cp-20F;
     // Taylor's series is enough, since |r| <= ln(2) / 2. Its terms are paired to shorten the chain.
     const Floats r2 = r * r;
     const Floats high = (1.0 / 24 + r * (1.0 / 120)) + r2 * (1.0 / 720 + r * (1.0 / 5040));
@@ -152,27 +151,50 @@ inline Floats expm1(Floats x) {
   return where(abs(x) < 1e-20F, x, 2 * (half_scale * parts.fraction + (half_scale - 0.5F)));
 }
 
-/// Beyond this the bell curve is no normal float, and is taken as zero.
-inline constexpr float bell_reach = 13.2F;
+inline Floats log1p(Floats x) {
+  // 1 + x = 2^n * (1 + f), where 1 + f is within a factor sqrt(2) of one. f comes from x itself,
+  // whose low digits the sum loses, by way of 4 / 2^n, which is always a normal float.
+  const auto power = ((1 + x).bits() - Floats(0.70710678F).bits()) >> 23;
+  const Floats n = __builtin_convertvector(power, Floats::Raw);
+  const Floats scale = ExpParts::two_to(2 - power);
+  const Floats f = x * scale * 0.25F + (scale * 0.25F - 1);
+  // log(1 + f) = 2 atanh(s), by its series.
+  const Floats s = f / (2 + f);
+  const Floats z = s * s;
+  const Floats rest = z * (2.0 / 3 + z * (2.0 / 5 + z * (2.0 / 7 + z * (2.0 / 9))));
+  const Floats result = n * 0.69314718F + (f - s * (f - rest));
+  const Floats at_edge = where(x < -1, __builtin_nan(""), where(x < 0, -__builtin_inf(), x));
+  return where((x > -1) & (x != 0) & (x < __builtin_inf()), result, at_edge);
+}
 
-inline Floats within_bell(Floats x) { return where(abs(x) > bell_reach, bell_reach, abs(x)); }
+/// Beyond this gelu is no normal float, and the bell curve is taken as zero.
+inline constexpr float bell_reach = 13.15F;
 
+// An exp of its own, since this is most of gelu's time and needs no care for the ends of the range.
 inline Floats bell_curve(Floats x) {
-  const Floats a = within_bell(x);
-  // exp would magnify the rounding of the square, and that of a's first twelve bits is exact.
-  const Floats head = Floats::from_bits(a.bits() & ~0xfff);
-  const ExpParts parts(-0.5F * head * head, 0.5F * (head - a) * (head + a));
-  const Floats scale = ExpParts::two_to(parts.power);
-  return where(abs(x) > bell_reach, 0, scale * parts.fraction + scale);
+  // exp would magnify the rounding of a square, but that of the first twelve bits is exact.
+  const Floats head = Floats::from_bits(x.bits() & ~0xfff);
+  const Floats square = head * head;
+  // The result is 2^n * exp(-u / 2). The shift leaves n's biased exponent in the low bits.
+  const Floats shift = 0x1.8p23F + 127;
+  const Floats shifted = square * -0.72134752F + shift;
+  const Floats n = shifted - shift;
+  const Floats u = square + n * 0x1.62e4p0F + (x - head) * (x + head) + n * 0x1.7f7d1cp-19F;
+  const Floats high =
+      0.12499994F +
+      u * (-0.020833127F + u * (0.0026046273F + u * (-0.0002615807F + u * 2.1016624e-05F)));
+  const Floats value = (1 + u * (-0.5F + u * high)) * Floats::from_bits(shifted.bits() << 23);
+  return where(abs(x) > bell_reach, 0, value);
 }
 
 inline Floats normal_cdf(Floats x) {
   // The tail beyond a, over the bell curve there: a minimax ratio with a relative error of 1e-8.
-  const Floats a = within_bell(x);
+  const Floats a = abs(x);
   const Floats top =
       0.5F + a * (0.4347684F + a * (0.18060628F + a * (0.039742023F + a * 0.0039824354F)));
   const Floats higher = 1.1916193F + a * (0.46252555F + a * (0.0996261F + a * 0.009982336F));
-  const Floats tail = bell_curve(x) * (top / (1 + a * (1.6674216F + a * higher)));
+  const Floats ratio = top / (1 + a * (1.6674216F + a * higher));
+  const Floats tail = where(a > bell_reach, 0, bell_curve(x) * ratio);
   return where(x < 0, tail, 1 - tail);
 }
 

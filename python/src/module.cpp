@@ -4,6 +4,8 @@
 namespace retape::python {
 
 void bind_files(const Table& table);
+void bind_activations(const Table& table);
+void bind_losses(const Table& table);
 void bind_spatial(const Table& table);
 
 namespace {
@@ -37,6 +39,8 @@ void define_module(nb::module_& module) {
     bind(table);
   }
   bind_files(table);
+  bind_activations(table);
+  bind_losses(table);
   bind_spatial(table);
   for (const auto& [alias, name] : aliases) table.alias(alias, name);
 }

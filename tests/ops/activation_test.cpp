@@ -74,8 +74,15 @@ TEST_CASE("at a kink the gradient is PyTorch's") {
 TEST_CASE("hardtanh keeps an integer dtype") {
   CHECK_SAME(hardtanh(tensor({-3, 0, 3}), {-1.5, 1.5}), tensor({-1, 0, 1}));
   CHECK_SAME(relu6_(tensor({9, 2}).to(uint8)), tensor({6, 2}).to(uint8));
+  CHECK_SAME(hardtanh(ones(1).to(uint8), {-0.5, 0.5}), zeros(1).to(uint8));
   CHECK_ERROR(ValueError, "hardtanh: uint8 cannot hold", hardtanh(ones(1).to(uint8)));
   CHECK_ERROR(ValueError, "does not fit in int8", hardtanh(ones(1).to(int8), {-300, 300}));
+}
+
+TEST_CASE("silu takes complex numbers, but not their gradients") {
+  const Tensor z = complex(tensor({-2.0, 0.5}), tensor({1.0, -3.0}));
+  CHECK_CLOSE(silu(z), z / (1 + exp(-z)));
+  CHECK_ERROR(AutogradError, "no derivative for complex64", silu(z.requires_grad_()));
 }
 
 TEST_CASE("activations refuse bad operands") {

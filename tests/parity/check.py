@@ -10,7 +10,7 @@ import torch
 from .errors import compare_errors
 from .forms import Form
 from .operands import to_pytorch
-from .ops import ARBITRARY_VALUES, COPIES_INSTEAD_OF_VIEWING
+from .ops import COPIES_INSTEAD_OF_VIEWING, has_arbitrary_values
 from .outcome import Outcome, call, draw_seeds, gradients
 from .samples import Sample, dtype_name
 from .ties import oracle_for_ties
@@ -61,7 +61,7 @@ class Check:
 
         self._compare_structure(form, ours, theirs)
         results = [to_pytorch(r) if isinstance(r, self.library.Tensor) else r for r in ours.results]
-        if self.variant.op in ARBITRARY_VALUES:
+        if has_arbitrary_values(self.variant.op, self.sample):
             return
         oracle = oracle_for_ties(self.variant.op, self.sample, results, theirs.results) or form
         if oracle is not form:

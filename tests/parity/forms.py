@@ -53,6 +53,14 @@ def _assign(_: Any, x: Any, index: Any, value: Any) -> Any:
     return x
 
 
+def _embed(library: Any, weight: Any, indices: Any, /, **options: Any) -> Any:
+    """max_norm writes to the weight, which is then a second result."""
+    if "max_norm" not in options:
+        return library.nn.functional.embedding(indices, weight, **options)
+    weight = weight.clone()
+    return library.nn.functional.embedding(indices, weight, **options), weight.detach()
+
+
 # By op_db's full name, for ops whose samples do not suit `torch.name(input, ...)`.
 _IRREGULAR = {
     "T": [Form("x.T", lambda _, x: x.T)],
@@ -69,6 +77,7 @@ _IRREGULAR = {
     "normal": [_function("normal")],
     "normal.in_place": [_method("normal_")],
     "normal.number_mean": [Form("normal()", lambda lib, std, mean: lib.normal(mean, std))],
+    "nn.functional.embedding": [Form("embedding()", _embed)],
     "__rdiv__": [_special_method("__rtruediv__")],
 }
 

@@ -5,6 +5,8 @@ looked up under the same path in both libraries. An op that op_db lacks needs sa
 own_samples.py, and one that is not called as `torch.name(input, ...)` needs a line in forms.py.
 """
 
+from .samples import Sample
+
 _NAMES = {
     "creation": """
         zeros ones full zeros_like ones_like full_like arange linspace logspace eye
@@ -33,6 +35,19 @@ _NAMES = {
         take_along_dim masked_fill masked_select nonzero""",
     "products": """
         matmul mm bmm mv dot outer addmm baddbmm einsum trace cdist cross kron __rmatmul__""",
+    "activations": """
+        nn.functional.relu nn.functional.relu6 nn.functional.leaky_relu nn.functional.prelu
+        nn.functional.elu nn.functional.selu nn.functional.gelu nn.functional.silu
+        nn.functional.mish nn.functional.softplus nn.functional.hardtanh nn.functional.hardswish
+        nn.functional.hardsigmoid nn.functional.logsigmoid nn.functional.glu""",
+    "layers": """
+        nn.functional.linear nn.functional.embedding nn.functional.one_hot nn.functional.dropout
+        nn.functional.dropout2d nn.functional.normalize nn.functional.cosine_similarity""",
+    "losses": """
+        nn.functional.cross_entropy nn.functional.nll_loss nn.functional.mse_loss
+        nn.functional.l1_loss nn.functional.smooth_l1_loss nn.functional.huber_loss
+        nn.functional.binary_cross_entropy nn.functional.binary_cross_entropy_with_logits
+        nn.functional.kl_div""",
     "spatial": """
         nn.functional.conv1d nn.functional.conv2d nn.functional.conv3d
         nn.functional.conv_transpose1d nn.functional.conv_transpose2d nn.functional.max_pool1d
@@ -46,8 +61,12 @@ _NAMES = {
 
 FAMILIES = {family: names.split() for family, names in _NAMES.items()}
 
-# Only the dtype and shape of their results can be compared.
-ARBITRARY_VALUES = {*FAMILIES["random"], "empty", "empty_like", "new_empty"}
-
 # PyTorch returns a view with a flag that it resolves later; retape returns the values.
 COPIES_INSTEAD_OF_VIEWING = {"conj"}
+
+
+def has_arbitrary_values(op: str, sample: Sample) -> bool:
+    """Whether only the dtype and shape of the results can be compared."""
+    if op.startswith("nn.functional.dropout"):
+        return bool(sample.kwargs.get("training", True) and 0 < sample.kwargs.get("p", 0.5) < 1)
+    return op in (*FAMILIES["random"], "empty", "empty_like", "new_empty")

@@ -1,4 +1,4 @@
-"""Samples for the ops that op_db lacks, and for ties, which its samples of sorting avoid."""
+"""Samples for the ops and options that op_db lacks, and for ties, which its sorting avoids."""
 
 from collections.abc import Callable, Iterator
 from itertools import product
@@ -89,6 +89,31 @@ def _sort_ties(dtype: torch.dtype) -> Iterator[Sample]:
         yield Sample(tied, (), {"dim": dim, "descending": descending, "stable": stable})
 
 
+def _embedding_options(dtype: torch.dtype) -> Iterator[Sample]:
+    if not dtype.is_floating_point:
+        return
+    indices = torch.tensor([[4, 1, 4], [0, 4, 2]])
+    for options in ({"padding_idx": -1}, {"scale_grad_by_freq": True}, {"max_norm": 7.0}):
+        yield Sample(_make((5, 3), dtype), (indices,), options)
+    yield Sample(_make((5, 3), dtype), (indices.int(),), {"max_norm": 7.0, "norm_type": 1.0})
+
+
+def _label_smoothing(dtype: torch.dtype) -> Iterator[Sample]:
+    if not dtype.is_floating_point:
+        return
+    weights = (None, _make((5,), dtype).detach())
+    targets = (torch.tensor([[4, 1], [-100, 0], [2, 2]]), _make((3, 5, 2), dtype).detach() / 9)
+    for weight, target, reduction in product(weights, targets, ("none", "mean", "sum")):
+        options = {"weight": weight, "reduction": reduction, "label_smoothing": 0.3}
+        yield Sample(_make((3, 5, 2), dtype), (target,), options)
+
+
+def _element_weights(dtype: torch.dtype) -> Iterator[Sample]:
+    for reduction in ("none", "mean", "sum") if dtype.is_floating_point else ():
+        options = {"weight": _make((3, 4), dtype).detach(), "reduction": reduction}
+        yield Sample(_make((3, 4), dtype), (_make((3, 4), dtype),), options)
+
+
 OWN_SAMPLES: dict[str, Callable[[torch.dtype], Iterator[Sample]]] = {
     "tolist": _tolist,
     "type": _type,
@@ -99,4 +124,9 @@ OWN_SAMPLES: dict[str, Callable[[torch.dtype], Iterator[Sample]]] = {
     "randperm": _randperm,
     "sort": _sort_ties,
     "argsort": _sort_ties,
+    "nn.functional.embedding": _embedding_options,
+    "nn.functional.cross_entropy": _label_smoothing,
+    "nn.functional.mse_loss": _element_weights,
+    "nn.functional.l1_loss": _element_weights,
+    "nn.functional.huber_loss": _element_weights,
 }

@@ -125,6 +125,17 @@ def test_network_ops():
 
 
 @pytest.mark.parametrize(
+    "name", ["relu6", "leaky_relu", "elu", "selu", "silu", "mish", "hardtanh", "hardswish"]
+)
+def test_inplace_flag_writes_to_the_input(name):
+    x = rt.tensor([-2.0, 0.5, 7.0])
+    expected = getattr(F, name)(x).tolist()
+    assert x.tolist() == [-2, 0.5, 7] != expected
+    assert getattr(F, name)(x, inplace=True) is x
+    assert x.tolist() == expected
+
+
+@pytest.mark.parametrize(
     ("call", "builtin", "message"),
     [
         (lambda x: x @ x, RuntimeError, "inner sizes differ"),

@@ -43,6 +43,9 @@ Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias) {
                input.shape(), weight.shape());
   detail::check_product_dtypes("linear", input, weight);
   if (bias.defined()) detail::check_product_dtypes("linear", input, bias);
+  // Without features the product is let through in any dtype, but the sum is not.
+  RETAPE_CHECK(!bias.defined() || bias.dtype() != bool_ || input.size(-1) > 0, DTypeError,
+               "linear: it is not defined for bool");
   if (weight.dim() == 2 && (!bias.defined() || bias.shape() == Shape(weight.size(0)))) {
     return call(Linear(), input, weight, bias);
   }

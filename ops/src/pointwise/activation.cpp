@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "families.h"
 #include "pointwise/pointwise.h"
 #include "retape/core/layout.h"
@@ -14,10 +16,16 @@ ClampOptions bounds_for(const char* op, const Tensor& x, double low, double high
                "{}: it is not defined for {}; convert the operands with to()", op, x.dtype());
   RETAPE_CHECK(!(low > high), ValueError, "{}: min_val {} is above max_val {}", op, low, high);
   if (x.is_floating_point()) return {low, high};
-  RETAPE_CHECK(low >= 0 || x.dtype() != uint8, ValueError,
+  RETAPE_CHECK(low > -1 || x.dtype() != uint8, ValueError,
                "{}: uint8 cannot hold the negative bound {}", op, low);
-  for (const Scalar bound : {low, high}) bound.check_fits(op, x.dtype());
+  for (const Scalar bound : {std::trunc(low), std::trunc(high)}) bound.check_fits(op, x.dtype());
   return {Scalar(low).to<int64_t>(), Scalar(high).to<int64_t>()};
+}
+
+void check_real_if_recorded(const char* op, const Tensor& x) {
+  RETAPE_CHECK(!x.is_complex() || !x.requires_grad() || !is_grad_enabled(), AutogradError,
+               "{}: as in PyTorch it has no derivative for {}; write x * sigmoid(x)", op,
+               x.dtype());
 }
 
 }  // namespace
@@ -28,10 +36,19 @@ ClampOptions bounds_for(const char* op, const Tensor& x, double low, double high
 
 RETAPE_UNARY(relu, Relu)
 RETAPE_ACTIVATION(selu, Selu)
-RETAPE_ACTIVATION(silu, Silu)
 RETAPE_ACTIVATION(mish, Mish)
 RETAPE_ACTIVATION(hardswish, Hardswish)
 RETAPE_ACTIVATION(hardsigmoid, Hardsigmoid)
+
+Tensor silu(const Tensor& x) {
+  check_real_if_recorded("silu", x);
+  return apply<pointwise::Silu>(x);
+}
+
+Tensor silu_(const Tensor& x) {
+  check_real_if_recorded("silu_", x);
+  return apply_in_place<pointwise::Silu>(x);
+}
 
 Tensor logsigmoid(const Tensor& x) { return apply<pointwise::Logsigmoid>(x); }
 

@@ -3,13 +3,6 @@
 #include "table.h"
 
 namespace retape::python {
-namespace {
-
-Reduction reduction_named(std::string_view name) {
-  return static_cast<Reduction>(position_of("reduction", name, {"none", "mean", "sum"}));
-}
-
-}  // namespace
 
 void bind_network(const Table& table) {
   const Table nn = table.submodule("_functional");
@@ -24,12 +17,6 @@ void bind_network(const Table& table) {
               [](In x, int64_t dim, MaybeDType dtype) { return x.log_softmax(dim, {dtype}); });
   nn.function("linear(input, weight, bias=None)",
               [](In x, In weight, const MaybeTensor& bias) { return linear(x, weight, bias); });
-  nn.function("cross_entropy(input, target, *, ignore_index=-100, reduction='mean')",
-              [](In x, In target, int64_t ignore_index, std::string_view reduction) {
-                return cross_entropy(
-                    x, target,
-                    {.ignore_index = ignore_index, .reduction = reduction_named(reduction)});
-              });
 }
 
 }  // namespace retape::python

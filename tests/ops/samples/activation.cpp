@@ -21,7 +21,6 @@ SAMPLES(activations) {
   ACTIVATION(hardsigmoid);
   sample("leaky_relu", {far(4)}, OF(leaky_relu_(a, {.negative_slope = -0.3})));
   sample("elu", {far(4)}, OF(elu(a, {.alpha = 0.3})));
-  sample("silu", {complexes(3)}, OF(silu(a)));
   sample("hardtanh", {far(19)}, OF(hardtanh(a, {.min_val = -2.1, .max_val = 4.2})));
   sample("gelu", {far(19)}, OF(gelu(a)));
   sample("gelu_tanh", {far(19)}, OF(gelu(a, {.approximate = GeluApproximation::tanh})));

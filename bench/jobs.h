@@ -40,10 +40,14 @@ inline Tensor uniform(const Sizes& shape, float bound = 1) {
   return from_values(values, shape);
 }
 
-inline Tensor labels(int64_t count, int64_t classes) {
-  std::vector<int64_t> values(count);
+inline Tensor filled(int64_t count, float value) {
+  return from_values(std::vector<float>(count, value), {count});
+}
+
+inline Tensor labels(const Sizes& shape, int64_t classes) {
+  std::vector<int64_t> values(count_of(shape));
   for (int64_t& value : values) value = static_cast<int64_t>(data_generator()() % classes);
-  return from_values(values, {count});
+  return from_values(values, shape);
 }
 
 /// A sum with random signs, which a wrong or misplaced element changes. Of one number, that number.
@@ -72,23 +76,56 @@ using Layer = std::function<Tensor(const Tensor&)>;
 class Net {
  public:
   Layer linear(int64_t inputs, int64_t outputs) {
-    return layer({outputs, inputs}, [](const Tensor& x, const Tensor& weight, const Tensor& bias) {
-      return lib::linear(x, weight, bias);
-    });
+    return layer({outputs, inputs}, true,
+                 [](const Tensor& x, const Tensor& weight, const Tensor& bias) {
+                   return lib::linear(x, weight, bias);
+                 });
   }
 
   /// Padded so that a stride of 1 keeps the image's size.
-  Layer conv(int64_t inputs, int64_t outputs, int64_t window, int64_t stride = 1) {
-    return layer({outputs, inputs, window, window},
+  Layer conv(int64_t inputs, int64_t outputs, int64_t window, int64_t stride = 1,
+             bool has_bias = true) {
+    return layer({outputs, inputs, window, window}, has_bias,
                  [=](const Tensor& x, const Tensor& weight, const Tensor& bias) {
                    return convolve(x, weight, bias, stride, window / 2);
                  });
   }
 
-  /// Times a step on one batch. The check is the loss of the tenth step.
+  Layer batch_norm(int64_t channels) {
+    const Tensor weight = parameter(filled(channels, 1));
+    const Tensor bias = parameter(filled(channels, 0));
+    return [=, mean = filled(channels, 0), variance = filled(channels, 1)](const Tensor& x) {
+      return batch_norm_in_training(x, mean, variance, weight, bias);
+    };
+  }
+
+  Layer layer_norm(int64_t width) {
+    const Tensor weight = parameter(filled(width, 1));
+    const Tensor bias = parameter(filled(width, 0));
+    return [=](const Tensor& x) { return lib::layer_norm(x, {width}, weight, bias); };
+  }
+
+  /// Causal self-attention over (batch, tokens, width), with its two projections.
+  Layer attention(int64_t width, int64_t heads) {
+    const Layer into_heads = linear(width, 3 * width);
+    const Layer from_heads = linear(width, width);
+    return [=, flops = flops_](const Tensor& x) {
+      const auto parts = into_heads(x).unflatten(2, {3 * heads, -1}).transpose(1, 2).chunk(3, 1);
+      // Two products in three passes, over the half of the scores that the mask leaves.
+      *flops += static_cast<double>(6 * x.numel() * x.size(1));
+      return from_heads(causal_attention(parts[0], parts[1], parts[2]).transpose(1, 2).flatten(2));
+    };
+  }
+
+  Tensor parameter(Tensor values) { return parameters_.emplace_back(values.requires_grad_()); }
+
   Job training(const Sizes& batch, int64_t classes, const Layer& forward) const {
     const Tensor x = uniform(batch);
-    const Tensor y = labels(batch[0], classes);
+    return training_on(x, labels({batch[0]}, classes), forward);
+  }
+
+  /// Times a step on one batch. The check is the loss of the tenth step.
+  Job training_on(const Tensor& x, const Tensor& y, const Layer& forward) const {
     const auto step = [=, flops = flops_, adam = std::make_shared<Adam>(parameters_)] {
       *flops = 0;
       adam->zero_grad();
@@ -106,12 +143,11 @@ class Net {
 
  private:
   template <class Apply>
-  Layer layer(const Sizes& weight_shape, Apply apply) {
+  Layer layer(const Sizes& weight_shape, bool has_bias, Apply apply) {
     const int64_t fan_in = count_of(weight_shape) / weight_shape[0];
     const float bound = 1 / std::sqrt(static_cast<float>(fan_in));
-    const Tensor weight = parameters_.emplace_back(uniform(weight_shape, bound).requires_grad_());
-    const Tensor bias =
-        parameters_.emplace_back(uniform({weight_shape[0]}, bound).requires_grad_());
+    const Tensor weight = parameter(uniform(weight_shape, bound));
+    const Tensor bias = has_bias ? parameter(uniform({weight_shape[0]}, bound)) : Tensor();
     return [=, flops = flops_](const Tensor& x) {
       Tensor y = apply(x, weight, bias);
       const int64_t passes = x.requires_grad() ? 3 : 2;

@@ -42,6 +42,22 @@ inline Tensor cross_entropy(const Tensor& logits, const Tensor& target) {
   return at::cross_entropy_loss(logits, target);
 }
 
+inline Tensor embed(const Tensor& tokens, const Tensor& table) {
+  return at::embedding(table, tokens);
+}
+
+inline Tensor batch_norm_in_training(const Tensor& x, const Tensor& mean, const Tensor& variance,
+                                     const Tensor& weight, const Tensor& bias) {
+  return at::batch_norm(x, weight, bias, mean, variance, /*training=*/true, /*momentum=*/0.1,
+                        /*eps=*/1e-5, /*cudnn_enabled=*/true);
+}
+
+/// It chooses the fused kernel, on the CPU too.
+inline Tensor causal_attention(const Tensor& query, const Tensor& key, const Tensor& value) {
+  return at::scaled_dot_product_attention(query, key, value, /*attn_mask=*/{}, /*dropout_p=*/0,
+                                          /*is_causal=*/true);
+}
+
 /// The fused kernel behind Python's Adam(fused=True), which torch::optim::Adam does not use.
 class Adam {
  public:

@@ -33,6 +33,19 @@ inline Tensor convolve(const Tensor& x, const Tensor& weight, const Tensor& bias
   return lib::conv2d(x, weight, bias, {.stride = stride, .padding = padding});
 }
 
+inline Tensor embed(const Tensor& tokens, const Tensor& table) {
+  return lib::embedding(tokens, table);
+}
+
+inline Tensor batch_norm_in_training(const Tensor& x, const Tensor& mean, const Tensor& variance,
+                                     const Tensor& weight, const Tensor& bias) {
+  return lib::batch_norm(x, mean, variance, weight, bias, {.training = true});
+}
+
+inline Tensor causal_attention(const Tensor& query, const Tensor& key, const Tensor& value) {
+  return lib::scaled_dot_product_attention(query, key, value, {.is_causal = true});
+}
+
 using lib::optim::Adam;
 
 }  // namespace bench

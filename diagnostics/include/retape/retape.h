@@ -36,5 +36,6 @@
 #include "retape/optim/rmsprop.h"
 #include "retape/optim/sgd.h"
 #include "retape/tensor.h"
+#include "retape/train/checkpoint.h"
 #include "retape/train/metrics_log.h"
 #include "retape/train/progress_bar.h"

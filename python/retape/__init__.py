@@ -6,13 +6,16 @@ from typing import TypeGuard as _TypeGuard
 from retape import _C, _types
 from retape import _tensor as _tensor
 from retape import accelerator as accelerator
+from retape import amp as amp
 from retape import autograd as autograd
 from retape import cuda as cuda
 from retape import errors as errors
 from retape import io as io
 from retape import nn as nn
+from retape import optim as optim
 from retape import random as random
 from retape import return_types as return_types
+from retape import train as train
 from retape import utils as utils
 from retape._C import *  # noqa: F403
 from retape._limits import finfo as finfo

@@ -6,7 +6,9 @@ namespace retape::python {
 void bind_files(const Table& table);
 void bind_activations(const Table& table);
 void bind_losses(const Table& table);
+void bind_optim(const Table& table);
 void bind_spatial(const Table& table);
+void bind_training(const Table& table);
 
 namespace {
 
@@ -41,7 +43,9 @@ void define_module(nb::module_& module) {
   bind_files(table);
   bind_activations(table);
   bind_losses(table);
+  bind_optim(table);
   bind_spatial(table);
+  bind_training(table);
   for (const auto& [alias, name] : aliases) table.alias(alias, name);
 }
 

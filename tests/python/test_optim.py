@@ -1,0 +1,133 @@
+import copy
+import pickle
+
+import pytest
+
+import retape as rt
+from retape.optim import lr_scheduler
+
+
+def parameter():
+    return rt.tensor([1.0, -2.0], requires_grad=True)
+
+
+def descend(optimizer, steps=1):
+    for _ in range(steps):
+        optimizer.zero_grad()
+        sum((p**4).sum() for g in optimizer.param_groups for p in g["params"]).backward()
+        optimizer.step()
+    return optimizer.param_groups[0]["params"][0].tolist()
+
+
+class Signum(rt.optim.Optimizer):
+    def __init__(self, params, lr=0.25):
+        super().__init__(params, {"lr": lr})
+
+    @rt.no_grad()
+    def step(self, closure=None):
+        for group in self.param_groups:
+            for p in group["params"]:
+                self.state[p]["count"] = self.state[p].get("count", 0) + 1
+                p.sub_(p.grad.sign(), alpha=group["lr"] * self.state[p]["count"])
+
+
+class Halving(lr_scheduler.LRScheduler):
+    def get_lr(self):
+        return [base / 2**self.last_epoch for base in self.base_lrs]
+
+
+def test_a_users_optimizer_and_schedule_work_with_the_built_in_ones():
+    signum = Signum([parameter()])
+    schedule = lr_scheduler.SequentialLR(
+        signum, [lr_scheduler.LinearLR(signum, 0.5), Halving(signum)], [1]
+    )
+    assert descend(signum) == [0.875, -1.875]
+    schedule.step()
+    schedule.step()
+    loaded = Signum([parameter()], lr=9)
+    loaded.load_state_dict(signum.state_dict())
+    assert descend(loaded) == [0.75, -1.75]
+
+
+def test_groups_and_state_are_open_to_change():
+    p = parameter()
+    sgd = rt.optim.SGD([p], lr=1, momentum=0.5)
+    p.grad = rt.ones(2)
+    sgd.step()
+    buffer = sgd.state[p]["momentum_buffer"]
+    buffer.fill_(4)
+    sgd.param_groups[0]["lr"] = 2
+    sgd.state[p]["note"] = [1, "mine"]
+    sgd.step()
+    assert p.tolist() == [-6, -9]
+    assert sgd.state[p] == {"momentum_buffer": buffer, "note": [1, "mine"]}
+
+    longer = rt.zeros(3, requires_grad=True)
+    longer.grad = rt.ones(3)
+    sgd.param_groups[0]["params"][0] = longer
+    sgd.state[longer] = sgd.state.pop(p)
+    with pytest.raises(rt.errors.ShapeError, match="momentum_buffer"):
+        sgd.step()
+    sgd.state[longer]["momentum_buffer"] = rt.tensor([0.0, 2.0, 4.0])
+    sgd.step()
+    assert longer.tolist() == [-2, -4, -6]
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda o: pickle.loads(pickle.dumps(o))])
+def test_a_copy_goes_on_as_the_original_does(duplicate):
+    adam = rt.optim.Adam([parameter()], lr=0.1)
+    descend(adam, 2)
+    assert descend(duplicate(adam), 2) == descend(adam, 2)
+
+
+def test_a_state_dict_that_does_not_fit_changes_nothing():
+    adam, untouched = (rt.optim.Adam([parameter()], lr=0.1) for _ in range(2))
+    longer = rt.optim.Adam([rt.ones(3, requires_grad=True)], lr=5)
+    descend(adam)
+    descend(longer)
+    with pytest.raises(rt.errors.ShapeError, match=r"has \(3,\)"):
+        adam.load_state_dict(longer.state_dict())
+    with pytest.raises(ValueError, match='lacks "betas"'):
+        adam.load_state_dict(rt.optim.SGD([parameter()]).state_dict())
+    assert descend(adam) == descend(untouched, 2)
+
+
+def test_a_closures_exception_passes_through_lbfgs():
+    p = parameter()
+    lbfgs = rt.optim.LBFGS([p], lr=0.1)
+    calls = iter(range(2))
+
+    def closure():
+        lbfgs.zero_grad()
+        loss = (p**4).sum()
+        loss.backward()
+        return loss + next(calls)
+
+    with pytest.raises(StopIteration):
+        lbfgs.step(closure)
+    assert p.tolist() == [1, -2]
+
+
+@pytest.mark.parametrize(
+    ("make", "error", "text"),
+    [
+        (lambda p: rt.optim.SGD([]), ValueError, "no parameters"),
+        (lambda p: rt.optim.SGD(p), TypeError, "not one tensor"),
+        (lambda p: rt.optim.SGD([p * 2]), ValueError, "not a leaf"),
+        (lambda p: rt.optim.SGD([{"params": p}, {"params": p}]), ValueError, "another group"),
+        (lambda p: rt.optim.SGD([p], lr="fast"), TypeError, "lr cannot be str"),
+        (lambda p: rt.optim.SGD([p], nesterov=True), ValueError, "nesterov"),
+        (lambda p: rt.optim.AdamW([p], betas=(0.9, 1)), ValueError, "AdamW: betas.1"),
+        (lambda p: rt.optim.Adam([p], differentiable=True), ValueError, "differentiable"),
+        (lambda p: rt.optim.LBFGS([p], line_search_fn="weak"), ValueError, "strong_wolfe"),
+        (lambda p: rt.optim.LBFGS([p]).step(), ValueError, "needs a closure"),
+        (lambda p: lr_scheduler.StepLR(rt.optim.SGD([p]), 0), ValueError, "step_size"),
+        (lambda p: lr_scheduler.OneCycleLR(Signum([p]), 1, 9), ValueError, "no momentum"),
+        (lambda p: lr_scheduler.ReduceLROnPlateau(Signum([p]), "low"), ValueError, "mode"),
+        (lambda p: rt.amp.GradScaler(growth_factor=1), ValueError, "growth_factor"),
+        (lambda p: rt.amp.GradScaler().update(), ValueError, "after step"),
+    ],
+)
+def test_bad_arguments(make, error, text):
+    with pytest.raises(error, match=text):
+        make(parameter())

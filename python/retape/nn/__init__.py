@@ -1,2 +1,8 @@
+"""Modules, layers and their initialisation."""
+
 from retape.nn import functional as functional
+from retape.nn import init as init
+from retape.nn import modules as modules
 from retape.nn import utils as utils
+from retape.nn.modules import *  # noqa: F403
+from retape.nn.parameter import Parameter as Parameter

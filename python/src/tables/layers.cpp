@@ -1,0 +1,229 @@
+// What the classes of retape.nn are built on, and retape.nn.init.
+
+#include "retape/nn/detail/forms.h"
+#include "retape/nn/init.h"
+#include "retape/nn/parameter_vector.h"
+#include "table.h"
+
+namespace retape::python {
+namespace {
+
+using MaybeTensors = std::vector<MaybeTensor>;
+
+// ---- State
+
+StateDict state_in(nb::handle dict) {
+  if (!PyDict_Check(dict.ptr())) raise(PyExc_TypeError, "expected a dict");
+  StateDict state;
+  for (const auto [key, value] : nb::borrow<nb::dict>(dict)) {
+    std::string_view name;
+    const Tensor* tensor = unwrap(value);
+    if (!load(key, name) || !tensor) raise(PyExc_TypeError, "a state dict maps names to tensors");
+    state.set(std::string(name), *tensor);
+  }
+  return state;
+}
+
+nb::object list_of(const std::vector<std::string>& keys) {
+  nb::list list;
+  for (const std::string& key : keys) list.append(to_python(key));
+  return list;
+}
+
+void bind_state(const Table& table) {
+  table.function("load_state(target, source, strict)",
+                 [](nb::handle target, nb::handle source, bool strict) -> nb::object {
+                   const auto keys =
+                       detail::load_state(state_in(target), state_in(source), {strict});
+                   return nb::make_tuple(list_of(keys.missing_keys), list_of(keys.unexpected_keys));
+                 });
+  table.function("convert_state(tensors, device, dtype, memory_format)",
+                 [](nb::handle tensors, MaybeDevice device, MaybeDType dtype, MaybeFormat format) {
+                   const StateDict state = state_in(tensors);
+                   detail::convert_state({state.begin(), state.end()},
+                                         {device, dtype, format.value_or(MemoryFormat::preserve)});
+                 });
+  table.function("parameters_to_vector(parameters)", nn::parameters_to_vector);
+  table.function("vector_to_parameters(vec, parameters)", nn::vector_to_parameters);
+}
+
+// ---- Layers
+
+// Python gives None for "same", and no convolution has an empty list of sizes.
+std::optional<Shape> unless_same(const MaybeDims& padding) {
+  return padding.empty() ? std::nullopt : std::optional<Shape>(padding);
+}
+
+void bind_dense(const Table& table) {
+  table.function("reset_dense(weight, bias)",
+                 [](In weight, const MaybeTensor& bias) { detail::reset_dense(weight, bias); });
+  table.function("reset_embedding(weight, padding_idx)", detail::reset_embedding);
+  table.function(
+      "convolution_weight_shape(transposed, in_channels, out_channels, kernel_size, stride, "
+      "padding, dilation, output_padding, groups)",
+      [](bool transposed, int64_t in, int64_t out, const Shape& kernel, const Shape& stride,
+         const MaybeDims& padding, const Shape& dilation, const Shape& extra, int64_t groups) {
+        return detail::convolution_weight_shape(
+            {transposed, in, out, kernel, stride, unless_same(padding), dilation, extra, groups});
+      });
+  table.function(
+      "pad_for_convolution(input, weight, padding, dilation, padding_mode)",
+      [](In x, In weight, const MaybeDims& padding, const Shape& dilation, std::string_view mode) {
+        const int position =
+            position_of("padding_mode", mode, {"zeros", "reflect", "replicate", "circular"});
+        return detail::pad_for_convolution(x, weight, unless_same(padding), dilation,
+                                           static_cast<PadMode>(position));
+      });
+  table.function("output_padding_for(output_size, input, weight, stride, padding, dilation)",
+                 detail::output_padding_for);
+}
+
+detail::AttentionWeights attention_weights(const MaybeTensors& w) {
+  RETAPE_CHECK(w.size() == 7, ValueError, "attention: expected 7 weights, got {}", w.size());
+  return {w[0], w[1], w[2], w[3], w[4], w[5], w[6]};
+}
+
+void bind_attention(const Table& table) {
+  table.function("reset_attention(weights, out_bias)",
+                 [](const MaybeTensors& weights, const MaybeTensor& out_bias) {
+                   detail::reset_attention(attention_weights(weights), out_bias);
+                 });
+  table.function(
+      "attend(query, key, value, weights, num_heads, dropout, add_zero_attn, batch_first, "
+      "training, key_padding_mask, need_weights, attn_mask, average_attn_weights, is_causal)",
+      long_running([](In query, In key, In value, const MaybeTensors& weights, int64_t heads,
+                      double dropout, bool add_zero, bool batch_first, bool training,
+                      const MaybeTensor& padding, bool need_weights, const MaybeTensor& mask,
+                      bool average, bool is_causal) {
+        const auto result = detail::attend(query, key, value, attention_weights(weights),
+                                           {heads, dropout, add_zero, batch_first}, training,
+                                           {padding, need_weights, mask, average, is_causal});
+        return Tensors{result.output, result.weights};
+      }));
+}
+
+detail::CellKind cell_kind(std::string_view mode) {
+  return static_cast<detail::CellKind>(
+      position_of("mode", mode, {"RNN_TANH", "RNN_RELU", "GRU", "LSTM"}));
+}
+
+/// Python lists five tensors for each cell, with None for those that it lacks.
+std::vector<nn::RecurrentWeights> cells_in(const MaybeTensors& w) {
+  RETAPE_CHECK(!w.empty() && w.size() % 5 == 0, ValueError,
+               "expected 5 weights for each cell, got {}", w.size());
+  std::vector<nn::RecurrentWeights> cells;
+  for (size_t i = 0; i < w.size(); i += 5) {
+    cells.push_back({w[i], w[i + 1], w[i + 2], w[i + 3], w[i + 4]});
+  }
+  return cells;
+}
+
+void bind_recurrences(const Table& table) {
+  table.function(
+      "make_recurrent(mode, input_size, hidden_size, bias, num_layers, dropout, bidirectional, "
+      "proj_size, device, dtype) -> tuple[Tensor | None, ...]",
+      [](std::string_view mode, int64_t input, int64_t hidden, bool bias, int64_t layers,
+         double dropout, bool both_ways, int64_t proj_size, MaybeDevice device, MaybeDType dtype) {
+        Tensors flat;
+        for (const auto& w : detail::make_recurrent({cell_kind(mode), input, hidden, bias, layers,
+                                                     false, dropout, both_ways, proj_size},
+                                                    {dtype, device})) {
+          flat.insert(flat.end(), {w.weight_ih, w.weight_hh, w.bias_ih, w.bias_hh, w.weight_hr});
+        }
+        return flat;
+      });
+  table.function("reset_recurrent(weights, hidden_size)",
+                 [](const MaybeTensors& weights, int64_t hidden) {
+                   for (const auto& cell : cells_in(weights)) detail::reset_recurrent(cell, hidden);
+                 });
+  table.function("step_cell(mode, input, h, c, weights)",
+                 [](std::string_view mode, In x, const MaybeTensor& h, const MaybeTensor& c,
+                    const MaybeTensors& weights) {
+                   const auto next =
+                       detail::step_cell(cell_kind(mode), x, {h, c}, cells_in(weights)[0]);
+                   return Tensors{next.h, next.c};
+                 });
+  table.function(
+      "recur(mode, input, h, c, weights, num_layers, batch_first, dropout, bidirectional, "
+      "training)",
+      long_running([](std::string_view mode, In x, const MaybeTensor& h, const MaybeTensor& c,
+                      const MaybeTensors& weights, int64_t layers, bool batch_first, double dropout,
+                      bool both_ways, bool training) {
+        const auto [output, state] = detail::recur(x, {h, c}, cells_in(weights),
+                                                   {.kind = cell_kind(mode),
+                                                    .num_layers = layers,
+                                                    .batch_first = batch_first,
+                                                    .dropout = dropout,
+                                                    .bidirectional = both_ways},
+                                                   training);
+        return Tensors{output, state.h, state.c};
+      }));
+}
+
+// ---- nn.init
+
+nn::Nonlinearity nonlinearity_named(std::string_view name) {
+  for (const char* linear :
+       {"conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d"}) {
+    if (name == linear) return nn::Nonlinearity::linear;
+  }
+  return static_cast<nn::Nonlinearity>(position_of(
+      "nonlinearity", name, {"linear", "sigmoid", "tanh", "relu", "leaky_relu", "selu"}));
+}
+
+template <Tensor (*Fill)(In, const nn::init::GainOptions&)>
+Tensor with_gain(In x, double gain, Generator* generator) {
+  return Fill(x, {gain, generator});
+}
+
+template <Tensor (*Fill)(In, const nn::init::KaimingOptions&)>
+Tensor kaiming(In x, double a, std::string_view mode, std::string_view nonlinearity,
+               Generator* generator) {
+  const auto fan = static_cast<nn::init::FanMode>(position_of("mode", mode, {"fan_in", "fan_out"}));
+  return Fill(x, {a, fan, nonlinearity_named(nonlinearity), generator});
+}
+
+void bind_init(const Table& table) {
+  namespace init = nn::init;
+  table.function("calculate_gain(nonlinearity, param=None) -> float",
+                 [](std::string_view name, MaybeFloat param) {
+                   return Scalar(init::calculate_gain(nonlinearity_named(name), param));
+                 });
+  table.function("constant_(tensor, val)", init::constant_);
+  table.function("zeros_(tensor)", init::zeros_);
+  table.function("ones_(tensor)", init::ones_);
+  table.function("eye_(tensor)", init::eye_);
+  table.function("dirac_(tensor, groups=1)", init::dirac_);
+  table.function(
+      "uniform_(tensor, a=0.0, b=1.0, generator=None)",
+      [](In x, double a, double b, Generator* g) { return init::uniform_(x, a, b, {g}); });
+  table.function(
+      "normal_(tensor, mean=0.0, std=1.0, generator=None)",
+      [](In x, double mean, double std, Generator* g) { return init::normal_(x, mean, std, {g}); });
+  table.function("trunc_normal_(tensor, mean=0.0, std=1.0, a=-2.0, b=2.0, generator=None)",
+                 [](In x, double mean, double std, double a, double b, Generator* g) {
+                   return init::trunc_normal_(x, {mean, std, a, b, g});
+                 });
+  table.function("sparse_(tensor, sparsity, std=0.01, generator=None)",
+                 [](In x, double sparsity, double std, Generator* g) {
+                   return init::sparse_(x, sparsity, {std, g});
+                 });
+  table.function("xavier_uniform_(tensor, gain=1.0, generator=None)",
+                 with_gain<init::xavier_uniform_>);
+  table.function("xavier_normal_(tensor, gain=1.0, generator=None)",
+                 with_gain<init::xavier_normal_>);
+  table.function("orthogonal_(tensor, gain=1, generator=None)", with_gain<init::orthogonal_>);
+  const char* rest = "(tensor, a=0, mode='fan_in', nonlinearity='leaky_relu', generator=None)";
+  table.function(fmt::format("kaiming_uniform_{}", rest), kaiming<init::kaiming_uniform_>);
+  table.function(fmt::format("kaiming_normal_{}", rest), kaiming<init::kaiming_normal_>);
+}
+
+}  // namespace
+
+void bind_layers(const Table& table) {
+  const Table forms = table.submodule("_nn");
+  for (const auto bind : {bind_state, bind_dense, bind_attention, bind_recurrences}) bind(forms);
+  bind_init(table.submodule("_init"));
+}
+
+}  // namespace retape::python

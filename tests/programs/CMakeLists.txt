@@ -31,6 +31,7 @@ add_test(NAME install
                  "-DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}")
 
 if(RETAPE_BUILD_EXAMPLES)
+  add_test(NAME tabular COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/tabular_test" $<TARGET_FILE:tabular>)
   foreach(case IN ITEMS help bad_flags missing_data damaged_data training)
     add_test(NAME fashion_mnist.${case}
              COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/fashion_mnist_test" $<TARGET_FILE:fashion_mnist> ${case})

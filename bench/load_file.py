@@ -17,6 +17,7 @@ from typing import Any
 READERS = {
     "retape": "retape.load",
     "numpy": "safetensors.numpy.load_file",
+    "torch-read": 'safetensors.torch.load_file(backend="pread")',
     "torch-copied": "safetensors.torch.load_file, then clone",
     "torch-mapped": "safetensors.torch.load_file, whose tensors stay mapped to the file",
 }
@@ -34,6 +35,8 @@ def loader(reader: str) -> Callable[[Path], Any]:
         return lambda path: safetensors.numpy.load_file(path)
     import safetensors.torch
 
+    if reader == "torch-read":
+        return lambda path: safetensors.torch.load_file(path, backend="pread")
     if reader == "torch-mapped":
         return lambda path: safetensors.torch.load_file(path)
     return lambda path: {k: v.clone() for k, v in safetensors.torch.load_file(path).items()}

@@ -147,8 +147,10 @@ int main(int argc, char** argv) {
   flags.add("--images FILE", s.images,
             R"(uint8 (images, height, width, channels), alone or as "images" beside "labels")");
   flags.add("--data FOLDER", s.data, "Fashion-MNIST, which serves without --images");
-  flags.add("--count N", s.count, "take only the first images; 0 is all, or some of Fashion-MNIST", 0);
-  flags.add("--size N", s.size, "resize to N by N; 0 keeps the size, or is 96 for Fashion-MNIST", 0);
+  flags.add("--count N", s.count, "take only the first images; 0 is all, or some of Fashion-MNIST",
+            0);
+  flags.add("--size N", s.size, "resize to N by N; 0 keeps the size, or is 96 for Fashion-MNIST",
+            0);
   flags.add("--fine-tune", s.fine_tune, "fit a new head to the labels");
   flags.add("--epochs N", s.epochs, "passes of fine-tuning");
   flags.add("--seed N", s.seed, "for the split, the head and the order");

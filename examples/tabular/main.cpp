@@ -183,7 +183,8 @@ int main(int argc, char** argv) {
   Settings s;
   example::Flags flags("tabular", "Trains an MLP to predict one column of a CSV file.");
   flags.add_argument("FILE", s.file, "the table");
-  flags.add_argument("TARGET", s.target, "the column to predict: its name, or without a header its number");
+  flags.add_argument("TARGET", s.target,
+                     "the column to predict: its name, or without a header its number");
   flags.add("--regress", s.regress, "the target is a quantity rather than a class");
   flags.add("--columns A,B", s.columns, "the columns to predict from, if not all others");
   flags.add("--fill-missing", s.fill_missing, "take a column's mean for a missing value");

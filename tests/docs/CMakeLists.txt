@@ -1,21 +1,26 @@
-# The tensor guide's snippets are compiled and run, and the op reference is made from the registry.
-
-set(guide "${PROJECT_SOURCE_DIR}/docs/tensors.md")
-add_custom_command(
-  OUTPUT tensor_guide.cpp tensor_guide.txt
-  COMMAND awk -v program=tensor_guide.cpp -v output=tensor_guide.txt
-          -f "${CMAKE_CURRENT_SOURCE_DIR}/snippets.awk" "${guide}"
-  DEPENDS snippets.awk "${guide}")
-retape_add_program(tensor_guide "${CMAKE_CURRENT_BINARY_DIR}/tensor_guide.cpp")
-retape_add_program(op_reference op_reference.cpp)
-target_compile_definitions(op_reference PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
-target_compile_options(tensor_guide PRIVATE -O0)
-target_compile_options(op_reference PRIVATE -O0)
+# The guides' snippets are compiled and run, and the op reference is made from the registry.
 
 function(add_output_test name program expected)
   add_test(NAME ${name} COMMAND bash -o pipefail -c [["$0" | diff -u "$1" -]]
                                 $<TARGET_FILE:${program}> "${expected}")
 endfunction()
 
-add_output_test(docs.tensor_guide tensor_guide "${CMAKE_CURRENT_BINARY_DIR}/tensor_guide.txt")
+function(add_guide_test name page)
+  set(guide "${PROJECT_SOURCE_DIR}/docs/${page}")
+  add_custom_command(
+    OUTPUT ${name}.cpp ${name}.txt
+    COMMAND awk -v program=${name}.cpp -v output=${name}.txt
+            -f "${CMAKE_CURRENT_SOURCE_DIR}/snippets.awk" "${guide}"
+    DEPENDS snippets.awk "${guide}")
+  retape_add_program(${name} "${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp")
+  target_compile_options(${name} PRIVATE -O0)
+  add_output_test(docs.${name} ${name} "${CMAKE_CURRENT_BINARY_DIR}/${name}.txt")
+endfunction()
+
+add_guide_test(tensor_guide tensors.md)
+add_guide_test(files_guide files.md)
+
+retape_add_program(op_reference op_reference.cpp)
+target_compile_definitions(op_reference PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
+target_compile_options(op_reference PRIVATE -O0)
 add_output_test(docs.op_reference op_reference "${PROJECT_SOURCE_DIR}/docs/ops.md")

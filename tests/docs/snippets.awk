@@ -2,7 +2,8 @@
 # into what that program must print.
 
 BEGIN {
-  print "#include <retape/retape.h>\n#include <complex>\nnamespace rt = retape;\nint main() {" > program
+  print "#include <retape/retape.h>\n#include <complex>\n#include <fstream>" > program
+  print "namespace rt = retape;\nint main() {" > program
 }
 /^```cpp$/ { block = "cpp"; printf "{\n#line %d \"%s\"\n", NR + 1, FILENAME > program; next }
 /^```text$/ { block = "text"; next }

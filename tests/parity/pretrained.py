@@ -42,7 +42,10 @@ def check_gpt2(program: Path, scratch: Path) -> Iterator[Finding]:
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     prompt = tokenizer.encode(PROMPT)
     yield f"the prompt is {len(prompt)} tokens", ours["tokens"].tolist()[: len(prompt)] == prompt
-    yield f"it goes on {printed[len(PROMPT) : -1]!r}", printed[:-1] == tokenizer.decode(ours["tokens"])
+    yield (
+        f"it goes on {printed[len(PROMPT) : -1]!r}",
+        printed[:-1] == tokenizer.decode(ours["tokens"]),
+    )
     model = transformers.GPT2LMHeadModel.from_pretrained(folder).eval()
     yield compared("logits", ours["logits"], model(ours["tokens"][None]).logits[0])
 

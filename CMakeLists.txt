@@ -38,6 +38,14 @@ retape_add_layer(io LINKS ZLIB::ZLIB LibZip::headers nlohmann_json::nlohmann_jso
 retape_add_layer(nn)
 retape_add_layer(diagnostics)
 
+find_package(Libbacktrace)
+if(Libbacktrace_FOUND)
+  set_property(SOURCE diagnostics/src/call_stack.cpp
+               PROPERTY COMPILE_DEFINITIONS RETAPE_LIBBACKTRACE_HEADER="${Libbacktrace_HEADER}")
+  target_link_libraries(retape PRIVATE "${Libbacktrace_LIBRARY}")
+  target_link_options(retape PRIVATE LINKER:--exclude-libs,libbacktrace.a)
+endif()
+
 # What a backend may include: core and the kernel contract.
 add_library(retape_contract INTERFACE)
 add_library(retape::contract ALIAS retape_contract)

@@ -17,7 +17,11 @@ InterceptorScope::InterceptorScope(Interceptor& interceptor) : interceptor_(inte
 }
 
 InterceptorScope::~InterceptorScope() {
-  detail::thread_state.interceptor = std::exchange(interceptor_.outer_, nullptr);
+  // Scopes that are kept on the heap, as Python's are, may end in any order.
+  Interceptor** link = &detail::thread_state.interceptor;
+  while (*link && *link != &interceptor_) link = &(*link)->outer_;
+  if (*link) *link = interceptor_.outer_;
+  interceptor_.outer_ = nullptr;
   interceptor_.active_ = false;
 }
 

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "families.h"
+#include "retape/ops/interceptor.h"
 
 namespace retape {
 namespace {
@@ -72,12 +73,15 @@ std::recursive_mutex& registry_mutex() {
   return *mutex;
 }
 
+constinit size_t built_in_count = 0;
+
 // Never destroyed, so that static destructors may use it. The caller holds the mutex.
 std::vector<RegisteredOp>& registry() {
   static constinit std::vector<RegisteredOp>* ops = nullptr;
   if (!ops) {
     ops = new std::vector<RegisteredOp>;
     register_builtins();
+    built_in_count = ops->size();
   }
   return *ops;
 }
@@ -95,6 +99,12 @@ void OpFamily::add(std::string_view name, const OpInfo* info) const {
 const OpFamily& OpFamily::add_composites(std::initializer_list<std::string_view> names) const {
   for (const std::string_view name : names) add(name, nullptr);
   return *this;
+}
+
+bool detail::is_built_in(const OpInfo& op) {
+  const std::lock_guard lock(registry_mutex());
+  const RegisteredOp* first = registry().data();
+  return std::ranges::count(first, first + built_in_count, &op, &RegisteredOp::info) > 0;
 }
 
 std::vector<RegisteredOp> registered_ops() {

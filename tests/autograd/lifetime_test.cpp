@@ -35,7 +35,7 @@ struct Watched {
   bool freed = false;
 };
 
-constexpr int depth = 200'000;
+constexpr int depth = 1'000'000;
 
 TEST_CASE("a deep tape runs backward on a small stack") {
   run_on_small_stack([] {
@@ -44,6 +44,19 @@ TEST_CASE("a deep tape runs backward on a small stack") {
     for (int i = 0; i < depth; ++i) y = y + x;
     y.backward();
     CHECK(x.grad().item<int>() == depth + 1);
+  });
+}
+
+TEST_CASE("a deep tape whose hooks hold earlier tensors is dropped on a small stack") {
+  run_on_small_stack([] {
+    Watched watched;
+    Tensor y = watched.make();
+    for (int i = 0; i < depth / 10; ++i) {
+      const Tensor earlier = std::exchange(y, y * y);
+      y.register_hook([earlier](const Tensor&) {});
+    }
+    y = Tensor();
+    CHECK(watched.freed);
   });
 }
 

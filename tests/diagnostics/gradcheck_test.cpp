@@ -1,9 +1,7 @@
 #include <cmath>
 #include <complex>
 
-#include "retape/ops/op.h"
-#include "retape/retape.h"
-#include "support/check.h"
+#include "diagnostics/reports.h"
 #include "support/values.h"
 
 namespace retape {
@@ -14,15 +12,7 @@ using namespace testing;
 using Role = GradcheckElement::Role;
 using Tensors = std::vector<Tensor>;
 
-Tensor random_leaf(const Shape& shape, DType dtype = float64) {
-  return randn(shape, {.dtype = dtype, .requires_grad = true});
-}
-
 Tensor sine(const Tensor& x) { return x.sin(); }
-
-bool mentions(const GradcheckReport& report, std::string_view text) {
-  return to_string(report).find(text) != std::string::npos;
-}
 
 /// The identity, with a backward that scales the gradient by `error`.
 struct Distort {
@@ -76,7 +66,9 @@ TEST_CASE("the report says which derivative is wrong, and by how much") {
   CHECK_FALSE(report);
   CHECK(fmt::format("{}", report) == R"(gradcheck failed: 2 of 25 derivatives disagree; the worst:
   output 1[1, 0] by input 1[1, 0]: analytical 6, numerical 2, tolerance 0.002
-  output 1[0, 1] by input 1[0, 1]: analytical 3, numerical 2, tolerance 0.002)");
+  output 1[0, 1] by input 1[0, 1]: analytical 3, numerical 2, tolerance 0.002
+  culprit: distort, in call 1, on (2, 2)
+    output 0[1, 0] by input 0[1, 0]: analytical 3, numerical 1, tolerance 0.001)");
 }
 
 TEST_CASE("a report counts every failure and lists a few") {
@@ -103,7 +95,7 @@ TEST_CASE("a gradient that is missing or not a number fails") {
   const Tensor x = random_leaf({2});
   const GradcheckReport detached = gradcheck([](const Tensor& t) { return t.detach() * 2; }, x);
   CHECK(detached.failed == 2);
-  CHECK(mentions(detached, "no history"));
+  CHECK_SAYS(detached, "no history");
   CHECK_FALSE(gradcheck([](const Tensor& t) { return call(Distort{tensor(NAN)}, t); }, x));
   const auto leap = [](const Tensor& t) { return where(t > 0, INFINITY, t); };
   CHECK_FALSE(gradcheck(leap, zeros({1}, {.requires_grad = true})));
@@ -122,7 +114,13 @@ TEST_CASE("complex functions are checked in PyTorch's convention") {
   const GradcheckReport report = gradcheck(unconjugated, random_leaf({}, complex64));
   REQUIRE(report.failed == 2);
   CHECK(report.worst[0].input.part != report.worst[0].output.part);
-  CHECK(mentions(report, "output 0.imag by input 0.real: analytical -1, numerical 1"));
+  CHECK_SAYS(report, "output 0.imag by input 0.real: analytical -1, numerical 1");
+
+  const auto rotate = [&](const Tensor& t) { return t * (1.0 + i); };
+  const CustomOp op =
+      custom_op("rotate", rotate, [&](const Context& c) { return rotate(c.grad()); });
+  CHECK_SAYS(gradcheck(op, z), "lacks a conjugate");
+  CHECK_SAYS(gradcheck(op, z, {.fast_mode = true}), "lacks a conjugate");
 }
 
 TEST_CASE("the function sees float64 copies with the inputs' strides") {
@@ -137,11 +135,6 @@ TEST_CASE("the function sees float64 copies with the inputs' strides") {
   CHECK(other == 0);
   CHECK(gradcheck(sine, random_leaf({2}).expand({3, 2})));
   CHECK(gradcheck(sine, random_leaf({2}, bfloat16)));
-}
-
-TEST_CASE("a function that rounds to float32 gets a hint") {
-  const Tensor x = tensor({30.1, 70.3}, {.requires_grad = true});
-  CHECK(mentions(gradcheck([](const Tensor& t) { return t.to(float32); }, x), "too coarse"));
 }
 
 TEST_CASE("a check leaves its inputs, grad mode and the random stream alone") {
@@ -171,7 +164,7 @@ TEST_CASE("a check of nothing does not pass") {
   const auto position = [](const Tensor& t) { return t.argmax(); };
   CHECK_FALSE(gradcheck(position, random_leaf({2})));
   CHECK_FALSE(gradgradcheck(position, random_leaf({2})));
-  CHECK(mentions(gradcheck(sine, random_leaf({0})), "compared nothing"));
+  CHECK_SAYS(gradcheck(sine, random_leaf({0})), "compared nothing");
 }
 
 TEST_CASE("a function that does not fit its inputs throws") {
@@ -193,8 +186,8 @@ TEST_CASE("gradgradcheck finds a backward that the tape cannot follow") {
 
   const auto hiding_grad = [](const Tensor& t) { return call(Square<false>(), t); };
   const GradcheckReport by_grad = gradgradcheck(hiding_grad, x);
-  CHECK(mentions(by_grad, "gradgradcheck failed: 2 of 8"));
-  CHECK(mentions(by_grad, "grad of input 0[1] by grad of output 0[1]: analytical 0,"));
+  CHECK_SAYS(by_grad, "gradgradcheck failed: 2 of 8");
+  CHECK_SAYS(by_grad, "grad of input 0[1] by grad of output 0[1]: analytical 0,");
 }
 
 TEST_CASE("a function may take gradients itself") {

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "ops/samples/samples.h"
-#include "retape/diagnostics/gradcheck.h"
+#include "retape/diagnostics/opcheck.h"
 #include "retape/ops/interceptor.h"
 
 namespace retape::testing {
@@ -117,14 +117,17 @@ TEST_CASE("every op has samples, and they reach its forward and backward") {
   for (const auto& [op, sample] : all_samples()) CHECK_MESSAGE(names.contains(op), op);
 }
 
-TEST_CASE("first and second derivatives match finite differences in float64") {
+TEST_CASE("every differentiable op passes opcheck, in both orders and without excuses") {
   for_each_sample([](const Sample& sample) {
     if (!has_derivatives(sample)) return;
     const auto function = [&](const Tensors& inputs) { return sample(inputs); };
-    const GradcheckReport first = detail::check_first_order(function, leaves(sample), {});
-    CHECK_MESSAGE(static_cast<bool>(first), to_string(first));
-    const GradcheckReport second = detail::check_second_order(function, leaves(sample), {});
-    CHECK_MESSAGE(static_cast<bool>(second), to_string(second));
+    // A given step turns off the longer ones that would forgive a noisy kernel.
+    const OpcheckReport report = opcheck(function, leaves(sample), {.gradcheck = {.eps = 1e-6}});
+    CHECK_MESSAGE(static_cast<bool>(report), to_string(report));
+    for (const OpcheckReport::Check& order : std::span(report.checks).first(2)) {
+      CHECK_MESSAGE(order.outcome == OpcheckReport::Outcome::passed, to_string(report));
+      CHECK_MESSAGE(order.remark.find("it computes in") == std::string::npos, order.remark);
+    }
   });
 }
 

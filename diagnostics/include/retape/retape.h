@@ -3,7 +3,9 @@
 // Everything. <retape/tensor.h> is tensors, ops and autograd alone.
 
 #include "retape/data/data_loader.h"
-#include "retape/diagnostics/gradcheck.h"
+#include "retape/diagnostics/anomaly.h"
+#include "retape/diagnostics/dot.h"
+#include "retape/diagnostics/profiler.h"
 #include "retape/io/csv.h"
 #include "retape/io/dlpack.h"
 #include "retape/io/files.h"
@@ -27,6 +29,9 @@
 #include "retape/nn/sequential.h"
 #include "retape/nn/shaping.h"
 #include "retape/nn/transformer.h"
+#include "retape/nn/unlisted.h"
+#include "retape/ops/custom_op.h"
+#include "retape/ops/registry.h"
 #include "retape/optim/adagrad.h"
 #include "retape/optim/adam.h"
 #include "retape/optim/clip_grad.h"
@@ -36,6 +41,7 @@
 #include "retape/optim/rmsprop.h"
 #include "retape/optim/sgd.h"
 #include "retape/tensor.h"
+#include "retape/testing.h"
 #include "retape/train/checkpoint.h"
 #include "retape/train/metrics_log.h"
 #include "retape/train/progress_bar.h"

@@ -49,10 +49,10 @@ SAMPLES(views) {
 
 SAMPLES(parts) {
   sample("split", {reals({2, 5})}, OF(a.split(2, 1)));
-  sample("split", {reals({4, 2})}, OF(a.split({1, 0, 3})[2]));
+  sample("split", {reals({4, 2})}, OF(a.split({1, 0, 3}).at(2)));
   sample("chunk", {complexes(5)}, OF(a.chunk(3)));
   sample("unbind", {reals({2, 3})}, OF(a.unbind(-1)));
-  sample("unbind", {reals(3)}, OF(a.unbind()[1]));
+  sample("unbind", {reals(3)}, OF(a.unbind().at(1)));
   sample("cat", {reals({2, 1}), reals({2, 3})}, OF(cat({a, b, a}, -1)));
   sample("cat", {reals(0), reals({2, 2}), complexes({2, 1})}, OF(cat({a, b, c}, 1)));
   sample("stack", {reals({2, 3}), reals({2, 3})}, OF(stack({a, b}, 1)));

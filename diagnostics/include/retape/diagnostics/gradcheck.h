@@ -1,67 +1,132 @@
 #pragma once
 
-#include <cstddef>
+#include <optional>
 #include <type_traits>
-#include <utility>
 #include <vector>
 
 #include "retape/autograd/listed.h"
 #include "retape/core/api.h"
-#include "retape/core/function_ref.h"
-#include "retape/core/tensor_list.h"
 #include "retape/diagnostics/gradcheck_report.h"
+#include "retape/io/state_dict.h"
 
 namespace retape {
+namespace nn {
+class Module;
+}
 
-/// A derivative passes if |analytical - numerical| <= atol + rtol * |numerical|.
+/// A derivative passes if |analytical - numerical| <= atol + rtol * |numerical|. What is not given
+/// suits the precision of the check: in float64, eps is 1e-6, atol 1e-5 and rtol 1e-3.
 struct GradcheckOptions {
-  double eps = 1e-6;  ///< the step of the central differences
-  double atol = 1e-5;
-  double rtol = 1e-3;
+  std::optional<double> eps = {};  ///< the step of the central differences
+  std::optional<double> atol = {};
+  std::optional<double> rtol = {};
+  double nondet_tol = 0;   ///< how far two runs may differ, beyond rounding
+  bool fast_mode = false;  ///< one random projection for each input, instead of every derivative
 };
 
 namespace detail {
 
-using CheckedFunction = FunctionRef<std::vector<Tensor>(const std::vector<Tensor>&)>;
+RETAPE_API GradcheckReport check_function(int order, ListFunction function, const Tensors& inputs,
+                                          const GradcheckOptions& options);
 
-RETAPE_API GradcheckReport check_first_order(CheckedFunction function,
-                                             const std::vector<Tensor>& inputs,
-                                             const GradcheckOptions& options);
-RETAPE_API GradcheckReport check_second_order(CheckedFunction function,
-                                              const std::vector<Tensor>& inputs,
-                                              const GradcheckOptions& options);
+/// `state` is the parameters and buffers that `function` reads without being given them.
+RETAPE_API GradcheckReport check_with_state(int order, ListFunction function, const Tensors& inputs,
+                                            const std::vector<NamedTensor>& state,
+                                            const GradcheckOptions& options);
+
+RETAPE_API std::vector<NamedTensor> state_of(const nn::Module& module);
+
+/// on_lists, but a CustomOp, which is callable with any number of tensors, gets them all.
+template <class F>
+auto checked_function(const char* caller, F& function) {
+  if constexpr (requires { function.all(Tensors()); }) {
+    return [&function](const Tensors& inputs) { return function.all(inputs); };
+  } else {
+    return on_lists(caller, function);
+  }
+}
+
+template <class T>
+concept AnyModule = std::is_base_of_v<nn::Module, std::remove_cvref_t<T>>;
+
+template <class T>
+concept NoModule = !AnyModule<T>;
+
+/// One tensor, or several in braces or a vector.
+struct CheckedInputs : Tensors {
+  CheckedInputs() = default;
+  CheckedInputs(const Tensor& only) : Tensors{only} {}
+  CheckedInputs(std::initializer_list<Tensor> several) : Tensors(several) {}
+  CheckedInputs(const Tensors& several) : Tensors(several) {}
+};
+
+template <class F>
+GradcheckReport check_module(int order, const nn::Module& module, F& function,
+                             const Tensors& inputs, const GradcheckOptions& options) {
+  const auto run = [&](const Tensors& given) {
+    if constexpr (std::is_invocable_v<F&>) {
+      RETAPE_CHECK(given.empty(), ValueError, "gradcheck: the function takes no inputs");
+      return listed(function());
+    } else {
+      return on_lists("gradcheck", function)(given);
+    }
+  };
+  return check_with_state(order, run, inputs, state_of(module), options);
+}
 
 }  // namespace detail
 
-/// Compares backward with finite differences, for every element of every floating-point or complex
-/// output by every element of every input that requires grad. Throws ValueError if none does.
+/// Compares backward with finite differences, for every floating-point or complex output by every
+/// input that requires grad. Throws ValueError if none does.
 ///
 ///     CHECK(rt::gradcheck([](const Tensor& a, const Tensor& b) { return a * b.sin(); }, {x, y}));
 ///
 /// `function` takes its tensors one by one or as a `const std::vector<Tensor>&`, and returns one
-/// or several. It is given copies in float64 or complex128 that keep the inputs' strides.
-template <class F>
-GradcheckReport gradcheck(F&& function, const std::vector<Tensor>& inputs,
+/// or several. It is given copies, in float64 if it takes that, with the inputs' strides.
+template <detail::NoModule F>
+GradcheckReport gradcheck(F&& function, const detail::CheckedInputs& inputs,
                           const GradcheckOptions& options = {}) {
-  return detail::check_first_order(detail::on_lists("gradcheck", function), inputs, options);
+  return detail::check_function(1, detail::checked_function("gradcheck", function), inputs,
+                                options);
 }
 
+/// Also by the parameters of `module`, which `function` uses. The module is left as it was.
 template <class F>
-GradcheckReport gradcheck(F&& function, const Tensor& input, const GradcheckOptions& options = {}) {
-  return detail::check_first_order(detail::on_lists("gradcheck", function), {input}, options);
+  requires(!std::is_convertible_v<F, detail::CheckedInputs>)
+GradcheckReport gradcheck(const nn::Module& module, F&& function,
+                          const detail::CheckedInputs& inputs = {},
+                          const GradcheckOptions& options = {}) {
+  return detail::check_module(1, module, function, inputs, options);
+}
+
+/// Of `module.forward(input)`.
+template <detail::AnyModule M>
+GradcheckReport gradcheck(M& module, const Tensor& input, const GradcheckOptions& options = {}) {
+  auto forward = [&](const Tensor& x) { return module.forward(x); };
+  return detail::check_module(1, module, forward, {input}, options);
 }
 
 /// gradcheck of the function's backward, by its inputs and by the gradients that it is fed.
-template <class F>
-GradcheckReport gradgradcheck(F&& function, const std::vector<Tensor>& inputs,
+template <detail::NoModule F>
+GradcheckReport gradgradcheck(F&& function, const detail::CheckedInputs& inputs,
                               const GradcheckOptions& options = {}) {
-  return detail::check_second_order(detail::on_lists("gradcheck", function), inputs, options);
+  return detail::check_function(2, detail::checked_function("gradgradcheck", function), inputs,
+                                options);
 }
 
 template <class F>
-GradcheckReport gradgradcheck(F&& function, const Tensor& input,
+  requires(!std::is_convertible_v<F, detail::CheckedInputs>)
+GradcheckReport gradgradcheck(const nn::Module& module, F&& function,
+                              const detail::CheckedInputs& inputs = {},
                               const GradcheckOptions& options = {}) {
-  return detail::check_second_order(detail::on_lists("gradcheck", function), {input}, options);
+  return detail::check_module(2, module, function, inputs, options);
+}
+
+template <detail::AnyModule M>
+GradcheckReport gradgradcheck(M& module, const Tensor& input,
+                              const GradcheckOptions& options = {}) {
+  auto forward = [&](const Tensor& x) { return module.forward(x); };
+  return detail::check_module(2, module, forward, {input}, options);
 }
 
 }  // namespace retape

@@ -50,4 +50,9 @@ class RETAPE_API InterceptorScope {
   Interceptor& interceptor_;
 };
 
+namespace detail {
+/// Whether it is in the registry as one of retape's own ops.
+RETAPE_API bool is_built_in(const OpInfo& op);
+}  // namespace detail
+
 }  // namespace retape

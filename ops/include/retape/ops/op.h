@@ -156,6 +156,7 @@ TensorList call_all(const Op& op, Inputs inputs) {
 
 /// Likewise, and returns the first result.
 template <class Op, class... Rest>
+  requires requires { Op::name; }
 Tensor call(const Op& op, const Tensor& first, const Rest&... rest) {
   const Tensor* const inputs[] = {&first, &rest...};
   return std::move(call_all(op, Inputs(inputs))[0]);

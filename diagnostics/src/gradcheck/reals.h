@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "retape/diagnostics/gradcheck_report.h"
@@ -11,6 +12,8 @@
 
 namespace retape::detail {
 
+using Reals = std::vector<double>;
+
 inline bool has_derivatives(const Tensor& tensor) {
   return tensor.defined() && is_inexact(tensor.dtype());
 }
@@ -18,12 +21,25 @@ inline bool has_derivatives(const Tensor& tensor) {
 /// Zero for a tensor without derivatives.
 int64_t real_count(const Tensor& tensor);
 
-std::vector<double> to_reals(const Tensor& tensor);
+Reals to_reals(const Tensor& tensor);
+Reals to_reals(const Tensors& tensors);
 
 /// A new contiguous tensor with the shape, dtype and device of `like`.
-Tensor from_reals(const std::vector<double>& reals, const Tensor& like);
+Tensor from_reals(std::span<const double> reals, const Tensor& like);
 
 /// Which element, and which part of it, a position in the list is.
 GradcheckElement locate_real(const Tensor& tensor, int64_t position);
+
+/// Of either sign and between 0.5 and 1.5 in size, so that no element is weighted away.
+Reals random_weights(int64_t count, Generator& generator);
+
+double dot(std::span<const double> a, std::span<const double> b);
+
+/// Of the finite ones.
+double largest_magnitude(const Reals& reals);
+
+/// Where two lists are furthest apart, if that is by more than `atol + rtol * |b|`, or else -1.
+/// NaN equals NaN.
+int64_t worst_difference(const Reals& a, const Reals& b, double atol, double rtol = 0);
 
 }  // namespace retape::detail

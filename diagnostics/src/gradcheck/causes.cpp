@@ -1,0 +1,117 @@
+#include "gradcheck/causes.h"
+
+#include <algorithm>
+
+namespace retape::detail {
+namespace {
+
+constexpr int64_t sample_size = 12;
+
+/// One input's gradient for random weights: whole by backward, and in a few places by differences.
+class Sample {
+ public:
+  Sample(const Probe& probe, const Entry& entry) : probe_(probe), input_(entry.input) {
+    Generator generator(3);
+    weights_ = probe.output_weights(generator);
+    analytical_ = probe.gradients(weights_)[input_];
+    const int64_t count = std::ssize(analytical_);
+    places_ = {entry.real};
+    const Tensor others = randperm(count, {.generator = &generator, .device = "cpu"});
+    for (const int64_t x : others.slice(0, 0, sample_size).to_vector<int64_t>()) {
+      places_.push_back(x);
+    }
+    for (const int64_t x : places_) {
+      numerical_.push_back(dot(Column(probe, input_, x).slopes(), weights_));
+    }
+  }
+
+  bool is_missing() const {
+    return std::ranges::count(analytical_, 0.0) == std::ssize(analytical_);
+  }
+
+  /// NaN unless one factor explains every place.
+  double factor() const {
+    const double ratio = analytical_[places_[0]] / numerical_[0];
+    return explains([&](int64_t x) { return analytical_[x] / ratio; }) ? ratio : NAN;
+  }
+
+  /// Whether the gradient of a matrix has its elements in the order of the transpose.
+  bool is_transposed() const {
+    const Tensor& input = probe_.subject.point[input_];
+    if (input.dim() < 2 || input.is_complex()) return false;
+    const int64_t rows = input.size(-2);
+    const int64_t columns = input.size(-1);
+    return explains([&](int64_t x) {
+      const int64_t within = x % (rows * columns);
+      return analytical_[x - within + within % columns * rows + within / columns];
+    });
+  }
+
+  /// Whether backward multiplies by the Jacobian, and not by its transpose.
+  bool runs_forwards() const {
+    if (weights_.size() != analytical_.size()) return false;
+    const Reals product = probe_.slopes_along(input_, weights_, probe_.precision.step);
+    return worst_difference(analytical_, product, probe_.precision.atol, probe_.precision.rtol) < 0;
+  }
+
+ private:
+  bool explains(FunctionRef<double(int64_t)> corrected) const {
+    for (size_t n = 0; n < places_.size(); ++n) {
+      const double gap = std::abs(corrected(places_[n]) - numerical_[n]);
+      if (!(gap <= probe_.precision.tolerance(numerical_[n]))) return false;
+    }
+    return true;
+  }
+
+  const Probe& probe_;
+  size_t input_;
+  Reals weights_;
+  Reals analytical_;
+  std::vector<int64_t> places_;
+  Reals numerical_;
+};
+
+std::string cause_of(const Probe& probe, const Entry& entry) {
+  GradcheckElement whole = probe.subject.input_element(entry.input, entry.real);
+  whole.index = {};
+  whole.part = GradcheckElement::Part::whole;
+  const std::string gradient = fmt::format("the gradient of {}", whole);
+
+  if (std::isnan(probe.values()[entry.output])) return "the output itself is NaN at this point";
+  if (!std::isfinite(entry.numerical)) return "the point is at the edge of the function's domain";
+  if (!std::isfinite(entry.analytical)) {
+    return gradient +
+           " is not finite: look for 0 / 0 or 0 * inf, also in a branch that where() drops";
+  }
+  const Sample sample(probe, entry);
+  if (sample.is_missing()) return gradient + " is missing: backward gives none, or only zeros";
+  const double factor = sample.factor();
+  if (std::abs(factor + 1) <= probe.precision.rtol) return gradient + " has the wrong sign";
+  if (std::isfinite(factor) && std::abs(factor - 1) > probe.precision.rtol) {
+    return fmt::format("{} is off by a constant factor: it is {:.4g} times what it should be",
+                       gradient, factor);
+  }
+  if (sample.is_transposed()) return gradient + " is transposed";
+  if (!sample.runs_forwards()) return "";
+  return probe.subject.point[entry.input].is_complex()
+             ? gradient + " lacks a conjugate: multiply by conj() of the derivative"
+             : gradient +
+                   " comes from the transposed Jacobian: look for a missing t(), or an "
+                   "index map that is not inverted";
+}
+
+}  // namespace
+
+std::vector<std::string> likely_causes(const Probe& probe, const Entry& entry) {
+  std::vector<std::string> causes;
+  if (std::string cause = cause_of(probe, entry); !cause.empty())
+    causes.push_back(std::move(cause));
+  const int64_t k = probe.subject.output_element(probe.outputs(), entry.output).tensor;
+  if (!probe.outputs()[k].requires_grad()) {
+    causes.emplace_back(
+        "the differentiated tensor has no history: look for detach() or NoGrad on the way to it");
+  }
+  return causes;
+}
+
+}  // namespace retape::detail

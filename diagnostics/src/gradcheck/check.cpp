@@ -1,0 +1,179 @@
+#include "gradcheck/check.h"
+
+#include <algorithm>
+
+#include "gradcheck/culprits.h"
+#include "gradcheck/outcome.h"
+#include "gradcheck/rules.h"
+
+namespace retape::detail {
+namespace {
+
+void check_arguments(std::string_view op, const Tensors& inputs, const GradcheckOptions& options) {
+  RETAPE_CHECK(std::ranges::any_of(inputs, wants_grad), ValueError,
+               "{}: no input requires grad, so there is nothing to check; make the inputs with "
+               "{{.requires_grad = true}}",
+               op);
+  const double eps = options.eps.value_or(1);
+  RETAPE_CHECK(eps > 0 && std::isfinite(eps), ValueError,
+               "{}: eps must be positive and finite, got {}", op, eps);
+  const std::pair<const char*, double> tolerances[] = {{"atol", options.atol.value_or(0)},
+                                                       {"rtol", options.rtol.value_or(0)},
+                                                       {"nondet_tol", options.nondet_tol}};
+  for (const auto& [name, value] : tolerances) {
+    RETAPE_CHECK(value >= 0, ValueError, "{}: {} must be at least 0, got {}", op, name, value);
+  }
+}
+
+/// A check with its inputs in one precision.
+class Check {
+ public:
+  Check(int order, const Subject& subject, const GradcheckOptions& options)
+      : subject_(subject),
+        options_(options),
+        recording_(subject),
+        report_{.order = order, .fast_mode = options.fast_mode, .precision = recording_.precision} {
+  }
+
+  GradcheckReport run(bool has_all_leaves) {
+    add_notes();
+    if (has_all_leaves) report_other_leaves();
+    report_.culprits = ops_with_layout_faults(recording_, options_);
+    if (!report_.culprits.empty()) {
+      report_.faults.emplace_back("a backward mishandles the gradient that it is given");
+      return report_;
+    }
+    const Probe probe = probe_for(report_.order, subject_, {recording_.precision, options_});
+    if (const std::string fault = check_repeatable(probe); !fault.empty()) {
+      report_.deterministic = false;
+      report_.faults.push_back("the function is not deterministic: " + fault);
+      report_.hints.emplace_back(
+          "seed its generator inside it, or pass nondet_tol if only the order of its sums varies");
+      search_culprits();
+      return report_;
+    }
+    for (const auto rule : {check_gradient_layouts, check_linear}) {
+      if (std::string fault = rule(probe); !fault.empty()) report_.faults.push_back(fault);
+    }
+    conclude(Outcome(probe, options_.fast_mode));
+    return report_;
+  }
+
+ private:
+  void add_notes() {
+    if (recording_.drew_random_numbers) {
+      report_.notes.emplace_back(
+          "the function is not deterministic, since it draws random numbers; each call was given "
+          "the same ones");
+    }
+    if (recording_.precision != float64) {
+      const Precision precision(recording_.precision, options_);
+      report_.notes.push_back(
+          fmt::format("it computes in {}, so eps is {:.2g}, atol {} and rtol {}",
+                      brief(precision.dtype), precision.step, precision.atol, precision.rtol));
+    }
+  }
+
+  void report_other_leaves() {
+    for (const Tensor& leaf : recording_.other_leaves) {
+      report_.faults.push_back(
+          fmt::format("a parameter of shape {} is on the tape but not in the module's members, so "
+                      "it would never be trained",
+                      brief(leaf.shape())));
+    }
+  }
+
+  std::vector<std::string> search_culprits() {
+    CulpritSearch search(report_.order, recording_, options_);
+    report_.culprits = std::move(search.culprits);
+    return search.at_kinks;
+  }
+
+  void conclude(const Outcome& outcome) {
+    report_.compared = outcome.compared;
+    report_.kinks = outcome.kinks;
+    if (outcome.unresolved > 0) {
+      report_.notes.push_back(fmt::format(
+          "{} derivatives were not compared, since their output is infinite or so large that "
+          "rounding hides them",
+          outcome.unresolved));
+    }
+    const bool all_well = outcome.is_right() && report_.faults.empty();
+    if (all_well && outcome.kinks == 0) return;
+
+    const std::vector<std::string> at_kinks = search_culprits();
+    // Two kinks can cancel in the function but not in its backward, as in relu(x) - relu(-x).
+    const bool excused = outcome.fails_only_here && report_.culprits.empty() && !at_kinks.empty();
+    if (excused) report_.kinks += outcome.failed;
+    if (report_.kinks > 0) note_kinks(at_kinks);
+    if (!outcome.is_right() && !excused) {
+      report_failures(outcome);
+    } else if (report_.faults.empty()) {
+      report_.culprits.clear();
+    }
+  }
+
+  void note_kinks(const std::vector<std::string>& ops) {
+    std::string names;
+    for (const std::string& op : ops) names += (names.empty() ? " of " : " and ") + op;
+    report_.notes.push_back(fmt::format(
+        "the point is at a kink{}, where {} derivatives do not exist; they were checked close by",
+        names, report_.kinks));
+  }
+
+  void report_failures(const Outcome& outcome) {
+    report_.failed = outcome.failed;
+    report_.worst = outcome.worst;
+    if (report_.culprits.empty()) {
+      report_.hints = outcome.hints;
+      if (!recording_.calls.empty()) {
+        report_.hints.emplace_back(
+            "each op on the tape is right by itself, so look for a value that leaves the tape, "
+            "through detach(), NoGrad, item() or a pointer, and for hooks");
+      }
+    }
+    if (outcome.fails_only_here) {
+      report_.hints.emplace_back(
+          "the gradient is right close by, so the fault is in a special case");
+    }
+  }
+
+  const Subject& subject_;
+  const GradcheckOptions& options_;
+  Recording recording_;
+  GradcheckReport report_;
+};
+
+}  // namespace
+
+GradcheckReport check(int order, const Subject& subject, const GradcheckOptions& options,
+                      bool has_all_leaves) {
+  check_arguments(order == 1 ? "gradcheck" : "gradgradcheck", subject.point, options);
+  const InferenceMode recording(false);
+  DType given = float64;
+  for (const Tensor& input : subject.point) {
+    if (has_derivatives(input)) given = coarser(given, input.dtype());
+  }
+
+  // The finest precision that the function takes, down to that of its inputs.
+  std::string refusal;
+  for (DType dtype = float64;; dtype = dtype == float64 ? float32 : given) {
+    Subject widened = subject;
+    widened.point = widened_to(dtype, subject.point);
+    try {
+      GradcheckReport report = Check(order, widened, options).run(has_all_leaves);
+      if (!refusal.empty()) report.notes.push_back(refusal);
+      return report;
+    } catch (const std::exception& error) {
+      if (dtype == given) throw;
+      refusal = fmt::format("in {} it throws \"{}\"", brief(dtype), error.what());
+    }
+  }
+}
+
+GradcheckReport check_function(int order, ListFunction function, const Tensors& inputs,
+                               const GradcheckOptions& options) {
+  return check(order, {function, inputs}, options);
+}
+
+}  // namespace retape::detail

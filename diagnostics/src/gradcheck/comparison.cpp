@@ -1,0 +1,79 @@
+#include "gradcheck/comparison.h"
+
+#include <algorithm>
+#include <functional>
+#include <limits>
+
+namespace retape::detail {
+namespace {
+
+constexpr size_t most_reported = 8;
+constexpr double most_derivatives = 0x1p28;  // 2 GiB
+
+/// How many tolerances apart the two values are. NaN counts as furthest.
+double severity(const Entry& entry) {
+  const double gap = std::abs(entry.analytical - entry.numerical);
+  if (!std::isfinite(gap)) return std::numeric_limits<double>::infinity();
+  return entry.tolerance > 0 ? gap / entry.tolerance : gap;
+}
+
+void keep_if_among_worst(std::vector<Entry>& worst, const Entry& entry) {
+  worst.insert(std::ranges::upper_bound(worst, severity(entry), std::greater(), severity), entry);
+  if (worst.size() > most_reported) worst.pop_back();
+}
+
+}  // namespace
+
+Verdict Findings::add(const Probe& probe, Column& column, size_t input, int64_t real,
+                      int64_t output, double analytical) {
+  const Verdict verdict = column.judge(output, analytical);
+  ++(verdict == Verdict::unresolved ? unresolved : compared);
+  if (verdict == Verdict::wrong || verdict == Verdict::kink) {
+    const double numerical = column.slopes()[output];
+    ++(verdict == Verdict::wrong ? failed : kinks);
+    keep_if_among_worst(
+        verdict == Verdict::wrong ? worst : at_kinks,
+        {input, real, output, analytical, numerical, probe.precision.tolerance(numerical)});
+  }
+  return verdict;
+}
+
+Findings compare_fully(const Probe& probe) {
+  double input_count = 0;
+  for (const size_t i : probe.inputs()) input_count += static_cast<double>(probe.input(i).size());
+  RETAPE_CHECK(input_count * static_cast<double>(probe.value_count()) <= most_derivatives,
+               ValueError,
+               "gradcheck: {} outputs by {} inputs are too many derivatives to compare one by one; "
+               "pass {{.fast_mode = true}}",
+               probe.value_count(), input_count);
+
+  std::vector<std::vector<Reals>> rows;
+  Reals weights(probe.value_count());
+  for (int64_t y = 0; y < probe.value_count(); ++y) {
+    weights[y] = 1;
+    rows.push_back(probe.gradients(weights));
+    weights[y] = 0;
+  }
+
+  Findings findings;
+  for (const size_t i : probe.inputs()) {
+    for (int64_t x = 0; x < std::ssize(probe.input(i)); ++x) {
+      Column column(probe, i, x);
+      column.slopes();  // even without outputs, which a step might bring about
+      for (int64_t y = 0; y < probe.value_count(); ++y) {
+        findings.add(probe, column, i, x, y, rows[y][i][x]);
+      }
+    }
+  }
+  return findings;
+}
+
+GradcheckMismatch described(const Probe& probe, const Entry& entry) {
+  return {.output = probe.subject.output_element(probe.outputs(), entry.output),
+          .input = probe.subject.input_element(entry.input, entry.real),
+          .analytical = entry.analytical,
+          .numerical = entry.numerical,
+          .tolerance = entry.tolerance};
+}
+
+}  // namespace retape::detail

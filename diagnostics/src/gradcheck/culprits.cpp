@@ -1,0 +1,98 @@
+#include "gradcheck/culprits.h"
+
+#include <algorithm>
+
+#include "gradcheck/outcome.h"
+#include "gradcheck/rules.h"
+
+namespace retape::detail {
+namespace {
+
+bool is_among(const RecordedCall& call, const std::vector<GradcheckCulprit>& culprits) {
+  return std::ranges::count(culprits, call.op->name, &GradcheckCulprit::op) > 0;
+}
+
+/// An op that cannot run away from its own tensors, as one that reads a storage offset may not, is
+/// passed over.
+void unless_it_throws(FunctionRef<void()> check) {
+  try {
+    check();
+  } catch (const OutOfMemory&) {
+    throw;
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+  }
+}
+
+/// Whether a tiny change in its input, in one direction or the other, changes the op's choice.
+bool is_tied(const RecordedCall& choice) {
+  const Tensor x = choice.alone.point[0].detach();
+  Generator generator;
+  const Tensor change = from_reals(random_weights(real_count(x), generator), x) *
+                        Precision(to_real(choice.precision), {}).step;
+  return !choice.alone.call({x + change}).back().equal(choice.alone.call({x - change}).back());
+}
+
+}  // namespace
+
+Probe probe_for(int order, const Subject& subject, const Precision& precision) {
+  return {order == 1 ? subject : backward_of(subject), precision};
+}
+
+std::vector<GradcheckCulprit> ops_with_layout_faults(const Recording& recording,
+                                                     const GradcheckOptions& options) {
+  std::vector<GradcheckCulprit> culprits;
+  for (const RecordedCall& call : recording.calls) {
+    if (call.built_in || is_among(call, culprits)) continue;
+    unless_it_throws([&] {
+      GradcheckCulprit culprit = call.as_culprit();
+      culprit.finding = check_gradient_layouts(Probe(call.alone, {call.precision, options}));
+      if (!culprit.finding.empty()) culprits.push_back(std::move(culprit));
+    });
+  }
+  return culprits;
+}
+
+CulpritSearch::CulpritSearch(int order, const Recording& recording,
+                             const GradcheckOptions& options) {
+  // The steps and tolerances that suit a whole model say nothing about one op of it.
+  const GradcheckOptions usual{.nondet_tol = options.nondet_tol};
+  const auto examine = [&](const RecordedCall& call, int in_order) {
+    const Probe probe = probe_for(in_order, call.alone, {call.precision, usual});
+    GradcheckCulprit culprit = call.as_culprit();
+    if (const std::string fault = check_repeatable(probe); !fault.empty()) {
+      culprit.finding = "it is not deterministic: " + fault;
+    } else if (const Outcome outcome(probe, true); !outcome.is_right()) {
+      culprit.finding = to_string(outcome.worst.front());
+      culprit.hints = outcome.hints;
+    } else if (outcome.kinks > 0 && std::ranges::count(at_kinks, culprit.op) == 0) {
+      at_kinks.push_back(culprit.op);
+    }
+    if (std::string fault = check_linear(probe); !fault.empty()) {
+      if (culprit.finding.empty()) {
+        culprit.finding = std::move(fault);
+      } else {
+        culprit.hints.push_back(std::move(fault));
+      }
+    }
+    if (!culprit.finding.empty()) culprits.push_back(std::move(culprit));
+  };
+
+  for (const RecordedCall& choice : recording.choices) {
+    if (std::ranges::count(at_kinks, choice.op->name) > 0) continue;
+    unless_it_throws([&] {
+      if (is_tied(choice)) at_kinks.emplace_back(choice.op->name);
+    });
+  }
+
+  // A wrong first derivative of one op shows in the second derivatives of a whole model.
+  for (const bool built_in : {false, true}) {
+    for (int in_order = 1; in_order <= order && culprits.empty(); ++in_order) {
+      for (const RecordedCall& call : recording.calls) {
+        if (call.built_in != built_in || is_among(call, culprits)) continue;
+        unless_it_throws([&] { examine(call, in_order); });
+      }
+    }
+  }
+}
+
+}  // namespace retape::detail

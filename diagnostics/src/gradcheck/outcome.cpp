@@ -1,0 +1,78 @@
+#include "gradcheck/outcome.h"
+
+#include <algorithm>
+#include <memory>
+
+#include "gradcheck/causes.h"
+
+namespace retape::detail {
+namespace {
+
+constexpr int most_nudges = 4;
+
+/// Null if the nudge has left the function's domain.
+std::unique_ptr<Probe> probe_beside(const Probe& probe, Generator& generator) {
+  Subject subject = probe.subject;
+  subject.point = stand_ins(subject.point);
+  for (const size_t i : probe.inputs()) {
+    Reals reals = probe.input(i);
+    const Reals shifts = random_weights(std::ssize(reals), generator);
+    for (size_t x = 0; x < reals.size(); ++x) {
+      if (!std::isfinite(reals[x])) continue;
+      reals[x] += probe.precision.nudge * shifts[x] * std::max(1.0, std::abs(reals[x]) / 16);
+    }
+    subject.point[i].detach().copy_(from_reals(reals, subject.point[i]));
+  }
+  try {
+    auto beside = std::make_unique<Probe>(std::move(subject), probe.precision);
+    if (std::ranges::any_of(beside->values(), [](double y) { return std::isnan(y); })) return {};
+    return beside;
+  } catch (const std::exception&) {
+    return {};
+  }
+}
+
+}  // namespace
+
+Outcome::Outcome(const Probe& probe, bool fast_mode) {
+  const Findings here = compare(probe, fast_mode);
+  compared = here.compared;
+  kinks = here.kinks;
+  unresolved = here.unresolved;
+  if (here.is_clean()) return;
+  if (here.failed > 0) take_failures(probe, here.failed, here.worst);
+
+  Generator generator(4);
+  bool checked_beside = false;
+  for (int nudge = 1; nudge <= most_nudges; ++nudge) {
+    const std::unique_ptr<Probe> beside = probe_beside(probe, generator);
+    if (!beside) continue;
+    const Findings there = compare(*beside, fast_mode || here.failed > 0);
+    if (there.is_clean()) {
+      checked_beside = true;
+      fails_only_here = here.failed > 0 && std::isfinite(here.worst[0].analytical) &&
+                        std::isfinite(here.worst[0].numerical);
+      break;
+    }
+    // One nudge may land on another kink, but a function with kinks everywhere is only noise.
+    if (there.failed == 0 && nudge < most_nudges) continue;
+    if (here.failed == 0) {
+      compared = there.compared;
+      kinks = 0;
+      take_failures(*beside, there.failed + there.kinks,
+                    there.failed > 0 ? there.worst : there.at_kinks);
+      hints.push_back(fmt::format("the point is at a kink, so these values are from about {} away",
+                                  probe.precision.nudge));
+    }
+    return;
+  }
+  if (!checked_beside) compared -= kinks;
+}
+
+void Outcome::take_failures(const Probe& probe, int64_t count, const std::vector<Entry>& entries) {
+  failed = count;
+  for (const Entry& entry : entries) worst.push_back(described(probe, entry));
+  hints = likely_causes(probe, entries.front());
+}
+
+}  // namespace retape::detail

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <utility>
+#include <vector>
+
+#include "gradcheck/precision.h"
+#include "gradcheck/subject.h"
+
+namespace retape::detail {
+
+/// A subject, run once at its point, from which come derivatives of both kinds. All the outputs
+/// count as one list of reals.
+class Probe {
+ public:
+  Probe(Subject checked, Precision steps);
+
+  /// The positions of the inputs that require grad and have elements.
+  const std::vector<size_t>& inputs() const { return inputs_; }
+  const Reals& input(size_t i) const { return input_reals_[i]; }
+  const Tensors& outputs() const { return outputs_; }
+  const Reals& values() const { return values_; }
+  int64_t value_count() const { return std::ssize(values_); }
+
+  /// For each input, by backward, given a gradient for each output. Undefined ones count as zeros.
+  std::vector<Reals> gradients(const Tensors& seeds) const;
+  std::vector<Reals> gradients(const Reals& weights) const { return gradients(seeds_of(weights)); }
+  Tensors seeds_of(const Reals& weights) const;
+
+  /// Random, but zero for an infinite output, which has no derivative.
+  Reals output_weights(Generator& generator) const;
+
+  /// The outputs with other values in input `i`.
+  Reals values_with(size_t i, const Reals& reals) const;
+
+  /// The outputs' central differences along a direction in input `i`.
+  Reals slopes_along(size_t i, const Reals& direction, double step) const;
+
+  const Subject subject;
+  const Precision precision;
+
+ private:
+  std::vector<size_t> inputs_;
+  std::vector<Reals> input_reals_;
+  Tensors arguments_;
+  Tensors outputs_;
+  Reals values_;
+};
+
+/// Equal infinities do not differ.
+inline double difference(double a, double b) { return a == b ? 0 : a - b; }
+
+}  // namespace retape::detail

@@ -1,0 +1,128 @@
+#include "gradcheck/recording.h"
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <set>
+
+#include "gradcheck/precision.h"
+#include "retape/autograd/history.h"
+#include "retape/autograd/tape.h"
+#include "retape/ops/interceptor.h"
+#include "retape/ops/registry.h"
+
+namespace retape::detail {
+namespace {
+
+using autograd::Node;
+
+std::shared_ptr<void> copy_of_attributes(const OpCall& call) {
+  std::unique_ptr<std::max_align_t[]> block(
+      new std::max_align_t[call.op.size / sizeof(std::max_align_t) + 1]);
+  call.op.copy(call.attributes, block.get());
+  return {block.release(), [destroy = call.op.destroy](std::max_align_t* attributes) {
+            destroy(attributes);
+            delete[] attributes;
+          }};
+}
+
+Callback<Tensors(const Tensors&)> function_of(const OpCall& call) {
+  return [op = &call.op, attributes = copy_of_attributes(call),
+          in_place = call.in_place](Tensors inputs) {
+    // A leaf cannot be written to.
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const bool may_change = in_place ? i == 0 : op->forward_in_context != nullptr;
+      if (may_change && wants_grad(inputs[i])) inputs[i] = inputs[i].clone();
+    }
+    InputList list;
+    list.add_all(inputs);
+    return listed(OpCall{*op, attributes.get(), list, in_place}.run(list));
+  };
+}
+
+template <class List>
+DType coarsest_with_gradient(const List& tensors, DType so_far) {
+  for (const Tensor& tensor : tensors) {
+    if (wants_grad(tensor)) so_far = coarser(so_far, tensor.dtype());
+  }
+  return so_far;
+}
+
+class Recorder final : public Interceptor {
+ public:
+  TensorList forward(const OpCall& call) override {
+    const int64_t number = ++counts_[&call.op];
+    Tensors inputs;
+    for (const Tensor& input : call.inputs) inputs.push_back(input);
+    const bool records = is_grad_enabled() && std::ranges::any_of(inputs, wants_grad);
+    const bool may_choose = inputs.size() == 1 && has_derivatives(inputs[0]) && !call.in_place;
+    if (!records && !may_choose) return call.run(call.inputs);
+
+    Subject alone{function_of(call), stand_ins(inputs)};
+    TensorList results = call.run(call.inputs);
+    const auto* recorded = std::ranges::find_if(results, wants_grad);
+    if (recorded == results.end()) {
+      if (may_choose && !results.empty() && results.back().dtype() == int64) {
+        choices.push_back({&call.op, number, true, inputs[0].dtype(), std::move(alone), {}});
+      }
+      return results;
+    }
+    const DType precision =
+        coarsest_with_gradient(results, coarsest_with_gradient(inputs, float64));
+    // After a write through a view, the view's node is not the op's.
+    Ref<Node> node = recorded->impl().history.root && !call.op.returns_views
+                         ? Ref<Node>()
+                         : edge_of(*recorded).node;
+    calls.push_back({&call.op, number, false, precision, std::move(alone), std::move(node)});
+    return results;
+  }
+
+  std::vector<RecordedCall> calls;
+  std::vector<RecordedCall> choices;
+
+ private:
+  std::map<const OpInfo*, int64_t> counts_;
+};
+
+}  // namespace
+
+GradcheckCulprit RecordedCall::as_culprit() const {
+  GradcheckCulprit culprit{.op = op->name, .call = number};
+  for (const Tensor& input : alone.point) {
+    if (input.defined()) culprit.input_shapes.push_back(input.shape());
+  }
+  return culprit;
+}
+
+Recording::Recording(const Subject& subject) {
+  const Tensors arguments = stand_ins(subject.point);
+  Recorder recorder;
+  Tensors outputs;
+  {
+    const InterceptorScope scope(recorder);
+    outputs = subject.call(arguments, &drew_random_numbers);
+  }
+
+  std::set<const Node*> on_tape;
+  for (const Ref<Node>& node : nodes_behind(outputs)) {
+    on_tape.insert(node.get());
+    const Tensor leaf = leaf_of(*node);
+    // The function may make leaves for itself, which nothing else holds.
+    if (leaf.defined() &&
+        std::ranges::none_of(arguments, [&](const Tensor& given) { return given.is_same(leaf); })) {
+      other_leaves.push_back(leaf);
+    }
+  }
+
+  choices = std::move(recorder.choices);
+  precision = coarsest_with_gradient(arguments, float64);
+  for (RecordedCall& call : recorder.calls) {
+    if (call.node && !on_tape.contains(call.node.get())) continue;
+    call.node = {};
+    call.built_in = is_built_in(*call.op);
+    precision = coarser(precision, call.precision);
+    calls.push_back(std::move(call));
+  }
+}
+
+}  // namespace retape::detail

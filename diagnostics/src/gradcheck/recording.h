@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "gradcheck/subject.h"
+#include "retape/ops/op.h"
+
+namespace retape::detail {
+
+/// One call of an op, which can be made again on its own.
+struct RecordedCall {
+  GradcheckCulprit as_culprit() const;
+
+  const OpInfo* op;
+  int64_t number;  ///< among the calls of this op, from 1
+  bool built_in;
+  DType precision;
+  Subject alone;
+  Ref<autograd::Node> node;
+};
+
+/// One run of a subject.
+struct Recording {
+  explicit Recording(const Subject& subject);
+
+  /// The ops that the outputs' gradients pass through, in the order they were called.
+  std::vector<RecordedCall> calls;
+  /// The ops that pick positions by value, as argmax does for max. At a tie they make a kink.
+  std::vector<RecordedCall> choices;
+  /// Leaves that require grad, which the function read without being given them.
+  Tensors other_leaves;
+  DType precision = float64;  ///< the coarsest dtype that gradients pass through
+  bool drew_random_numbers = false;
+};
+
+}  // namespace retape::detail

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "gradcheck/reals.h"
+
+namespace retape::detail {
+
+inline bool wants_grad(const Tensor& tensor) { return tensor.defined() && tensor.requires_grad(); }
+
+Tensors requiring_grad(const Tensors& tensors);
+
+/// A new leaf with the values and strides of `input`, in `dtype`, that requires grad if it does.
+Tensor stand_in(const Tensor& input, DType dtype);
+Tensors stand_ins(const Tensors& inputs);
+
+/// Stand-ins whose inexact numbers are at least as fine as the real dtype `least`.
+Tensors widened_to(DType least, const Tensors& inputs);
+
+/// A function and the point where it is checked.
+struct Subject {
+  /// Calls the function on the random numbers that it had the first time, and leaves the default
+  /// generator as it was.
+  Tensors call(const Tensors& arguments, bool* drew = nullptr) const;
+
+  GradcheckElement input_element(size_t input, int64_t real) const;
+  GradcheckElement output_element(const Tensors& outputs, int64_t real) const;
+
+  Callback<Tensors(const Tensors&)> function;
+  Tensors point;
+
+  /// For a function that reads its arguments from elsewhere: puts them there again, since a
+  /// checkpointed part of it runs once more in backward.
+  Callback<void(const Tensors&)> before_backward = {};
+
+  std::vector<std::string> names = {};  ///< of the inputs that are parameters
+  GeneratorState random_state = default_generator().get_state();
+
+  /// If this is a function's backward: how many inputs come before the outputs' gradients.
+  int64_t forward_inputs = -1;
+};
+
+/// The subject's backward as a function of its inputs and of random gradients for its outputs.
+Subject backward_of(const Subject& subject);
+
+}  // namespace retape::detail

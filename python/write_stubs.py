@@ -15,11 +15,12 @@ HEADER = """\
 # Written by python/write_stubs.py.
 # mypy: disable-error-code="misc, overload-cannot-match, overload-overlap, override"
 import builtins
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal, overload
 
 from retape import _types, return_types
 from retape.autograd.graph import Node
+from retape.utils.hooks import RemovableHandle
 """
 
 BUILTINS = {"bool", "bytes", "complex", "dict", "float", "int", "str", "tuple", "type"}

@@ -13,10 +13,15 @@ from retape import errors as errors
 from retape import io as io
 from retape import nn as nn
 from retape import optim as optim
+from retape import profiler as profiler
 from retape import random as random
 from retape import return_types as return_types
+from retape import testing as testing
 from retape import train as train
 from retape import utils as utils
+from retape._autocast import autocast as autocast
+from retape._autocast import get_autocast_dtype as get_autocast_dtype
+from retape._autocast import is_autocast_enabled as is_autocast_enabled
 from retape._C import *  # noqa: F403
 from retape._limits import finfo as finfo
 from retape._limits import iinfo as iinfo

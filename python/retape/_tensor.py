@@ -7,11 +7,12 @@ import copyreg
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
-from retape import _C, _typed_tensors, _types, errors
+from retape import _C, _typed_tensors, _types, autograd, errors
 from retape._C import Tensor
 from retape._types import DeviceLike, dtype, layout
 from retape.autograd import Node
 from retape.utils import dlpack
+from retape.utils.hooks import RemovableHandle
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
 
@@ -66,6 +67,37 @@ def _type(self: Tensor, dtype: dtype | str | type[Any] | None = None) -> Any:
 _add("grad_fn", property(_grad_fn))
 _add("layout", property(_layout))
 _add("type", _type)
+
+
+# ---- Autograd
+
+
+@_method
+def backward(
+    self: Tensor,
+    gradient: Tensor | None = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    inputs: Any = None,
+) -> None:
+    if inputs is None:
+        self._backward(gradient, retain_graph, create_graph)
+    else:
+        autograd.backward(self, gradient, retain_graph, create_graph, inputs=inputs)
+
+
+@_method
+def register_hook(self: Tensor, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
+    """Backward calls `hook(grad)`, which may return a replacement."""
+    return RemovableHandle(_C._callbacks.add_grad_hook(self, hook))
+
+
+@_method
+def register_post_accumulate_grad_hook(
+    self: Tensor, hook: Callable[[Tensor], None]
+) -> RemovableHandle:
+    """Backward calls `hook(self)` once it has added to this leaf's .grad."""
+    return RemovableHandle(_C._callbacks.add_leaf_hook(self, hook))
 
 
 # ---- As a number

@@ -4,6 +4,9 @@
 namespace retape::python {
 
 void bind_files(const Table& table);
+void bind_callbacks(const Table& table);
+void bind_checks(const Table& table);
+void bind_scopes(const Table& table);
 void bind_activations(const Table& table);
 void bind_losses(const Table& table);
 void bind_optim(const Table& table);
@@ -42,6 +45,9 @@ void define_module(nb::module_& module) {
     bind(table);
   }
   bind_files(table);
+  bind_callbacks(table);
+  bind_checks(table);
+  bind_scopes(table);
   bind_activations(table);
   bind_losses(table);
   bind_optim(table);

@@ -4,12 +4,25 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from retape import errors
-from retape._C import Tensor, _autograd, zeros_like
+from retape._C import Tensor, _autograd
+from retape.autograd import function as function
+from retape.autograd import functional as functional
+from retape.autograd import graph as graph
+from retape.autograd.anomaly_mode import detect_anomaly as detect_anomaly
+from retape.autograd.anomaly_mode import set_detect_anomaly as set_detect_anomaly
+from retape.autograd.function import Function as Function
 from retape.autograd.grad_mode import enable_grad as enable_grad
 from retape.autograd.grad_mode import inference_mode as inference_mode
 from retape.autograd.grad_mode import no_grad as no_grad
 from retape.autograd.grad_mode import set_grad_enabled as set_grad_enabled
+from retape.autograd.gradcheck import GradcheckError as GradcheckError
+from retape.autograd.gradcheck import GradcheckNote as GradcheckNote
+from retape.autograd.gradcheck import GradcheckReport as GradcheckReport
+from retape.autograd.gradcheck import gradcheck as gradcheck
+from retape.autograd.gradcheck import gradcheck_report as gradcheck_report
+from retape.autograd.gradcheck import gradgradcheck as gradgradcheck
 from retape.autograd.graph import Node as Node
+from retape.autograd.graph import to_dot as to_dot
 
 _Tensors: TypeAlias = Tensor | Sequence[Tensor]
 _Seeds: TypeAlias = Tensor | Sequence[Tensor | None] | None
@@ -41,20 +54,9 @@ def grad(
     targets = _listed(inputs)
     if not targets:
         raise errors.ValueError("grad: there are no inputs")
-    grads = _autograd.grad(
-        _listed(outputs),
-        targets,
-        _listed(grad_outputs),
-        retain_graph,
-        create_graph,
-        bool(allow_unused or materialize_grads),
-    )
-    if not materialize_grads:
-        return grads
-    return tuple(
-        zeros_like(target, requires_grad=create_graph) if found is None else found
-        for target, found in zip(targets, grads, strict=True)
-    )
+    roots, seeds = _listed(outputs), _listed(grad_outputs)
+    flags = create_graph, bool(allow_unused), materialize_grads
+    return _autograd.grad(roots, targets, seeds, retain_graph, *flags)
 
 
 def backward(
@@ -62,12 +64,11 @@ def backward(
     grad_tensors: _Seeds = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
+    *,
+    inputs: _Tensors | None = None,
 ) -> None:
-    """Adds the gradients of `tensors` to the .grad of the leaves that they were computed from."""
-    roots = _listed(tensors)
-    seeds = _listed(grad_tensors) or [None] * len(roots)
-    if len(seeds) != len(roots):
-        raise errors.ValueError(f"backward: got {len(seeds)} gradients for {len(roots)} tensors")
-    for number, (root, seed) in enumerate(zip(roots, seeds, strict=True), 1):
-        # The roots may share a part of the tape, so only the last frees it.
-        root.backward(seed, retain_graph if number == len(roots) else True, create_graph)
+    """Adds the gradients of `tensors` to the .grad of their leaves, or of `inputs` alone."""
+    if inputs is not None and not _listed(inputs):
+        raise errors.ValueError("backward: there are no inputs")
+    roots, seeds = _listed(tensors), _listed(grad_tensors)
+    _autograd.backward(roots, seeds, retain_graph, create_graph, _listed(inputs))

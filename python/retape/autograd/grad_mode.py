@@ -5,12 +5,36 @@ import inspect
 from collections.abc import Callable, Generator
 from typing import Any, Self, TypeVar, cast, overload
 
-from retape._C import _autograd, is_grad_enabled
+from retape._C import _autograd, _scopes, is_grad_enabled
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-class _GradMode:
+class _Mode:
+    """A context manager that is a decorator too."""
+
+    def __enter__(self) -> None:
+        raise NotImplementedError
+
+    def __exit__(self, *exception: object) -> None:
+        raise NotImplementedError
+
+    def _for_one_call(self) -> "_Mode":
+        return self
+
+    def __call__(self, function: _Function) -> _Function:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            with self._for_one_call():
+                return function(*args, **kwargs)
+
+        def generate(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+            return (yield from _resuming_in(self._for_one_call(), function(*args, **kwargs)))
+
+        wrapper = generate if inspect.isgeneratorfunction(function) else call
+        return cast(_Function, functools.wraps(function)(wrapper))
+
+
+class _GradMode(_Mode):
     def __init__(self, mode: bool) -> None:
         self._mode = mode
         self._previous: list[bool] = []
@@ -22,26 +46,17 @@ class _GradMode:
     def __exit__(self, *exception: object) -> None:
         _autograd.set_grad_enabled(self._previous.pop())
 
-    def __call__(self, function: _Function) -> _Function:
-        mode = self._mode
-
-        def call(*args: Any, **kwargs: Any) -> Any:
-            with _GradMode(mode):
-                return function(*args, **kwargs)
-
-        def generate(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
-            return (yield from _resuming_in(mode, function(*args, **kwargs)))
-
-        wrapper = generate if inspect.isgeneratorfunction(function) else call
-        return cast(_Function, functools.wraps(function)(wrapper))
+    def _for_one_call(self) -> _Mode:
+        # Threads that share a decorated function must not share the modes to go back to.
+        return _GradMode(self._mode)
 
 
-def _resuming_in(mode: bool, generator: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+def _resuming_in(mode: _Mode, generator: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
     """Runs each step of a generator in the mode, and leaves its consumer's mode alone."""
     step: Callable[[], Any] = generator.__next__
     while True:
         try:
-            with _GradMode(mode):
+            with mode:
                 item = step()
         except StopIteration as stop:
             return stop.value
@@ -51,7 +66,7 @@ def _resuming_in(mode: bool, generator: Generator[Any, Any, Any]) -> Generator[A
             step = functools.partial(generator.throw, error)
 
 
-class _BareDecorator(_GradMode):
+class _BareDecorator(_Mode):
     """Lets `@no_grad` mean `@no_grad()`."""
 
     @overload
@@ -62,21 +77,27 @@ class _BareDecorator(_GradMode):
         return cls()(args[0]) if args and callable(args[0]) else super().__new__(cls)
 
 
-class no_grad(_BareDecorator):
+class no_grad(_BareDecorator, _GradMode):
     def __init__(self) -> None:
         super().__init__(False)
 
 
-class enable_grad(_BareDecorator):
+class enable_grad(_BareDecorator, _GradMode):
     def __init__(self) -> None:
         super().__init__(True)
 
 
 class inference_mode(_BareDecorator):
-    """The same as no_grad. Its results are ordinary tensors."""
+    """no_grad, whose results can later be neither saved for a backward nor changed in place."""
 
     def __init__(self, mode: bool = True) -> None:
-        super().__init__(not mode)
+        self._mode = mode
+
+    def __enter__(self) -> None:
+        _scopes.enter_inference(self._mode)
+
+    def __exit__(self, *exception: object) -> None:
+        _scopes.leave_inference()
 
 
 class set_grad_enabled(_GradMode):

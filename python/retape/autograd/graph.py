@@ -1,11 +1,13 @@
-"""A look at the tape."""
+"""A look at the tape, and at what it saves."""
 
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from retape._C import _autograd
+from retape._C import Tensor, _autograd, _checks, _scopes
+from retape.autograd._arguments import as_tuple
 
 
 class Node:
@@ -42,3 +44,26 @@ class Node:
 def _class_for(op: str) -> type[Node]:
     words = "".join(word[:1].upper() + word[1:] for word in op.split("_"))
     return type(f"{words}Backward0" if op else "AccumulateGrad", (Node,), {})
+
+
+def to_dot(
+    results: Tensor | Sequence[Tensor],
+    names: Mapping[str, Tensor] | Iterable[tuple[str, Tensor]] = (),
+) -> str:
+    """The tape in Graphviz's language. `names` labels tensors, such as named_parameters()."""
+    return _checks.to_dot(as_tuple(results), list(dict(names).items()))
+
+
+class saved_tensors_hooks:
+    """Inside it, ops keep `pack_hook(tensor)`, and backward gets `unpack_hook` of that."""
+
+    def __init__(
+        self, pack_hook: Callable[[Tensor], Any], unpack_hook: Callable[[Any], Tensor]
+    ) -> None:
+        self._pack = lambda tensor: functools.partial(unpack_hook, pack_hook(tensor))
+
+    def __enter__(self) -> None:
+        _scopes.enter_saved_tensor_hooks(self._pack)
+
+    def __exit__(self, *exception: object) -> None:
+        _scopes.leave_saved_tensor_hooks()

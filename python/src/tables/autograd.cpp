@@ -42,9 +42,15 @@ void bind_nodes(const Table& table) {
 }
 
 Tensors grad(const Tensors& outputs, const Tensors& inputs, const std::vector<MaybeTensor>& seeds,
-             MaybeBool retain_graph, bool create_graph, bool allow_unused) {
-  return autograd::grad(outputs, inputs,
-                        {{seeds.begin(), seeds.end()}, retain_graph, create_graph, allow_unused});
+             MaybeBool retain_graph, bool create_graph, bool allow_unused, bool materialize_grads) {
+  return autograd::grad(
+      outputs, inputs,
+      {{seeds.begin(), seeds.end()}, retain_graph, create_graph, allow_unused, materialize_grads});
+}
+
+void backward(const Tensors& roots, const std::vector<MaybeTensor>& seeds, MaybeBool retain_graph,
+              bool create_graph, const Tensors& inputs) {
+  autograd::backward(roots, {seeds.begin(), seeds.end()}, {retain_graph, create_graph, inputs});
 }
 
 void bind_history(const Table& table) {
@@ -54,6 +60,9 @@ void bind_history(const Table& table) {
                  [](In x, const MaybeTensor& value) { x.set_grad(value); });
   table.property("data", &Tensor::data, &Tensor::set_data);
   table.property("is_leaf", &Tensor::is_leaf);
+  table.property("retains_grad", &Tensor::retains_grad);
+  table.method("retain_grad(self)", &Tensor::retain_grad);
+  table.both("is_inference(input)", &Tensor::is_inference);
   table.method("requires_grad_(self, requires_grad=True)", &Tensor::requires_grad_);
   table.both("detach(input)", &Tensor::detach);
   table.both("detach_(input)", &Tensor::detach_);
@@ -63,7 +72,7 @@ void bind_history(const Table& table) {
 
 void bind_autograd(const Table& table) {
   bind_history(table.holding_gil());
-  table.method("backward(self, gradient=None, retain_graph=None, create_graph=False)",
+  table.method("_backward(self, gradient, retain_graph, create_graph)",
                long_running([](In x, const MaybeTensor& gradient, MaybeBool retain, bool create) {
                  x.backward(gradient, {retain, create});
                }));
@@ -71,8 +80,12 @@ void bind_autograd(const Table& table) {
 
   const Table autograd = table.submodule("_autograd");
   autograd.function("set_grad_enabled(mode)", set_grad_enabled);
-  autograd.function("grad(outputs, inputs, grad_outputs, retain_graph, create_graph, allow_unused)",
-                    long_running(grad));
+  autograd.function(
+      "grad(outputs, inputs, grad_outputs, retain_graph, create_graph, allow_unused, "
+      "materialize_grads)",
+      long_running(grad));
+  autograd.function("backward(tensors, grad_tensors, retain_graph, create_graph, inputs)",
+                    long_running(backward));
   bind_nodes(autograd);
 }
 

@@ -1,0 +1,88 @@
+"""Backward against finite differences."""
+
+import dataclasses
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from retape import errors
+from retape._C import _checks
+from retape.autograd._arguments import CheckedFunction
+
+
+class GradcheckError(errors.AutogradError):
+    """A check that failed. Its message is the report."""
+
+
+class GradcheckNote(UserWarning):
+    """A check passed, but had to do something differently, as it does at a kink."""
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class GradcheckReport:
+    """True if the check passed. Printing it says what is wrong."""
+
+    passed: bool
+    text: str
+    compared: int
+    failed: int
+    kinks: int
+    deterministic: bool
+    culprits: tuple[str, ...]
+    notes: tuple[str, ...]
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+def gradcheck_report(
+    func: Callable[..., Any],
+    inputs: Any = (),
+    *,
+    order: int = 1,
+    module: Any = None,
+    eps: float | None = None,
+    atol: float | None = None,
+    rtol: float | None = None,
+    nondet_tol: float = 0.0,
+    fast_mode: bool = False,
+) -> GradcheckReport:
+    """Checks `func(*inputs)` by the inputs that require grad.
+
+    If `func` is a Module, or `module` is one that it uses, the parameters are checked too.
+    """
+    if order not in (1, 2):
+        raise errors.ValueError(f"gradcheck: the order is 1 or 2, got {order}")
+    if module is None and hasattr(func, "named_parameters"):
+        module = func
+    state = None if module is None else [*module.named_parameters(), *module.named_buffers()]
+    checked = CheckedFunction(func, inputs)
+    settings = eps, atol, rtol, nondet_tol, fast_mode
+    fields = _checks.gradcheck(order, checked, checked.inputs, state, settings)
+    checked.raise_interrupt()
+    return GradcheckReport(*fields)
+
+
+def _verdict(report: GradcheckReport, raise_exception: bool) -> bool:
+    if not report and raise_exception:
+        raise GradcheckError(report.text)
+    if report and report.notes:
+        warnings.warn(report.text, GradcheckNote, stacklevel=3)
+    return report.passed
+
+
+def gradcheck(
+    func: Callable[..., Any], inputs: Any = (), *, raise_exception: bool = True, **options: Any
+) -> bool:
+    """gradcheck_report, with its options, as True or a GradcheckError."""
+    return _verdict(gradcheck_report(func, inputs, order=1, **options), raise_exception)
+
+
+def gradgradcheck(
+    func: Callable[..., Any], inputs: Any = (), *, raise_exception: bool = True, **options: Any
+) -> bool:
+    """gradcheck of the backward, by the inputs and by the gradients that it is fed."""
+    return _verdict(gradcheck_report(func, inputs, order=2, **options), raise_exception)

@@ -1,0 +1,82 @@
+import numpy
+import pytest
+
+import retape
+from retape.autograd import Function, GradcheckError, GradcheckNote, gradcheck, gradcheck_report
+from retape.autograd.function import once_differentiable
+from retape.testing import assert_close, opcheck
+
+
+def random_leaf(*shape):
+    return retape.randn(*shape, requires_grad=True)
+
+
+class Cube(Function):
+    @staticmethod
+    def forward(ctx, x, slope):
+        ctx.save_for_backward(x)
+        ctx.slope = slope
+        return x**3
+
+    @staticmethod
+    def backward(ctx, grad):
+        return grad * ctx.slope * ctx.saved_tensors[0] ** 2, None
+
+
+class SineOf32(Function):
+    @staticmethod
+    def forward(ctx, x):
+        assert x.dtype is retape.float32
+        ctx.save_for_backward(x)
+        return retape.from_numpy(numpy.sin(x.numpy()))
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx, grad):
+        return retape.from_numpy(grad.numpy() * numpy.cos(ctx.saved_tensors[0].numpy()))
+
+
+def test_a_wrong_function_is_named():
+    x = random_leaf(2, 3)
+    assert gradcheck(Cube.apply, (x, 3)) is True
+    assert gradcheck(Cube.apply, (x, 2), raise_exception=False) is False
+    with pytest.raises(GradcheckError, match=r"(?s)culprit: Cube, in call 2.*0\.6667 times"):
+        gradcheck(lambda t: Cube.apply(Cube.apply(t, 3).sin(), 2), x, fast_mode=True)
+    assert gradcheck_report(Cube.apply, (x, 2), order=2).culprits == ("Cube",)
+
+
+def test_a_kink_and_a_narrow_kernel_pass_with_a_note():
+    with pytest.warns(GradcheckNote, match="kink of relu"):
+        assert gradcheck(retape.relu, retape.zeros(2, requires_grad=True))
+    with pytest.warns(GradcheckNote, match="computes in float32"):
+        assert gradcheck(SineOf32.apply, random_leaf(4))
+
+
+def test_an_interrupt_ends_a_check():
+    calls = []
+
+    def interrupted(x):
+        calls.append(1)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        gradcheck(interrupted, random_leaf(2))
+    assert len(calls) == 1
+
+
+def test_opcheck():
+    assert set(opcheck(Cube.apply, (random_leaf(2, 3), 3)).values()) <= {"passed", "skipped"}
+    assert opcheck(SineOf32.apply, random_leaf(3))["second order"] == "skipped"
+    with pytest.raises(AssertionError, match="FAILED   first order"):
+        opcheck(Cube.apply, (random_leaf(2), 2))
+
+
+def test_assert_close_looks_into_containers():
+    ones = retape.ones(2)
+    assert_close({"a": [ones, 1.0, None]}, {"a": (ones + 1e-7, 1.0, None)})
+    with pytest.raises(AssertionError, match=r"in item \['a'\], in item \[1\], 2 of 2 elements"):
+        assert_close({"a": [ones, ones]}, {"a": [ones, ones * 2]})
+    with pytest.raises(AssertionError, match="the lengths differ"):
+        assert_close([ones], [ones, ones])
+    with pytest.raises(AssertionError, match="1 of 1"):
+        assert_close(1.0, 1.000001)

@@ -42,7 +42,7 @@ def test_a_wrong_function_is_named():
     assert gradcheck(Cube.apply, (x, 2), raise_exception=False) is False
     with pytest.raises(GradcheckError, match=r"(?s)culprit: Cube, in call 2.*0\.6667 times"):
         gradcheck(lambda t: Cube.apply(Cube.apply(t, 3).sin(), 2), x, fast_mode=True)
-    assert gradcheck_report(Cube.apply, (x, 2), order=2).culprits == ("Cube",)
+    assert gradcheck_report(lambda t: Cube.apply(t, 2).sin(), x, order=2).culprits == ("Cube",)
 
 
 def test_a_kink_and_a_narrow_kernel_pass_with_a_note():

@@ -11,6 +11,7 @@ void bind_activations(const Table& table);
 void bind_losses(const Table& table);
 void bind_optim(const Table& table);
 void bind_layers(const Table& table);
+void bind_normalization(const Table& table);
 void bind_spatial(const Table& table);
 void bind_training(const Table& table);
 
@@ -52,6 +53,7 @@ void define_module(nb::module_& module) {
   bind_losses(table);
   bind_optim(table);
   bind_layers(table);
+  bind_normalization(table);
   bind_spatial(table);
   bind_training(table);
   for (const auto& [alias, name] : aliases) table.alias(alias, name);

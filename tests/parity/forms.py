@@ -61,6 +61,18 @@ def _embed(library: Any, weight: Any, indices: Any, /, **options: Any) -> Any:
     return library.nn.functional.embedding(indices, weight, **options), weight.detach()
 
 
+def _with_running_statistics(name: str) -> Form:
+    """The op updates copies of its running statistics, which are compared as further results."""
+
+    def call(library: Any, x: Any, /, *args: Any, **kwargs: Any) -> Any:
+        given = dict(zip(("running_mean", "running_var", "weight", "bias"), args, strict=False))
+        given |= kwargs
+        running = {k: v.clone() for k, v in given.items() if "running" in k and v is not None}
+        return getattr(library.nn.functional, name)(x, **given | running), *running.values()
+
+    return Form(f"nn.functional.{name}()", call)
+
+
 # By op_db's full name, for ops whose samples do not suit `torch.name(input, ...)`.
 _IRREGULAR = {
     "T": [Form("x.T", lambda _, x: x.T)],
@@ -78,6 +90,9 @@ _IRREGULAR = {
     "normal.in_place": [_method("normal_")],
     "normal.number_mean": [Form("normal()", lambda lib, std, mean: lib.normal(mean, std))],
     "nn.functional.embedding": [Form("embedding()", _embed)],
+    "nn.functional.batch_norm": [_with_running_statistics("batch_norm")],
+    "nn.functional.batch_norm.without_cudnn": [_with_running_statistics("batch_norm")],
+    "nn.functional.instance_norm": [_with_running_statistics("instance_norm")],
     "__rdiv__": [_special_method("__rtruediv__")],
 }
 

@@ -43,6 +43,10 @@ _NAMES = {
     "layers": """
         nn.functional.linear nn.functional.embedding nn.functional.one_hot nn.functional.dropout
         nn.functional.dropout2d nn.functional.normalize nn.functional.cosine_similarity""",
+    "norms": """
+        nn.functional.batch_norm nn.functional.instance_norm nn.functional.layer_norm
+        nn.functional.group_norm nn.functional.rms_norm
+        nn.functional.scaled_dot_product_attention""",
     "losses": """
         nn.functional.cross_entropy nn.functional.nll_loss nn.functional.mse_loss
         nn.functional.l1_loss nn.functional.smooth_l1_loss nn.functional.huber_loss
@@ -69,4 +73,6 @@ def has_arbitrary_values(op: str, sample: Sample) -> bool:
     """Whether only the dtype and shape of the results can be compared."""
     if op.startswith("nn.functional.dropout"):
         return bool(sample.kwargs.get("training", True) and 0 < sample.kwargs.get("p", 0.5) < 1)
+    if op == "nn.functional.scaled_dot_product_attention":
+        return bool(0 < sample.kwargs.get("dropout_p", 0) < 1)
     return op in (*FAMILIES["random"], "empty", "empty_like", "new_empty")

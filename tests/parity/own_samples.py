@@ -114,6 +114,26 @@ def _element_weights(dtype: torch.dtype) -> Iterator[Sample]:
         yield Sample(_make((3, 4), dtype), (_make((3, 4), dtype),), options)
 
 
+def _attention_options(dtype: torch.dtype) -> Iterator[Sample]:
+    if not dtype.is_floating_point:
+        return
+
+    def make(*shape: int) -> torch.Tensor:
+        return make_tensor(shape, dtype=dtype, device="cpu", low=-1, high=1, requires_grad=True)
+
+    allowed = make_tensor((2, 1, 5, 7), dtype=torch.bool, device="cpu")
+    allowed[0, 0, 1] = False
+    for heads, options in [
+        (4, {"attn_mask": allowed}),
+        (4, {"attn_mask": make(2, 1, 1, 7)}),
+        (4, {"dropout_p": 1.0}),
+        (1, {"scale": -0.3}),
+        (2, {"enable_gqa": True, "is_causal": True}),
+        (3, {"enable_gqa": True}),
+    ]:
+        yield Sample(make(2, 4, 5, 3), (make(2, heads, 7, 3), make(2, heads, 7, 6)), options)
+
+
 OWN_SAMPLES: dict[str, Callable[[torch.dtype], Iterator[Sample]]] = {
     "tolist": _tolist,
     "type": _type,
@@ -125,6 +145,7 @@ OWN_SAMPLES: dict[str, Callable[[torch.dtype], Iterator[Sample]]] = {
     "sort": _sort_ties,
     "argsort": _sort_ties,
     "nn.functional.embedding": _embedding_options,
+    "nn.functional.scaled_dot_product_attention": _attention_options,
     "nn.functional.cross_entropy": _label_smoothing,
     "nn.functional.mse_loss": _element_weights,
     "nn.functional.l1_loss": _element_weights,

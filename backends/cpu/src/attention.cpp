@@ -198,7 +198,7 @@ void attention_backward(const AttentionTensors& grads, const AttentionTensors& t
   const AttentionTensors wide_grads{wide_result(grads.query), wide_result(grads.key),
                                     wide_result(grads.value), grads.mask, wide_rows(grads.output)};
   // The scores' gradient is a difference, in which a rounded output would cost most of the digits.
-  if (is_narrow(tensors.output)) {
+  if (is_narrow(tensors.output) && tensors.key.size(2) > key_block) {
     forward<float>({wide, detail::make_like(statistics, float32), settings});
   }
   switch_float(wide.query.dtype(),

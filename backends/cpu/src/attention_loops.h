@@ -60,7 +60,8 @@ struct AttentionHeadGrads {
   StridedRows<T> output;
 };
 
-/// `scratch` holds query_block * (features + value_features) elements.
+/// `scratch` holds query_block * (features + value_features) elements. The backward reads the
+/// output only if there is more than one block of keys.
 template <class T>
 struct AttentionLoops {
   void (*forward)(const AttentionHead<T>& head, int64_t first_query, T* scratch);

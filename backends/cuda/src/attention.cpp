@@ -3,6 +3,7 @@
 #include "install.h"
 #include "kernels/attention_arguments.h"
 #include "launch.h"
+#include "libraries/attention_graph.h"
 
 namespace retape::cuda_backend {
 namespace {
@@ -52,11 +53,13 @@ void run(gpu::AttentionPass pass, const Tensor& result, gpu::AttentionArguments 
 
 void attention(const AttentionTensors& tensors, const Tensor& statistics,
                const AttentionSettings& settings) {
+  if (dnn::try_attention(tensors, statistics, settings)) return;
   run(gpu::output_pass, tensors.output, arguments_for(tensors, statistics, settings));
 }
 
 void attention_backward(const AttentionTensors& grads, const AttentionTensors& tensors,
                         const Tensor& statistics, const AttentionSettings& settings) {
+  if (dnn::try_attention_backward(grads, tensors, statistics, settings)) return;
   gpu::AttentionArguments a = arguments_for(tensors, statistics, settings);
   const Tensor expected =
       grads.output.to(statistics.dtype()).mul(tensors.output).sum(3).contiguous();

@@ -173,6 +173,18 @@ Shape served_batch(const Tensor& x, const Tensor& query, bool grouped) {
   return batch;
 }
 
+/// Whether a 16-bit operand's gradient would be rounded, and only then summed over a batch.
+bool sums_narrow_gradients(const Tensor& q, const Tensor& k, const Tensor& v, const Shape& batch,
+                           bool grouped) {
+  if (q.dtype() == detail::widened(q.dtype()) || k.dtype() != q.dtype() || v.dtype() != q.dtype()) {
+    return false;
+  }
+  const auto is_summed = [&](const Tensor& x) {
+    return x.requires_grad() && served_batch(x, q, grouped) != batch;
+  };
+  return is_grad_enabled() && (is_summed(q) || is_summed(k) || is_summed(v));
+}
+
 /// `x` in four dims, with `heads` heads, and with the dims of `batch` before its last as one.
 Tensor as_heads(const Tensor& x, Shape batch, int64_t heads) {
   if (batch.empty()) batch.push_back(1);
@@ -213,6 +225,13 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
     RETAPE_CHECK(detail::broadcasts_to(mask.shape(), scores), ShapeError,
                  "{}: a mask of shape {} does not broadcast to the scores' shape {}", op_name,
                  mask.shape(), scores);
+  }
+
+  if (sums_narrow_gradients(query, key, value, batch, options.enable_gqa)) {
+    AttentionOptions wide = options;
+    if (mask.defined() && mask.dtype() == query.dtype()) wide.attn_mask = mask.to(float32);
+    return scaled_dot_product_attention(query.to(float32), key.to(float32), value.to(float32), wide)
+        .to(query.dtype());
   }
 
   const int64_t heads = batch.empty() ? 1 : batch.back();

@@ -144,6 +144,8 @@ Tensor group_norm(const Tensor& input, int64_t num_groups, const Tensor& weight,
   RETAPE_CHECK(input.numel() != num_groups, ValueError,
                "group_norm: expected more than one value a group, got shape {} in {} groups",
                input.shape(), num_groups);
+  // As in PyTorch, where there is nothing to compute the dtype does not matter.
+  if (input.numel() == 0 && !input.is_floating_point()) return input.clone();
   const NormOp<group> op{
       over_groups(input, positions, weight, options.eps, num_groups, input.size(1) / num_groups)};
   return call(op, input, weight, bias);

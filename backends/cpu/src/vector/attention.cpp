@@ -16,7 +16,7 @@ int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
 
 /// exp(x) for x up to about zero. Weights too small to matter become zero, since their products
 /// would be subnormal and slow.
-Floats weight_of(Floats x) {
+[[gnu::always_inline, gnu::flatten]] inline Floats weight_of(Floats x) {
   const ExpParts parts(x);
   const Floats power = ExpParts::two_to(parts.power);
   return where(x < -64, 0, power * parts.fraction + power);
@@ -67,7 +67,7 @@ class QueryBlock {
       }
       if (drops()) {
         draw(kept, key, keys);
-        for_each_cell(keys, [&](int64_t at) {
+        for_each_cell(keys, [&](int64_t at, int64_t /*query*/) {
           (V::load(weights + at) * V::load(kept + at)).store(weights + at);
         });
       }
@@ -86,36 +86,51 @@ class QueryBlock {
     const StridedRows<T> grad = own(grads.output);
     T* const packed_grad = queries_ + head_.features * query_block;
     pack(packed_grad, grad, head_.value_features, 1);
+    // Each query's weighted mean of its weights' gradients. It is also the output's dot product
+    // with its gradient, which is how it is known before all the keys have been seen.
     alignas(V) Line expected = {};
-    for (int64_t i = 0; i < count_; ++i) {
-      expected[i] = dot(from(grad, i).first, from(head_.output, first_ + i).first);
+    const bool is_one_tile = seen_ <= key_block;
+    if (!is_one_tile) {
+      for_each_column(own(head_.output), head_.value_features, [&](int64_t column, int64_t i, V v) {
+        const V g = V::load(packed_grad + column * query_block + i);
+        (V::load(expected + i) + v * g).store(expected + i);
+      });
     }
     alignas(V) Tile weights;
     alignas(V) Tile slopes;
     alignas(V) Tile spare;
+    const bool dropping = drops();
+    const bool keeps_unscaled = grads.mask.first != nullptr;
+    T* const kept = dropping ? spare : weights;
     for (int64_t key = 0; key < seen_; key += key_block) {
       const int64_t keys = smaller(key_block, seen_ - key);
       score(weights, key, keys);
       multiply(slopes, from(head_.value, key), packed_grad, keys, head_.value_features);
-      const bool dropping = drops();
-      const bool keeps_unscaled = grads.mask.first != nullptr;
-      if (dropping) draw(spare, key, keys);
+      if (dropping) draw(kept, key, keys);
       for_each_vector<V>(count_, [&](int64_t i, auto... rest) {
         const V shift = V::load(head_.shifts + first_ + i, rest...);
         const V factor = V::load(head_.factors + first_ + i, rest...);
-        const V level = V::load(expected + i);
-        const V scale = head_.scale;
+        V sum = 0;
         for (int64_t at = i; at < keys * query_block; at += query_block) {
           const V weight = weight_of(V::load(weights + at) - shift) * factor;
-          const V kept = dropping ? weight * V::load(spare + at) : weight;
-          const V slope = kept * V::load(slopes + at) - weight * level;
-          kept.store(weights + at);
-          (slope * scale).store(slopes + at);
-          if (keeps_unscaled) slope.store(spare + at);
+          weight.store(weights + at);
+          if (dropping) {
+            const V keep = V::load(kept + at);
+            (keep * weight).store(kept + at);
+            (keep * V::load(slopes + at)).store(slopes + at);
+          }
+          sum = sum + weight * V::load(slopes + at);
         }
+        if (is_one_tile) sum.store(expected + i);
+      });
+      add_over_queries(from(grads.value, key), kept, grad, keys, head_.value_features);
+      const V scale = head_.scale;
+      for_each_cell(keys, [&](int64_t at, int64_t i) {
+        const V slope = V::load(weights + at) * (V::load(slopes + at) - V::load(expected + i));
+        (slope * scale).store(slopes + at);
+        if (keeps_unscaled) slope.store(spare + at);
       });
       if (keeps_unscaled) add_to_mask_grad(own(grads.mask), spare, key, keys);
-      add_over_queries(from(grads.value, key), weights, grad, keys, head_.value_features);
       add_over_queries(from(grads.key, key), slopes, own(head_.query), keys, head_.features);
       sum_over_keys(own(grads.query), slopes, from(head_.key, key), keys, head_.features, key > 0);
     }
@@ -146,8 +161,8 @@ class QueryBlock {
 
   template <class Body>
   void for_each_cell(int64_t keys, const Body& body) const {
-    for (int64_t j = 0; j < keys; ++j) {
-      for (int64_t i = 0; i < lanes_; i += V::lanes) body(j * query_block + i);
+    for (int64_t i = 0; i < lanes_; i += V::lanes) {
+      for (int64_t at = i; at < keys * query_block; at += query_block) body(at, i);
     }
   }
 
@@ -173,23 +188,19 @@ class QueryBlock {
     TileProduct<T>{out, tile, query_block, 1, by_query, keys, width, count_, true}.run();
   }
 
-  [[gnu::noinline]] void pack(T* packed, Rows rows, int64_t width, T factor) const {
-    for_each_transposed<V>(
-        count_, width,
-        [&](int64_t row, int64_t column, int64_t count) {
-          return V::load(rows.first + row * rows.stride + column, count);
-        },
-        [&](int64_t column, int64_t row, V v) {
-          (v * factor).store(packed + column * query_block + row);
-        });
+  /// Calls `visit(column, first query, vector)` on the transpose of the block's rows.
+  template <class Visit>
+  [[gnu::noinline]] void for_each_column(Rows rows, int64_t width, const Visit& visit) const {
+    const auto load = [&](int64_t row, int64_t column, int64_t count) {
+      return V::load(rows.first + row * rows.stride + column, count);
+    };
+    for_each_transposed<V>(count_, width, load, visit);
   }
 
-  T dot(const T* a, const T* b) const {
-    V sum = 0;
-    for_each_vector<V>(head_.value_features, [&](int64_t i, auto... rest) {
-      sum = sum + V::load(a + i, rest...) * V::load(b + i, rest...);
+  void pack(T* packed, Rows rows, int64_t width, T factor) const {
+    for_each_column(rows, width, [=](int64_t column, int64_t i, V v) {
+      (v * factor).store(packed + column * query_block + i);
     });
-    return fold_lanes(sum, [](V x, V y) { return x + y; }).first();
   }
 
   void scale_rows(Rows rows, const T* factors) const {

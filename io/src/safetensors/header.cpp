@@ -28,8 +28,7 @@ class Parser final : public nlohmann::json_sax<Json> {
   }
 
   bool key(std::string& key) override {
-    if (depth_ == top) name_ = std::move(key);
-    if (depth_ == member) field_ = std::move(key);
+    if (depth_ <= member) (depth_ == top ? name_ : field_) = std::move(key);
     return true;
   }
 

@@ -66,7 +66,9 @@ constexpr double far_tail = 4;
 /// x exp(-x² / 2), which has an inverse, and keeps each x with probability low / x.
 Tensor normal_tail(double low, double high, const Shape& shape, const RandomOptions& options) {
   const double mass = std::expm1(-(high - low) * (high + low) / 2);
-  const auto draw = [&] { return (low * low - 2 * (mass * rand(shape, options)).log1p()).sqrt(); };
+  const auto draw = [&] {
+    return low * (1 - 2 / low / low * (mass * rand(shape, options)).log1p()).sqrt();
+  };
   const auto rejects = [&](const Tensor& x) { return x * rand(shape, options) > low; };
   Tensor values = draw();
   for (Tensor pending = rejects(values); pending.any().item<bool>();) {

@@ -19,6 +19,7 @@ endfunction()
 
 add_guide_test(tensor_guide tensors.md)
 add_guide_test(files_guide files.md)
+add_guide_test(module_guide modules.md)
 
 retape_add_program(op_reference op_reference.cpp)
 target_compile_definitions(op_reference PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")

@@ -60,6 +60,7 @@ TEST_CASE("a truncated normal has the right mean between any bounds") {
   check(-1, 2, 0.2296, 0.05);
   check(-inf, -30, -30.0333, 0.003);
   check(5, 5.2, 5.0835, 0.004);
+  CHECK(values(init::trunc_normal_(empty({2}), {.std = 1e-200, .a = 1})) == Values{1, 1});
   CHECK(deviation(init::trunc_normal_(kernel(), {.std = 0.02})) == about(0.02));
 }
 

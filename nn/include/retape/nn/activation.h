@@ -73,12 +73,15 @@ struct RETAPE_API Mish : detail::PlainActivation<mish, mish_> {
   using PlainActivation::PlainActivation;
 };
 
+// PyTorch's summaries of these two do not mention `inplace`.
 struct RETAPE_API Hardswish : detail::PlainActivation<hardswish, hardswish_> {
   using PlainActivation::PlainActivation;
+  std::string extra_repr() const override { return ""; }
 };
 
 struct RETAPE_API Hardsigmoid : detail::PlainActivation<hardsigmoid, hardsigmoid_> {
   using PlainActivation::PlainActivation;
+  std::string extra_repr() const override { return ""; }
 };
 
 struct RETAPE_API LeakyReLU : detail::LayerWith<LeakyReLUOptions> {

@@ -36,31 +36,35 @@ class _Plain(Module):
         super().__init__()
         self.inplace = inplace
 
+
+class _Shown(_Plain):
+    """One whose repr mentions that."""
+
     def extra_repr(self) -> str:
         return "inplace=True" if self.inplace else ""
 
 
-class ReLU(_Plain):
+class ReLU(_Shown):
     def forward(self, input: Tensor) -> Tensor:
         return F.relu(input, self.inplace)
 
 
-class ReLU6(_Plain):
+class ReLU6(_Shown):
     def forward(self, input: Tensor) -> Tensor:
         return F.relu6(input, self.inplace)
 
 
-class SELU(_Plain):
+class SELU(_Shown):
     def forward(self, input: Tensor) -> Tensor:
         return F.selu(input, self.inplace)
 
 
-class SiLU(_Plain):
+class SiLU(_Shown):
     def forward(self, input: Tensor) -> Tensor:
         return F.silu(input, self.inplace)
 
 
-class Mish(_Plain):
+class Mish(_Shown):
     def forward(self, input: Tensor) -> Tensor:
         return F.mish(input, self.inplace)
 

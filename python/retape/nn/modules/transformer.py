@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from typing import Any
+from typing import cast
 
 from retape import errors
 from retape._C import Tensor
@@ -74,7 +74,7 @@ class TransformerEncoderLayer(Module):
         attn_mask: Tensor | None,
         key_padding_mask: Tensor | None,
         is_causal: bool = False,
-    ) -> Any:
+    ) -> Tensor:
         attended, _ = self.self_attn(
             x,
             x,
@@ -84,10 +84,11 @@ class TransformerEncoderLayer(Module):
             attn_mask=attn_mask,
             is_causal=is_causal,
         )
-        return self.dropout1(attended)
+        return cast(Tensor, self.dropout1(attended))
 
-    def _ff_block(self, x: Tensor) -> Any:
-        return self.dropout2(self.linear2(self.dropout(self.activation(self.linear1(x)))))
+    def _ff_block(self, x: Tensor) -> Tensor:
+        hidden = self.dropout(self.activation(self.linear1(x)))
+        return cast(Tensor, self.dropout2(self.linear2(hidden)))
 
 
 class TransformerEncoder(Module):

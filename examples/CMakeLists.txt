@@ -5,7 +5,7 @@ target_include_directories(example_common PUBLIC .)
 target_link_libraries(example_common PUBLIC retape::retape)
 
 # Each folder is one program of the same name.
-foreach(example IN ITEMS fashion_mnist gpt2 resnet18 tabular)
+foreach(example IN ITEMS custom_op pinn fashion_mnist gpt2 resnet18 tabular)
   retape_sources(sources "${CMAKE_CURRENT_SOURCE_DIR}/${example}")
   retape_add_program(${example} ${sources})
   target_link_libraries(${example} PRIVATE example_common)

@@ -15,9 +15,10 @@ constexpr std::string_view in_16_bits[] = {
     "addmm", "baddbmm", "bmm", "convolution", "linear", "mm", "transposed_convolution"};
 constexpr std::string_view in_float32[] = {"cdist", "prod"};
 constexpr std::string_view in_float32_off_the_cpu[] = {
-    "acos",       "asin",  "cosh",  "cumprod", "cumsum",      "erfinv",    "exp",  "expm1",
-    "log",        "log10", "log1p", "log2",    "log_softmax", "logsumexp", "norm", "pow",
-    "reciprocal", "rsqrt", "sinh",  "softmax", "softplus",    "sum",       "tan"};
+    "acos",  "asin", "cosh",       "cumprod",   "cumsum", "erfinv",      "exp",
+    "expm1", "log",  "log10",      "log1p",     "log2",   "log_softmax", "logsumexp",
+    "norm",  "pow",  "reciprocal", "rsqrt",     "sinh",   "softmax",     "softplus",
+    "sum",   "tan",  "layer_norm", "group_norm"};
 
 template <size_t N>
 bool is_in(const std::string_view (&names)[N], std::string_view name) {

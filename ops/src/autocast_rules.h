@@ -20,10 +20,22 @@ inline bool is_autocast(const Tensor& x) {
          autocast_in_effect(x.device().type());
 }
 
-/// For an op that autocast runs in float32.
-inline Tensor autocast_widened(const Tensor& x) { return is_autocast(x) ? x.to(float32) : x; }
+/// For a loss, which autocast runs in float32: whether it must start again from widened operands.
+inline bool autocast_widens(const Tensor& a, const Tensor& b) {
+  const auto widens = [](const Tensor& x) { return x.element_size() == 2 && is_autocast(x); };
+  return widens(a) || widens(b);
+}
 
-/// For an op that autocast runs in 16 bits.
+inline Tensor widened_loss(auto loss, const Tensor& a, const Tensor& b, const auto& options) {
+  const auto widened = [](const Tensor& x) { return is_autocast(x) ? x.to(float32) : x; };
+  return loss(widened(a), widened(b), options);
+}
+
+/// Likewise for an op that autocast runs in 16 bits.
+inline bool autocast_narrows(const Tensor& x) {
+  return is_autocast(x) && autocast_in_effect(x.device().type()) != x.dtype();
+}
+
 inline Tensor autocast_narrowed(const Tensor& x) {
   return is_autocast(x) ? x.to(autocast_in_effect(x.device().type()).value_or(x.dtype())) : x;
 }

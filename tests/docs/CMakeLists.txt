@@ -18,6 +18,8 @@ function(add_guide_test name page)
 endfunction()
 
 add_guide_test(tensor_guide tensors.md)
+add_guide_test(autograd_guide autograd.md)
+add_guide_test(gradcheck_guide gradcheck.md)
 add_guide_test(files_guide files.md)
 add_guide_test(module_guide modules.md)
 

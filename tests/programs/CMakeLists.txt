@@ -31,6 +31,9 @@ add_test(NAME install
                  "-DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}")
 
 if(RETAPE_BUILD_EXAMPLES)
+  # These two check their own results.
+  add_test(NAME custom_op COMMAND custom_op)
+  add_test(NAME pinn COMMAND pinn)
   add_test(NAME tabular COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/tabular_test" $<TARGET_FILE:tabular>)
   foreach(case IN ITEMS help bad_flags missing_data damaged_data training)
     add_test(NAME fashion_mnist.${case}

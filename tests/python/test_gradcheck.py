@@ -80,3 +80,26 @@ def test_assert_close_looks_into_containers():
         assert_close([ones], [ones, ones])
     with pytest.raises(AssertionError, match="1 of 1"):
         assert_close(1.0, 1.000001)
+
+
+def test_a_module_is_checked_by_its_parameters():
+    class Net(retape.nn.Module):
+        def __init__(self, container):
+            super().__init__()
+            self.norm = retape.nn.BatchNorm1d(3)
+            self.layers = container([retape.nn.Linear(3, 1, bias=False)])
+
+        def forward(self, x):
+            return self.layers[0](self.norm(x))
+
+    x = retape.randn(4, 3)
+    net = Net(retape.nn.ModuleList)
+    assert gradcheck_report(net, x).text == "gradcheck passed: 36 derivatives agree"
+    assert net.norm.num_batches_tracked == 0
+    assert net.norm.weight.dtype is retape.float32
+    assert retape.nn.unlisted_parameters(net, net(x).sum()) == []
+
+    forgetful = Net(list)
+    (found,) = retape.nn.unlisted_parameters(forgetful, forgetful(x).sum())
+    assert found is forgetful.layers[0].weight
+    assert "would never be trained" in gradcheck_report(forgetful, x).text

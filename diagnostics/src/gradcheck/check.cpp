@@ -116,9 +116,9 @@ class Check {
   void note_kinks(const std::vector<std::string>& ops) {
     std::string names;
     for (const std::string& op : ops) names += (names.empty() ? " of " : " and ") + op;
-    report_.notes.push_back(fmt::format(
-        "the point is at a kink{}, where {} derivatives do not exist; they were checked close by",
-        names, report_.kinks));
+    report_.notes.push_back(
+        fmt::format("the point is at a kink{}, so {} of the derivatives had to be checked close by",
+                    names, report_.kinks));
   }
 
   void report_failures(const Outcome& outcome) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "autocast_rules.h"
 #include "families.h"
 #include "products/gemm.h"
 #include "reduction/fold.h"
@@ -205,6 +206,13 @@ Tensor as_mask(const Tensor& mask, const Shape& batch) {
 
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                     const AttentionOptions& options) {
+  const auto narrows = detail::autocast_narrows;
+  if (narrows(query) || narrows(key) || narrows(value) || narrows(options.attn_mask)) {
+    const auto narrowed = detail::autocast_narrowed;
+    AttentionOptions with_mask = options;
+    with_mask.attn_mask = narrowed(options.attn_mask);
+    return scaled_dot_product_attention(narrowed(query), narrowed(key), narrowed(value), with_mask);
+  }
   RETAPE_CHECK(std::min({query.dim(), key.dim(), value.dim()}) >= 2 &&
                    query.size(-1) == key.size(-1) && key.size(-2) == value.size(-2),
                ShapeError,

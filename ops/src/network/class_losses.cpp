@@ -1,5 +1,6 @@
 // Losses over scores for classes: cross_entropy and nll_loss.
 
+#include "autocast_rules.h"
 #include "families.h"
 #include "indexing/selection.h"
 #include "network/loss_reduction.h"
@@ -11,7 +12,9 @@
 namespace retape {
 namespace {
 
+using detail::autocast_widens;
 using detail::widened;
+using detail::widened_loss;
 
 int64_t class_dim(const Tensor& input) { return input.dim() > 1 ? 1 : 0; }
 
@@ -204,6 +207,7 @@ Tensor against_probabilities(const Tensor& input, const Tensor& target,
 
 Tensor cross_entropy(const Tensor& input, const Tensor& target,
                      const CrossEntropyOptions& options) {
+  if (autocast_widens(input, target)) return widened_loss(cross_entropy, input, target, options);
   const auto& [weight, ignore_index, reduction, smoothing] = options;
   check_scores(CrossEntropy::name, input, weight, reduction);
   RETAPE_CHECK(smoothing >= 0 && smoothing <= 1, ValueError,
@@ -216,6 +220,7 @@ Tensor cross_entropy(const Tensor& input, const Tensor& target,
 }
 
 Tensor nll_loss(const Tensor& input, const Tensor& target, const NllLossOptions& options) {
+  if (autocast_widens(input, target)) return widened_loss(nll_loss, input, target, options);
   const auto& [weight, ignore_index, reduction] = options;
   check_scores(NllLoss::name, input, weight, reduction);
   const NllLoss op{{ignore_index, reduction, weight.defined()}};

@@ -1,5 +1,6 @@
 // Losses that compare each element of the input with its own target.
 
+#include "autocast_rules.h"
 #include "families.h"
 #include "network/loss_reduction.h"
 #include "pointwise/pointwise.h"
@@ -9,8 +10,10 @@ namespace retape {
 namespace {
 
 using detail::apply;
+using detail::autocast_widens;
 using detail::check_reduction;
 using detail::reduce_losses;
+using detail::widened_loss;
 
 void check_floats(const char* op, const Tensor& input, const Tensor& target) {
   RETAPE_CHECK(input.is_floating_point() && target.is_floating_point(), DTypeError,
@@ -79,10 +82,12 @@ void check_probabilities(const char* what, const Tensor& x) {
 }  // namespace
 
 Tensor mse_loss(const Tensor& input, const Tensor& target, const LossOptions& options) {
+  if (autocast_widens(input, target)) return widened_loss(mse_loss, input, target, options);
   return weighted_average("mse_loss", apply<pointwise::MseLoss>(input, target), input, options);
 }
 
 Tensor l1_loss(const Tensor& input, const Tensor& target, const LossOptions& options) {
+  if (autocast_widens(input, target)) return widened_loss(l1_loss, input, target, options);
   constexpr const char* op = "l1_loss";
   const DType dtype = result_type(input, target);
   const bool averages = options.reduction == Reduction::mean && !options.weight.defined();
@@ -93,6 +98,7 @@ Tensor l1_loss(const Tensor& input, const Tensor& target, const LossOptions& opt
 
 Tensor smooth_l1_loss(const Tensor& input, const Tensor& target,
                       const SmoothL1LossOptions& options) {
+  if (autocast_widens(input, target)) return widened_loss(smooth_l1_loss, input, target, options);
   constexpr const char* op = pointwise::SmoothL1Loss::name;
   check_reduction(op, options.reduction);
   RETAPE_CHECK(options.beta >= 0, ValueError, "{}: beta cannot be negative, got {}", op,
@@ -104,6 +110,7 @@ Tensor smooth_l1_loss(const Tensor& input, const Tensor& target,
 }
 
 Tensor huber_loss(const Tensor& input, const Tensor& target, const HuberLossOptions& options) {
+  if (autocast_widens(input, target)) return widened_loss(huber_loss, input, target, options);
   constexpr const char* op = pointwise::HuberLoss::name;
   check_reduction(op, options.reduction);
   RETAPE_CHECK(options.delta > 0, ValueError, "{}: delta must be positive, got {}", op,
@@ -114,6 +121,8 @@ Tensor huber_loss(const Tensor& input, const Tensor& target, const HuberLossOpti
 
 Tensor binary_cross_entropy(const Tensor& input, const Tensor& target,
                             const BinaryCrossEntropyOptions& options) {
+  if (autocast_widens(input, target))
+    return widened_loss(binary_cross_entropy, input, target, options);
   constexpr const char* op = pointwise::BinaryCrossEntropy::name;
   check_binary(op, input, target, options.reduction);
   check_probabilities("input", input);
@@ -124,6 +133,8 @@ Tensor binary_cross_entropy(const Tensor& input, const Tensor& target,
 
 Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& target,
                                         const BinaryCrossEntropyWithLogitsOptions& options) {
+  if (autocast_widens(input, target))
+    return widened_loss(binary_cross_entropy_with_logits, input, target, options);
   constexpr const char* op = pointwise::BinaryCrossEntropyWithLogits::name;
   check_binary(op, input, target, options.reduction);
   const Tensor pos_weight =
@@ -135,6 +146,7 @@ Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& targe
 }
 
 Tensor kl_div(const Tensor& input, const Tensor& target, const KlDivOptions& options) {
+  if (autocast_widens(input, target)) return widened_loss(kl_div, input, target, options);
   check_floats("kl_div", input, target);
   detail::broadcast_shapes("kl_div", input.shape(), target.shape());
   const DType dtype = result_type(input, target);

@@ -5,6 +5,7 @@ Each load runs in a new process, from the page cache. Memory is the peak above t
 
 import argparse
 import json
+import mmap
 import re
 import subprocess
 import sys
@@ -46,8 +47,18 @@ def megabytes(field: str) -> float:
     return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024e-6
 
 
-def measure(reader: str, path: Path) -> None:
+def use_and_free(size: int) -> None:
+    """A virtual machine may hand idle memory to its host, and getting it back dwarfs any load."""
+    with mmap.mmap(-1, size, mmap.MAP_PRIVATE) as block:
+        block.madvise(mmap.MADV_HUGEPAGE)
+        block[:: mmap.PAGESIZE] = bytes(len(range(0, size, mmap.PAGESIZE)))
+    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+
+
+def measure(reader: str, path: Path, cold: bool) -> None:
     load = loader(reader)
+    if not cold:
+        use_and_free(2 * path.stat().st_size)
     before, start = megabytes("VmRSS"), time.perf_counter()
     state = load(path)
     total = sum(float(tensor.sum()) for tensor in state.values())
@@ -65,7 +76,7 @@ def write(path: Path, size: int) -> int:
     return layers * (weight.numel() + bias.numel())
 
 
-def compare(size: int, repeats: int) -> None:
+def compare(size: int, repeats: int, cold: bool) -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "model.safetensors"
         expected = write(path, size)
@@ -73,7 +84,7 @@ def compare(size: int, repeats: int) -> None:
         for _ in range(repeats):
             for reader, results in runs.items():
                 command = [sys.executable, __file__, "--measure", reader, str(path)]
-                results.append(json.loads(subprocess.check_output(command)))
+                results.append(json.loads(subprocess.check_output(command + ["--cold"] * cold)))
         print(f"{path.stat().st_size / 1e6:,.0f} MB, best of {repeats}\n")
     print("| Reader | Time, ms | Memory, MB | Whole process, MB |\n|---|--:|--:|--:|")
     for reader, results in runs.items():
@@ -86,9 +97,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megabytes", type=int, default=1000)
     parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--cold", action="store_true", help="do not use the memory just before")
     parser.add_argument("--measure", nargs=2, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.measure:
-        measure(arguments.measure[0], Path(arguments.measure[1]))
+        measure(arguments.measure[0], Path(arguments.measure[1]), arguments.cold)
     else:
-        compare(arguments.megabytes, arguments.repeats)
+        compare(arguments.megabytes, arguments.repeats, arguments.cold)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <retape/data/dataset.h>
 #include <retape/tensor.h>
 
 #include <cstdint>
@@ -16,6 +17,9 @@ struct Samples {
   retape::Tensor labels;  ///< (count), int64
 
   int64_t size() const { return labels.size(0); }
+  retape::data::TensorDataset dataset() const {
+    return retape::data::TensorDataset({images, labels});
+  }
 };
 
 struct FashionMnist {
@@ -28,5 +32,21 @@ FashionMnist load_fashion_mnist(const std::string& folder, retape::Device device
 
 /// Pixels as floats, scaled so that the training images have mean 0 and variance 1.
 retape::Tensor normalized(const retape::Tensor& images);
+
+/// The share of the samples that a classifier gets right in eval mode. It is left in training mode.
+template <class Model>
+double accuracy(Model& model, const Samples& samples) {
+  constexpr int64_t batch_size = 250;
+  const retape::NoGrad off;
+  model.eval();
+  int64_t correct = 0;
+  for (int64_t first = 0; first < samples.size(); first += batch_size) {
+    const retape::Slice batch(first, first + batch_size);
+    const retape::Tensor guesses = model.forward(normalized(samples.images[batch])).argmax(1);
+    correct += (guesses == samples.labels[batch]).sum().item<int64_t>();
+  }
+  model.train();
+  return static_cast<double>(correct) / static_cast<double>(samples.size());
+}
 
 }  // namespace example

@@ -47,7 +47,7 @@ add_card_test(cuda.disk_cache "${CMAKE_CURRENT_SOURCE_DIR}/disk_cache_test"
               $<TARGET_FILE:cuda_tests> "--test-case=a result outlives its graph")
 
 if(TARGET fashion_mnist)
-  add_card_test(fashion_mnist.on_card "${PROJECT_SOURCE_DIR}/tests/programs/fashion_mnist_test"
+  add_card_test(fashion_mnist.on_card "${PROJECT_SOURCE_DIR}/tests/programs/training_test"
                 $<TARGET_FILE:fashion_mnist> on_card)
 endif()
 

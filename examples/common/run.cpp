@@ -1,0 +1,131 @@
+#include "common/run.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+
+#include "common/interrupt.h"
+
+namespace rt = retape;
+
+namespace example {
+namespace {
+
+constexpr const char* train_loss = "loss/train";
+constexpr int64_t steps_in_shown_loss = 100;
+
+/// A part that holds nothing but the options that the run was started with.
+rt::train::CheckpointPart options_part(const std::string& options) {
+  const auto save = [options] {
+    rt::StateDict state;
+    state.set_metadata("text", options);
+    return state;
+  };
+  const auto check = [options](const rt::StateDict& saved) {
+    const std::string theirs = saved.metadata("text").value_or("");
+    RETAPE_CHECK(theirs == options, ValueError, "the checkpoint is of \"{}\", and this is \"{}\"",
+                 theirs, options);
+  };
+  return {save, check, check};
+}
+
+}  // namespace
+
+void check_can_create(const std::string& path) {
+  const std::string folder = path.substr(0, path.rfind('/') + 1) + ".";
+  RETAPE_CHECK(path.empty() || access(folder.c_str(), W_OK) == 0, IoError, "{}: {}", path,
+               std::strerror(errno));
+}
+
+void RunSettings::add_to(Flags& flags) {
+  flags.add("--epochs N", epochs, "passes over the training data");
+  flags.add("--batch-size N", batch_size, "samples a step");
+  flags.add("--seed N", seed, "decides the first weights and all other chance");
+  flags.add("--device NAME", device, "cpu, cuda or cuda:N");
+  flags.add("--checkpoint FILE", checkpoint, "saves there after each epoch and on Ctrl-C");
+  flags.add("--resume FILE", resume, "goes on from a checkpoint");
+  flags.add("--curves FILE", curves, "writes the losses as a table (.csv) or a plot (.svg)");
+}
+
+Run::Run(RunSettings settings, rt::data::DataLoader& loader, std::string unit,
+         const std::string& recipe)
+    : settings_(std::move(settings)), loader_(loader), unit_(std::move(unit)) {
+  const std::string& curves = settings_.curves;
+  if (!curves.empty() && !curves.ends_with(".csv") && !curves.ends_with(".svg")) {
+    throw UsageError(fmt::format(R"(--curves takes a .csv or .svg file, got "{}")", curves));
+  }
+  check_can_create(curves);
+  check_can_create(settings_.checkpoint);
+  checkpoint.add("options",
+                 options_part(fmt::format("{} --epochs {} --batch-size {}{}{}", settings_.program,
+                                          settings_.epochs, settings_.batch_size,
+                                          recipe.empty() ? "" : " ", recipe)));
+  checkpoint.add("loader", loader_).add("log", log_);
+}
+
+int64_t Run::steps_done() const {
+  return loader_.epoch() * loader_.size() + loader_.batches_done();
+}
+
+int64_t Run::samples_done() const {
+  return std::min(loader_.batches_done() * settings_.batch_size, loader_.dataset().size());
+}
+
+bool Run::begin_epoch() {
+  if (title_.empty()) {
+    if (!settings_.resume.empty()) {
+      checkpoint.load(settings_.resume);
+      fmt::print("resuming after step {}\n", steps_done());
+      if (!settings_.curves.empty()) log_.save(settings_.curves);
+    }
+    catch_interrupts();
+  }
+  if (loader_.epoch() >= settings_.epochs) {
+    stop_catching_interrupts();
+    return false;
+  }
+  std::fflush(stdout);
+  title_ = fmt::format("epoch {}/{}", loader_.epoch() + 1, settings_.epochs);
+  samples_shown_ = samples_done();
+  const int64_t samples = loader_.dataset().size();
+  bar_.emplace(samples, rt::train::ProgressBarOptions{
+                            .title = title_,
+                            .unit = unit_,
+                            .initial = samples_shown_,
+                            .later = (settings_.epochs - loader_.epoch() - 1) * samples});
+  return true;
+}
+
+void Run::end_step(const rt::Tensor& loss) {
+  log_.add(train_loss, steps_done(), loss.item<double>());
+  bar_->advance(samples_done() - samples_shown_,
+                fmt::format("loss {:.4f}", log_.recent_mean(train_loss, steps_in_shown_loss)));
+  samples_shown_ = samples_done();
+  if (!is_interrupted()) return;
+
+  const std::string path =
+      settings_.checkpoint.empty() ? settings_.program + ".checkpoint" : settings_.checkpoint;
+  save(path);
+  throw Interrupted(
+      fmt::format("stopped after step {}; to go on, add --resume {}", steps_done(), path));
+}
+
+void Run::end_epoch(const std::string& metric, double value) {
+  log_.add(metric + "/test", steps_done(), value);
+  bar_->clear();
+  fmt::print("{}  loss {:.4f}  {:.0f} {}/s  {:.1f} s  test {} {:.4f}\n", title_,
+             log_.recent_mean(train_loss, loader_.size()), bar_->rate(), unit_, bar_->seconds(),
+             metric, value);
+  std::fflush(stdout);
+  save(settings_.checkpoint);
+}
+
+void Run::save(const std::string& path) const {
+  if (!path.empty()) checkpoint.save(path);
+  if (!settings_.curves.empty()) log_.save(settings_.curves);
+}
+
+}  // namespace example

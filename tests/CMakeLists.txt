@@ -12,7 +12,7 @@ target_compile_definitions(retape_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERT
 file(GLOB io_tests io/*_test.cpp)
 set_property(SOURCE ${io_tests} PROPERTY
   COMPILE_DEFINITIONS RETAPE_IO_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/io/fixtures")
-set_property(SOURCE nn/checkpoint_test.cpp PROPERTY
+set_property(SOURCE nn/checkpoint_test.cpp nn/optim_state_test.cpp PROPERTY
   COMPILE_DEFINITIONS RETAPE_NN_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/nn/fixtures")
 
 # Runs the doctest cases in one folder, with further arguments as its environment.

@@ -128,7 +128,8 @@ void train(const Settings& settings) {
     }
     run.end_epoch("loss", test_loss(model, text.slice(0, split), settings));
   }
-  const std::string sample = fmt::format("\n{}\n", alphabet.decode(continued(model, prompt, settings)));
+  const std::string sample =
+      fmt::format("\n{}\n", alphabet.decode(continued(model, prompt, settings)));
   std::fwrite(sample.data(), 1, sample.size(), stdout);
 }
 

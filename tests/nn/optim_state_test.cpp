@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "nn/descent.h"
+#include "retape/io/files.h"
 #include "retape/optim/adagrad.h"
 #include "retape/optim/adam.h"
 #include "retape/optim/rmsprop.h"
@@ -117,6 +118,15 @@ TEST_CASE_TEMPLATE("a loaded optimiser goes on as the saved one does", T, SGD, A
   descend(saved, 3);
   descend(loaded, 3);
   for (const int i : {0, 1}) CHECK_SAME(loaded.parameters()[i], saved.parameters()[i]);
+}
+
+// The file is from torch.save, after two of five steps of descend() from start() at a rate of 0.1.
+TEST_CASE("Adam takes over from PyTorch's") {
+  const StateDict file = load(RETAPE_NN_FIXTURES "/adam.pt");
+  Adam adam({copy_of(file["parameter"].to(get_default_device()))});
+  adam.load_state_dict(file.under("optimizer."));
+  descend(adam, 3);
+  check_near(adam.parameters()[0], {0.5022424358476295, -2.502146736004738, 0.0008036925186796634});
 }
 
 TEST_CASE("a state dict that does not fit changes nothing") {

@@ -70,6 +70,23 @@ TEST_CASE("attention over several blocks matches its definition") {
                 {heads(2, 1, 9, 150), heads(2, 1, 5, 150), heads(2, 1, 5, 133)}, 1e-5);
 }
 
+TEST_CASE("long and wide heads, which the CPU takes in larger blocks, match the definition") {
+  const OnHost on_host;
+  manual_seed(0);
+  const Operands inputs = {heads(1, 1, 300, 70), heads(1, 1, 150, 70), heads(1, 1, 150, 66)};
+  check_against([](const Operands& x) { return attend(x, {.is_causal = true}); },
+                [](const Operands& x) { return defined_attention(x, causal_terms(x)); }, inputs,
+                1e-5);
+  const auto dropped = [](const Operands& x) {
+    manual_seed(1);
+    return attend(x, {.attn_mask = x[3], .dropout_p = 0.3});
+  };
+  const Operands masked = {inputs[0], inputs[1], inputs[2], randn({300, 150})};
+  const Operands fused = result_and_gradients(dropped, masked);
+  const Operands composed = result_and_gradients(dropped, masked, true);
+  for (size_t i = 1; i < fused.size(); ++i) CHECK_CLOSE(fused[i], composed[i], {1e-4, 2e-5});
+}
+
 TEST_CASE("masks broadcast, take any strides, and have gradients") {
   manual_seed(0);
   const Operands inputs = {heads(2, 2, 35, 3), heads(2, 2, 83, 3), heads(2, 2, 83, 2)};

@@ -34,6 +34,9 @@ struct Problem {
   int64_t keys = tensors.key.size(2);
   int64_t features = tensors.key.size(3);
   int64_t value_features = tensors.value.size(3);
+  /// A large block reads the keys less often, and a small one wastes less on a causal diagonal.
+  int64_t query_block =
+      queries >= 256 && features + value_features >= 128 ? large_query_block : small_query_block;
   int64_t blocks = (queries + query_block - 1) / query_block;
 
   /// A block's work, counted in additions, each of which takes about as long as eight products do.
@@ -58,7 +61,7 @@ class Worker {
   explicit Worker(const Problem& problem)
       : problem_(problem),
         packs_(problem.blocks * problem.group > 2),
-        scratch_((query_block + (packs_ ? problem.keys : 0)) *
+        scratch_((problem.query_block + (packs_ ? problem.keys : 0)) *
                  (problem.features + problem.value_features)) {}
 
   T* scratch() const { return scratch_.data(); }
@@ -69,14 +72,15 @@ class Worker {
     const int64_t sample = number / p.heads;
     const int64_t own = number % p.heads;
     if (number_ < 0 || number / p.group != number_ / p.group) {
-      T* room = scratch() + query_block * (p.features + p.value_features);
+      T* room = scratch() + p.query_block * (p.features + p.value_features);
       head_.key = read(p.tensors.key, sample, own / p.group, room);
       head_.value = read(p.tensors.value, sample, own / p.group, room);
     }
     number_ = number;
     T* shifts = p.statistics.data_ptr<T>() + number * p.queries;
     const Tensor& seed = p.settings.seed;
-    head_ = {.queries = p.queries,
+    head_ = {.query_block = p.query_block,
+             .queries = p.queries,
              .keys = p.keys,
              .features = p.features,
              .value_features = p.value_features,
@@ -124,7 +128,7 @@ void forward(const Problem& p) {
       // Early and late blocks alternate, since under a causal mask the late ones take longer.
       const int64_t turn = item % p.blocks;
       const int64_t block = turn % 2 == 0 ? turn / 2 : p.blocks - 1 - turn / 2;
-      float_loops<T>().attention->forward(worker.head(item / p.blocks), block * query_block,
+      float_loops<T>().attention->forward(worker.head(item / p.blocks), block * p.query_block,
                                           worker.scratch());
     }
   });
@@ -163,7 +167,7 @@ void backward(const Problem& p, const AttentionTensors& grads) {
         if (grads.mask.defined()) own.mask = rows_of<T>(grads.mask, sample, number % p.heads);
         if (sums_mask) own.mask.stride = 0;
         for (int64_t block = i % pieces; block < p.blocks; block += pieces) {
-          loops.backward(worker.head(number), own, block * query_block, worker.scratch());
+          loops.backward(worker.head(number), own, block * p.query_block, worker.scratch());
         }
       }
       const int64_t slot = i % key_grad.size(1);

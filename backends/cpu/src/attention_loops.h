@@ -7,7 +7,8 @@
 
 namespace retape::cpu_backend {
 
-inline constexpr int64_t query_block = 32;
+inline constexpr int64_t small_query_block = 32;
+inline constexpr int64_t large_query_block = 64;
 inline constexpr int64_t key_block = 64;
 
 /// A matrix whose rows are contiguous.
@@ -34,6 +35,7 @@ struct HeadDropout {
 
 template <class T>
 struct AttentionHead {
+  int64_t query_block;  ///< the small or the large one
   int64_t queries;
   int64_t keys;
   int64_t features;

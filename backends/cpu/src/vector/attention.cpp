@@ -2,15 +2,13 @@
 // then needs no work across lanes, and keys and values are used where they lie.
 
 #include "attention_loops.h"
-#include "retape/core/philox.h"
+#include "vector/attention_masks.h"
 #include "vector/math.h"
 #include "vector/parts.h"
 #include "vector/tiles.h"
 
 namespace retape::cpu_backend::RETAPE_ISA {
 namespace {
-
-constexpr double minus_infinity = -__builtin_inf();
 
 int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
 
@@ -28,8 +26,9 @@ class QueryBlock {
  public:
   QueryBlock(const AttentionHead<T>& head, int64_t first, T* scratch)
       : head_(head),
+        pitch_(head.query_block),
         first_(first),
-        count_(smaller(query_block, head.queries - first)),
+        count_(smaller(head.query_block, head.queries - first)),
         lanes_((count_ + V::lanes - 1) / V::lanes * V::lanes),
         seen_(head.is_causal ? smaller(head.keys, first + count_) : head.keys),
         queries_(scratch) {
@@ -37,6 +36,7 @@ class QueryBlock {
   }
 
   void forward() const {
+    const int64_t pitch = pitch_;
     alignas(V) Line top;
     alignas(V) Line total;
     alignas(V) Line rescale;
@@ -56,7 +56,7 @@ class QueryBlock {
         const V shift = as_shift(after);
         const V correction = weight_of(before - shift);
         V sum = 0;
-        for (T* cell = weights + i; cell < weights + keys * query_block; cell += query_block) {
+        for (T* cell = weights + i; cell < weights + keys * pitch; cell += pitch) {
           const V weight = weight_of(V::load(cell) - shift);
           weight.store(cell);
           sum = sum + weight;
@@ -66,7 +66,7 @@ class QueryBlock {
         (V::load(total + i) * correction + sum).store(total + i);
       }
       if (drops()) {
-        draw(kept, key, keys);
+        place(key, keys).draw_dropout(kept);
         for_each_cell(keys, [&](int64_t at, int64_t /*query*/) {
           (V::load(weights + at) * V::load(kept + at)).store(weights + at);
         });
@@ -83,8 +83,9 @@ class QueryBlock {
   }
 
   void backward(const AttentionHeadGrads<T>& grads) const {
+    const int64_t pitch = pitch_;
     const StridedRows<T> grad = own(grads.output);
-    T* const packed_grad = queries_ + head_.features * query_block;
+    T* const packed_grad = queries_ + head_.features * pitch;
     pack(packed_grad, grad, head_.value_features, 1);
     // Each query's weighted mean of its weights' gradients. It is also the output's dot product
     // with its gradient, which is how it is known before all the keys have been seen.
@@ -92,7 +93,7 @@ class QueryBlock {
     const bool is_one_tile = seen_ <= key_block;
     if (!is_one_tile) {
       for_each_column(own(head_.output), head_.value_features, [&](int64_t column, int64_t i, V v) {
-        const V g = V::load(packed_grad + column * query_block + i);
+        const V g = V::load(packed_grad + column * pitch + i);
         (V::load(expected + i) + v * g).store(expected + i);
       });
     }
@@ -106,12 +107,12 @@ class QueryBlock {
       const int64_t keys = smaller(key_block, seen_ - key);
       score(weights, key, keys);
       multiply(slopes, from(head_.value, key), packed_grad, keys, head_.value_features);
-      if (dropping) draw(kept, key, keys);
+      if (dropping) place(key, keys).draw_dropout(kept);
       for_each_vector<V>(count_, [&](int64_t i, auto... rest) {
         const V shift = V::load(head_.shifts + first_ + i, rest...);
         const V factor = V::load(head_.factors + first_ + i, rest...);
         V sum = 0;
-        for (int64_t at = i; at < keys * query_block; at += query_block) {
+        for (int64_t at = i; at < keys * pitch; at += pitch) {
           const V weight = weight_of(V::load(weights + at) - shift) * factor;
           weight.store(weights + at);
           if (dropping) {
@@ -130,7 +131,7 @@ class QueryBlock {
         (slope * scale).store(slopes + at);
         if (keeps_unscaled) slope.store(spare + at);
       });
-      if (keeps_unscaled) add_to_mask_grad(own(grads.mask), spare, key, keys);
+      if (keeps_unscaled) place(key, keys).add_to(grads.mask, spare);
       add_over_queries(from(grads.key, key), slopes, own(head_.query), keys, head_.features);
       sum_over_keys(own(grads.query), slopes, from(head_.key, key), keys, head_.features, key > 0);
     }
@@ -139,8 +140,8 @@ class QueryBlock {
  private:
   using V = Vec<T>;
   using Rows = StridedRows<T>;
-  using Line = T[query_block];
-  using Tile = T[key_block * query_block];
+  using Line = T[large_query_block];
+  using Tile = T[key_block * large_query_block];
 
   static Rows from(Rows rows, int64_t row) { return {rows.first + row * rows.stride, rows.stride}; }
   Rows own(Rows rows) const { return from(rows, first_); }
@@ -149,43 +150,37 @@ class QueryBlock {
   /// A query that has seen no key yet must not subtract minus infinity from itself.
   static V as_shift(V top) { return where(top == minus_infinity, 0, top); }
 
-  static V largest(const T* column, int64_t keys, V top) {
+  V largest(const T* column, int64_t keys, V top) const {
     const auto larger = [](V a, V b) { return where(b > a, b, a); };
-    V other = larger(top, V::load(column + (keys - 1) * query_block));
+    V other = larger(top, V::load(column + (keys - 1) * pitch_));
     for (int64_t j = 0; j + 1 < keys; j += 2) {
-      top = larger(top, V::load(column + j * query_block));
-      other = larger(other, V::load(column + (j + 1) * query_block));
+      top = larger(top, V::load(column + j * pitch_));
+      other = larger(other, V::load(column + (j + 1) * pitch_));
     }
     return larger(top, other);
   }
 
   template <class Body>
   void for_each_cell(int64_t keys, const Body& body) const {
+    const int64_t pitch = pitch_;
     for (int64_t i = 0; i < lanes_; i += V::lanes) {
-      for (int64_t at = i; at < keys * query_block; at += query_block) body(at, i);
+      for (int64_t at = i; at < keys * pitch; at += pitch) body(at, i);
     }
   }
 
   // ---- The three kinds of product
 
   void multiply(T* tile, Rows by_key, T* packed, int64_t keys, int64_t depth) const {
-    TileProduct<T>{{tile, query_block},
-                   by_key.first,
-                   by_key.stride,
-                   1,
-                   {packed, query_block},
-                   keys,
-                   lanes_,
-                   depth,
-                   false}
+    TileProduct<T>{{tile, pitch_}, by_key.first, by_key.stride, 1,    {packed, pitch_},
+                   keys,           lanes_,       depth,         false}
         .run();
   }
   void sum_over_keys(Rows out, const T* tile, Rows by_key, int64_t keys, int64_t width,
                      bool adds) const {
-    TileProduct<T>{out, tile, 1, query_block, by_key, count_, width, keys, adds}.run();
+    TileProduct<T>{out, tile, 1, pitch_, by_key, count_, width, keys, adds}.run();
   }
   void add_over_queries(Rows out, const T* tile, Rows by_query, int64_t keys, int64_t width) const {
-    TileProduct<T>{out, tile, query_block, 1, by_query, keys, width, count_, true}.run();
+    TileProduct<T>{out, tile, pitch_, 1, by_query, keys, width, count_, true}.run();
   }
 
   /// Calls `visit(column, first query, vector)` on the transpose of the block's rows.
@@ -198,8 +193,8 @@ class QueryBlock {
   }
 
   void pack(T* packed, Rows rows, int64_t width, T factor) const {
-    for_each_column(rows, width, [=](int64_t column, int64_t i, V v) {
-      (v * factor).store(packed + column * query_block + i);
+    for_each_column(rows, width, [=, pitch = pitch_](int64_t column, int64_t i, V v) {
+      (v * factor).store(packed + column * pitch + i);
     });
   }
 
@@ -214,88 +209,15 @@ class QueryBlock {
     }
   }
 
-  // ---- Masks and dropout
-
   [[gnu::noinline]] void score(T* tile, int64_t key, int64_t keys) const {
     multiply(tile, from(head_.key, key), queries_, keys, head_.features);
-    if (head_.mask.first) {
-      head_.mask.is_bool ? add_mask<uint8_t>(tile, key, keys) : add_mask<T>(tile, key, keys);
-    }
-    if (!head_.is_causal) return;
-    for (int64_t j = first_ < key ? 0 : first_ - key + 1; j < keys; ++j) {
-      for (int64_t i = 0; i < lanes_; i += V::lanes) {
-        T* cell = tile + j * query_block + i;
-        where(V::below(key + j - first_ - i), minus_infinity, V::load(cell)).store(cell);
-      }
-    }
+    place(key, keys).mask(tile);
   }
 
-  template <class Element>
-  static V terms(const Element* mask, int64_t stride, int64_t count) {
-    typename RawVector<Element, V::lanes>::Type raw = {};
-    if (stride == 1 && count == V::lanes) {
-      __builtin_memcpy(&raw, mask, sizeof(raw));
-    } else {
-      for (int64_t lane = 0; lane < count; ++lane) raw[lane] = mask[lane * stride];
-    }
-    if constexpr (std::is_same_v<Element, T>) {
-      return raw;
-    } else {
-      const typename V::Mask hidden{__builtin_convertvector(raw == 0, typename V::RawInteger)};
-      return where(hidden, V(minus_infinity), V(0));
-    }
-  }
-
-  template <class Element>
-  [[gnu::noinline]] void add_mask(T* tile, int64_t key, int64_t keys) const {
-    const int64_t down = head_.mask.query_stride;
-    const int64_t along = head_.mask.key_stride;
-    const Element* corner =
-        static_cast<const Element*>(head_.mask.first) + first_ * down + key * along;
-    const auto add = [&](int64_t j, int64_t i, V term) {
-      (V::load(tile + j * query_block + i) + term).store(tile + j * query_block + i);
-    };
-    if (down != 0) {
-      const auto load = [&](int64_t i, int64_t j, int64_t count) {
-        return terms(corner + i * down + j * along, along, count);
-      };
-      return for_each_transposed<V>(count_, keys, load, add);
-    }
-    for (int64_t j = 0; j < keys; ++j) {
-      const Element element = corner[j * along];
-      const V term = std::is_same_v<Element, T> ? element : element != 0 ? 0 : minus_infinity;
-      for (int64_t i = 0; i < lanes_; i += V::lanes) add(j, i, term);
-    }
-  }
-
-  void add_to_mask_grad(Rows grad, const T* tile, int64_t key, int64_t keys) const {
-    for (int64_t i = 0; i < count_; ++i) {
-      T* row = from(grad, i).first + key;
-      for (int64_t j = 0; j < keys; ++j) row[j] += tile[j * query_block + i];
-    }
-  }
-
-  /// Fills a tile with dropout's factors. One Philox block serves a query and four keys.
-  [[gnu::noinline]] void draw(T* tile, int64_t key, int64_t keys) const {
-    const HeadDropout<T> dropout = head_.dropout;
-    for (int64_t j = 0; j < keys; j += 4, tile += 4 * query_block) {
-      const uint64_t start = dropout.first_block + (key + j) / 4 * head_.queries + first_;
-      const auto factor = [&](uint32_t word) {
-        const auto draw = static_cast<float>(static_cast<int32_t>(word >> 8)) * 0x1p-24F;
-        return draw < dropout.p ? 0 : dropout.kept_scale;
-      };
-#pragma omp simd
-      for (int64_t i = 0; i < query_block; ++i) {
-        const kernels::PhiloxBlock block = kernels::philox(dropout.seed, start + i);
-        tile[i] = factor(block.words[0]);
-        tile[query_block + i] = factor(block.words[1]);
-        tile[2 * query_block + i] = factor(block.words[2]);
-        tile[3 * query_block + i] = factor(block.words[3]);
-      }
-    }
-  }
+  TilePlace<T> place(int64_t key, int64_t keys) const { return {head_, first_, count_, key, keys}; }
 
   const AttentionHead<T>& head_;
+  int64_t pitch_;  ///< between the rows of a tile
   int64_t first_;
   int64_t count_;
   int64_t lanes_;  ///< the count in whole vectors

@@ -25,33 +25,36 @@ struct TileProduct {
 
   [[gnu::noinline]] void run() const {
     int64_t column = 0;
+    if constexpr (vector_bytes == 64) {
+      for (; column + 4 * V::lanes <= columns; column += 4 * V::lanes) strip<4>(column);
+    }
     for (; column + 2 * V::lanes <= columns; column += 2 * V::lanes) strip<2>(column);
     for_each_vector<V>(columns - column,
                        [&](int64_t i, auto... rest) { strip<1>(column + i, rest...); });
   }
 
  private:
-  /// Two vectors of sums for each of these rows leave registers for the operands.
-  static constexpr int most_rows = vector_bytes == 64 ? 8 : 6;
-
   template <int Vectors, class... Rest>
   void strip(int64_t column, Rest... rest) const {
+    // As many sums as leave registers for the operands.
+    constexpr int most_rows = vector_bytes == 64 && Vectors < 4 ? 8 : 6;
     int64_t row = 0;
     for (; row + most_rows <= rows; row += most_rows)
       patch<most_rows, Vectors>(row, column, rest...);
     for (; row + 4 <= rows; row += 4) patch<4, Vectors>(row, column, rest...);
-    for (; row < rows; ++row) patch<1, Vectors>(row, column, rest...);
+    for (; row + 2 <= rows; row += 2) patch<2, Vectors>(row, column, rest...);
+    if (row < rows) patch<1, Vectors>(row, column, rest...);
   }
 
   template <int Rows, int Vectors, class... Rest>
   [[gnu::always_inline]] void patch(int64_t row, int64_t column, Rest... rest) const {
     V sums[Rows * Vectors];
-#pragma GCC unroll 16
+#pragma GCC unroll 24
     for (V& sum : sums) sum = 0;
     const T* factors = a + row * a_row_stride;
     const T* terms = b.first + column;
     for (int64_t k = depth; k > 0; --k, factors += a_depth_stride, terms += b.stride) {
-#pragma GCC unroll 16
+#pragma GCC unroll 24
       for (int i = 0; i < Rows * Vectors; ++i) {
         sums[i] = sums[i] + V(factors[i / Vectors * a_row_stride]) *
                                 V::load(terms + i % Vectors * V::lanes, rest...);
@@ -60,7 +63,7 @@ struct TileProduct {
     T* const corner = out.first + row * out.stride + column;
     const int64_t stride = out.stride;
     const bool keeps = adds;
-#pragma GCC unroll 16
+#pragma GCC unroll 24
     for (int i = 0; i < Rows * Vectors; ++i) {
       T* cell = corner + i / Vectors * stride + i % Vectors * V::lanes;
       (keeps ? V::load(cell, rest...) + sums[i] : sums[i]).store(cell, rest...);

@@ -21,7 +21,7 @@ void check(cudnnStatus_t status, const char* op) {
 
 cudnnHandle_t handle(const OnDevice& on, const char* op) {
   cudnnHandle_t mine = Handles<cudnnHandle_t>::get(on, [] {
-    check_not_capturing("a thread's first convolution or softmax on a card");
+    check_not_capturing("a thread's first call to cuDNN on a card");
     cudnnHandle_t created = nullptr;
     if (cudnnCreate(&created) == CUDNN_STATUS_SUCCESS) return created;
     cuda::empty_cache();  // it allocates behind the cache's back

@@ -190,7 +190,7 @@ bool sums_narrow_gradients(const Tensor& q, const Tensor& k, const Tensor& v, co
 Tensor as_heads(const Tensor& x, Shape batch, int64_t heads) {
   if (batch.empty()) batch.push_back(1);
   batch.back() = heads;
-  const Tensor all = detail::in_batch(x, batch);
+  Tensor all = detail::in_batch(x, batch);
   if (all.dim() == 4) return all;
   return all.dim() == 3 ? all.unsqueeze(0) : all.flatten(0, -4);
 }

@@ -24,7 +24,8 @@ Descriptor make(cudnnBackendDescriptorType_t type) {
 template <class T>
 void set(Raw target, Attribute name, cudnnBackendAttributeType_t type, const T& value) {
   if constexpr (requires { value.data(); }) {
-    check(cudnnBackendSetAttribute(target, name, type, std::ssize(value), value.data()), op);
+    const auto* first = static_cast<const void*>(value.data());
+    check(cudnnBackendSetAttribute(target, name, type, std::ssize(value), first), op);
   } else {
     check(cudnnBackendSetAttribute(target, name, type, 1, static_cast<const void*>(&value)), op);
   }

@@ -11,14 +11,20 @@ namespace retape {
 namespace {
 
 // PyTorch's lists, by the names of op structs. Composed ops ask autocast_rules.h instead.
-constexpr std::string_view in_16_bits[] = {
-    "addmm", "baddbmm", "bmm", "convolution", "linear", "mm", "transposed_convolution"};
+constexpr std::string_view in_16_bits[] = {"addmm",
+                                           "baddbmm",
+                                           "bmm",
+                                           "convolution",
+                                           "linear",
+                                           "mm",
+                                           "transposed_convolution",
+                                           "scaled_dot_product_attention"};
 constexpr std::string_view in_float32[] = {"cdist", "prod"};
 constexpr std::string_view in_float32_off_the_cpu[] = {
-    "acos",  "asin", "cosh",       "cumprod",   "cumsum", "erfinv",      "exp",
-    "expm1", "log",  "log10",      "log1p",     "log2",   "log_softmax", "logsumexp",
-    "norm",  "pow",  "reciprocal", "rsqrt",     "sinh",   "softmax",     "softplus",
-    "sum",   "tan",  "layer_norm", "group_norm"};
+    "acos",  "asin", "cosh",       "cumprod",    "cumsum",  "erfinv",      "exp",
+    "expm1", "log",  "log10",      "log1p",      "log2",    "log_softmax", "logsumexp",
+    "norm",  "pow",  "reciprocal", "rsqrt",      "sinh",    "softmax",     "softplus",
+    "sum",   "tan",  "layer_norm", "group_norm", "rms_norm"};
 
 template <size_t N>
 bool is_in(const std::string_view (&names)[N], std::string_view name) {

@@ -3,6 +3,7 @@
 #include "ops/against_reference.h"
 #include "retape/core/memory.h"
 #include "retape/core/threads.h"
+#include "retape/ops/autocast.h"
 
 namespace retape::testing {
 namespace {
@@ -180,6 +181,15 @@ TEST_CASE("attention's output joins its heads without a copy") {
   const Tensor x = heads(2, 3, 5, 4);
   CHECK(attend({x, x, x}).transpose(1, 2).is_contiguous());
   CHECK(attend({x.contiguous(), x, x}).is_contiguous());
+}
+
+TEST_CASE("autocast runs attention in 16 bits") {
+  const Tensor x = randn({3, 4});
+  const Tensor narrow = x.to(float16);
+  const Tensor mask = randn(3);
+  const Tensor expected = attend({narrow, narrow, narrow}, {.attn_mask = mask.to(float16)});
+  const Autocast mixed(x.device(), {.dtype = float16});
+  CHECK_SAME(attend({x, narrow, x}, {.attn_mask = mask}), expected);
 }
 
 TEST_CASE("attention takes empty operands") {

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "ops/against_reference.h"
+#include "retape/ops/interceptor.h"
 
 namespace retape::testing {
 namespace {
@@ -36,6 +37,19 @@ TEST_CASE("batch norm divides by the biased variance, and tracks the unbiased on
   CHECK_SAME(mean, tensor({1.0}));
   CHECK_SAME(variance, tensor({2.75}));
   CHECK_CLOSE(batch_norm(x, mean, variance, {}, {}, {.eps = 1.25}), tensor({{0.5}, {2.5}}));
+  CHECK_SAME(mean, tensor({1.0}));
+}
+
+TEST_CASE("running batch norm's op again does not move the running statistics") {
+  struct Twice : Interceptor {
+    TensorList forward(const OpCall& call) override {
+      if (!call.in_place) call.run(call.inputs);
+      return call.run(call.inputs);
+    }
+  } twice;
+  const Tensor mean = zeros(1);
+  const InterceptorScope scope(twice);
+  batch_norm(tensor({{2.0}, {6.0}}), mean, ones(1), {}, {}, {.training = true, .momentum = 0.25});
   CHECK_SAME(mean, tensor({1.0}));
 }
 

@@ -20,7 +20,7 @@ def nested(flat: Mapping[str, Any]) -> dict[str, Any]:
 
 def with_lists(value: Any) -> Any:
     """Turns each dict whose keys are "0", "1" and so on into a list."""
-    if not isinstance(value, dict):
+    if type(value) is not dict:
         return value
     positions = [str(i) for i in range(len(value))]
     if value and set(value) == set(positions):
@@ -30,7 +30,7 @@ def with_lists(value: Any) -> Any:
 
 def with_numbers(value: Any) -> Any:
     """Turns each 0-d tensor into a number."""
-    if isinstance(value, dict):
+    if type(value) is dict:
         return {key: with_numbers(item) for key, item in value.items()}
     if type(value) in (list, tuple):
         return type(value)(map(with_numbers, value))

@@ -1,3 +1,4 @@
+import collections
 import copy
 import pickle
 
@@ -47,6 +48,14 @@ def test_a_users_optimizer_and_schedule_work_with_the_built_in_ones():
     loaded = Signum([parameter()], lr=9)
     loaded.load_state_dict(signum.state_dict())
     assert descend(loaded) == [0.75, -1.75]
+
+
+def test_a_users_schedule_gets_its_attributes_back_with_their_types():
+    saved, loaded = (Halving(Signum([parameter()])) for _ in range(2))
+    saved.milestones = collections.Counter([3])
+    saved.step()
+    loaded.load_state_dict(saved.state_dict())
+    assert (loaded.last_epoch, loaded.milestones[3], loaded.milestones[4]) == (1, 1, 0)
 
 
 def test_groups_and_state_are_open_to_change():

@@ -17,6 +17,7 @@ from typing import Any
 
 READERS = {
     "retape": "retape.load",
+    "retape-mapped": "retape.load(mmap=True), whose tensors stay mapped to the file",
     "numpy": "safetensors.numpy.load_file",
     "torch-read": 'safetensors.torch.load_file(backend="pread")',
     "torch-copied": "safetensors.torch.load_file, then clone",
@@ -25,11 +26,11 @@ READERS = {
 
 
 def loader(reader: str) -> Callable[[Path], Any]:
-    if reader == "retape":
+    if reader.startswith("retape"):
         import retape
 
         retape.ones(1 << 20).sum()  # loads the plugin, as the import does for the others
-        return retape.load
+        return lambda path: retape.load(path, mmap=reader == "retape-mapped")
     if reader == "numpy":
         import safetensors.numpy
 

@@ -79,7 +79,11 @@ void save(const Tensor& tensor, const std::string& path, const SaveOptions& opti
   save(StateDict{{"", tensor}}, path, options);
 }
 
-StateDict load(const std::string& path) { return read_any(Source::file("load", path)); }
+StateDict load(const std::string& path, const LoadOptions& options) {
+  Source source = Source::file("load", path);
+  if (options.mmap) source.map();
+  return read_any(source);
+}
 
 Tensor load_tensor(const std::string& path) {
   const Source source = Source::file("load_tensor", path);

@@ -1,6 +1,7 @@
 #include "source.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -9,6 +10,17 @@
 #include "retape/core/threads.h"
 
 namespace retape::detail {
+namespace {
+
+struct Mapping final : Shared {
+  Mapping(void* address, size_t length) : start(static_cast<char*>(address)), bytes(length) {}
+  ~Mapping() override { munmap(start, bytes); }
+
+  char* start;
+  size_t bytes;
+};
+
+}  // namespace
 
 Source::Source(const char* op, const std::string& path) : name_(fmt::format("{}: {}", op, path)) {
   check_path(op, path);
@@ -59,6 +71,22 @@ void Source::read_file(int64_t offset, char* into, int64_t bytes) const {
     if (got == 0) reject("the file was truncated while it was being read");
     done += got;
   }
+}
+
+void Source::map() {
+  if (!file_) return;
+  void* address = mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE, file_.get(), 0);
+  if (address != MAP_FAILED) mapping_ = Ref<Shared>::adopt(new Mapping(address, size_));
+}
+
+Ref<Storage> Source::share(int64_t offset, int64_t bytes, int64_t alignment) const {
+  if (!mapping_ || offset % alignment != 0) return {};
+  require(offset, bytes, "its data");
+  const auto release = [](void* mapping) { Ref<Shared>::adopt(static_cast<Shared*>(mapping)); };
+  Ref<Storage> storage = Storage::borrow(static_cast<Mapping&>(*mapping_).start + offset, bytes,
+                                         Device(), false, release, mapping_.get());
+  mapping_->retain();
+  return storage;
 }
 
 std::string Source::text(int64_t offset, int64_t bytes, std::string_view what) const {

@@ -5,12 +5,14 @@
 #include <string_view>
 
 #include "descriptor.h"
+#include "retape/core/callback.h"
+#include "retape/core/storage.h"
 
 namespace retape::detail {
 
 /// The bytes of a file or of memory, which any thread may read at any offset.
 ///
-/// A file is read rather than mapped, so that nothing done to it later can reach a tensor.
+/// A file is read unless `map` is called, so that nothing done to it later can reach a tensor.
 class Source {
  public:
   static Source file(const char* op, const std::string& path) { return Source(op, path); }
@@ -26,6 +28,11 @@ class Source {
   void require(int64_t offset, int64_t bytes, std::string_view what) const;
   void read(int64_t offset, void* into, int64_t bytes) const;
   std::string text(int64_t offset, int64_t bytes, std::string_view what) const;
+
+  /// Lets `share` succeed, if this is a file that can be mapped.
+  void map();
+  /// The bytes in place, or null if they are not mapped or not at a multiple of `alignment`.
+  Ref<Storage> share(int64_t offset, int64_t bytes, int64_t alignment) const;
 
   template <class... Args>
   [[noreturn]] void reject(const char* reason, const Args&... args) const {
@@ -45,6 +52,7 @@ class Source {
   std::string piped_;
   std::string_view memory_;  ///< serves if there is no file
   int64_t size_ = 0;
+  Ref<Shared> mapping_;
 };
 
 }  // namespace retape::detail

@@ -108,12 +108,12 @@ def load(
 ) -> Any:
     """A StateDict, or the tensor of a file that holds one without a name.
 
-    No code is ever run and no file stays mapped, whatever `weights_only` and `mmap` say.
+    No code is ever run, whatever `weights_only` says. `mmap` maps a safetensors file.
     """
     if hasattr(f, "read"):
         tensors, metadata = _C._files.load_from_bytes(f.read())
     else:
-        tensors, metadata = _C._files.load(os.fsencode(f))
+        tensors, metadata = _C._files.load(os.fsencode(f), bool(mmap))
     if map_location is not None:
         tensors = {name: tensor.to(map_location) for name, tensor in tensors.items()}
     return tensors[""] if list(tensors) == [""] and not metadata else StateDict(tensors, metadata)

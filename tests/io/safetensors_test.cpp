@@ -85,5 +85,25 @@ TEST_CASE("a malformed safetensors header is refused with the place") {
   CHECK_ERROR(IoError, "more than 64 deep", parse(R"({"x":{"y":)" + std::string(100'000, '[')));
 }
 
+TEST_CASE("mapped tensors keep their writes private, and outlive their file") {
+  const ScratchFolder folder;
+  const std::string path = folder.at("mapped.safetensors");
+  save({{"a", arange(5000)}, {"none", ones(0)}, {"flags", tensor({true, false})}}, path);
+  const Tensor kept = load(path, {.mmap = true})["a"];
+  CHECK(kept.impl().storage->is_borrowed());
+  CHECK_SAME(load(path, {.mmap = true})["flags"], tensor({true, false}));
+  kept[0] = 7;
+  CHECK_SAME(load(path)["a"], arange(5000));
+  save({{"other", ones(1)}}, path);
+  CHECK(kept.sum().item<int64_t>() == 7 + 4999 * 2500);
+
+  const std::string json = "{" + entry("a", "I16", "1", 0, 2) + "} ";
+  REQUIRE(json.size() % 2 == 1);
+  folder.write("mapped.safetensors", little_endian(json.size(), 8) + json + "\2\1");
+  const Tensor misaligned = load(path, {.mmap = true})["a"];
+  CHECK_FALSE(misaligned.impl().storage->is_borrowed());
+  CHECK(misaligned.item<int>() == 258);
+}
+
 }  // namespace
 }  // namespace retape

@@ -3,6 +3,7 @@
 
 #include "elements.h"
 #include "formats.h"
+#include "retape/core/layout.h"
 #include "retape/core/make.h"
 #include "retape/core/threads.h"
 #include "safetensors/header.h"
@@ -60,7 +61,16 @@ std::vector<const Entry*> check_layout(const Header& header, int64_t start, cons
   return placed;
 }
 
-StateDict allocate_state(const Header& header, const Source& source) {
+/// Over the file's own bytes if it is mapped, and otherwise still to be filled.
+Tensor tensor_for(const Entry& entry, int64_t start, const Source& source) {
+  const DType dtype = dtype_in(entry, source);
+  Ref<Storage> shared =
+      source.share(start + entry.begin, entry.end - entry.begin, element_size(dtype));
+  if (!shared || entry.begin == entry.end) return make_empty(entry.shape, dtype, Device());
+  return make_over(std::move(shared), dtype, entry.shape, contiguous_strides(entry.shape), 0);
+}
+
+StateDict allocate_state(const Header& header, int64_t start, const Source& source) {
   StateDict state;
   for (const auto& [key, text] : header.notes) {
     if (state.metadata(key)) source.reject("its metadata has {} twice", quote(key));
@@ -68,7 +78,7 @@ StateDict allocate_state(const Header& header, const Source& source) {
   }
   for (const Entry& entry : header.entries) {
     if (state.contains(entry.name)) source.reject("it has two tensors named {}", quote(entry.name));
-    state.set(entry.name, make_empty(entry.shape, dtype_in(entry, source), Device()));
+    state.set(entry.name, tensor_for(entry, start, source));
   }
   return state;
 }
@@ -93,14 +103,14 @@ StateDict read_safetensors(const Source& source) {
   const Header header = safetensors::parse_header(
       source.text(length_bytes, start - length_bytes, "its header"), source);
   const std::vector<const Entry*> placed = check_layout(header, start, source);
-  StateDict state = allocate_state(header, source);
+  StateDict state = allocate_state(header, start, source);
 
   // Threads share out the bytes rather than the tensors, whose sizes differ widely.
   parallel_for(source.size() - start, bytes_per_thread, [&](int64_t begin, int64_t end) {
     for (const Entry* entry : placed) {
       const int64_t from = std::max(begin, entry->begin);
       const int64_t to = std::min(end, entry->end);
-      if (from >= to) continue;
+      if (from >= to || state[entry->name].impl().storage->is_borrowed()) continue;
       auto* elements = static_cast<char*>(state[entry->name].data_ptr());
       source.read(start + from, elements + (from - entry->begin), to - from);
     }

@@ -111,9 +111,9 @@ nb::object load_table(nb::handle path, nb::handle columns, std::string_view labe
 void bind_files(const Table& table) {
   const Table files = table.submodule("_files");
   files.function("save(tensors, metadata, path, format, compress)", save_state);
-  files.function("load(path)", [](nb::handle path) {
+  files.function("load(path, mmap)", [](nb::handle path, bool mmap) {
     const std::string name(bytes_in(path));
-    return dicts_of(without_gil([&] { return retape::load(name); }));
+    return dicts_of(without_gil([&] { return retape::load(name, {mmap}); }));
   });
   files.function("load_from_bytes(data)", [](nb::handle data) {
     const std::string_view bytes = bytes_in(data);

@@ -26,14 +26,21 @@ struct SaveOptions {
   bool compress = false;  ///< for npz only
 };
 
+struct LoadOptions {
+  /// Maps a safetensors file instead of reading it. Writes to the tensors stay private, but the
+  /// file must not be truncated or written to while they live; replacing it, as `save` does, is
+  /// safe.
+  bool mmap = false;
+};
+
 /// Writes the elements of tensors on any device, without their history. The new file takes the
 /// place of an old one in a single step, once it is whole and on the disk.
 RETAPE_API void save(const StateDict& state, const std::string& path, const SaveOptions& = {});
 RETAPE_API void save(const Tensor& tensor, const std::string& path, const SaveOptions& = {});
 
-/// Reads a file of any FileFormat, told from its content, into CPU tensors that own their elements.
+/// Reads a file of any FileFormat, told from its content, into CPU tensors.
 /// Throws IoError, with the path and the reason, if it is missing or damaged.
-RETAPE_API StateDict load(const std::string& path);
+RETAPE_API StateDict load(const std::string& path, const LoadOptions& = {});
 
 /// The only tensor of a file.
 RETAPE_API Tensor load_tensor(const std::string& path);

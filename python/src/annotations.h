@@ -40,8 +40,6 @@ RETAPE_PARAMETER(MaybeText, "str | None");
 RETAPE_PARAMETER(Shape, "Int | Sequence[Int]");
 RETAPE_PARAMETER(IntList, "Sequence[Int]");
 RETAPE_PARAMETER(MaybeDims, "Int | Sequence[Int] | None");
-RETAPE_PARAMETER(Size2, "Int | Sequence[Int]");
-RETAPE_PARAMETER(std::optional<Size2>, "Int | Sequence[Int] | None");
 RETAPE_PARAMETER(DType, "DTypeLike");
 RETAPE_PARAMETER(MaybeDType, "DTypeLike | None");
 RETAPE_PARAMETER(Device, "DeviceLike");

@@ -185,14 +185,6 @@ bool load(nb::handle object, MaybeDims& out) {
   return object.is_none() || load(object, static_cast<Shape&>(out));
 }
 
-bool load(nb::handle object, Size2& out) {
-  Shape sizes;
-  if (!load(object, sizes)) return false;
-  RETAPE_CHECK(sizes.size() <= 2, ValueError, "expected a size or a pair of sizes, got {}", sizes);
-  if (!sizes.empty()) out = {sizes[0], sizes.back()};
-  return true;
-}
-
 bool load(nb::handle object, DType& out) {
   static const std::pair<PyTypeObject*, DType> builtins[] = {{&PyBool_Type, bool_},
                                                              {&PyLong_Type, int64},

@@ -65,7 +65,6 @@ bool load(nb::handle object, std::string_view& out);
 bool load(nb::handle object, Shape& out);
 bool load(nb::handle object, IntList& out);
 bool load(nb::handle object, MaybeDims& out);
-bool load(nb::handle object, Size2& out);
 bool load(nb::handle object, DType& out);
 bool load(nb::handle object, Device& out);
 bool load(nb::handle object, MemoryFormat& out);

@@ -2,19 +2,6 @@
 #include "table.h"
 
 namespace retape::python {
-
-void bind_files(const Table& table);
-void bind_callbacks(const Table& table);
-void bind_checks(const Table& table);
-void bind_scopes(const Table& table);
-void bind_activations(const Table& table);
-void bind_losses(const Table& table);
-void bind_optim(const Table& table);
-void bind_layers(const Table& table);
-void bind_normalization(const Table& table);
-void bind_spatial(const Table& table);
-void bind_training(const Table& table);
-
 namespace {
 
 constexpr std::pair<const char*, const char*> aliases[] = {
@@ -40,22 +27,14 @@ void define_module(nb::module_& module) {
   import_python_types();
   define_function_type(module);
   const Table table(module, define_tensor_type(module));
-  for (const auto bind : {bind_attributes, bind_autograd, bind_conversion, bind_creation,
-                          bind_dlpack, bind_indexing, bind_network, bind_pointwise, bind_products,
-                          bind_random, bind_reductions, bind_runtime, bind_shaping}) {
+  for (const auto bind :
+       {bind_activations, bind_attributes, bind_autograd, bind_callbacks,     bind_checks,
+        bind_conversion,  bind_creation,   bind_dlpack,   bind_files,         bind_indexing,
+        bind_layers,      bind_losses,     bind_network,  bind_normalization, bind_optim,
+        bind_pointwise,   bind_products,   bind_random,   bind_reductions,    bind_runtime,
+        bind_scopes,      bind_shaping,    bind_spatial,  bind_training}) {
     bind(table);
   }
-  bind_files(table);
-  bind_callbacks(table);
-  bind_checks(table);
-  bind_scopes(table);
-  bind_activations(table);
-  bind_losses(table);
-  bind_optim(table);
-  bind_layers(table);
-  bind_normalization(table);
-  bind_spatial(table);
-  bind_training(table);
   for (const auto& [alias, name] : aliases) table.alias(alias, name);
 }
 

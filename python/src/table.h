@@ -52,18 +52,29 @@ using In = const Tensor&;
 using Other = const Operand&;
 
 // One for each file in tables/.
+void bind_activations(const Table& table);
 void bind_attributes(const Table& table);
 void bind_autograd(const Table& table);
+void bind_callbacks(const Table& table);
+void bind_checks(const Table& table);
 void bind_conversion(const Table& table);
 void bind_creation(const Table& table);
 void bind_dlpack(const Table& table);
+void bind_files(const Table& table);
 void bind_indexing(const Table& table);
+void bind_layers(const Table& table);
+void bind_losses(const Table& table);
 void bind_network(const Table& table);
+void bind_normalization(const Table& table);
+void bind_optim(const Table& table);
 void bind_pointwise(const Table& table);
 void bind_products(const Table& table);
 void bind_random(const Table& table);
 void bind_reductions(const Table& table);
 void bind_runtime(const Table& table);
+void bind_scopes(const Table& table);
 void bind_shaping(const Table& table);
+void bind_spatial(const Table& table);
+void bind_training(const Table& table);
 
 }  // namespace retape::python

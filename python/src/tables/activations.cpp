@@ -47,7 +47,7 @@ void bind_with_options(const Table& nn) {
   nn.function("glu(input, dim=-1)", glu);
 }
 
-void bind_layers(const Table& nn) {
+void bind_embedding_and_dropout(const Table& nn) {
   nn.function("dropout(input, p=0.5, training=True, inplace=False)",
               [](In x, double p, bool training, bool inplace) {
                 return dropout(x, {p, training, inplace});
@@ -79,7 +79,7 @@ void bind_activations(const Table& table) {
   const Table nn = table.submodule("_functional");
   bind_plain(nn);
   bind_with_options(nn);
-  bind_layers(nn);
+  bind_embedding_and_dropout(nn);
 
   // PyTorch has these at its top level too.
   table.both("prelu(input, weight)", prelu);

@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 #include <string>
+#include <type_traits>
 
 #include "retape/core/api.h"
 #include "retape/core/format.h"
@@ -58,7 +59,8 @@ namespace detail {
 // Types with a shorter spelling for messages, such as (2, 3) for a shape, supply `brief`.
 template <class T>
 decltype(auto) in_message(const T& value) {
-  if constexpr (requires { brief(value); }) {
+  // A number would convert to a Shape.
+  if constexpr (!std::is_arithmetic_v<T> && requires { brief(value); }) {
     return brief(value);
   } else {
     return value;

@@ -40,8 +40,10 @@ retape_add_layer(diagnostics)
 
 find_package(Libbacktrace)
 if(Libbacktrace_FOUND)
-  set_property(SOURCE diagnostics/src/call_stack.cpp
-               PROPERTY COMPILE_DEFINITIONS RETAPE_LIBBACKTRACE_HEADER="${Libbacktrace_HEADER}")
+  # After all other folders, since GCC's holds headers that another compiler must not find first.
+  set_source_files_properties(diagnostics/src/call_stack.cpp PROPERTIES
+    COMPILE_DEFINITIONS RETAPE_HAS_LIBBACKTRACE
+    COMPILE_OPTIONS "-idirafter${Libbacktrace_INCLUDE_DIR}")
   target_link_libraries(retape PRIVATE "${Libbacktrace_LIBRARY}")
   target_link_options(retape PRIVATE LINKER:--exclude-libs,libbacktrace.a)
 endif()

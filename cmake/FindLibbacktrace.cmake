@@ -4,8 +4,8 @@ execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -print-file-name=libbacktrace.a
                 OUTPUT_VARIABLE compilers_copy OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 cmake_path(GET compilers_copy PARENT_PATH compilers_folder)
 find_library(Libbacktrace_LIBRARY backtrace HINTS "${compilers_folder}")
-find_file(Libbacktrace_HEADER backtrace.h HINTS "${compilers_folder}/include")
+find_path(Libbacktrace_INCLUDE_DIR backtrace.h HINTS "${compilers_folder}/include")
 
 include(FindPackageHandleStandardArgs)
 find_package_handle_standard_args(Libbacktrace
-  REQUIRED_VARS Libbacktrace_LIBRARY Libbacktrace_HEADER)
+  REQUIRED_VARS Libbacktrace_LIBRARY Libbacktrace_INCLUDE_DIR)

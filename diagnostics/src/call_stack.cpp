@@ -11,8 +11,8 @@
 
 #include "retape/core/format.h"
 
-#ifdef RETAPE_LIBBACKTRACE_HEADER
-#include RETAPE_LIBBACKTRACE_HEADER
+#ifdef RETAPE_HAS_LIBBACKTRACE
+#include <backtrace.h>
 #endif
 
 namespace retape::detail {
@@ -35,7 +35,7 @@ std::string demangled(const char* symbol) {
 /// Several, where calls were inlined. None without debug information.
 std::vector<Frame> source_frames([[maybe_unused]] uintptr_t address) {
   std::vector<Frame> frames;
-#ifdef RETAPE_LIBBACKTRACE_HEADER
+#ifdef RETAPE_HAS_LIBBACKTRACE
   constexpr auto ignore_error = [](void*, const char*, int) {};
   static backtrace_state* const state = backtrace_create_state(nullptr, 1, ignore_error, nullptr);
   const auto add = [](void* list, uintptr_t, const char* file, int line, const char* function) {

@@ -115,7 +115,7 @@ void Profiler::stop() { as_recorder(recorder_).stop(); }
 std::vector<ProfileRow> Profiler::rows() const {
   std::vector<ProfileRow> rows;
   for (const auto& [op, row] : as_recorder(recorder_).rows) rows.emplace_back(row).op = op;
-  std::ranges::stable_sort(rows, std::greater(), total_time);
+  std::ranges::sort(rows, std::greater(), total_time);
   return rows;
 }
 

@@ -3,15 +3,12 @@
 #include <cmath>
 
 #include "diagnostics/reports.h"
+#include "support/values.h"
 
 namespace retape {
 namespace {
 
 using namespace testing;
-
-Tensor leaf(const Nested& values, DType dtype = float64) {
-  return tensor(values, {.dtype = dtype, .requires_grad = true});
-}
 
 /// relu, with other slopes at zero and above.
 CustomOp bent(double at_zero, double above) {
@@ -128,6 +125,31 @@ TEST_CASE("a function that is not deterministic is reported as such") {
   CHECK_SAYS(gradcheck(racy, leaf({1})), "in a second backward");
   CHECK_SAYS(gradcheck(racy, leaf({1})), "culprit: racy");
   CHECK(gradcheck(racy, leaf({1}), {.nondet_tol = 1e-6}));
+}
+
+TEST_CASE("a result that an op says has no gradient is not checked") {
+  const auto forward = [](ForwardContext& c, const Tensor& x) {
+    const Tensor mean = x.mean();
+    c.mark_non_differentiable(mean);
+    return TensorList{x * 2, mean};
+  };
+  const CustomOp op = custom_op("twice", forward, [](const Context& c) { return c.grad(0) * 2; });
+  CHECK(gradcheck(op, random_leaf({3})));
+  CHECK(gradcheck([&](const Tensor& x) { return op(x).relu(); }, leaf({0, 1})));
+}
+
+TEST_CASE("an op that rounds to float32 out of sight passes if it is right") {
+  const auto op = [](double factor) {
+    return custom_op(
+        "coarse", [](const Tensor& x) { return softmax(x.to(float32), 0).log().type_as(x) + 30; },
+        [=](const Context& c) {
+          return c.grad() - factor * softmax(c.input(0), 0) * c.grad().sum();
+        });
+  };
+  manual_seed(0);
+  const Tensor x = random_leaf({20}, float32);
+  CHECK(gradcheck(op(1), x));
+  CHECK_FALSE(gradcheck(op(1.05), x));
 }
 
 }  // namespace

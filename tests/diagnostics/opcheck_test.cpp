@@ -55,6 +55,16 @@ TEST_CASE("each of opcheck's checks can fail") {
   CHECK(failures(squared, [](C c) { return slope(c) + 0 * c.grad().max(); }) ==
         Names{"empty inputs"});
 
+  CHECK(failures([](In x) { return squared(x.view(-1)).view_as(x); }, slope) ==
+        Names{"strided inputs"});
+
+  const CustomOp lazy = custom_op(
+      "lazy", [](In a, In b) { return a + b; },
+      [](C c) {
+        return c.wants(0) ? TensorList{c.grad(), c.grad()} : TensorList{Tensor(), Tensor()};
+      });
+  CHECK(with_outcome(Outcome::failed, opcheck(lazy, {random_leaf({2}), random_leaf({2})})) ==
+        Names{"each gradient alone"});
   const auto scribbling = [](In x, In scratch) { return x * scratch.add_(1); };
   CHECK(with_outcome(Outcome::failed, opcheck(scribbling, {random_leaf({2}), ones(2)})) ==
         Names{"inputs left unchanged"});

@@ -103,3 +103,31 @@ def test_a_module_is_checked_by_its_parameters():
     (found,) = retape.nn.unlisted_parameters(forgetful, forgetful(x).sum())
     assert found is forgetful.layers[0].weight
     assert "would never be trained" in gradcheck_report(forgetful, x).text
+
+
+def test_nested_outputs_and_captured_parameters_are_checked():
+    assert not gradcheck_report(lambda x: (x.sin(), {"a": [Cube.apply(x, 2)]}), random_leaf(2))
+    layer = retape.nn.Linear(2, 2)
+    parameters = tuple(layer.parameters())
+    x = retape.randn(3, 2)
+
+    def through(slope):
+        return lambda *_: Cube.apply(layer(x.type_as(layer.weight)), slope)
+
+    assert gradcheck(through(3), parameters) is True
+    assert gradcheck_report(through(2), parameters).culprits == ("Cube",)
+
+
+def test_a_buffer_that_is_assigned_to_is_left_as_it_was():
+    class Average(retape.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("average", retape.zeros(2))
+
+        def forward(self, x):
+            self.average = self.average + 1
+            return x * self.average
+
+    module = Average()
+    assert gradcheck(module, random_leaf(2))
+    assert (module.average.tolist(), module.average.dtype) == ([0, 0], retape.float32)

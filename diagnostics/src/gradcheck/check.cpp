@@ -25,6 +25,13 @@ void check_arguments(std::string_view op, const Tensors& inputs, const Gradcheck
   }
 }
 
+/// An error from Python comes with its traceback.
+std::string_view last_line_of(const std::exception& error) {
+  std::string_view text = error.what();
+  while (text.ends_with('\n')) text.remove_suffix(1);
+  return text.substr(text.rfind('\n') + 1);
+}
+
 /// A check with its inputs in one precision.
 class Check {
  public:
@@ -43,13 +50,18 @@ class Check {
       report_.faults.emplace_back("a backward mishandles the gradient that it is given");
       return report_;
     }
-    const Probe probe = probe_for(report_.order, subject_, {recording_.precision, options_});
+    if (!recording_.reaches_an_input && !recording_.other_leaves.empty()) {
+      report_.faults.emplace_back(
+          "the outputs depend on tensors that the function captures, and on none of its inputs");
+    }
+    const Probe probe = probe_for(report_.order, without_outputs(subject_, recording_.is_constant),
+                                  {recording_.precision, options_});
     if (const std::string fault = check_repeatable(probe); !fault.empty()) {
       report_.deterministic = false;
       report_.faults.push_back("the function is not deterministic: " + fault);
       report_.hints.emplace_back(
           "seed its generator inside it, or pass nondet_tol if only the order of its sums varies");
-      search_culprits();
+      report_.culprits = CulpritSearch(report_.order, recording_, options_).culprits;
       return report_;
     }
     for (const auto rule : {check_gradient_layouts, check_linear}) {
@@ -83,12 +95,6 @@ class Check {
     }
   }
 
-  std::vector<std::string> search_culprits() {
-    CulpritSearch search(report_.order, recording_, options_);
-    report_.culprits = std::move(search.culprits);
-    return search.at_kinks;
-  }
-
   void conclude(const Outcome& outcome) {
     report_.compared = outcome.compared;
     report_.kinks = outcome.kinks;
@@ -101,15 +107,19 @@ class Check {
     const bool all_well = outcome.is_right() && report_.faults.empty();
     if (all_well && outcome.kinks == 0) return;
 
-    const std::vector<std::string> at_kinks = search_culprits();
+    const CulpritSearch search(report_.order, recording_, options_);
+    report_.culprits = search.culprits;
     // Two kinks can cancel in the function but not in its backward, as in relu(x) - relu(-x).
-    const bool excused = outcome.fails_only_here && report_.culprits.empty() && !at_kinks.empty();
+    const bool excused = outcome.fails_only_here && search.culprits.empty() &&
+                         std::ranges::all_of(outcome.entries, [&](const Entry& entry) {
+                           return search.leads_to_kink(subject_, entry.input, entry.real);
+                         });
     if (excused) report_.kinks += outcome.failed;
-    if (report_.kinks > 0) note_kinks(at_kinks);
+    if (report_.kinks > 0) note_kinks(search.at_kinks);
     if (!outcome.is_right() && !excused) {
       report_failures(outcome);
-    } else if (report_.faults.empty()) {
-      report_.culprits.clear();
+    } else if (report_.faults.empty() && !search.culprits.empty()) {
+      report_.faults.emplace_back("the kink hides an op that is wrong");
     }
   }
 
@@ -166,14 +176,9 @@ GradcheckReport check(int order, const Subject& subject, const GradcheckOptions&
       return report;
     } catch (const std::exception& error) {
       if (dtype == given) throw;
-      refusal = fmt::format("in {} it throws \"{}\"", brief(dtype), error.what());
+      refusal = fmt::format("in {} it throws \"{}\"", brief(dtype), last_line_of(error));
     }
   }
-}
-
-GradcheckReport check_function(int order, ListFunction function, const Tensors& inputs,
-                               const GradcheckOptions& options) {
-  return check(order, {function, inputs}, options);
 }
 
 }  // namespace retape::detail

@@ -45,8 +45,27 @@ bool Column::matches(double analytical, double numerical, double allowance) cons
 }
 
 double Column::rounding_error(int64_t output, const Slopes& slopes) const {
-  const double error = precision_.rounding * std::abs(probe_.values()[output]);
-  return (error + precision_.nondet_tol) / slopes.step;
+  return precision_.rounding * std::abs(probe_.values()[output]) / slopes.step;
+}
+
+// A step that is lost in rounding gives zero, which would agree with a missing gradient.
+bool Column::agrees_at(const Slopes& slopes, int64_t output, double analytical) const {
+  const double numerical = slopes.central[output];
+  return matches(analytical, numerical) &&
+         (numerical != 0 || rounding_error(output, slopes) <= precision_.atol);
+}
+
+// A kernel may round more coarsely than its dtype. The shorter steps then show by how much.
+double Column::noise_at(int64_t output, const Slopes& longest) const {
+  double amplitude = 0;
+  for (const auto& [factor, slopes] : by_factor_) {
+    if (slopes.step > longest.step / 100) break;
+    const double gap = std::abs(slopes.central[output] - longest.central[output]);
+    amplitude = std::max(amplitude, gap * slopes.step);
+  }
+  // More than float32 would leave is a jump in the function.
+  if (amplitude > 1e-5 * std::max(1.0, std::abs(probe_.values()[output]))) amplitude = 0;
+  return std::max(2 * rounding_error(output, longest), 8 * amplitude / longest.step);
 }
 
 bool Column::bends_sharply(int64_t output) {
@@ -78,21 +97,23 @@ bool Column::has_kink(int64_t output) {
   return std::isfinite(closer) && closer > 0.4 * gap(at(1));
 }
 
-bool Column::has_any_kink() {
-  if (!has_any_kink_) {
-    has_any_kink_ = false;
-    for (int64_t y = 0; y < probe_.value_count() && !*has_any_kink_; ++y) {
-      has_any_kink_ = has_kink(y);
+double Column::widest_kink() {
+  if (!widest_kink_) {
+    double widest = 0;
+    for (int64_t y = 0; y < probe_.value_count(); ++y) {
+      if (has_kink(y)) widest = std::max(widest, std::abs(at(1).right[y] - at(1).left[y]));
     }
+    widest_kink_ = widest;
   }
-  return *has_any_kink_;
+  return *widest_kink_;
 }
 
 Verdict Column::judge(int64_t output, double analytical) {
   if (std::isinf(probe_.values()[output])) return Verdict::unresolved;
-  if (matches(analytical, at(1).central[output])) return Verdict::agrees;
+  if (agrees_at(at(1), output, analytical)) return Verdict::agrees;
   if (!std::isfinite(analytical)) return Verdict::wrong;
-  if (agrees_at_shorter_step(output, analytical)) return Verdict::agrees;
+  const bool is_flat = at(1).left[output] == 0 && at(1).right[output] == 0;
+  if (!is_flat && agrees_at_shorter_step(output, analytical)) return Verdict::agrees;
 
   const Slopes* longest = &at(1);
   for (const double factor : precision_.longer) {
@@ -101,9 +122,9 @@ Verdict Column::judge(int64_t output, double analytical) {
     } catch (const std::exception&) {
       break;  // the step has left the function's domain
     }
-    if (matches(analytical, longest->central[output])) return Verdict::agrees;
+    if (agrees_at(*longest, output, analytical)) return Verdict::agrees;
   }
-  if (matches(analytical, longest->central[output], 2 * rounding_error(output, *longest))) {
+  if (matches(analytical, longest->central[output], noise_at(output, *longest))) {
     return Verdict::unresolved;
   }
 
@@ -112,7 +133,8 @@ Verdict Column::judge(int64_t output, double analytical) {
     return matches(analytical, std::clamp(analytical, low, high)) ? Verdict::kink : Verdict::wrong;
   }
   // Of three tied values, the middle one moves with none of them alone.
-  return has_any_kink() ? Verdict::kink : Verdict::wrong;
+  const bool is_shared = widest_kink() > 0 && matches(analytical, slopes()[output], widest_kink());
+  return is_shared ? Verdict::kink : Verdict::wrong;
 }
 
 }  // namespace retape::detail

@@ -38,17 +38,19 @@ class Column {
   const Slopes& at(double factor);
   bool matches(double analytical, double numerical, double allowance = 0) const;
   double rounding_error(int64_t output, const Slopes& slopes) const;
+  bool agrees_at(const Slopes& slopes, int64_t output, double analytical) const;
   bool agrees_at_shorter_step(int64_t output, double analytical);
   bool bends_sharply(int64_t output);
   bool has_kink(int64_t output);
-  bool has_any_kink();
+  double widest_kink();
+  double noise_at(int64_t output, const Slopes& longest) const;
 
   const Probe& probe_;
   const Precision& precision_;
   size_t input_;
   int64_t real_;
   std::map<double, Slopes> by_factor_;
-  std::optional<bool> has_any_kink_;
+  std::optional<double> widest_kink_;
 };
 
 }  // namespace retape::detail

@@ -28,6 +28,7 @@ Verdict Findings::add(const Probe& probe, Column& column, size_t input, int64_t 
                       int64_t output, double analytical) {
   const Verdict verdict = column.judge(output, analytical);
   ++(verdict == Verdict::unresolved ? unresolved : compared);
+  if (verdict == Verdict::agrees && analytical != 0) saw_slope = true;
   if (verdict == Verdict::wrong || verdict == Verdict::kink) {
     const double numerical = column.slopes()[output];
     ++(verdict == Verdict::wrong ? failed : kinks);

@@ -29,6 +29,7 @@ struct Findings {
   int64_t failed = 0;
   int64_t kinks = 0;
   int64_t unresolved = 0;
+  bool saw_slope = false;    ///< whether anything that agrees is other than zero
   std::vector<Entry> worst;  ///< of the failures, worst first
   std::vector<Entry> at_kinks;
 };

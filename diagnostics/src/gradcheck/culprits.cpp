@@ -52,8 +52,8 @@ std::vector<GradcheckCulprit> ops_with_layout_faults(const Recording& recording,
   return culprits;
 }
 
-CulpritSearch::CulpritSearch(int order, const Recording& recording,
-                             const GradcheckOptions& options) {
+CulpritSearch::CulpritSearch(int order, const Recording& recording, const GradcheckOptions& options)
+    : recording_(recording) {
   // The steps and tolerances that suit a whole model say nothing about one op of it.
   const GradcheckOptions usual{.nondet_tol = options.nondet_tol};
   const auto examine = [&](const RecordedCall& call, int in_order) {
@@ -64,8 +64,8 @@ CulpritSearch::CulpritSearch(int order, const Recording& recording,
     } else if (const Outcome outcome(probe, true); !outcome.is_right()) {
       culprit.finding = to_string(outcome.worst.front());
       culprit.hints = outcome.hints;
-    } else if (outcome.kinks > 0 && std::ranges::count(at_kinks, culprit.op) == 0) {
-      at_kinks.push_back(culprit.op);
+    } else if (outcome.kinks > 0) {
+      note_kink(call);
     }
     if (std::string fault = check_linear(probe); !fault.empty()) {
       if (culprit.finding.empty()) {
@@ -78,9 +78,8 @@ CulpritSearch::CulpritSearch(int order, const Recording& recording,
   };
 
   for (const RecordedCall& choice : recording.choices) {
-    if (std::ranges::count(at_kinks, choice.op->name) > 0) continue;
     unless_it_throws([&] {
-      if (is_tied(choice)) at_kinks.emplace_back(choice.op->name);
+      if (is_tied(choice)) note_kink(choice);
     });
   }
 
@@ -93,6 +92,30 @@ CulpritSearch::CulpritSearch(int order, const Recording& recording,
       }
     }
   }
+}
+
+void CulpritSearch::note_kink(const RecordedCall& call) {
+  kinked_calls_.push_back(&call);
+  if (std::ranges::count(at_kinks, call.op->name) == 0) at_kinks.emplace_back(call.op->name);
+}
+
+bool CulpritSearch::leads_to_kink(const Subject& subject, size_t input, int64_t real) const {
+  // The gradients that a backward is fed move no op of the forward.
+  if (input >= subject.point.size()) return false;
+  Subject moved = subject;
+  moved.point = stand_ins(subject.point);
+  Reals reals = to_reals(moved.point[input]);
+  reals[real] += Precision(recording_.precision, {}).step * std::max(1.0, std::abs(reals[real]));
+  moved.point[input].detach().copy_(from_reals(reals, moved.point[input]));
+
+  const Recording after(moved);
+  const auto is_moved = [&](const RecordedCall& call) {
+    return std::ranges::any_of(kinked_calls_, [&](const RecordedCall* before) {
+      return before->op == call.op && before->number == call.number &&
+             to_reals(before->alone.point) != to_reals(call.alone.point);
+    });
+  };
+  return std::ranges::any_of(after.calls, is_moved) || std::ranges::any_of(after.choices, is_moved);
 }
 
 }  // namespace retape::detail

@@ -20,8 +20,17 @@ std::vector<GradcheckCulprit> ops_with_layout_faults(const Recording& recording,
 struct CulpritSearch {
   CulpritSearch(int order, const Recording& recording, const GradcheckOptions& options);
 
+  /// Whether moving one real number of the subject's inputs moves those of an op at a kink.
+  bool leads_to_kink(const Subject& subject, size_t input, int64_t real) const;
+
   std::vector<GradcheckCulprit> culprits;  ///< the first wrong call of each op
   std::vector<std::string> at_kinks;       ///< the names of ops
+
+ private:
+  void note_kink(const RecordedCall& call);
+
+  const Recording& recording_;
+  std::vector<const RecordedCall*> kinked_calls_;
 };
 
 }  // namespace retape::detail

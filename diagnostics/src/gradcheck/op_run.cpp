@@ -45,11 +45,13 @@ OpRun::OpRun(const Subject& subject, const Tensors& inputs, bool create_graph)
 OpRun::OpRun(Tensors results, const Tensors& inputs, bool create_graph)
     : outputs(std::move(results)), grads(inputs.size()) {
   Generator generator(5);
-  const Tensors roots = requiring_grad(outputs);
   autograd::GradOptions options{.create_graph = create_graph, .materialize_grads = true};
-  for (const Tensor& root : roots) {
-    options.grad_outputs.push_back(from_reals(random_weights(real_count(root), generator), root));
+  for (const Tensor& output : outputs) {
+    // Drawn for every output, so that each has the same whichever of them require grad.
+    const Reals weights = random_weights(real_count(output), generator);
+    if (wants_grad(output)) options.grad_outputs.push_back(from_reals(weights, output));
   }
+  const Tensors roots = requiring_grad(outputs);
   const Tensors found = autograd::grad(roots, requiring_grad(inputs), options);
   auto next = found.begin();
   for (size_t i = 0; i < inputs.size(); ++i) {

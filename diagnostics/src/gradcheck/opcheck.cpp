@@ -35,9 +35,9 @@ Tensors changed(const Tensors& inputs, FunctionRef<Tensor(const Tensor&)> change
   return leaves;
 }
 
-Tensor in_single_precision(const Tensor& x) {
+constexpr auto in_single_precision = [](const Tensor& x) {
   return is_inexact(x.dtype()) ? x.to(x.is_complex() ? complex64 : float32) : x.clone();
-}
+};
 
 class OpChecks {
  public:
@@ -53,10 +53,30 @@ class OpChecks {
     return failed_if(OpRun(subject_, fresh(), true).difference_from(plain(), share()));
   }
 
+  /// A backward often skips the gradients that are not wanted, and may skip the wrong ones.
+  Result each_alone() const {
+    if (requiring_grad(subject_.point).size() < 2) return failed_if("");
+    const OpRun all = plain();
+    for (size_t i = 0; i < subject_.point.size(); ++i) {
+      if (!wants_grad(subject_.point[i])) continue;
+      const Tensors inputs = fresh();
+      OpRun expected = all;
+      for (size_t other = 0; other < inputs.size(); ++other) {
+        if (other == i || !wants_grad(inputs[other])) continue;
+        inputs[other].requires_grad_(false);
+        expected.grads[other] = Tensor();
+      }
+      const std::string fault = OpRun(subject_, inputs).difference_from(expected, share());
+      if (!fault.empty())
+        return failed_if(fmt::format("if input {} alone wants one, {}", i, fault));
+    }
+    return failed_if("");
+  }
+
   Result single_precision() const {
     if (recording_.drew_random_numbers) return skipped("its random numbers depend on the dtype");
     // Both get the same rounded inputs, so only the op's own error is left.
-    const Tensors narrow = changed(subject_.point, &in_single_precision);
+    const Tensors narrow = changed(subject_.point, in_single_precision);
     std::string refusal;
     const auto wide_run = attempt(widened_to(float64, narrow), refusal);
     const auto narrow_run = attempt(narrow, refusal);
@@ -70,8 +90,10 @@ class OpChecks {
         changed(subject_.point, [](const Tensor& x) { return x.clone(MemoryFormat::contiguous); });
     std::string refusal;
     const auto dense_run = attempt(dense, refusal);
-    const auto strided_run = attempt(changed(subject_.point, &with_gaps), refusal);
-    if (!dense_run || !strided_run) return skipped(refusal);
+    const auto strided_run =
+        attempt(changed(subject_.point, [](const Tensor& x) { return with_gaps(x); }), refusal);
+    if (!dense_run) return skipped(refusal);
+    if (!strided_run) return failed_if(refusal);
     return failed_if(strided_run->difference_from(*dense_run, share()));
   }
 
@@ -174,6 +196,7 @@ OpcheckReport check_op(ListFunction function, const Tensors& inputs,
       {"first order", &OpChecks::first_order},
       {"second order", &OpChecks::second_order},
       {"with and without create_graph", &OpChecks::create_graph},
+      {"each gradient alone", &OpChecks::each_alone},
       {"float32 against float64", &OpChecks::single_precision},
       {"strided inputs", &OpChecks::strided},
       {"empty inputs", &OpChecks::empty},

@@ -32,11 +32,23 @@ std::unique_ptr<Probe> probe_beside(const Probe& probe, Generator& generator) {
   }
 }
 
+Findings judge_again(const Probe& probe, const std::vector<Entry>& entries) {
+  Findings findings;
+  for (const Entry& entry : entries) {
+    if (entry.output >= probe.value_count()) continue;
+    Column column(probe, entry.input, entry.real);
+    findings.add(probe, column, entry.input, entry.real, entry.output,
+                 probe.derivative(entry.input, entry.real, entry.output));
+  }
+  return findings;
+}
+
 }  // namespace
 
 Outcome::Outcome(const Probe& probe, bool fast_mode) {
   const Findings here = compare(probe, fast_mode);
-  compared = here.compared;
+  // Zeros that agree say nothing if every other derivative was left out.
+  compared = here.is_clean() && here.unresolved > 0 && !here.saw_slope ? 0 : here.compared;
   kinks = here.kinks;
   unresolved = here.unresolved;
   if (here.is_clean()) return;
@@ -47,7 +59,8 @@ Outcome::Outcome(const Probe& probe, bool fast_mode) {
   for (int nudge = 1; nudge <= most_nudges; ++nudge) {
     const std::unique_ptr<Probe> beside = probe_beside(probe, generator);
     if (!beside) continue;
-    const Findings there = compare(*beside, fast_mode || here.failed > 0);
+    Findings there = judge_again(*beside, here.worst);
+    if (there.failed == 0) there = compare(*beside, fast_mode);
     if (there.is_clean()) {
       checked_beside = true;
       fails_only_here = here.failed > 0 && std::isfinite(here.worst[0].analytical) &&
@@ -69,8 +82,9 @@ Outcome::Outcome(const Probe& probe, bool fast_mode) {
   if (!checked_beside) compared -= kinks;
 }
 
-void Outcome::take_failures(const Probe& probe, int64_t count, const std::vector<Entry>& entries) {
+void Outcome::take_failures(const Probe& probe, int64_t count, const std::vector<Entry>& found) {
   failed = count;
+  entries = found;
   for (const Entry& entry : entries) worst.push_back(described(probe, entry));
   hints = likely_causes(probe, entries.front());
 }

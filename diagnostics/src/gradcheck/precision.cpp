@@ -1,5 +1,7 @@
 #include "gradcheck/precision.h"
 
+#include <algorithm>
+
 namespace retape::detail {
 namespace {
 
@@ -42,7 +44,10 @@ Precision::Precision(DType coarsest, const GradcheckOptions& options)
     longer = {0x1p2};
   }
   if (step_is_given) longer.clear();
+  least_atol = options.atol.value_or(atol / (dtype == float64 ? 1000 : dtype == float32 ? 100 : 4));
 }
+
+void Precision::suit(double scale) { atol = std::clamp(scale / 100, least_atol, atol); }
 
 DType coarser(DType a, DType b) { return to_real(fraction_bits(a) <= fraction_bits(b) ? a : b); }
 

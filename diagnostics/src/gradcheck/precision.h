@@ -13,11 +13,16 @@ struct Precision {
 
   double tolerance(double numerical) const { return atol + rtol * std::abs(numerical); }
 
+  /// Lowers the usual atol for a function whose gradients are no larger than `scale`. Otherwise any
+  /// backward of a mean over many elements would pass.
+  void suit(double scale);
+
   DType dtype;
   double rounding = 0;  ///< the dtype's relative spacing
   double step = 0;
   bool step_is_given;
   double atol = 0;
+  double least_atol = 0;
   double rtol = 0;
   double nondet_tol;
   double nudge = 0;  ///< how far from a kink the check is repeated

@@ -16,6 +16,12 @@ Probe::Probe(Subject checked, Precision steps)
     inputs_.push_back(i);
     input_reals_[i] = to_reals(subject.point[i]);
   }
+  Generator generator;
+  double scale = 0;
+  for (const Reals& gradient : gradients(output_weights(generator))) {
+    scale = std::max(scale, largest_magnitude(gradient));
+  }
+  precision.suit(scale);
 }
 
 Tensors Probe::seeds_of(const Reals& weights) const {
@@ -49,6 +55,12 @@ std::vector<Reals> Probe::gradients(const Tensors& seeds) const {
     by_input[inputs_[n]] = grads[n].defined() ? to_reals(grads[n]) : Reals(real_count(leaves[n]));
   }
   return by_input;
+}
+
+double Probe::derivative(size_t i, int64_t x, int64_t y) const {
+  Reals unit(value_count());
+  unit[y] = 1;
+  return gradients(unit)[i][x];
 }
 
 Reals Probe::output_weights(Generator& generator) const {

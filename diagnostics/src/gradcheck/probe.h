@@ -24,6 +24,8 @@ class Probe {
   /// For each input, by backward, given a gradient for each output. Undefined ones count as zeros.
   std::vector<Reals> gradients(const Tensors& seeds) const;
   std::vector<Reals> gradients(const Reals& weights) const { return gradients(seeds_of(weights)); }
+  /// Of output `y` by real number `x` of input `i`, by backward.
+  double derivative(size_t i, int64_t x, int64_t y) const;
   Tensors seeds_of(const Reals& weights) const;
 
   /// Random, but zero for an infinite output, which has no derivative.
@@ -36,7 +38,7 @@ class Probe {
   Reals slopes_along(size_t i, const Reals& direction, double step) const;
 
   const Subject subject;
-  const Precision precision;
+  Precision precision;
 
  private:
   std::vector<size_t> inputs_;

@@ -26,6 +26,13 @@ double weighted_sum(const Reals& values, const Reals& weights) {
   return sum;
 }
 
+/// Of the finite ones.
+double length(const Reals& reals) {
+  double squares = 0;
+  for (const double real : reals) squares += std::isfinite(real) ? real * real : 0;
+  return std::sqrt(squares);
+}
+
 /// The position that most of a gap comes from, given the gap of any range.
 int64_t bisect(int64_t count, FunctionRef<double(int64_t, int64_t)> gap_of) {
   int64_t begin = 0;
@@ -68,8 +75,10 @@ class Projections {
     const Reals direction = random_weights(std::ssize(probe_.input(i)), generator_);
     const double analytical = dot(gradients_[i], direction);
     // A sum of n terms of random sign is about sqrt(n) of them, so this would notice a single one.
-    const double terms = static_cast<double>(direction.size() * weights_.size());
-    const double tolerance = precision.tolerance(analytical / std::sqrt(terms));
+    const auto terms = static_cast<double>(direction.size() * weights_.size());
+    const double for_one_term = precision.tolerance(analytical / std::sqrt(terms));
+    // Where there are digits to spare, it also notices a small term among large ones.
+    const double truncation = std::sqrt(precision.rounding) * length(gradients_[i]);
 
     // Among many units some always cross a kink, and fewer do over a shorter step.
     std::vector<double> factors = {1};
@@ -78,17 +87,19 @@ class Projections {
     double least_gap = INFINITY;
     for (const double factor : factors) {
       const double slope = numerical(i, direction, precision.step * factor);
-      if (slope == 0 && factor != 1) break;  // the step is lost in rounding
+      const double rounding = 16 * precision.rounding * output_length_ / (precision.step * factor);
+      if (slope == 0 && (factor != 1 || rounding > for_one_term)) break;  // the step may be lost
+      const double tolerance = std::min(for_one_term, truncation + rounding);
       const double gap = std::abs(analytical - slope);
-      if (std::isfinite(gap) && gap <= tolerance) {
+      // Only a clear gain is worth the rounding error of a shorter step.
+      if (!(gap < least_gap / 4)) continue;
+      if (gap <= tolerance) {
         ++findings_.compared;
+        findings_.saw_slope = findings_.saw_slope || slope != 0;
         return;
       }
-      // Only a clear gain is worth the rounding error of a shorter step.
-      if (gap < least_gap / 2) {
-        least_gap = gap;
-        best_step = precision.step * factor;
-      }
+      least_gap = gap;
+      best_step = precision.step * factor;
     }
     judge(i, bisect(std::ssize(direction), [&](int64_t begin, int64_t end) {
             const Reals part = restricted(direction, begin, end);
@@ -102,15 +113,14 @@ class Projections {
       const Reals part = restricted(weights_, begin, end);
       return probe_.gradients(part)[i][x] - weighted_sum(column.slopes(), part);
     });
-    Reals unit(weights_.size());
-    unit[y] = 1;
-    findings_.add(probe_, column, i, x, y, probe_.gradients(unit)[i][x]);
+    findings_.add(probe_, column, i, x, y, probe_.derivative(i, x, y));
   }
 
   const Probe& probe_;
   Generator generator_{1};
   Reals weights_;
   std::vector<Reals> gradients_;
+  double output_length_ = length(probe_.values());
   Findings findings_;
 };
 

@@ -36,7 +36,11 @@ Callback<Tensors(const Tensors&)> function_of(const OpCall& call) {
     }
     InputList list;
     list.add_all(inputs);
-    return listed(OpCall{*op, attributes.get(), list, in_place}.run(list));
+    Tensors results = listed(OpCall{*op, attributes.get(), list, in_place}.run(list));
+    for (Tensor& result : results) {
+      if (has_derivatives(result) && !result.requires_grad()) result = Tensor();
+    }
+    return results;
   };
 }
 
@@ -67,6 +71,7 @@ class Recorder final : public Interceptor {
       }
       return results;
     }
+    std::ranges::remove_copy_if(results, std::back_inserter(constants), wants_grad);
     const DType precision =
         coarsest_with_gradient(results, coarsest_with_gradient(inputs, float64));
     // After a write through a view, the view's node is not the op's.
@@ -79,6 +84,7 @@ class Recorder final : public Interceptor {
 
   std::vector<RecordedCall> calls;
   std::vector<RecordedCall> choices;
+  Tensors constants;
 
  private:
   std::map<const OpInfo*, int64_t> counts_;
@@ -108,12 +114,14 @@ Recording::Recording(const Subject& subject) {
     on_tape.insert(node.get());
     const Tensor leaf = leaf_of(*node);
     // The function may make leaves for itself, which nothing else holds.
-    if (leaf.defined() &&
-        std::ranges::none_of(arguments, [&](const Tensor& given) { return given.is_same(leaf); })) {
+    if (leaf.defined() && holds(arguments, leaf)) {
+      reaches_an_input = true;
+    } else if (leaf.defined()) {
       other_leaves.push_back(leaf);
     }
   }
 
+  for (const Tensor& output : outputs) is_constant.push_back(holds(recorder.constants, output));
   choices = std::move(recorder.choices);
   precision = coarsest_with_gradient(arguments, float64);
   for (RecordedCall& call : recorder.calls) {

@@ -30,6 +30,9 @@ struct Recording {
   std::vector<RecordedCall> choices;
   /// Leaves that require grad, which the function read without being given them.
   Tensors other_leaves;
+  /// For each output: whether an op on the tape gave it and says that it has no gradient.
+  std::vector<bool> is_constant;
+  bool reaches_an_input = false;
   DType precision = float64;  ///< the coarsest dtype that gradients pass through
   bool drew_random_numbers = false;
 };

@@ -15,8 +15,8 @@ std::string verdict(const GradcheckReport& report) {
                        report.compared);
   }
   if (!report.faults.empty()) return "failed:";
-  return "failed: it compared nothing, since the inputs that require grad are empty or no output "
-         "has finite floating-point or complex elements";
+  return "failed: it compared nothing, since the inputs that require grad are empty, or no output "
+         "has floating-point or complex elements in which a step shows";
 }
 
 std::string lines_for(const GradcheckCulprit& culprit) {

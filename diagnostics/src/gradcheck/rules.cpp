@@ -108,10 +108,14 @@ std::string check_gradient_layouts(const Probe& probe) {
   // Such a backward is reported as not deterministic.
   if (!compare_loosely(probe, again, plain).empty()) return "";
 
-  const std::string fault = compare_layout(probe, "not contiguous", each(seeds, &with_gaps), plain);
+  std::string fault =
+      compare_layout(probe, "not contiguous",
+                     each(seeds, [](const Tensor& seed) { return with_gaps(seed); }), plain);
   if (!fault.empty()) return fault;
   const Tensors ones = each(seeds, [](const Tensor& seed) { return ones_like(seed); });
-  return compare_layout(probe, "expanded", each(seeds, &expanded_ones), probe.gradients(ones));
+  return compare_layout(probe, "expanded",
+                        each(seeds, [](const Tensor& seed) { return expanded_ones(seed); }),
+                        probe.gradients(ones));
 }
 
 std::string check_linear(const Probe& probe) {

@@ -57,6 +57,10 @@ Tensors requiring_grad(const Tensors& tensors) {
   return chosen;
 }
 
+bool holds(const Tensors& tensors, const Tensor& tensor) {
+  return std::ranges::any_of(tensors, [&](const Tensor& held) { return held.is_same(tensor); });
+}
+
 Tensor stand_in(const Tensor& input, DType dtype) {
   if (input.impl().is_number) return input;
   // Elements that share a cell could not be moved one at a time.
@@ -110,6 +114,17 @@ GradcheckElement Subject::output_element(const Tensors& outputs, int64_t real) c
   element.role = forward_inputs >= 0 ? Role::input_grad : Role::output;
   if (forward_inputs >= 0 && k < names.size()) element.name = names[k];
   return element;
+}
+
+Subject without_outputs(Subject subject, const std::vector<bool>& dropped) {
+  subject.function = [dropped, function = subject.function](const Tensors& inputs) {
+    Tensors outputs = function(inputs);
+    for (size_t k = 0; k < std::min(outputs.size(), dropped.size()); ++k) {
+      if (dropped[k]) outputs[k] = Tensor();
+    }
+    return outputs;
+  };
+  return subject;
 }
 
 Subject backward_of(const Subject& subject) {

@@ -11,6 +11,9 @@ inline bool wants_grad(const Tensor& tensor) { return tensor.defined() && tensor
 
 Tensors requiring_grad(const Tensors& tensors);
 
+/// Whether this very handle is in the list.
+bool holds(const Tensors& tensors, const Tensor& tensor);
+
 /// A new leaf with the values and strides of `input`, in `dtype`, that requires grad if it does.
 Tensor stand_in(const Tensor& input, DType dtype);
 Tensors stand_ins(const Tensors& inputs);
@@ -40,6 +43,9 @@ struct Subject {
   /// If this is a function's backward: how many inputs come before the outputs' gradients.
   int64_t forward_inputs = -1;
 };
+
+/// With undefined tensors in the places of some outputs.
+Subject without_outputs(Subject subject, const std::vector<bool>& dropped);
 
 /// The subject's backward as a function of its inputs and of random gradients for its outputs.
 Subject backward_of(const Subject& subject);

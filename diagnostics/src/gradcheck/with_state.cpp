@@ -1,10 +1,10 @@
-// Checking a function by the parameters that it reads from a module.
+// Checking a function by tensors that it reads without being given them.
 
 #include <algorithm>
 #include <deque>
-#include <set>
 
 #include "gradcheck/check.h"
+#include "gradcheck/recording.h"
 #include "retape/autograd/history.h"
 #include "retape/nn/module.h"
 
@@ -46,35 +46,41 @@ class Disguise {
   TensorImpl own_;
 };
 
-}  // namespace
-
-std::vector<NamedTensor> state_of(const nn::Module& module) {
-  std::vector<NamedTensor> state = module.named_parameters();
-  std::ranges::copy(module.named_buffers(), std::back_inserter(state));
-  return state;
+/// The leaves that the function captures. One that cannot run is left to the check to report.
+Tensors captured_by(ListFunction function, const Tensors& inputs) {
+  const InferenceMode recording(false);
+  for (const Tensors& point : {widened_to(float64, inputs), inputs}) {
+    try {
+      return Recording({function, point}).other_leaves;
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+    }
+  }
+  return {};
 }
 
-GradcheckReport check_with_state(int order, ListFunction function, const Tensors& inputs,
-                                 const std::vector<NamedTensor>& state,
-                                 const GradcheckOptions& options) {
-  const auto own = [](const Tensor& tensor) {
-    return tensor.defined() ? tensor.detach().requires_grad_(tensor.requires_grad()) : Tensor();
-  };
+GradcheckReport check_disguised(int order, ListFunction function, const Tensors& inputs,
+                                const std::vector<NamedTensor>& state,
+                                const GradcheckOptions& options, bool has_all_leaves) {
+  Tensors originals = inputs;
   Subject subject{.function = {}, .point = {}, .names = std::vector<std::string>(inputs.size())};
-  std::ranges::transform(inputs, std::back_inserter(subject.point), own);
+  // A module must not run undisguised, since it may write to its buffers.
+  Tensors hidden = has_all_leaves ? Tensors() : captured_by(function, inputs);
   for (const auto& [name, tensor] : state) {
-    subject.point.push_back(own(tensor));
+    originals.push_back(tensor);
+    hidden.push_back(tensor);
     subject.names.push_back(name);
   }
+  for (const Tensor& tensor : originals) {
+    subject.point.push_back(tensor.defined() ? stand_in(tensor, tensor.dtype()) : Tensor());
+  }
 
-  // A tensor that is listed twice is disguised once.
   std::deque<Disguise> disguises;
   std::vector<size_t> positions;
-  std::set<const TensorImpl*> seen;
-  for (size_t n = 0; n < state.size(); ++n) {
-    if (!seen.insert(&state[n].tensor.impl()).second) continue;
-    disguises.emplace_back(state[n].tensor);
-    positions.push_back(inputs.size() + n);
+  for (size_t i = 0; i < originals.size(); ++i) {
+    const auto is_this = [&](const Tensor& tensor) { return tensor.is_same(originals[i]); };
+    if (std::erase_if(hidden, is_this) == 0) continue;
+    disguises.emplace_back(originals[i]);
+    positions.push_back(i);
   }
   subject.before_backward = [&](const Tensors& arguments) {
     for (size_t n = 0; n < disguises.size(); ++n) disguises[n].show(arguments[positions[n]]);
@@ -83,7 +89,26 @@ GradcheckReport check_with_state(int order, ListFunction function, const Tensors
     subject.before_backward(arguments);
     return function(Tensors(arguments.begin(), arguments.begin() + std::ssize(inputs)));
   };
-  return check(order, subject, options, true);
+  return check(order, subject, options, has_all_leaves);
+}
+
+}  // namespace
+
+std::vector<NamedTensor> state_of(const nn::Module& module) {
+  std::vector<NamedTensor> state = module.named_parameters();
+  std::ranges::copy(module.named_buffers(), std::back_inserter(state));
+  return state;
+}
+
+GradcheckReport check_function(int order, ListFunction function, const Tensors& inputs,
+                               const GradcheckOptions& options) {
+  return check_disguised(order, function, inputs, {}, options, false);
+}
+
+GradcheckReport check_with_state(int order, ListFunction function, const Tensors& inputs,
+                                 const std::vector<NamedTensor>& state,
+                                 const GradcheckOptions& options) {
+  return check_disguised(order, function, inputs, state, options, true);
 }
 
 }  // namespace retape::detail

@@ -14,6 +14,15 @@ def tensors_in(values: Iterable[Any]) -> list[Tensor]:
     return [value for value in values if isinstance(value, Tensor)]
 
 
+def tensors_within(value: Any) -> list[Tensor]:
+    """Also those in nested tuples, lists and dicts."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, tuple | list):
+        return [tensor for item in value for tensor in tensors_within(item)]
+    return tensors_in([value])
+
+
 class Places:
     """A sequence with its tensors taken out, and so not kept alive."""
 
@@ -48,7 +57,7 @@ class CheckedFunction:
     def __call__(self, tensors: Sequence[Tensor]) -> list[Tensor]:
         self.raise_interrupt()
         try:
-            return tensors_in(as_tuple(self._function(*self._places.filled(tensors))))
+            return tensors_within(self._function(*self._places.filled(tensors)))
         except (KeyboardInterrupt, SystemExit) as interrupt:
             self._interrupt = interrupt
             raise

@@ -38,6 +38,21 @@ class GradcheckReport:
         return self.text
 
 
+def _keeping_buffers(func: Callable[..., Any], module: Any) -> Callable[..., Any]:
+    """Undoes assignments such as `self.average = ...` after each call."""
+    slots = [(part, list(part.named_buffers(recurse=False))) for part in module.modules()]
+
+    def call(*args: Any) -> Any:
+        try:
+            return func(*args)
+        finally:
+            for part, buffers in slots:
+                for name, buffer in buffers:
+                    setattr(part, name, buffer)
+
+    return call
+
+
 def gradcheck_report(
     func: Callable[..., Any],
     inputs: Any = (),
@@ -59,7 +74,7 @@ def gradcheck_report(
     if module is None and hasattr(func, "named_parameters"):
         module = func
     state = None if module is None else [*module.named_parameters(), *module.named_buffers()]
-    checked = CheckedFunction(func, inputs)
+    checked = CheckedFunction(func if module is None else _keeping_buffers(func, module), inputs)
     settings = eps, atol, rtol, nondet_tol, fast_mode
     fields = _checks.gradcheck(order, checked, checked.inputs, state, settings)
     checked.raise_interrupt()

@@ -2,6 +2,7 @@
 
 #include "node_hooks.h"
 #include "retape/autograd/grad_mode.h"
+#include "retape/autograd/thread_state.h"
 #include "retape/core/layout.h"
 #include "retape/core/make.h"
 
@@ -23,6 +24,8 @@ TensorList Accumulator::backward(std::span<Tensor> grads, std::span<const bool> 
 }
 
 bool Accumulator::add(const Tensor& grad) {
+  // An interceptor is the program's code, which must not run under the lock.
+  const Override<Interceptor*> unseen(thread_state.interceptor, nullptr);
   const std::lock_guard lock(mutex_);
   if (frozen_) return false;
   if (!grad_.defined()) {

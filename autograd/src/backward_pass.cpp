@@ -134,7 +134,7 @@ std::vector<Tensor> BackwardPass::run(std::span<const Tensor> seeds, bool retain
   while (!ready_.empty()) {
     const int32_t next = pop_ready();
     const Task& task = tasks_[next];
-    if (task.node->hooks) [[unlikely]] {
+    if (task.node->hooks && task.needs_grad()) [[unlikely]] {
       run_hooks(task);
     }
     for (int64_t i = 0; task.captured && i < captures_.size(); ++i) {

@@ -82,6 +82,13 @@ Edge edge_of(const Tensor& tensor) {
   if (const TensorImpl* root = tracked_root(impl)) {
     const uint32_t seen = std::atomic_ref(impl.history.epoch).load(std::memory_order_acquire);
     if (seen != root->history.epoch) refresh(impl, *root);
+  } else if (const History& history = impl.history; history.untracked) [[unlikely]] {
+    RETAPE_CHECK(
+        !history.requires_grad || !history.root || history.epoch == history.root->history.epoch,
+        AutogradError,
+        "{}: its result shows the elements of an input that has been changed in place since; let "
+        "its forward return a clone",
+        static_cast<const Node&>(*history.node).name());
   }
   return current_edge(impl);
 }

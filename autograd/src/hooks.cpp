@@ -79,8 +79,12 @@ autograd::SavedTensorHooks::SavedTensorHooks(Pack pack)
   detail::thread_state.saved_tensor_hooks = this;
 }
 
+// A scope on the heap may outlast the one that it began in, and ends with that one.
 autograd::SavedTensorHooks::~SavedTensorHooks() {
-  detail::thread_state.saved_tensor_hooks = outer_;
+  const SavedTensorHooks*& innermost = detail::thread_state.saved_tensor_hooks;
+  for (const SavedTensorHooks* open = innermost; open; open = open->outer_) {
+    if (open == this) innermost = outer_;
+  }
 }
 
 }  // namespace retape

@@ -11,14 +11,8 @@ namespace retape {
 namespace {
 
 // PyTorch's lists, by the names of op structs. Composed ops ask autocast_rules.h instead.
-constexpr std::string_view in_16_bits[] = {"addmm",
-                                           "baddbmm",
-                                           "bmm",
-                                           "convolution",
-                                           "linear",
-                                           "mm",
-                                           "transposed_convolution",
-                                           "scaled_dot_product_attention"};
+constexpr std::string_view in_16_bits[] = {
+    "addmm", "baddbmm", "bmm", "convolution", "linear", "mm", "transposed_convolution"};
 constexpr std::string_view in_float32[] = {"cdist", "prod"};
 constexpr std::string_view in_float32_off_the_cpu[] = {
     "acos",  "asin", "cosh",       "cumprod",    "cumsum",  "erfinv",      "exp",
@@ -38,7 +32,12 @@ class Scope final : public detail::Shared, public Interceptor {
  public:
   Scope(DeviceType type, std::optional<DType> dtype)
       : type_(type), dtype_(dtype), enclosing_(std::exchange(innermost, this)) {}
-  ~Scope() override { innermost = enclosing_; }
+  // A scope on the heap may outlast the one that it began in, and ends with that one.
+  ~Scope() override {
+    for (const Scope* open = innermost; open; open = open->enclosing_) {
+      if (open == this) innermost = enclosing_;
+    }
+  }
 
   static std::optional<DType> dtype_for(DeviceType type) {
     const Scope* scope = innermost;

@@ -1,9 +1,12 @@
 #include "retape/ops/checkpoint.h"
 
+#include <algorithm>
 #include <mutex>
+#include <set>
 
 #include "autocast_rules.h"
 #include "retape/autograd/saved.h"
+#include "retape/ops/interceptor.h"
 #include "retape/tensor.h"
 
 namespace retape::detail {
@@ -11,105 +14,164 @@ namespace {
 
 constexpr const char* name = "checkpoint";
 
-/// What one checkpointed call needs to run again, and the tensors that it then makes.
-class Frame final : public Shared {
+/// Sets the default generator for a scope.
+class RandomState {
  public:
-  Frame(Callback<void(const Tensors&)> function, const Tensors& inputs, bool preserve_rng_state)
+  explicit RandomState(const std::optional<GeneratorState>& state) : restores_(state) {
+    if (state) default_generator().set_state(*state);
+  }
+  RandomState(const RandomState&) = delete;
+  RandomState& operator=(const RandomState&) = delete;
+  ~RandomState() {
+    if (restores_) default_generator().set_state(before_);
+  }
+
+ private:
+  bool restores_;
+  GeneratorState before_ = default_generator().get_state();
+};
+
+/// Notes the storages that ops write to.
+struct Writes final : Interceptor {
+  TensorList forward(const OpCall& call) override {
+    if (call.in_place) storages.insert(call.inputs[0].impl().storage.get());
+    return call.run(call.inputs);
+  }
+
+  std::set<const Storage*> storages;
+};
+
+/// What it takes to call a function again as it was first called.
+class Call {
+ public:
+  Call(Callback<void(const Tensors&)> function, const Tensors& inputs, bool preserve_rng_state)
       : function_(std::move(function)) {
     for (const Tensor& input : inputs) {
-      Input& kept = inputs_.emplace_back();
-      if (input.defined()) kept = {Saved(name, input), input.requires_grad()};
+      const auto first = std::ranges::find_if(inputs, [&](auto& t) { return t.is_same(input); });
+      Input& kept = inputs_.emplace_back(Input{.first_position = first - inputs.begin()});
+      if (!input.defined() || &*first != &input) continue;
+      kept.saved = Saved(name, input);
+      kept.requires_grad = input.requires_grad();
+      if (kept.requires_grad && input.is_leaf()) kept.parameter = input;
     }
     if (preserve_rng_state) random_state_ = default_generator().get_state();
-    for (const DeviceType type : autocast_device_types) {
+    for (const DeviceType type : autocast_device_types)
       autocast_.push_back(autocast_in_effect(type));
+  }
+
+  Tensors inputs() const {
+    Tensors all;
+    for (const auto& [first_position, saved, requires_grad, parameter] : inputs_) {
+      if (saved.is_empty()) {
+        all.push_back(first_position < std::ssize(all) ? all[first_position] : Tensor());
+        continue;
+      }
+      const Tensor values = saved.unpack(name);
+      all.push_back(parameter.defined() ? parameter : values.requires_grad_(requires_grad));
+    }
+    return all;
+  }
+
+  void run(const Tensors& inputs) const {
+    const RandomState random_state(random_state_);
+    run_under_autocast(0, inputs);
+  }
+
+ private:
+  // A function may compare its arguments, so one that was given twice is one handle again, and a
+  // parameter is itself.
+  struct Input {
+    int64_t first_position;
+    Saved saved = {};
+    bool requires_grad = false;
+    Tensor parameter = {};
+  };
+
+  void run_under_autocast(size_t type, const Tensors& inputs) const {
+    if (type == autocast_.size()) {
+      function_(inputs);
+    } else if (autocast_[type] == autocast_in_effect(autocast_device_types[type])) {
+      run_under_autocast(type + 1, inputs);
+    } else {
+      const Autocast scope(autocast_device_types[type],
+                           {autocast_[type], autocast_[type].has_value()});
+      run_under_autocast(type + 1, inputs);
     }
   }
+
+  Callback<void(const Tensors&)> function_;
+  std::vector<Input> inputs_;
+  std::optional<GeneratorState> random_state_;
+  std::vector<std::optional<DType>> autocast_;
+};
+
+/// The tensors that the ops of one checkpointed call have saved. Its lock is never held while the
+/// program's code runs, a tensor's deleter included, since that may wait for Python's lock.
+class Frame final : public Shared {
+ public:
+  explicit Frame(Call call) : call_(std::move(call)) {}
 
   /// Notes a tensor that the first run would have saved.
   size_t add(const Tensor& tensor) {
     const std::lock_guard lock(mutex_);
-    slots_.push_back({TensorType(tensor), tensor.impl().storage->version(), true, {}});
+    slots_.push_back({TensorType(tensor), tensor.impl().storage->version()});
     return slots_.size() - 1;
   }
 
   /// Each tensor is handed out once, so that it is freed as soon as its node has run.
   Tensor take(size_t position) {
-    const std::lock_guard lock(mutex_);
-    if (!slots_[position].recomputed) recompute();
-    return std::exchange(slots_[position].recomputed, std::nullopt).value_or(Saved()).unpack(name);
+    std::unique_lock lock(mutex_);
+    const Saved found = std::exchange(slots_[position].recomputed, {});
+    std::vector<Slot> refilled = found.is_empty() ? slots_ : std::vector<Slot>();
+    lock.unlock();
+    if (!found.is_empty()) return found.unpack(name);
+
+    recompute(refilled);
+    lock.lock();
+    for (size_t i = 0; i < refilled.size(); ++i) {
+      if (i != position && slots_[i].wanted)
+        std::swap(slots_[i].recomputed, refilled[i].recomputed);
+    }
+    lock.unlock();
+    return refilled[position].recomputed.unpack(name);
   }
 
   void drop(size_t position) {
+    Saved dropped;
     const std::lock_guard lock(mutex_);
     slots_[position].wanted = false;
-    slots_[position].recomputed.reset();
+    std::swap(slots_[position].recomputed, dropped);
   }
 
  private:
-  struct Input {
-    std::optional<Saved> saved;
-    bool requires_grad = false;
-  };
-
   struct Slot {
     TensorType type;
     uint64_t version;
-    bool wanted;
-    std::optional<Saved> recomputed;
+    bool wanted = true;
+    Saved recomputed = {};
   };
 
-  class RandomState {
-   public:
-    explicit RandomState(const std::optional<GeneratorState>& state) : restores_(state) {
-      if (state) default_generator().set_state(*state);
-    }
-    RandomState(const RandomState&) = delete;
-    RandomState& operator=(const RandomState&) = delete;
-    ~RandomState() {
-      if (restores_) default_generator().set_state(before_);
-    }
-
-   private:
-    bool restores_;
-    GeneratorState before_ = default_generator().get_state();
-  };
-
-  void recompute() {
+  void recompute(std::vector<Slot>& slots) const {
     const InferenceMode recording(false);
-    Tensors inputs;
-    for (const auto& [saved, requires_grad] : inputs_) {
-      inputs.push_back(saved ? saved->unpack(name).requires_grad_(requires_grad) : Tensor());
-    }
+    const Tensors inputs = call_.inputs();
+    Writes writes;
+    const InterceptorScope watching(writes);
     size_t count = 0;
     const autograd::SavedTensorHooks hooks([&](const Tensor& tensor) {
-      if (count < slots_.size()) refill(slots_[count], tensor);
+      if (count < slots.size()) refill(slots[count], tensor, writes);
       ++count;
       // The function may run a backward of its own.
       return [tensor] { return tensor; };
     });
-    const RandomState random_state(random_state_);
-    call_under_autocast(0, inputs);
+    call_.run(inputs);
     RETAPE_CHECK(
-        count >= slots_.size(), AutogradError,
+        count >= slots.size(), AutogradError,
         "checkpoint: the function saved {} tensors at first and {} when run again; it must "
         "run the same ops both times",
-        slots_.size(), count);
+        slots.size(), count);
   }
 
-  void call_under_autocast(size_t type, const Tensors& inputs) const {
-    if (type == autocast_.size()) {
-      function_(inputs);
-    } else if (autocast_[type] == autocast_in_effect(autocast_device_types[type])) {
-      call_under_autocast(type + 1, inputs);
-    } else {
-      const Autocast scope(autocast_device_types[type],
-                           {autocast_[type], autocast_[type].has_value()});
-      call_under_autocast(type + 1, inputs);
-    }
-  }
-
-  static void refill(Slot& slot, const Tensor& tensor) {
+  static void refill(Slot& slot, const Tensor& tensor, const Writes& own_writes) {
     const TensorType& type = slot.type;
     RETAPE_CHECK(tensor.shape() == type.shape && tensor.dtype() == type.dtype &&
                      tensor.device() == type.device,
@@ -117,19 +179,18 @@ class Frame final : public Shared {
                  "checkpoint: where the function saved {} {} at first, it saved {} {} when run "
                  "again; it must run the same ops both times",
                  type.dtype, type.shape, tensor.dtype(), tensor.shape());
+    if (!slot.wanted) return;
     const Storage& storage = *tensor.impl().storage;
-    RETAPE_CHECK(!slot.wanted || storage.version() == slot.version, AutogradError,
+    RETAPE_CHECK(storage.version() == slot.version || own_writes.storages.contains(&storage),
+                 AutogradError,
                  "checkpoint: a tensor of shape {} that the function reads was changed in place by "
                  "{} before its backward",
                  type.shape, storage.last_writer());
-    if (slot.wanted) slot.recomputed = Saved(name, tensor);
+    slot.recomputed = Saved(name, tensor);
   }
 
-  Callback<void(const Tensors&)> function_;
-  std::vector<Input> inputs_;
-  std::optional<GeneratorState> random_state_;
-  std::vector<std::optional<DType>> autocast_;
-  std::recursive_mutex mutex_;
+  Call call_;
+  std::mutex mutex_;
   std::vector<Slot> slots_;
 };
 
@@ -159,7 +220,7 @@ void run_checkpointed(FunctionRef<void()> first, Callback<void(const Tensors&)> 
     first();
     return;
   }
-  const auto frame = make_ref<Frame>(std::move(again), inputs, preserve_rng_state);
+  const auto frame = make_ref<Frame>(Call(std::move(again), inputs, preserve_rng_state));
   const autograd::SavedTensorHooks hooks(
       [&](const Tensor& tensor) { return Claim(frame, tensor); });
   first();

@@ -85,15 +85,21 @@ int64_t Context::saved_count() const { return node_.kept_.size(); }
 
 const Tensor& Context::kept(int64_t position) const {
   const auto& [slot, kind, saved] = node_.kept_[position];
-  if (!recording_ && !saved.is_packed() && kind != OpNode::Kind::absent) [[likely]] {
+  // A program's own backward may ask what requires grad, or turn recording on for itself.
+  const bool links = recording_ || node_.info_.forward_in_context != nullptr;
+  if (!links && !saved.is_packed()) [[likely]] {
     return saved.data(name());
   }
   if (unpacked_.empty()) unpacked_.resize(saved_count());
   Tensor& tensor = unpacked_[position];
   if (tensor.defined() || kind == OpNode::Kind::absent) return tensor;
+  if (kind == OpNode::Kind::as_given && !saved.is_packed()) {
+    saved.data(name());
+    return tensor = node_.extras_->handles[position];
+  }
 
   detail::Edge edge;
-  if (recording_ && kind == OpNode::Kind::linked) {
+  if (links && kind == OpNode::Kind::linked) {
     edge = slot >= 0 ? node_.edges[slot]
                      : detail::Edge{detail::Ref<autograd::Node>::share(&node_),
                                     static_cast<uint32_t>(-1 - slot)};
@@ -103,10 +109,10 @@ const Tensor& Context::kept(int64_t position) const {
 }
 
 const detail::Shared& Context::boxed(int64_t position) const {
-  const int64_t count = node_.values_ ? std::ssize(node_.values_->value) : 0;
+  const int64_t count = node_.extras_ ? std::ssize(node_.extras_->values) : 0;
   RETAPE_CHECK(position >= 0 && position < count, AutogradError,
                "{}: its backward reads saved value {}, but it saved {}", name(), position, count);
-  return *node_.values_->value[position];
+  return *node_.extras_->values[position];
 }
 
 const char* Context::name() const { return node_.info_.name; }

@@ -106,11 +106,17 @@ class ContextualCall {
   }
 
   void keep_saved() {
+    node_->extras_ = make_ref<OpNode::Extras>();
+    node_->extras_->values = std::move(context_.values_);
     for (const Tensor& tensor : context_.saved_) {
       const int64_t input = position_of(tensor, inputs_);
       const int64_t result = tensor.defined() ? position_of(tensor, returned_) : -1;
       if (result >= 0 && (input < 0 || is_written(result))) {
         keep(OpNode::result_slot(result), has_gradient(result), tensor);
+      } else if (input < 0 && tensor.defined() && tensor.requires_grad()) {
+        node_->keep(OpNode::no_slot, OpNode::Kind::as_given, tensor);
+        node_->extras_->handles.resize(node_->kept_.size());
+        node_->extras_->handles.back() = tensor;
       } else {
         keep(input >= 0 ? input : OpNode::no_slot, input >= 0, tensor);
       }
@@ -123,9 +129,6 @@ class ContextualCall {
       for (int64_t k = 0; k < returned_.size(); ++k) {
         keep(OpNode::result_slot(k), returned_[k].defined() && has_gradient(k), returned_[k]);
       }
-    }
-    if (!context_.values_.empty()) {
-      node_->values_ = make_ref<OpNode::Values>(std::move(context_.values_));
     }
   }
 
@@ -145,6 +148,9 @@ class ContextualCall {
       } else {
         set_edge(result.impl(), std::move(edge));
         guard_if_aliased(result, inputs_);
+        if (std::ranges::count(results, storage_of(result), storage_of) > 1) {
+          result.impl().history.untracked = true;
+        }
       }
     }
   }

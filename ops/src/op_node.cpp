@@ -54,6 +54,7 @@ TensorList OpNode::backward(std::span<Tensor> grads, std::span<const bool> wante
 
 void OpNode::release_saved() noexcept {
   for (Kept& kept : kept_) kept.saved.release();
+  if (extras_) extras_->handles.clear();
 }
 
 void OpNode::destroy() noexcept {

@@ -36,6 +36,7 @@ class alignas(std::max_align_t) OpNode final : public autograd::Node {
   enum class Kind : uint8_t {
     linked,    ///< leads back to the tape when the backward is recorded
     constant,  ///< does not
+    as_given,  ///< has a history of its own, so the very handle is kept
     absent,    ///< an undefined tensor
   };
 
@@ -45,7 +46,11 @@ class alignas(std::max_align_t) OpNode final : public autograd::Node {
     Saved saved;
   };
 
-  using Values = Boxed<std::vector<Ref<Shared>>>;
+  /// What only a ForwardContext keeps.
+  struct Extras final : Shared {
+    std::vector<Ref<Shared>> values;
+    std::vector<Tensor> handles;  ///< by position
+  };
 
   OpNode(const OpInfo& info, uint64_t order) : Node(order), info_(info) {}
   ~OpNode() override = default;
@@ -60,7 +65,7 @@ class alignas(std::max_align_t) OpNode final : public autograd::Node {
   bool has_attributes_ = false;
   uint32_t results_to_save_ = 0;
   SmallVector<Kept, 2> kept_;
-  Ref<Values> values_;
+  Ref<Extras> extras_;
 };
 
 }  // namespace retape::detail

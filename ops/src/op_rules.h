@@ -57,7 +57,7 @@ inline void make_fresh(const OpInfo& info, Tensor& result) {
 }
 
 /// A result that shows an input's elements without being a view of it refuses recorded writes,
-/// since the input's history could not follow them.
+/// since the input's history could not follow them, and refuses to be used after one to the input.
 inline void guard_if_aliased(const Tensor& result, Inputs inputs) {
   const Storage* storage = result.impl().storage.get();
   if (storage->use_count() == 1) [[likely]] {
@@ -65,6 +65,7 @@ inline void guard_if_aliased(const Tensor& result, Inputs inputs) {
   }
   for (const Tensor& input : inputs) {
     if (input.defined() && input.impl().storage.get() == storage) {
+      mark_view(result, input, true);
       result.impl().history.untracked = true;
     }
   }

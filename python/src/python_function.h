@@ -12,15 +12,18 @@ namespace retape::python {
 /// Holds the GIL for a call into Python.
 class IntoPython {
  public:
-  IntoPython() { ++depth; }
+  IntoPython() = default;
   IntoPython(const IntoPython&) = delete;
   IntoPython& operator=(const IntoPython&) = delete;
-  ~IntoPython() { --depth; }
+  ~IntoPython() { current = enclosing_; }
 
-  /// How many such calls this thread is inside.
-  static inline thread_local int depth = 0;
+  /// Numbers the call that this thread is innermost in; 0 if there is none.
+  static inline thread_local uint64_t current = 0;
 
  private:
+  static inline thread_local uint64_t calls = 0;
+
+  uint64_t enclosing_ = std::exchange(current, ++calls);
   nb::gil_scoped_acquire gil_;
 };
 

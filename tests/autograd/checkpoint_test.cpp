@@ -101,5 +101,16 @@ TEST_CASE("a checkpoint runs again under the autocast that it first had") {
              autograd::grad({mixed([&] { return block(x); })}, {w})[0]);
 }
 
+TEST_CASE("a second run gets one handle for one tensor, and may write to a buffer again") {
+  const Tensor w = leaf({1});
+  const Tensor x = w * 1;
+  const Tensor buffer = zeros_like(w);
+  const auto f = [&](const Tensor& a, const Tensor& b, const Tensor& parameter) {
+    return a * buffer.fill_(a.is_same(b) && parameter.is_same(w) ? 2 : 1);
+  };
+  checkpoint(f, x, x, w).backward();
+  CHECK(values(w.grad()) == Values{2});
+}
+
 }  // namespace
 }  // namespace retape

@@ -166,5 +166,36 @@ TEST_CASE("a backward that returns the wrong thing is caught by name") {
   }
 }
 
+TEST_CASE("a result that shares its elements is not used once they have changed") {
+  const Tensor input = pair().clone();
+  const Tensor same = custom_op("same", [](const Tensor& x) { return x; }, pass_on)(input);
+  input.mul_(3);
+  CHECK_ERROR(AutogradError, "same: its result shows the elements of an input", same.sum());
+
+  const auto twice = [](const Tensor& x) { return std::vector<Tensor>(2, x.clone()); };
+  CHECK_ERROR(AutogradError, "inside a custom op",
+              custom_op("twice", twice, pass_on)(pair()).mul_(3));
+}
+
+TEST_CASE("a backward can differentiate what was saved") {
+  const auto by_input = [](const Context& c) {
+    const GradMode on(true);
+    return autograd::grad({c.input(0).sin()}, {c.input(0)}, {{c.grad()}})[0];
+  };
+  CHECK(gradcheck(custom_op("sine", [](const Tensor& x) { return x.sin(); }, by_input), pair()));
+
+  const auto with_tape = [](ForwardContext& c, const Tensor& x) {
+    const GradMode on(true);
+    const Tensor inner = x.detach().requires_grad_();
+    const Tensor y = inner.sin();
+    c.save(inner, y);
+    return y.detach();
+  };
+  const auto by_tape = [](const Context& c) {
+    return autograd::grad({c.saved(1)}, {c.saved(0)}, {{c.grad()}, true})[0];
+  };
+  CHECK(gradcheck(custom_op("sine", with_tape, by_tape), pair()));
+}
+
 }  // namespace
 }  // namespace retape

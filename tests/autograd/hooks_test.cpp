@@ -154,6 +154,7 @@ TEST_CASE("backward with inputs fills those alone, and runs only what leads to t
   loss.backward({.inputs = {a, a}});
   CHECK(values(a.grad()) == Values{6, 12});
   CHECK_FALSE(b.grad().defined());
+  autograd::grad({a.sum(), aside}, {a}, {{Tensor(), ones(2)}});
   CHECK_FALSE(ran_aside);
   CHECK_ERROR(AutogradError, "input 0 does not require grad",
               a.sum().backward({.inputs = {ones(2)}}));

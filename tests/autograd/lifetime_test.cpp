@@ -11,6 +11,7 @@ namespace {
 using namespace testing;
 
 void run_on_small_stack(void (*body)()) {
+  const OnHost on_host;
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   REQUIRE(pthread_attr_setstacksize(&attributes, size_t{256} << 10) == 0);

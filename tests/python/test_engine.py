@@ -234,3 +234,62 @@ def test_the_profiler_writes_a_table_and_a_trace(tmp_path):
 def test_a_tape_is_drawn():
     x = pair()
     assert r'label="x\n(2,) float64"' in retape.autograd.to_dot(x.sin(), {"x": x})
+
+
+def test_a_context_does_not_end_under_the_op_that_it_watches():
+    def backward(ctx, grad):
+        retape.autograd.set_detect_anomaly(False)
+
+    def hook(grad):
+        retape.autograd.set_detect_anomaly(True)
+
+    y = function_with(backward).apply(pair(), 2)
+    y.register_hook(hook)
+    with pytest.raises(ValueError, match="cannot end inside"):
+        y.sum().backward()
+    retape.autograd.set_detect_anomaly(False)
+    assert not retape.is_anomaly_enabled()
+
+
+def test_a_result_can_be_dropped_while_its_checkpoint_runs_again():
+    results = []
+
+    def block(t):
+        if results:
+            dropper = threading.Thread(target=results.pop)
+            dropper.start()
+            dropper.join()
+        return t.sin(), t.cos()
+
+    x = pair()
+    results.extend(checkpoint(block, x))
+    results[0].sum().backward()
+    assert len(results) == 1
+    assert x.grad.tolist() == x.cos().tolist()
+
+
+def test_autocast_reaches_into_a_function():
+    class Gram(Function):
+        @staticmethod
+        @retape.amp.custom_fwd(device_type="cpu")
+        def forward(ctx, x):
+            ctx.save_for_backward(x)
+            return x @ x.T
+
+        @staticmethod
+        @retape.amp.custom_bwd(device_type="cpu")
+        def backward(ctx, grad):
+            return (grad + grad.T) @ ctx.saved_tensors[0]
+
+    class Wide(Function):
+        @staticmethod
+        @retape.amp.custom_fwd(device_type="cpu", cast_inputs=retape.float32)
+        def forward(ctx, x):
+            return x @ x
+
+    x = retape.ones(2, 2, requires_grad=True)
+    with retape.autocast("cpu"):
+        y = Gram.apply(x)
+        assert (y.dtype, Wide.apply(y).dtype) == (retape.bfloat16, retape.float32)
+    y.sum().backward()
+    assert x.grad.tolist() == [[4, 4], [4, 4]]

@@ -9,12 +9,13 @@ from retape._C import _scopes
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
-class _Mode(threading.local):
-    enabled = False
-    check_nan = True
+class _Switch(threading.local):
+    """None when the mode is off, and otherwise whether it checks for NaN."""
+
+    check_nan: bool | None = None
 
 
-_mode = _Mode()
+_switch = _Switch()
 
 
 def _describe_caller() -> str:
@@ -22,13 +23,14 @@ def _describe_caller() -> str:
     return "".join(traceback.format_list(frames)).rstrip()
 
 
-def _set(enabled: bool, check_nan: bool) -> tuple[bool, bool]:
-    before = _mode.enabled, _mode.check_nan
-    if _mode.enabled:
-        _scopes.leave_anomaly()
-    if enabled:
-        _scopes.enter_anomaly(check_nan, _describe_caller)
-    _mode.enabled, _mode.check_nan = enabled, check_nan
+def _set(check_nan: bool | None) -> bool | None:
+    before = _switch.check_nan
+    if check_nan != before:
+        if before is not None:
+            _scopes.leave_anomaly()
+        if check_nan is not None:
+            _scopes.enter_anomaly(check_nan, _describe_caller)
+        _switch.check_nan = check_nan
     return before
 
 
@@ -39,20 +41,20 @@ class detect_anomaly:
         self._check_nan = check_nan
 
     def __enter__(self) -> None:
-        self._before = _set(True, self._check_nan)
+        self._before = _set(self._check_nan)
 
     def __exit__(self, *exception: object) -> None:
-        _set(*self._before)
+        _set(self._before)
 
 
 class set_detect_anomaly:
     """Sets the mode at once, so it also works as a plain call."""
 
     def __init__(self, mode: bool, check_nan: bool = True) -> None:
-        self._before = _set(mode, check_nan)
+        self._before = _set(check_nan if mode else None)
 
     def __enter__(self) -> None:
         pass
 
     def __exit__(self, *exception: object) -> None:
-        _set(*self._before)
+        _set(self._before)

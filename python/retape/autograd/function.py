@@ -1,11 +1,13 @@
 """Ops with a backward of one's own."""
 
+import contextlib
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from retape import errors
-from retape._C import Tensor, _callbacks
+from retape._C import Tensor, _callbacks, _scopes
+from retape._types import dtype
 from retape.autograd._arguments import Places, tensors_in
 
 _Backward = TypeVar("_Backward", bound=Callable[..., Any])
@@ -22,6 +24,7 @@ class FunctionCtx:
         self._materializes = True
         self._saved: tuple[Tensor, ...] | None = None
         self._outputs = Places(())
+        self._autocast: dict[str, dtype | None] = {}
 
     def save_for_backward(self, *tensors: Tensor | None) -> None:
         self._to_save = tensors
@@ -42,6 +45,16 @@ class FunctionCtx:
         if self._saved is None:
             raise errors.AutogradError("saved_tensors: they can be read only inside backward")
         return self._saved
+
+
+@contextlib.contextmanager
+def _autocast_to(dtypes: dict[str, dtype | None]) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        for kind, narrow in dtypes.items():
+            if narrow is not None:
+                _scopes.enter_autocast(kind, narrow, True)
+                stack.callback(_scopes.leave_autocast)
+        yield
 
 
 def once_differentiable(backward: _Backward) -> _Backward:
@@ -78,15 +91,19 @@ class _Call:
         self.inputs = inputs
         self.outputs = Places(())
         self.returns_tuple = False
+        self.autocast = {kind: _scopes.autocast_dtype(kind) for kind in ("cpu", "cuda")}
 
     def forward(self, tensors: Sequence[Tensor], wanted: Sequence[bool]) -> tuple[Any, ...]:
         args = self.inputs.filled(tensors)
         ctx = FunctionCtx(self.inputs.spread(wanted, False))
-        if hasattr(self.function, "setup_context"):
-            output = self.function.forward(*args)
-            self.function.setup_context(ctx, tuple(args), output)
-        else:
-            output = self.function.forward(ctx, *args)
+        ctx._autocast = self.autocast
+        # The library hides autocast from the inside of an op, and PyTorch does not.
+        with _autocast_to(self.autocast):
+            if hasattr(self.function, "setup_context"):
+                output = self.function.forward(*args)
+                self.function.setup_context(ctx, tuple(args), output)
+            else:
+                output = self.function.forward(ctx, *args)
         self.returns_tuple = isinstance(output, tuple)
         outputs = output if self.returns_tuple else (output,)
         self.outputs = ctx._outputs = Places(outputs)

@@ -25,8 +25,9 @@ class Open {
 
   static void leave() {
     innermost();
-    RETAPE_CHECK(IntoPython::depth <= top->depth_, ValueError,
-                 "a context cannot end inside a function that autograd called while it was open");
+    RETAPE_CHECK(
+        IntoPython::current == 0 || IntoPython::current == top->call_, ValueError,
+        "a context cannot end inside a function that autograd calls, unless it began there");
     delete std::exchange(top, top->enclosing_);
   }
 
@@ -40,7 +41,7 @@ class Open {
 
   Guard guard_;
   Open* enclosing_ = top;
-  int depth_ = IntoPython::depth;
+  uint64_t call_ = IntoPython::current;
 };
 
 void enter_anomaly(bool check_nan, nb::handle describe_caller) {

@@ -24,6 +24,8 @@ class Saved {
   /// Whether a SavedTensorHooks has the elements, so that only `unpack` gives them.
   bool is_packed() const { return static_cast<bool>(unpack_); }
 
+  bool is_empty() const { return !data_.defined() && !is_packed(); }
+
   /// The elements, without history. Throws if they were freed or have been written since.
   const Tensor& data(std::string_view op) const {
     if (!data_.defined() || data_.impl().storage->version() != version_) [[unlikely]] {

@@ -51,8 +51,8 @@ class RETAPE_API ForwardContext {
   /// Whether input `index` will want a gradient.
   bool wants(int64_t index) const;
 
-  /// Keeps tensors for Context::saved, in order. Only inputs and results lead back to the tape, so
-  /// a backward that reads any other is right in the first order alone.
+  /// Keeps tensors for Context::saved, in order. What forward computes on the way has no history,
+  /// so a backward that reads it is right in the first order alone.
   template <class... Rest>
   void save(const Tensor& first, const Rest&... rest) {
     saved_.push_back(first);

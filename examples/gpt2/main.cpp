@@ -25,7 +25,9 @@ Gpt2 load_model(const std::string& path) {
   if (state.contains("transformer.wte.weight")) state = state.under("transformer.");
   int64_t layers = 0;
   for (; state.contains(fmt::format("h.{}.ln_1.weight", layers)); ++layers) {
-    state.erase(fmt::format("h.{}.attn.bias", layers));  // a causal mask, which is not learned
+    // The causal mask, which is not learned.
+    state.erase(fmt::format("h.{}.attn.bias", layers));
+    state.erase(fmt::format("h.{}.attn.masked_bias", layers));
   }
   if (layers == 0) throw std::runtime_error(path + " does not hold a GPT-2");
   const rt::Tensor& words = state["wte.weight"];

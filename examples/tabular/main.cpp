@@ -75,6 +75,9 @@ Data read_data(const Settings& settings) {
   }
   data.table = rt::load_csv(settings.file, options);
   if (!settings.regress) data.targets = data.table.labels;
+  if (std::ranges::count(data.table.columns, settings.target) > 0) {
+    throw example::UsageError("the target cannot be among --columns");
+  }
   if (data.table.values.size(0) < 5 || data.table.columns.empty()) {
     throw std::runtime_error("training needs at least five rows, and a column besides the target");
   }

@@ -13,7 +13,10 @@ _DEEPEST_NESTING = 64
 
 
 class StateDict(dict[str, Tensor]):
-    """A file's tensors by dotted name. A key that names none may name metadata or a nested part."""
+    """A file's tensors by dotted name. A key that names none may name metadata or a nested part.
+
+    A saved list comes back as such a part, whose keys are "0", "1" and so on.
+    """
 
     def __init__(
         self, tensors: Mapping[str, Tensor] | None = None, metadata: Mapping[str, str] | None = None
@@ -46,6 +49,8 @@ def _leaf(value: object, name: str) -> Tensor | str:
         return value
     if isinstance(value, _types.dtype | _types.device):
         return str(value)
+    if hasattr(value, "__array__") and hasattr(value, "filled"):
+        raise TypeError(f"save: {name or 'the array'} is masked; save its filled() form")
     if hasattr(value, "__array__"):
         return _C.tensor(value, device="cpu")
     if isinstance(value, int) and value >= 2**63:  # as a seed may be
@@ -99,9 +104,19 @@ def save(
         _C._files.save(state, state.metadata, os.fsencode(f), format, compress)
 
 
+def _placed(tensor: Tensor, map_location: Any) -> Tensor:
+    """As in PyTorch, but every tensor counts as saved on "cpu"."""
+    if callable(map_location):
+        moved = map_location(tensor, "cpu")
+        return tensor if moved is None else moved
+    if isinstance(map_location, Mapping):
+        return tensor.to(map_location.get("cpu", "cpu"))
+    return tensor.to(map_location)
+
+
 def load(
     f: _Path | IO[bytes],
-    map_location: _types.DeviceLike | None = None,
+    map_location: Any = None,
     *,
     weights_only: bool | None = None,
     mmap: bool | None = None,
@@ -115,7 +130,7 @@ def load(
     else:
         tensors, metadata = _C._files.load(os.fsencode(f), bool(mmap))
     if map_location is not None:
-        tensors = {name: tensor.to(map_location) for name, tensor in tensors.items()}
+        tensors = {name: _placed(tensor, map_location) for name, tensor in tensors.items()}
     return tensors[""] if list(tensors) == [""] and not metadata else StateDict(tensors, metadata)
 
 

@@ -159,5 +159,29 @@ TEST_CASE_FIXTURE(CsvFile, "load_csv checks its options") {
   CHECK_ERROR(ValueError, "twice", read("1", {.label = "1", .classes = {"a", "a"}}));
 }
 
+TEST_CASE_FIXTURE(CsvFile, "rows are not taken for titles, nor headers for rows") {
+  const CsvOptions filled = {.missing = -1};
+  CHECK_ERROR(IoError, "line 2 has numbers", read("a,b\n1,2\na,b,c\n1,2,3\n4,5,6\n7,8,9\n"));
+  CHECK_ERROR(IoError, "line 2 has numbers", read("a,b,\n1,2,\n5,6,9\n7,8,9\n", {.header = true}));
+  CHECK(numbers("cat,,\ndog,2,3\ncat,5,6\n", {.label = "1", .missing = -1}) ==
+        Values{-1, -1, 2, 3, 5, 6});
+  for (const char* text : {",0\n0,5\n1,7\n", ",2019,2020\n0,1.5,2.5\n", "0;1\n1,5;2,5\n3,5;4,5\n",
+                           "0,1,2,label\n.1,.2,.3,a\n"}) {
+    CHECK_ERROR(IoError, "line 1 could be a header", read(text, filled));
+  }
+  CHECK(numbers("name,2019\nfr,2\n", {.label = "Name"}) == Values{2});
+  CHECK_ERROR(IoError, "row.names = FALSE", read("\"x\"\n\"1\"\t1.5\n\"2\"\t2.5\n"));
+}
+
+TEST_CASE_FIXTURE(CsvFile, "two numbers do not become one, nor one label two") {
+  CHECK(numbers("a,b\t\n1,2\t\n3,4\t\n") == Values{1, 2, 3, 4});
+  CHECK_ERROR(IoError, "is not a number", read("a,b;\n1,2;\n3,4;\n"));
+  CHECK_ERROR(IoError, "one number or several", read("width height\n640 480\n800 600\n"));
+  CHECK(numbers("price\n640 480\n", {.delimiter = ';'}) == Values{640480});
+  CHECK_ERROR(IoError, "set the option delimiter", read("a|b\n1|2\n"));
+  CHECK_ERROR(IoError, "written differently", read("x,k\n1,1\n2,1.0\n", {.label = "k"}));
+  CHECK_ERROR(IoError, "a workbook", read("PK\3\4"));
+}
+
 }  // namespace
 }  // namespace retape

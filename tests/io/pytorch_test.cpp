@@ -105,7 +105,7 @@ TEST_CASE("a damaged pickle is refused") {
   CHECK_ERROR(IoError, "cannot take the items", unpickle("}(Nu"));
   CHECK_ERROR(IoError, "one object", unpickle("NN"));
   CHECK_ERROR(IoError, "not UTF-8", unpickle(text("\xc0\x80")));
-  CHECK_ERROR(IoError, "neither a string nor an integer", unpickle("})Ns"));
+  CHECK_ERROR(IoError, "neither a string nor a number", unpickle("})Ns"));
   CHECK_ERROR(IoError, R"(flatten to the name "a.0")",
               unpickle("}(" + text("a.0") + "K\1" + text("a") + "K\2\x85u"));
 }

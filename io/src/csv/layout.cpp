@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <span>
 
 #include "csv/number.h"
 #include "text.h"
@@ -40,7 +41,9 @@ char find_delimiter(const Records& records) {
     const auto parted = std::count_if(lower_half, sample.end(), [](const Record& record) {
       return record.cells.size() > 1 && !record.is_malformed;
     });
-    if (2 * parted > sample.end() - lower_half) return delimiter;
+    // A stray one at the end of each line parts nothing.
+    const bool parts_any = std::ranges::any_of(sample, [](auto& row) { return row.width() > 1; });
+    if (parts_any && 2 * parted > sample.end() - lower_half) return delimiter;
   }
   return ',';
 }
@@ -58,9 +61,16 @@ class Finder {
     // Without a header, a short record of numbers is a faulty row rather than a title.
     size_t first = top + 1;
     if (!has_header) {
-      first = std::find_if(sample_.begin(), at(top), has_number) - sample_.begin();
+      const bool may_be_sparse = options_.missing || options_.header;
+      const auto is_row = [&](const Record& record) {
+        return has_number(record) ||
+               (may_be_sparse && record.cells.size() == sample_[top].cells.size());
+      };
+      first = std::find_if(sample_.begin(), at(top), is_row) - sample_.begin();
       check_not_one_column(first);
+      check_no_row_names(first);
     }
+    if (has_header) check_titles(top);
     if (first == sample_.size()) source_.reject("it has a header, but no rows below it");
     for (Record skipped; skipped.line != (first == 0 ? 0 : sample_[first - 1].line);) {
       records_.next(skipped);
@@ -120,28 +130,64 @@ class Finder {
 
   bool has_wanted_name(const Record& record) const {
     return std::ranges::any_of(record.cells, [&](const std::string& cell) {
+      const auto is_it = [&](const std::string& name) {
+        return lowercase(name) == lowercase(cell);
+      };
       return is_text(cell) &&
-             (cell == options_.label || std::ranges::count(options_.columns, cell) > 0);
+             (is_it(options_.label) || std::ranges::any_of(options_.columns, is_it));
     });
   }
 
   /// pandas writes 0, 1, 2 and so on above columns that have no names.
   bool counts_columns(size_t index) const {
-    const auto& cells = sample_[index].cells;
+    std::span<const std::string> cells = sample_[index].cells;
+    while (cells.size() > 2 && is_text(cells.back())) cells = cells.first(cells.size() - 1);
     const size_t skipped = cells[0].empty() ? 1 : 0;
     for (size_t i = skipped; i < cells.size(); ++i) {
       if (cells[i] != std::to_string(i - skipped)) return false;
     }
-    const auto has_fraction = [](const std::string& cell) { return cell.find('.') != cell.npos; };
+    const auto has_fraction = [](auto& cell) { return cell.find_first_of(".,") != cell.npos; };
     return cells.size() >= 3 || (cells.size() == 2 && index + 1 < sample_.size() &&
                                  std::ranges::any_of(sample_[index + 1].cells, has_fraction));
+  }
+
+  /// pandas leaves the cell above its row names empty.
+  bool has_nameless_index(size_t index) const {
+    const auto has_first_cell = [](const Record& record) { return !record.cells[0].empty(); };
+    const auto below = std::span(sample_).subspan(index + 1);
+    return !has_first_cell(sample_[index]) && !below.empty() &&
+           std::ranges::all_of(below, has_first_cell);
+  }
+
+  /// Rows of a narrower table are no titles.
+  void check_titles(size_t top) const {
+    for (const Record& record : std::span(sample_).first(top)) {
+      if (std::ranges::count_if(record.cells, is_number) < 2) continue;
+      source_.reject(
+          "line {} has numbers, but the table below it is wider; if it is no row, set the option "
+          "skip_lines",
+          record.line);
+    }
+  }
+
+  /// R's write.table names every column but the first, which numbers the rows.
+  void check_no_row_names(size_t first) const {
+    if (first == 0 || sample_[first].follows_blank || options_.header || options_.delimiter) return;
+    if (sample_[first - 1].cells.size() + 1 != sample_[first].cells.size()) return;
+    for (size_t i = first; i < sample_.size(); ++i) {
+      if (sample_[i].cells[0] != std::to_string(i - first + 1)) return;
+    }
+    source_.reject(
+        "line {} could be a title, or a header without a name for the row numbers; set the option "
+        "skip_lines, or in R write with row.names = FALSE",
+        sample_[first - 1].line);
   }
 
   bool is_header(size_t index) const {
     const Record& record = sample_[index];
     if (!has_number(record)) return std::ranges::any_of(record.cells, is_text);
     if (has_wanted_name(record)) return true;
-    if (names_numbers(index) || counts_columns(index)) {
+    if (names_numbers(index) || counts_columns(index) || has_nameless_index(index)) {
       source_.reject("line {} could be a header or a row of values; set the option header",
                      record.line);
     }

@@ -29,6 +29,9 @@ std::string listed(const Names& names) {
 std::string decode(const Source& source, std::string encoding) {
   Recoded decoded = {source.text(0, source.size(), "its text"), true};
   std::string& text = decoded.text;
+  if (text.starts_with("PK\3\4") || text.starts_with("\x1f\x8b")) {
+    source.reject("it is a workbook or a compressed file; export or unpack it as CSV");
+  }
   if (encoding.empty() && (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))) {
     encoding = "UTF-16";
   }
@@ -108,7 +111,10 @@ class TableReader {
     };
     const auto count = std::ranges::count_if(names(), matches);
     if (count != 1) {
-      source_.reject("it has {} columns named {} among {}", count, quote(name), listed(names()));
+      source_.reject("it has {} columns named {} among {}{}", count, quote(name), listed(names()),
+                     names().back() == std::to_string(names().size())
+                         ? "; if it has a header, set the option header"
+                         : "");
     }
     return std::ranges::find_if(names(), matches) - names().begin();
   }
@@ -157,6 +163,9 @@ class TableReader {
     if (!decimal_ && cell.find_first_of(doubtful) != std::string::npos) {
       refuse(column, quote(cell) + " could have decimals or thousands; set the option decimal");
     }
+    if (may_have_other_delimiter() && cell.find(' ') != std::string::npos) {
+      refuse(column, quote(cell) + " could be one number or several; set the option delimiter");
+    }
     if (std::isfinite(*value) && std::abs(*value) > largest_finite(dtype_)) {
       refuse(column, fmt::format("{} is too large for {}", quote(cell), brief(dtype_)));
     }
@@ -173,8 +182,13 @@ class TableReader {
       refuse(column, fmt::format("{} is not a number with the decimal mark '{}'{}", quote(cell),
                                  decimal_.value_or('.'), decimal_reason_));
     }
-    refuse(column, quote(cell) + " is not a number; the options columns and label pick columns");
+    refuse(column, quote(cell) + " is not a number; " +
+                       (may_have_other_delimiter() ? "if it is several, set the option delimiter"
+                                                   : "the options columns and label pick columns, "
+                                                     "and skip_lines passes over titles"));
   }
+
+  bool may_have_other_delimiter() const { return names().size() == 1 && !options_.delimiter; }
 
   int64_t class_in(size_t column) {
     const std::string& cell = row_.cells[column];
@@ -187,6 +201,12 @@ class TableReader {
       refuse(column, quote(cell) +
                          " differs from another label only in case; mend it, or list both in the "
                          "option classes");
+    }
+    const std::optional<double> number = to_number(cell, decimal_.value_or('.'));
+    if (number && std::abs(*number) < 0x1p53 && !numeric_classes_.insert(*number).second) {
+      refuse(column, quote(cell) +
+                         " is another label's number, written differently; mend it, or list both "
+                         "in the option classes");
     }
     return classes_.emplace(cell, classes_.size()).first->second;
   }
@@ -219,6 +239,7 @@ class TableReader {
   std::optional<size_t> label_;
   std::map<std::string, int64_t> classes_;
   std::set<std::string> lowercase_classes_;
+  std::set<double> numeric_classes_;
   Record row_;
 };
 

@@ -30,6 +30,9 @@ constexpr std::string_view wrappers[] = {"torch._utils._rebuild_parameter",
                                          "torch._utils._rebuild_parameter_with_state", "torch.Size",
                                          "collections.Counter"};
 
+// A tensor with Python attributes, as an nn.Buffer has: (function, class, arguments, attributes).
+constexpr std::string_view rebuild_with_attributes = "torch._tensor._rebuild_from_type_v2";
+
 bool is_wrapper(const std::string& global) { return std::ranges::count(wrappers, global) > 0; }
 
 bool is_dtype(const std::string& global) {
@@ -42,7 +45,7 @@ bool is_dtype(const std::string& global) {
 void check_global(const std::string& global, const Source& source) {
   if (global == pytorch::rebuild_tensor || global == "collections.OrderedDict" ||
       global == "torch.device" || is_wrapper(global) || pytorch::dtype_of_storage(global) ||
-      is_dtype(global)) {
+      is_dtype(global) || global == rebuild_with_attributes || global == "torch.Tensor") {
     return;
   }
   if (global == "torch._utils._rebuild_tensor_v3") {
@@ -54,8 +57,9 @@ void check_global(const std::string& global, const Source& source) {
   }
   source.reject(
       "it holds the Python object {}, which only running code could rebuild; keep to tensors, "
-      "numbers, strings, lists and dicts, and if it is a whole model, {}",
-      quote(global), model_advice);
+      "numbers, strings, lists and dicts, and if it is a whole model, {}; from a file that you "
+      "trust, {}",
+      quote(global), model_advice, part_advice);
 }
 
 template <class T>
@@ -111,6 +115,9 @@ class Flattener {
     const auto& items = arguments.items;
     if (global == pytorch::rebuild_tensor) {
       add(name, tensors_.read(arguments, name));
+    } else if (global == rebuild_with_attributes && items.size() == 4 &&
+               items[0]->text == pytorch::rebuild_tensor && items[2]->kind == Kind::tuple) {
+      add(name, tensors_.read(*items[2], name));
     } else if (is_wrapper(global) && !items.empty() && !is_wrapper_call(*items[0])) {
       visit(*items[0], name, depth);
     } else if (global == "torch.device" && !items.empty() && items[0]->text.size() < 64) {
@@ -127,7 +134,9 @@ class Flattener {
   std::string key_text(const Object& key, const std::string& name) const {
     if (key.kind == Kind::text) return key.text;
     if (key.kind == Kind::integer) return std::to_string(key.integer);
-    source_.reject("the dict {} has a key that is neither a string nor an integer", quote(name));
+    if (key.kind == Kind::real) return fmt::format("{}", key.real);
+    if (key.kind == Kind::boolean) return key.integer != 0 ? "True" : "False";
+    source_.reject("the dict {} has a key that is neither a string nor a number", quote(name));
   }
 
   void check_new(const std::string& name) const {

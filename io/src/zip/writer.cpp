@@ -1,5 +1,6 @@
 #include "zip/writer.h"
 
+#include <algorithm>
 #include <tuple>
 #include <vector>
 
@@ -40,6 +41,10 @@ void ZipWriter::add(const std::string& name, std::string text, const Tensor& ten
   // libzip 1.7 reads out of bounds after an empty fragment.
   std::erase_if(parts, [](const auto& part) { return part.length == 0; });
 
+  // libzip would take such a name for another encoding, and change it.
+  RETAPE_CHECK(std::ranges::none_of(name, [](char c) { return c >= 0 && c < ' '; }), ValueError,
+               "save: the name {} has a control character, which a ZIP archive cannot hold",
+               quote(name));
   const LibZip& zip = libzip();
   zip_source_t* bytes = zip.source_buffer_fragment(archive_.get(), parts.data(), parts.size(), 0);
   check(bytes != nullptr);

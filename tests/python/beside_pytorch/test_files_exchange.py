@@ -2,6 +2,7 @@
 
 import warnings
 
+import numpy as np
 import pytest
 import safetensors.torch
 import torch
@@ -102,3 +103,16 @@ def test_models_and_foreign_tensors_are_refused_with_the_reason(tmp_path):
         torch.jit.trace(torch.nn.Linear(2, 2), torch.ones(2)).save(path)
     with pytest.raises(rt.errors.IoError, match=r"torch\.jit\.load\(path\)\.state_dict\(\)"):
         rt.load(path)
+
+
+def test_buffers_with_attributes_and_numeric_keys_load(tmp_path):
+    torch.save({"b": torch.nn.Buffer(torch.ones(2)), "ap": {0.5: 1.0, True: 2}}, tmp_path / "a.pt")
+    state = rt.load(tmp_path / "a.pt", map_location=lambda tensor, location: tensor)
+    assert {k: v.tolist() for k, v in state.items()} == {"b": [1, 1], "ap.0.5": 1, "ap.True": 2}
+
+
+def test_what_a_file_would_change_is_refused(tmp_path):
+    with pytest.raises(TypeError, match="masked"):
+        rt.save({"a": np.ma.masked_array([1.0], mask=[True])}, tmp_path / "a.npz")
+    with pytest.raises(ValueError, match="control character"):
+        rt.save({"é\x01": rt.ones(1)}, tmp_path / "a.npz")

@@ -64,6 +64,10 @@ std::optional<OpRun> OpRun::unless_refused(const Subject& subject, const Tensors
   Tensors results;
   try {
     results = subject.call(inputs);
+    // A card reports a bad index only when it is waited for.
+    for (const Tensor& input : inputs) {
+      if (input.defined() && input.is_cuda()) cuda::synchronize(input.device().index());
+    }
   } catch (const std::exception& error) {
     refusal = fmt::format("it throws \"{}\"", error.what());
     return std::nullopt;

@@ -107,8 +107,9 @@ void train(const Settings& settings) {
       {warmup});
 
   Run run(settings.run, loader, "stretches",
-          fmt::format("--context {} --heads {} --layers {} on {} characters", settings.context,
-                      settings.heads, settings.layers, text.size(0)));
+          fmt::format("--context {} --heads {} --layers {}{} on {} characters", settings.context,
+                      settings.heads, settings.layers, settings.autocast ? " --autocast" : "",
+                      text.size(0)));
   run.checkpoint.add("model", model).add("optimizer", adam).add("schedule", schedule);
   fmt::print("training {} parameters on {} characters, on {} with {} threads\n",
              model.parameter_count(), split, device, rt::get_num_threads());

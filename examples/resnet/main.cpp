@@ -83,7 +83,8 @@ void train(const Settings& settings) {
   rt::optim::OneCycleLR schedule(sgd, 0.2, settings.run.epochs * loader.size(),
                                  {.pct_start = 0.2, .anneal_strategy = rt::optim::Anneal::linear});
 
-  Run run(settings.run, loader, "images", fmt::format("--width {}", settings.width));
+  Run run(settings.run, loader, "images",
+          fmt::format("--width {}{}", settings.width, settings.autocast ? " --autocast" : ""));
   run.checkpoint.add("model", model).add("optimizer", sgd).add("schedule", schedule);
   fmt::print("training {} parameters on {} images, on {} with {} threads\n",
              model.parameter_count(), data.train.size(), device, rt::get_num_threads());

@@ -3,11 +3,11 @@
 import os
 from typing import SupportsIndex
 
-from retape._C import Generator, Tensor, default_generator
+from retape._C import Generator, Tensor, _generator_in_use
 
 
 def manual_seed(seed: SupportsIndex) -> Generator:
-    return default_generator.manual_seed(seed)
+    return _generator_in_use().manual_seed(seed)
 
 
 def seed() -> int:
@@ -16,12 +16,12 @@ def seed() -> int:
 
 
 def initial_seed() -> int:
-    return default_generator.initial_seed()
+    return _generator_in_use().initial_seed()
 
 
 def get_rng_state() -> Tensor:
-    return default_generator.get_state()
+    return _generator_in_use().get_state()
 
 
 def set_rng_state(new_state: Tensor) -> None:
-    default_generator.set_state(new_state)
+    _generator_in_use().set_state(new_state)

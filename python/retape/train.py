@@ -55,7 +55,7 @@ class _Part:
                 "put plain values in a dict"
             )
         self.name, self.part = name, part
-        self.can_check = hasattr(part, "check_state_dict")
+        self.can_check = isinstance(part, dict) or hasattr(part, "check_state_dict")
 
     def get(self) -> tuple[_Tensors, _Notes]:
         tensors: _Tensors = {}
@@ -64,11 +64,14 @@ class _Part:
         return tensors, {_STRUCTURE: json.dumps(structure, separators=(",", ":"))}
 
     def check(self, tensors: _Tensors, notes: _Notes) -> None:
-        self.part.check_state_dict(self._state(tensors, notes))
+        state = self._state(tensors, notes)
+        if not isinstance(self.part, dict):
+            self.part.check_state_dict(state)
 
     def set(self, tensors: _Tensors, notes: _Notes) -> None:
         state = self._state(tensors, notes)
         if isinstance(self.part, dict):
+            state = _refilled(self.part, state)
             self.part.clear()
             self.part.update(state)
         else:
@@ -81,6 +84,20 @@ class _Part:
             return _put_together(json.loads(notes[_STRUCTURE]), "", tensors)
         except (KeyError, TypeError, ValueError, RuntimeError) as error:
             raise errors.IoError(f"Checkpoint: part {self.name} is damaged: {error!r}") from error
+
+
+def _refilled(old: Any, new: Any) -> Any:
+    """`new`, in the tensors that `old` has in the same places, which an optimiser may hold."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return {key: _refilled(old.get(key), item) for key, item in new.items()}
+    if isinstance(old, list | tuple) and isinstance(new, list | tuple) and len(old) == len(new):
+        return type(new)(map(_refilled, old, new))
+    if isinstance(old, Tensor) and isinstance(new, Tensor):
+        if old.requires_grad and old.is_leaf and (old.shape, old.dtype) == (new.shape, new.dtype):
+            old.detach().copy_(new)
+            return old
+        return new.to(old.device)
+    return new
 
 
 def _take_apart(value: Any, path: str, tensors: _Tensors) -> Any:

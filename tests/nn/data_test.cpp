@@ -181,5 +181,17 @@ TEST_CASE("datasets and loaders refuse what makes no sense") {
   CHECK_ERROR(ShapeError, "(1,) in sample 1, but (0,) in sample 0", ragged.begin());
 }
 
+TEST_CASE("a loop that takes every batch ends its epoch without asking for the end") {
+  DataLoader loader(numbers(4), {.batch_size = 2});
+  int taken = 0;
+  for ([[maybe_unused]] const Batch& batch : loader) {
+    if (++taken == 2) break;
+  }
+  DataLoader resumed(numbers(4), {.batch_size = 2});
+  resumed.load_state_dict(loader.state_dict());
+  CHECK(resumed.epoch() == 1);
+  CHECK(one_epoch(resumed) == Values{0, 1, 2, 3});
+}
+
 }  // namespace
 }  // namespace retape

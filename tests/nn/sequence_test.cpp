@@ -1,5 +1,7 @@
 // Attention and recurrences. tests/record_nn holds their numbers to PyTorch's.
 
+#include <algorithm>
+
 #include "retape/nn/recurrent.h"
 #include "retape/nn/transformer.h"
 #include "support/check.h"
@@ -133,6 +135,9 @@ TEST_CASE("an encoder's layers start as copies of one, and share nothing") {
   const Tensor x = randn({3, 2, 4}, {.dtype = float64});
   CHECK_CLOSE(encoder(x), layer(layer(x)), {1e-12, 1e-12});
   CHECK(encoder.parameter_count() == 2 * layer.parameter_count());
+  layer.linear1.weight.requires_grad_(false);
+  CHECK(std::ranges::count(nn::TransformerEncoder(layer, 2).parameters(), false,
+                           &Tensor::requires_grad) == 2);
   CHECK_ERROR(ValueError, "swish", nn::TransformerEncoderLayer(4, 2, {.activation = "swish"}));
   CHECK_ERROR(ValueError, "parameters",
               nn::TransformerEncoderLayer(4, 2, {.activation = nn::PReLU()}));

@@ -95,3 +95,27 @@ def test_plain_values_come_back_as_they_were(tmp_path):
         rt.train.Checkpoint(epoch=3)
     with pytest.raises(ValueError, match="already"):
         rt.train.Checkpoint(generator=generator)
+
+
+def test_a_parameter_in_a_dict_keeps_its_identity(tmp_path):
+    weight = rt.nn.Parameter(rt.ones(2))
+    notes = {"w": weight}
+    path = tmp_path / "run"
+    rt.train.Checkpoint(notes=notes, model=rt.nn.Linear(2, 2)).save(path)
+    weight.detach().zero_()
+    with pytest.raises(rt.errors.ShapeError):
+        rt.train.Checkpoint(notes=notes, model=rt.nn.Linear(3, 2)).load(path)
+    assert notes["w"] is weight
+    assert weight.tolist() == [0, 0]
+    rt.train.Checkpoint(notes=notes).load(path)
+    assert notes["w"] is weight
+    assert weight.tolist() == [1, 1]
+
+
+def test_extra_state_is_refused_and_not_dropped():
+    class Extra(rt.nn.Module):
+        def get_extra_state(self):
+            return 1
+
+    with pytest.raises(NotImplementedError, match="get_extra_state"):
+        rt.nn.Sequential(Extra()).state_dict()

@@ -99,3 +99,29 @@ def test_random_split_deals_every_sample_once():
     assert dealt != sorted(dealt) == list(range(11))
     with pytest.raises(ValueError, match="add up"):
         random_split(range(3), [2, 2])
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_seeding_inside_a_dataset_reaches_its_own_draws_alone(workers):
+    class Twice(Dataset):
+        def __len__(self):
+            return 2
+
+        def __getitem__(self, index):
+            rt.manual_seed(7)
+            first = rt.rand(1)
+            rt.manual_seed(7)
+            return rt.cat([first, rt.rand(1)])
+
+    loader = DataLoader(Twice(), num_workers=workers)
+    before = rt.get_rng_state()
+    for batch in loader:
+        assert batch[0, 0] == batch[0, 1]
+    assert rt.equal(rt.get_rng_state(), before)
+
+
+def test_both_loaders_of_a_zip_end_their_epoch():
+    a, b = (DataLoader(TensorDataset(rt.arange(4)), batch_size=2) for _ in range(2))
+    assert len(list(zip(a, b, strict=False))) == 2
+    b.load_state_dict(b.state_dict())
+    assert (b.epoch, len(list(b))) == (1, 2)

@@ -140,3 +140,32 @@ def test_a_closures_exception_passes_through_lbfgs():
 def test_bad_arguments(make, error, text):
     with pytest.raises(error, match=text):
         make(parameter())
+
+
+def test_state_beside_the_parameters_and_in_callables_is_saved():
+    class Halving:
+        factor = 2.0
+
+        def __call__(self, epoch):
+            self.factor /= 2
+            return self.factor
+
+    def make():
+        optimizer = rt.optim.Optimizer([parameter()], {"lr": 1.0})
+        return optimizer, lr_scheduler.LambdaLR(optimizer, Halving())
+
+    (first, schedule), (second, resumed) = make(), make()
+    first.state["k"] = 5
+    schedule.step()
+    second.load_state_dict(first.state_dict())
+    resumed.load_state_dict(schedule.state_dict())
+    resumed.step()
+    assert (second.state["k"], resumed.get_last_lr()) == (5, [0.25])
+
+
+def test_a_schedules_length_may_be_a_whole_float():
+    schedule = lr_scheduler.CosineAnnealingLR(rt.optim.SGD([parameter()], lr=1), 4 / 2)
+    schedule.step()
+    assert schedule.get_last_lr() == pytest.approx([0.5])
+    with pytest.raises(ValueError, match="whole number"):
+        lr_scheduler.CosineAnnealingLR(rt.optim.SGD([parameter()], lr=1), 2.5)

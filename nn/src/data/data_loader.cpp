@@ -54,6 +54,14 @@ class Pass final : public detail::Shared {
                         source.options.prefetch);
   }
 
+  // A loop can take every batch and still not ask for the end, as the second of two in step does.
+  ~Pass() override {
+    Position& position = source_->position;
+    if (position.has_begun && position.epoch == start_.epoch && position.batch >= end_) {
+      position = {start_.seed, start_.epoch + 1};
+    }
+  }
+
   /// False at the end. A batch that throws is passed over, but the loader's position stays before
   /// it.
   bool advance(Batch& batch) {

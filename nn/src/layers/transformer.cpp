@@ -16,6 +16,10 @@ TransformerEncoderLayer copy_of(const TransformerEncoderLayer& layer) {
                                 .device = weight.device(),
                                 .dtype = weight.dtype()});
   copy.copy_from(layer);
+  copy.train(layer.is_training());
+  const std::vector<Tensor> originals = layer.parameters();
+  const std::vector<Tensor> copies = copy.parameters();
+  for (size_t i = 0; i < copies.size(); ++i) copies[i].requires_grad_(originals[i].requires_grad());
   copy.self_attn.dropout = layer.self_attn.dropout;
   copy.dropout.p = layer.dropout.p;
   copy.dropout1.p = layer.dropout1.p;

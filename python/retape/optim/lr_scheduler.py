@@ -1,6 +1,7 @@
 """Schedules of the learning rate. An "epoch" is a call of step, however often that comes."""
 
 import bisect
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, SupportsFloat
 
@@ -133,6 +134,21 @@ class LambdaLR(LRScheduler):
     def get_lr(self) -> list[float]:
         pairs = zip(self.base_lrs, self.lr_lambdas, strict=True)
         return [base_lr * factor(self.last_epoch) for base_lr, factor in pairs]
+
+    def state_dict(self) -> dict[str, Any]:
+        """With the attributes of callables that are objects and not functions."""
+        states = [
+            None if inspect.isroutine(f) else dict(getattr(f, "__dict__", {})) or None
+            for f in self.lr_lambdas
+        ]
+        return super().state_dict() | ({"lr_lambdas": states} if any(states) else {})
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        super().load_state_dict(state_dict)
+        states = _dotted.plain(state_dict).get("lr_lambdas") or []
+        for factor, state in zip(self.lr_lambdas, states, strict=False):
+            if isinstance(state, dict):
+                vars(factor).update(state)
 
 
 class OneCycleLR(LRScheduler):

@@ -93,7 +93,8 @@ class Optimizer:
         numbers = itertools.count()
         ids = {id(p): next(numbers) for group in self.param_groups for p in _once(group["params"])}
         return {
-            "state": {ids[id(p)]: dict(s) for p, s in self.state.items() if s and id(p) in ids},
+            "state": {ids[id(p)]: dict(s) for p, s in self.state.items() if id(p) in ids and s}
+            | {key: value for key, value in self.state.items() if isinstance(key, str)},
             "param_groups": [
                 group | {"params": [ids[id(p)] for p in _once(group["params"])]}
                 for group in self.param_groups
@@ -123,6 +124,9 @@ class Optimizer:
 
         state: States = defaultdict(dict)
         for number, entries in saved.get("state", {}).items():
+            if isinstance(number, str) and not number.isdigit():
+                state[number] = copy.deepcopy(entries)  # type: ignore[index]
+                continue
             if (owner := owners.get(str(number))) is None:
                 raise errors.ValueError(f"{self._name}: state {number} belongs to no parameter")
             state[owner] = self._copied(_dotted.with_lists(entries), owner, "")

@@ -1,6 +1,7 @@
 // Optimisers, schedules, clipping and loss scaling. Python keeps their settings and state in dicts,
 // as PyTorch does, so each call here builds what it needs from those and writes back what changed.
 
+#include <cmath>
 #include <memory>
 
 #include "retape/optim/adagrad.h"
@@ -30,6 +31,14 @@ T value_of(nb::handle object, Text what) {
 template <class T>
 T field(nb::handle owner, const char* name) {
   return value_of<T>(nb::object(owner.attr(name)), name);
+}
+
+/// A length is often computed, as in `0.1 * steps`.
+int64_t length_field(nb::handle owner, const char* name) {
+  const auto length = field<double>(owner, name);
+  RETAPE_CHECK(length == std::trunc(length) && std::abs(length) < 0x1p53, ValueError,
+               "{} must be a whole number, got {}", name, length);
+  return static_cast<int64_t>(length);
 }
 
 template <class Enum>
@@ -176,26 +185,26 @@ void write_plateau(nb::handle self, const detail::Plateau& plateau) {
 // Each takes its options from the attributes of a Python schedule.
 void bind_schedules(const Table& table) {
   table.function("step_lr(schedule, lr) -> float", [](nb::handle self, double lr) -> Scalar {
-    return detail::step_lr(lr, field<int64_t>(self, "last_epoch"),
-                           field<int64_t>(self, "step_size"), {field<double>(self, "gamma")});
+    return detail::step_lr(lr, field<int64_t>(self, "last_epoch"), length_field(self, "step_size"),
+                           {field<double>(self, "gamma")});
   });
   table.function("linear_lr(schedule, lr) -> float", [](nb::handle self, double lr) -> Scalar {
     return detail::linear_lr(
         lr, field<int64_t>(self, "last_epoch"),
         {field<double>(self, "start_factor"), field<double>(self, "end_factor"),
-         field<int64_t>(self, "total_iters")});
+         length_field(self, "total_iters")});
   });
   table.function("cosine_lr(schedule, lr, base_lr) -> float",
                  [](nb::handle self, double lr, double base_lr) -> Scalar {
                    return detail::cosine_lr(lr, base_lr, field<int64_t>(self, "last_epoch"),
-                                            field<int64_t>(self, "T_max"),
+                                            length_field(self, "T_max"),
                                             {field<double>(self, "eta_min")});
                  });
   table.function(
       "one_cycle(schedule, step, max_lr, base_momentum, max_momentum) -> tuple[float, float]",
       [](nb::handle self, int64_t step, double max_lr, double base, double most) -> nb::object {
         const auto [lr, momentum] = detail::one_cycle(
-            max_lr, step, field<int64_t>(self, "total_steps"),
+            max_lr, step, length_field(self, "total_steps"),
             {field<double>(self, "pct_start"),
              choice<Anneal>(self, "anneal_strategy", {"cos", "linear"}), true, base, most,
              field<double>(self, "div_factor"), field<double>(self, "final_div_factor"),

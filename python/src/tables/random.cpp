@@ -121,6 +121,10 @@ void bind_generator(const nb::module_& module) {
     return nb::make_tuple(self.type(), nb::tuple(), wrap(get_state(self)));
   });
   module.attr("default_generator") = nb::cast(&default_generator(), nb::rv_policy::reference);
+  // While a loader makes a batch, its thread has another.
+  table.function("_generator_in_use() -> Generator", []() -> nb::object {
+    return nb::cast(&default_generator(), nb::rv_policy::reference);
+  });
 }
 
 }  // namespace

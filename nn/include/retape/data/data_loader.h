@@ -60,7 +60,7 @@ class RETAPE_API DataLoader {
   int64_t size() const;
   const Dataset& dataset() const;
 
-  /// From 0. It moves on when a loop reaches the end, or else when the next begins.
+  /// From 0. It moves on when a loop that took every batch ends, or else when the next begins.
   int64_t epoch() const;
   /// How many of this epoch's batches have been handed out.
   int64_t batches_done() const;

@@ -106,6 +106,11 @@ class Module(Members):
     # ---- State
 
     def _own_state(self) -> Iterable[tuple[str, Tensor]]:
+        for method in "get_extra_state", "_save_to_state_dict":
+            if hasattr(type(self), method):
+                raise NotImplementedError(
+                    f"{type(self).__name__}.{method} would be ignored; keep that state in a buffer"
+                )
         yield from self._present("parameter")
         for name, buffer in self._present("buffer"):
             if name not in self._non_persistent_buffers_set:

@@ -172,6 +172,11 @@ class _Pass:
         return batch
 
     def __del__(self) -> None:
+        # A loop can take every batch and still not ask for the end, as the second in a zip does.
+        loader = self._loader
+        is_at_end = loader.epoch == self._epoch and loader.batches_done >= len(self._batches)
+        if loader._has_begun and is_at_end:
+            loader.epoch, loader.batches_done, loader._has_begun = self._epoch + 1, 0, False
         if self._worker is not None:
             # The collector may run this on the worker, which cannot wait for itself.
             is_worker = threading.current_thread().name.startswith("retape-loader")

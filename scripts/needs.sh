@@ -1,0 +1,92 @@
+# Part of ./dev: installs what a command needs and does not find.
+
+readonly build_packages=(g++ cmake ninja-build ccache libdnnl-dev libfmt-dev libsleef-dev
+  libopenblas-openmp-dev zlib1g-dev libzip-dev nlohmann-json3-dev)
+readonly test_packages=(doctest-dev libgtest-dev catch2 libeigen3-dev pkgconf)
+readonly data_packages=(dataset-fashion-mnist)
+readonly lint_packages=(git clang-format-19 clang-22 clang-tidy-22 shellcheck)
+readonly clang_packages=(clang-19 libomp-19-dev)
+readonly fuzz_packages=(clang-19 libclang-rt-19-dev)
+readonly packaging_packages=(git dpkg-dev file python3-dev python3-venv)
+readonly python_packages=(python3-dev python3-venv)
+readonly python_tools=('nanobind~=3.1' numpy 'pytest~=9.2' 'ruff~=0.17.8' 'mypy~=2.5.0')
+readonly pytorch_packages=(python=3.13 pytorch-cpu=2.14.1 numpy)
+readonly onednn3_packages=('onednn=3.13.*=omp*')
+
+readonly cache=${XDG_CACHE_HOME:-$HOME/.cache}/retape
+readonly venv=$root/build/venv
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+need_packages() {
+  if ! has dpkg-query || ! has apt-get; then
+    say "without apt-get, install your system's equivalents of these Debian packages: $*"
+    return
+  fi
+  local package missing=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+
+  ((EUID == 0)) || has sudo || die "there is no sudo; as root, run: apt-get install ${missing[*]}"
+  say "installing ${missing[*]}"
+  # One unreachable source fails the update, though the packages may come from another.
+  as_root apt-get update -qq >&2 || say "apt-get update failed; trying the lists that there are"
+  as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2 ||
+    die "apt-get could not install ${missing[*]}"
+}
+
+need_programs() {
+  local program
+  for program in "$@"; do
+    has "$program" || die "$program is not on PATH"
+  done
+}
+
+is_pytorch_environment() {
+  compgen -G "$1/lib/libtorch_cpu.*" >/dev/null
+}
+
+# make_conda_environment FOLDER PACKAGE...
+make_conda_environment() {
+  local installer
+  for installer in micromamba mamba conda; do
+    has "$installer" || continue
+    say "installing ${*:2} into $1"
+    "$installer" create -y -p "$1" --override-channels -c conda-forge "${@:2}" >&2 ||
+      die "$installer could not install them"
+    return
+  done
+  die "this needs ${*:2} from conda-forge, and there is no micromamba, mamba or conda on PATH." \
+    "Install one: micromamba is a single file, and Miniforge brings the other two."
+}
+
+# Exports RETAPE_PYTORCH, a conda environment that holds PyTorch and libtorch.
+need_pytorch() {
+  if [[ -n ${RETAPE_PYTORCH:-} ]]; then
+    is_pytorch_environment "$RETAPE_PYTORCH" ||
+      die "RETAPE_PYTORCH is $RETAPE_PYTORCH, but there is no libtorch in its lib folder"
+    RETAPE_PYTORCH=$(readlink -f "$RETAPE_PYTORCH")
+    export RETAPE_PYTORCH
+    return
+  fi
+  export RETAPE_PYTORCH=$cache/pytorch
+  is_pytorch_environment "$RETAPE_PYTORCH" ||
+    make_conda_environment "$RETAPE_PYTORCH" "${pytorch_packages[@]}"
+}
+
+need_venv() {
+  [[ $(cat "$venv/tools" 2>/dev/null) != "${python_tools[*]}" ]] || return 0
+  need_packages "${python_packages[@]}"
+  need_programs python3
+  say "installing ${python_tools[*]} into $venv"
+  python3 -m venv "$venv" || die "python3 could not make a virtual environment"
+  "$venv/bin/python" -m pip install --quiet "${python_tools[@]}" >&2 ||
+    die "pip could not install them"
+  echo "${python_tools[*]}" >"$venv/tools"
+}

@@ -1,12 +1,12 @@
 #pragma once
 
-// fmt 9 turns constexpr off for nvcc, and then does not compile as C++20.
+// A copy of fmt that the program has included already, perhaps a bundled one, is the one to use.
+#ifndef FMT_VERSION
 #if defined(__NVCC__) && !defined(FMT_USE_CONSTEXPR)
-#define FMT_USE_CONSTEXPR 1
+#define FMT_USE_CONSTEXPR 1  // fmt 9 turns it off for nvcc, and then does not compile as C++20
 #endif
-
 #include <fmt/core.h>
-
+#endif
 #include <iosfwd>
 #include <string>
 
@@ -35,3 +35,8 @@ struct ToStringFormatter {
     return out << to_string(value);                                                   \
   }                                                                                   \
   }
+
+// From version 11, fmt::format lives in fmt/format.h, which fmt/core.h need not include.
+#if FMT_VERSION >= 110000 && !defined(FMT_FORMAT_H_)
+#include <fmt/format.h>
+#endif

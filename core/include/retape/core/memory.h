@@ -9,10 +9,10 @@ namespace retape {
 /// Freed host blocks are kept for reuse, so that a steady training step meets no page faults.
 namespace cpu {
 
-/// Bytes waiting for reuse: the shared large blocks plus the calling thread's small ones.
+/// Bytes waiting for reuse: the shared large blocks plus every thread's small ones.
 RETAPE_API size_t memory_cached();
 
-/// Gives those bytes back to the system.
+/// Frees the blocks and oneDNN primitives that are shared, or kept by this thread and its team.
 RETAPE_API void empty_cache();
 
 /// Bounds the shared cache of large blocks and returns the previous bound.

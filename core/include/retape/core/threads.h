@@ -7,8 +7,8 @@
 
 namespace retape {
 
-/// How many threads a CPU kernel may use. It starts as OpenMP's default, but is retape's own:
-/// setting it leaves the program's OpenMP settings alone.
+/// How many threads a CPU kernel may use. It starts as OpenMP's default, within the process's
+/// affinity and CPU quota, but is retape's own: setting it leaves OpenMP's settings alone.
 RETAPE_API int get_num_threads();
 RETAPE_API void set_num_threads(int count);
 

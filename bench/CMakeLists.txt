@@ -2,12 +2,26 @@
 
 set(RETAPE_PYTORCH "" CACHE PATH "The prefix that holds libtorch's include/ and lib/")
 
+# Writes LIBRARY.flags, with which bench_compare compiles and links five_lines.cpp.
+function(write_flags library)
+  set(includes "$<TARGET_PROPERTY:bench_${library},INCLUDE_DIRECTORIES>")
+  list(JOIN ARGN "\"\n\"" others)
+  file(GENERATE OUTPUT ${library}.flags CONTENT "\"-I$<JOIN:${includes},\"\n\"-I>\"\n\"${others}\"\n")
+endfunction()
+
 retape_add_program(bench_retape measure.cpp workloads.cpp)
+write_flags(retape -L$<TARGET_FILE_DIR:retape> -Wl,-rpath,$<TARGET_FILE_DIR:retape> -lretape -lfmt)
 
 find_package(Threads REQUIRED)
-add_executable(bench_compare compare.cpp peak.cpp)
+retape_sources(sources compare)
+add_executable(bench_compare ${sources})
 retape_defaults(bench_compare)
-target_compile_options(bench_compare PRIVATE -O2 -ffp-contract=fast)
+target_include_directories(bench_compare PRIVATE .)
+target_compile_options(bench_compare PRIVATE -O1)
+set_property(SOURCE compare/peak.cpp PROPERTY COMPILE_OPTIONS -O2 -ffp-contract=fast)
+target_compile_definitions(bench_compare PRIVATE
+  BENCH_SOURCE="${PROJECT_SOURCE_DIR}" BENCH_BUILD="${PROJECT_BINARY_DIR}"
+  BENCH_PYTORCH="${RETAPE_PYTORCH}" BENCH_COMPILER="${CMAKE_CXX_COMPILER}")
 target_link_libraries(bench_compare PRIVATE fmt::fmt Threads::Threads)
 set(programs bench_retape bench_compare)
 
@@ -25,6 +39,8 @@ if(RETAPE_PYTORCH)
     target_link_libraries(bench_libtorch PRIVATE -Wl,--no-as-needed torch_cuda c10_cuda)
   endif()
   set_target_properties(bench_libtorch PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  write_flags(libtorch -DBENCH_LIBTORCH
+              "-L${RETAPE_PYTORCH}/lib" "-Wl,-rpath,${RETAPE_PYTORCH}/lib" -ltorch_cpu -lc10)
   list(APPEND programs bench_libtorch)
 endif()
 

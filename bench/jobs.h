@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <numeric>
+#include <optional>
 #include <random>
 #include <vector>
 
@@ -72,9 +73,16 @@ Job computation(Compute compute, double flops = 0) {
 
 using Layer = std::function<Tensor(const Tensor&)>;
 
+struct NetOptions {
+  bool channels_last = false;  ///< for the images and the convolutions' weights
+  bool bfloat16 = false;       ///< autocast, around the forward pass and the loss
+};
+
 /// Makes layers, keeps their parameters and counts the arithmetic of their products.
 class Net {
  public:
+  explicit Net(const NetOptions& options = {}) : options_(options) {}
+
   Layer linear(int64_t inputs, int64_t outputs) {
     return layer({outputs, inputs}, true,
                  [](const Tensor& x, const Tensor& weight, const Tensor& bias) {
@@ -120,33 +128,48 @@ class Net {
   Tensor parameter(Tensor values) { return parameters_.emplace_back(values.requires_grad_()); }
 
   Job training(const Sizes& batch, int64_t classes, const Layer& forward) const {
-    const Tensor x = uniform(batch);
+    const Tensor x = laid_out(uniform(batch));
     return training_on(x, labels({batch[0]}, classes), forward);
   }
 
-  /// Times a step on one batch. The check is the loss of the tenth step.
+  /// Times a step on one batch. The check is the loss of the tenth step, or of the third long one.
   Job training_on(const Tensor& x, const Tensor& y, const Layer& forward) const {
+    const auto compute_loss = [=, bfloat16 = options_.bfloat16] {
+      std::optional<Bfloat16Autocast> autocast;
+      if (bfloat16) autocast.emplace();
+      return cross_entropy(forward(x), y);
+    };
     const auto step = [=, flops = flops_, adam = std::make_shared<Adam>(parameters_)] {
       *flops = 0;
       adam->zero_grad();
-      Tensor loss = cross_entropy(forward(x), y);
+      Tensor loss = compute_loss();
       loss.backward();
       adam->step();
       return loss;
     };
-    const auto tenth_loss = [=] {
-      for (int i = 1; i < 10; ++i) step();
+    const auto later_loss = [=, flops = flops_] {
+      for (int i = 1; i < (*flops > long_step ? 3 : 10); ++i) step();
       return digest(step());
     };
-    return {.run = step, .check = tenth_loss, .flops = [flops = flops_] { return *flops; }};
+    return {.run = step,
+            .check = later_loss,
+            .tolerance = options_.bfloat16 ? 5e-3 : 1e-3,
+            .flops = [flops = flops_] { return *flops; }};
   }
 
  private:
+  /// A step of more arithmetic than this is too slow to run ten times for the check alone.
+  static constexpr double long_step = 10e9;
+
+  Tensor laid_out(const Tensor& x) const {
+    return options_.channels_last && x.dim() == 4 ? with_channels_last(x) : x;
+  }
+
   template <class Apply>
   Layer layer(const Sizes& weight_shape, bool has_bias, Apply apply) {
     const int64_t fan_in = count_of(weight_shape) / weight_shape[0];
     const float bound = 1 / std::sqrt(static_cast<float>(fan_in));
-    const Tensor weight = parameter(uniform(weight_shape, bound));
+    const Tensor weight = parameter(laid_out(uniform(weight_shape, bound)));
     const Tensor bias = has_bias ? parameter(uniform({weight_shape[0]}, bound)) : Tensor();
     return [=, flops = flops_](const Tensor& x) {
       Tensor y = apply(x, weight, bias);
@@ -156,6 +179,7 @@ class Net {
     };
   }
 
+  NetOptions options_;
   std::vector<Tensor> parameters_;
   std::shared_ptr<double> flops_ = std::make_shared<double>();
 };

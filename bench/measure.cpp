@@ -1,15 +1,19 @@
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <exception>
+#include <fstream>
 #include <iostream>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
+#include "measurement.h"
 #include "workload.h"
 
-// Times one workload with one library. bench_compare runs it, and so can a profiler.
+// Measures one workload with one library. bench_compare runs it, and so can a profiler.
 
 namespace bench {
 namespace {
@@ -18,6 +22,21 @@ namespace {
 constexpr double shortest_sample = 200e-6;
 constexpr size_t fewest_samples = 5;
 
+/// A size in /proc/self/status: "VmRSS:" is what is resident now, and "VmHWM:" its peak.
+double resident_bytes(const std::string& field) {
+  std::ifstream status("/proc/self/status");
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with(field)) return 1024 * std::stod(line.substr(field.size()));
+  }
+  throw std::runtime_error("/proc/self/status has no " + field);
+}
+
+double page_faults() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return static_cast<double>(usage.ru_minflt + usage.ru_majflt);
+}
+
 double time_runs(const Job& job, int64_t runs) {
   const auto start = std::chrono::steady_clock::now();
   for (int64_t run = 0; run < runs; ++run) job.run();
@@ -25,29 +44,52 @@ double time_runs(const Job& job, int64_t runs) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
-double median_seconds(const Job& job, double budget) {
-  for (double warming = 0; warming < budget / 5;) warming += time_runs(job, 1);
+/// Returns how many runs make a sample.
+int64_t warm_up(const Job& job, double budget) {
   int64_t runs = 1;
-  while (time_runs(job, runs) < shortest_sample) runs *= 2;
-
-  std::vector<double> samples;
-  for (double spent = 0; spent < budget || samples.size() < fewest_samples;) {
-    spent += samples.emplace_back(time_runs(job, runs));
+  for (double spent = 0;;) {
+    const double seconds = time_runs(job, runs);
+    spent += seconds;
+    if (seconds < shortest_sample) {
+      runs *= 2;
+    } else if (spent >= budget) {
+      return runs;
+    }
   }
-  std::ranges::sort(samples);
-  return samples[samples.size() / 2] / static_cast<double>(runs);
 }
 
-void measure(const std::string& name, int threads, double budget) {
+Measurement time_steadily(const Job& job, double budget) {
+  const int64_t runs = warm_up(job, budget / 5);
+  std::vector<double> samples;
+  double spent = 0;
+  const double faults_before = page_faults();
+  while (spent < budget || samples.size() < fewest_samples) {
+    spent += samples.emplace_back(time_runs(job, runs));
+  }
+  const double faults = page_faults() - faults_before;
+
+  std::ranges::sort(samples);
+  const auto all_runs = static_cast<double>(runs * std::ssize(samples));
+  return {.seconds = samples[samples.size() / 2] / static_cast<double>(runs),
+          .mean_seconds = spent / all_runs,
+          .faults = faults / all_runs};
+}
+
+Measurement measure(const std::string& name, int threads, double budget) {
   const std::vector<Workload> all = workloads();
   const auto workload = std::ranges::find(all, name, &Workload::name);
   if (workload == all.end()) throw std::invalid_argument("no workload is called " + name);
-  use_threads(threads);
+  start_library(threads);
+  const double idle_bytes = resident_bytes("VmRSS:");
+
   const Job job = workload->set_up();
   const double check = job.check();
-  const double seconds = median_seconds(job, budget);
-  std::cout.precision(9);
-  std::cout << seconds << ' ' << job.flops() << ' ' << check << ' ' << job.tolerance << '\n';
+  Measurement result = time_steadily(job, budget);
+  result.flops = job.flops();
+  result.check = check;
+  result.tolerance = job.tolerance;
+  result.bytes = resident_bytes("VmHWM:") - idle_bytes;
+  return result;
 }
 
 }  // namespace
@@ -58,10 +100,13 @@ int main(int argc, char** argv) try {
   if (arguments.size() == 1 && arguments[0] == "--list") {
     for (const bench::Workload& workload : bench::workloads()) std::cout << workload.name << '\n';
   } else if (arguments.size() == 3) {
-    bench::measure(arguments[0], std::stoi(arguments[1]), std::stod(arguments[2]));
+    std::cout << bench::measure(arguments[0], std::stoi(arguments[1]), std::stod(arguments[2]))
+              << '\n';
   } else {
-    std::cerr << "usage: " << argv[0] << " --list | WORKLOAD THREADS SECONDS\n"
-              << "Prints the median seconds, the flops, the check and its tolerance.\n";
+    std::cerr
+        << "usage: " << argv[0] << " --list | WORKLOAD THREADS SECONDS\n"
+        << "Prints the median seconds, the flops, the check, its tolerance, the mean seconds,\n"
+        << "the peak bytes above the idle process's, and the page faults a run.\n";
     return 2;
   }
   return 0;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <ATen/Parallel.h>
+#include <ATen/autocast_mode.h>
 #include <torch/cuda.h>
 #include <torch/types.h>
 #include <torch/utils.h>
@@ -57,6 +58,23 @@ inline Tensor causal_attention(const Tensor& query, const Tensor& key, const Ten
   return at::scaled_dot_product_attention(query, key, value, /*attn_mask=*/{}, /*dropout_p=*/0,
                                           /*is_causal=*/true);
 }
+
+inline Tensor with_channels_last(const Tensor& x) {
+  return x.clone(at::MemoryFormat::ChannelsLast);
+}
+
+/// What Python's torch.autocast does.
+class Bfloat16Autocast {
+ public:
+  Bfloat16Autocast() {
+    at::autocast::set_autocast_dtype(device().type(), at::kBFloat16);
+    at::autocast::set_autocast_enabled(device().type(), true);
+  }
+  ~Bfloat16Autocast() {
+    at::autocast::set_autocast_enabled(device().type(), false);
+    at::autocast::clear_cache();
+  }
+};
 
 /// The fused kernel behind Python's Adam(fused=True), which torch::optim::Adam does not use.
 class Adam {

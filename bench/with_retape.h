@@ -46,6 +46,14 @@ inline Tensor causal_attention(const Tensor& query, const Tensor& key, const Ten
   return lib::scaled_dot_product_attention(query, key, value, {.is_causal = true});
 }
 
+inline Tensor with_channels_last(const Tensor& x) {
+  return x.clone(lib::MemoryFormat::channels_last);
+}
+
+class Bfloat16Autocast {
+  lib::Autocast scope_{device(), {.dtype = lib::bfloat16}};
+};
+
 using lib::optim::Adam;
 
 }  // namespace bench

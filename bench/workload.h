@@ -19,13 +19,16 @@ struct Job {
   std::function<double()> flops = [] { return 0.0; };
 };
 
+/// One that is called "step.cnn/odd" is a variant of "step.cnn".
 struct Workload {
   std::string name;
   std::function<Job()> set_up;
 };
 
 std::vector<Workload> workloads();
-void use_threads(int count);
+
+/// Sets the thread count and makes one tensor, which leaves the library loaded and idle.
+void start_library(int threads);
 
 /// Where the workloads' tensors are, which the environment's BENCH_DEVICE says.
 inline std::string device_name() {

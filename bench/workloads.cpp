@@ -1,4 +1,5 @@
 #include "jobs.h"
+#include "nets.h"
 
 // This file is compiled once against each library.
 
@@ -19,108 +20,6 @@ Job small_chain() {
     for (int round = 0; round < 100; ++round) x = (x * b + b).tanh();
     x.sum().backward();
     return b.grad();
-  });
-}
-
-Job mlp(int64_t batch, const Sizes& widths) {
-  Net net;
-  const Layer first = net.linear(widths[0], widths[1]);
-  const Layer second = net.linear(widths[1], widths[2]);
-  const Layer head = net.linear(widths[2], widths[3]);
-  return net.training({batch, widths[0]}, widths[3],
-                      [=](const Tensor& x) { return head(second(first(x).relu()).relu()); });
-}
-
-Job cnn() {
-  Net net;
-  const Layer first = net.conv(1, 32, 3);
-  const Layer second = net.conv(32, 64, 3);
-  const Layer hidden = net.linear(int64_t{64} * 7 * 7, 128);
-  const Layer head = net.linear(128, 10);
-  return net.training({64, 1, 28, 28}, 10, [=](const Tensor& images) {
-    Tensor x = lib::max_pool2d(first(images).relu(), 2);
-    x = lib::max_pool2d(second(x).relu(), 2);
-    return head(hidden(x.flatten(1)).relu());
-  });
-}
-
-/// Without a bias, which the norm would cancel.
-Layer normed_conv(Net& net, int64_t inputs, int64_t outputs, int64_t window, int64_t stride) {
-  const Layer conv = net.conv(inputs, outputs, window, stride, false);
-  const Layer norm = net.batch_norm(outputs);
-  return [=](const Tensor& x) { return norm(conv(x)); };
-}
-
-Layer residual_block(Net& net, int64_t inputs, int64_t outputs, int64_t stride) {
-  const Layer first = normed_conv(net, inputs, outputs, 3, stride);
-  const Layer second = normed_conv(net, outputs, outputs, 3, 1);
-  const Layer shortcut = inputs == outputs ? Layer() : normed_conv(net, inputs, outputs, 1, stride);
-  return [=](const Tensor& x) {
-    const Tensor residual = second(first(x).relu());
-    return (residual + (shortcut ? shortcut(x) : x)).relu();
-  };
-}
-
-Job resnet() {
-  Net net;
-  const Layer stem = normed_conv(net, 3, 16, 3, 1);
-  const std::vector<Layer> blocks = {residual_block(net, 16, 16, 1), residual_block(net, 16, 32, 2),
-                                     residual_block(net, 32, 64, 2)};
-  const Layer head = net.linear(64, 10);
-  return net.training({32, 3, 32, 32}, 10, [=](const Tensor& images) {
-    Tensor x = stem(images).relu();
-    for (const Layer& block : blocks) x = block(x);
-    return head(lib::adaptive_avg_pool2d(x, {1, 1}).flatten(1));
-  });
-}
-
-Layer transformer_block(Net& net, int64_t width, int64_t heads) {
-  const Layer first_norm = net.layer_norm(width);
-  const Layer attention = net.attention(width, heads);
-  const Layer second_norm = net.layer_norm(width);
-  const Layer up = net.linear(width, 4 * width);
-  const Layer down = net.linear(4 * width, width);
-  return [=](const Tensor& input) {
-    const Tensor x = input + attention(first_norm(input));
-    return x + down(lib::gelu(up(second_norm(x))));
-  };
-}
-
-Job gpt() {
-  constexpr int64_t batch = 16;
-  constexpr int64_t tokens = 64;
-  constexpr int64_t width = 128;
-  constexpr int64_t vocabulary = 256;
-  Net net;
-  const Tensor words = net.parameter(uniform({vocabulary, width}));
-  const Tensor positions = net.parameter(uniform({tokens, width}));
-  std::vector<Layer> blocks(4);
-  for (Layer& block : blocks) block = transformer_block(net, width, 4);
-  const Layer norm = net.layer_norm(width);
-  const Layer head = net.linear(width, vocabulary);
-  const Tensor text = labels({batch, tokens}, vocabulary);
-  return net.training_on(text, labels({batch * tokens}, vocabulary), [=](const Tensor& input) {
-    Tensor x = embed(input, words) + positions;
-    for (const Layer& block : blocks) x = block(x);
-    return head(norm(x)).flatten(0, 1);
-  });
-}
-
-/// An LSTM over 32 steps.
-Job cell() {
-  Net net;
-  const Layer from_input = net.linear(32, int64_t{4} * 64);
-  const Layer from_state = net.linear(64, int64_t{4} * 64);
-  const Layer head = net.linear(64, 10);
-  return net.training({16, 32, 32}, 10, [=](const Tensor& sequences) {
-    Tensor h = sequences.new_zeros({16, 64});
-    Tensor c = h;
-    for (int64_t t = 0; t < 32; ++t) {
-      const auto gates = (from_input(sequences.select(1, t)) + from_state(h)).chunk(4, 1);
-      c = gates[1].sigmoid() * c + gates[0].sigmoid() * gates[2].tanh();
-      h = gates[3].sigmoid() * c.tanh();
-    }
-    return head(h);
   });
 }
 
@@ -169,10 +68,28 @@ std::vector<Workload> workloads() {
       {"small.chain", small_chain},
       {"small.mlp", [] { return mlp(32, {16, 64, 64, 4}); }},
       {"step.mlp", [] { return mlp(128, {784, 256, 128, 10}); }},
-      {"step.cnn", cnn},
-      {"step.resnet", resnet},
-      {"step.gpt", gpt},
-      {"step.cell", cell},
+      {"step.mlp/odd", [] { return mlp(127, {783, 251, 131, 11}); }},
+      {"step.mlp/10x-batch", [] { return mlp(1280, {784, 256, 128, 10}); }},
+      {"step.cnn", [] { return cnn(); }},
+      {"step.cnn/odd", [] {
+         return cnn({.batch = 61, .side = 29, .narrow = 31, .wide = 67, .hidden = 127}); }},
+      {"step.cnn/10x-batch", [] { return cnn({.batch = 640}); }},
+      {"step.cnn/channels_last", [] { return cnn({}, {.channels_last = true}); }},
+      {"step.resnet", [] { return resnet(); }},
+      {"step.resnet/odd", [] {
+         return resnet({.batch = 31, .side = 33, .narrow = 17, .middle = 31, .wide = 67}); }},
+      {"step.resnet/10x-batch", [] { return resnet({.batch = 320}); }},
+      {"step.resnet/channels_last", [] { return resnet({}, {.channels_last = true}); }},
+      {"step.gpt", [] { return gpt(); }},
+      {"step.gpt/odd", [] {
+         return gpt({.batch = 15, .tokens = 67, .width = 135, .heads = 5, .vocabulary = 251}); }},
+      {"step.gpt/10x-batch", [] { return gpt({.batch = 160}); }},
+      {"step.gpt/10x-sequence", [] { return gpt({.tokens = 640}); }},
+      {"step.gpt/bfloat16", [] { return gpt({}, {.bfloat16 = true}); }},
+      {"step.cell", [] { return cell(); }},
+      {"step.cell/odd", [] { return cell({.batch = 15, .steps = 33, .inputs = 31, .state = 67}); }},
+      {"step.cell/10x-batch", [] { return cell({.batch = 160}); }},
+      {"step.cell/10x-sequence", [] { return cell({.steps = 320}); }},
       {"kernel.matmul", matmul},
       {"kernel.add", large_add},
       kernel("exp", [](const Tensor& x) { return x.exp(); }),
@@ -189,7 +106,10 @@ std::vector<Workload> workloads() {
 }
 // clang-format on
 
-void use_threads(int count) { lib::set_num_threads(count); }
+void start_library(int threads) {
+  lib::set_num_threads(threads);
+  filled(1, 0).add_(1);
+}
 
 void finish() {
   if (!device().is_cpu()) wait_for_card();

@@ -41,20 +41,20 @@ template <class Vector>
 [[gnu::target("avx2,fma")]] double spin_avx2() { return spin<Floats8>(); }
 #endif
 
-double spin_widest() {
+double spin_widest([[maybe_unused]] std::string_view isa) {
 #ifdef __x86_64__
-  if (__builtin_cpu_supports("avx512f")) return spin_avx512();
-  if (__builtin_cpu_supports("fma")) return spin_avx2();
+  if (isa != "baseline" && isa != "avx2" && __builtin_cpu_supports("avx512f")) return spin_avx512();
+  if (isa != "baseline" && __builtin_cpu_supports("fma")) return spin_avx2();
 #endif
   return spin<Floats4>();
 }
 
 /// The best of a few trials: an interruption can only lower the figure.
-double peak_of_this_thread() {
+double peak_of_this_thread(std::string_view isa) {
   double best = 0;
   for (int trial = 0; trial < trials; ++trial) {
     const auto start = std::chrono::steady_clock::now();
-    const double operations = spin_widest();
+    const double operations = spin_widest(isa);
     const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
     best = std::max(best, operations / time.count());
   }
@@ -63,11 +63,11 @@ double peak_of_this_thread() {
 
 }  // namespace
 
-double measure_peak(int threads) {
+double measure_peak(int threads, std::string_view isa) {
   std::vector<double> peaks(threads);
   std::vector<std::thread> team;
   team.reserve(threads);
-  for (double& peak : peaks) team.emplace_back([&peak] { peak = peak_of_this_thread(); });
+  for (double& peak : peaks) team.emplace_back([&peak, isa] { peak = peak_of_this_thread(isa); });
   double total = 0;
   for (int thread = 0; thread < threads; ++thread) {
     team[thread].join();

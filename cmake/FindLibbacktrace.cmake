@@ -9,3 +9,9 @@ find_path(Libbacktrace_INCLUDE_DIR backtrace.h HINTS "${compilers_folder}/includ
 include(FindPackageHandleStandardArgs)
 find_package_handle_standard_args(Libbacktrace
   REQUIRED_VARS Libbacktrace_LIBRARY Libbacktrace_INCLUDE_DIR)
+
+if(Libbacktrace_FOUND AND NOT TARGET Libbacktrace::Libbacktrace)
+  add_library(Libbacktrace::Libbacktrace UNKNOWN IMPORTED)
+  set_target_properties(Libbacktrace::Libbacktrace PROPERTIES
+    IMPORTED_LOCATION "${Libbacktrace_LIBRARY}")
+endif()

@@ -1,16 +1,42 @@
-# Installs the library, its plugins and the files behind find_package(retape).
+# Installs the library, and the files behind find_package(retape) and pkg-config.
 
 include(CMakePackageConfigHelpers)
 
-set(retape_package_folder "${CMAKE_INSTALL_LIBDIR}/cmake/retape")
+set(package_folder "${CMAKE_INSTALL_LIBDIR}/cmake/retape")
+set(development COMPONENT retape_development)
 
-install(TARGETS retape retape_contract EXPORT retape-targets)
-install(TARGETS retape_cpu LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}")
-install(DIRECTORY "${PROJECT_SOURCE_DIR}/ops/contract/" TYPE INCLUDE)
-install(EXPORT retape-targets NAMESPACE retape:: DESTINATION "${retape_package_folder}")
+install(TARGETS retape retape_contract EXPORT retape-targets
+        LIBRARY COMPONENT retape_runtime NAMELINK_COMPONENT retape_development
+        ARCHIVE ${development})
+install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/retape" RENAME copyright
+        COMPONENT retape_runtime)
+install(DIRECTORY ops/contract/ TYPE INCLUDE ${development})
+install(EXPORT retape-targets NAMESPACE retape:: DESTINATION "${package_folder}" ${development})
 
-write_basic_package_version_file("${PROJECT_BINARY_DIR}/retape-config-version.cmake"
-                                 COMPATIBILITY AnyNewerVersion)
-install(FILES "${PROJECT_SOURCE_DIR}/cmake/retape-config.cmake"
+# Whoever links the archive must find and link what the shared library keeps to itself.
+set(static_packages "")
+set(static_libraries "")
+if(RETAPE_STATIC)
+  set(static_packages oneDNN SLEEF)
+  if(Libbacktrace_FOUND)
+    list(APPEND static_packages Libbacktrace)
+  endif()
+  foreach(package IN LISTS static_packages)
+    install(FILES cmake/Find${package}.cmake DESTINATION "${package_folder}" ${development})
+    string(APPEND static_libraries " ${${package}_LIBRARY}")
+  endforeach()
+  string(JOIN " " static_libraries
+         "${static_libraries}" ${ZLIB_LIBRARIES} ${OpenMP_CXX_LIBRARIES} -l${CMAKE_DL_LIBS})
+endif()
+
+configure_file(cmake/retape-config.cmake.in retape-config.cmake @ONLY)
+write_basic_package_version_file(retape-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES "${PROJECT_BINARY_DIR}/retape-config.cmake"
               "${PROJECT_BINARY_DIR}/retape-config-version.cmake"
-        DESTINATION "${retape_package_folder}")
+        DESTINATION "${package_folder}" ${development})
+
+file(RELATIVE_PATH headers_from_libraries
+     "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
+configure_file(cmake/retape.pc.in retape.pc @ONLY)
+install(FILES "${PROJECT_BINARY_DIR}/retape.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig"
+        ${development})

@@ -15,9 +15,17 @@ function(retape_library_defaults target)
     CXX_VISIBILITY_PRESET hidden
     VISIBILITY_INLINES_HIDDEN ON
     LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+  # A project that names no build type would otherwise get kernels that are many times slower.
   target_compile_options(${target} PRIVATE -fno-plt -fno-semantic-interposition
-                         $<$<CONFIG:Release>:-O2>)
+                         $<$<OR:$<CONFIG:Release>,$<CONFIG:>>:-O2>)
   target_link_options(${target} PRIVATE LINKER:-Bsymbolic-functions LINKER:--as-needed)
+endfunction()
+
+# The standard library's templates ignore -fvisibility=hidden.
+function(retape_limit_exports target)
+  set(script "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/exports.map")
+  target_link_options(${target} PRIVATE "LINKER:--version-script=${script}")
+  set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS "${script}")
 endfunction()
 
 function(retape_sources variable folder)
@@ -40,13 +48,14 @@ function(retape_add_layer name)
 
   target_sources(retape PRIVATE $<TARGET_OBJECTS:retape_${name}>)
   target_include_directories(retape INTERFACE "$<BUILD_INTERFACE:${folder}/include>")
-  install(DIRECTORY "${folder}/include/" TYPE INCLUDE)
+  install(DIRECTORY "${folder}/include/" TYPE INCLUDE COMPONENT retape_development)
 endfunction()
 
 # A plugin links libretape but sees only the contract's headers.
 function(retape_add_plugin target)
   add_library(${target} MODULE ${ARGN})
   retape_library_defaults(${target})
+  retape_limit_exports(${target})
   target_link_libraries(${target} PRIVATE retape_contract $<TARGET_LINKER_FILE:retape>)
   add_dependencies(${target} retape)
   # CMake would pad a build's own path with an empty entry, which stands for the working directory.

@@ -39,8 +39,8 @@ test_onednn3() {
 }
 
 test_packages() {
-  need_packages "${packaging_packages[@]}"
-  build_release retape_cpu
+  need_packages "${packaging_packages[@]}" "${python_packages[@]}"
+  build_release
   run_ctest packages "$@"
 }
 

@@ -7,8 +7,8 @@ readonly data_packages=(dataset-fashion-mnist)
 readonly lint_packages=(git clang-format-19 clang-22 clang-tidy-22 shellcheck)
 readonly clang_packages=(clang-19 libomp-19-dev)
 readonly fuzz_packages=(clang-19 libclang-rt-19-dev)
-readonly packaging_packages=(git dpkg-dev file python3-dev python3-venv)
-readonly python_packages=(python3-dev python3-venv)
+readonly packaging_packages=(dpkg-dev file)
+readonly python_packages=(git python3-dev python3-venv)
 readonly python_tools=('nanobind~=3.1' numpy 'pytest~=9.2' 'ruff~=0.17.8' 'mypy~=2.5.0')
 readonly pytorch_packages=(python=3.13 pytorch-cpu=2.14.1 numpy)
 readonly onednn3_packages=('onednn=3.13.*=omp*')
@@ -20,7 +20,15 @@ as_root() {
   if ((EUID == 0)); then "$@"; else sudo "$@"; fi
 }
 
+# Commands that run side by side take turns, since apt refuses a second caller.
 need_packages() {
+  {
+    if has flock; then flock 9; fi
+    install_missing "$@" 9<&-
+  } 9<"$root/dev"
+}
+
+install_missing() {
   if ! has dpkg-query || ! has apt-get; then
     say "without apt-get, install your system's equivalents of these Debian packages: $*"
     return

@@ -20,6 +20,17 @@ namespace {
 constinit std::atomic<Backend*> loaded[device_type_count] = {};
 constinit std::mutex loading;
 
+#ifdef RETAPE_STATIC
+
+// A plugin links libretape.so, and would fill the tables of that second copy.
+Backend* open_plugin(DeviceType type) {
+  RETAPE_CHECK(type == DeviceType::cpu, DeviceError,
+               "{} is not available: it is a plugin, and this retape is a static build", type);
+  return retape_backend(plugin_version);
+}
+
+#else
+
 // The loader's own record is absolute, so it still holds after the program changes directory.
 std::string library_folder() {
   Dl_info info{};
@@ -69,6 +80,8 @@ Backend* open_plugin(DeviceType type) {
                plugin_version);
   return plugin;
 }
+
+#endif
 
 }  // namespace
 

@@ -12,9 +12,17 @@
 namespace retape::cpu_backend::blas {
 namespace {
 
+void* open_library() {
+  constexpr int mode = RTLD_NOW | RTLD_LOCAL;
+#ifdef RETAPE_OPENBLAS_FOLDER
+  if (void* found = dlopen(RETAPE_OPENBLAS_FOLDER "/" RETAPE_OPENBLAS_SONAME, mode)) return found;
+#endif
+  return dlopen(RETAPE_OPENBLAS_SONAME, mode);
+}
+
 template <class Function>
 Function* load(const char* name) {
-  void* library = dlopen(RETAPE_OPENBLAS_SONAME, RTLD_NOW | RTLD_LOCAL);
+  void* library = open_library();
   RETAPE_CHECK(library, DeviceError, "this product needs OpenBLAS, which cannot be loaded: {}",
                dlerror());
   void* function = dlsym(library, name);

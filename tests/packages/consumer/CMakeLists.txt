@@ -1,8 +1,17 @@
 # A project outside retape, as a user would write it.
 cmake_minimum_required(VERSION 3.22)
 project(tour LANGUAGES CXX)
+enable_testing()
 
-find_package(retape 0.1 REQUIRED)
+if(SUBDIRECTORY)
+  add_subdirectory("${SUBDIRECTORY}" retape)
+elseif(GIT_URL)
+  include(FetchContent)
+  FetchContent_Declare(retape GIT_REPOSITORY "${GIT_URL}" GIT_TAG main)
+  FetchContent_MakeAvailable(retape)
+else()
+  find_package(retape 0.1 REQUIRED)
+endif()
 
 add_executable(tour tour.cpp)
 target_link_libraries(tour PRIVATE retape::retape)

@@ -41,4 +41,10 @@ int main() {
   auto a = rt::randn({3}, {.dtype = rt::float64, .requires_grad = true});
   rt::GradcheckReport report = rt::gradcheck([](const rt::Tensor& t) { return t.sin(); }, a);
   fmt::print("{}\n", report);
+
+  // These open OpenBLAS and libzip.
+  const auto ones = rt::ones({200, 200}, {.dtype = rt::float64});
+  rt::save({{"product", rt::matmul(ones, ones)}}, "product.pt");
+  const rt::Tensor product = rt::load("product.pt")["product"];
+  fmt::print("the product holds {}\n", product.mean().item<double>());
 }

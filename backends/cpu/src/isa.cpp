@@ -11,8 +11,6 @@ namespace {
 
 // Written once, before any kernel is installed.
 constinit VectorLoops chosen{};
-constinit FunctionLoops for_int32;
-constinit FunctionLoops for_int64;
 constinit FunctionLoops for_complex;
 
 auto* widest_allowed() {
@@ -34,8 +32,8 @@ auto* widest_allowed() {
 }  // namespace
 
 void choose_loops() {
+  add_integer_loops(chosen.int32s, chosen.int64s);
   widest_allowed()(chosen);
-  add_integer_loops(for_int32, for_int64);
   add_complex_loops(for_complex);
 }
 
@@ -45,8 +43,8 @@ const FunctionLoops& function_loops(DType computed) {
   switch (computed) {
     case float32: return chosen.floats.functions;
     case float64: return chosen.doubles.functions;
-    case int32: return for_int32;
-    case int64: return for_int64;
+    case int32: return chosen.int32s;
+    case int64: return chosen.int64s;
     default: return for_complex;
   }
 }

@@ -37,15 +37,6 @@ struct FunctionLoops {
   FoldLoops fold[pointwise::All::size];
 };
 
-struct PoolAxis {
-  int64_t input;
-  int64_t output;
-  int64_t size;
-  int64_t stride;
-  int64_t padding;
-  int64_t dilation;
-};
-
 /// The rows or the columns of a matrix, whichever are contiguous.
 template <class T>
 struct MatrixLines {
@@ -55,17 +46,12 @@ struct MatrixLines {
   int64_t length;
 };
 
-/// How much each class counts in a row's cross-entropy.
-template <class T>
-struct ClassShares {
-  int64_t target;
-  T share;           ///< of the target
-  T spread;          ///< besides, of every class, times its weight
-  const T* weights;  ///< null for ones
-};
-
 template <class T>
 struct NormLoops;
+template <class T>
+struct PoolLoops;
+template <class T>
+struct RowLoops;
 template <class T>
 struct AttentionLoops;
 
@@ -73,14 +59,11 @@ template <class T>
 struct FloatLoops {
   FunctionLoops functions;
   const NormLoops<T>* norms;
+  const PoolLoops<T>* pooling;
+  const RowLoops<T>* rows;
   const AttentionLoops<T>* attention;
 
   int64_t (*arg_extreme)(const T* row, int64_t count, bool largest);
-  void (*softmax)(T* out, const T* row, int64_t count, bool log);
-  void (*softmax_backward)(T* out, const T* grad, const T* result, int64_t count, bool log);
-  T (*cross_entropy)(const T* row, int64_t count, const ClassShares<T>& shares);
-  void (*cross_entropy_backward)(T* out, const T* row, int64_t count, const ClassShares<T>& shares,
-                                 T grad);
 
   /// Adds to each `out[i]` the dot product of line i and `vector`.
   void (*add_dots)(T* out, const MatrixLines<T>& lines, const T* vector);
@@ -89,8 +72,6 @@ struct FloatLoops {
   /// Writes the lines as columns. It only moves bits, so it serves any elements of this size.
   void (*transpose)(T* out, int64_t out_stride, const MatrixLines<T>& lines);
 
-  void (*max_pool)(T* out, int32_t* positions, const T* in, int64_t planes, const PoolAxis& rows,
-                   const PoolAxis& columns);
   void (*update)(T* parameter, const T* grad, T* const* buffers, int64_t count,
                  const update::Rule& rule, const update::Factors<double>& factors);
 
@@ -103,6 +84,9 @@ struct FloatLoops {
 struct VectorLoops {
   FloatLoops<float> floats;
   FloatLoops<double> doubles;
+  /// Of these, each instruction set has only its own folds.
+  FunctionLoops int32s;
+  FunctionLoops int64s;
   void (*philox)(uint32_t* words, uint64_t seed, uint64_t first_block, int64_t blocks);
   /// Each byte tells whether the top 24 bits of its word are below `threshold`.
   void (*to_mask)(uint8_t* mask, const uint32_t* words, int64_t count, uint32_t threshold);

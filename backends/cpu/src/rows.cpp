@@ -5,30 +5,36 @@
 #include "isa.h"
 #include "retape/kernels/network.h"
 #include "retape/kernels/reduction.h"
+#include "row_loops.h"
 
 namespace retape::cpu_backend {
 namespace {
 
 constexpr int64_t exp_cost = 4;
 
+/// Calls `body(block, its first element's number)` for blocks that cover the rows.
+template <class T, class Body>
+void for_each_block(const Tensor& rows, const Body& body) {
+  const int64_t length = rows.shape().back();
+  parallel_for(
+      rows.numel() / length, grain_for(exp_cost * length), [&](int64_t begin, int64_t end) {
+        body(RowBlock<T>{rows.data_ptr<T>() + begin * length, end - begin, length}, begin * length);
+      });
+}
+
 void softmax(const Tensor& result, const Tensor& rows, bool log) {
   switch_float(rows.dtype(), [&]<class T>() {
-    T* out = result.data_ptr<T>();
-    const T* in = rows.data_ptr<T>();
-    for_each_row(rows, exp_cost, [&](int64_t /*row*/, int64_t start) {
-      float_loops<T>().softmax(out + start, in + start, rows.shape().back(), log);
+    for_each_block<T>(rows, [&](const RowBlock<T>& block, int64_t start) {
+      float_loops<T>().rows->softmax(result.data_ptr<T>() + start, block, log);
     });
   });
 }
 
 void softmax_backward(const Tensor& rows_grad, const Tensor& grad, const Tensor& result, bool log) {
   switch_float(grad.dtype(), [&]<class T>() {
-    T* out = rows_grad.data_ptr<T>();
-    const T* g = grad.data_ptr<T>();
-    const T* y = result.data_ptr<T>();
-    for_each_row(grad, exp_cost, [&](int64_t /*row*/, int64_t start) {
-      float_loops<T>().softmax_backward(out + start, g + start, y + start, grad.shape().back(),
-                                        log);
+    for_each_block<T>(result, [&](const RowBlock<T>& block, int64_t start) {
+      float_loops<T>().rows->softmax_backward(rows_grad.data_ptr<T>() + start,
+                                              grad.data_ptr<T>() + start, block, log);
     });
   });
 }
@@ -76,8 +82,8 @@ void cross_entropy(const Tensor& losses, const Tensor& total_weight,
     for_each_row(scores.logits, exp_cost, [&](int64_t row, int64_t start) {
       const bool ignored = target[row] == scores.ignore_index;
       out[row] = ignored ? 0
-                         : float_loops<T>().cross_entropy(logits + start, classes,
-                                                          shares_for<T>(scores, target[row]));
+                         : float_loops<T>().rows->cross_entropy(logits + start, classes,
+                                                                shares_for<T>(scores, target[row]));
     });
   });
 }
@@ -96,9 +102,9 @@ void cross_entropy_backward(const Tensor& logits_grad, const Tensor& grad,
       if (target[row] == scores.ignore_index) {
         std::fill_n(out + start, classes, 0);
       } else {
-        float_loops<T>().cross_entropy_backward(out + start, logits + start, classes,
-                                                shares_for<T>(scores, target[row]),
-                                                g[row * grad.stride()[0]]);
+        float_loops<T>().rows->cross_entropy_backward(out + start, logits + start, classes,
+                                                      shares_for<T>(scores, target[row]),
+                                                      g[row * grad.stride()[0]]);
       }
     });
   });

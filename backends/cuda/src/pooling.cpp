@@ -2,6 +2,7 @@
 
 #include "install.h"
 #include "launch.h"
+#include "retape/core/make.h"
 #include "retape/kernels/averaging.h"
 #include "retape/kernels/network.h"
 
@@ -10,8 +11,20 @@ namespace {
 
 int64_t plane_size(const Tensor& planes) { return planes.size(-2) * planes.size(-1); }
 
+Tensor contiguous_room(const Tensor& x) {
+  return detail::make_empty(x.shape(), x.dtype(), x.device());
+}
+
 void max_pool2d(const Tensor& result, const Tensor& positions, const Tensor& input,
                 kernels::Window rows, kernels::Window columns) {
+  if (!input.is_contiguous() || !result.is_contiguous()) {
+    const Tensor values = contiguous_room(result);
+    const Tensor found = contiguous_room(positions);
+    max_pool2d(values, found, input.contiguous(), rows, columns);
+    result.copy_(values);
+    positions.copy_(found);
+    return;
+  }
   const auto axis = [&](int64_t dim, kernels::Window window) -> gpu::PoolAxis {
     return {input.size(dim), result.size(dim), window.size,
             window.stride,   window.padding,   window.dilation};
@@ -21,7 +34,14 @@ void max_pool2d(const Tensor& result, const Tensor& positions, const Tensor& inp
                                  result.numel(), axis(-2, rows), axis(-1, columns)});
 }
 
-void max_pool2d_backward(const Tensor& input_grad, const Tensor& grad, const Tensor& positions) {
+void max_pool2d_backward(const Tensor& input_grad, const Tensor& grad, const Tensor& positions,
+                         kernels::Window rows, kernels::Window columns) {
+  if (!input_grad.is_contiguous() || !grad.is_contiguous()) {
+    const Tensor planes = contiguous_room(input_grad);
+    max_pool2d_backward(planes, grad.contiguous(), positions.contiguous(), rows, columns);
+    input_grad.copy_(planes);
+    return;
+  }
   input_grad.zero_();
   if (cuda::is_deterministic()) {
     input_grad.flatten(-2).scatter_add_(-1, positions.flatten(-2), grad.flatten(-2));

@@ -22,11 +22,8 @@ struct Pass {
   Shape shape;  ///< of the result
 
   Tensor run(decltype(kernels::avg_pool2d)& kernel, const Tensor& x) const {
-    const Strides strides = format == MemoryFormat::channels_last
-                                ? detail::channels_last_strides(shape)
-                                : detail::contiguous_strides(shape);
     const DType wide = detail::widened(x.dtype());
-    const Tensor result = detail::make_strided(shape, strides, wide, x.device());
+    const Tensor result = detail::make_in(format, shape, wide, x.device());
     if (result.numel() == 0 || x.numel() == 0) return result.zero_().to(x.dtype());
     kernel.on(x)(planes_of(result), planes_of(x.to(wide).contiguous(format)), how);
     return result.to(x.dtype());

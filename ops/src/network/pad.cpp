@@ -2,7 +2,6 @@
 
 #include "families.h"
 #include "network/spatial.h"
-#include "retape/core/make.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 
@@ -51,9 +50,7 @@ struct ConstantPad {
     Shape shape = x.shape();
     for (int64_t i = 0; i < sizes.size(); ++i) shape[x.dim() - 1 - i / 2] += sizes[i];
     detail::checked_numel(name, shape);
-    const Strides strides = detail::prefers_channels_last(x) ? detail::channels_last_strides(shape)
-                                                             : detail::contiguous_strides(shape);
-    Tensor result = detail::make_strided(shape, strides, x.dtype(), x.device());
+    Tensor result = detail::make_in(detail::format_of(x), shape, x.dtype(), x.device());
     if (result.numel() > kept.numel()) result.fill_(value);
     cropped(result, negated(sizes)).copy_(kept);
     return result;

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "retape/core/layout.h"
+#include "retape/core/make.h"
 #include "retape/core/tensor.h"
 
 // For ops on tensors of (batch, channels, spatial dims).
@@ -12,6 +13,13 @@ namespace retape::detail {
 /// The format that a result inherits from `x`.
 inline MemoryFormat format_of(const Tensor& x) {
   return prefers_channels_last(x) ? MemoryFormat::channels_last : MemoryFormat::contiguous;
+}
+
+/// An empty tensor, contiguous or channels_last.
+inline Tensor make_in(MemoryFormat format, const Shape& shape, DType dtype, Device device) {
+  const bool is_last = format == MemoryFormat::channels_last;
+  return make_strided(shape, is_last ? channels_last_strides(shape) : contiguous_strides(shape),
+                      dtype, device);
 }
 
 /// Whether `x` is one sample with `rank` dims, none of them empty, or a batch of any number.

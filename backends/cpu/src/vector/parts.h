@@ -7,6 +7,7 @@
 
 namespace retape::cpu_backend::RETAPE_ISA {
 
+void add_integer_folds(VectorLoops& loops);
 void add_half_loops(VectorLoops& loops);
 void add_norm_loops(VectorLoops& loops);
 void add_attention_loops(VectorLoops& loops);

@@ -1,10 +1,20 @@
 // Loops over one row at a time: argmax, softmax and cross-entropy.
 
+#include "row_loops.h"
 #include "vector/math.h"
 #include "vector/parts.h"
 
 namespace retape::cpu_backend::RETAPE_ISA {
 namespace {
+
+/// exp without its care for overflow, and with the same results.
+Floats exp_of_negative(Floats x) {
+  const auto vanishes = x < -103.98F;
+  const ExpParts parts(where(vanishes, 0, x));
+  const Floats scaled = (1 + parts.fraction) * ExpParts::two_to(parts.power + 64);
+  return where(vanishes, 0, scaled * 0x1p-64F);
+}
+Doubles exp_of_negative(Doubles x) { return exp(x); }
 
 template <class T>
 struct Rows {
@@ -43,10 +53,15 @@ struct Rows {
     return fold_lanes(total, plus);
   }
 
+  /// The next row is fetched meanwhile, since memory would be idle until its maximum is sought.
+  static V term_at(const T* row, int64_t count, V top, int64_t i, auto... rest) {
+    __builtin_prefetch(row + count + i);
+    return exp_of_negative(padded(V::load(row + i, rest...) - top, 0, rest...));
+  }
+
   static V sum_of_exp(const T* row, int64_t count, V top) {
-    return sum(count, [&](int64_t i, auto... rest) {
-      return exp(padded(V::load(row + i, rest...) - top, 0, rest...));
-    });
+    return sum(count,
+               [&](int64_t i, auto... rest) { return term_at(row, count, top, i, rest...); });
   }
 
   static T log_of(V all_alike) {
@@ -55,18 +70,19 @@ struct Rows {
 
   static void scaled_softmax(T* out, const T* row, int64_t count, T scale) {
     const V top = largest(row, count);
+    // The last terms wait in a register: a load just after a partial store would stall.
+    V last = 0;
     const V factor = scale / sum(count, [&](int64_t i, auto... rest) {
-                       const V term = exp(padded(V::load(row + i, rest...) - top, 0, rest...));
-                       term.store(out + i, rest...);
-                       return term;
+                       last = term_at(row, count, top, i, rest...);
+                       if constexpr (sizeof...(rest) == 0) last.store(out + i);
+                       return last;
                      });
     for_each_vector<V>(count, [&](int64_t i, auto... rest) {
-      (V::load(out + i, rest...) * factor).store(out + i, rest...);
+      ((sizeof...(rest) == 0 ? V::load(out + i) : last) * factor).store(out + i, rest...);
     });
   }
 
-  [[gnu::flatten]] static void softmax(T* out, const T* row, int64_t count, bool log) {
-    if (!log) return scaled_softmax(out, row, count, 1);
+  static void log_softmax(T* out, const T* row, int64_t count) {
     const V top = largest(row, count);
     // Subtracted in two steps, since a large maximum would swallow the logarithm.
     const V log_total = log_of(sum_of_exp(row, count, top));
@@ -75,8 +91,15 @@ struct Rows {
     });
   }
 
-  [[gnu::flatten]] static void softmax_backward(T* out, const T* grad, const T* result,
-                                                int64_t count, bool log) {
+  [[gnu::flatten]] static void softmax(T* out, const RowBlock<T>& rows, bool log) {
+    const auto [first, count, length] = rows;
+    for (int64_t i = 0; i < count * length; i += length) {
+      log ? log_softmax(out + i, first + i, length) : scaled_softmax(out + i, first + i, length, 1);
+    }
+  }
+
+  template <bool log>
+  static void row_backward(T* out, const T* grad, const T* result, int64_t count) {
     const V total = sum(count, [&](int64_t i, auto... rest) {
       const V g = V::load(grad + i, rest...);
       return log ? g : g * V::load(result + i, rest...);
@@ -84,8 +107,19 @@ struct Rows {
     for_each_vector<V>(count, [&](int64_t i, auto... rest) {
       const V g = V::load(grad + i, rest...);
       const V y = V::load(result + i, rest...);
+      __builtin_prefetch(grad + count + i);
+      __builtin_prefetch(result + count + i);
       (log ? g - exp(y) * total : y * (g - total)).store(out + i, rest...);
     });
+  }
+
+  [[gnu::flatten]] static void softmax_backward(T* out, const T* grad, const RowBlock<T>& results,
+                                                bool log) {
+    const auto [first, count, length] = results;
+    for (int64_t i = 0; i < count * length; i += length) {
+      log ? row_backward<true>(out + i, grad + i, first + i, length)
+          : row_backward<false>(out + i, grad + i, first + i, length);
+    }
   }
 
   static V spread_at(const ClassShares<T>& shares, int64_t i, auto... rest) {
@@ -133,12 +167,12 @@ struct Rows {
     return i + matches(V::load(row + i, count - i < V::lanes ? count - i : V::lanes)).first();
   }
 
+  static constexpr RowLoops<T> row_loops = {softmax, softmax_backward, cross_entropy,
+                                            cross_entropy_backward};
+
   static void add_to(FloatLoops<T>& loops) {
     loops.arg_extreme = arg_extreme;
-    loops.softmax = softmax;
-    loops.softmax_backward = softmax_backward;
-    loops.cross_entropy = cross_entropy;
-    loops.cross_entropy_backward = cross_entropy_backward;
+    loops.rows = &row_loops;
   }
 };
 

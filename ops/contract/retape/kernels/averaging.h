@@ -23,7 +23,7 @@ struct Averaging {
 /// Integers are divided towards zero.
 RETAPE_KERNEL(avg_pool2d, void(const Tensor& result, const Tensor& input, const Averaging& how));
 
-/// Writes all of `input_grad`.
+/// Writes all of `input_grad`. It is never asked of integers.
 RETAPE_KERNEL(avg_pool2d_backward,
               void(const Tensor& input_grad, const Tensor& grad, const Averaging& how));
 

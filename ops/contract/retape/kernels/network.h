@@ -17,13 +17,14 @@ struct Window {
 };
 
 /// Pools the last two dims. `positions` (int32) says where in its plane each maximum is: the first
-/// of equals, and a NaN before any number. Every window holds at least one element.
+/// of equals, and a NaN before any number. Every window holds at least one element. In this kernel
+/// and the next, the tensors may instead all be channels_last.
 RETAPE_KERNEL(max_pool2d, void(const Tensor& result, const Tensor& positions, const Tensor& input,
                                Window rows, Window columns));
 
 /// Fills `input_grad` with zeros and adds each of `grad` at its position in the plane.
-RETAPE_KERNEL(max_pool2d_backward,
-              void(const Tensor& input_grad, const Tensor& grad, const Tensor& positions));
+RETAPE_KERNEL(max_pool2d_backward, void(const Tensor& input_grad, const Tensor& grad,
+                                        const Tensor& positions, Window rows, Window columns));
 
 struct ClassScores {
   Tensor logits;  ///< (rows, classes)

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+
+// The inner loops of softmax and cross-entropy, over the rows of a contiguous matrix.
+
+namespace retape::cpu_backend {
+
+/// Rows that follow one another.
+template <class T>
+struct RowBlock {
+  const T* first;
+  int64_t count;
+  int64_t length;
+};
+
+/// How much each class counts in a row's cross-entropy.
+template <class T>
+struct ClassShares {
+  int64_t target;
+  T share;           ///< of the target
+  T spread;          ///< besides, of every class, times its weight
+  const T* weights;  ///< null for ones
+};
+
+template <class T>
+struct RowLoops {
+  void (*softmax)(T* out, const RowBlock<T>& rows, bool log);
+  void (*softmax_backward)(T* out, const T* grad, const RowBlock<T>& results, bool log);
+  T (*cross_entropy)(const T* row, int64_t count, const ClassShares<T>& shares);
+  void (*cross_entropy_backward)(T* out, const T* row, int64_t count, const ClassShares<T>& shares,
+                                 T grad);
+};
+
+}  // namespace retape::cpu_backend

@@ -64,7 +64,7 @@ TEST_CASE("instance norm tracks the average of the samples' statistics") {
 TEST_CASE("norms over rows match their definitions") {
   manual_seed(0);
   for (const auto& [dtype, tolerance] : precisions) {
-    for (const Shape& shape : {Shape{300, 37}, Shape{3, 4200}}) {
+    for (const Shape& shape : {Shape{300, 37}, Shape{21, 3}, Shape{7, 600}, Shape{3, 4200}}) {
       CAPTURE(shape);
       const int64_t n = shape[1];
       const Operands inputs = {randn(shape, {.dtype = dtype}) + 0.5, randn(n, {.dtype = dtype}),
@@ -84,7 +84,8 @@ TEST_CASE("norms over rows match their definitions") {
 TEST_CASE("norms over channels match their definitions in both layouts") {
   manual_seed(0);
   for (const auto& [dtype, tolerance] : precisions) {
-    for (const Shape& shape : {Shape{3, 38, 3, 5}, Shape{2, 4, 47, 45}, Shape{300, 18, 1, 1}}) {
+    for (const Shape& shape : {Shape{3, 38, 3, 5}, Shape{2, 4, 47, 45}, Shape{300, 18, 1, 1},
+                               Shape{37, 40, 7, 7}, Shape{11, 2, 1, 3}}) {
       for (const MemoryFormat format : {MemoryFormat::contiguous, MemoryFormat::channels_last}) {
         CAPTURE(shape);
         const RandomOptions options{.dtype = dtype};
@@ -109,6 +110,15 @@ TEST_CASE("norms over channels match their definitions in both layouts") {
       }
     }
   }
+}
+
+TEST_CASE("batch norm matches its definition on a tensor that outgrows the cache") {
+  manual_seed(0);
+  const RandomOptions options{.dtype = float64};
+  check_against(
+      [](const Operands& x) { return batch_norm(x[0], {}, {}, x[1], x[2], {.training = true}); },
+      [](const Operands& x) { return per_channel(standardized(x[0], {0, 2, 3}), x); },
+      {randn({3, 5, 267, 265}, options) + 0.5, randn(5, options), randn(5, options)}, 1e-12);
 }
 
 TEST_CASE("a large mean does not cancel the variance") {

@@ -29,12 +29,13 @@ class ChannelWalk {
         sums(cells),
         numbers_(4 * cells),
         positions_(input.numel() / input.size(0) / channels),
-        by_columns_(positions_ == 1 || !input.is_contiguous()) {}
+        by_columns_(positions_ == 1 || !input.is_contiguous()),
+        by_samples_(whole_batch && !by_columns_ && !pays_to_follow_channels()) {}
 
   /// Parts are as small as the layout allows, so that a later pass over one finds it in the cache.
   template <class Body>
   void for_each_part(const Body& body) const {
-    const int64_t size = by_columns_ ? channels : width;
+    const int64_t size = by_columns_ || by_samples_ ? channels : width;
     parallel_for(cells / size, grain_for(2 * size * cell_size), [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) body(Part{i * size, (i + 1) * size});
     });
@@ -49,10 +50,11 @@ class ChannelWalk {
   /// Fills `sums` about each cell's centre.
   void sum(Part part, const T* x, const T* grad) const {
     if (by_columns_) return sum_columns(part, x, grad);
-    for (int64_t cell = part.first; cell < part.last; ++cell) {
-      const int64_t start = cell * positions_;
-      sums[cell] = loops_.sum_lines(planes(x + start), advanced(grad, start), *of(cell).centre);
-    }
+    if (by_samples_) return sum_samples(x, grad);
+    const int64_t start = part.first * positions_;
+    loops_.sum_lines(&sums[part.first], part.last - part.first,
+                     planes(x + start, cell_size / positions_), advanced(grad, start),
+                     of(part.first).centre);
   }
 
   /// Applies each cell's coefficients.
@@ -64,10 +66,20 @@ class ChannelWalk {
                            of(part.first));
       });
     }
-    for (int64_t cell = part.first; cell < part.last; ++cell) {
-      const int64_t start = cell * positions_;
-      loops_.map_lines(out + start, planes(x + start), advanced(grad, start), of(cell));
+    const int64_t samples = cell_size / positions_;
+    const int64_t count = part.last - part.first;
+    if (count == 1) {
+      const int64_t start = part.first * positions_;
+      return loops_.map_lines(out + start, planes(x + start, samples), advanced(grad, start),
+                              of(part.first), 0);
     }
+    parallel_for(samples, grain_for(count * positions_), [&](int64_t begin, int64_t end) {
+      for (int64_t sample = begin; sample < end; ++sample) {
+        const int64_t start = (sample * channels + part.first) * positions_;
+        loops_.map_lines(out + start, {x + start, positions_, count, positions_},
+                         advanced(grad, start), of(part.first), 1);
+      }
+    });
   }
 
   const int64_t channels;
@@ -77,13 +89,42 @@ class ChannelWalk {
   const detail::Scratch<NormSums> sums;
 
  private:
+  /// That saves reading a large tensor from memory twice. But short planes would outrun the
+  /// prefetcher, and a small tensor is best left with the threads that wrote it, by samples.
+  bool pays_to_follow_channels() const {
+    return positions_ * sizeof(T) >= 4096 && cells * cell_size * sizeof(T) > 8 << 20;
+  }
+
   static const T* advanced(const T* data, int64_t count) { return data ? data + count : nullptr; }
 
-  MatrixLines<T> planes(const T* first) const {
-    return {first, channels * positions_, cell_size / positions_, positions_};
+  MatrixLines<T> planes(const T* first, int64_t samples) const {
+    return {first, channels * positions_, samples, positions_};
   }
   MatrixLines<T> rows(const T* first, int64_t count) const {
     return {first, channels, count, channels};
+  }
+
+  void sum_samples(const T* x, const T* grad) const {
+    const int64_t samples = cell_size / positions_;
+    // Samples share the cost of adding up a vector's lanes, and each is one more stream to fetch.
+    const int64_t band = std::clamp<int64_t>(512 / positions_, 1, 8);
+    const int64_t bands = (samples + band - 1) / band;
+    const detail::Scratch<NormSums> partial(bands * channels);
+    parallel_for(bands, grain_for(band * channels * positions_), [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        const int64_t start = i * band * channels * positions_;
+        loops_.sum_lines(&partial[i * channels], channels,
+                         planes(x + start, std::min(band, samples - i * band)),
+                         advanced(grad, start), of(0).centre);
+      }
+    });
+    std::fill_n(sums.data(), channels, NormSums());
+    for (int64_t i = 0; i < bands; ++i) {
+      for (int64_t c = 0; c < channels; ++c) {
+        sums[c].plain += partial[i * channels + c].plain;
+        sums[c].product += partial[i * channels + c].product;
+      }
+    }
   }
 
   void sum_columns(Part part, const T* x, const T* grad) const {
@@ -114,6 +155,7 @@ class ChannelWalk {
   detail::Scratch<T> numbers_;
   int64_t positions_;
   bool by_columns_;
+  bool by_samples_;  ///< all channels at once, in memory order
 };
 
 }  // namespace retape::cpu_backend

@@ -59,10 +59,12 @@ struct NormLoops {
 
   // In the rest, `grad` and `out` have the layout of `x`.
 
-  /// These two take the lines as one set, with one set of coefficients.
-  NormSums (*sum_lines)(const MatrixLines<T>& x, const T* grad, T centre);
-  void (*map_lines)(T* out, const MatrixLines<T>& x, const T* grad,
-                    const NormCoefficients<T>& with);
+  /// Sums the lines as one set, and so on for `sets`, each a line's length past the one before.
+  void (*sum_lines)(NormSums* sums, int64_t sets, const MatrixLines<T>& x, const T* grad,
+                    const T* centre);
+  /// The coefficients move on by `step` from one line to the next.
+  void (*map_lines)(T* out, const MatrixLines<T>& x, const T* grad, const NormCoefficients<T>& with,
+                    int64_t step);
 
   /// In these two each column has its own. The first adds to the sums that are there.
   void (*sum_columns)(T* plain, T* product, const MatrixLines<T>& x, const T* grad,

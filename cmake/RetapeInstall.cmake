@@ -1,5 +1,14 @@
 # Installs the library, and the files behind find_package(retape) and pkg-config.
 
+install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/retape" RENAME copyright
+        COMPONENT retape_runtime)
+if(NOT RETAPE_INSTALL_HEADERS)
+  if(NOT RETAPE_STATIC)
+    install(TARGETS retape LIBRARY COMPONENT retape_runtime NAMELINK_SKIP)
+  endif()
+  return()
+endif()
+
 include(CMakePackageConfigHelpers)
 
 set(package_folder "${CMAKE_INSTALL_LIBDIR}/cmake/retape")
@@ -8,9 +17,11 @@ set(development COMPONENT retape_development)
 install(TARGETS retape retape_contract EXPORT retape-targets
         LIBRARY COMPONENT retape_runtime NAMELINK_COMPONENT retape_development
         ARCHIVE ${development})
-install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/retape" RENAME copyright
-        COMPONENT retape_runtime)
-install(DIRECTORY ops/contract/ TYPE INCLUDE ${development})
+# A library that an enclosing project exports names this one.
+install(TARGETS retape_with_plugins EXPORT retape-targets)
+foreach(folder IN LISTS retape_visible_headers ITEMS ops/contract)
+  install(DIRECTORY "${folder}/" TYPE INCLUDE ${development})
+endforeach()
 install(EXPORT retape-targets NAMESPACE retape:: DESTINATION "${package_folder}" ${development})
 
 # Whoever links the archive must find and link what the shared library keeps to itself.

@@ -48,7 +48,6 @@ function(retape_add_layer name)
 
   target_sources(retape PRIVATE $<TARGET_OBJECTS:retape_${name}>)
   target_include_directories(retape INTERFACE "$<BUILD_INTERFACE:${folder}/include>")
-  install(DIRECTORY "${folder}/include/" TYPE INCLUDE COMPONENT retape_development)
 endfunction()
 
 # A plugin links libretape but sees only the contract's headers.

@@ -31,7 +31,7 @@ list(TRANSFORM libraries REPLACE ".+" "$<TARGET_FILE:\\0>")
 add_package_test(exports
   COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/exports_test" "${CMAKE_NM}" ${libraries})
 
-foreach(way add_subdirectory fetch_content deb)
+foreach(way add_subdirectory framework fetch_content deb)
   add_way_test(${way} CONFIGURATIONS packages)
 endforeach()
 add_package_test(wheel CONFIGURATIONS packages

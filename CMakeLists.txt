@@ -43,6 +43,8 @@ target_compile_features(retape PUBLIC cxx_std_20)
 target_include_directories(retape INTERFACE "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
 target_link_libraries(retape PUBLIC fmt::fmt PRIVATE OpenMP::OpenMP_CXX ZLIB::ZLIB ${CMAKE_DL_LIBS})
 
+retape_wrap_new(retape)
+
 # The layers, lowest first. Each sees the headers of those before it and of no other.
 retape_add_layer(core LINKS OpenMP::OpenMP_CXX)
 retape_add_layer(autograd)

@@ -62,6 +62,17 @@ function(retape_add_plugin target)
     INSTALL_RPATH "$ORIGIN" INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
 endfunction()
 
+# Makes a failed `new` in a shared library of ours throw OutOfMemory.
+function(retape_wrap_new target)
+  get_target_property(type ${target} TYPE)
+  if(type MATCHES "SHARED|MODULE")
+    target_link_options(${target} PRIVATE LINKER:--wrap=_Znwm,--wrap=_Znam)
+    if(NOT target STREQUAL retape)
+      target_sources(${target} PRIVATE "${PROJECT_SOURCE_DIR}/core/src/wrapped_new.cpp")
+    endif()
+  endif()
+endfunction()
+
 # A program of the project's own.
 function(retape_add_program target)
   add_executable(${target} ${ARGN})

@@ -26,12 +26,13 @@ TensorList Accumulator::backward(std::span<Tensor> grads, std::span<const bool> 
 bool Accumulator::add(const Tensor& grad) {
   // An interceptor is the program's code, which must not run under the lock.
   const Override<Interceptor*> unseen(thread_state.interceptor, nullptr);
+  Tensor replaced;  // nor must its deleter
   const std::lock_guard lock(mutex_);
   if (frozen_) return false;
   if (!grad_.defined()) {
     grad_ = own_copy(grad);
   } else if (is_grad_enabled() || grad_.requires_grad() || !leaf_) {
-    grad_ = grad_.add(grad);
+    replaced = std::exchange(grad_, grad_.add(grad));
   } else {
     grad_.add_(grad);
   }

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <mutex>
-
 #include "retape/autograd/node.h"
+#include "retape/core/fork.h"
 
 namespace retape::detail {
 
@@ -33,7 +32,7 @@ class Accumulator final : public autograd::Node, public Pooled {
   bool add(const Tensor& grad);
   Tensor own_copy(const Tensor& grad) const;
 
-  std::mutex mutex_;
+  ObjectMutex mutex_;
   TensorImpl* leaf_;
   Strides strides_;
   Tensor grad_;

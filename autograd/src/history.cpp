@@ -6,6 +6,7 @@
 #include "retainer.h"
 #include "retape/autograd/region.h"
 #include "retape/autograd/thread_state.h"
+#include "retape/core/fork.h"
 #include "retape/core/layout.h"
 #include "retape/core/make.h"
 
@@ -62,7 +63,7 @@ Edge read_from(const TensorImpl& root, TensorImpl& view) {
 // Several threads may read one stale view at once; only the first rebuilds it.
 void refresh(TensorImpl& view, const TensorImpl& root) {
   static constinit std::mutex mutex;
-  const std::lock_guard lock(mutex);
+  const ProcessLock lock(mutex);
   if (view.history.epoch == root.history.epoch) return;
   if (root.history.requires_grad || view.history.requires_grad) {
     set_edge(view, read_from(root, view));

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <mutex>
 #include <span>
 #include <vector>
 
 #include "retape/autograd/hooks.h"
 #include "retape/autograd/node.h"
+#include "retape/core/fork.h"
 
 namespace retape::detail {
 
@@ -33,7 +33,7 @@ class NodeHooks final : public Shared {
     GradHook hook;
   };
 
-  std::mutex mutex_;
+  ObjectMutex mutex_;
   std::vector<Entry> entries_;
   uint64_t added_ = 0;
 };

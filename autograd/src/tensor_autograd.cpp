@@ -1,7 +1,5 @@
 // Tensor's methods that read or change its history.
 
-#include <cctype>
-
 #include "accumulator.h"
 #include "retainer.h"
 #include "retape/autograd/history.h"
@@ -150,7 +148,9 @@ std::string detail::grad_fn_label(const Tensor& tensor) {
   std::string label;
   bool starts_word = true;
   for (const char letter : node->name()) {
-    if (letter != '_') label += starts_word ? static_cast<char>(std::toupper(letter)) : letter;
+    // Not toupper, which follows the program's locale.
+    const bool is_raised = starts_word && letter >= 'a' && letter <= 'z';
+    if (letter != '_') label += is_raised ? static_cast<char>(letter - 'a' + 'A') : letter;
     starts_word = letter == '_';
   }
   return label + "Backward0";

@@ -26,6 +26,7 @@ target_include_directories(retape_cpu PRIVATE src)
 target_compile_options(retape_cpu PRIVATE -fwrapv -fno-math-errno)
 target_link_libraries(retape_cpu PRIVATE
   oneDNN::oneDNN OpenBLAS::OpenBLAS SLEEF::SLEEF OpenMP::OpenMP_CXX)
+retape_wrap_new(retape_cpu)
 
 # Builds src/vector for one instruction set, in a namespace of that name.
 function(retape_add_vector_loops isa)

@@ -7,12 +7,16 @@
 #include <atomic>
 #include <climits>
 #include <cstdlib>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <vector>
 
 #include "devices.h"
+#include "plugin_file.h"
 #include "retape/core/error.h"
+#include "retape/core/exhaustion.h"
+#include "retape/core/fork.h"
 
 namespace retape::kernels {
 namespace {
@@ -30,6 +34,8 @@ Backend* open_plugin(DeviceType type) {
 }
 
 #else
+
+constexpr size_t room_to_load = size_t{128} << 20;
 
 // The loader's own record is absolute, so it still holds after the program changes directory.
 std::string library_folder() {
@@ -70,11 +76,22 @@ std::string find_plugin(DeviceType type) {
 
 Backend* open_plugin(DeviceType type) {
   const std::string path = find_plugin(type);
-  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  RETAPE_CHECK(library, DeviceError, "the {} plugin cannot be loaded: {}", type, dlerror());
-  auto* entry = reinterpret_cast<decltype(&retape_backend)>(dlsym(library, "retape_backend"));
+  RETAPE_CHECK(!detail::is_cut_short(path), DeviceError,
+               "the {} plugin cannot be loaded: {} is cut short; install it again", type, path);
+  detail::require_room(room_to_load, "loading a plugin");
+  // A refused file is closed, or the loader would go on preferring it to its replacement.
+  std::unique_ptr<void, int (*)(void*)> library(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL),
+                                                dlclose);
+  RETAPE_CHECK(library, DeviceError,
+               "the {} plugin cannot be loaded: {}; it may be damaged, lack a library, or be built "
+               "for another version of retape",
+               type, dlerror());
+  auto* entry = reinterpret_cast<decltype(&retape_backend)>(dlsym(library.get(), "retape_backend"));
   RETAPE_CHECK(entry, DeviceError, "{} is not a retape plugin: it has no retape_backend", path);
+  // What the entry throws may be of the plugin's own type, which must outlive the exception.
+  void* opened = library.release();
   Backend* plugin = entry(plugin_version);
+  if (!plugin) library.reset(opened);
   RETAPE_CHECK(plugin, DeviceError,
                "{} was built for another version of retape; rebuild it for plugin version {}", path,
                plugin_version);
@@ -88,9 +105,11 @@ Backend* open_plugin(DeviceType type) {
 Backend& backend(DeviceType type) {
   std::atomic<Backend*>& slot = loaded[static_cast<int>(type)];
   if (Backend* plugin = slot.load(std::memory_order_acquire)) return *plugin;
+  const detail::ForkDelay delay;
+  // Not under the lock: a library's constructor may get here while its thread holds the loader's.
+  Backend* plugin = open_plugin(type);
   const std::lock_guard lock(loading);
   if (!slot) {
-    Backend* plugin = open_plugin(type);
     plugin->install_kernels();
     slot = plugin;
   }

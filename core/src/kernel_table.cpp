@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "retape/core/backend.h"
+#include "retape/core/fork.h"
 
 namespace retape::kernels {
 namespace {
@@ -19,7 +20,7 @@ std::vector<const TableBase*>& tables() {
 }  // namespace
 
 void TableBase::fill(DeviceType type, Erased kernel) {
-  const std::lock_guard lock(tables_mutex);
+  const detail::ProcessLock lock(tables_mutex);
   if (std::ranges::find(tables(), this) == tables().end()) tables().push_back(this);
   slots_[static_cast<int>(type)].store(kernel, std::memory_order_release);
 }
@@ -34,7 +35,7 @@ TableBase::Erased TableBase::load_or_throw(Device device, DType dtype) const {
 }
 
 std::vector<const TableBase*> filled_tables() {
-  const std::lock_guard lock(tables_mutex);
+  const detail::ProcessLock lock(tables_mutex);
   return tables();
 }
 

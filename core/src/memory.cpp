@@ -1,15 +1,22 @@
 #include "retape/core/memory.h"
 
+#include <dlfcn.h>
+#include <link.h>
+#include <pthread.h>
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cstdint>
 #include <cstdlib>
 #include <mutex>
+#include <new>
 #include <utility>
 
-#include "retape/core/error.h"
+#include "process.h"
+#include "retape/core/exhaustion.h"
+#include "retape/core/fork.h"
 
 // Two caches of freed blocks. Small ones stay with the thread that freed them, without a lock;
 // large ones are shared, and the longest unused goes first when the bound is passed.
@@ -61,42 +68,94 @@ struct SmallBlock {
 // Trivially destructible, so that tensors may still be freed while the thread is ending.
 struct ThreadCache {
   SmallBlock* lists[size_class(largest_small_block).index + 1] = {};
-  size_t bytes = 0;
-  size_t limit = 0;  // zero before the first free and after the thread's end
+  std::atomic<size_t> held = 0;  // written by its own thread alone
+  size_t limit = 0;              // zero before the first free and after the thread's end
   bool ended = false;
+  ThreadCache* next = nullptr;
+
+  size_t bytes() const { return held.load(std::memory_order_relaxed); }
+  void set_bytes(size_t bytes) { held.store(bytes, std::memory_order_relaxed); }
 
   void push(void* block, SizeClass size) {
     lists[size.index] = new (block) SmallBlock{lists[size.index]};
-    bytes += size.bytes;
+    set_bytes(bytes() + size.bytes);
   }
 
   void drain() {
     for (SmallBlock*& list : lists) {
       while (list) std::free(std::exchange(list, list->next));
     }
-    bytes = 0;
+    set_bytes(0);
   }
 };
 
 constinit thread_local ThreadCache thread_cache;
 
-struct ThreadEnd {
-  ~ThreadEnd() {
+// Threads run this library's code when they end, which may be after a dlclose.
+bool stay_loaded() {
+  Dl_info info{};
+  link_map* library = nullptr;
+  dladdr1(&caching, &info, reinterpret_cast<void**>(&library), RTLD_DL_LINKMAP);
+  return !library || *library->l_name == '\0' ||
+         dlopen(library->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE) != nullptr;
+}
+
+// The caches in use. A key drains each at its thread's end, since registering a thread_local's
+// destructor aborts when memory is short.
+class ThreadCaches {
+ public:
+  /// Returns false if this thread cannot have a cache now.
+  bool join() {
+    if (!is_pinned_ && !stay_loaded()) return false;
+    is_pinned_ = true;
+    const detail::ProcessLock lock(mutex_);
+    const auto at_end = [](void* caches) { static_cast<ThreadCaches*>(caches)->leave(); };
+    has_key_ = has_key_ || pthread_key_create(&key_, at_end) == 0;
+    if (!has_key_ || pthread_setspecific(key_, this) != 0) return false;
+    thread_cache.next = std::exchange(first_, &thread_cache);
+    thread_cache.limit = thread_cache_limit;
+    return true;
+  }
+
+  size_t bytes() {
+    const detail::ProcessLock lock(mutex_);
+    size_t sum = 0;
+    for (const ThreadCache* cache = first_; cache; cache = cache->next) sum += cache->bytes();
+    return sum;
+  }
+
+  void forget_others() {
+    thread_cache.next = nullptr;
+    first_ = thread_cache.limit > 0 ? &thread_cache : nullptr;
+  }
+
+ private:
+  void leave() {
     thread_cache.drain();
     thread_cache.limit = 0;
     thread_cache.ended = true;
+    const detail::ProcessLock lock(mutex_);
+    ThreadCache** link = &first_;
+    while (*link != &thread_cache) link = &(*link)->next;
+    *link = thread_cache.next;
   }
+
+  std::atomic<bool> is_pinned_ = false;
+  std::mutex mutex_;
+  pthread_key_t key_ = {};
+  bool has_key_ = false;
+  ThreadCache* first_ = nullptr;
 };
+
+constinit ThreadCaches thread_caches;
 
 // Draining everything keeps sizes that are no longer asked for from crowding out those that are.
 [[gnu::noinline]] void free_into_full_cache(void* block, SizeClass size) {
-  if (thread_cache.ended) {
+  if (thread_cache.limit == 0 && (thread_cache.ended || !thread_caches.join())) {
     std::free(block);
     return;
   }
-  static thread_local const ThreadEnd drain_at_end;
   thread_cache.drain();
-  thread_cache.limit = thread_cache_limit;
   thread_cache.push(block, size);
 }
 
@@ -138,6 +197,8 @@ class SharedCache {
     shrink_to(limit);
     return std::exchange(limit_, limit);
   }
+
+  std::mutex& mutex() { return mutex_; }
 
  private:
   struct Block {
@@ -186,11 +247,11 @@ constinit SharedCache shared_cache;
     if (bytes > largest_small_block) block = shared_cache.take(size);
     if (!block) block = system_allocate(caching ? size.bytes : bytes, bytes);
     if (!block) {
-      cpu::empty_cache();
+      detail::free_cached_blocks();
       block = system_allocate(size.bytes, bytes);
     }
   }
-  RETAPE_CHECK(block, OutOfMemory, "cannot allocate {} bytes on cpu", bytes);
+  if (!block) detail::fail_to_allocate(bytes);
   return block;
 }
 
@@ -202,7 +263,7 @@ void* detail::allocate(size_t bytes) {
     const SizeClass size = size_class(bytes);
     if (SmallBlock* block = cache.lists[size.index]) {
       cache.lists[size.index] = block->next;
-      cache.bytes -= size.bytes;
+      cache.set_bytes(cache.bytes() - size.bytes);
       return block;
     }
   }
@@ -215,19 +276,28 @@ void detail::deallocate(void* block, size_t bytes) noexcept {
     std::free(block);
   } else if (bytes > largest_small_block) {
     shared_cache.give(block, size);
-  } else if (ThreadCache& cache = thread_cache; cache.bytes + size.bytes <= cache.limit) {
+  } else if (ThreadCache& cache = thread_cache; cache.bytes() + size.bytes <= cache.limit) {
     cache.push(block, size);
   } else {
     free_into_full_cache(block, size);
   }
 }
 
-size_t cpu::memory_cached() { return shared_cache.bytes() + thread_cache.bytes; }
-
-void cpu::empty_cache() {
+void detail::free_cached_blocks() {
   thread_cache.drain();
   shared_cache.drain();
 }
+
+// The fork itself takes the shared cache's lock, since a ProcessLock would double its cost.
+void detail::carry_blocks_across_forks() {
+  pthread_atfork([] { shared_cache.mutex().lock(); }, [] { shared_cache.mutex().unlock(); },
+                 [] {
+                   shared_cache.mutex().unlock();
+                   thread_caches.forget_others();
+                 });
+}
+
+size_t cpu::memory_cached() { return shared_cache.bytes() + thread_caches.bytes(); }
 
 size_t cpu::set_cache_limit(size_t bytes) { return shared_cache.set_limit(bytes); }
 

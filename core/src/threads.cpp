@@ -1,13 +1,21 @@
 #include "retape/core/threads.h"
 
 #include <omp.h>
+#include <sys/single_threaded.h>
 
 #include <algorithm>
 #include <atomic>
+#include <cstdlib>
 #include <exception>
+#include <mutex>
+#include <system_error>
+#include <thread>
 #include <utility>
+#include <vector>
 
+#include "process.h"
 #include "retape/core/error.h"
+#include "retape/core/exhaustion.h"
 #include "retape/core/thread_scopes.h"
 
 namespace retape {
@@ -16,13 +24,44 @@ namespace {
 constexpr int most_threads = 1024;
 constinit std::atomic<int> chosen_count = 0;
 constinit thread_local bool stays_alone = false;
+constinit thread_local int team_size = 1;  // at this thread's last parallel kernel
+
+// libgomp would wait for the threads that this one had in the parent.
+constinit thread_local bool lost_its_team = false;
+
+int default_count() {
+  int count = omp_get_max_threads();
+  const char* asked = std::getenv("OMP_NUM_THREADS");
+  if (!asked || *asked == '\0') count = std::min({count, omp_get_num_procs(), detail::cpu_quota()});
+  return std::min(count, most_threads);
+}
+
+bool may_have_team() {
+  return !stays_alone && !lost_its_team && omp_in_parallel() == 0 &&
+         omp_get_max_active_levels() > 0;
+}
+
+// OpenMP ends the program if it cannot start a thread, so that is tried out first.
+void require_threads(int count) {
+  std::mutex all_started;
+  std::vector<std::jthread> threads;
+  const std::lock_guard hold(all_started);
+  try {
+    while (std::ssize(threads) < count) {
+      threads.emplace_back([&] { const std::lock_guard wait(all_started); });
+    }
+  } catch (const std::system_error&) {
+    detail::throw_out_of_memory(
+        "cannot start a kernel's threads; set_num_threads can ask for fewer");
+  }
+}
 
 }  // namespace
 
 int get_num_threads() {
   if (chosen_count.load(std::memory_order_relaxed) == 0) {
     int unset = 0;
-    chosen_count.compare_exchange_strong(unset, omp_get_max_threads());
+    chosen_count.compare_exchange_strong(unset, default_count());
   }
   return chosen_count.load(std::memory_order_relaxed);
 }
@@ -38,7 +77,24 @@ detail::OnOneThread::OnOneThread() : previous_(std::exchange(stays_alone, true))
 detail::OnOneThread::~OnOneThread() { stays_alone = previous_; }
 
 int detail::available_threads() {
-  return stays_alone || omp_in_parallel() != 0 ? 1 : get_num_threads();
+  const int threads = may_have_team() ? std::min(get_num_threads(), omp_get_thread_limit()) : 1;
+  if (threads > team_size) require_threads(threads - team_size);
+  if (threads > 1) team_size = threads;
+  return threads;
+}
+
+void detail::on_own_team(FunctionRef<void()> work) {
+  if (team_size == 1 || !may_have_team()) {
+    work();
+    return;
+  }
+#pragma omp parallel num_threads(team_size)
+  work();
+}
+
+void detail::forget_team() {
+  chosen_count = 1;
+  if (__libc_single_threaded == 0) lost_its_team = true;
 }
 
 void detail::run_in_parallel(int64_t count, int64_t grain,

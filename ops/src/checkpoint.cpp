@@ -6,6 +6,7 @@
 
 #include "autocast_rules.h"
 #include "retape/autograd/saved.h"
+#include "retape/core/fork.h"
 #include "retape/ops/interceptor.h"
 #include "retape/tensor.h"
 
@@ -190,7 +191,7 @@ class Frame final : public Shared {
   }
 
   Call call_;
-  std::mutex mutex_;
+  ObjectMutex mutex_;
   std::vector<Slot> slots_;
 };
 

@@ -4,6 +4,8 @@
 #include <mutex>
 #include <string>
 
+#include "retape/core/fork.h"
+
 namespace retape {
 namespace {
 
@@ -31,8 +33,8 @@ struct TwoFunctions {
 // Nodes and storages keep an op's name by pointer, so there is one lasting record for each name.
 const OpInfo& info_for(std::string_view name, bool once_differentiable) {
   static constinit std::mutex mutex;
+  const detail::ProcessLock lock(mutex);
   static auto* const records = new std::map<std::pair<std::string, bool>, OpInfo>;
-  const std::lock_guard lock(mutex);
   const auto [record, is_new] =
       records->try_emplace({std::string(name), once_differentiable}, op_info<TwoFunctions>);
   if (is_new) {

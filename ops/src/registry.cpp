@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "families.h"
+#include "retape/core/fork.h"
 #include "retape/ops/interceptor.h"
 
 namespace retape {
@@ -68,10 +69,7 @@ void register_builtins() {
 }
 
 // Recursive, because the built-ins are added through the same door as a program's own ops.
-std::recursive_mutex& registry_mutex() {
-  static auto* const mutex = new std::recursive_mutex;
-  return *mutex;
-}
+constinit std::recursive_mutex registry_mutex;
 
 constinit size_t built_in_count = 0;
 
@@ -80,7 +78,12 @@ std::vector<RegisteredOp>& registry() {
   static constinit std::vector<RegisteredOp>* ops = nullptr;
   if (!ops) {
     ops = new std::vector<RegisteredOp>;
-    register_builtins();
+    try {
+      register_builtins();
+    } catch (...) {
+      delete std::exchange(ops, nullptr);
+      throw;
+    }
     built_in_count = ops->size();
   }
   return *ops;
@@ -89,7 +92,7 @@ std::vector<RegisteredOp>& registry() {
 }  // namespace
 
 void OpFamily::add(std::string_view name, const OpInfo* info) const {
-  const std::lock_guard lock(registry_mutex());
+  const detail::ProcessLock lock(registry_mutex);
   std::vector<RegisteredOp>& ops = registry();
   RETAPE_CHECK(std::ranges::find(ops, name, &RegisteredOp::name) == ops.end(), ValueError,
                "an op named {} is registered already", name);
@@ -102,13 +105,13 @@ const OpFamily& OpFamily::add_composites(std::initializer_list<std::string_view>
 }
 
 bool detail::is_built_in(const OpInfo& op) {
-  const std::lock_guard lock(registry_mutex());
+  const detail::ProcessLock lock(registry_mutex);
   const RegisteredOp* first = registry().data();
   return std::ranges::count(first, first + built_in_count, &op, &RegisteredOp::info) > 0;
 }
 
 std::vector<RegisteredOp> registered_ops() {
-  const std::lock_guard lock(registry_mutex());
+  const detail::ProcessLock lock(registry_mutex);
   return registry();
 }
 

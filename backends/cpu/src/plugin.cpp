@@ -36,6 +36,7 @@ class CpuBackend final : public kernels::Backend {
   void deallocate(void* block, size_t bytes, int /*device*/) noexcept override {
     detail::deallocate(block, bytes);
   }
+  void empty_cache() override { empty_product_caches(); }
   void copy(void* to, Device /*to_device*/, const void* from, Device /*from_device*/,
             size_t bytes) override {
     std::memmove(to, from, bytes);

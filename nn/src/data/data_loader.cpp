@@ -1,7 +1,9 @@
 #include "retape/data/data_loader.h"
 
 #include <algorithm>
+#include <memory>
 #include <numeric>
+#include <tuple>
 
 #include "data/prefetcher.h"
 #include "retape/data/batch_plan.h"
@@ -50,12 +52,13 @@ class Pass final : public detail::Shared {
         next_(start.batch),
         end_(source.batches_for(std::ssize(order_))) {
     if (source.options.prefetch == 0) return;
-    prefetcher_.emplace([this](int64_t number) { return make(number); }, next_, end_,
-                        source.options.prefetch);
+    prefetcher_ = std::make_unique<detail::Prefetcher>(
+        [this](int64_t number) { return make(number); }, next_, end_, source.options.prefetch);
   }
 
   // A loop can take every batch and still not ask for the end, as the second of two in step does.
   ~Pass() override {
+    abandon_orphan();
     Position& position = source_->position;
     if (position.has_begun && position.epoch == start_.epoch && position.batch >= end_) {
       position = {start_.seed, start_.epoch + 1};
@@ -69,6 +72,7 @@ class Pass final : public detail::Shared {
       source_->position = {start_.seed, start_.epoch + 1};
       return false;
     }
+    abandon_orphan();
     const int64_t number = next_++;
     batch = prefetcher_ ? prefetcher_->take() : make(number);
     source_->position = {start_.seed, start_.epoch, next_, true};
@@ -76,6 +80,10 @@ class Pass final : public detail::Shared {
   }
 
  private:
+  void abandon_orphan() {
+    if (prefetcher_ && prefetcher_->is_orphaned()) std::ignore = prefetcher_.release();
+  }
+
   std::vector<int64_t> sample_order() const {
     const int64_t size = source_->dataset->size();
     RETAPE_CHECK(size >= 0, ValueError, "DataLoader: the dataset's size is {}", size);
@@ -102,7 +110,7 @@ class Pass final : public detail::Shared {
   const std::vector<int64_t> order_;
   int64_t next_;
   const int64_t end_;
-  std::optional<detail::Prefetcher> prefetcher_;
+  std::unique_ptr<detail::Prefetcher> prefetcher_;
 };
 
 /// What decides which samples a batch of a given number holds.

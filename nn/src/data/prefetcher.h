@@ -2,12 +2,13 @@
 
 #include <condition_variable>
 #include <cstdint>
-#include <deque>
 #include <exception>
 #include <mutex>
 #include <thread>
+#include <vector>
 
 #include "retape/core/callback.h"
+#include "retape/core/fork.h"
 #include "retape/data/dataset.h"
 
 namespace retape::detail {
@@ -20,16 +21,26 @@ class Prefetcher {
   /// Waits for the next batch, and throws what making it threw.
   data::Batch take();
 
+  /// In a forked child, which has not got the thread, it can be neither used nor destroyed.
+  bool is_orphaned() const { return generation_ != fork_generation(); }
+
  private:
   struct Outcome {
     data::Batch batch;
     std::exception_ptr failure;
   };
 
+  void work(const std::stop_token& stop, const Callback<data::Batch(int64_t)>& make, int card);
+  Outcome& place_of(int64_t number) { return ready_[number % std::ssize(ready_)]; }
+
+  uint32_t generation_ = fork_generation();
   std::mutex mutex_;
   std::condition_variable_any changed_;
-  std::deque<Outcome> ready_;
-  std::jthread thread_;  // last, so that it has stopped before the rest is destroyed
+  int64_t taken_;
+  int64_t made_;
+  int64_t end_;
+  std::vector<Outcome> ready_;  // a ring, so that the thread needs no memory to report a failure
+  std::jthread thread_;         // last, so that it has stopped before the rest is destroyed
 };
 
 }  // namespace retape::detail

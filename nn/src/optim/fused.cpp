@@ -98,6 +98,23 @@ bool prepare_state(StateDict& state, const Tensor& values, const Recipe& recipe)
   return starts;
 }
 
+/// Empties the states that a step has begun if it fails before it can fill them.
+class NewStates {
+ public:
+  NewStates() = default;
+  NewStates(const NewStates&) = delete;
+  NewStates& operator=(const NewStates&) = delete;
+  ~NewStates() {
+    for (StateDict* state : states_) *state = {};
+  }
+
+  void add(StateDict& state) { states_.push_back(&state); }
+  void keep() { states_.clear(); }
+
+ private:
+  SmallVector<StateDict*, usual_parameter_count> states_;
+};
+
 /// The shares of one kernel call are those up to `end` that earlier calls leave.
 struct Call {
   kernels::UpdateSettings settings;
@@ -139,6 +156,7 @@ void fused_update(Optimizer& optimizer, Recipe (*recipe_of)(const ParamGroup&)) 
   SmallVector<UpdateShare, usual_parameter_count> shares;
   SmallVector<const Tensor*, usual_parameter_count> stepped;
   SmallVector<Call, 4> calls;
+  NewStates begun;
 
   // Nothing changes until all the state is known to be sound.
   bool is_checked = false;
@@ -162,6 +180,7 @@ void fused_update(Optimizer& optimizer, Recipe (*recipe_of)(const ParamGroup&)) 
       share.grad = as_reals(laid_out_like(std::move(grad), values));
       if (!take_state(share, state, values, recipe)) {
         check_all();
+        if (state.empty()) begun.add(state);
         share.is_first = prepare_state(state, values, recipe);
         take_state(share, state, values, recipe);
       }
@@ -177,6 +196,7 @@ void fused_update(Optimizer& optimizer, Recipe (*recipe_of)(const ParamGroup&)) 
     }
   }
 
+  begun.keep();
   int64_t i = 0;
   for (const auto& [settings, end] : calls) {
     kernels::optimizer_step.on(shares[i].parameter)({&shares[i], &shares[0] + end}, settings);

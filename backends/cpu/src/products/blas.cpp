@@ -1,45 +1,23 @@
 #include "blas.h"
 
-#include <cblas.h>
-#include <dlfcn.h>
-
 #include <complex>
 #include <type_traits>
 
-// OpenBLAS is loaded on first use: it takes three times as long to load as oneDNN, and a float32
-// program never calls it. The plugin's run path leads to the build that CMake found.
+#include "openblas.h"
 
 namespace retape::cpu_backend::blas {
 namespace {
 
-void* open_library() {
-  constexpr int mode = RTLD_NOW | RTLD_LOCAL;
-#ifdef RETAPE_OPENBLAS_FOLDER
-  if (void* found = dlopen(RETAPE_OPENBLAS_FOLDER "/" RETAPE_OPENBLAS_SONAME, mode)) return found;
-#endif
-  return dlopen(RETAPE_OPENBLAS_SONAME, mode);
-}
-
-template <class Function>
-Function* load(const char* name) {
-  void* library = open_library();
-  RETAPE_CHECK(library, DeviceError, "this product needs OpenBLAS, which cannot be loaded: {}",
-               dlerror());
-  void* function = dlsym(library, name);
-  RETAPE_CHECK(function, DeviceError, "{} has no {}", RETAPE_OPENBLAS_SONAME, name);
-  return reinterpret_cast<Function*>(function);
-}
-
 template <class T>
-auto* load_gemm() {
+auto* gemm_in(const OpenBlas& library) {
   if constexpr (std::is_same_v<T, float>) {
-    return load<decltype(cblas_sgemm)>("cblas_sgemm");
+    return library->sgemm;
   } else if constexpr (std::is_same_v<T, double>) {
-    return load<decltype(cblas_dgemm)>("cblas_dgemm");
+    return library->dgemm;
   } else if constexpr (std::is_same_v<T, std::complex<float>>) {
-    return load<decltype(cblas_cgemm)>("cblas_cgemm");
+    return library->cgemm;
   } else {
-    return load<decltype(cblas_zgemm)>("cblas_zgemm");
+    return library->zgemm;
   }
 }
 
@@ -76,7 +54,8 @@ Order order_of(const Matrices& matrix, int64_t columns) {
 template <class T>
 void multiply(int64_t rows, int64_t columns, int64_t depth, const Matrices& a, const Matrices& b,
               Result<T> result) {
-  static auto* const gemm = load_gemm<T>();
+  const OpenBlas library;
+  auto* const gemm = gemm_in<T>(library);
   const Order left = order_of(a, depth);
   const Order right = order_of(b, columns);
   const T alpha = 1;

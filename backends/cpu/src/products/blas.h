@@ -17,6 +17,10 @@ struct Result {
   bool accumulate;  ///< adds to what is there
 };
 
+/// Loads OpenBLAS. Call it before sharing products out: the other threads would need the loader's
+/// lock, which this one holds while it runs a library's constructors.
+void load();
+
 /// result (rows, columns) = a (rows, depth) @ b (depth, columns), for float, double and their
 /// complex pairs, on as many threads as the TeamSize. Throws DeviceError if OpenBLAS is missing.
 template <class T>

@@ -66,7 +66,7 @@ void run(const ConvolutionPass& pass) {
 }
 
 void run_both(const ConvolutionPass& for_weight, ConvolutionPass for_input) {
-  if (detail::widened(for_weight.output.dtype()) != float32) {
+  if (!onednn::computes_in(detail::widened(for_weight.output.dtype()))) {
     run(for_weight);
     return run(for_input);
   }

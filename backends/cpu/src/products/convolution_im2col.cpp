@@ -215,6 +215,7 @@ void convolve(const ConvolutionPass& pass) {
 }  // namespace
 
 void convolve_with_im2col(const ConvolutionPass& pass) {
+  blas::load();
   pass.output.dtype() == float64 ? convolve<double>(pass) : convolve<float>(pass);
 }
 

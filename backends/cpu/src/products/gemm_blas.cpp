@@ -37,6 +37,7 @@ void multiply_stack(const Product& product) {
 }  // namespace
 
 void multiply_with_blas(const Product& product) {
+  blas::load();
   switch (product.dtype) {
     case float32: return multiply_stack<float>(product);
     case float64: return multiply_stack<double>(product);

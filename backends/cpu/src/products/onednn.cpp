@@ -1,15 +1,45 @@
 #include "onednn.h"
 
+#include <dlfcn.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <mutex>
+#include <new>
 #include <string_view>
 
 #include "retape/core/error.h"
+#include "retape/core/exhaustion.h"
+#include "retape/core/fork.h"
 #include "retape/core/memory.h"
 
 namespace retape::cpu_backend::onednn {
 namespace {
 
+using GetCacheSize = dnnl_status_t(int*);
+
+constexpr size_t room_to_set_up = size_t{32} << 20;
+constexpr int most_exit_handlers = 2048;
+
+constinit std::atomic<bool> is_exiting = false;
+
+// Written once, before any kernel is installed.
+constinit bool has_bfloat16 = false;
+constinit GetCacheSize* get_cache_size = nullptr;
+
+// oneDNN makes static objects as it first needs them, and exit destroys the newest first. So the
+// handler must be newer than all of them, and is renewed while there can still be new ones.
+void retire_at_exit() {
+  static constinit std::atomic<int> handlers = 0;
+  if (handlers < most_exit_handlers && std::atexit([] { is_exiting = true; }) == 0) ++handlers;
+}
+
+[[noreturn]] void fail_to_allocate() {
+  detail::throw_out_of_memory("oneDNN cannot allocate memory on cpu");
+}
+
 void check(dnnl_status_t status) {
-  RETAPE_CHECK(status != dnnl_out_of_memory, OutOfMemory, "oneDNN cannot allocate memory on cpu");
+  if (status == dnnl_out_of_memory) fail_to_allocate();
   RETAPE_CHECK(status == dnnl_success, DeviceError, "oneDNN failed with status {}",
                static_cast<int>(status));
 }
@@ -26,20 +56,57 @@ bool multiplies_bfloat16() {
   return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & needed) == needed;
 }
 
+// Exported for oneDNN's own tests, under one of these names. No header declares it.
+void* find_cache_size() {
+  void* function = dlsym(RTLD_DEFAULT, "_ZN4dnnl4impl24get_primitive_cache_sizeEPi");
+  return function ? function : dlsym(RTLD_DEFAULT, "_Z34dnnl_test_get_primitive_cache_sizePi");
+}
+
 }  // namespace
 
-void check_version() {
+void start() {
   const dnnl_version_t& loaded = *dnnl_version();
   RETAPE_CHECK(loaded.major == DNNL_VERSION_MAJOR, DeviceError,
                "the cpu plugin is built for oneDNN {}, but oneDNN {}.{} is already in the process; "
                "load that library without RTLD_GLOBAL, or rebuild retape against it",
                DNNL_VERSION_MAJOR, loaded.major, loaded.minor);
+  has_bfloat16 = multiplies_bfloat16();
+  get_cache_size = reinterpret_cast<GetCacheSize*>(find_cache_size());
+  shared_cache_size();  // makes that cache now, so that it is older than the exit handler
+  retire_at_exit();
+}
+
+void set_up(FunctionRef<void()> work) {
+  const detail::ForkDelay delay;
+  detail::require_room(room_to_set_up, "oneDNN");
+  try {
+    work();
+  } catch (const std::bad_alloc&) {
+    // A half-made entry would fail every later request for the same primitive.
+    empty_shared_cache();
+    fail_to_allocate();
+  }
+  retire_at_exit();
+}
+
+size_t shared_cache_size() {
+  const detail::ForkDelay delay;
+  int size = 0;
+  if (get_cache_size && !is_exiting) get_cache_size(&size);
+  return size;
+}
+
+void empty_shared_cache() {
+  static constinit std::mutex mutex;
+  const detail::ProcessLock lock(mutex);
+  int capacity = 0;
+  if (is_exiting || dnnl_get_primitive_cache_capacity(&capacity) != dnnl_success) return;
+  dnnl_set_primitive_cache_capacity(0);
+  dnnl_set_primitive_cache_capacity(capacity);
 }
 
 bool computes_in(DType dtype) {
-  if (dtype != bfloat16) return dtype == float32;
-  static const bool native = multiplies_bfloat16();
-  return native;
+  return (dtype == float32 || (dtype == bfloat16 && has_bfloat16)) && !is_exiting;
 }
 
 dnnl::memory::data_type data_type(DType dtype) {
@@ -85,8 +152,22 @@ void Primitive::run(std::initializer_list<const void*> addresses) {
     check(dnnl_memory_set_data_handle((memory++)->get(), const_cast<void*>(address)));
   }
   check(dnnl_memory_set_data_handle(memory->get(), scratchpad.data()));
-  check(dnnl_primitive_execute(primitive_.get(), stream_.get(), static_cast<int>(bindings_.size()),
-                               bindings_.data()));
+  if (has_run_) [[likely]] {
+    execute();
+    return;
+  }
+  // Some code is generated only now.
+  set_up([&] { execute(); });
+  has_run_ = true;
+}
+
+void Primitive::execute() {
+  try {
+    check(dnnl_primitive_execute(primitive_.get(), stream_.get(),
+                                 static_cast<int>(bindings_.size()), bindings_.data()));
+  } catch (const std::bad_alloc&) {
+    fail_to_allocate();
+  }
 }
 
 void throw_unless_declined(const dnnl::error& error) {

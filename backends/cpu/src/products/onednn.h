@@ -6,15 +6,24 @@
 
 #include "onednn_compat.h"
 #include "retape/core/dtype.h"
+#include "retape/core/function_ref.h"
 
 namespace retape::cpu_backend::onednn {
 
 using Layout = dnnl::memory::desc;
 
 /// Throws DeviceError if calls have bound to another major version, which would crash.
-void check_version();
+void start();
+
+/// Runs work in which oneDNN may generate code and take its own locks.
+void set_up(FunctionRef<void()> work);
+
+/// oneDNN's own cache of primitives, which all threads share.
+size_t shared_cache_size();
+void empty_shared_cache();
 
 /// float32, and bfloat16 on a CPU that multiplies it natively; emulated, it is slower than float32.
+/// None once the program is exiting, since oneDNN's static objects may be gone.
 bool computes_in(DType dtype);
 dnnl::memory::data_type data_type(DType dtype);
 
@@ -41,11 +50,14 @@ class Primitive {
   void run(std::initializer_list<const void*> addresses);
 
  private:
+  void execute();
+
   dnnl::primitive primitive_;
   dnnl::stream stream_;
   size_t scratchpad_bytes_;
   std::vector<dnnl::memory> memories_;  ///< the arguments, then the scratchpad
   std::vector<dnnl_exec_arg_t> bindings_;
+  bool has_run_ = false;
 };
 
 /// Throws the retape error for a failure, unless it only means that oneDNN declines the problem.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -8,6 +9,7 @@
 #include <utility>
 
 #include "onednn.h"
+#include "retape/core/fork.h"
 #include "retape/core/small_vector.h"
 
 namespace retape::cpu_backend::onednn {
@@ -15,10 +17,31 @@ namespace retape::cpu_backend::onednn {
 /// Every number that shapes a primitive, the thread count among them.
 using Key = detail::SmallVector<int64_t, 40>;
 
+/// What caches of any kind of entry share. Each belongs to the thread that made it.
+class AnyPrimitiveCache {
+ public:
+  AnyPrimitiveCache(const AnyPrimitiveCache&) = delete;
+  AnyPrimitiveCache& operator=(const AnyPrimitiveCache&) = delete;
+
+  static size_t entries_of_all_threads() { return entries_; }
+
+  /// Also called when a thread ends.
+  static void delete_this_threads();
+
+ protected:
+  AnyPrimitiveCache();
+  virtual ~AnyPrimitiveCache() = default;
+
+  static constinit inline std::atomic<size_t> entries_ = 0;
+
+ private:
+  AnyPrimitiveCache* older_;
+};
+
 /// Keeps the primitives that a thread used last. A cache for each thread needs no lock and lets a
 /// primitive keep its arguments' handles; oneDNN shares the generated code among the threads.
 template <class Entry>
-class PrimitiveCache {
+class PrimitiveCache final : AnyPrimitiveCache {
  public:
   /// The entry for `key`, from `make()` if it is new, or null if oneDNN declines the problem. It is
   /// valid until the thread has asked for `capacity` others.
@@ -29,6 +52,7 @@ class PrimitiveCache {
     if (place == cache.slots_.end()) [[unlikely]] {
       if (cache.slots_.size() == capacity) cache.drop_stalest();
       place = cache.slots_.emplace(key, Slot{.entry = attempt(make)}).first;
+      ++entries_;
     }
     Slot& slot = place->second;
     slot.last_use = ++cache.clock_;
@@ -51,33 +75,39 @@ class PrimitiveCache {
     }
   };
 
-  // Held by a plain pointer, so that destructors that run after the thread's own can still compute.
+  ~PrimitiveCache() override {
+    entries_ -= slots_.size();
+    own_ = nullptr;
+  }
+
   static PrimitiveCache& of_this_thread() {
-    static constinit thread_local PrimitiveCache* cache = nullptr;
-    struct ThreadEnd {
-      ~ThreadEnd() { delete std::exchange(cache, nullptr); }
-    };
-    if (!cache) [[unlikely]] {
-      static thread_local const ThreadEnd delete_at_end;
-      cache = new PrimitiveCache;
+    if (!own_) [[unlikely]] {
+      const detail::ForkDelay delay;
+      own_ = new PrimitiveCache;
     }
-    return *cache;
+    return *own_;
   }
 
   template <class Make>
   static std::optional<Entry> attempt(const Make& make) {
-    try {
-      return make();
-    } catch (const dnnl::error& error) {
-      throw_unless_declined(error);
-      return std::nullopt;
-    }
+    std::optional<Entry> entry;
+    set_up([&] {
+      try {
+        entry = make();
+      } catch (const dnnl::error& error) {
+        throw_unless_declined(error);
+      }
+    });
+    return entry;
   }
 
   void drop_stalest() {
     slots_.erase(std::ranges::min_element(slots_, {},
                                           [](const auto& item) { return item.second.last_use; }));
+    --entries_;
   }
+
+  static constinit inline thread_local PrimitiveCache* own_ = nullptr;
 
   std::unordered_map<Key, Slot, Hash> slots_;
   uint64_t clock_ = 0;

@@ -2,15 +2,24 @@
 
 #include "convolution.h"
 #include "gemm.h"
-#include "onednn.h"
+#include "primitive_cache.h"
+#include "retape/core/primitives.h"
 
 namespace retape::cpu_backend {
 
 void install_products() {
-  onednn::check_version();
+  onednn::start();
+  detail::count_primitives_with([] {
+    return onednn::AnyPrimitiveCache::entries_of_all_threads() + onednn::shared_cache_size();
+  });
   kernels::gemm.set(DeviceType::cpu, gemm);
   kernels::convolution.set(DeviceType::cpu, convolution);
   kernels::convolution_backward.set(DeviceType::cpu, convolution_backward);
+}
+
+void empty_product_caches() {
+  onednn::AnyPrimitiveCache::delete_this_threads();
+  onednn::empty_shared_cache();
 }
 
 }  // namespace retape::cpu_backend

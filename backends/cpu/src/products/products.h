@@ -6,4 +6,7 @@ namespace retape::cpu_backend {
 /// is not the one that the plugin was built for.
 void install_products();
 
+/// Frees the calling thread's primitives and the shared ones.
+void empty_product_caches();
+
 }  // namespace retape::cpu_backend

@@ -18,18 +18,25 @@ inline int threads_for(double multiplications) {
 /// oneDNN and OpenBLAS read OpenMP's thread count. It is the program's, so it is only borrowed.
 class [[nodiscard]] TeamSize {
  public:
-  explicit TeamSize(int threads) : wanted_(threads), previous_(omp_get_max_threads()) {
-    if (wanted_ != previous_) omp_set_num_threads(wanted_);
+  explicit TeamSize(int threads)
+      : previous_(omp_get_max_threads()),
+        is_changed_(threads > 1 || previous_ > 1),
+        was_dynamic_(threads > 1 && omp_get_dynamic() != 0) {
+    if (is_changed_) omp_set_num_threads(threads);
+    // Both split their work beforehand, and hang or leave some undone if a thread stays away.
+    if (was_dynamic_) omp_set_dynamic(0);
   }
   TeamSize(const TeamSize&) = delete;
   TeamSize& operator=(const TeamSize&) = delete;
   ~TeamSize() {
-    if (wanted_ != previous_) omp_set_num_threads(previous_);
+    if (is_changed_) omp_set_num_threads(previous_);
+    if (was_dynamic_) omp_set_dynamic(1);
   }
 
  private:
-  int wanted_;
   int previous_;
+  bool is_changed_;  ///< even to the same count, which OpenBLAS may lower
+  bool was_dynamic_;
 };
 
 /// Whether giving each thread whole items leaves none of them idle for long.

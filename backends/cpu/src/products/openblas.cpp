@@ -1,0 +1,156 @@
+#include "openblas.h"
+
+#include <dlfcn.h>
+#include <omp.h>
+#include <semaphore.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+#include <vector>
+
+#include "blas.h"
+#include "retape/core/error.h"
+#include "retape/core/exhaustion.h"
+
+// OpenBLAS is loaded on first use: it takes three times as long to load as oneDNN, and a float32
+// program never calls it. The plugin's run path leads to the build that CMake found.
+//
+// It maps a buffer for each of its threads and each caller, and tries for ever if one does not fit.
+// With more callers than its table of buffers holds, it prints and then exits.
+
+namespace retape::cpu_backend::blas {
+namespace {
+
+constexpr size_t buffer_bytes = size_t{129} << 20;
+constexpr int lowest_limit = 25;
+
+/// A caller needs a seat, and each seat stands for a buffer that OpenBLAS has mapped.
+class Seats {
+ public:
+  void start(const Routines& routines) {
+    // Half of the table is for callers, and half for the threads of one call.
+    const char* limit = std::strstr(routines.config(), "MAX_THREADS=");
+    limit_ = std::max(lowest_limit, limit ? std::atoi(std::strchr(limit, '=') + 1) : 0);
+    threads_ = routines.thread_count();
+    sem_init(&free_, 0, 0);
+  }
+
+  void take(const Routines& routines, int threads) {
+    threads = std::min(threads, limit_);
+    if (try_take(threads)) return;
+    const std::lock_guard lock(growing_);
+    if (try_take(threads)) return;
+    if (count_ < limit_ || threads > threads_) grow(routines, std::max(threads, threads_.load()));
+    wait();
+  }
+
+  void give(int count) {
+    while (count-- > 0) sem_post(&free_);
+  }
+
+ private:
+  bool try_take(int threads) { return threads <= threads_ && sem_trywait(&free_) == 0; }
+
+  void wait() {
+    while (sem_wait(&free_) != 0) {
+    }
+  }
+
+  void grow(const Routines& routines, int threads) {
+    for (int seat = 0; seat < count_; ++seat) wait();
+    const int count = std::min(count_ + 1, limit_);
+    try {
+      map_buffers(routines, threads + count);
+    } catch (...) {
+      give(count_);
+      throw;
+    }
+    threads_ = threads;
+    count_ = count;
+    give(count);
+  }
+
+  // Holding them all at once makes OpenBLAS map those that it lacks now, while they are known to
+  // fit. Its threads hold theirs already.
+  void map_buffers(const Routines& routines, int total) const {
+    std::vector<std::unique_ptr<void, void (*)(void*)>> held;
+    held.reserve(total);
+    for (int i = routines.thread_count(); i < total; ++i) {
+      if (i >= threads_ + count_) detail::require_room(buffer_bytes, "OpenBLAS");
+      if (routines.take_buffer) held.emplace_back(routines.take_buffer(0), routines.give_buffer);
+    }
+  }
+
+  sem_t free_ = {};
+  std::mutex growing_;
+  int limit_ = 0;
+  int count_ = 0;
+  std::atomic<int> threads_ = 0;  ///< how many of one call have buffers
+};
+
+constinit std::atomic<bool> is_loaded = false;
+constinit Routines routines = {};
+constinit Seats seats;
+
+void* open_library() {
+  constexpr int mode = RTLD_NOW | RTLD_LOCAL;
+#ifdef RETAPE_OPENBLAS_FOLDER
+  if (void* found = dlopen(RETAPE_OPENBLAS_FOLDER "/" RETAPE_OPENBLAS_SONAME, mode)) return found;
+#endif
+  void* library = dlopen(RETAPE_OPENBLAS_SONAME, mode);
+  RETAPE_CHECK(library, DeviceError, "this product needs OpenBLAS, which cannot be loaded: {}",
+               dlerror());
+  return library;
+}
+
+template <class Function>
+void find(void* library, const char* name, Function*& function) {
+  function = reinterpret_cast<Function*>(dlsym(library, name));
+  RETAPE_CHECK(function, DeviceError, "{} has no {}", RETAPE_OPENBLAS_SONAME, name);
+}
+
+}  // namespace
+
+void load() {
+  if (is_loaded.load(std::memory_order_acquire)) return;
+  const detail::ForkDelay delay;
+  detail::require_room((omp_get_num_procs() + 1) * buffer_bytes, "OpenBLAS");
+  void* library = open_library();
+  Routines found = {};
+  find(library, "cblas_sgemm", found.sgemm);
+  find(library, "cblas_dgemm", found.dgemm);
+  find(library, "cblas_cgemm", found.cgemm);
+  find(library, "cblas_zgemm", found.zgemm);
+  find(library, "openblas_get_config", found.config);
+  find(library, "openblas_get_num_threads", found.thread_count);
+  // No header declares these two, so a build may hide them.
+  found.take_buffer = reinterpret_cast<void* (*)(int)>(dlsym(library, "blas_memory_alloc"));
+  found.give_buffer = reinterpret_cast<void (*)(void*)>(dlsym(library, "blas_memory_free"));
+
+  static constinit std::mutex loading;
+  const std::lock_guard lock(loading);
+  if (is_loaded) return;
+  routines = found;
+  seats.start(routines);
+  // Its own handler frees the buffers, even of calls that are running.
+  detail::precede_fork_handlers();
+  is_loaded = true;
+}
+
+OpenBlas::OpenBlas() {
+  load();
+  // It runs one threaded call at a time, and changes its thread count without a lock.
+  static constinit std::mutex one_team;
+  const int threads = omp_get_max_threads();
+  if (threads > 1) team_ = std::unique_lock(one_team);
+  seats.take(routines, threads);
+}
+
+OpenBlas::~OpenBlas() { seats.give(1); }
+
+const Routines* OpenBlas::operator->() const { return &routines; }
+
+}  // namespace retape::cpu_backend::blas

@@ -1,0 +1,53 @@
+#include "retape/core/exhaustion.h"
+
+#include <sys/mman.h>
+
+#include <new>
+
+#include "process.h"
+#include "retape/core/error.h"
+
+namespace retape::detail {
+namespace {
+
+/// An empty string needs no memory.
+struct WithFixedMessage final : OutOfMemory {
+  WithFixedMessage() : OutOfMemory("") {}
+  const char* what() const noexcept override { return "cannot allocate memory on cpu"; }
+};
+
+template <class... Args>
+[[noreturn]] void fail_with(fmt::format_string<const Args&...> format, const Args&... args) {
+  char message[160] = "";
+  fmt::format_to_n(&message[0], sizeof message - 1, format, args...);
+  throw_out_of_memory(message);
+}
+
+bool can_map(size_t bytes) {
+  void* room = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (room == MAP_FAILED) return false;
+  munmap(room, bytes);
+  return true;
+}
+
+}  // namespace
+
+void throw_out_of_memory(const char* message) {
+  try {
+    throw OutOfMemory(message);
+  } catch (const std::bad_alloc&) {
+    throw WithFixedMessage();
+  }
+}
+
+void fail_to_allocate(size_t bytes) { fail_with("cannot allocate {} bytes on cpu", bytes); }
+
+void require_room(size_t bytes, const char* library) {
+  if (can_map(bytes)) return;
+  free_cached_blocks();
+  if (can_map(bytes)) return;
+  fail_with("cannot allocate the {} MiB that {} may need on cpu", bytes >> 20, library);
+}
+
+}  // namespace retape::detail

@@ -1,0 +1,61 @@
+#include "retape/core/fork.h"
+
+#include <pthread.h>
+
+#include <memory>
+
+#include "process.h"
+
+namespace retape::detail {
+namespace {
+
+// A fork is the writer. It goes first, or threads that take turns could keep it waiting for ever.
+constexpr pthread_rwlock_t open_gate = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+constinit pthread_rwlock_t gate = open_gate;
+constinit thread_local int depth = 0;
+constinit uint32_t generation = 0;
+
+void before_fork() {
+  if (depth++ == 0) pthread_rwlock_wrlock(&gate);
+}
+
+void leave_gate() {
+  if (--depth == 0) pthread_rwlock_unlock(&gate);
+}
+
+void in_child() {
+  ++generation;
+  forget_team();
+  // Unlocking would hand the gate to threads that the child does not have.
+  if (--depth == 0) gate = open_gate;
+}
+
+// At load rather than on first use: a child's first kernel would hang on the OpenMP threads of a
+// parent that never used retape.
+[[gnu::constructor]] void watch_forks() {
+  carry_blocks_across_forks();
+  precede_fork_handlers();
+}
+
+}  // namespace
+
+uint32_t fork_generation() { return generation; }
+
+ForkDelay::ForkDelay() {
+  if (depth++ == 0) pthread_rwlock_rdlock(&gate);
+}
+
+ForkDelay::~ForkDelay() { leave_gate(); }
+
+// The newest handlers run first.
+void precede_fork_handlers() { pthread_atfork(before_fork, leave_gate, in_child); }
+
+void ObjectMutex::renew() {
+  static constinit std::mutex renewing;
+  const ProcessLock lock(renewing);
+  if (generation_ == generation) return;
+  std::construct_at(&mutex_);
+  generation_ = generation;
+}
+
+}  // namespace retape::detail

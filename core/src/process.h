@@ -1,0 +1,25 @@
+#pragma once
+
+#include "retape/core/function_ref.h"
+
+// What core's threads, caches and fork handlers ask of each other.
+
+namespace retape::detail {
+
+/// Calls `work` on this thread, and on each that its last parallel kernel ran on. It must not
+/// throw.
+void on_own_team(FunctionRef<void()> work);
+
+/// Frees the shared blocks and this thread's. Safe at any point of a kernel.
+void free_cached_blocks();
+
+/// For a child that has just been forked.
+void forget_team();
+
+/// Registers the fork handlers of the block caches.
+void carry_blocks_across_forks();
+
+/// How many processors' worth of time the process's cgroups allow, rounded up. INT_MAX for any.
+int cpu_quota();
+
+}  // namespace retape::detail

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <filesystem>
 
 #include "retape/kernels/optimizer.h"
 #include "retape/kernels/pointwise.h"
@@ -31,6 +32,27 @@ TEST_CASE("a plugin that is missing or unfit is refused with the reason") {
   CHECK_ERROR(DeviceError, "another version of retape", load_from("{0}/outdated:{0}/current"));
   CHECK_ERROR(DeviceError, "cannot be loaded", load_from("{0}/damaged"));
   CHECK_ERROR(DeviceError, "is not a retape plugin", load_from("{0}/foreign"));
+}
+
+TEST_CASE("a CPU plugin that is cut short is refused, and its replacement loads") {
+  namespace fs = std::filesystem;
+  const fs::path copy = PLUGINS_FOLDER "/copied/libretape_cpu.so";
+  const auto install = [&](const fs::path& source) {
+    fs::create_directories(copy.parent_path());
+    fs::remove(copy);
+    fs::copy_file(source, copy);
+  };
+  setenv("RETAPE_BACKEND_PATH", copy.parent_path().c_str(), 1);
+
+  install(CPU_PLUGIN);
+  for (uintmax_t size = fs::file_size(copy) / 2; size > 0; size /= 2) {
+    fs::resize_file(copy, size);
+    CHECK_ERROR(DeviceError, "the cpu plugin cannot be loaded", ones({2}).exp());
+  }
+  install(PLUGINS_FOLDER "/outdated/libretape_external.so");
+  CHECK_ERROR(DeviceError, "another version of retape", ones({2}).exp());
+  install(CPU_PLUGIN);
+  CHECK(values(zeros({2}).exp()) == Values{1, 1});
 }
 
 TEST_CASE("a plugin is never taken from the working directory") {

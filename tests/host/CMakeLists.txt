@@ -41,11 +41,23 @@ foreach(topic IN LISTS topics)
   add_host_test(${topic} host_tests "--source-file=*/${topic}_test.cpp")
 endforeach()
 
+# A shared library's static objects are destroyed later than the program's, among other libraries'.
+add_library(host_statics OBJECT lifetime.cpp)
+add_library(host_statics_library SHARED)
+retape_defaults(host_statics)
+set_target_properties(host_statics PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_link_libraries(host_statics PRIVATE host_model)
+target_link_libraries(host_statics_library PRIVATE host_statics host_model)
+retape_add_program(host_lifetime)
+target_link_libraries(host_lifetime PRIVATE host_statics host_model)
+file(CONFIGURE OUTPUT empty.cpp CONTENT "")
+add_executable(host_lifetime_in_library "${CMAKE_CURRENT_BINARY_DIR}/empty.cpp")
+target_link_libraries(host_lifetime_in_library PRIVATE host_statics_library)
 # Two runs must both reach the end, and have trained to the same bits.
-retape_add_program(host_lifetime lifetime.cpp)
-target_link_libraries(host_lifetime PRIVATE host_model)
-add_host_test(lifetime bash -c [[a=$("$0") && b=$("$0") && test "$a" = "$b" && grep -q end <<<"$a"]]
-              $<TARGET_FILE:host_lifetime>)
+foreach(name lifetime lifetime_in_library)
+  add_host_test(${name} bash -c [[a=$("$0") && b=$("$0") && test "$a" = "$b" && grep -q reached <<<"$a"]]
+                $<TARGET_FILE:host_${name}>)
+endforeach()
 
 add_library(host_library MODULE loaded_library.cpp)
 target_link_libraries(host_library PRIVATE host_model)

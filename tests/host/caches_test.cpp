@@ -30,7 +30,7 @@ TEST_CASE("what another thread keeps is counted, and goes when it ends") {
   std::latch may_end(1);
   std::thread other([&] {
     set_num_threads(1);
-    train_seeded_net(small);
+    CHECK(convolves_in_onednn());
     has_trained.count_down();
     may_end.wait();
   });
@@ -47,9 +47,8 @@ TEST_CASE("what another thread keeps is counted, and goes when it ends") {
 TEST_CASE("the primitives keep to their bounds") {
   set_num_threads(1);
   cpu::empty_cache();
-  const Tensor filter = ones({4, 4, 3, 3});
-  for (size_t i = 0; i < primitives_of_onednn + 100; ++i) {
-    conv2d(ones({1, 4, 3 + static_cast<int64_t>(i) / 8, 3 + static_cast<int64_t>(i) % 8}), filter);
+  for (int64_t i = 0; i < 450; ++i) {  // each makes a convolution and its reorders
+    REQUIRE(convolves_in_onednn(4 + i / 20, 4 + i % 20));
   }
   CHECK(cpu::primitives_cached() >= primitives_of_a_thread);
   CHECK(cpu::primitives_cached() <= primitives_of_a_thread + primitives_of_onednn);
@@ -91,6 +90,7 @@ size_t growth_on_new_shapes(int warm_up, int steps) {
   optim::Adam adam(net.parameters());
   return growth(warm_up, steps, [&](int64_t i) {
     train_step(net, adam, batch_of({1 + i % 7, 4 + i % 13, 4 + i % 17}));
+    if (i % 4 == 0) REQUIRE(convolves_in_onednn(3 + i % 37, 3 + i % 41));
   });
 }
 

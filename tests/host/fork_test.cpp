@@ -43,6 +43,8 @@ TEST_CASE("a child and a grandchild go on with the parent's training") {
     };
     CHECK(failure_in_child([&] { return goes_on() && failure_in_child(goes_on).empty(); }) == none);
     CHECK(get_num_threads() == 3);
+    CHECK(learns());
+    CHECK(failure_in_child(learns_on_one_thread) == none);
     CHECK(train_step(net, sgd, batch).item<double>() < first);
   }
 }
@@ -53,10 +55,8 @@ TEST_CASE("a child finds no lock held by the threads that were computing") {
   const auto takes_every_lock = [&](int64_t size) {
     cpu::empty_cache();
     (shared * 2).sum().backward();
-    const Tensor x = ones({size, 100});
-    const Tensor wide = x.to(float64);
-    return !registered_ops().empty() && matmul(x, x.t())[0][0].item<int>() == 100 &&
-           matmul(wide, wide.t())[0][0].item<int>() == 100;
+    return !registered_ops().empty() && multiplies_in_openblas(size) &&
+           convolves_in_onednn(size, 4);
   };
   std::vector<std::jthread> busy;
   for (int i = 0; i < 3; ++i) {

@@ -61,7 +61,7 @@ int main() {
   // Its primitives are freed after oneDNN's own static objects.
   std::atomic<bool> has_trained = false;
   late.worker = std::thread([&has_trained] {
-    train_seeded_net(small);
+    expect(learns(), "a thread trains");
     has_trained = true;
     late.may_end.wait(false);
   });

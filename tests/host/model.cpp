@@ -52,6 +52,15 @@ Tensor train_seeded_net(BatchSize size, DType dtype) {
   return train(net, size);
 }
 
+bool multiplies_in_openblas(int64_t rows) {
+  const Tensor x = ones({rows, 96}, {.dtype = complex64});
+  return (matmul(x, x.t()) == 96).all().item<bool>();
+}
+
+bool convolves_in_onednn(int64_t height, int64_t width) {
+  return (conv2d(ones({3, 32, height, width}), ones({32, 32, 3, 3})) == 288).all().item<bool>();
+}
+
 bool learns() {
   for (const DType dtype : {float32, float64}) {
     Net net = seeded_net(dtype);
@@ -60,7 +69,7 @@ bool learns() {
     const auto before = train_step(net, adam, batch).item<double>();
     if (!(net.loss(batch).item<double>() < before)) return false;
   }
-  return true;
+  return multiplies_in_openblas() && convolves_in_onednn();
 }
 
 }  // namespace retape::testing

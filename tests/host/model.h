@@ -29,7 +29,7 @@ struct BatchSize {
 };
 
 inline constexpr BatchSize small = {4, 8, 8};
-/// Enough for oneDNN, OpenBLAS and retape's own loops to use every thread.
+/// Enough for the kernels to use every thread.
 inline constexpr BatchSize large = {32, 24, 24};
 
 /// Images and labels, the same on each call.
@@ -41,7 +41,11 @@ Tensor train_step(Net& net, optim::Optimizer& optimizer, const data::Batch& batc
 Tensor train(Net& net, BatchSize size);
 Tensor train_seeded_net(BatchSize size, DType dtype = float32);
 
-/// Trains on a large batch in float32 and float64, and tells whether the loss fell in both.
+/// Whether a product that only OpenBLAS computes is right, and one that suits oneDNN.
+bool multiplies_in_openblas(int64_t rows = 96);
+bool convolves_in_onednn(int64_t height = 16, int64_t width = 16);
+
+/// Whether both of those are right, and a step lowers the loss in float32 and float64.
 bool learns();
 
 }  // namespace retape::testing

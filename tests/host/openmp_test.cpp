@@ -1,5 +1,6 @@
 #include <omp.h>
 
+#include <array>
 #include <latch>
 #include <thread>
 
@@ -10,14 +11,7 @@
 namespace retape::testing {
 namespace {
 
-/// Large enough for each library to share out, and exact.
-bool multiplies(DType dtype) {
-  const Tensor x = ones({200, 200}, {.dtype = dtype});
-  const Tensor images = ones({3, 8, 32, 32}, {.dtype = dtype});
-  const Tensor filters = ones({16, 8, 3, 3}, {.dtype = dtype});
-  return (matmul(x, x) == 200).all().item<bool>() &&
-         (conv2d(images, filters) == 72).all().item<bool>();
-}
+bool multiplies() { return multiplies_in_openblas() && convolves_in_onednn(); }
 
 TEST_CASE("calls inside the host's parallel region start no threads") {
   set_num_threads(4);
@@ -28,6 +22,7 @@ TEST_CASE("calls inside the host's parallel region start no threads") {
 #pragma omp parallel for num_threads(2)
   for (int i = 0; i < 2; ++i) {
     trained[i] = train(nets[i], large);
+    CHECK(multiplies());
     parallel_for(100, 1, [&](int64_t begin, int64_t /*end*/) {
       if (begin == 0) threads_seen[i] = thread_count();
     });
@@ -57,41 +52,52 @@ TEST_CASE("retape's thread count, not the host's, bounds its threads") {
 
 TEST_CASE("products are right whatever the host has told OpenMP") {
   set_num_threads(8);
-  for (const DType dtype : {float32, float64}) {
-    omp_set_dynamic(1);
-    CHECK(multiplies(dtype));
-    omp_set_dynamic(0);
-    omp_set_max_active_levels(0);
-    CHECK(multiplies(dtype));
-    omp_set_max_active_levels(1);
+  omp_set_dynamic(1);
+  CHECK(multiplies());
+  omp_set_dynamic(0);
+  omp_set_max_active_levels(0);
+  CHECK(multiplies());
+  omp_set_max_active_levels(1);
 #pragma omp parallel num_threads(1)
-    CHECK(multiplies(dtype));
+  CHECK(multiplies());
+}
+
+TEST_CASE("OpenBLAS's products are cut into tiles for any number of threads") {
+  const auto whole_numbers = [](int64_t rows, int64_t columns) {
+    return randint(-3, 4, {rows, columns, 2}).to(float32).view_as_complex();
+  };
+  for (const auto [rows, columns, depth] : {std::array{71, 73, 67}, {2, 3, 50'000}, {999, 5, 61}}) {
+    const Tensor a = whole_numbers(rows, depth);
+    const Tensor b = whole_numbers(depth, columns);
+    set_num_threads(1);
+    const Tensor expected = matmul(a, b);
+    for (const int threads : {2, 4, 6, 7}) {
+      set_num_threads(threads);
+      CHECK(equal(matmul(a, b), expected));
+      CHECK(equal(matmul(b.t(), a.t()), expected.t()));
+    }
   }
 }
 
 TEST_CASE("more threads multiply at once than OpenBLAS has buffers for") {
   constexpr int count = 200;
   set_num_threads(1);
-  const Tensor x = ones({300, 300}, {.dtype = float64});
-  std::vector<double> corners(count);
   std::latch start(count);
   std::vector<std::jthread> threads;
-  for (double& corner : corners) {
+  for (int i = 0; i < count; ++i) {
     threads.emplace_back([&] {
       start.arrive_and_wait();
-      corner = matmul(x, x)[-1][-1].item<double>();
+      CHECK(multiplies_in_openblas(300));
     });
   }
-  threads.clear();
-  CHECK(corners == std::vector<double>(count, 300));
 }
 
 TEST_CASE("several threads each have a team") {
   set_num_threads(3);
   std::vector<std::jthread> threads;
-  for (const DType dtype : {float32, float32, float64, float64}) {
-    threads.emplace_back([dtype] {
-      for (int round = 0; round < 5; ++round) CHECK(multiplies(dtype));
+  for (int i = 0; i < 4; ++i) {
+    threads.emplace_back([] {
+      for (int round = 0; round < 5; ++round) CHECK(multiplies());
     });
   }
 }

@@ -58,32 +58,97 @@ TEST_CASE("a process whose address space is limited throws, and recovers when it
   CHECK(failures > 10);
 }
 
+struct Images {
+  void step() { train_step(net, optimizer, batch); }
+
+  BatchSize size;
+  DType dtype;
+  data::Batch batch = batch_of(size, dtype);
+  Net net = seeded_net(dtype);
+  optim::Adam optimizer{net.parameters()};
+};
+
+struct SequenceNet : nn::Module {
+  void members(nn::Visitor& v) override {
+    v("tokens", tokens);
+    v("lstm", lstm);
+    v("encoder", encoder);
+  }
+
+  nn::Embedding tokens{8, 8};
+  nn::LSTM lstm{8, 8};
+  nn::TransformerEncoderLayer encoder{8, 2, {.dim_feedforward = 16}};
+};
+
+struct Sequences {
+  void step() {
+    manual_seed(6);
+    optimizer.zero_grad();
+    const Tensor scores = net.encoder(net.lstm(net.tokens(text)).output);
+    cross_entropy(scores.flatten(0, 1), text.flatten()).backward();
+    nn::clip_grad_norm_(optimizer.parameters(), 0.1);
+    optimizer.step();
+  }
+
+  Tensor text = arange(6).view({3, 2});
+  SequenceNet net;
+  optim::SGD optimizer{net.parameters(), {.lr = 0.1, .momentum = 0.9}};
+};
+
+/// Fails the first allocation of a run's step, then in a new run the second, and so on. Taking the
+/// step again must give what an undisturbed run does, and nothing may be left allocated.
+template <class Run>
+void fail_each_allocation(int disturbed_step, const auto&... arguments) {
+  bool failed = false;
+  const auto parameters_after = [&](int64_t allowed) {
+    manual_seed(1);
+    Run run{arguments...};
+    for (int step = 0; step < 2; ++step) {
+      if (step == disturbed_step) {
+        blocks_in_use();
+        failed = runs_out_after(allowed, [&] { run.step(); });
+        if (!failed) continue;
+      }
+      run.step();
+    }
+    return nn::parameters_to_vector(run.net.parameters()).detach();
+  };
+  const Tensor expected = parameters_after(INT64_MAX);
+  const int64_t blocks = blocks_in_use();
+  int64_t allowed = 0;
+  do {
+    CAPTURE(allowed);
+    REQUIRE(equal(parameters_after(allowed++), expected));
+    REQUIRE(blocks_in_use() == blocks);
+  } while (failed);
+  CHECK(allowed > 30);
+}
+
 TEST_CASE("each allocation of a training step may fail") {
   set_num_threads(1);
-  for (const DType dtype : {float32, float64}) {
-    const data::Batch batch = batch_of(small, dtype);
-    const Tensor expected = train_seeded_net(small, dtype);
-    for (const int steps_before : {0, 1}) {
-      const int64_t blocks = blocks_in_use();
-      int64_t allowed = 0;
-      for (bool failed = true; failed; ++allowed) {
-        CAPTURE(allowed);
-        {
-          Net net = seeded_net(dtype);
-          optim::Adam adam(net.parameters());
-          int steps = 0;
-          for (; steps < steps_before; ++steps) train_step(net, adam, batch);
-          blocks_in_use();
-          failed = runs_out_after(allowed, [&] { train_step(net, adam, batch); });
-          // A failed step has changed neither the parameters nor the optimiser.
-          for (steps += failed ? 0 : 1; steps < 3; ++steps) train_step(net, adam, batch);
-          REQUIRE(equal(nn::parameters_to_vector(net.parameters()), expected));
-        }
-        REQUIRE(blocks_in_use() == blocks);
-      }
-      CHECK(allowed > 30);
-    }
+  for (const int step : {0, 1}) {
+    fail_each_allocation<Images>(step, small, float32);
+    fail_each_allocation<Images>(step, small, float64);
+    fail_each_allocation<Sequences>(step);
   }
+}
+
+// In float64, because oneDNN lets a failed `new` escape from its own parallel regions.
+TEST_CASE("an allocation may fail on a kernel's other threads") {
+  set_num_threads(2);
+  Images run{{8, 24, 24}, float64};
+  const auto work = [&] {
+    run.step();
+    expect(multiplies_in_openblas(), "the product is right");
+  };
+  work();
+  int64_t allowed = 0;
+  for (bool failed = true; failed; ++allowed) {
+    cpu::empty_cache();
+    failed = runs_out_after(allowed, work);
+  }
+  CHECK(allowed > 30);
+  CHECK(learns());
 }
 
 TEST_CASE("each allocation of a prefetching loader may fail") {

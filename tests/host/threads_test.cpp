@@ -42,11 +42,12 @@ Tensor gradients(Net& net) {
 
 // It comes first, while no plugin is loaded.
 TEST_CASE_FIXTURE(OneKernelThread, "eight threads make the first call") {
-  const auto sums = on_eight_threads([](int i) {
-    const Tensor x = ones({40, 40}, {.dtype = i % 2 == 0 ? float32 : float64});
-    return registered_ops().empty() ? x : matmul(x, x).sum();
+  on_eight_threads([](int i) {
+    CHECK(!registered_ops().empty());
+    CHECK(multiplies_in_openblas(20 + i));
+    CHECK(convolves_in_onednn(8 + i / 2));
+    return Tensor();
   });
-  for (const Tensor& sum : sums) CHECK(sum.item<int>() == 40 * 40 * 40);
 }
 
 TEST_CASE_FIXTURE(OneKernelThread, "eight threads each train a model as one would alone") {
@@ -166,7 +167,10 @@ TEST_CASE_FIXTURE(OneKernelThread, "the caches are emptied while other threads t
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
   });
-  const auto trained = on_eight_threads([&](int i) { return train(nets[i], small); });
+  const auto trained = on_eight_threads([&](int i) {
+    CHECK(convolves_in_onednn());
+    return train(nets[i], small);
+  });
   for (const Tensor& parameters : trained) CHECK_SAME(parameters, train_seeded_net(small));
 }
 

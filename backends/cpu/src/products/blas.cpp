@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include "openblas.h"
+#include "team.h"
 
 namespace retape::cpu_backend::blas {
 namespace {
@@ -49,21 +50,47 @@ Order order_of(const Matrices& matrix, int64_t columns) {
   return {CblasTrans, narrow(matrix.column_stride)};
 }
 
+/// How many bands of rows to cut the result into, so that each thread's tile is nearest to a square
+/// and the least of the operands is packed twice.
+int bands_for(int threads, int64_t rows, int64_t columns) {
+  const auto packed = [&](int bands) { return rows * (threads / bands) + columns * bands; };
+  int best = 1;
+  for (int bands = 2; bands <= threads; ++bands) {
+    if (threads % bands == 0 && packed(bands) <= packed(best)) best = bands;
+  }
+  return best;
+}
+
 }  // namespace
 
+// OpenBLAS's own threads are not used: a threaded call exits the program if memory is short.
 template <class T>
 void multiply(int64_t rows, int64_t columns, int64_t depth, const Matrices& a, const Matrices& b,
               Result<T> result) {
-  const OpenBlas library;
-  auto* const gemm = gemm_in<T>(library);
   const Order left = order_of(a, depth);
   const Order right = order_of(b, columns);
   const T alpha = 1;
   const T beta = result.accumulate ? 1 : 0;
-  gemm(CblasRowMajor, left.transpose, right.transpose, narrow(rows), narrow(columns), narrow(depth),
-       as_argument(alpha), static_cast<const T*>(a.data), left.stride,
-       static_cast<const T*>(b.data), right.stride, as_argument(beta), result.data,
-       narrow(result.row_stride));
+  const auto multiply_tile = [&](int64_t top, int64_t bottom, int64_t first, int64_t last) {
+    const OpenBlas library;
+    gemm_in<T>(library)(CblasRowMajor, left.transpose, right.transpose, narrow(bottom - top),
+                        narrow(last - first), narrow(depth), as_argument(alpha),
+                        static_cast<const T*>(a.data) + top * a.row_stride, left.stride,
+                        static_cast<const T*>(b.data) + first * b.column_stride, right.stride,
+                        as_argument(beta), result.data + top * result.row_stride + first,
+                        narrow(result.row_stride));
+  };
+  const int threads = threads_for(static_cast<double>(rows * columns) * depth);
+  if (threads == 1) return multiply_tile(0, rows, 0, columns);
+
+  const int bands = bands_for(threads, rows, columns);
+  const int across = threads / bands;
+  for_each_share(threads, threads, [&](int64_t tile, int64_t, int64_t) {
+    const int64_t band = tile / across;
+    const int64_t place = tile % across;
+    multiply_tile(rows * band / bands, rows * (band + 1) / bands, columns * place / across,
+                  columns * (place + 1) / across);
+  });
 }
 
 template void multiply(int64_t, int64_t, int64_t, const Matrices&, const Matrices&, Result<float>);

@@ -22,7 +22,7 @@ struct Result {
 void load();
 
 /// result (rows, columns) = a (rows, depth) @ b (depth, columns), for float, double and their
-/// complex pairs, on as many threads as the TeamSize. Throws DeviceError if OpenBLAS is missing.
+/// complex pairs, on all threads if it is large enough. Throws DeviceError if OpenBLAS is missing.
 template <class T>
 void multiply(int64_t rows, int64_t columns, int64_t depth, const Matrices& a, const Matrices& b,
               Result<T> result);

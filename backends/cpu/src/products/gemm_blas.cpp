@@ -29,7 +29,6 @@ void multiply_stack(const Product& product) {
   const int threads = threads_for(product.multiplications());
   const bool by_matrix = shares_evenly(product.count, threads);
   for_each_share(by_matrix ? threads : 1, product.count, [&](int64_t, int64_t first, int64_t last) {
-    const TeamSize team(by_matrix ? 1 : threads);
     for (int64_t index = first; index < last; ++index) multiply_one<T>(product, index);
   });
 }

@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <memory>
+#include <mutex>
 #include <vector>
 
 #include "blas.h"
@@ -18,7 +19,7 @@
 // OpenBLAS is loaded on first use: it takes three times as long to load as oneDNN, and a float32
 // program never calls it. The plugin's run path leads to the build that CMake found.
 //
-// It maps a buffer for each of its threads and each caller, and tries for ever if one does not fit.
+// It maps a buffer for each processor and each caller, and tries for ever if one does not fit.
 // With more callers than its table of buffers holds, it prints and then exits.
 
 namespace retape::cpu_backend::blas {
@@ -31,19 +32,17 @@ constexpr int lowest_limit = 25;
 class Seats {
  public:
   void start(const Routines& routines) {
-    // Half of the table is for callers, and half for the threads of one call.
+    // Half of the table is for callers, and half for its own threads.
     const char* limit = std::strstr(routines.config(), "MAX_THREADS=");
     limit_ = std::max(lowest_limit, limit ? std::atoi(std::strchr(limit, '=') + 1) : 0);
-    threads_ = routines.thread_count();
     sem_init(&free_, 0, 0);
   }
 
-  void take(const Routines& routines, int threads) {
-    threads = std::min(threads, limit_);
-    if (try_take(threads)) return;
+  void take(const Routines& routines) {
+    if (sem_trywait(&free_) == 0) return;
     const std::lock_guard lock(growing_);
-    if (try_take(threads)) return;
-    if (count_ < limit_ || threads > threads_) grow(routines, std::max(threads, threads_.load()));
+    if (sem_trywait(&free_) == 0) return;
+    if (count_ < limit_) add_one(routines);
     wait();
   }
 
@@ -52,43 +51,34 @@ class Seats {
   }
 
  private:
-  bool try_take(int threads) { return threads <= threads_ && sem_trywait(&free_) == 0; }
-
   void wait() {
     while (sem_wait(&free_) != 0) {
     }
   }
 
-  void grow(const Routines& routines, int threads) {
+  // Holding every buffer at once makes OpenBLAS map another now, while it is known to fit.
+  void add_one(const Routines& routines) {
+    std::vector<std::unique_ptr<void, void (*)(void*)>> held;
+    held.reserve(count_ + 1);
     for (int seat = 0; seat < count_; ++seat) wait();
-    const int count = std::min(count_ + 1, limit_);
     try {
-      map_buffers(routines, threads + count);
+      detail::require_room(buffer_bytes, "OpenBLAS");
     } catch (...) {
       give(count_);
       throw;
     }
-    threads_ = threads;
-    count_ = count;
-    give(count);
-  }
-
-  // Holding them all at once makes OpenBLAS map those that it lacks now, while they are known to
-  // fit. Its threads hold theirs already.
-  void map_buffers(const Routines& routines, int total) const {
-    std::vector<std::unique_ptr<void, void (*)(void*)>> held;
-    held.reserve(total);
-    for (int i = routines.thread_count(); i < total; ++i) {
-      if (i >= threads_ + count_) detail::require_room(buffer_bytes, "OpenBLAS");
-      if (routines.take_buffer) held.emplace_back(routines.take_buffer(0), routines.give_buffer);
+    ++count_;
+    while (routines.take_buffer && std::ssize(held) < count_) {
+      held.emplace_back(routines.take_buffer(0), routines.give_buffer);
     }
+    held.clear();
+    give(count_);
   }
 
   sem_t free_ = {};
   std::mutex growing_;
   int limit_ = 0;
   int count_ = 0;
-  std::atomic<int> threads_ = 0;  ///< how many of one call have buffers
 };
 
 constinit std::atomic<bool> is_loaded = false;
@@ -125,7 +115,6 @@ void load() {
   find(library, "cblas_cgemm", found.cgemm);
   find(library, "cblas_zgemm", found.zgemm);
   find(library, "openblas_get_config", found.config);
-  find(library, "openblas_get_num_threads", found.thread_count);
   // No header declares these two, so a build may hide them.
   found.take_buffer = reinterpret_cast<void* (*)(int)>(dlsym(library, "blas_memory_alloc"));
   found.give_buffer = reinterpret_cast<void (*)(void*)>(dlsym(library, "blas_memory_free"));
@@ -142,11 +131,7 @@ void load() {
 
 OpenBlas::OpenBlas() {
   load();
-  // It runs one threaded call at a time, and changes its thread count without a lock.
-  static constinit std::mutex one_team;
-  const int threads = omp_get_max_threads();
-  if (threads > 1) team_ = std::unique_lock(one_team);
-  seats.take(routines, threads);
+  seats.take(routines);
 }
 
 OpenBlas::~OpenBlas() { seats.give(1); }

@@ -2,9 +2,8 @@
 
 #include <cblas.h>
 
-#include <mutex>
-
 #include "retape/core/fork.h"
+#include "team.h"
 
 namespace retape::cpu_backend::blas {
 
@@ -14,12 +13,11 @@ struct Routines {
   decltype(&cblas_cgemm) cgemm;
   decltype(&cblas_zgemm) zgemm;
   decltype(&openblas_get_config) config;
-  decltype(&openblas_get_num_threads) thread_count;
   void* (*take_buffer)(int);
   void (*give_buffer)(void*);
 };
 
-/// Leave to call OpenBLAS until the end of the scope, on as many threads as the TeamSize. Throws
+/// Leave to call OpenBLAS until the end of the scope, on this thread alone. Throws
 /// DeviceError if it is missing, and OutOfMemory if its buffers would not fit.
 class OpenBlas {
  public:
@@ -32,7 +30,7 @@ class OpenBlas {
 
  private:
   detail::ForkDelay delay_;
-  std::unique_lock<std::mutex> team_;
+  TeamSize alone_{1};
 };
 
 }  // namespace retape::cpu_backend::blas

@@ -20,10 +20,10 @@ class [[nodiscard]] TeamSize {
  public:
   explicit TeamSize(int threads)
       : previous_(omp_get_max_threads()),
-        is_changed_(threads > 1 || previous_ > 1),
+        is_changed_(threads != previous_),
         was_dynamic_(threads > 1 && omp_get_dynamic() != 0) {
     if (is_changed_) omp_set_num_threads(threads);
-    // Both split their work beforehand, and hang or leave some undone if a thread stays away.
+    // oneDNN splits its work beforehand, and hangs or leaves some undone if a thread stays away.
     if (was_dynamic_) omp_set_dynamic(0);
   }
   TeamSize(const TeamSize&) = delete;
@@ -35,7 +35,7 @@ class [[nodiscard]] TeamSize {
 
  private:
   int previous_;
-  bool is_changed_;  ///< even to the same count, which OpenBLAS may lower
+  bool is_changed_;
   bool was_dynamic_;
 };
 

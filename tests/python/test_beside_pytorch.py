@@ -35,6 +35,18 @@ for name in {order} * 2:
     assert run(program) == "300 300 9 84\n" * 4
 
 
+def test_each_keeps_its_own_thread_count():
+    program = """
+import retape, torch
+retape.set_num_threads(3)
+torch.set_num_threads(2)
+for t in (retape, torch, retape):
+    x = t.ones(600, 600)
+    print(int((x @ x).max()), retape.get_num_threads(), torch.get_num_threads())
+"""
+    assert run(program) == "600 3 2\n" * 3
+
+
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_dlpack_shares_every_dtype_both_ways(dtype):
     ours = rt.arange(12).view(3, 4).to(dtype)[1:, ::2].T

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "host/process.h"
 #include "retape/kernels/optimizer.h"
 #include "retape/kernels/pointwise.h"
 #include "retape/retape.h"
@@ -32,6 +33,15 @@ TEST_CASE("a plugin that is missing or unfit is refused with the reason") {
   CHECK_ERROR(DeviceError, "another version of retape", load_from("{0}/outdated:{0}/current"));
   CHECK_ERROR(DeviceError, "cannot be loaded", load_from("{0}/damaged"));
   CHECK_ERROR(DeviceError, "is not a retape plugin", load_from("{0}/foreign"));
+}
+
+TEST_CASE("the CPU plugin refuses to bind to another oneDNN") {
+  const auto refuses = [] {
+    dlopen(PLUGINS_FOLDER "/libother_onednn.so", RTLD_NOW | RTLD_GLOBAL);
+    const std::string message = message_of<DeviceError>([] { ones({2}).exp(); });
+    return message.find("oneDNN 99.1 is already in the process") != std::string::npos;
+  };
+  CHECK(failure_in_child(refuses) == "");
 }
 
 TEST_CASE("a CPU plugin that is cut short is refused, and its replacement loads") {

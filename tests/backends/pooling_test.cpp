@@ -52,6 +52,8 @@ const Case cases[] = {
     {{3, 7, 8, 11}, {2, 3}, {3, 4, 1}, true},
     {{1, 1, 9, 50}, {3, 3}, {3, 3}},
     {{2, 20, 5, 5}, {5, 5}, {5, 5}},
+    {{2, 2, 41, 70}, {2, 2}, {2, 2}},
+    {{1, 2, 19, 40}, {3, 1, 1}, {3, 2, 1, 2}},
     {{1, 9, 8, 23}, {2, 1, 1, 3}, {3, 2, 1, 2}},
     {{2, 2, 7, 20}, {3, 2, 0, 2}, {4, 1, 2, 3}},
 };
@@ -152,7 +154,7 @@ TEST_CASE("max pooling spreads one pixel that is cut from a channels_last image"
 
 TEST_CASE("average pooling matches a product with the windows' shares") {
   for (const Case& c : cases) {
-    if (c.rows.dilation > 1) continue;
+    if (c.rows.dilation > 1 || c.columns.dilation > 1) continue;
     CAPTURE(&c - cases);
     for (const auto format : formats) {
       for (const auto dtype : {rt::float32, rt::float64}) {

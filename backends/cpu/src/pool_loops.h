@@ -39,7 +39,8 @@ struct RowRange {
 
 template <class T>
 struct PoolLoops {
-  /// For a depth of 1 and a stride of 1 or 2 along the rows, with a window in each lane.
+  /// With a window in each lane. For a depth of 1, undilated rows, and a stride of 1 or 2 along
+  /// them.
   void (*max_along_rows)(T* out, int32_t* positions, const T* in, const Pooling& how, RowRange);
 
   // In the rest the vectors lie along the depth, and only `max` takes a dilation.

@@ -28,12 +28,16 @@ void max_pool2d(const Tensor& result, const Tensor& positions, const Tensor& inp
     const Planes<int32_t> found{positions.data_ptr<int32_t>(), output_plane(how)};
     const Planes<const T> in{input.data_ptr<T>(), input_plane(how)};
     // Fewer windows in a row would leave most lanes idle.
-    if (how.depth == 1 && columns.stride <= 2 && how.columns.output >= 4) {
+    if (how.depth == 1 && columns.stride <= 2 && rows.dilation == 1 && how.columns.output >= 4) {
       run_by_rows(loops.max_along_rows, how, how.rows.output, out, found, in);
     } else {
       run_along_depth(loops.max, how, how.rows.output, out, found, in);
     }
   });
+}
+
+bool are_apart(const PoolAxis& windows) {
+  return (windows.size - 1) * windows.dilation < windows.stride;
 }
 
 template <class T>
@@ -47,6 +51,11 @@ void scatter_gradients(T* input_grad, const T* grad, const int32_t* positions, c
       const T* g = grad + plane * out_size;
       const int32_t* position = positions + plane * out_size;
       std::fill_n(out, in_size, 0);
+      if (depth == 1 && are_apart(how.rows) && are_apart(how.columns)) {
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < out_size; ++i) out[position[i]] = g[i] + 0;
+        continue;
+      }
       if (depth == 1) {
 #pragma GCC unroll 4
         for (int64_t i = 0; i < out_size; ++i) out[position[i]] += g[i];

@@ -97,87 +97,119 @@ struct WindowsInLanes {
     return is_odd ? low.template shuffled<picked<1>>(high) : low.template shuffled<picked<0>>(high);
   }
 
-  /// Reads and writes whole vectors, wherever the row ends. Gives up if it may have met NaN.
-  static bool try_pool(T* out, int32_t* positions, const T* plane, const Pooling& how,
-                       const Span& ys, int64_t left) {
+  /// Pools one vector of windows in each of some rows of a plane. It reads and writes whole
+  /// vectors, wherever a row ends. If it may have met NaN it says so, and the results are of no
+  /// use.
+  [[gnu::flatten, gnu::noinline]] static bool try_pool(T* out, int32_t* positions, const T* plane,
+                                                       const Pooling& how, RowRange rows,
+                                                       int64_t left) {
     const int64_t width = how.columns.input;
+    const int64_t pitch = how.columns.output;
     const int64_t size = Size > 0 ? Size : how.columns.size;
     const int64_t dilation = Size > 0 ? 1 : how.columns.dilation;
+    const Span* spans = how.rows.spans;
     const V lowest = -__builtin_inf();
-    const Positions lefts =
-        V::from_bits(V::lane_numbers() * Stride).template shuffled<window_in>().bits() +
-        Maxima<T>::all(left);
-    Positions first = lefts;
+    const Positions lefts = V::lane_numbers() * Stride + Maxima<T>::all(left);
+    const Positions lanes_lefts = V::from_bits(lefts).template shuffled<window_in>().bits();
+    // Until the end, positions count from each window's corner, and so are the same for every row.
+    Positions first = {};
     for (int64_t x = left; Clipped && x < 0; x += dilation) {
-      first = first < 0 ? first + Maxima<T>::all(dilation) : first;
+      first = lanes_lefts + first < 0 ? first + Maxima<T>::all(dilation) : first;
     }
-    Maxima<T> maxima{lowest, first + Maxima<T>::all(ys.first * width)};
     V watch = 0;
-    const auto take_row = [&](int64_t y) {
-      V sum = -0.0;
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      const Span ys = spans[row];
+      const T* corner = plane + ys.first * width + left;
+      Maxima<T> maxima{lowest, first};
+      V total = -0.0;
+      const auto take_row = [&](int64_t down) {
 #pragma GCC unroll 3
-      for (int64_t k = 0; k < size; ++k) {
-        V value = tap(plane + y * width + left, k * dilation);
-        const Positions xs = lefts + Maxima<T>::all(k * dilation);
-        if (Clipped) {
-          const auto limit = reinterpret_cast<Unsigned>(Maxima<T>::all(width));
-          value = reinterpret_cast<Unsigned>(xs) < limit ? value.raw : lowest.raw;
+        for (int64_t k = 0; k < size; ++k) {
+          V value = tap(corner + down * width, k * dilation);
+          if (Clipped) {
+            const auto xs = reinterpret_cast<Unsigned>(lanes_lefts + Maxima<T>::all(k * dilation));
+            value = xs < reinterpret_cast<Unsigned>(Maxima<T>::all(width)) ? value.raw : lowest.raw;
+          }
+          if (Size > 0 && !Clipped && down + k == 0) {
+            maxima.values = value;
+          } else {
+            maxima.take(value, Maxima<T>::all(down * width + k * dilation));
+          }
+          total = total + value;
         }
-        maxima.take(value, xs + Maxima<T>::all(y * width));
-        sum = sum + value;
-      }
-      watch = watch + sum;
-    };
-    if constexpr (Size > 0) {
+      };
+      if constexpr (Size > 0) {
 #pragma GCC unroll 3
-      for (int k = 0; k < Size; ++k) {
-        if (!Clipped || ys.first + k < ys.end) take_row(ys.first + k);
+        for (int k = 0; k < Size; ++k) {
+          if (!Clipped || ys.first + k < ys.end) take_row(k);
+        }
+      } else {
+        for (int64_t y = ys.first; y < ys.end; ++y) take_row(y - ys.first);
       }
-    } else {
-      for (int64_t y = ys.first; y < ys.end; y += how.rows.dilation) take_row(y);
+      watch = watch + total;
+      maxima.values = maxima.values.template shuffled<lane_of>();
+      maxima.positions = V::from_bits(maxima.positions).template shuffled<lane_of>().bits() +
+                         lefts + Maxima<T>::all(ys.first * width);
+      maxima.store(out + row * pitch, positions + row * pitch);
     }
-    if (isnan(watch).any()) return false;
-    maxima.values = maxima.values.template shuffled<lane_of>();
-    maxima.positions = V::from_bits(maxima.positions).template shuffled<lane_of>().bits();
-    maxima.store(out, positions);
-    return true;
+    return !isnan(watch).any();
   }
 
-  // What a vector writes beyond its row is overwritten by the rows that follow.
-  [[gnu::flatten, gnu::noinline]] static void run(T* out, int32_t* positions, const T* in,
-                                                  const Pooling& given, RowRange range) {
-    const Pooling how = given;
+  /// Goes down a few rows at a time, in strips one vector wide. What the last strip writes beyond a
+  /// row is overwritten by the first, so that comes last.
+  static void run(T* out, int32_t* positions, const T* in, const Pooling& how, RowRange range) {
+    constexpr int64_t most_rows = 16;
     const PoolAxis& columns = how.columns;
+    const Span* spans = how.rows.spans;
+    const int64_t height = how.rows.output;
     const int64_t plane_size = how.rows.input * columns.input;
     const int64_t reach = (columns.size - 1) * columns.dilation + Stride * V::lanes;
     const int64_t last_read = how.planes * plane_size - reach;
     const int64_t last_write = range.end * columns.output - V::lanes;
-    for_each_plane_row(range, how.rows.output, [&](int64_t line, int64_t plane, int64_t row) {
-      const Span& ys = how.rows.spans[row];
-      const int64_t start = plane * plane_size;
-      const int64_t top = start + ys.first * columns.input;
-      const int64_t bottom = start + (ys.end - 1) * columns.input;
-      for (int64_t column = 0; column < columns.output; column += V::lanes) {
-        const int64_t at = line * columns.output + column;
-        const int64_t left = column * Stride - (Clipped ? columns.padding : 0);
-        if ((!Clipped || top + left >= 0) && bottom + left <= last_read && at <= last_write &&
-            try_pool(out + at, positions + at, in + start, how, ys, left)) [[likely]] {
-          continue;
-        }
-        for (int64_t i = 0; i < V::lanes && column + i < columns.output; ++i) {
-          pool_one(out + at + i, positions + at + i, in + start, given, ys,
-                   columns.spans[column + i]);
+
+    const auto pool_strip = [&](int64_t plane, RowRange rows, int64_t column) {
+      const int64_t from = plane * plane_size;
+      const int64_t to = plane * height * columns.output + column;
+      const int64_t left = column * Stride - columns.padding;
+      // Near the ends of the tensors, whole vectors would not fit.
+      const auto fits = [&](int64_t row) {
+        return from + spans[row].first * columns.input + left >= 0 &&
+               from + (spans[row].end - 1) * columns.input + left <= last_read &&
+               to + row * columns.output <= last_write;
+      };
+      RowRange done = rows;
+      while (done.begin < done.end && !fits(done.begin)) ++done.begin;
+      while (done.begin < done.end && !fits(done.end - 1)) --done.end;
+      if (!try_pool(out + to, positions + to, in + from, how, done, left)) done.end = done.begin;
+      const RowRange rests[] = {{rows.begin, done.begin}, {done.end, rows.end}};
+      for (const RowRange rest : rests) {
+        for (int64_t row = rest.begin; row < rest.end; ++row) {
+          for (int64_t i = 0; i < V::lanes && column + i < columns.output; ++i) {
+            const int64_t at = to + row * columns.output + i;
+            pool_one(out + at, positions + at, in + from, how, spans[row],
+                     columns.spans[column + i]);
+          }
         }
       }
-    });
+    };
+
+    for (int64_t plane = range.begin / height; plane * height < range.end; ++plane) {
+      const int64_t end = range.end - plane * height < height ? range.end - plane * height : height;
+      const int64_t begin = range.begin > plane * height ? range.begin - plane * height : 0;
+      for (int64_t top = begin; top < end; top += most_rows) {
+        const RowRange rows{top, top + most_rows < end ? top + most_rows : end};
+        for (int64_t strip = (columns.output - 1) / V::lanes; strip >= 0; --strip) {
+          pool_strip(plane, rows, strip * V::lanes);
+        }
+      }
+    }
   }
 };
 
 template <class T>
 void max_along_rows(T* out, int32_t* positions, const T* in, const Pooling& how, RowRange range) {
   const auto has_size = [&](int64_t size) {
-    return how.rows.size == size && how.columns.size == size && how.rows.dilation == 1 &&
-           how.columns.dilation == 1;
+    return how.rows.size == size && how.columns.size == size && how.columns.dilation == 1;
   };
   const auto fits = [](const PoolAxis& axis) {
     return axis.padding == 0 && (axis.output - 1) * axis.stride + axis.size <= axis.input;

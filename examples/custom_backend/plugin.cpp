@@ -120,10 +120,10 @@ template <auto& table, class Result, class... Arguments>
 void install(Table<Result(Arguments...)>& /*for_its_signature*/) {
   table.set(DeviceType::external, [](Arguments... arguments) -> Result {
     const auto on_cpu = table.on(*Operand(0));
-    if constexpr (std::is_void_v<Result>) {
-      on_cpu(on_host(arguments)...);
-    } else {
+    if constexpr (std::is_same_v<Result, Tensor>) {
       return on_cpu(on_host(arguments)...).to(DeviceType::external);
+    } else {
+      return on_cpu(on_host(arguments)...);
     }
   });
 }
@@ -143,7 +143,7 @@ class External final : public Backend {
                 softmax, softmax_backward, add_offsets, take, put, nonzero, uniform, normal,
                 random_integers, gemm, convolution, convolution_backward, max_pool2d,
                 max_pool2d_backward, cross_entropy, cross_entropy_backward, optimizer_step>();
-    install_all<kernels::avg_pool2d, avg_pool2d_backward>();
+    install_all<kernels::avg_pool2d, avg_pool2d_backward, indices_fit>();
   }
 
   int device_count() override { return 1; }

@@ -1,3 +1,4 @@
+#include "retape/core/threads.h"
 #include "retape/ops/interceptor.h"
 #include "support/check.h"
 #include "support/values.h"
@@ -42,6 +43,56 @@ TEST_CASE("indices and values may be the very tensor that is written") {
   CHECK_SAME(x.scatter_add_(0, x.flip(0), x), tensor({2, 2, 2}));
   const Tensor flags = tensor({{true, true}, {false, false}});
   CHECK_SAME(flags.masked_fill_(flags.t(), false), tensor({{false, true}, {false, false}}));
+}
+
+TEST_CASE("an index that the write changes is read as it was") {
+  const Tensor x = tensor({1, 2, 0});
+  CHECK_SAME(x.scatter_(0, x, tensor({1000000, 2000000, 3000000})),
+             tensor({3000000, 1000000, 2000000}));
+}
+
+TEST_CASE("large gathers and scatters agree with loops, on any number of threads") {
+  const int before = get_num_threads();
+  constexpr int64_t side = 331;
+  const Tensor x = randint(-99, 99, {side, side}).to(float32);
+  const Tensor full_index = randint(0, side, {side, side});
+  for (const Tensor& index : {full_index, full_index.t(), full_index[0].expand({side, side}),
+                              full_index[0].unsqueeze(1).expand({side, side})}) {
+    for (const int64_t dim : {0, 1}) {
+      const Tensor host_x = x.to(Device());
+      const Tensor host_index = index.to(Device()).contiguous();
+      const Tensor gathered = empty_like(host_x);
+      const Tensor added = host_x.clone();
+      for (int64_t i = 0; i < side * side; ++i) {
+        const int64_t at = host_index.data_ptr<int64_t>()[i];
+        const int64_t cell = dim == 0 ? at * side + i % side : i / side * side + at;
+        gathered.data_ptr<float>()[i] = host_x.data_ptr<float>()[cell];
+        added.data_ptr<float>()[cell] += host_x.data_ptr<float>()[i];
+      }
+      for (const int threads : {1, 3}) {
+        set_num_threads(threads);
+        CHECK_SAME(x.gather(dim, index), gathered.to(x.device()));
+        CHECK_SAME(x.scatter_add(dim, index, x), added.to(x.device()));
+      }
+    }
+  }
+  set_num_threads(before);
+}
+
+TEST_CASE("among many indices, the error names the first that is bad") {
+  const OnHost on_host;
+  const Tensor x = zeros({400, 400});
+  for (const int64_t bad : {int64_t{400}, int64_t{-1}, INT64_MAX, INT64_MIN}) {
+    const Tensor index = zeros({400, 400}, {.dtype = int64});
+    index[{399, 399}] = 777;
+    index[{3, 5}] = bad;
+    for (const int64_t dim : {0, 1}) {
+      const std::string message =
+          fmt::format("scatter: index {} is out of range for dim {} of size 400", bad, dim);
+      CHECK_THROWS_WITH_AS(x.scatter_(dim, index, 1), message.c_str(), IndexError);
+    }
+  }
+  CHECK_SAME(x, zeros_like(x));
 }
 
 TEST_CASE("assigning a number by a mask does not list the mask's positions") {

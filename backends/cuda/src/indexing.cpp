@@ -10,6 +10,8 @@
 namespace retape::cuda_backend {
 namespace {
 
+bool indices_fit(const Plan& /*plan*/, int64_t /*size*/) { return false; }
+
 void add_offsets(const Plan& plan, const kernels::IndexedDim& dim) {
   const OnDevice on(plan.device.index());
   launch_over(on, {"indexing.h", "AddOffsets"}, plan.numel,
@@ -66,6 +68,7 @@ Tensor nonzero(const Tensor& mask) {
 }  // namespace
 
 void install_indexing() {
+  kernels::indices_fit.set(DeviceType::cuda, indices_fit);
   kernels::add_offsets.set(DeviceType::cuda, add_offsets);
   kernels::take.set(DeviceType::cuda, take);
   kernels::put.set(DeviceType::cuda, put);

@@ -1,5 +1,6 @@
 #include "indexing/selection.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "families.h"
@@ -12,8 +13,7 @@
 namespace retape::detail {
 namespace {
 
-/// How far each selected element lies from where `followed` points. Checks every index.
-Tensor offsets_of(const Selection& selection, const Tensor& base, Inputs indices) {
+Tensor computed_offsets(const Selection& selection, const Tensor& base, Inputs indices) {
   Shape shape;
   for (const Tensor& index : indices) shape = broadcast_shapes(selection.op, shape, index.shape());
   const Tensor after_flag =
@@ -28,6 +28,30 @@ Tensor offsets_of(const Selection& selection, const Tensor& base, Inputs indices
          base.stride()[dim], selection.wraps});
   }
   return offsets;
+}
+
+/// An expanded index as it was before, since offsets broadcast too.
+Tensor unexpanded(const Tensor& index) {
+  Shape shape = index.shape();
+  for (int64_t d = 0; d < shape.size(); ++d) {
+    if (index.stride()[d] == 0) shape[d] = std::min<int64_t>(shape[d], 1);
+  }
+  return alias(index, shape, index.stride(), index.storage_offset());
+}
+
+/// How far each selected element lies from where `followed` points. Checks every index.
+Tensor offsets_of(const Selection& selection, const Tensor& base, Inputs indices) {
+  if (indices.size() != 1) return computed_offsets(selection, base, indices);
+  // A result that keeps the base's layout also takes after the offsets' strides.
+  const bool stays = indices[0].is_contiguous() || selection.keeps_layout;
+  const Tensor index = stays ? indices[0] : unexpanded(indices[0]);
+  const int64_t dim = selection.indexed[0];
+  const bool is_own_offset = base.stride()[dim] == 1 && index.dtype() == int64 &&
+                             index.is_contiguous() && index.numel() > 0 &&
+                             !spans_overlap(base, index) &&
+                             kernels::indices_fit.on(base)(
+                                 kernels::Plan(index.shape(), InputList(index)), base.shape()[dim]);
+  return is_own_offset ? index : computed_offsets(selection, base, InputList(index));
 }
 
 /// The base in the selection's shape, standing still along the dims that indices decide.

@@ -6,8 +6,8 @@
 #include "retape/core/plan.h"
 
 // Every kind of indexing is two steps: index tensors become offsets, and elements move by offset.
-// Just before the first offset lies one more int64, which starts as zero. A backend that cannot
-// throw at once can flag a bad index there, so that the second step moves nothing.
+// Just before the offsets of add_offsets lies one more int64, which starts as zero. A backend that
+// cannot throw at once can flag a bad index there, so that the second step moves nothing.
 
 namespace retape::kernels {
 
@@ -19,6 +19,10 @@ struct IndexedDim {
   int64_t stride;
   bool wraps;  ///< negative indices count from the end
 };
+
+/// Whether every element of operand 0 (int64) is known to lie in [0, size), so that it can serve as
+/// its own offset along a dim of stride 1. A backend that would have to wait to know says no.
+RETAPE_KERNEL(indices_fit, bool(const Plan& plan, int64_t size));
 
 /// Operand 0 += operand 1 * stride, both int64. An index out of range is an IndexError.
 RETAPE_KERNEL(add_offsets, void(const Plan& plan, const IndexedDim& dim));

@@ -181,6 +181,22 @@ TEST_CASE("an in-place op reads an operand that overlaps it as it was") {
   CHECK_SAME(square.add_(square.t()), expected);
 }
 
+TEST_CASE("many short rows give what their contiguous copies give") {
+  for (const rt::Shape& shape : {rt::Shape{700, 2}, {3, 90, 5}, {9001, 8}}) {
+    const rt::Tensor x = rt::randint(-9, 9, shape).to(rt::float32);
+    const rt::Tensor with_gaps = rt::cat({x, -x}, -1).narrow(-1, 1, x.size(-1));
+    const auto whole = [&](const rt::Tensor& y) { return y.expand(shape).contiguous(); };
+    for (const rt::Tensor& y : {x.narrow(-2, 0, 1), x.narrow(-1, 0, 1), with_gaps.to(rt::int16),
+                                x.narrow(-2, 1, 1).to(rt::float64), with_gaps}) {
+      CHECK_SAME(x - y, x - whole(y));
+      CHECK_SAME(y < x, whole(y) < x);
+      CHECK_SAME(rt::addcmul(x, y, y, {.value = 2}), x + 2 * whole(y) * whole(y));
+    }
+    const rt::Tensor expected = whole(with_gaps) * x;
+    CHECK_SAME(with_gaps.mul_(x), expected);
+  }
+}
+
 TEST_CASE("pointwise ops keep channels last") {
   const auto x = rt::ones({2, 3, 4, 5}).contiguous(rt::MemoryFormat::channels_last);
   CHECK((x.exp() + rt::ones({3, 1, 1})).stride() == x.stride());

@@ -53,6 +53,11 @@ TEST_CASE("roll, triangles and diag") {
   CHECK_SAME(tensor({7, 8}).diag(-1), tensor({{0, 0, 0}, {7, 0, 0}, {0, 8, 0}}));
 }
 
+TEST_CASE("a triangle's edge is exact beyond the integers that floats hold") {
+  constexpr int64_t far = (1 << 24) + 1;
+  CHECK(ones({1, far + 3}, {.dtype = bool_}).triu(far).sum().item<int64_t>() == 3);
+}
+
 TEST_CASE("channels_last is kept where PyTorch keeps it") {
   const Tensor x = rand({2, 3, 4, 5}).contiguous(MemoryFormat::channels_last);
   for (const Tensor& kept : std::vector<Tensor>{

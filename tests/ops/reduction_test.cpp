@@ -46,6 +46,32 @@ TEST_CASE("reductions agree with a loop over slices, whatever the layout") {
   }
 }
 
+TEST_CASE("sums of bools and of complex numbers agree with sums of doubles") {
+  manual_seed(0);
+  for (const Shape& shape : {Shape{2, 1}, {700, 3}, {3, 1301}, {40, 77}}) {
+    const Tensor real = randint(-50, 50, shape).to(float64);
+    const Tensor imaginary = randint(-50, 50, shape).to(float64);
+    for (const Dims& dims : {Dims{0}, Dims{1}, Dims{0, 1}}) {
+      CHECK_SAME((real > 0).sum(dims).to(float64), real.clamp(0, 1).sum(dims));
+      for (const DType dtype : {complex64, complex128}) {
+        const Tensor sum = (real + imaginary * std::complex<double>(0, 1)).to(dtype).sum(dims);
+        CHECK_SAME(sum.real().to(float64), real.sum(dims));
+        CHECK_SAME(sum.imag().to(float64), imaginary.sum(dims));
+      }
+    }
+  }
+}
+
+TEST_CASE("argmax does not take opposite infinities for NaN") {
+  const Tensor x = zeros(200);
+  x[3] = -inf;
+  x[131] = inf;
+  CHECK(x.argmax().item<int64_t>() == 131);
+  CHECK(x.argmin().item<int64_t>() == 3);
+  x[190] = nan;
+  CHECK(x.argmax().item<int64_t>() == 190);
+}
+
 TEST_CASE("NaN and infinity count at every place of a row or a column") {
   for (const DType dtype : {float32, float64}) {
     for (const int64_t length : {2, 3, 8, 16, 19, 35, 150}) {

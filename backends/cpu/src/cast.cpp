@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "cast_loops.h"
 #include "isa.h"
 #include "retape/core/dtype_switch.h"
 
@@ -26,12 +27,27 @@ void fill(std::byte* out, T value, int64_t count) {
 }
 
 template <class T>
+void reverse(std::byte* out, const std::byte* in, int64_t count) {
+  // The compiler shuffles vectors of integers, but not of structs.
+  using Word =
+      std::conditional_t<sizeof(T) == 4, uint32_t, std::conditional_t<sizeof(T) == 8, uint64_t, T>>;
+#pragma omp simd
+  for (int64_t i = 0; i < count; ++i) {
+    Word word;
+    std::memcpy(&word, reinterpret_cast<const Word*>(in) - i, sizeof(Word));
+    std::memcpy(reinterpret_cast<Word*>(out) + i, &word, sizeof(Word));
+  }
+}
+
+template <class T>
 void move(std::byte* out, int64_t out_stride, const std::byte* in, int64_t in_stride,
           int64_t count) {
   if (out_stride == sizeof(T) && in_stride == sizeof(T)) {
     std::memmove(out, in, count * sizeof(T));
   } else if (out_stride == sizeof(T) && in_stride == 0) {
     fill(out, *reinterpret_cast<const T*>(in), count);
+  } else if (out_stride == sizeof(T) && in_stride == -out_stride) {
+    reverse<T>(out, in, count);
   } else {
 #pragma GCC unroll 4
     for (; count > 0; --count, out += out_stride, in += in_stride) std::memmove(out, in, sizeof(T));
@@ -47,7 +63,13 @@ void cast(std::byte* out, int64_t out_stride, const std::byte* in, int64_t in_st
     move<Bytes<sizeof(To)>>(out, out_stride, reinterpret_cast<const std::byte*>(&value), 0, count);
   } else if (out_stride == sizeof(To) && in_stride == sizeof(From)) {
     auto* to = reinterpret_cast<To*>(out);
-    if constexpr (std::is_same_v<To, float> && std::is_same_v<From, Half>) {
+    if constexpr (std::is_base_of_v<VectorCast<To, From>, VectorCasts>) {
+      return vector_loops().casts->VectorCast<To, From>::run(to, from, count);
+    } else if constexpr (detail::ComplexNumber<To> && detail::ComplexNumber<From>) {
+      using ToPart = typename To::value_type;
+      using FromPart = typename From::value_type;
+      return cast<ToPart, FromPart>(out, sizeof(ToPart), in, sizeof(FromPart), 2 * count);
+    } else if constexpr (std::is_same_v<To, float> && std::is_same_v<From, Half>) {
       if (const auto loop = vector_loops().from_halves) return loop(to, &from->bits, count);
     } else if constexpr (std::is_same_v<To, Half> && std::is_same_v<From, float>) {
       if (const auto loop = vector_loops().to_halves) return loop(&to->bits, from, count);

@@ -11,7 +11,6 @@ namespace {
 
 // Written once, before any kernel is installed.
 constinit VectorLoops chosen{};
-constinit FunctionLoops for_complex;
 
 auto* widest_allowed() {
   const char* variable = std::getenv("RETAPE_CPU_ISA");
@@ -33,8 +32,8 @@ auto* widest_allowed() {
 
 void choose_loops() {
   add_integer_loops(chosen.int32s, chosen.int64s);
+  add_complex_loops(chosen.complexes);
   widest_allowed()(chosen);
-  add_complex_loops(for_complex);
 }
 
 const VectorLoops& vector_loops() { return chosen; }
@@ -45,7 +44,7 @@ const FunctionLoops& function_loops(DType computed) {
     case float64: return chosen.doubles.functions;
     case int32: return chosen.int32s;
     case int64: return chosen.int64s;
-    default: return for_complex;
+    default: return chosen.complexes;
   }
 }
 

@@ -46,6 +46,7 @@ struct MatrixLines {
   int64_t length;
 };
 
+struct VectorCasts;
 template <class T>
 struct NormLoops;
 template <class T>
@@ -87,6 +88,8 @@ struct VectorLoops {
   /// Of these, each instruction set has only its own folds.
   FunctionLoops int32s;
   FunctionLoops int64s;
+  FunctionLoops complexes;
+  const VectorCasts* casts;
   void (*philox)(uint32_t* words, uint64_t seed, uint64_t first_block, int64_t blocks);
   /// Each byte tells whether the top 24 bits of its word are below `threshold`.
   void (*to_mask)(uint8_t* mask, const uint32_t* words, int64_t count, uint32_t threshold);

@@ -59,6 +59,69 @@ class Mapper {
   int64_t longest_run_ = INT64_MAX;
 };
 
+/// Rows so short that starting each would cost more than its work are taken many to a run.
+class ShortRowMapper {
+ public:
+  static bool suits(const Plan& plan) {
+    return plan.rank > 1 && plan.sizes[0] <= 8 && plan.sizes[1] >= 8 * plan.sizes[0];
+  }
+
+  ShortRowMapper(const MapLoop& loop, DType computed, const Plan& plan)
+      : loop_(loop), plan_(plan), computed_(computed), width_(plan.sizes[0]) {}
+
+  /// Counts in rows.
+  void operator()(int64_t begin, int64_t end) const {
+    const int64_t most = buffer_bytes / element_size(computed_) / width_;
+    for (Cursor cursor(plan_, begin, 1); begin < end;) {
+      const int64_t rows = std::min({cursor.left_in_row(), end - begin, most});
+      run(cursor, rows);
+      begin += rows;
+      if (begin < end) cursor.advance(rows);
+    }
+  }
+
+ private:
+  DType wanted(int operand) const { return operand == 0 && loop_.gives_bool ? bool_ : computed_; }
+  bool is_even(int operand) const {
+    return plan_.strides[1][operand] == width_ * plan_.strides[0][operand];
+  }
+  bool is_ready(int operand) const {
+    return is_even(operand) && plan_.operands[operand].dtype == wanted(operand) &&
+           plan_.strides[0][operand] == element_size(wanted(operand));
+  }
+
+  /// Fills an input's buffer or empties the output's, by columns unless the rows follow evenly.
+  void transfer(int operand, std::byte* buffer, std::byte* data, int64_t rows) const {
+    const DType stored = plan_.operands[operand].dtype;
+    const CastLoop cast =
+        operand == 0 ? cast_loop(stored, wanted(0)) : cast_loop(computed_, stored);
+    const int64_t size = element_size(wanted(operand));
+    const int64_t passes = is_even(operand) ? 1 : width_;
+    const int64_t stride = plan_.strides[passes == 1 ? 0 : 1][operand];
+    const int64_t count = rows * width_ / passes;
+    for (int64_t i = 0; i < passes; ++i, buffer += size, data += plan_.strides[0][operand]) {
+      operand == 0 ? cast(data, stride, buffer, passes * size, count)
+                   : cast(buffer, passes * size, data, stride, count);
+    }
+  }
+
+  void run(const Cursor& cursor, int64_t rows) const {
+    alignas(max_vector_bytes) std::byte buffers[Plan::max_operands][buffer_bytes];
+    MapOperand inputs[Plan::max_operands];
+    for (int i = 1; i < plan_.count; ++i) {
+      inputs[i] = {is_ready(i) ? cursor.data(i) : buffers[i], 1};
+      if (!is_ready(i)) transfer(i, buffers[i], cursor.data(i), rows);
+    }
+    loop_.run(is_ready(0) ? cursor.data(0) : buffers[0], inputs + 1, rows * width_);
+    if (!is_ready(0)) transfer(0, buffers[0], cursor.data(0), rows);
+  }
+
+  const MapLoop& loop_;
+  const Plan& plan_;
+  DType computed_;
+  int64_t width_;
+};
+
 /// The usual small op: one short run that the loop can take as it is.
 bool run_directly(const MapLoop& loop, DType computed, const Plan& plan) {
   if (plan.rank > 1 || plan.numel >= parallel_grain || loop.gives_bool) return false;
@@ -76,6 +139,10 @@ void map(kernels::PointwisePart part, DType dtype, const Plan& plan) {
   const DType computed = compute_dtype(dtype);
   const MapLoop& loop = function_loops(computed).map[part.function][part.part];
   if (run_directly(loop, computed, plan)) return;
+  if (ShortRowMapper::suits(plan)) {
+    return parallel_for(plan.numel / plan.sizes[0], grain_for(plan.sizes[0]),
+                        ShortRowMapper(loop, computed, plan));
+  }
   parallel_for(plan.numel, parallel_grain, Mapper(loop, computed, plan));
 }
 

@@ -75,7 +75,12 @@ struct Neighbours {
 
 Tensor linear_floats(const Tensor& x, int64_t dim, const Axis& axis, bool align_corners) {
   const auto [first, second, weight] = Neighbours(x, dim, axis, align_corners, x.dtype());
-  return (first * (1 - weight)).addcmul_(second, weight);
+  // Spread over short slices, the weights make one long run of many.
+  constexpr int64_t short_slice = 256;
+  const Shape slices = first.shape().sublist(dim, first.dim());
+  const bool spreads = detail::checked_numel(op, slices) < axis.output * short_slice;
+  const Tensor share = spreads ? weight.expand(slices).contiguous() : weight;
+  return first.mul_(1 - share).addcmul_(second, share);
 }
 
 /// As image libraries do it: with weights in 16-bit fixed point, and rounding after each dim.

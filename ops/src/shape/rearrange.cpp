@@ -48,8 +48,11 @@ struct Triangle {
                  x.shape());
     if (x.numel() == 0) return x.new_zeros({}, {.dtype = bool_});
     const int64_t first = std::clamp(diagonal, -x.size(-2), x.size(-1));
-    const Tensor edge = arange(first, first + x.size(-2), {.device = x.device()}).unsqueeze(1);
-    const Tensor columns = arange(x.size(-1), {.device = x.device()});
+    // Floats compare fastest, and are exact this far.
+    const DType dtype = x.size(-2) + x.size(-1) <= 1 << 24 ? float32 : int64;
+    const Tensor edge =
+        arange(first, first + x.size(-2), {.device = x.device()}).to(dtype).unsqueeze(1);
+    const Tensor columns = arange(x.size(-1), {.device = x.device()}).to(dtype);
     return Lower ? columns > edge : columns < edge;
   }
 };

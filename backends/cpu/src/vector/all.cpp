@@ -7,7 +7,8 @@ namespace retape::cpu_backend::RETAPE_ISA {
 void add_loops(VectorLoops& loops) {
   add_function_loops<Floats, pointwise::floats>(loops.floats.functions);
   add_function_loops<Doubles, pointwise::floats>(loops.doubles.functions);
-  add_integer_folds(loops);
+  add_fold_loops(loops);
+  add_cast_loops(loops);
   add_half_loops(loops);
   add_norm_loops(loops);
   add_attention_loops(loops);

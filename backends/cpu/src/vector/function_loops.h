@@ -67,14 +67,24 @@ struct Fold {
 
   [[gnu::flatten]] static void columns(void* out, const void* const* rows, int row_count,
                                        int64_t width) {
-    for_each_vector<V>(width, [&](int64_t i, auto... rest) {
-      const auto load = [&](int row) {
-        return V::load(static_cast<const T*>(rows[row]) + i, rest...);
+    const auto fold = [&]<int... K>(int64_t i, auto... rest) {
+      const auto load = [&](int row, int k) {
+        return V::load(static_cast<const T*>(rows[row]) + i + k * V::lanes, rest...);
       };
-      V total = load(0);
-      for (int row = 1; row < row_count; ++row) total = combine(total, load(row));
-      total.store(as_result(out) + i, rest...);
-    });
+      V totals[] = {load(0, K)...};
+      for (int row = 1; row < row_count; ++row) {
+        ((totals[K] = combine(totals[K], load(row, K))), ...);
+      }
+      const auto store = [&](V total, int k) {
+        total.store(as_result(out) + i + k * V::lanes, rest...);
+      };
+      (store(totals[K], K), ...);
+    };
+    // Four chains hide the latency of each step, and read more of a row at a visit.
+    int64_t i = 0;
+    for (; i + 4 * V::lanes <= width; i += 4 * V::lanes) fold.template operator()<0, 1, 2, 3>(i);
+    for_each_vector<V>(
+        width - i, [&](int64_t j, auto... rest) { fold.template operator()<0>(i + j, rest...); });
   }
 
  private:

@@ -7,7 +7,8 @@
 
 namespace retape::cpu_backend::RETAPE_ISA {
 
-void add_integer_folds(VectorLoops& loops);
+void add_fold_loops(VectorLoops& loops);
+void add_cast_loops(VectorLoops& loops);
 void add_half_loops(VectorLoops& loops);
 void add_norm_loops(VectorLoops& loops);
 void add_attention_loops(VectorLoops& loops);

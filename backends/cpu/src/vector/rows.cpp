@@ -27,14 +27,25 @@ struct Rows {
   static V larger(V a, V b) { return where(b > a, b, a); }
   static V plus(V a, V b) { return a + b; }
 
-  /// The largest number in every lane. NaN is passed over.
-  static V largest(const T* row, int64_t count) {
+  /// The largest `term` of a row, in every lane. NaN is passed over.
+  template <class Term>
+  static V largest_of(int64_t count, const Term& term) {
     const V lowest = -__builtin_inf();
     V top = lowest;
-    for_each_vector<V>(count, [&](int64_t i, auto... rest) {
-      top = larger(top, padded(V::load(row + i, rest...), lowest, rest...));
+    int64_t i = 0;
+    for (; i + 4 * V::lanes <= count; i += 4 * V::lanes) {
+      // Only the last step waits for the round before.
+      const V other = larger(larger(lowest, term(i)), term(i + V::lanes));
+      top = larger(top, larger(larger(other, term(i + 2 * V::lanes)), term(i + 3 * V::lanes)));
+    }
+    for_each_vector<V>(count - i, [&](int64_t j, auto... rest) {
+      top = larger(top, padded(term(i + j, rest...), lowest, rest...));
     });
     return fold_lanes(top, larger);
+  }
+
+  static V largest(const T* row, int64_t count) {
+    return largest_of(count, [&](int64_t i, auto... rest) { return V::load(row + i, rest...); });
   }
 
   /// The sum of `term` over a row, in every lane. Blocks keep a long row's rounding error small.
@@ -73,6 +84,7 @@ struct Rows {
     // The last terms wait in a register: a load just after a partial store would stall.
     V last = 0;
     const V factor = scale / sum(count, [&](int64_t i, auto... rest) {
+                       __builtin_prefetch(out + count + i, 1);
                        last = term_at(row, count, top, i, rest...);
                        if constexpr (sizeof...(rest) == 0) last.store(out + i);
                        return last;
@@ -152,17 +164,22 @@ struct Rows {
 
   [[gnu::flatten]] static int64_t arg_extreme(const T* row, int64_t count, bool largest) {
     const V sign = largest ? 1 : -1;
-    const V lowest = -__builtin_inf();
-    V top = lowest;
-    auto has_nan = V::below(0);
-    for_each_vector<V>(count, [&](int64_t i, auto... rest) {
-      const V x = padded(sign * V::load(row + i, rest...), lowest, rest...);
-      top = larger(top, x);
-      has_nan = has_nan | isnan(x);
+    // A NaN makes this sum NaN. So do opposite infinities, which only cost a slower search.
+    V watch = 0;
+    const V top = largest_of(count, [&](int64_t i, auto... rest) {
+      __builtin_prefetch(row + count + i);
+      const V x = V::load(row + i, rest...);
+      watch = watch + x;
+      return sign * x;
     });
-    const V wanted = has_nan.any() ? V(__builtin_nan("")) : sign * fold_lanes(top, larger);
+    if (isnan(watch).any()) [[unlikely]] {
+      for (int64_t i = 0; i < count; ++i) {
+        if (__builtin_isnan(row[i])) return i;
+      }
+    }
+    const V wanted = sign * top;
     int64_t i = 0;
-    const auto matches = [&](V x) { return (x == wanted) | isnan(x); };
+    const auto matches = [&](V x) { return x == wanted; };
     while (i + V::lanes < count && !matches(V::load(row + i)).any()) i += V::lanes;
     return i + matches(V::load(row + i, count - i < V::lanes ? count - i : V::lanes)).first();
   }

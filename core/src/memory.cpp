@@ -44,7 +44,10 @@ struct SizeClass {
 // Steps of 64 bytes up to 512, then eight steps to each doubling: at most an eighth is wasted.
 constexpr SizeClass size_class(size_t bytes) {
   const size_t last = bytes > 0 ? bytes - 1 : 0;
-  const size_t shift = std::bit_width(last | 512U) - 4;
+  if (last < 512) [[likely]] {
+    return {.index = last / 64, .bytes = (last | 63U) + 1};
+  }
+  const size_t shift = std::bit_width(last) - 4;
   const size_t step = last >> shift;
   return {.index = (shift - 6) * 8 + step, .bytes = (step + 1) << shift};
 }

@@ -13,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include "crowding.h"
 #include "process.h"
 #include "retape/core/error.h"
 #include "retape/core/exhaustion.h"
@@ -25,6 +26,7 @@ constexpr int most_threads = 1024;
 constinit std::atomic<int> chosen_count = 0;
 constinit thread_local bool stays_alone = false;
 constinit thread_local int team_size = 1;  // at this thread's last parallel kernel
+constinit thread_local detail::Crowding crowding;
 
 // libgomp would wait for the threads that this one had in the parent.
 constinit thread_local bool lost_its_team = false;
@@ -105,17 +107,24 @@ void detail::run_in_parallel(int64_t count, int64_t grain,
     body(0, count);
     return;
   }
+  const int64_t pieces = std::min<int64_t>(threads, most_pieces);
+  const auto start = [&](int64_t i) { return i * (count / pieces) + std::min(i, count % pieces); };
+  Crowding& watch = crowding;
+  const int team = watch.team_for(threads);
+  if (team == 1) {
+    const OnOneThread as_in_a_team;
+    for (int64_t piece = 0; piece < pieces; ++piece) body(start(piece), start(piece + 1));
+    return;
+  }
   std::exception_ptr failure;
-  // The team is always whole, because libgomp ends and restarts threads when its size changes.
-#pragma omp parallel num_threads(threads)
+  // Members without a piece come too: libgomp ends and restarts threads when the size changes.
+#pragma omp parallel num_threads(team)
   {
-    const int64_t pieces = std::min<int64_t>(omp_get_num_threads(), most_pieces);
-    const int64_t piece = omp_get_thread_num();
-    const auto start = [&](int64_t i) {
-      return i * (count / pieces) + std::min(i, count % pieces);
-    };
+    watch.report();
     try {
-      if (piece < pieces) body(start(piece), start(piece + 1));
+      for (int64_t piece = omp_get_thread_num(); piece < pieces; piece += omp_get_num_threads()) {
+        body(start(piece), start(piece + 1));
+      }
     } catch (...) {
 #pragma omp critical(retape_failure)
       failure = std::current_exception();

@@ -119,6 +119,42 @@ TEST_CASE("gemm is right on any number of threads") {
   }
 }
 
+TEST_CASE("gemm is right at the edges of its blocks") {
+  for (const rt::DType dtype : {rt::float32, rt::float64}) {
+    for (const auto [stack, rows, depth, columns] :
+         {Sizes{1, 8, 257, 49}, Sizes{1, 55, 530, 150}, Sizes{1, 149, 300, 67},
+          Sizes{1, 25, 40, 900}}) {
+      const rt::Tensor a = small_integers({rows, depth}, dtype);
+      const rt::Tensor b = small_integers({depth, columns}, dtype);
+      const rt::Tensor bias = small_integers({columns}, dtype);
+      const rt::Tensor expected = reference(a, b, bias);
+      for (const rt::Tensor& left : {a, a.t().contiguous().t()}) {
+        INFO(fmt::format("{}: {} by {} @ {}", dtype, a.shape(), left.stride(), b.shape()));
+        CHECK(differences(rt::linear(left, b.t(), bias), expected) == 0);
+        CHECK(differences(rt::linear(left, b.t().contiguous(), bias), expected) == 0);
+      }
+    }
+  }
+}
+
+TEST_CASE("the libraries' products agree with those of the own loops") {
+  for (const rt::DType dtype : {rt::float32, rt::float64}) {
+    for (const int64_t count : {1, 3}) {
+      // Only the whole is large enough for a library.
+      const rt::Tensor a = small_integers({count, 530 / count, 520}, dtype);
+      const rt::Tensor b = small_integers({count, 520, 510}, dtype);
+      const rt::Tensor expected = rt::cat({a.bmm(b.slice(2, 0, 250)), a.bmm(b.slice(2, 250))}, 2);
+      for (const rt::Tensor& left : {a, a.mT().contiguous().mT()}) {
+        CHECK(differences(left.bmm(b), expected) == 0);
+        CHECK(differences(left.bmm(b.mT().contiguous().mT()), expected) == 0);
+      }
+      const rt::Tensor bias = small_integers({510}, dtype);
+      CHECK(differences(rt::linear(a.flatten(0, 1), b[0].t(), bias)[0], expected[0][0] + bias) ==
+            0);
+    }
+  }
+}
+
 TEST_CASE("gemm adds a bias in any stride") {
   for (const rt::DType dtype : inexact_dtypes) {
     for (const auto& [rows, size] : {std::pair{2, 1}, {9, 1}, {1, 37}, {4, 3}, {38, 37}}) {
@@ -155,8 +191,8 @@ TEST_CASE("gemm spreads a NaN along its row and no further") {
 }
 
 TEST_CASE("gemm outlives the bound on kept primitives") {
-  const rt::Tensor a = small_integers({400, 17});
-  const rt::Tensor b = small_integers({17, 16});
+  const rt::Tensor a = small_integers({400, 17}, rt::bfloat16);
+  const rt::Tensor b = small_integers({17, 16}, rt::bfloat16);
   const rt::Tensor expected = reference(a, b);
   for (int64_t turn = 0; turn < 420; ++turn) {
     const int64_t rows = turn % 400 + 1;
@@ -182,7 +218,7 @@ TEST_CASE("gemm leaves OpenMP's thread count alone") {
   const int before = omp_get_max_threads();
   const rt::testing::Threads threads(before + 1);
   for (const rt::DType dtype : {rt::float32, rt::float64}) {
-    for (const int64_t size : {16, 80}) {
+    for (const int64_t size : {16, 80, 520}) {
       const rt::Tensor a = small_integers({size, size}, dtype);
       a.mm(a);
       CHECK(omp_get_max_threads() == before);

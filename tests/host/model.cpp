@@ -1,20 +1,31 @@
 #include "model.h"
 
 namespace retape::testing {
+namespace {
+
+/// A complex product, which OpenBLAS computes at any size.
+Tensor by_openblas(const Tensor& tokens, const Tensor& weight) {
+  const Tensor pairs = tokens.unflatten(-1, {8, 2}).view_as_complex();
+  return pairs.matmul(weight.view({8, 8, 2}).view_as_complex()).view_as_real().flatten(-2);
+}
+
+}  // namespace
 
 Net::Net(DType dtype) { to(dtype); }
 
 void Net::members(nn::Visitor& v) {
   v("conv", conv);
   v("batch_norm", batch_norm);
+  v("grouped", grouped);
   v("widen", widen);
   v("layer_norm", layer_norm);
   v("head", head);
 }
 
 Tensor Net::forward(const Tensor& images) {
-  const Tensor maps = max_pool2d(relu(batch_norm(conv(images))), 2);
-  const Tensor tokens = layer_norm(widen(maps.flatten(2).transpose(1, 2)));
+  const Tensor maps = grouped(max_pool2d(relu(batch_norm(conv(images))), 2));
+  Tensor tokens = layer_norm(widen(maps.flatten(2).transpose(1, 2)));
+  if (tokens.dtype() == float64) tokens = by_openblas(tokens, widen.weight);
   return head(scaled_dot_product_attention(tokens, tokens, tokens).tanh().mean(1));
 }
 

@@ -14,6 +14,7 @@ struct Net : nn::Module {
 
   nn::Conv2d conv{2, 8, 3, {.padding = 1}};
   nn::BatchNorm2d batch_norm{8};
+  nn::Conv2d grouped{8, 8, 3, {.padding = 1, .groups = 2}};  ///< by oneDNN, in float32
   nn::Linear widen{8, 16};
   nn::LayerNorm layer_norm{16};
   nn::Linear head{16, 4};

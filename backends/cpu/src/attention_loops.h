@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "strided_rows.h"
+
 // The inner loops of attention. Each call takes one block of a head's queries through its keys, a
 // block at a time, so that only one tile of scores ever exists.
 
@@ -10,13 +12,6 @@ namespace retape::cpu_backend {
 inline constexpr int64_t small_query_block = 32;
 inline constexpr int64_t large_query_block = 64;
 inline constexpr int64_t key_block = 64;
-
-/// A matrix whose rows are contiguous.
-template <class T>
-struct StridedRows {
-  T* first;
-  int64_t stride;
-};
 
 struct HeadMask {
   const void* first;  ///< null if there is none

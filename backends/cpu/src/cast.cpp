@@ -73,6 +73,10 @@ void cast(std::byte* out, int64_t out_stride, const std::byte* in, int64_t in_st
       if (const auto loop = vector_loops().from_halves) return loop(to, &from->bits, count);
     } else if constexpr (std::is_same_v<To, Half> && std::is_same_v<From, float>) {
       if (const auto loop = vector_loops().to_halves) return loop(&to->bits, from, count);
+    } else if constexpr (std::is_same_v<To, float> && std::is_same_v<From, BFloat16>) {
+      return vector_loops().from_bfloats(to, &from->bits, count);
+    } else if constexpr (std::is_same_v<To, BFloat16> && std::is_same_v<From, float>) {
+      return vector_loops().to_bfloats(&to->bits, from, count);
     }
 #pragma omp simd
     for (int64_t i = 0; i < count; ++i) to[i] = detail::convert<To>(from[i]);

@@ -55,6 +55,10 @@ template <class T>
 struct RowLoops;
 template <class T>
 struct AttentionLoops;
+template <class T>
+struct ProductLoops;
+template <class T>
+struct ConvolutionLoops;
 
 template <class T>
 struct FloatLoops {
@@ -63,6 +67,8 @@ struct FloatLoops {
   const PoolLoops<T>* pooling;
   const RowLoops<T>* rows;
   const AttentionLoops<T>* attention;
+  const ProductLoops<T>* products;
+  const ConvolutionLoops<T>* convolution;
 
   int64_t (*arg_extreme)(const T* row, int64_t count, bool largest);
 
@@ -83,6 +89,7 @@ struct FloatLoops {
 };
 
 struct VectorLoops {
+  int vector_bytes;
   FloatLoops<float> floats;
   FloatLoops<double> doubles;
   /// Of these, each instruction set has only its own folds.
@@ -94,6 +101,8 @@ struct VectorLoops {
   /// Each byte tells whether the top 24 bits of its word are below `threshold`.
   void (*to_mask)(uint8_t* mask, const uint32_t* words, int64_t count, uint32_t threshold);
 
+  void (*from_bfloats)(float* out, const uint16_t* in, int64_t count);
+  void (*to_bfloats)(uint16_t* out, const float* in, int64_t count);
   /// Null where the instruction set cannot convert float16.
   void (*from_halves)(float* out, const uint16_t* in, int64_t count);
   void (*to_halves)(uint16_t* out, const float* in, int64_t count);

@@ -1,5 +1,6 @@
 #include "convolution.h"
 
+#include "isa.h"
 #include "onednn.h"
 #include "retape/core/make.h"
 
@@ -53,20 +54,36 @@ bool try_onednn(const ConvolutionPass& pass, DType dtype) {
   return true;
 }
 
+/// oneDNN's vectors run along the channels, so few or odd ones leave lanes idle, and a window of
+/// one element does not repay its reorders. The own loops' vectors run along the positions.
+bool suits_own_loops(const ConvolutionPass& pass) {
+  const int64_t lanes = vector_loops().vector_bytes / int64_t{sizeof(float)};
+  if (pass.geometry.groups > 1 || pass.positions() < 4 * lanes) return false;
+  if (!pass.input.is_contiguous() || !pass.output.is_contiguous()) return false;
+  const int64_t filters = pass.weight.shape()[0];
+  const int64_t channels = pass.weight.shape()[1];
+  const auto filled = [&](int64_t count) {
+    return static_cast<double>(count) / static_cast<double>(count + (-count & (lanes - 1)));
+  };
+  const bool is_pointwise = pass.weight.numel() == filters * channels;
+  return filled(filters) * filled(channels) < 0.7 || (is_pointwise && channels <= 4 * lanes);
+}
+
 void run(const ConvolutionPass& pass) {
   const DType dtype = pass.output.dtype();
   const DType wide = detail::widened(dtype);
   // Only the output is computed in bfloat16. oneDNN gets its gradients wrong for some dilations,
   // narrow images and odd channel counts.
   if (dtype != wide && pass.target == Target::output && try_onednn(pass, dtype)) return;
-  if (try_onednn(pass, wide)) return;
+  if (!suits_own_loops(pass) && try_onednn(pass, wide)) return;
   const ConvolutionPass suited = converted(pass, wide, false);
-  convolve_with_im2col(suited);
+  convolve_directly(suited);
   copy_results(pass, suited);
 }
 
 void run_both(const ConvolutionPass& for_weight, ConvolutionPass for_input) {
-  if (!onednn::computes_in(detail::widened(for_weight.output.dtype()))) {
+  if (!onednn::computes_in(detail::widened(for_weight.output.dtype())) ||
+      suits_own_loops(for_weight) || suits_own_loops(for_input)) {
     run(for_weight);
     return run(for_input);
   }

@@ -45,6 +45,6 @@ bool convolve_with_onednn(const ConvolutionPass& pass);
 bool differentiate_with_onednn(const ConvolutionPass& for_weight, const ConvolutionPass& for_input);
 
 /// For contiguous tensors, all float32 or all float64.
-void convolve_with_im2col(const ConvolutionPass& pass);
+void convolve_directly(const ConvolutionPass& pass);
 
 }  // namespace retape::cpu_backend

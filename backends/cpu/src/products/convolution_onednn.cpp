@@ -19,6 +19,9 @@ using onednn::ConvolutionPrimitives;
 /// With fewer positions than this in an image, reading the weight once an image costs too much.
 constexpr int64_t fewest_positions_by_image = 128;
 
+/// Every share reads all the weights and sums a gradient of its own. oneDNN's threads divide them.
+constexpr int64_t most_weights_by_share = int64_t{1} << 16;
+
 /// The batch as `slices` slices of `images` images, dealt into `shares` that run side by side,
 /// each on `threads` threads.
 struct Schedule {
@@ -32,6 +35,9 @@ Schedule schedule_for(const ConvolutionPass& pass) {
   const int threads = threads_for(pass.multiplications());
   if (pass.positions() >= fewest_positions_by_image && shares_evenly(pass.batch(), threads)) {
     return {.images = 1, .slices = pass.batch(), .shares = threads, .threads = 1};
+  }
+  if (pass.batch() % threads == 0 && pass.weight.numel() <= most_weights_by_share) {
+    return {.images = pass.batch() / threads, .slices = threads, .shares = threads, .threads = 1};
   }
   return {.images = pass.batch(), .slices = 1, .shares = 1, .threads = threads};
 }

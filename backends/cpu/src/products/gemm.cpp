@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "blas.h"
+#include "isa.h"
 #include "onednn.h"
 #include "retape/core/make.h"
 
@@ -55,11 +56,23 @@ class LibraryOperand {
   Matrices matrices_;
 };
 
+/// The libraries take longer to start. They win where the own loops have only the baseline's
+/// instructions, and oneDNN also divides a large product better among many cores.
+bool suits_own_loops(const Product& product) {
+  if (product.dtype != float32 && product.dtype != float64) return false;
+  if (vector_loops().vector_bytes == 16) return product.multiplications() <= 0x1p16;
+  return product.dtype == float64 || product.multiplications() <= 0x1p27;
+}
+
 /// Returns false for a 16-bit product that oneDNN declines.
 bool multiply_lines(const Product& product) {
   const DType dtype = product.dtype;
   if ((dtype == float32 || dtype == float64) && (product.rows == 1 || product.columns == 1)) {
     multiply_with_vector(product);
+    return true;
+  }
+  if (suits_own_loops(product)) {
+    multiply_in_blocks(product);
     return true;
   }
   if (onednn::computes_in(dtype) && multiply_with_onednn(product)) return true;

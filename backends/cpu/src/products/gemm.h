@@ -40,6 +40,9 @@ void gemm(const Tensor& result, const Tensor& a, const Tensor& b, const Tensor& 
 /// For float32 and float64, where the result has one row or one column.
 void multiply_with_vector(const Product& product);
 
+/// For float32 and float64.
+void multiply_in_blocks(const Product& product);
+
 /// Returns false, having written nothing, if oneDNN has no fast code for the product.
 bool multiply_with_onednn(const Product& product);
 

@@ -5,12 +5,11 @@
 #include "vector/attention_masks.h"
 #include "vector/math.h"
 #include "vector/parts.h"
+#include "vector/square.h"
 #include "vector/tiles.h"
 
 namespace retape::cpu_backend::RETAPE_ISA {
 namespace {
-
-int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
 
 /// exp(x) for x up to about zero. Weights too small to matter become zero, since their products
 /// would be subnormal and slow.
@@ -170,26 +169,32 @@ class QueryBlock {
 
   // ---- The three kinds of product
 
-  void multiply(T* tile, Rows by_key, T* packed, int64_t keys, int64_t depth) const {
-    TileProduct<T>{{tile, pitch_}, by_key.first, by_key.stride, 1,    {packed, pitch_},
-                   keys,           lanes_,       depth,         false}
+  static StridedRows<const T> read(Rows rows) { return {rows.first, rows.stride}; }
+
+  void multiply(T* tile, Rows by_key, const T* packed, int64_t keys, int64_t depth) const {
+    const Rows out{tile, pitch_};
+    TileProduct<T>{out, by_key.first, by_key.stride, 1, {packed, pitch_}, keys, lanes_, depth}
         .run();
   }
   void sum_over_keys(Rows out, const T* tile, Rows by_key, int64_t keys, int64_t width,
                      bool adds) const {
-    TileProduct<T>{out, tile, 1, pitch_, by_key, count_, width, keys, adds}.run();
+    const StridedRows<const T> addend = read(adds ? out : Rows());
+    TileProduct<T>{out, tile, 1, pitch_, read(by_key), count_, width, keys, addend}.run();
   }
   void add_over_queries(Rows out, const T* tile, Rows by_query, int64_t keys, int64_t width) const {
-    TileProduct<T>{out, tile, pitch_, 1, by_query, keys, width, count_, true}.run();
+    TileProduct<T>{out, tile, pitch_, 1, read(by_query), keys, width, count_, read(out)}.run();
   }
 
   /// Calls `visit(column, first query, vector)` on the transpose of the block's rows.
   template <class Visit>
   [[gnu::noinline]] void for_each_column(Rows rows, int64_t width, const Visit& visit) const {
-    const auto load = [&](int64_t row, int64_t column, int64_t count) {
-      return V::load(rows.first + row * rows.stride + column, count);
+    const auto load = [&](int64_t row, int64_t column, auto... rest) {
+      return V::load(rows.first + row * rows.stride + column, rest...);
     };
-    for_each_transposed<V>(count_, width, load, visit);
+    const auto store = [&](int64_t column, int64_t i, V v, auto... /*rest*/) {
+      visit(column, i, v);
+    };
+    for_each_transposed<V>(count_, width, load, store);
   }
 
   void pack(T* packed, Rows rows, int64_t width, T factor) const {

@@ -2,7 +2,7 @@
 
 #include "attention_loops.h"
 #include "retape/core/philox.h"
-#include "vector/tiles.h"
+#include "vector/square.h"
 
 namespace retape::cpu_backend::RETAPE_ISA {
 
@@ -67,7 +67,8 @@ struct TilePlace {
 
  private:
   template <class Element>
-  [[gnu::always_inline]] static V terms(const Element* mask, int64_t stride, int64_t count) {
+  [[gnu::always_inline]] static V terms(const Element* mask, int64_t stride,
+                                        int64_t count = V::lanes) {
     typename RawVector<Element, V::lanes>::Type raw = {};
     if (stride == 1 && count == V::lanes) {
       __builtin_memcpy(&raw, mask, sizeof(raw));
@@ -88,12 +89,13 @@ struct TilePlace {
     const int64_t along = head.mask.key_stride;
     const Element* corner =
         static_cast<const Element*>(head.mask.first) + first_query * down + first_key * along;
-    const auto add = [tile, pitch = head.query_block](int64_t j, int64_t i, V term) {
+    const auto add = [tile, pitch = head.query_block](int64_t j, int64_t i, V term,
+                                                      auto... /*rest*/) {
       (V::load(tile + j * pitch + i) + term).store(tile + j * pitch + i);
     };
     if (down != 0) {
-      const auto load = [=](int64_t i, int64_t j, int64_t count) {
-        return terms(corner + i * down + j * along, along, count);
+      const auto load = [=](int64_t i, int64_t j, auto... rest) {
+        return terms(corner + i * down + j * along, along, rest...);
       };
       return for_each_transposed<V>(queries, keys, load, add);
     }

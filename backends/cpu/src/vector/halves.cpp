@@ -1,10 +1,23 @@
-// Conversion between float16 and float32, which every op on float16 does on its way in and out.
+// Conversion between float32 and the 16-bit floats, which every op on those does on its way in and
+// out.
 
 #include "vector/parts.h"
 
 namespace retape::cpu_backend::RETAPE_ISA {
 
-void add_half_loops([[maybe_unused]] VectorLoops& loops) {
+void add_half_loops(VectorLoops& loops) {
+  loops.from_bfloats = [](float* out, const uint16_t* in, int64_t count) {
+#pragma omp simd
+    for (int64_t i = 0; i < count; ++i) out[i] = __builtin_bit_cast(float, uint32_t{in[i]} << 16U);
+  };
+  loops.to_bfloats = [](uint16_t* out, const float* in, int64_t count) {
+#pragma omp simd
+    for (int64_t i = 0; i < count; ++i) {
+      const auto word = __builtin_bit_cast(uint32_t, in[i]);
+      const uint32_t rounded = word + 0x7fffU + ((word >> 16U) & 1U);
+      out[i] = ((word & 0x7fffffffU) > 0x7f800000U ? 0x7fc00000U : rounded) >> 16U;
+    }
+  };
 #if defined(__F16C__)
   loops.from_halves = [](float* out, const uint16_t* in, int64_t count) {
     int64_t i = 0;

@@ -15,6 +15,8 @@ void add_attention_loops(VectorLoops& loops);
 void add_row_loops(VectorLoops& loops);
 void add_pooling_loops(VectorLoops& loops);
 void add_product_loops(VectorLoops& loops);
+void add_matrix_product_loops(VectorLoops& loops);
+void add_convolution_loops(VectorLoops& loops);
 void add_transpose_loops(VectorLoops& loops);
 void add_optimizer_loops(VectorLoops& loops);
 void add_random_loops(VectorLoops& loops);

@@ -25,6 +25,9 @@ inline constexpr int vector_bytes = 32;
 inline constexpr int vector_bytes = 16;
 #endif
 
+/// std::min would be one symbol for all the instruction sets.
+constexpr int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
+
 template <class T, int Lanes>
 struct RawVector {
   using Type [[gnu::vector_size(Lanes * sizeof(T))]] = T;
@@ -97,8 +100,9 @@ struct Vec {
 #if defined(__AVX512F__)
     _mm512_mask_storeu_epi32(out, words_of(count), reinterpret_cast<__m512i>(raw));
 #else
-    // AVX2's masked store is microcoded on AMD, and slower than this.
-    for (int lane = 0; lane < count; ++lane) out[lane] = raw[lane];
+    // AVX2's masked store is microcoded on AMD, and slower than a store for each bit of the count.
+    if (count == lanes) return store(out);
+    store_part<lanes / 2>(raw, out, count);
 #endif
   }
 
@@ -121,6 +125,15 @@ struct Vec {
   RawInteger bits() const { return reinterpret_cast<RawInteger>(raw); }
   static Vec from_bits(RawInteger bits) { return reinterpret_cast<Raw>(bits); }
   T first() const { return raw[0]; }
+
+  /// Keeps the compiler from loading a vector anew for each instruction that uses it.
+  Vec in_register() const {
+    Raw held = raw;
+#if defined(__AVX2__)
+    asm("" : "+v"(held));
+#endif
+    return held;
+  }
 
   friend Vec operator-(Vec a) { return -a.raw; }
   friend Vec operator+(Vec a, Vec b) { return a.raw + b.raw; }
@@ -149,6 +162,19 @@ struct Vec {
   Raw raw;
 
  private:
+  template <int Half>
+  [[gnu::always_inline]] static void store_part(typename RawVector<T, 2 * Half>::Type values,
+                                                T* out, int64_t count) {
+    typename RawVector<T, Half>::Type halves[2];
+    __builtin_memcpy(halves, &values, sizeof(values));
+    if ((count & Half) != 0) {
+      __builtin_memcpy(out, halves, sizeof(halves[0]));
+      halves[0] = halves[1];
+      out += Half;
+    }
+    if constexpr (Half > 1) store_part<Half / 2>(halves[0], out, count);
+  }
+
   static uint16_t words_of(int64_t count) { return (1U << (count * (sizeof(T) / 4))) - 1; }
 };
 

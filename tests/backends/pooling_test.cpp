@@ -38,25 +38,27 @@ struct Case {
 };
 
 // Widths and depths lie on both sides of the vectors' sizes, and of their groups'.
-const Case cases[] = {
-    {{2, 3, 6, 28}, {2, 2}, {2, 2}},
-    {{1, 9, 7, 15}, {2, 2}, {2, 2}},
-    {{1, 2, 5, 71}, {2, 1}, {2, 2}},
-    {{2, 8, 5, 17}, {2, 2}, {2, 2}, true},
-    {{1, 17, 6, 10}, {2, 2, 1}, {2, 2, 1}},
-    {{2, 2, 7, 37}, {3, 2, 1}, {3, 2, 1}},
-    {{1, 35, 6, 10}, {3, 2}, {3, 2}, true},
-    {{2, 3, 4, 19}, {3, 1, 1}, {3, 1, 1}},
-    {{1, 119, 3, 4}, {3, 1, 1}, {2, 2}},
-    {{1, 10, 6, 21}, {4, 1, 2}, {5, 1, 2}},
-    {{3, 7, 8, 11}, {2, 3}, {3, 4, 1}, true},
-    {{1, 1, 9, 50}, {3, 3}, {3, 3}},
-    {{2, 20, 5, 5}, {5, 5}, {5, 5}},
-    {{2, 2, 41, 70}, {2, 2}, {2, 2}},
-    {{1, 2, 19, 40}, {3, 1, 1}, {3, 2, 1, 2}},
-    {{1, 9, 8, 23}, {2, 1, 1, 3}, {3, 2, 1, 2}},
-    {{2, 2, 7, 20}, {3, 2, 0, 2}, {4, 1, 2, 3}},
-};
+std::vector<Case> all_cases() {
+  return {
+      {{2, 3, 6, 28}, {2, 2}, {2, 2}},
+      {{1, 9, 7, 15}, {2, 2}, {2, 2}},
+      {{1, 2, 5, 71}, {2, 1}, {2, 2}},
+      {{2, 8, 5, 17}, {2, 2}, {2, 2}, true},
+      {{1, 17, 6, 10}, {2, 2, 1}, {2, 2, 1}},
+      {{2, 2, 7, 37}, {3, 2, 1}, {3, 2, 1}},
+      {{1, 35, 6, 10}, {3, 2}, {3, 2}, true},
+      {{2, 3, 4, 19}, {3, 1, 1}, {3, 1, 1}},
+      {{1, 119, 3, 4}, {3, 1, 1}, {2, 2}},
+      {{1, 10, 6, 21}, {4, 1, 2}, {5, 1, 2}},
+      {{3, 7, 8, 11}, {2, 3}, {3, 4, 1}, true},
+      {{1, 1, 9, 50}, {3, 3}, {3, 3}},
+      {{2, 20, 5, 5}, {5, 5}, {5, 5}},
+      {{2, 2, 41, 70}, {2, 2}, {2, 2}},
+      {{1, 2, 19, 40}, {3, 1, 1}, {3, 2, 1, 2}},
+      {{1, 9, 8, 23}, {2, 1, 1, 3}, {3, 2, 1, 2}},
+      {{2, 2, 7, 20}, {3, 2, 0, 2}, {4, 1, 2, 3}},
+  };
+}
 
 /// For each window, the positions of its elements in their plane.
 std::vector<std::vector<int64_t>> windows_of(const Case& c, const rt::Tensor& pooled) {
@@ -129,9 +131,10 @@ rt::Tensor averaging_matrix(const Case& c, const rt::Tensor& pooled) {
 }  // namespace
 
 TEST_CASE("max pooling keeps the first of equals, the last NaN, and -inf inside the plane") {
+  const std::vector<Case> cases = all_cases();
   for (const Case& c : cases) {
     for (const auto dtype : {rt::float32, rt::float64}) {
-      CAPTURE(&c - cases);
+      CAPTURE(&c - cases.data());
       CAPTURE(dtype == rt::float32);
       const rt::Tensor ties = rt::randint(-5, 0, c.shape).to(dtype);
       const rt::Tensor chance = rt::rand(c.shape);
@@ -153,9 +156,10 @@ TEST_CASE("max pooling spreads one pixel that is cut from a channels_last image"
 }
 
 TEST_CASE("average pooling matches a product with the windows' shares") {
+  const std::vector<Case> cases = all_cases();
   for (const Case& c : cases) {
     if (c.rows.dilation > 1 || c.columns.dilation > 1) continue;
-    CAPTURE(&c - cases);
+    CAPTURE(&c - cases.data());
     for (const auto format : formats) {
       for (const auto dtype : {rt::float32, rt::float64}) {
         const rt::Tensor x =

@@ -134,6 +134,13 @@ TEST_CASE("indexing agrees, also where positions repeat") {
   CHECK_ON_BOTH((whole({30, 4, 200})), a.nonzero());
 }
 
+TEST_CASE("max pooling takes channels_last, and an index may be expanded") {
+  const Tensor image = randn({2, 3, 4, 6}).contiguous(MemoryFormat::channels_last);
+  CHECK_ON_BOTH((image), max_pool2d(a, 2));
+  CHECK_ON_BOTH((image), autograd::grad({max_pool2d(a.requires_grad_(), 2).sum()}, {a})[0]);
+  CHECK_ON_BOTH((whole({5, 7}), randint(0, 5, {9, 1})), a.gather(0, b.expand({9, 7})));
+}
+
 TEST_CASE("a seed gives the CPU's random numbers") {
   for (const DType dtype : {float32, float64}) {
     const auto drawn = [&](Device device) {

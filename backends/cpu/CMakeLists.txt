@@ -24,6 +24,8 @@ endif()
 target_include_directories(retape_cpu PRIVATE src)
 # Integer arithmetic wraps, as PyTorch's does.
 target_compile_options(retape_cpu PRIVATE -fwrapv -fno-math-errno)
+# An `omp simd` loop is written for all dtypes, and clang warns of each that has no vectors.
+target_compile_options(retape_cpu PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
 target_link_libraries(retape_cpu PRIVATE
   oneDNN::oneDNN OpenBLAS::OpenBLAS SLEEF::SLEEF OpenMP::OpenMP_CXX)
 retape_wrap_new(retape_cpu)

@@ -1,5 +1,6 @@
 #include "retape/core/exhaustion.h"
 
+#include <fmt/format.h>  // defines what clang cannot link from an fmt 9 that g++ built
 #include <sys/mman.h>
 
 #include <new>

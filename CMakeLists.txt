@@ -32,7 +32,8 @@ find_package(nlohmann_json 3.9 REQUIRED)
 
 if(RETAPE_STATIC)
   add_library(retape STATIC)
-  set_source_files_properties(core/src/backend.cpp PROPERTIES COMPILE_DEFINITIONS RETAPE_STATIC)
+  set_property(SOURCE core/src/backend.cpp diagnostics/src/call_stack.cpp
+               PROPERTY COMPILE_DEFINITIONS RETAPE_STATIC)
 else()
   add_library(retape SHARED)
   retape_limit_exports(retape)
@@ -55,10 +56,11 @@ retape_add_layer(diagnostics)
 
 find_package(Libbacktrace)
 if(Libbacktrace_FOUND)
+  set_property(SOURCE diagnostics/src/call_stack.cpp
+               APPEND PROPERTY COMPILE_DEFINITIONS RETAPE_HAS_LIBBACKTRACE)
   # After all other folders, since GCC's holds headers that another compiler must not find first.
-  set_source_files_properties(diagnostics/src/call_stack.cpp PROPERTIES
-    COMPILE_DEFINITIONS RETAPE_HAS_LIBBACKTRACE
-    COMPILE_OPTIONS "-idirafter${Libbacktrace_INCLUDE_DIR}")
+  set_property(SOURCE diagnostics/src/call_stack.cpp
+               PROPERTY COMPILE_OPTIONS "-idirafter${Libbacktrace_INCLUDE_DIR}")
   target_link_libraries(retape PRIVATE Libbacktrace::Libbacktrace)
 endif()
 

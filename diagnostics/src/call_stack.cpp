@@ -3,6 +3,7 @@
 #include <cxxabi.h>
 #include <dlfcn.h>
 #include <execinfo.h>
+#include <fnmatch.h>
 
 #include <cstdint>
 #include <cstdlib>
@@ -32,12 +33,19 @@ std::string demangled(const char* symbol) {
   return name ? name.get() : symbol;
 }
 
+#ifdef RETAPE_HAS_LIBBACKTRACE
+void ignore_error(void*, const char*, int) {}
+
+backtrace_state* symbols() {
+  static backtrace_state* const state = backtrace_create_state(nullptr, 1, ignore_error, nullptr);
+  return state;
+}
+#endif
+
 /// Several, where calls were inlined. None without debug information.
 std::vector<Frame> source_frames([[maybe_unused]] uintptr_t address) {
   std::vector<Frame> frames;
 #ifdef RETAPE_HAS_LIBBACKTRACE
-  constexpr auto ignore_error = [](void*, const char*, int) {};
-  static backtrace_state* const state = backtrace_create_state(nullptr, 1, ignore_error, nullptr);
   const auto add = [](void* list, uintptr_t, const char* file, int line, const char* function) {
     if (file) {
       static_cast<std::vector<Frame>*>(list)->push_back(
@@ -45,7 +53,7 @@ std::vector<Frame> source_frames([[maybe_unused]] uintptr_t address) {
     }
     return 0;
   };
-  if (state) backtrace_pcinfo(state, address, add, ignore_error, &frames);
+  if (symbols()) backtrace_pcinfo(symbols(), address, add, ignore_error, &frames);
 #endif
   return frames;
 }
@@ -56,6 +64,27 @@ Dl_info module_of(const void* address) {
   return info;
 }
 
+/// A static retape shares its module with the program, so only a function's name tells them apart.
+bool is_in_retape([[maybe_unused]] const void* address) {
+#ifndef RETAPE_STATIC
+  return module_of(address).dli_fbase ==
+         module_of(reinterpret_cast<const void*>(&module_of)).dli_fbase;
+#elif defined(RETAPE_HAS_LIBBACKTRACE)
+  bool found = false;
+  const auto check = [](void* found, uintptr_t, const char* symbol, uintptr_t, uintptr_t) {
+    // A function in the namespace, a method, a lambda in either, or a thunk.
+    *static_cast<bool*>(found) =
+        symbol && fnmatch("_Z?(Z|Thn+([0-9])_)N*([KRO])6retape*", symbol, FNM_EXTMATCH) == 0;
+  };
+  if (symbols()) {
+    backtrace_syminfo(symbols(), reinterpret_cast<uintptr_t>(address), check, ignore_error, &found);
+  }
+  return found;
+#else
+  return false;
+#endif
+}
+
 }  // namespace
 
 CallStack::CallStack() {
@@ -64,12 +93,12 @@ CallStack::CallStack() {
 }
 
 std::string CallStack::text() const {
-  const void* library = module_of(reinterpret_cast<const void*>(&module_of)).dli_fbase;
   std::string text;
   for (const void* after_call : addresses_) {
-    const Dl_info module = module_of(after_call);
-    if (module.dli_fbase == library) continue;
-    const uintptr_t address = reinterpret_cast<uintptr_t>(after_call) - 1;
+    const char* call = static_cast<const char*>(after_call) - 1;
+    if (is_in_retape(call)) continue;
+    const Dl_info module = module_of(call);
+    const auto address = reinterpret_cast<uintptr_t>(call);
     std::vector<Frame> frames = source_frames(address);
     if (frames.empty()) {
       frames.push_back({demangled(module.dli_sname),

@@ -12,8 +12,12 @@ set(CPACK_DEB_COMPONENT_INSTALL ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+
+# cpack can write these itself, but then warns that the plugin has no version in its name.
+set(control "${PROJECT_BINARY_DIR}/deb")
+file(WRITE "${control}/shlibs" "libretape 0 retape (>= ${PROJECT_VERSION})\n")
+file(WRITE "${control}/triggers" "activate-noawait ldconfig\n")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA "${control}/shlibs" "${control}/triggers")
 
 # Files whose packages no link line names: fmt's headers, and the libraries opened on first use.
 set(CPACK_RETAPE_NEEDED_FILES "${fmt_CONFIG}" "${OpenBLAS_LIBRARY}" "${LibZip_LIBRARY}")

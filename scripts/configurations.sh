@@ -14,7 +14,7 @@ test_preset() {
 
 build_release() {
   configure release -DRETAPE_BUILD_PYTHON=OFF
-  build release "$@"
+  build release
 }
 
 test_release() {

@@ -13,11 +13,9 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 
-# cpack can write these itself, but then warns that the plugin has no version in its name.
-set(control "${PROJECT_BINARY_DIR}/deb")
-file(WRITE "${control}/shlibs" "libretape 0 retape (>= ${PROJECT_VERSION})\n")
-file(WRITE "${control}/triggers" "activate-noawait ldconfig\n")
-set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA "${control}/shlibs" "${control}/triggers")
+# cpack can write this itself, but then warns that the plugin has no version in its name.
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA "${PROJECT_BINARY_DIR}/shlibs")
+file(WRITE "${PROJECT_BINARY_DIR}/shlibs" "libretape 0 retape (>= ${PROJECT_VERSION})\n")
 
 # Files whose packages no link line names: fmt's headers, and the libraries opened on first use.
 set(CPACK_RETAPE_NEEDED_FILES "${fmt_CONFIG}" "${OpenBLAS_LIBRARY}" "${LibZip_LIBRARY}")

@@ -103,7 +103,8 @@ void set_edge(TensorImpl& tensor, Edge edge) {
   }
   history.node = Ref<NodeBase>::adopt(edge.node.leak());
   history.output = edge.output;
-  history.requires_grad = true;
+  // Other threads read the flag of a view that this one is refreshing.
+  if (!history.requires_grad) history.requires_grad = true;
 }
 
 void mark_view(const Tensor& view, const Tensor& base, bool grad_enabled) {

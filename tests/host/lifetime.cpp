@@ -12,7 +12,7 @@ namespace {
 using namespace retape::testing;
 
 struct Early {
-  Early() {
+  Early() noexcept {
     retape::set_num_threads(2);
     expect(learns(), "a static constructor trains");
   }

@@ -99,8 +99,7 @@ struct Sequences {
 /// step again must give what an undisturbed run does, and nothing may be left allocated.
 template <class Run>
 void fail_each_allocation(int disturbed_step, const auto&... arguments) {
-  bool failed = false;
-  const auto parameters_after = [&](int64_t allowed) {
+  const auto parameters_after = [&](int64_t allowed, bool& failed) {
     manual_seed(1);
     Run run{arguments...};
     for (int step = 0; step < 2; ++step) {
@@ -113,14 +112,15 @@ void fail_each_allocation(int disturbed_step, const auto&... arguments) {
     }
     return nn::parameters_to_vector(run.net.parameters()).detach();
   };
-  const Tensor expected = parameters_after(INT64_MAX);
+  bool failed = false;
+  const Tensor expected = parameters_after(INT64_MAX, failed);
   const int64_t blocks = blocks_in_use();
   int64_t allowed = 0;
-  do {
+  for (failed = true; failed; ++allowed) {
     CAPTURE(allowed);
-    REQUIRE(equal(parameters_after(allowed++), expected));
+    REQUIRE(equal(parameters_after(allowed, failed), expected));
     REQUIRE(blocks_in_use() == blocks);
-  } while (failed);
+  }
   CHECK(allowed > 30);
 }
 

@@ -17,7 +17,7 @@ auto* widest_allowed() {
   const std::string_view cap = variable && *variable != '\0' ? variable : "avx512";
   RETAPE_CHECK(cap == "baseline" || cap == "avx2" || cap == "avx512", DeviceError,
                "RETAPE_CPU_ISA must be baseline, avx2 or avx512, got \"{}\"", cap);
-#if defined(__x86_64__)
+#ifdef RETAPE_WIDE_LOOPS
   const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
                         __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("f16c");
   const bool has_avx512 = __builtin_cpu_supports("avx512vl") &&

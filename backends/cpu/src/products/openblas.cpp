@@ -33,8 +33,9 @@ class Seats {
  public:
   void start(const Routines& routines) {
     // Half of the table is for callers, and half for its own threads.
-    const char* limit = std::strstr(routines.config(), "MAX_THREADS=");
-    limit_ = std::max(lowest_limit, limit ? std::atoi(std::strchr(limit, '=') + 1) : 0);
+    const char* setting = std::strstr(routines.config(), "MAX_THREADS=");
+    const auto threads = setting ? std::strtol(std::strchr(setting, '=') + 1, nullptr, 10) : 0;
+    limit_ = std::max(lowest_limit, static_cast<int>(threads));
     sem_init(&free_, 0, 0);
   }
 

@@ -1,5 +1,6 @@
 #include <omp.h>
 
+#include <atomic>
 #include <thread>
 
 #include "model.h"
@@ -17,7 +18,10 @@ bool learns_on_one_thread() { return learns() && get_num_threads() == 1 && threa
 TEST_CASE("the child of a parent without threads may ask for them") {
   const auto learns_on_three = [] {
     set_num_threads(3);
-    return learns() && thread_count() == 3;
+    expect(learns(), "the child learns");
+    std::atomic<int> team = 0;
+    parallel_for(100, 1, [&](int64_t /*begin*/, int64_t /*end*/) { ++team; });
+    return team == 3;
   };
   CHECK(failure_in_child(learns_on_three) == none);
 }

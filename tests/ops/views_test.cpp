@@ -54,6 +54,16 @@ TEST_CASE("the parts of a split share one node, however many they are") {
   CHECK(x.grad()[70].item<float>() == 3);
 }
 
+TEST_CASE("the gradient of a split is laid out as its parts' gradients are") {
+  const Tensor x = zeros({2, 4, 3, 2}, {.requires_grad = true});
+  const Tensor expected = arange(48.0).view({2, 3, 4, 2}).transpose(1, 2);
+  const auto halves = expected.chunk(2, 1);
+  const Tensor grad = autograd::grad(x.chunk(2, 1), {x},
+                                     {.grad_outputs = {halves[0].clone(), halves[1].clone()}})[0];
+  CHECK_SAME(grad, expected);
+  CHECK(grad.stride() == expected.stride());
+}
+
 TEST_CASE("sizes and offsets beyond 32 bits hold") {
   constexpr int64_t width = (int64_t{1} << 31) + 5;
   const Tensor huge = tensor({{1.0}, {2.0}, {3.0}}).expand({3, width});

@@ -93,6 +93,25 @@ void copy_in_runs(const Plan& plan) {
   });
 }
 
+/// The cursor moves once for all the rows along dim 1, as it would cost more than a short one.
+void copy_in_rows(const Plan& plan) {
+  const CastLoop cast = cast_loop(plan.operands[0].dtype, plan.operands[1].dtype);
+  const int64_t width = plan.sizes[0];
+  parallel_for(plan.numel / width, grain_for(width), [&](int64_t begin, int64_t end) {
+    for (Cursor cursor(plan, begin, 1); begin < end;) {
+      const int64_t rows = std::min(cursor.left_in_row(), end - begin);
+      std::byte* out = cursor.data(0);
+      const std::byte* in = cursor.data(1);
+      for (int64_t row = 0; row < rows; ++row) {
+        cast(out + row * plan.strides[1][0], plan.strides[0][0], in + row * plan.strides[1][1],
+             plan.strides[0][1], width);
+      }
+      begin += rows;
+      if (begin < end) cursor.advance(rows);
+    }
+  });
+}
+
 void copy(const Plan& plan) {
   const int across = source_inner_dim(plan);
   if (across != 0 && plan.sizes[across] >= 8 && plan.numel >= 4 * tile * tile) {
@@ -102,6 +121,8 @@ void copy(const Plan& plan) {
     Plan swapped = plan;
     swap_dims(swapped, 0, 1);
     copy_in_runs(swapped);
+  } else if (plan.rank > 1 && plan.sizes[0] <= 8 * tile) {
+    copy_in_rows(plan);
   } else {
     copy_in_runs(plan);
   }

@@ -122,28 +122,24 @@ class ShortRowMapper {
   int64_t width_;
 };
 
-/// The usual small op: one short run that the loop can take as it is.
-bool run_directly(const MapLoop& loop, DType computed, const Plan& plan) {
-  if (plan.rank > 1 || plan.numel >= parallel_grain || loop.gives_bool) return false;
-  MapOperand operands[Plan::max_operands];
-  for (int i = 0; i < plan.count; ++i) {
-    const Plan::Operand& operand = plan.operands[i];
-    if (operand.dtype != computed || plan.strides[0][i] != element_size(computed)) return false;
-    operands[i] = {operand.data, 1};
-  }
-  loop.run(plan.operands[0].data, operands + 1, plan.numel);
-  return true;
-}
-
-void map(kernels::PointwisePart part, DType dtype, const Plan& plan) {
-  const DType computed = compute_dtype(dtype);
-  const MapLoop& loop = function_loops(computed).map[part.function][part.part];
-  if (run_directly(loop, computed, plan)) return;
+[[gnu::noinline]] void map_any(const MapLoop& loop, DType computed, const Plan& plan) {
   if (ShortRowMapper::suits(plan)) {
     return parallel_for(plan.numel / plan.sizes[0], grain_for(plan.sizes[0]),
                         ShortRowMapper(loop, computed, plan));
   }
   parallel_for(plan.numel, parallel_grain, Mapper(loop, computed, plan));
+}
+
+void map(kernels::PointwisePart part, DType dtype, const Plan& plan) {
+  const DType computed = compute_dtype(dtype);
+  const MapLoop& loop = function_loops(computed).map[part.function][part.part];
+  if (!plan.is_alike || plan.numel >= parallel_grain || plan.operands[0].dtype != computed) {
+    return map_any(loop, computed, plan);
+  }
+  // The usual small op: one short run that the loop can take as it is.
+  MapOperand inputs[Plan::max_operands];
+  for (int i = 1; i < plan.count; ++i) inputs[i] = {plan.operands[i].data, 1};
+  loop.run(plan.operands[0].data, inputs + 1, plan.numel);
 }
 
 }  // namespace

@@ -26,7 +26,8 @@ struct Linear {
     if (saver.wants(1)) saver.input(0);
   }
   static TensorList backward(const Context& c) {
-    const Tensor& g = c.grad();
+    // A permuted gradient would otherwise be copied for each product.
+    const Tensor g = c.grad().dim() > 2 ? c.grad().contiguous() : c.grad();
     return {c.wants(0) ? g.matmul(c.input(1).conj()) : Tensor(),
             c.wants(1) ? as_matrix(g).t().mm(as_matrix(c.input(0)).conj()) : Tensor(), g};
   }

@@ -70,13 +70,20 @@ Tensor allocate_result(const char* op, Inputs operands, DType dtype) {
   return make_strided(shape, strides_like(shape, operands), dtype, device);
 }
 
-void launch(kernels::PointwisePart part, DType dtype, const Tensor& result, Inputs operands) {
-  if (result.numel() == 0) return;
+[[gnu::noinline]] void launch_any(kernels::PointwisePart part, DType dtype, const Tensor& result,
+                                  Inputs operands) {
   const Tensor* tensors[kernels::Plan::max_operands];
   size_t count = 0;
   tensors[count++] = &result;
   for (const Tensor& operand : operands) tensors[count++] = &operand;
   kernels::map.on(result)(part, dtype, kernels::Plan(result.shape(), Inputs({tensors, count})));
+}
+
+[[gnu::always_inline]] inline void launch(kernels::PointwisePart part, DType dtype,
+                                          const Tensor& result, Inputs operands) {
+  if (result.numel() == 0) return;
+  if (!kernels::Plan::are_alike(result, operands)) return launch_any(part, dtype, result, operands);
+  kernels::map.on(result)(part, dtype, kernels::Plan(result, operands));
 }
 
 // Kernels compute narrow dtypes in wider ones, so an operand is first rounded or wrapped as
@@ -102,8 +109,15 @@ void evaluate(const PointwiseSpec& spec, DType dtype, const Tensor& result, Inpu
   launch({spec.function, 0}, dtype, result, prepared);
 }
 
+[[gnu::noinline]] Tensor forward_any(const PointwiseSpec& spec, Inputs operands) {
+  const DType dtype = compute_dtype(spec, operands);
+  Tensor result = allocate_result(spec.name, operands, result_dtype(spec, dtype));
+  evaluate(spec, dtype, result, operands, false);
+  return result;
+}
+
 /// The usual case, with nothing to promote, broadcast, lay out or refuse.
-bool are_ready(const PointwiseSpec& spec, Inputs operands) {
+[[gnu::always_inline]] inline bool are_ready(const PointwiseSpec& spec, Inputs operands) {
   if (operands.size() != spec.operands) return false;
   const TensorImpl& first = operands[0].impl();
   if (!is_floating_point(first.dtype) || (spec.domain & pointwise::floats) == 0) return false;
@@ -116,6 +130,16 @@ bool are_ready(const PointwiseSpec& spec, Inputs operands) {
     }
   }
   return true;
+}
+
+/// Whether writing the first operand cannot change another.
+bool stand_apart(Inputs operands) {
+  const Storage& written = *operands[0].impl().storage;
+  for (const Tensor& operand : operands.after(1)) {
+    const Storage& read = *operand.impl().storage;
+    if (&read == &written || read.is_borrowed()) return false;
+  }
+  return !written.is_borrowed();
 }
 
 Tensor fused_gradient(const PointwiseSpec& spec, const Context& context, int index,
@@ -145,20 +169,22 @@ Tensor composed_gradient(const PointwiseSpec& spec, int index, Inputs arguments)
 
 }  // namespace
 
-Tensor pointwise_forward(const PointwiseSpec& spec, Inputs operands) {
-  if (are_ready(spec, operands)) [[likely]] {
-    const DType dtype = operands[0].dtype();
-    Tensor result = make_like(operands[0], result_dtype(spec, dtype));
-    launch({spec.function, 0}, dtype, result, operands);
-    return result;
+[[gnu::flatten]] Tensor pointwise_forward(const PointwiseSpec& spec, Inputs operands) {
+  if (spec.gives == Result::boolean || !are_ready(spec, operands)) {
+    return forward_any(spec, operands);
   }
-  const DType dtype = compute_dtype(spec, operands);
-  Tensor result = allocate_result(spec.name, operands, result_dtype(spec, dtype));
-  evaluate(spec, dtype, result, operands, false);
+  const DType dtype = operands[0].dtype();
+  Tensor result = make_like(operands[0], dtype);
+  if (result.numel() > 0) {
+    kernels::map.on(result)({spec.function, 0}, dtype, kernels::Plan(result, operands));
+  }
   return result;
 }
 
 void pointwise_update(const PointwiseSpec& spec, Inputs operands) {
+  if (spec.gives != Result::boolean && are_ready(spec, operands) && stand_apart(operands)) {
+    return launch({spec.function, 0}, operands[0].dtype(), operands[0], operands);
+  }
   const DType dtype = compute_dtype(spec, operands);
   const Tensor& target = operands[0];
   RETAPE_CHECK(can_cast(result_dtype(spec, dtype), target.dtype()), DTypeError,

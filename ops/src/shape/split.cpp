@@ -1,9 +1,12 @@
 // Views that cut a tensor into parts. Each op has a result for every part, so that its backward
 // fills one buffer rather than adding up a mostly empty one for each.
 
+#include <algorithm>
 #include <iterator>
+#include <utility>
 
 #include "families.h"
+#include "retape/core/layout.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 #include "shape/view_op.h"
@@ -24,6 +27,20 @@ std::vector<Tensor> grads_of_parts(const Context& c, int64_t count, const ShapeO
     grads[i] = c.has_grad(i) ? c.grad(i) : zero.expand(shape_of(i));
   }
   return grads;
+}
+
+/// Joins the parts in the order in memory of the first one's dims. If they were cut from a permuted
+/// view, as attention's heads are, undoing the permutation then leaves nothing to copy.
+Tensor join_as_laid_out(std::vector<Tensor> parts, int64_t dim) {
+  const Strides strides = parts[0].stride();
+  if (!detail::is_dense(parts[0]) || parts[0].is_contiguous()) return cat(parts, dim);
+  Dims order;
+  for (int64_t d = 0; d < strides.size(); ++d) order.push_back(d);
+  std::ranges::sort(order, {}, [&](int64_t d) { return std::pair(-strides[d], d); });
+  Dims back = order;
+  for (int64_t d = 0; d < order.size(); ++d) back[order[d]] = d;
+  for (Tensor& part : parts) part = part.permute(order);
+  return cat(parts, back[dim]).permute(back);
 }
 
 struct Split : detail::ViewOp {
@@ -47,7 +64,7 @@ struct Split : detail::ViewOp {
       shape[dim] = sizes[part];
       return shape;
     };
-    return cat(grads_of_parts(c, sizes.size(), shape_of), dim);
+    return join_as_laid_out(grads_of_parts(c, sizes.size(), shape_of), dim);
   }
 };
 

@@ -3,12 +3,7 @@
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_folder OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
-if(nanobind_folder)
-  # pip puts nanobind somewhere new for each build. Under one name, ccache knows it again.
-  file(CREATE_LINK "${nanobind_folder}/.." "${CMAKE_CURRENT_BINARY_DIR}/nanobind" SYMBOLIC)
-  set(nanobind_DIR "${CMAKE_CURRENT_BINARY_DIR}/nanobind/cmake")
-endif()
-find_package(nanobind 3 CONFIG REQUIRED)
+find_package(nanobind 3 CONFIG REQUIRED HINTS "${nanobind_folder}")
 
 set(package "${CMAKE_CURRENT_BINARY_DIR}/retape")
 

@@ -13,6 +13,14 @@ constexpr double not_a_number = rt::testing::nan;
 rt::Tensor leaf(const rt::Nested& values) { return rt::tensor(values, {.requires_grad = true}); }
 }  // namespace
 
+TEST_CASE("a comparison in place writes ones and zeros of its target's dtype") {
+  for (const DType dtype : {float32, float64, bfloat16, int32, int64}) {
+    const auto of = [&](const std::vector<int64_t>& values) { return tensor(values).to(dtype); };
+    CHECK_SAME(of({1, 5, 3}).lt_(of({2, 2, 4})), of({1, 0, 1}));
+    CHECK_SAME(of({0, 5, 0}).logical_not_(), of({1, 0, 1}));
+  }
+}
+
 TEST_CASE("a fractional number makes an integer tensor's result a float") {
   const auto counts = rt::tensor({3, -5});
   CHECK_SAME(counts / 0.25, rt::tensor({12.0, -20.0}));

@@ -133,9 +133,9 @@ class ShortRowMapper {
 void map(kernels::PointwisePart part, DType dtype, const Plan& plan) {
   const DType computed = compute_dtype(dtype);
   const MapLoop& loop = function_loops(computed).map[part.function][part.part];
-  if (!plan.is_alike || plan.numel >= parallel_grain || plan.operands[0].dtype != computed) {
-    return map_any(loop, computed, plan);
-  }
+  const bool needs_no_cast =
+      plan.is_alike && plan.operands[0].dtype == computed && !loop.gives_bool;
+  if (!needs_no_cast || plan.numel >= parallel_grain) return map_any(loop, computed, plan);
   // The usual small op: one short run that the loop can take as it is.
   MapOperand inputs[Plan::max_operands];
   for (int i = 1; i < plan.count; ++i) inputs[i] = {plan.operands[i].data, 1};

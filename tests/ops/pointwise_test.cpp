@@ -14,8 +14,10 @@ rt::Tensor leaf(const rt::Nested& values) { return rt::tensor(values, {.requires
 }  // namespace
 
 TEST_CASE("a comparison in place writes ones and zeros of its target's dtype") {
-  for (const DType dtype : {float32, float64, bfloat16, int32, int64}) {
-    const auto of = [&](const std::vector<int64_t>& values) { return tensor(values).to(dtype); };
+  for (const rt::DType dtype : {rt::float32, rt::float64, rt::bfloat16, rt::int32, rt::int64}) {
+    const auto of = [&](const std::vector<int64_t>& values) {
+      return rt::tensor(values).to(dtype);
+    };
     CHECK_SAME(of({1, 5, 3}).lt_(of({2, 2, 4})), of({1, 0, 1}));
     CHECK_SAME(of({0, 5, 0}).logical_not_(), of({1, 0, 1}));
   }

@@ -105,7 +105,7 @@ TEST_CASE("gemm is right on any number of threads") {
     for (const rt::DType dtype : {rt::float32, rt::bfloat16, rt::float64, rt::int64}) {
       for (const auto [stack, rows, depth, columns] :
            {Sizes{1, 67, 130, 71}, Sizes{6, 33, 41, 35}, Sizes{1, 5, 4100, 17},
-            Sizes{1, 1, 700, 203}, Sizes{3, 171, 300, 1}}) {
+            Sizes{1, 197, 40, 37}, Sizes{1, 1, 700, 203}, Sizes{3, 171, 300, 1}}) {
         const rt::Tensor a = small_integers({stack, depth, rows}, dtype).transpose(1, 2);
         const rt::Tensor b = small_integers({stack, columns, depth}, dtype).transpose(1, 2);
         const rt::Tensor expected = reference(a, b);

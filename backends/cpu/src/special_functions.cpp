@@ -38,7 +38,7 @@ Wide digamma_near_root(double x) {
   Wide a = x;
   Wide b = root_high + root_low;
   Wide slope = 0;
-  for (; b < large; ++a, ++b) slope += 1 / (a * b);
+  while (b < large) slope += 1 / (a++ * b++);
   slope += 0.5L / (a * b);
   // (b^-m - a^-m) / gap, built up one power at a time.
   Wide quotient = 0;
@@ -53,7 +53,7 @@ Wide digamma_near_root(double x) {
 
 Wide positive_digamma(Wide x) {
   Wide sum = 0;
-  for (; x < large; ++x) sum -= 1 / x;
+  while (x < large) sum -= 1 / x++;
   return sum + std::log(x) + digamma_tail(x);
 }
 
@@ -66,7 +66,7 @@ Wide cot_pi(double x) {
 /// Hurwitz's zeta function, by Euler and Maclaurin's formula, for x above zero.
 Wide zeta(int s, Wide x) {
   Wide sum = 0;
-  for (; x < large + s; ++x) sum += std::pow(x, -s);
+  while (x < large + s) sum += std::pow(x++, -s);
   Wide series = x / (s - 1) + 0.5L;
   Wide factor = s / (2 * x);
   for (int k = 1; k <= std::ssize(bernoulli); ++k) {

@@ -57,11 +57,11 @@ class LibraryOperand {
 };
 
 /// The libraries take longer to start. They win where the own loops have only the baseline's
-/// instructions, and oneDNN also divides a large product better among many cores.
+/// instructions.
 bool suits_own_loops(const Product& product) {
   if (product.dtype != float32 && product.dtype != float64) return false;
   if (vector_loops().vector_bytes == 16) return product.multiplications() <= 0x1p16;
-  return product.dtype == float64 || product.multiplications() <= 0x1p27;
+  return product.dtype == float64 || product.multiplications() <= most_multiplications_by_share;
 }
 
 /// Returns false for a 16-bit product that oneDNN declines.

@@ -32,6 +32,9 @@ struct Product {
   }
 };
 
+/// Beyond this a product is left to oneDNN's own team, which divides it better among many cores.
+inline constexpr double most_multiplications_by_share = 0x1p27;
+
 void gemm(const Tensor& result, const Tensor& a, const Tensor& b, const Tensor& bias);
 
 // The ways to multiply. All but the last need each operand stored by rows or by columns: one stride
@@ -43,7 +46,7 @@ void multiply_with_vector(const Product& product);
 /// For float32 and float64.
 void multiply_in_blocks(const Product& product);
 
-/// Returns false, having written nothing, if oneDNN has no fast code for the product.
+/// Returns false if oneDNN has no fast code for the product.
 bool multiply_with_onednn(const Product& product);
 
 /// For float32, float64 and the complex dtypes.

@@ -1,3 +1,6 @@
+#include <atomic>
+#include <cstddef>
+
 #include "gemm.h"
 #include "primitive_cache.h"
 #include "team.h"
@@ -35,12 +38,9 @@ onednn::Primitive make_matmul(const Product& product) {
           {DNNL_ARG_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_BIAS, DNNL_ARG_DST}};
 }
 
-}  // namespace
-
-bool multiply_with_onednn(const Product& product) {
+bool multiply_on(int threads, const Product& product) {
   const Matrices& a = product.a;
   const Matrices& b = product.b;
-  const int threads = threads_for(product.multiplications());
   const TeamSize team(threads);
   // clang-format off
   const onednn::Key key{threads, static_cast<int64_t>(product.dtype), product.bias ? 1 : 0,
@@ -52,6 +52,31 @@ bool multiply_with_onednn(const Product& product) {
       onednn::PrimitiveCache<onednn::Primitive>::find(key, [&] { return make_matmul(product); });
   if (matmul) matmul->run({a.data, b.data, product.bias, product.result});
   return matmul != nullptr;
+}
+
+/// With fewer rows than this, a thread would spend too much of its time rearranging `b`.
+constexpr int64_t fewest_rows_by_share = 64;
+
+}  // namespace
+
+bool multiply_with_onednn(const Product& product) {
+  const int threads = threads_for(product.multiplications());
+  if (threads == 1 || product.count > 1 ||
+      product.multiplications() > most_multiplications_by_share ||
+      product.rows < threads * fewest_rows_by_share) {
+    return multiply_on(threads, product);
+  }
+  // Cut as the ops before and after cut their rows, each thread finds its own in its cache.
+  const int64_t size = element_size(product.dtype);
+  std::atomic<bool> is_done = true;
+  for_each_share(threads, product.rows, [&](int64_t, int64_t first, int64_t last) {
+    Product part = product;
+    part.rows = last - first;
+    part.a.data = static_cast<const std::byte*>(part.a.data) + first * part.a.row_stride * size;
+    part.result = static_cast<std::byte*>(part.result) + first * part.columns * size;
+    if (!multiply_on(1, part)) is_done = false;
+  });
+  return is_done;
 }
 
 }  // namespace retape::cpu_backend

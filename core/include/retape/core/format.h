@@ -18,7 +18,10 @@ struct ToStringFormatter {
 
   template <class T, class Context>
   auto format(const T& value, Context& context) const {
-    return fmt::format_to(context.out(), "{}", to_string(value));
+    // Not fmt::format_to: clang 18 and later cannot link it from an fmt 9 that g++ built.
+    auto out = context.out();
+    for (const char letter : to_string(value)) *out++ = letter;
+    return out;
   }
 };
 

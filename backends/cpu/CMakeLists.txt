@@ -39,6 +39,11 @@ function(retape_add_vector_loops isa)
   target_compile_definitions(${target} PRIVATE RETAPE_ISA=${isa})
   target_compile_options(${target} PRIVATE
     -fwrapv -fno-math-errno -ffp-contract=fast -fopenmp-simd ${ARGN})
+  # Checking each of these loops' inlined temporaries would make their build several times slower.
+  if(CMAKE_CXX_FLAGS MATCHES -fsanitize=address)
+    target_compile_options(${target} PRIVATE
+      -fno-sanitize-address-use-after-scope -fno-sanitize=alignment)
+  endif()
   target_link_libraries(${target} PRIVATE retape_contract SLEEF::SLEEF)
   target_sources(${library} PRIVATE $<TARGET_OBJECTS:${target}>)
 endfunction()

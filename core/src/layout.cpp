@@ -4,16 +4,22 @@
 #include <utility>
 
 #include "dim_order.h"
+#include "retape/core/limits.h"
 
 namespace retape::detail {
 namespace {
+
+// Strides may be worked out before their shape is checked. If this wraps, the shape is refused.
+int64_t next_stride(int64_t stride, int64_t size) {
+  return static_cast<int64_t>(static_cast<uint64_t>(stride) * std::max<int64_t>(size, 1));
+}
 
 Strides gapless_strides(const Shape& shape, const Dims& innermost_first) {
   Strides strides = shape;
   int64_t step = 1;
   for (const int64_t d : innermost_first) {
     strides[d] = step;
-    step *= std::max<int64_t>(shape[d], 1);
+    step = next_stride(step, shape[d]);
   }
   return strides;
 }
@@ -64,6 +70,8 @@ int64_t checked_numel(std::string_view op, const Shape& shape) {
     RETAPE_CHECK(size == 0 || !__builtin_mul_overflow(product, size, &product), ShapeError,
                  "{}: shape {} has more elements than 64 bits can count", op, shape);
   }
+  RETAPE_CHECK(!empty || product <= max_numel, ShapeError,
+               "{}: even beside a 0, sizes cannot multiply to more than 2^48: {}", op, shape);
   return empty ? 0 : product;
 }
 
@@ -109,7 +117,7 @@ Strides contiguous_strides(const Shape& shape) {
   int64_t step = 1;
   for (int64_t d = shape.size() - 1; d >= 0; --d) {
     strides[d] = step;
-    step *= std::max<int64_t>(shape[d], 1);
+    step = next_stride(step, shape[d]);
   }
   return strides;
 }

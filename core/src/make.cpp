@@ -1,6 +1,7 @@
 #include "retape/core/make.h"
 
 #include "retape/core/layout.h"
+#include "retape/core/limits.h"
 
 namespace retape::detail {
 namespace {
@@ -37,6 +38,31 @@ bool is_row_major(const Shape& shape, const Strides& strides) {
   return true;
 }
 
+// Nothing bounds a stride or an offset that leads to no element, so a later view could overflow it.
+void bound_idle_steps(TensorImpl& impl) {
+  for (int64_t d = 0; d < impl.shape.size(); ++d) {
+    const int64_t size = std::max<int64_t>(impl.shape[d], 1);
+    if ((impl.numel == 0 || size == 1) && impl.strides[d] > max_numel / size) impl.strides[d] = 1;
+  }
+  if (impl.numel == 0 && impl.offset > max_numel) impl.offset = 0;
+}
+
+Tensor shown(Ref<Storage> storage, DType dtype, const Shape& shape, int64_t numel,
+             const Strides& strides, int64_t offset) {
+  Tensor tensor = blank(dtype, storage->device(), shape, numel);
+  TensorImpl& impl = tensor.impl();
+  impl.storage = std::move(storage);
+  impl.strides = strides;
+  impl.offset = offset;
+  impl.contiguous = numel == 0 || is_row_major(shape, strides);
+  int64_t stride_bits = 0;
+  for (const int64_t stride : strides) stride_bits |= stride;
+  if (numel == 0 || static_cast<uint64_t>(stride_bits) > max_numel) [[unlikely]] {
+    bound_idle_steps(impl);
+  }
+  return tensor;
+}
+
 }  // namespace
 
 Tensor make_empty(const Shape& shape, DType dtype, Device device) {
@@ -47,7 +73,8 @@ Tensor make_empty(const Shape& shape, DType dtype, Device device) {
 }
 
 Tensor make_strided(const Shape& shape, const Strides& strides, DType dtype, Device device) {
-  return make_over(storage_for(extent(shape, strides), dtype, device), dtype, shape, strides, 0);
+  const int64_t numel = checked_numel("empty", shape);
+  return shown(storage_for(extent(shape, strides), dtype, device), dtype, shape, numel, strides, 0);
 }
 
 [[gnu::flatten]] Tensor make_like(const Tensor& dense, DType dtype) {
@@ -58,13 +85,8 @@ Tensor make_strided(const Shape& shape, const Strides& strides, DType dtype, Dev
 
 Tensor make_over(Ref<Storage> storage, DType dtype, const Shape& shape, const Strides& strides,
                  int64_t offset) {
-  Tensor tensor = blank(dtype, storage->device(), shape, checked_numel("view", shape));
-  TensorImpl& impl = tensor.impl();
-  impl.storage = std::move(storage);
-  impl.strides = strides;
-  impl.offset = offset;
-  impl.contiguous = impl.numel == 0 || is_row_major(shape, strides);
-  return tensor;
+  return shown(std::move(storage), dtype, shape, checked_view_numel("view", shape), strides,
+               offset);
 }
 
 Tensor alias(const Tensor& source) {

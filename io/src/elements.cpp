@@ -4,6 +4,8 @@
 #include <cstring>
 #include <span>
 
+#include "retape/core/limits.h"
+
 namespace retape::detail {
 namespace {
 
@@ -18,7 +20,8 @@ std::optional<int64_t> byte_count(DType dtype, const Shape& shape) {
   for (const int64_t size : shape) {
     if (size < 0 || (size > 0 && __builtin_mul_overflow(bytes, size, &bytes))) return std::nullopt;
   }
-  return std::ranges::count(shape, 0) > 0 ? 0 : bytes;
+  if (std::ranges::count(shape, 0) == 0) return bytes;
+  return bytes / element_size(dtype) <= max_numel ? std::optional<int64_t>(0) : std::nullopt;
 }
 
 Ref<Storage> read_growing(int64_t total, int64_t& filled, FunctionRef<size_t(void*, size_t)> read) {

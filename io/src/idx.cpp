@@ -56,7 +56,7 @@ Header read_header(InputFile& file) {
 
 Ref<Storage> read_elements(InputFile& file, const Header& header) {
   const std::optional<int64_t> promised = detail::byte_count(header.dtype, header.shape);
-  if (!promised) file.reject("its shape {} is more bytes than 64 bits can count", header.shape);
+  if (!promised) file.reject("its shape {} is larger than a tensor can be", header.shape);
   const int64_t total = *promised;
   int64_t filled = 0;
   Ref<Storage> elements = detail::read_growing(

@@ -120,8 +120,9 @@ TEST_CASE_FIXTURE(ScratchFile, "an IDX header alone claims no memory") {
   const std::string vast = header(0x08, {1 << 30, 1 << 30, 4}) + "ab";
   CHECK_ERROR(IoError, "but there are 2", load(vast));
   CHECK_ERROR(IoError, "but there are 2", load(gzipped(vast)));
-  CHECK_ERROR(IoError, "64 bits", load(header(0x0e, {UINT32_MAX, UINT32_MAX})));
-  CHECK_ERROR(IoError, "64 bits", load(header(0x08, {0, UINT32_MAX, UINT32_MAX})));
+  CHECK_ERROR(IoError, "larger than a tensor can be", load(header(0x0e, {UINT32_MAX, UINT32_MAX})));
+  CHECK_ERROR(IoError, "larger than a tensor can be",
+              load(header(0x08, {0, UINT32_MAX, UINT32_MAX})));
   CHECK_ERROR(IoError, "65 dims", load(header(0x08, Shape::filled(65, 1)) + "a"));
 }
 

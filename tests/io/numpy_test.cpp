@@ -57,7 +57,7 @@ TEST_CASE("a .npy file that retape cannot hold, or that is damaged, is refused")
   CHECK_ERROR(IoError, R"("<u2", which retape lacks)", parse("'<u2'", "()", "ab"));
   CHECK_ERROR(IoError, "which retape lacks", parse("''", "()", "ab"));
   CHECK_ERROR(IoError, "truncated", parse("'|u1'", "(4611686018427387904,)", "ab"));
-  CHECK_ERROR(IoError, "64 bits", parse("'<f8'", "(4611686018427387904, 0)"));
+  CHECK_ERROR(IoError, "larger than a tensor can be", parse("'<f8'", "(4611686018427387904, 0)"));
   CHECK_ERROR(IoError, "goes on after", parse("'|u1'", "(1,)", "ab"));
   CHECK_ERROR(IoError, R"(expected a size at "-1,)", parse("'|u1'", "(-1,)"));
   CHECK_ERROR(IoError, "twice", parse("'|u1'", "(), 'shape': ()"));

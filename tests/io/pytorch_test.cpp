@@ -80,7 +80,8 @@ TEST_CASE("a tensor must lie inside its storage") {
   CHECK_ERROR(IoError, "beyond its storage", unpickle(view(0, {5}, {int64_t{1} << 62})));
   CHECK_ERROR(IoError, "negative", unpickle(view(3, {2}, {-1})));
   CHECK_ERROR(IoError, "a stride for each size", unpickle(view(0, {2}, {})));
-  CHECK_ERROR(IoError, "64 bits", unpickle(view(0, {int64_t{1} << 62, 2}, {0, 0})));
+  CHECK_ERROR(IoError, "larger than a tensor can be",
+              unpickle(view(0, {int64_t{1} << 62, 2}, {0, 0})));
   CHECK_ERROR(IoError, "not that of its bytes", unpickle(view(0, {1}, {1}, int64_t{1} << 60)));
   CHECK_ERROR(IoError, "disagrees", unpickle(view(0, {1}, {1}) + view(5, {1}, {1}, 9) + "\x86"));
   CHECK_ERROR(IoError, R"(lacks "x/data/1")", unpickle(view(0, {1}, {1}, 4, "1")));

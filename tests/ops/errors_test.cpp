@@ -73,6 +73,24 @@ TEST_CASE("other bad values are refused") {
   CHECK_ERROR(OutOfMemory, "cannot allocate", rt::empty(1L << 59, {.dtype = rt::uint8}));
 }
 
+TEST_CASE("tensors that need no memory have limits too") {
+  const auto one = rt::ones(1);
+  CHECK(one.expand(1L << 48).numel() == 1L << 48);
+  CHECK_ERROR(ShapeError, "expand: shape (2, 281474976710656) has more than 2^48 elements",
+              one.expand({2, 1L << 48}));
+  CHECK_ERROR(ShapeError, "unfold: shape", one.expand(1L << 40).unfold(0, 1L << 39, 1));
+  CHECK_ERROR(ShapeError, "zeros: even beside a 0", rt::zeros({0, INT64_MAX}));
+  CHECK_ERROR(ShapeError, "unbind: 1073741824 parts are too many", one.expand(1L << 30).unbind());
+}
+
+TEST_CASE("strides and offsets that lead to no element do not overflow") {
+  auto x = rt::tensor({7.0}).as_strided({1, 1}, {INT64_MAX, INT64_MAX});
+  for (int i = 0; i < 70; ++i) x = x.diagonal().unsqueeze(0);
+  CHECK(x.stride(0) >= 0);
+  CHECK_SAME(x, rt::tensor({{7.0}}));
+  CHECK(x.as_strided({0, 9}, {1, INT64_MAX}, INT64_MAX).select(1, 8).storage_offset() == 8);
+}
+
 TEST_CASE("a write that throws leaves its target as it was") {
   const auto x = rt::tensor({{1.0, 10.0}, {100.0, 1000.0}});
   const auto before = x.clone();

@@ -27,8 +27,9 @@ void max_pool2d(const Tensor& result, const Tensor& positions, const Tensor& inp
     const Planes<T> out{result.data_ptr<T>(), output_plane(how)};
     const Planes<int32_t> found{positions.data_ptr<int32_t>(), output_plane(how)};
     const Planes<const T> in{input.data_ptr<T>(), input_plane(how)};
-    // Fewer windows in a row would leave most lanes idle.
-    if (how.depth == 1 && columns.stride <= 2 && rows.dilation == 1 && how.columns.output >= 4) {
+    // Fewer windows in a row would leave most lanes idle. That loop also visits the padding.
+    if (how.depth == 1 && columns.stride <= 2 && rows.dilation == 1 && how.columns.output >= 4 &&
+        columns.padding <= how.columns.input) {
       run_by_rows(loops.max_along_rows, how, how.rows.output, out, found, in);
     } else {
       run_along_depth(loops.max, how, how.rows.output, out, found, in);

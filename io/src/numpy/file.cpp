@@ -44,7 +44,7 @@ DType dtype_in(const Header& header, const Source& source) {
 /// The elements must be the rest of the source exactly.
 int64_t checked_bytes(const Header& header, DType dtype, const Source& source) {
   const std::optional<int64_t> bytes = byte_count(dtype, header.shape);
-  if (!bytes) source.reject("its shape {} is more bytes than 64 bits can count", header.shape);
+  if (!bytes) source.reject("its shape {} is larger than a tensor can be", header.shape);
   const int64_t present = source.size() - header.data_start;
   if (*bytes != present) {
     source.reject("the file {}: {} of shape {} takes {} bytes, but there are {}",

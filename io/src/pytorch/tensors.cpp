@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "elements.h"
+#include "retape/core/limits.h"
 #include "retape/core/make.h"
 #include "text.h"
 
@@ -130,7 +131,7 @@ Tensor TensorReader::read(const Object& arguments, const std::string& name) {
   const Strides strides = counts(*items[3], name);
   check(shape.size() == strides.size(), name, "does not have a stride for each size");
   const std::optional<int64_t> bytes = byte_count(flat.dtype(), shape);
-  check(bytes.has_value(), name, "is more bytes than 64 bits can count");
+  check(bytes && *bytes / flat.element_size() <= max_numel, name, "is larger than a tensor can be");
   check(lies_inside(flat.numel(), shape, strides, offset), name, "reaches beyond its storage");
   if (bytes == 0) return make_empty(shape, flat.dtype(), Device());
   return make_over(flat.impl().storage, flat.dtype(), shape, strides, offset);

@@ -4,6 +4,7 @@
 
 #include "creation/finish.h"
 #include "retape/core/layout.h"
+#include "retape/core/limits.h"
 #include "retape/core/make.h"
 #include "retape/tensor.h"
 
@@ -35,7 +36,7 @@ void collect(const Nested& values, const Shape& shape, int64_t dim,
 
 Tensor borrow(void* data, const Shape& shape, DType dtype, const BlobOptions& options,
               bool read_only) {
-  const int64_t numel = detail::checked_numel("from_blob", shape);
+  const int64_t numel = detail::checked_view_numel("from_blob", shape);
   const Strides strides = options.strides.value_or(detail::contiguous_strides(shape));
   RETAPE_CHECK(strides.size() == shape.size() &&
                    std::ranges::all_of(strides, [](int64_t stride) { return stride >= 0; }),

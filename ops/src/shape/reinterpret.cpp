@@ -4,6 +4,7 @@
 
 #include "families.h"
 #include "retape/autograd/region.h"
+#include "retape/core/limits.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 #include "shape/view_op.h"
@@ -22,7 +23,7 @@ Tensor checked_view(const Tensor& x, const Layout& layout) {
                offset);
   const auto capacity = static_cast<int64_t>(x.impl().storage->bytes()) / x.element_size();
   RETAPE_CHECK(
-      detail::checked_numel("as_strided", shape) == 0 ||
+      detail::checked_view_numel("as_strided", shape) == 0 ||
           detail::extent(shape, strides) <= capacity - offset,
       ShapeError,
       "as_strided: sizes {}, strides {} and offset {} reach past the storage's {} elements", shape,

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "families.h"
+#include "retape/core/limits.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 #include "shape/view_op.h"
@@ -73,7 +74,7 @@ struct Expand : detail::ViewOp {
       layout.shape[d] = shape[d];
       layout.strides[d] = 0;
     }
-    detail::checked_numel(op, layout.shape);
+    detail::checked_view_numel(op, layout.shape);
     return layout.over(x);
   }
   static TensorList backward(const Context& c) { return c.grad(); }
@@ -160,7 +161,7 @@ std::vector<Tensor> meshgrid(const std::vector<Tensor>& tensors, const MeshgridO
   }
   const bool swapped = options.indexing == GridIndexing::xy && shape.size() > 1;
   if (swapped) std::swap(shape[0], shape[1]);
-  detail::checked_numel("meshgrid", shape);
+  detail::checked_view_numel("meshgrid", shape);
   std::vector<Tensor> grids;
   for (int64_t i = 0; i < shape.size(); ++i) {
     Shape line = Shape::filled(shape.size(), 1);

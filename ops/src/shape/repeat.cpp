@@ -2,6 +2,7 @@
 
 #include "families.h"
 #include "retape/core/layout.h"
+#include "retape/core/limits.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 
@@ -37,7 +38,7 @@ Tensor tiled(const char* op, const Tensor& x, const Shape& repeats) {
     }
     shape[d] = repeated_size(op, shape[d], repeats[d]);
   }
-  detail::checked_numel(op, shape);
+  detail::checked_view_numel(op, shape);
   return x.view(once).expand(spread).clone(MemoryFormat::contiguous).view(shape);
 }
 
@@ -89,7 +90,7 @@ Tensor Tensor::repeat_interleave(const Operand& repeats, std::optional<int64_t> 
   Shape result = shape();
   result[d] = repeated_size(op, size(d), count);
   check_output_size(result[d], options);
-  detail::checked_numel(op, result);
+  detail::checked_view_numel(op, result);
   Shape spread = shape();
   spread.insert(d + 1, count);
   return unsqueeze(d + 1).expand(spread).clone(MemoryFormat::contiguous).view(result);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "families.h"
+#include "retape/core/limits.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 #include "shape/view_op.h"
@@ -17,8 +18,7 @@ using detail::wrap_dim;
 void step_along(Layout& layout, int64_t dim, int64_t count, int64_t step) {
   layout.shape[dim] = count;
   // A stride beyond any memory leaves one element at most, and would overflow when used.
-  constexpr int64_t furthest = int64_t{1} << 56;
-  if (layout.strides[dim] <= furthest / step) layout.strides[dim] *= step;
+  if (layout.strides[dim] <= detail::max_numel / step) layout.strides[dim] *= step;
 }
 
 /// Zeros of the input's shape, with the gradient in the part that `view` shows.
@@ -110,6 +110,7 @@ struct Unfold : detail::ViewOp {
     Layout layout(x);
     layout.insert(x.dim(), size, x.dim() > 0 ? x.stride(d) : 1);
     if (x.dim() > 0) step_along(layout, d, (length - size) / step + 1, step);
+    detail::checked_view_numel(name, layout.shape);
     return layout.over(x);
   }
   TensorList backward(const Context& c) const {

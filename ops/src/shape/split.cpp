@@ -7,6 +7,7 @@
 
 #include "families.h"
 #include "retape/core/layout.h"
+#include "retape/core/limits.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 #include "shape/view_op.h"
@@ -102,7 +103,8 @@ int64_t dim_to_cut(const char* op, const Tensor& x, int64_t dim) {
 
 /// For a dim of a view that repeats its elements, which may be longer than any memory.
 void check_part_count(const char* op, int64_t count) {
-  RETAPE_CHECK(count <= INT32_MAX, ShapeError, "{}: {} parts are too many", op, count);
+  RETAPE_CHECK(count <= detail::max_parts, ShapeError,
+               "{}: {} parts are too many; the limit is 2^24", op, count);
 }
 
 /// Parts of `size` each, and a shorter last one where that does not divide `length`.

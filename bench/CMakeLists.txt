@@ -23,7 +23,9 @@ target_compile_definitions(bench_compare PRIVATE
   BENCH_SOURCE="${PROJECT_SOURCE_DIR}" BENCH_BUILD="${PROJECT_BINARY_DIR}"
   BENCH_PYTORCH="${RETAPE_PYTORCH}" BENCH_COMPILER="${CMAKE_CXX_COMPILER}")
 target_link_libraries(bench_compare PRIVATE fmt::fmt Threads::Threads)
-set(programs bench_retape bench_compare)
+# bench_compare compiles it by hand. The target gives the linter its flags.
+retape_add_program(bench_five_lines five_lines.cpp)
+set(programs bench_retape bench_compare bench_five_lines)
 
 if(RETAPE_PYTORCH)
   add_executable(bench_libtorch measure.cpp workloads.cpp)

@@ -62,11 +62,6 @@ void Scalar::store(DType dtype, void* element) const {
   });
 }
 
-bool Scalar::equals(const Scalar& other) const {
-  if (!is_inexact(dtype_) && !is_inexact(other.dtype_)) return integer_ == other.integer_;
-  return real_ == other.real_ && imag_ == other.imag_;
-}
-
 std::string to_string(const Scalar& scalar) {
   switch (scalar.dtype()) {
     case bool_: return scalar.to<bool>() ? "true" : "false";

@@ -3,7 +3,6 @@
 
 #include "model.h"
 #include "process.h"
-#include "retape/core/primitives.h"
 #include "support/check.h"
 
 namespace retape::testing {

@@ -43,7 +43,7 @@ struct AtThreadEnd {
 };
 
 Late late;
-const Early early;  // NOLINT(bugprone-throwing-static-initialization): that is the test
+const Early early;
 
 }  // namespace
 

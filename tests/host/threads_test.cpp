@@ -5,7 +5,6 @@
 #include <thread>
 
 #include "model.h"
-#include "retape/core/primitives.h"
 #include "support/check.h"
 
 namespace retape::testing {

@@ -9,6 +9,7 @@
 #include "retape/core/cuda.h"
 #include "retape/core/generator.h"
 #include "retape/core/index.h"
+#include "retape/core/primitives.h"
 #include "retape/core/promotion.h"
 #include "retape/core/tensor.h"
 #include "retape/core/threads.h"

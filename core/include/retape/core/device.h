@@ -27,7 +27,10 @@ class RETAPE_API Device {
   int index() const { return index_; }
   bool is_cpu() const { return type_ == DeviceType::cpu; }
 
-  friend bool operator==(const Device&, const Device&) = default;
+  // One comparison instead of two, several times in every op.
+  friend constexpr bool operator==(Device a, Device b) {
+    return __builtin_bit_cast(uint16_t, a) == __builtin_bit_cast(uint16_t, b);
+  }
 
  private:
   DeviceType type_ = DeviceType::cpu;

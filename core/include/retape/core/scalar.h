@@ -65,7 +65,10 @@ class RETAPE_API Scalar {
   void store(DType dtype, void* element) const;
 
   /// Compares values, whatever their categories.
-  bool equals(const Scalar& other) const;
+  bool equals(const Scalar& other) const {
+    if (!is_inexact(dtype_) && !is_inexact(other.dtype_)) return integer_ == other.integer_;
+    return real_ == other.real_ && imag_ == other.imag_;
+  }
 
  private:
   DType dtype_ = int64;

@@ -54,7 +54,7 @@ class Sparse {
   void check_gradient(Op op) const {
     const auto loss_of = [&](const Tensor& x, const Tensor& weights) {
       const Tensor y = op(x);
-      const Tensor grad = weights.slice(1, 0, y.numel() / y.size(0)).view(y.shape());
+      Tensor grad = weights.slice(1, 0, y.numel() / y.size(0)).view(y.shape());
       y.register_hook([grad](const Tensor& /*ones*/) { return grad; });
       return y.sum();
     };

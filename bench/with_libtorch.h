@@ -63,6 +63,9 @@ inline Tensor with_channels_last(const Tensor& x) {
   return x.clone(at::MemoryFormat::ChannelsLast);
 }
 
+inline Tensor solve_system(const Tensor& a, const Tensor& b) { return at::linalg_solve(a, b); }
+inline Tensor cholesky_factor(const Tensor& a) { return at::linalg_cholesky(a); }
+
 /// What Python's torch.autocast does.
 class Bfloat16Autocast {
  public:

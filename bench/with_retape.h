@@ -50,6 +50,9 @@ inline Tensor with_channels_last(const Tensor& x) {
   return x.clone(lib::MemoryFormat::channels_last);
 }
 
+inline Tensor solve_system(const Tensor& a, const Tensor& b) { return lib::linalg::solve(a, b); }
+inline Tensor cholesky_factor(const Tensor& a) { return lib::linalg::cholesky(a); }
+
 class Bfloat16Autocast {
   lib::Autocast scope_{device(), {.dtype = lib::bfloat16}};
 };

@@ -59,6 +59,37 @@ Job randn() {
   return {.run = draw, .check = variance, .tolerance = 5e-3};
 }
 
+Sizes with_matrix(Sizes batch, int64_t rows, int64_t columns) {
+  batch.insert(batch.end(), {rows, columns});
+  return batch;
+}
+
+/// Well conditioned and positive-definite.
+Tensor covariances(const Sizes& batch, int64_t side) {
+  const Tensor root =
+      uniform(with_matrix(batch, side, side), 1 / std::sqrt(static_cast<float>(side)));
+  return (root.matmul(root.mT()) + filled(side, 1).diag()).requires_grad_();
+}
+
+Job solve(const Sizes& batch, int64_t side, int64_t columns) {
+  const Tensor a = covariances(batch, side);
+  const Tensor b = uniform(with_matrix(batch, side, columns)).requires_grad_();
+  const Tensor seed = uniform(with_matrix(batch, side, columns));
+  return computation([=] {
+    solve_system(a, b).backward(seed);
+    return a.grad();
+  });
+}
+
+Job cholesky(const Sizes& batch, int64_t side) {
+  const Tensor a = covariances(batch, side);
+  const Tensor seed = uniform(with_matrix(batch, side, side));
+  return computation([=] {
+    cholesky_factor(a).backward(seed);
+    return a.grad();
+  });
+}
+
 }  // namespace
 
 // clang-format off
@@ -102,6 +133,13 @@ std::vector<Workload> workloads() {
       {"kernel.layer_norm", layer_norm},
       kernel("transpose", [](const Tensor& x) { return x.t().contiguous(); }),
       {"kernel.randn", randn},
+      {"linalg.solve6", [] { return solve({}, 6, 6); }},
+      {"linalg.solve6x1000", [] { return solve({1000}, 6, 1); }},
+      {"linalg.solve512", [] { return solve({}, 512, 512); }},
+      {"linalg.solve512vector", [] { return solve({}, 512, 1); }},
+      {"linalg.cholesky6", [] { return cholesky({}, 6); }},
+      {"linalg.cholesky6x1000", [] { return cholesky({1000}, 6); }},
+      {"linalg.cholesky512", [] { return cholesky({}, 512); }},
   };
 }
 // clang-format on

@@ -15,9 +15,9 @@ struct Speed {
 };
 
 inline constexpr Speed on_two_threads[] = {
-    {"small.add", 8},    {"small.chain", 12}, {"small.mlp", 5},
-    {"step.mlp", 2, 55}, {"step.cnn", 2, 40}, {"step.resnet", 1.7},
-    {"step.gpt", 2, 55}, {"step.cell", 4},    {"kernel.matmul", 0.9, 80},
+    {"small.add", 8},           {"small.chain", 12},  {"small.mlp", 5},        {"step.mlp", 2, 55},
+    {"step.cnn", 2, 40},        {"step.resnet", 1.7}, {"step.gpt", 2, 55},     {"step.cell", 4},
+    {"kernel.matmul", 0.9, 80}, {"linalg.solve6", 3}, {"linalg.cholesky6", 3},
 };
 
 inline constexpr double any_kernel = 0.9;
@@ -29,6 +29,7 @@ inline Speed speed(std::string_view workload, const Options& options) {
   for (const Speed& target : on_two_threads) {
     if (target.workload == workload) return target;
   }
+  if (workload.starts_with("linalg.")) return {workload, 1};
   return {workload, workload == kernel_mean ? 1.8 : any_kernel};
 }
 

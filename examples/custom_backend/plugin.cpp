@@ -17,6 +17,7 @@
 #include <retape/kernels/averaging.h>
 #include <retape/kernels/embedding.h>
 #include <retape/kernels/indexing.h>
+#include <retape/kernels/linalg.h>
 #include <retape/kernels/network.h>
 #include <retape/kernels/normalization.h>
 #include <retape/kernels/optimizer.h>
@@ -144,6 +145,7 @@ class External final : public Backend {
                 random_integers, gemm, convolution, convolution_backward, max_pool2d,
                 max_pool2d_backward, cross_entropy, cross_entropy_backward, optimizer_step>();
     install_all<kernels::avg_pool2d, avg_pool2d_backward, indices_fit>();
+    install_all<cholesky, lu, lu_solve, solve_triangular, qr, eigh, svd>();
   }
 
   int device_count() override { return 1; }

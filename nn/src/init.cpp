@@ -7,6 +7,7 @@
 #include "retape/autograd/grad_mode.h"
 #include "retape/core/layout.h"
 #include "retape/ops/creation.h"
+#include "retape/ops/linalg.h"
 #include "retape/ops/operators.h"
 #include "retape/ops/random.h"
 
@@ -86,16 +87,6 @@ Tensor normal_between(double low, double high, const Shape& shape, const RandomO
   const double inside = std::nextafter(1.0, 0.0);
   const Tensor levels = (first + (last - first) * rand(shape, options)).clamp(-inside, inside);
   return levels.erfinv() * std::numbers::sqrt2;
-}
-
-/// Gram-Schmidt, in place. A second projection removes what rounding left of the first.
-void orthonormalise_rows(const Tensor& matrix) {
-  for (int64_t i = 0; i < matrix.size(0); ++i) {
-    const Tensor row = matrix.select(0, i);
-    const Tensor earlier = matrix.narrow(0, 0, i);
-    for (int pass = 0; pass < 2; ++pass) row.sub_(earlier.t().mv(earlier.mv(row)));
-    row.div_(row.norm());
-  }
 }
 
 }  // namespace
@@ -186,12 +177,12 @@ Tensor orthogonal_(const Tensor& tensor, const GainOptions& options) {
   check_real("orthogonal_", tensor);
   const auto columns = static_cast<int64_t>(fans_of("orthogonal_", tensor).in);
   const int64_t rows = tensor.size(0);
-  // On the host, since the loop makes several small calls for each row.
-  const Tensor wide = randn({std::min(rows, columns), std::max(rows, columns)},
-                            {options.generator, float64, Device()});
-  orthonormalise_rows(wide);
-  wide.mul_(options.gain);
-  return overwrite(tensor, (rows <= columns ? wide : wide.t()).reshape(tensor.shape()));
+  // On the host, so that one seed gives one result on every device.
+  const auto [q, r] = linalg::qr(randn({std::max(rows, columns), std::min(rows, columns)},
+                                       {options.generator, float64, Device()}));
+  // With the signs that make R's diagonal positive, every Q is as likely as any other.
+  const Tensor tall = q * r.diagonal().sign() * options.gain;
+  return overwrite(tensor, (rows >= columns ? tall : tall.t()).reshape(tensor.shape()));
 }
 
 Tensor sparse_(const Tensor& tensor, double sparsity, const SparseOptions& options) {

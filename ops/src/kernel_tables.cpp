@@ -6,6 +6,7 @@
 #include "retape/kernels/averaging.h"
 #include "retape/kernels/embedding.h"
 #include "retape/kernels/indexing.h"
+#include "retape/kernels/linalg.h"
 #include "retape/kernels/network.h"
 #include "retape/kernels/normalization.h"
 #include "retape/kernels/optimizer.h"

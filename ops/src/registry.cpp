@@ -43,7 +43,6 @@ void register_builtins() {
   detail::register_scan_ops();
   detail::register_variance_ops();
   detail::register_norm_ops();
-  detail::register_nuclear_norm_ops();
   detail::register_sort_ops();
   detail::register_unique_ops();
   detail::register_search_ops();
@@ -52,6 +51,16 @@ void register_builtins() {
   detail::register_vector_product_ops();
   detail::register_einsum_ops();
   detail::register_cdist_ops();
+  detail::register_lu_ops();
+  detail::register_triangular_ops();
+  detail::register_cholesky_ops();
+  detail::register_determinant_ops();
+  detail::register_qr_ops();
+  detail::register_eigh_ops();
+  detail::register_svd_ops();
+  detail::register_least_squares_ops();
+  detail::register_matrix_exp_ops();
+  detail::register_matrix_norm_ops();
   detail::register_activation_ops();
   detail::register_class_loss_ops();
   detail::register_element_loss_ops();

@@ -11,6 +11,7 @@ from retape import autograd as autograd
 from retape import cuda as cuda
 from retape import errors as errors
 from retape import io as io
+from retape import linalg as linalg
 from retape import nn as nn
 from retape import optim as optim
 from retape import profiler as profiler

@@ -31,6 +31,10 @@ class AutogradError(Error):
     """A gradient that cannot be recorded or computed."""
 
 
+class LinAlgError(Error):
+    """A matrix that is singular, not positive-definite or not finite."""
+
+
 class IoError(Error, OSError):
     """A file that is missing or damaged."""
 

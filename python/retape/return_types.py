@@ -2,30 +2,43 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 if TYPE_CHECKING:
     from retape._C import Tensor
 
 
-class _ValuesAndIndices(tuple["Tensor", "Tensor"]):
+class _Field:
+    def __init__(self, position: int) -> None:
+        self._position = position
+
+    def __get__(self, results: tuple[Tensor, ...] | None, owner: type) -> Tensor:
+        if results is None:
+            raise AttributeError("the results belong to an instance")
+        return results[self._position]
+
+
+class _Results(tuple["Tensor", ...]):
     __slots__ = ()
-    _fields = __match_args__ = ("values", "indices")
+    _fields: ClassVar[tuple[str, ...]] = ()
 
-    @property
-    def values(self) -> Tensor:
-        return self[0]
-
-    @property
-    def indices(self) -> Tensor:
-        return self[1]
+    def __init_subclass__(cls) -> None:
+        cls._fields += tuple(name for name, value in vars(cls).items() if isinstance(value, _Field))
+        cls.__match_args__ = cls._fields  # type: ignore[attr-defined, misc]
 
     def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
         return type(self), (tuple(self),)
 
     def __repr__(self) -> str:
-        name = type(self).__name__
-        return f"retape.return_types.{name}(\nvalues={self[0]!r},\nindices={self[1]!r})"
+        named = zip(self._fields, self, strict=True)
+        fields = ",\n".join(f"{name}={value!r}" for name, value in named)
+        return f"retape.return_types.{type(self).__name__}(\n{fields})"
+
+
+class _ValuesAndIndices(_Results):
+    __slots__ = ()
+    values = _Field(0)
+    indices = _Field(1)
 
 
 class max(_ValuesAndIndices):
@@ -46,3 +59,40 @@ class sort(_ValuesAndIndices):
 
 class topk(_ValuesAndIndices):
     __slots__ = ()
+
+
+class linalg_slogdet(_Results):
+    __slots__ = ()
+    sign = _Field(0)
+    logabsdet = _Field(1)
+
+
+class slogdet(linalg_slogdet):
+    __slots__ = ()
+
+
+class linalg_qr(_Results):
+    __slots__ = ()
+    Q = _Field(0)
+    R = _Field(1)
+
+
+class linalg_eigh(_Results):
+    __slots__ = ()
+    eigenvalues = _Field(0)
+    eigenvectors = _Field(1)
+
+
+class linalg_svd(_Results):
+    __slots__ = ()
+    U = _Field(0)
+    S = _Field(1)
+    Vh = _Field(2)
+
+
+class linalg_lstsq(_Results):
+    __slots__ = ()
+    solution = _Field(0)
+    residuals = _Field(1)
+    rank = _Field(2)
+    singular_values = _Field(3)

@@ -1,6 +1,7 @@
 #include "errors.h"
 
 #include "retape/core/error.h"
+#include "retape/ops/linalg.h"
 
 namespace retape::python {
 namespace {
@@ -14,6 +15,7 @@ const char* class_name(const Error& error) {
   if (dynamic_cast<const AutogradError*>(&error)) return "AutogradError";
   if (dynamic_cast<const IoError*>(&error)) return "IoError";
   if (dynamic_cast<const OutOfMemory*>(&error)) return "OutOfMemoryError";
+  if (dynamic_cast<const LinAlgError*>(&error)) return "LinAlgError";
   return "Error";
 }
 

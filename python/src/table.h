@@ -63,6 +63,7 @@ void bind_dlpack(const Table& table);
 void bind_files(const Table& table);
 void bind_indexing(const Table& table);
 void bind_layers(const Table& table);
+void bind_linalg(const Table& table);
 void bind_losses(const Table& table);
 void bind_network(const Table& table);
 void bind_normalization(const Table& table);

@@ -203,7 +203,6 @@ TEST_CASE("norms and deviations have no gradient where they are zero") {
     CHECK_SAME(gradient({0, 0}, [&](const Tensor& x) { return x.norm(p); }), zeros(2));
   }
   CHECK_SAME(GRADIENT(x.std(), {0.1, 0.1, 0.1}), zeros(3));
-  CHECK_SAME(GRADIENT(x.norm("nuc"), {{0, 0}, {0, 0}}), zeros({2, 2}));
 }
 
 TEST_CASE("var and std survive a large offset and the ends of the range") {
@@ -241,6 +240,7 @@ TEST_CASE("the nuclear norm is the sum of the singular values") {
     CHECK_CLOSE(matrix.t().norm("nuc"), singular.sum(), {1e-14, 0});
   }
   CHECK_CLOSE(ones({2, 3, 2}).norm("nuc", {0, 2}, {.keepdim = true}), full({1, 3, 1}, 2.0));
+  CHECK_CLOSE(GRADIENT(x.norm("nuc"), {{-2, 0}, {0, 3}}), tensor({{-1.0, 0.0}, {0.0, 1.0}}));
   CHECK_ERROR(ShapeError, "needs a matrix or two dims", ones({2, 2, 2}).norm("nuc"));
   CHECK_ERROR(ValueError, "norm: p must be", ones(2).norm("max"));
 }

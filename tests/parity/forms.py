@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from . import decompositions
 from .samples import Sample
 
 Call = Callable[..., Any]  # takes the library, then the sample's input, args and kwargs
@@ -93,6 +94,11 @@ _IRREGULAR = {
     "nn.functional.batch_norm": [_with_running_statistics("batch_norm")],
     "nn.functional.batch_norm.without_cudnn": [_with_running_statistics("batch_norm")],
     "nn.functional.instance_norm": [_with_running_statistics("instance_norm")],
+    "linalg.eigh": [Form("linalg.eigh()", decompositions.eigh)],
+    "linalg.svd": [Form("linalg.svd()", decompositions.svd)],
+    "linalg.pinv.singular": [Form("linalg.pinv()", decompositions.pinv_of_product)],
+    "linalg.lstsq.grad_oriented": [Form("linalg.lstsq()", decompositions.lstsq_with_gradients)],
+    "cholesky_solve": [Form("cholesky_solve()", decompositions.cholesky_solve)],
     "__rdiv__": [_special_method("__rtruediv__")],
 }
 

@@ -35,6 +35,10 @@ _NAMES = {
         take_along_dim masked_fill masked_select nonzero""",
     "products": """
         matmul mm bmm mv dot outer addmm baddbmm einsum trace cdist cross kron __rmatmul__""",
+    "linalg": """
+        linalg.solve linalg.solve_triangular linalg.inv linalg.det linalg.slogdet linalg.cholesky
+        linalg.qr linalg.eigh linalg.eigvalsh linalg.svd linalg.svdvals linalg.pinv linalg.lstsq
+        linalg.vector_norm linalg.matrix_norm matrix_exp cholesky_solve diag_embed""",
     "activations": """
         nn.functional.relu nn.functional.relu6 nn.functional.leaky_relu nn.functional.prelu
         nn.functional.elu nn.functional.selu nn.functional.gelu nn.functional.silu

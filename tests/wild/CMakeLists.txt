@@ -2,7 +2,8 @@
 
 retape_add_program(wild_calls
   arguments.cpp main.cpp small_machine.cpp supervisor.cpp trial.cpp
-  calls/faulty.cpp calls/network.cpp calls/pointwise.cpp calls/reading.cpp calls/shaping.cpp)
+  calls/faulty.cpp calls/linalg.cpp calls/network.cpp calls/pointwise.cpp calls/reading.cpp
+  calls/shaping.cpp)
 target_include_directories(wild_calls PRIVATE ..)
 target_compile_options(wild_calls PRIVATE -O0)
 

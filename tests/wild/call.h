@@ -18,6 +18,7 @@ using Calls = std::vector<Call>;
 Calls pointwise_calls();
 Calls shaping_calls();
 Calls reading_calls();
+Calls linalg_calls();
 Calls network_calls();
 /// Each has one of the faults that the test has to notice.
 Calls faulty_calls();

@@ -16,7 +16,8 @@ constexpr const char* usage =
 
 Calls all_calls() {
   Calls all;
-  for (const Calls& some : {pointwise_calls(), shaping_calls(), reading_calls(), network_calls()}) {
+  for (const Calls& some :
+       {pointwise_calls(), shaping_calls(), reading_calls(), linalg_calls(), network_calls()}) {
     all.insert(all.end(), some.begin(), some.end());
   }
   return all;

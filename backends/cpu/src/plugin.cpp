@@ -2,6 +2,7 @@
 
 #include "install.h"
 #include "isa.h"
+#include "linalg/linalg.h"
 #include "products/products.h"
 #include "retape/core/backend.h"
 #include "retape/core/memory.h"
@@ -14,6 +15,8 @@ class CpuBackend final : public kernels::Backend {
   void install_kernels() override {
     choose_loops();
     install_products();
+    install_linear_systems();
+    install_decompositions();
     install_map();
     install_copy();
     install_reduce();

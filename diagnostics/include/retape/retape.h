@@ -31,6 +31,7 @@
 #include "retape/nn/transformer.h"
 #include "retape/nn/unlisted.h"
 #include "retape/ops/custom_op.h"
+#include "retape/ops/linalg.h"
 #include "retape/ops/registry.h"
 #include "retape/optim/adagrad.h"
 #include "retape/optim/adam.h"

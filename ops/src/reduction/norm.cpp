@@ -4,6 +4,7 @@
 
 #include "families.h"
 #include "reduction/fold.h"
+#include "retape/ops/linalg.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 
@@ -46,7 +47,9 @@ struct Norm {
   }
 };
 
-Tensor in_norm_dtype(const Tensor& x, const ReduceOptions& options) {
+}  // namespace
+
+Tensor detail::in_norm_dtype(const Tensor& x, const ReduceOptions& options) {
   RETAPE_CHECK(is_inexact(x.dtype()), DTypeError,
                "norm: it is not defined for {}; convert the tensor with to()", x.dtype());
   const DType dtype = options.dtype.value_or(x.dtype());
@@ -55,8 +58,6 @@ Tensor in_norm_dtype(const Tensor& x, const ReduceOptions& options) {
                x.dtype(), dtype);
   return x.to(dtype);
 }
-
-}  // namespace
 
 Tensor detail::norm_backward(const Tensor& grad, const Tensor& x, const Tensor& norm, double p) {
   if (p == 1) return x.sgn() * grad;
@@ -68,7 +69,8 @@ Tensor detail::norm_backward(const Tensor& grad, const Tensor& x, const Tensor& 
 }
 
 Tensor Tensor::norm(double p, const Dims& dims, const ReduceOptions& options) const {
-  return call(Norm{{"norm", shape(), dims, options.keepdim}, p}, in_norm_dtype(*this, options));
+  return call(Norm{{"norm", shape(), dims, options.keepdim}, p},
+              detail::in_norm_dtype(*this, options));
 }
 
 Tensor Tensor::norm(std::string_view p, const Dims& dims, const ReduceOptions& options) const {
@@ -79,15 +81,10 @@ Tensor Tensor::norm(std::string_view p, const Dims& dims, const ReduceOptions& o
                  dims);
     return norm(2, dims, options);
   }
-  const detail::Reduced reduced("norm", shape(), dims, options.keepdim);
   RETAPE_CHECK((dims.empty() ? dim() : dims.size()) == 2, ShapeError,
                R"(norm: "nuc" needs a matrix or two dims, got shape {} and dims {})", shape(),
                dims);
-  const Tensor x = in_norm_dtype(*this, options);
-  RETAPE_CHECK(detail::widened(x.dtype()) == x.dtype(), DTypeError,
-               R"(norm: "nuc" is not defined for {}; convert the tensor with to())", x.dtype());
-  return detail::nuclear_norm(dims.empty() ? x : x.movedim(dims, {-2, -1}))
-      .view(reduced.result_shape());
+  return linalg::matrix_norm(*this, p, dims.empty() ? Dims{0, 1} : dims, options);
 }
 
 void detail::register_norm_ops() { OpFamily("reduction").add<Norm>(); }

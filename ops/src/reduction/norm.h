@@ -8,7 +8,7 @@ namespace retape::detail {
 /// 0. It is zero at the kinks. For an infinite p, each element that ties gets all of `grad`.
 Tensor norm_backward(const Tensor& grad, const Tensor& x, const Tensor& norm, double p);
 
-/// The sum of the singular values of the matrices in the last two dims.
-Tensor nuclear_norm(const Tensor& matrices);
+/// `x` in the dtype that the options ask a norm to compute in. Throws if it does not suit.
+Tensor in_norm_dtype(const Tensor& x, const ReduceOptions& options);
 
 }  // namespace retape::detail

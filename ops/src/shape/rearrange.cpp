@@ -5,6 +5,7 @@
 
 #include "families.h"
 #include "retape/kernels/pointwise.h"
+#include "retape/ops/linalg.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 #include "shape/view_op.h"
@@ -66,6 +67,12 @@ Tensor rolled(const Tensor& x, int64_t shift, int64_t dim) {
   return wrapped == 0 ? cat({x}) : cat({parts[1], parts[0]}, d);
 }
 
+int64_t side_for(const char* op, int64_t count, int64_t diagonal) {
+  RETAPE_CHECK(count <= INT32_MAX && diagonal >= -INT32_MAX && diagonal <= INT32_MAX, ShapeError,
+               "{}: {} elements on diagonal {} need too large a matrix", op, count, diagonal);
+  return count + std::abs(diagonal);
+}
+
 }  // namespace
 
 Tensor Tensor::flip(const Dims& dims) const { return call(Flip{dims}, *this); }
@@ -97,16 +104,30 @@ Tensor Tensor::diag(int64_t diagonal) const {
   RETAPE_CHECK(dim() == 1 || dim() == 2, ShapeError, "diag: expected 1 or 2 dims, got shape {}",
                shape());
   if (dim() == 2) return this->diagonal(diagonal).clone(MemoryFormat::contiguous);
-  RETAPE_CHECK(numel() <= INT32_MAX && diagonal >= -INT32_MAX && diagonal <= INT32_MAX, ShapeError,
-               "diag: {} elements on diagonal {} need too large a matrix", numel(), diagonal);
-  const int64_t side = numel() + std::abs(diagonal);
+  const int64_t side = side_for("diag", numel(), diagonal);
   Tensor result = new_zeros({side, side});
   result.diagonal(diagonal).copy_(*this);
   return result;
 }
 
+Tensor diag_embed(const Tensor& x, int64_t offset, int64_t dim1, int64_t dim2) {
+  RETAPE_CHECK(x.dim() >= 1, ShapeError, "diag_embed: expected at least 1 dim, got shape {}",
+               x.shape());
+  const int64_t rank = x.dim() + 1;
+  const detail::DimSet of_matrix("diag_embed", {dim1, dim2}, rank);
+  const int64_t side = side_for("diag_embed", x.size(-1), offset);
+  Shape shape;
+  for (int64_t d = 0, next = 0; d < rank; ++d) {
+    shape.push_back(of_matrix.contains(d) ? side : x.size(next++));
+  }
+  Tensor result = x.new_zeros(shape);
+  result.diagonal(offset, dim1, dim2).copy_(x);
+  return result;
+}
+
 void detail::register_rearrange_ops() {
-  OpFamily("shape").add<Flip, Triangle<true>, Triangle<false>>().add_composites({"roll", "diag"});
+  OpFamily("shape").add<Flip, Triangle<true>, Triangle<false>>().add_composites(
+      {"roll", "diag", "diag_embed"});
 }
 
 }  // namespace retape

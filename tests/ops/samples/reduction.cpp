@@ -46,9 +46,9 @@ SAMPLES(spread) {
   sample("norm", {complexes({2, 3})}, OF(a.norm("fro")));
   sample("norm", {complexes(3)}, OF(a.norm(1.5)));
   sample("norm", {complexes(3)}, OF(a.norm(-inf)));
-  sample("nuclear_norm", {reals({3, 2, 2})}, OF(wide(a).norm("nuc", {2, 0})));
-  sample("nuclear_norm", {complexes({2, 2})}, OF(wide(a).norm("nuc")));
-  sample("nuclear_norm", {reals({3, 1})}, OF(wide(a).norm("nuc")));
+  sample("norm", {reals({3, 2, 2})}, OF(wide(a).norm("nuc", {2, 0})));
+  sample("norm", {complexes({2, 2})}, OF(wide(a).norm("nuc")));
+  sample("norm", {reals({3, 1})}, OF(wide(a).norm("nuc")));
 }
 
 SAMPLES(scan) {

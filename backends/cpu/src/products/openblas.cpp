@@ -16,8 +16,8 @@
 #include "retape/core/error.h"
 #include "retape/core/exhaustion.h"
 
-// OpenBLAS is loaded on first use: it takes three times as long to load as oneDNN, and a float32
-// program never calls it. The plugin's run path leads to the build that CMake found.
+// OpenBLAS is loaded on first use: it takes three times as long to load as oneDNN, and most
+// programs never call it. The plugin's run path leads to the build that CMake found.
 //
 // It maps a buffer for each processor and each caller, and tries for ever if one does not fit.
 // With more callers than its table of buffers holds, it prints and then exits.
@@ -92,7 +92,7 @@ void* open_library() {
   if (void* found = dlopen(RETAPE_OPENBLAS_FOLDER "/" RETAPE_OPENBLAS_SONAME, mode)) return found;
 #endif
   void* library = dlopen(RETAPE_OPENBLAS_SONAME, mode);
-  RETAPE_CHECK(library, DeviceError, "this product needs OpenBLAS, which cannot be loaded: {}",
+  RETAPE_CHECK(library, DeviceError, "this op needs OpenBLAS, which cannot be loaded: {}",
                dlerror());
   return library;
 }
@@ -101,6 +101,21 @@ template <class Function>
 void find(void* library, const char* name, Function*& function) {
   function = reinterpret_cast<Function*>(dlsym(library, name));
   RETAPE_CHECK(function, DeviceError, "{} has no {}", RETAPE_OPENBLAS_SONAME, name);
+}
+
+void find_fortran(void* library, Routines& found) {
+  constexpr const char* names[] = {"potrf", "getrf", "getrs", "trsm",
+                                   "geqrf", "orgqr", "syevd", "gesdd"};
+  static_assert(std::size(names) == static_cast<size_t>(Fortran::count));
+  for (int type = 0; type < 4; ++type) {
+    for (size_t routine = 0; routine < std::size(names); ++routine) {
+      std::string_view name = names[routine];
+      if (type >= 2 && name == "orgqr") name = "ungqr";
+      if (type >= 2 && name == "syevd") name = "heevd";
+      found.fortran[type][routine] =
+          dlsym(library, fmt::format("{}{}_", "sdcz"[type], name).c_str());
+    }
+  }
 }
 
 }  // namespace
@@ -116,6 +131,7 @@ void load() {
   find(library, "cblas_cgemm", found.cgemm);
   find(library, "cblas_zgemm", found.zgemm);
   find(library, "openblas_get_config", found.config);
+  find_fortran(library, found);
   // No header declares these two, so a build may hide them.
   found.take_buffer = reinterpret_cast<void* (*)(int)>(dlsym(library, "blas_memory_alloc"));
   found.give_buffer = reinterpret_cast<void (*)(void*)>(dlsym(library, "blas_memory_free"));

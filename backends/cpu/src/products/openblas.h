@@ -7,6 +7,9 @@
 
 namespace retape::cpu_backend::blas {
 
+/// Each in the four dtypes. The complex ones of orgqr and syevd are called ungqr and heevd.
+enum class Fortran : uint8_t { potrf, getrf, getrs, trsm, geqrf, orgqr, syevd, gesdd, count };
+
 struct Routines {
   decltype(&cblas_sgemm) sgemm;
   decltype(&cblas_dgemm) dgemm;
@@ -15,6 +18,8 @@ struct Routines {
   decltype(&openblas_get_config) config;
   void* (*take_buffer)(int);
   void (*give_buffer)(void*);
+  /// For s, d, c and z. Null if OpenBLAS was built without LAPACK.
+  void* fortran[4][static_cast<int>(Fortran::count)];
 };
 
 /// Leave to call OpenBLAS until the end of the scope, on this thread alone. Throws

@@ -1,0 +1,151 @@
+// QR, the Hermitian eigendecomposition and the SVD.
+
+#include <algorithm>
+#include <cmath>
+
+#include "linalg/batch.h"
+#include "linalg/lapack.h"
+#include "linalg/linalg.h"
+#include "retape/core/memory.h"
+
+namespace retape::cpu_backend {
+namespace {
+
+using detail::Scratch;
+using kernels::Failure;
+
+/// Beyond this, the length of LAPACK's working memory overflows its integers.
+constexpr int64_t longest_spectrum = 20000;
+
+/// `run(work, length)` calls a routine. Given a length of -1, that only tells the one it likes.
+template <class T, class Run>
+int work_length(const Run& run) {
+  T answer = 1;
+  run(&answer, -1);
+  // A float may have rounded it down.
+  return as_int(std::llround(static_cast<double>(std::real(answer)) * (1 + 0x1p-22)));
+}
+
+/// `body(lapack, begin, end)` decomposes a range of the matrices.
+template <class T, class Body>
+void share_out(const Batch<T>& a, const Body& body) {
+  blas::load();
+  constexpr double cost_of_call = 1000;
+  const double work = 4.0 * static_cast<double>(a.size()) * std::min(a.rows, a.columns);
+  parallel_for(a.count, grain_for(work + cost_of_call),
+               [&](int64_t begin, int64_t end) { body(Lapack<T>(), begin, end); });
+}
+
+/// LAPACK prints a complaint about other numbers, or iterates for long.
+template <class T>
+bool are_finite(const T* first, int64_t count) {
+  return std::all_of(first, first + count, [](T x) {
+    return std::isfinite(std::real(x)) && std::isfinite(std::imag(x));
+  });
+}
+
+void check_spectrum(const char* op, int64_t count) {
+  RETAPE_CHECK(count <= longest_spectrum, ShapeError, "{}: LAPACK finds at most {} values, not {}",
+               op, longest_spectrum, count);
+}
+
+template <class T>
+void qr(const Batch<T>& a, const Batch<T>& q) {
+  const int m = as_int(a.rows);
+  const int n = as_int(a.columns);
+  const int k = std::min(m, n);
+  share_out(a, [&](const Lapack<T>& lapack, int64_t i, int64_t end) {
+    const Scratch<T> scales(k);
+    const auto reflect = [&](T* work, int length) {
+      lapack(Fortran::geqrf, m, n, a[i], m, scales.data(), work, length);
+    };
+    const auto form_q = [&](T* work, int length) {
+      lapack(Fortran::orgqr, m, as_int(q.columns), k, q[i], m, scales.data(), work, length);
+    };
+    const int length = std::max(work_length<T>(reflect), q.first ? work_length<T>(form_q) : 0);
+    const Scratch<T> work(length);
+    for (; i < end; ++i) {
+      reflect(work.data(), length);
+      if (!q.first) continue;
+      std::copy_n(a[i], a.rows * k, q[i]);
+      form_q(work.data(), length);
+    }
+  });
+}
+
+template <class T>
+Failure eigh(const Batch<T>& a, Real<T>* values, bool wants_vectors) {
+  check_spectrum("eigh", a.rows);
+  const int n = as_int(a.rows);
+  const char job = wants_vectors ? 'V' : 'N';
+  const int integer_count = 3 + 5 * n;
+  const int real_count = detail::ComplexNumber<T> ? 1 + 5 * n + (wants_vectors ? 2 * n * n : 0) : 1;
+  FirstFailure failure;
+  share_out(a, [&](const Lapack<T>& lapack, int64_t i, int64_t end) {
+    const Scratch<int> integers(integer_count);
+    const Scratch<Real<T>> reals(real_count);
+    const auto run = [&](T* work, int length) {
+      const auto with = [&](auto... more) {
+        return lapack(Fortran::syevd, job, 'L', n, a[i], n, values + i * n, work, length, more...,
+                      integers.data(), integer_count);
+      };
+      return detail::ComplexNumber<T> ? with(reals.data(), real_count) : with();
+    };
+    const int length = work_length<T>(run);
+    const Scratch<T> work(length);
+    for (; i < end; ++i) {
+      bool is_finite = true;
+      for (int64_t j = 0; j < n; ++j) is_finite = is_finite && are_finite(a[i] + j * n + j, n - j);
+      failure.note(i, is_finite && run(work.data(), length) == 0 ? 0 : 1);
+    }
+  });
+  return failure.get();
+}
+
+template <class T>
+Failure svd(const Batch<T>& a, const Batch<T>& u, Real<T>* values, const Batch<T>& vh) {
+  check_spectrum("svd", a.columns);
+  const int m = as_int(a.rows);
+  const int n = as_int(a.columns);
+  const char job = !u.first ? 'N' : (u.columns == n ? 'S' : 'A');
+  const int64_t reals_per_column = u.first ? std::max(5 * a.columns + 7, 2 * (a.rows + n) + 1) : 7;
+  FirstFailure failure;
+  share_out(a, [&](const Lapack<T>& lapack, int64_t i, int64_t end) {
+    const Scratch<int> integers(8 * a.columns);
+    const Scratch<Real<T>> reals(detail::ComplexNumber<T> ? reals_per_column * n : 1);
+    const auto run = [&](T* work, int length) {
+      const auto with = [&](auto... more) {
+        return lapack(Fortran::gesdd, job, m, n, a[i], m, values + i * n, u[i], m, vh[i], n, work,
+                      length, more..., integers.data());
+      };
+      return detail::ComplexNumber<T> ? with(reals.data()) : with();
+    };
+    const int length = work_length<T>(run);
+    const Scratch<T> work(length);
+    for (; i < end; ++i) {
+      failure.note(i, are_finite(a[i], a.size()) && run(work.data(), length) == 0 ? 0 : 1);
+    }
+  });
+  return failure.get();
+}
+
+}  // namespace
+
+void install_decompositions() {
+  kernels::qr.set(DeviceType::cpu, [](const Tensor& a, const Tensor& q) {
+    switch_lapack(a.dtype(), [&]<class T>() { qr(Batch<T>(a), Batch<T>(q)); });
+  });
+  kernels::eigh.set(DeviceType::cpu, [](const Tensor& a, const Tensor& values, bool wants_vectors) {
+    return switch_lapack(a.dtype(), [&]<class T>() {
+      return eigh(Batch<T>(a), values.data_ptr<Real<T>>(), wants_vectors);
+    });
+  });
+  kernels::svd.set(DeviceType::cpu, [](const Tensor& a, const Tensor& u, const Tensor& values,
+                                       const Tensor& vh) {
+    return switch_lapack(a.dtype(), [&]<class T>() {
+      return svd(Batch<T>(a), Batch<T>(u), values.data_ptr<Real<T>>(), Batch<T>(vh));
+    });
+  });
+}
+
+}  // namespace retape::cpu_backend

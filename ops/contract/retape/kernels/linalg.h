@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+
+#include "retape/core/kernel_table.h"
+
+// As in LAPACK, kernels work in place on matrices that are stored by columns, here one after
+// another without gaps. Tensors have any number of batch dims, none is empty, and the matrices are
+// float32, float64 or complex. Other operands are contiguous.
+
+namespace retape::kernels {
+
+/// The first matrix of a batch that failed. The others' results are still written.
+struct Failure {
+  int64_t matrix = -1;
+  int64_t position = 0;  ///< on the diagonal, from 1, where the kernel has one to tell
+
+  explicit operator bool() const { return matrix >= 0; }
+};
+
+/// Replaces `a`, of which it reads the lower triangle, by L with A = L L*, and zeros above. It
+/// fails at a pivot that is not positive, or is NaN.
+RETAPE_KERNEL(cholesky, Failure(const Tensor& a));
+
+/// Replaces the square `a` by L and U as getrf does, and writes the rows that were swapped in turn,
+/// as int32 from 1. It fails at a pivot of zero, but finishes that matrix too.
+RETAPE_KERNEL(lu, Failure(const Tensor& a, const Tensor& pivots));
+
+// The next two replace `b` by the solutions. Its columns, in the order of memory, are shared
+// equally among the matrices, of which there may thus be only one. They divide by a zero.
+
+/// With `adjoint`, for the conjugate transpose of the matrix that `lu` was given.
+RETAPE_KERNEL(lu_solve,
+              void(const Tensor& b, const Tensor& factors, const Tensor& pivots, bool adjoint));
+
+struct Triangle {
+  bool upper = false;       ///< which part of the stored matrix is read
+  bool unit = false;        ///< the diagonal is taken to be ones
+  bool transposed = false;  ///< solves with the transpose, which is not conjugated
+};
+
+RETAPE_KERNEL(solve_triangular, void(const Tensor& b, const Tensor& a, Triangle triangle));
+
+/// Replaces the upper triangle of `a` by R, and spoils the rest. `q` is absent, or has as many
+/// columns as the shorter side of `a`, or is square.
+RETAPE_KERNEL(qr, void(const Tensor& a, const Tensor& q));
+
+// The next two fail on a matrix that does not converge, or in which they read an infinity or NaN.
+
+/// Reads the lower triangle of `a`, and writes real values in ascending order. It replaces `a` by
+/// the vectors, or spoils it.
+RETAPE_KERNEL(eigh, Failure(const Tensor& a, const Tensor& values, bool wants_vectors));
+
+/// Spoils `a`, which has no fewer rows than columns, and writes real values in descending order.
+/// `u` and `vh` are both absent, or `vh` is square and `u` is square or has the shape of `a`.
+RETAPE_KERNEL(svd,
+              Failure(const Tensor& a, const Tensor& u, const Tensor& values, const Tensor& vh));
+
+}  // namespace retape::kernels

@@ -1,0 +1,55 @@
+#include "families.h"
+#include "linalg/matrices.h"
+#include "linalg/triangular.h"
+#include "retape/ops/registry.h"
+#include "retape/tensor.h"
+
+namespace retape {
+namespace {
+
+using detail::solve_with_triangle;
+
+struct Cholesky {
+  static constexpr const char* name = "cholesky";
+
+  static Tensor forward(const Tensor& a) {
+    Tensor factor = detail::copy_by_columns(a);
+    if (a.numel() == 0) return factor;
+    const kernels::Failure failure = kernels::cholesky.on(a)(factor);
+    RETAPE_CHECK(!failure, LinAlgError,
+                 "cholesky: {} is not positive-definite, from its leading minor of order {} on; if "
+                 "rounding is the cause, add to its diagonal or use float64",
+                 detail::name_matrix(a, failure.matrix), failure.position);
+    return factor;
+  }
+  static void save(Saver& saver) { saver.output(); }
+  /// L⁻* P L⁻¹ / 2, where P mirrors the lower triangle of L* g.
+  static TensorList backward(const Context& c) {
+    const Tensor upper = adjoint(c.output());
+    const Tensor middle = detail::mirror_lower(upper.matmul(c.grad())) * 0.5;
+    const Tensor left = solve_with_triangle(upper, middle, true);
+    return adjoint(solve_with_triangle(upper, adjoint(left), true));
+  }
+};
+
+}  // namespace
+
+Tensor linalg::cholesky(const Tensor& a, const UpperOptions& options) {
+  detail::check_square(Cholesky::name, a);
+  return options.upper ? call(Cholesky(), a.mT()).mT() : call(Cholesky(), a);
+}
+
+Tensor cholesky_solve(const Tensor& b, const Tensor& factor, const linalg::UpperOptions& options) {
+  detail::check_square("cholesky_solve", factor);
+  detail::check_right_side("cholesky_solve", factor, b);
+  const Tensor lower = options.upper ? adjoint(factor) : factor;
+  Tensor x = solve_with_triangle(adjoint(lower), solve_with_triangle(lower, b, false), true);
+  if (x.numel() > 0) detail::check_diagonal("cholesky_solve", factor);
+  return x;
+}
+
+void detail::register_cholesky_ops() {
+  OpFamily("linalg").add<Cholesky>().add_composites({"cholesky_solve"});
+}
+
+}  // namespace retape

@@ -1,0 +1,64 @@
+#include "families.h"
+#include "linalg/matrices.h"
+#include "linalg/spectrum.h"
+#include "retape/ops/registry.h"
+#include "retape/tensor.h"
+
+namespace retape {
+namespace {
+
+struct Decompose {
+  static constexpr const char* name = "eigh";
+  bool wants_vectors;  ///< as it must if it is recorded
+
+  TensorList forward(const Tensor& a) const {
+    const Tensor values = detail::empty_vectors(a, a.size(-1), to_real(a.dtype()));
+    const Tensor vectors = detail::copy_by_columns(a);
+    if (a.numel() > 0) {
+      detail::check_converged(name, a, kernels::eigh.on(a)(vectors, values, wants_vectors));
+    }
+    return wants_vectors ? TensorList{values, vectors} : values;
+  }
+  static void save(Saver& saver) {
+    saver.output(0);
+    saver.output(1);
+  }
+  static TensorList backward(const Context& c) {
+    const Tensor& vectors = c.output(1);
+    if (vectors.numel() == 0) return zeros_like(vectors);
+    Tensor left = vectors * c.grad(0).unsqueeze(-2);
+    // Only the vectors' part divides by the gaps, so the values may repeat if it is absent.
+    if (c.has_grad(1)) {
+      const Tensor rotation = detail::rotation_of(vectors, c.grad(1));
+      detail::check_phase_is_unused(name, rotation, c.grad(1));
+      left = left + vectors.matmul(rotation * 0.5 / detail::gaps_between(c.output(0)));
+    }
+    return left.matmul(adjoint(vectors));
+  }
+};
+
+TensorList decompose(const char* op, const Tensor& a, char triangle, bool wants_vectors) {
+  detail::check_square(op, a);
+  const bool upper = triangle == 'U' || triangle == 'u';
+  RETAPE_CHECK(upper || triangle == 'L' || triangle == 'l', ValueError,
+               "{}: UPLO must be 'L' or 'U', got '{}'", op, triangle);
+  const Tensor lower = upper ? adjoint(a) : a;
+  return call_all(Decompose{wants_vectors}, InputList(lower));
+}
+
+}  // namespace
+
+linalg::Eigh linalg::eigh(const Tensor& a, const EighOptions& options) {
+  const TensorList results = decompose("eigh", a, options.UPLO, true);
+  return {results[0], results[1]};
+}
+
+Tensor linalg::eigvalsh(const Tensor& a, const EighOptions& options) {
+  return decompose("eigvalsh", a, options.UPLO, detail::is_recorded(a))[0];
+}
+
+void detail::register_eigh_ops() {
+  OpFamily("linalg").add<Decompose>().add_composites({"eigvalsh"});
+}
+
+}  // namespace retape

@@ -1,0 +1,126 @@
+// The pseudo-inverse, and the solutions that it stands for.
+
+#include <algorithm>
+#include <limits>
+
+#include "families.h"
+#include "linalg/matrices.h"
+#include "linalg/triangular.h"
+#include "retape/core/layout.h"
+#include "retape/ops/registry.h"
+#include "retape/tensor.h"
+
+namespace retape {
+namespace {
+
+using linalg::LstsqDriver;
+
+/// It returns the inverse, then the rank and the singular values.
+struct PseudoInverse {
+  static constexpr const char* name = "pinv";
+  static constexpr int statistics = 2;
+  bool hermitian;
+
+  TensorList forward(const Tensor& a, const Tensor& atol, const Tensor& rtol) const {
+    const auto [u, values, vh] = decompose(a);
+    if (a.numel() == 0) {
+      return {zeros_like(a.mT()), a.new_zeros(detail::batch_of(a), {.dtype = int64}), values};
+    }
+    const Tensor sizes = values.abs();
+    const Tensor counts = sizes > atol.maximum(rtol * sizes.amax(-1)).unsqueeze(-1);
+    const Tensor inverted = where(counts, values.reciprocal(), 0);
+    return {(adjoint(vh) * inverted.unsqueeze(-2)).matmul(adjoint(u)), counts.sum(-1), values};
+  }
+  linalg::Svd decompose(const Tensor& a) const {
+    if (!hermitian) return linalg::svd(a, {.full_matrices = false});
+    const auto [values, vectors] = linalg::eigh(a);
+    return {vectors, values, adjoint(vectors)};
+  }
+  static void save(Saver& saver) {
+    saver.input(0);
+    saver.output();
+  }
+  /// Golub and Pereyra's derivative, which holds as long as the rank stays the same.
+  static TensorList backward(const Context& c) {
+    const bool is_wide = c.input(0).size(-2) < c.input(0).size(-1);
+    const auto tall = [&](const Tensor& x) { return is_wide ? adjoint(x) : x; };
+    const Tensor a = tall(c.input(0));
+    const Tensor p = tall(c.output());
+    const Tensor gh = adjoint(tall(c.grad()));
+    // In this order no product is a square with the longer side.
+    const Tensor ph = adjoint(p);
+    const Tensor pg = p.matmul(gh);
+    const Tensor outside_range = (gh - a.matmul(pg)).matmul(p.matmul(ph));
+    const Tensor outside_rows = pg - pg.matmul(p.matmul(a));
+    return {tall(outside_range + ph.matmul(outside_rows - adjoint(pg))), Tensor(), Tensor()};
+  }
+};
+
+/// As float64 beside the matrices.
+Tensor tolerance(const Tensor& given, const Tensor& a) {
+  RETAPE_CHECK(!given.is_complex(), DTypeError, "pinv: a tolerance must be real, got {}",
+               given.dtype());
+  RETAPE_CHECK(detail::broadcasts_to(given.shape(), detail::batch_of(a)), ShapeError,
+               "pinv: a tolerance of shape {} does not broadcast to the batch of {}", given.shape(),
+               a.shape());
+  return given.detach().to(a.device(), float64);
+}
+
+TensorList pseudo_inverse(const Tensor& a, const linalg::PinvOptions& options) {
+  const Tensor atol = tolerance((*options.atol).defined() ? *options.atol : *Bound(0), a);
+  const double epsilon = to_real(a.dtype()) == float32 ? std::numeric_limits<float>::epsilon()
+                                                       : std::numeric_limits<double>::epsilon();
+  const double rounding = epsilon * static_cast<double>(std::max(a.size(-2), a.size(-1)));
+  const Tensor rtol =
+      (*options.rtol).defined() ? tolerance(*options.rtol, a) : (atol <= 0).to(float64) * rounding;
+  return call_all(PseudoInverse{options.hermitian}, InputList(a, atol, rtol));
+}
+
+Tensor solve_at_full_rank(const Tensor& a, const Tensor& b) {
+  const bool is_wide = a.size(-2) < a.size(-1);
+  const auto [q, r] = linalg::qr(is_wide ? adjoint(a) : a);
+  detail::check_diagonal("lstsq with gels", r);
+  return is_wide ? q.matmul(detail::solve_with_triangle(adjoint(r), b, false))
+                 : detail::solve_with_triangle(r, adjoint(q).matmul(b), true);
+}
+
+}  // namespace
+
+Tensor linalg::pinv(const Tensor& a, const PinvOptions& options) {
+  (options.hermitian ? detail::check_square : detail::check_matrices)(PseudoInverse::name, a);
+  return pseudo_inverse(a, options)[0];
+}
+
+linalg::Lstsq linalg::lstsq(const Tensor& a, const Tensor& b, const LstsqOptions& options) {
+  detail::check_matrices("lstsq", a);
+  const bool has_vectors = detail::holds_vectors(a, b);
+  const Tensor columns = has_vectors ? b.unsqueeze(-1) : b;
+  detail::check_right_side("lstsq", a, columns);
+  const Autocast full_precision(a.device(), {.enabled = false});
+
+  const auto none = [&](DType dtype) { return a.new_empty({0}, {.dtype = dtype}); };
+  Lstsq result{{}, none(to_real(a.dtype())), none(int64), none(to_real(a.dtype()))};
+  if (options.driver == LstsqDriver::gels) {
+    result.solution = solve_at_full_rank(a, columns);
+  } else {
+    // To LAPACK, a negative rcond means the default too.
+    const double rcond = options.rcond.value_or(-1);
+    const TensorList parts = pseudo_inverse(a, {.rtol = rcond >= 0 ? Bound(rcond) : Bound()});
+    result.solution = parts[0].matmul(columns);
+    result.rank = parts[1];
+    if (options.driver != LstsqDriver::gelsy) result.singular_values = parts[2];
+  }
+  if (options.driver != LstsqDriver::gelsy && a.size(-2) > a.size(-1) &&
+      (result.rank == a.size(-1)).all().item<bool>()) {
+    const Tensor misses = a.matmul(result.solution) - columns;
+    result.residuals = (misses * misses.conj()).real().sum(-2);
+  }
+  if (has_vectors) result.solution = result.solution.squeeze(-1);
+  return result;
+}
+
+void detail::register_least_squares_ops() {
+  OpFamily("linalg").add<PseudoInverse>().add_composites({"lstsq"});
+}
+
+}  // namespace retape

@@ -1,0 +1,101 @@
+#include "linalg/matrices.h"
+
+#include <utility>
+
+#include "products/gemm.h"
+#include "retape/core/layout.h"
+#include "retape/core/make.h"
+#include "retape/tensor.h"
+
+namespace retape::detail {
+
+void check_matrices(const char* op, const Tensor& a) {
+  RETAPE_CHECK(a.dim() >= 2, ShapeError, "{}: expected at least 2 dims, got shape {}", op,
+               a.shape());
+  RETAPE_CHECK(is_inexact(a.dtype()) && widened(a.dtype()) == a.dtype(), DTypeError,
+               "{}: it is not defined for {}; convert the tensor with to()", op, a.dtype());
+}
+
+void check_square(const char* op, const Tensor& a) {
+  check_matrices(op, a);
+  RETAPE_CHECK(a.size(-2) == a.size(-1), ShapeError, "{}: expected square matrices, got shape {}",
+               op, a.shape());
+}
+
+void check_right_side(const char* op, const Tensor& a, const Tensor& b, bool left) {
+  check_matrices(op, b);
+  RETAPE_CHECK(a.dtype() == b.dtype(), DTypeError,
+               "{}: the operands are {} and {}; convert one of them with to()", op, a.dtype(),
+               b.dtype());
+  const int64_t dim = left ? -2 : -1;
+  RETAPE_CHECK(a.size(dim) == b.size(dim), ShapeError,
+               "{}: {} = B needs as many {} in B as in A, got A {} and B {}", op,
+               left ? "A X" : "X A", left ? "rows" : "columns", a.shape(), b.shape());
+}
+
+bool holds_vectors(const Tensor& a, const Tensor& b) {
+  return b.dim() == 1 || b.shape() == a.shape().sublist(0, a.dim() - 1);
+}
+
+std::string name_matrix(const Tensor& a, int64_t position_in_batch) {
+  if (a.dim() == 2) return "the matrix";
+  if (a.dim() == 3) return fmt::format("batch element {}", position_in_batch);
+  Shape index = batch_of(a);
+  for (int64_t d = index.size() - 1; d >= 0; --d) {
+    position_in_batch /= std::exchange(index[d], position_in_batch % index[d]);
+  }
+  return fmt::format("batch element {}", in_message(index));
+}
+
+namespace {
+
+Strides strides_by_columns(const Shape& shape) {
+  Strides strides = contiguous_strides(shape);
+  const int64_t rows = shape.size() - 2;
+  strides[rows] = 1;
+  strides.back() = shape[rows] > 0 ? shape[rows] : 1;
+  return strides;
+}
+
+}  // namespace
+
+bool is_by_columns(const Tensor& a) {
+  return same_strides(a.shape(), a.stride(), strides_by_columns(a.shape()));
+}
+
+Tensor empty_by_columns(const Shape& shape, const Tensor& like) {
+  checked_numel("linalg", shape);
+  return make_strided(shape, strides_by_columns(shape), like.dtype(), like.device());
+}
+
+Tensor empty_vectors(const Tensor& a, int64_t count, DType dtype) {
+  Shape shape = batch_of(a);
+  shape.push_back(count);
+  return make_empty(shape, dtype, a.device());
+}
+
+Tensor copy_right_side(const char* op, const Tensor& a, const Tensor& b) {
+  const Shape shape = with_matrix(broadcast_batches(op, a, b), b.size(-2), b.size(-1));
+  return empty_by_columns(shape, b).copy_(b);
+}
+
+bool lines_up(const Tensor& a, const Tensor& solutions) {
+  const int64_t count = a.numel() / a.size(-1) / a.size(-2);
+  return count == 1 || count == solutions.numel() / solutions.size(-1) / solutions.size(-2);
+}
+
+Tensor identities(const Shape& shape, const Tensor& like) {
+  // The side of an empty batch may be too long for memory.
+  if (checked_numel("linalg", shape) == 0) return like.new_zeros(shape);
+  return eye(shape.back(), like.options()).expand(shape);
+}
+
+Tensor mirror_lower(const Tensor& a) {
+  if (a.numel() == 0) return a;
+  const Tensor index = arange(a.size(-1), {.dtype = float32, .device = a.device()});
+  return where(index.unsqueeze(1) >= index, a, adjoint(a));
+}
+
+bool is_recorded(const Tensor& a) { return is_grad_enabled() && a.requires_grad(); }
+
+}  // namespace retape::detail

@@ -1,0 +1,93 @@
+#include "families.h"
+#include "linalg/matrices.h"
+#include "linalg/spectrum.h"
+#include "products/gemm.h"
+#include "retape/ops/registry.h"
+#include "retape/tensor.h"
+
+namespace retape {
+namespace {
+
+enum class Vectors : uint8_t { none, reduced, full };
+
+/// What the gradients of the vectors add to the matrix that stands before Vh in the gradient.
+Tensor vectors_backward(const linalg::Svd& parts, const Tensor& for_u, const Tensor& for_vh) {
+  const auto& [u, values, vh] = parts;
+  const Tensor by_column = values.unsqueeze(-2);
+  const Tensor left = detail::rotation_of(u, for_u);
+  const Tensor right = detail::rotation_of(adjoint(vh), adjoint(for_vh));
+  if (u.is_complex()) detail::check_phase_is_unused("svd", left + right, for_u);
+  // Dividing by the difference and the sum in turn keeps the squares from overflowing.
+  const Tensor sums = by_column + values.unsqueeze(-1) + eye(values.size(-1), values.options());
+  Tensor middle =
+      (left * by_column + values.unsqueeze(-1) * right) / detail::gaps_between(values) / sums;
+  if (u.is_complex()) middle = middle + diag_embed(detail::diagonal_of(left) / (2 * values));
+  Tensor within = u.matmul(middle);
+  if (u.size(-2) == u.size(-1)) return within;
+  return within + (for_u - u.matmul(adjoint(u).matmul(for_u))) / by_column;
+}
+
+/// For matrices with no fewer rows than columns. It returns the values, then U and Vh.
+struct Decompose {
+  static constexpr const char* name = "svd";
+  Vectors vectors;  ///< not none if it is recorded
+
+  TensorList forward(const Tensor& a) const {
+    const int64_t rows = a.size(-2);
+    const int64_t columns = a.size(-1);
+    const auto room = [&](int64_t height, int64_t width) {
+      if (vectors == Vectors::none) return Tensor();
+      return detail::empty_by_columns(detail::with_matrix(detail::batch_of(a), height, width), a);
+    };
+    const Tensor u = room(rows, vectors == Vectors::full ? rows : columns);
+    const Tensor vh = room(columns, columns);
+    const Tensor values = detail::empty_vectors(a, columns, to_real(a.dtype()));
+    if (a.numel() > 0) {
+      detail::check_converged(name, a,
+                              kernels::svd.on(a)(detail::copy_by_columns(a), u, values, vh));
+    } else if (u.defined() && u.numel() > 0) {
+      u.copy_(detail::identities(u.shape(), a));
+    }
+    return u.defined() ? TensorList{values, u, vh} : values;
+  }
+  static void save(Saver& saver) {
+    for (int output = 0; output < 3; ++output) saver.output(output);
+  }
+  // The further columns of a full U are arbitrary, and their gradient is ignored.
+  static TensorList backward(const Context& c) {
+    const Tensor& vh = c.output(2);
+    const auto reduced = [&](const Tensor& x) { return x.narrow(-1, 0, vh.size(-1)); };
+    const Tensor u = reduced(c.output(1));
+    if (u.numel() == 0) return zeros_like(u);
+    Tensor left = u * c.grad(0).unsqueeze(-2);
+    if (c.has_grad(1) || c.has_grad(2)) {
+      left = left + vectors_backward({u, c.output(0), vh}, reduced(c.grad(1)), c.grad(2));
+    }
+    return left.matmul(vh);
+  }
+};
+
+bool is_wide(const Tensor& a) { return a.size(-2) < a.size(-1); }
+
+TensorList decompose(const char* op, const Tensor& a, Vectors vectors) {
+  detail::check_matrices(op, a);
+  const Tensor tall = is_wide(a) ? a.mT() : a;
+  return call_all(Decompose{vectors}, InputList(tall));
+}
+
+}  // namespace
+
+linalg::Svd linalg::svd(const Tensor& a, const SvdOptions& options) {
+  const TensorList results =
+      decompose("svd", a, options.full_matrices ? Vectors::full : Vectors::reduced);
+  if (is_wide(a)) return {results[2].mT(), results[0], results[1].mT()};
+  return {results[1], results[0], results[2]};
+}
+
+Tensor linalg::svdvals(const Tensor& a) {
+  return decompose("svdvals", a, detail::is_recorded(a) ? Vectors::reduced : Vectors::none)[0];
+}
+
+void detail::register_svd_ops() { OpFamily("linalg").add<Decompose>().add_composites({"svdvals"}); }
+
+}  // namespace retape

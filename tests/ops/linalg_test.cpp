@@ -173,7 +173,7 @@ TEST_CASE("determinants have signs, and gradients where they are zero") {
   CHECK_CLOSE(det(a), doubles({-6, 0, 0}));
   CHECK_CLOSE(slogdet(a).sign, doubles({-1, 0, 0}));
   CHECK_CLOSE(slogdet(a).logabsdet, doubles({std::log(6), -inf, -inf}));
-  CHECK_CLOSE(gradient_of(a, det),
+  CHECK_CLOSE(gradient_of(a, [](const Tensor& x) { return det(x); }),
               doubles({{{1, -3}, {-2, 0}}, {{4, -2}, {-2, 1}}, {{0, 0}, {0, 0}}}));
   CHECK_CLOSE(
       gradient_of(a[1] * std::complex(0.0, 1.0), [](const Tensor& x) { return det(x).real(); }),

@@ -98,7 +98,8 @@ SAMPLES(matrix_functions) {
   sample("matrix_exp", {complexes({2, 2})}, OF(matrix_exp(a)));
   sample("vector_norm", {reals({2, 3})}, OF(vector_norm(a, 3, 1)));
   sample("matrix_norm", {reals({2, 3, 2})}, OF(matrix_norm(a)));
-  sample("matrix_norm", {regular({2, 3})}, OF(matrix_norm(a, -1), matrix_norm(a, inf, {1, 0})));
+  sample("matrix_norm", {regular({2, 3})}, OF(matrix_norm(a, -1)));
+  sample("matrix_norm", {regular({2, 3})}, OF(matrix_norm(a, inf, {1, 0})));
   sample("matrix_norm", {regular({2, 3})}, OF(matrix_norm(wide(a), 2)));
   sample("diag_embed", {reals({2, 2})}, OF(diag_embed(a, -1, 2, 0)));
 }

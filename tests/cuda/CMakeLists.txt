@@ -46,6 +46,10 @@ endforeach()
 add_card_test(cuda.disk_cache "${CMAKE_CURRENT_SOURCE_DIR}/disk_cache_test"
               $<TARGET_FILE:cuda_tests> "--test-case=a result outlives its graph")
 
+add_card_test(cuda.without_solver "${CMAKE_CURRENT_SOURCE_DIR}/without_solver_test"
+              $<TARGET_FILE_DIR:retape_cuda> $<TARGET_FILE:cuda_tests> --no-skip
+              "--test-case=a missing cuSOLVER is explained")
+
 if(TARGET fashion_mnist)
   add_card_test(fashion_mnist.on_card "${PROJECT_SOURCE_DIR}/tests/programs/training_test"
                 $<TARGET_FILE:fashion_mnist> on_card)

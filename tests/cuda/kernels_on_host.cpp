@@ -2,6 +2,7 @@
 
 #include "simulator/prelude.h"
 // The prelude must come first.
+#include "kernels/around_solver.h"
 #include "kernels/attention.h"
 #include "kernels/averaging.h"
 #include "kernels/cross_entropy.h"
@@ -16,3 +17,4 @@
 #include "kernels/random.h"
 #include "kernels/reduce.h"
 #include "kernels/scan.h"
+#include "kernels/small_matrices.h"

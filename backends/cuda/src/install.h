@@ -23,4 +23,8 @@ void install_convolution();
 void install_softmax();
 void install_batch_norm();
 
+// On cuSOLVER and own kernels, in linalg/.
+void install_linear_systems();
+void install_decompositions();
+
 }  // namespace retape::cuda_backend

@@ -42,6 +42,8 @@ class Plugin final : public kernels::CudaBackend {
     install_batch_norm();
     install_norms();
     install_attention();
+    install_linear_systems();
+    install_decompositions();
   }
 
   int device_count() override { return card_count(); }

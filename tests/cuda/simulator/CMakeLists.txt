@@ -8,6 +8,7 @@ else()
 endif()
 
 retape_sources(sources "${CMAKE_CURRENT_SOURCE_DIR}")
+list(FILTER sources EXCLUDE REGEX "/cusolver.cpp$")
 add_library(retape_simulator MODULE ${sources})
 retape_library_defaults(retape_simulator)
 # Sanitizers and shadow stacks cannot follow a fibre.
@@ -24,6 +25,13 @@ target_compile_definitions(retape_simulator PRIVATE
   "NVRTC_LIBRARY=\"$<TARGET_FILE:CUDA::nvrtc>\""
   "CUBLASLT_LIBRARY=\"$<TARGET_FILE:CUDA::cublasLt>\""
   "CUDNN_LIBRARY=\"${cuDNN_LIBRARY}\"")
+
+if(TARGET retape_cuda_solver)
+  target_sources(retape_simulator PRIVATE cusolver.cpp)
+  target_include_directories(retape_simulator SYSTEM PRIVATE "${cuSOLVER_INCLUDE_DIR}")
+  set_property(SOURCE cusolver.cpp PROPERTY
+    COMPILE_DEFINITIONS "OPENBLAS_LIBRARY=\"${OpenBLAS_LIBRARY}\"")
+endif()
 
 # The plugin's cache knows nothing of these files, so a change to them starts a new one.
 set(recipe "")

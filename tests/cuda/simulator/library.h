@@ -22,7 +22,7 @@ template <auto cuda_failed, class Body>
 auto library_call(const Body& body) {
   using Status = decltype(cuda_failed);
   const Call call;
-  if (is_unloading()) die("cuBLASLt or cuDNN was called after CUDA had shut down");
+  if (is_unloading()) die("one of NVIDIA's libraries was called after CUDA had shut down");
   try {
     body();
     return Status{};

@@ -19,7 +19,7 @@ inline double digamma(double x) {
     sum = -3.14159265358979323846 * ::cospi(x) / ::sinpi(x);
     x = 1 - x;
   }
-  for (; x < 12; ++x) sum -= 1 / x;
+  while (x < 12) sum -= 1 / x++;
   double series = 0;
   for (int k = 7; k > 0; --k) series = (series + bernoulli(k) / (2 * k)) / (x * x);
   return sum + ::log(x) - 0.5 / x - series;
@@ -28,7 +28,7 @@ inline double digamma(double x) {
 /// Hurwitz's zeta function, by Euler and Maclaurin's formula, for x above zero.
 inline double zeta(double s, double x) {
   double sum = 0;
-  for (; x < 12 + s; ++x) sum += ::pow(x, -s);
+  while (x < 12 + s) sum += ::pow(x++, -s);
   double series = 0.5;
   double factor = s / (2 * x);
   for (int k = 1; k <= 7; ++k) {
@@ -42,8 +42,8 @@ inline double polygamma(double n, double x) {
   const double s = n + 1;
   const double sign = ::fmod(s, 2.0) == 0 ? 1 : -1;
   if (x > 0) return sign * ::tgamma(s) * zeta(s, x);
-  if (::isnan(x) || ::isinf(x)) return x - x;
-  if (x == ::trunc(x)) return sign / (x - x);
+  if (::isnan(x) || ::isinf(x)) return x * 0;
+  if (x == ::trunc(x)) return sign / ::fabs(x * 0);
   // Below zero, the terms with a negative base are a whole series less its tail.
   return sign * ::tgamma(s) *
          (zeta(s, x - ::floor(x)) + sign * (zeta(s, ::ceil(x) - x) - zeta(s, 1 - x)));

@@ -11,8 +11,10 @@ using detail::solve_with_triangle;
 
 struct Cholesky {
   static constexpr const char* name = "cholesky";
+  bool upper;
 
-  static Tensor forward(const Tensor& a) {
+  Tensor forward(const Tensor& a) const { return upper ? lower_of(a.mT()).mT() : lower_of(a); }
+  static Tensor lower_of(const Tensor& a) {
     Tensor factor = detail::copy_by_columns(a);
     if (a.numel() == 0) return factor;
     const kernels::Failure failure = kernels::cholesky.on(a)(factor);
@@ -24,19 +26,20 @@ struct Cholesky {
   }
   static void save(Saver& saver) { saver.output(); }
   /// L⁻* P L⁻¹ / 2, where P mirrors the lower triangle of L* g.
-  static TensorList backward(const Context& c) {
-    const Tensor upper = adjoint(c.output());
-    const Tensor middle = detail::mirror_lower(upper.matmul(c.grad())) * 0.5;
-    const Tensor left = solve_with_triangle(upper, middle, true);
-    return adjoint(solve_with_triangle(upper, adjoint(left), true));
+  TensorList backward(const Context& c) const {
+    const Tensor factor = upper ? c.output() : adjoint(c.output());
+    const Tensor grad = upper ? adjoint(c.grad()) : c.grad();
+    const Tensor left =
+        solve_with_triangle(factor, detail::mirror_lower(factor.matmul(grad)) * 0.5, true);
+    return adjoint(solve_with_triangle(factor, adjoint(left), true));
   }
 };
 
 }  // namespace
 
 Tensor linalg::cholesky(const Tensor& a, const UpperOptions& options) {
-  detail::check_square(Cholesky::name, a);
-  return options.upper ? call(Cholesky(), a.mT()).mT() : call(Cholesky(), a);
+  detail::check_square(Cholesky::name, a, detail::IfEmpty::takes_halves);
+  return call(Cholesky{options.upper}, a);
 }
 
 Tensor cholesky_solve(const Tensor& b, const Tensor& factor, const linalg::UpperOptions& options) {

@@ -87,7 +87,7 @@ struct LogDeterminant : KeepsFactors<2> {
 }  // namespace
 
 Tensor linalg::det(const Tensor& a) {
-  detail::check_square(Determinant::name, a);
+  detail::check_square(Determinant::name, a, detail::IfEmpty::takes_halves);
   return call(Determinant(), a);
 }
 

@@ -38,7 +38,7 @@ struct Decompose {
 };
 
 TensorList decompose(const char* op, const Tensor& a, char triangle, bool wants_vectors) {
-  detail::check_square(op, a);
+  detail::check_square(op, a, detail::IfEmpty::takes_any);
   const bool upper = triangle == 'U' || triangle == 'u';
   RETAPE_CHECK(upper || triangle == 'L' || triangle == 'l', ValueError,
                "{}: UPLO must be 'L' or 'U', got '{}'", op, triangle);

@@ -87,7 +87,7 @@ Tensor solve_at_full_rank(const Tensor& a, const Tensor& b) {
 }  // namespace
 
 Tensor linalg::pinv(const Tensor& a, const PinvOptions& options) {
-  (options.hermitian ? detail::check_square : detail::check_matrices)(PseudoInverse::name, a);
+  (options.hermitian ? detail::check_square : detail::check_matrices)(PseudoInverse::name, a, {});
   return pseudo_inverse(a, options)[0];
 }
 
@@ -99,7 +99,7 @@ linalg::Lstsq linalg::lstsq(const Tensor& a, const Tensor& b, const LstsqOptions
   const Autocast full_precision(a.device(), {.enabled = false});
 
   const auto none = [&](DType dtype) { return a.new_empty({0}, {.dtype = dtype}); };
-  Lstsq result{{}, none(to_real(a.dtype())), none(int64), none(to_real(a.dtype()))};
+  Lstsq result{{}, {}, none(int64), none(to_real(a.dtype()))};
   if (options.driver == LstsqDriver::gels) {
     result.solution = solve_at_full_rank(a, columns);
   } else {
@@ -114,6 +114,9 @@ linalg::Lstsq linalg::lstsq(const Tensor& a, const Tensor& b, const LstsqOptions
       (result.rank == a.size(-1)).all().item<bool>()) {
     const Tensor misses = a.matmul(result.solution) - columns;
     result.residuals = (misses * misses.conj()).real().sum(-2);
+  } else {
+    // Empty, but on the tape, so that a loss may add them up either way.
+    result.residuals = result.solution.flatten().narrow(0, 0, 0).abs();
   }
   if (has_vectors) result.solution = result.solution.squeeze(-1);
   return result;

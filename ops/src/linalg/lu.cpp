@@ -83,7 +83,7 @@ Tensor detail::solve_with_adjoint(const Tensor& a, const Lu& lu, const Tensor& b
 }
 
 Tensor linalg::solve(const Tensor& a, const Tensor& b, const SolveOptions& options) {
-  detail::check_square(Solve::name, a);
+  detail::check_square(Solve::name, a, detail::IfEmpty::takes_halves);
   if (detail::holds_vectors(a, b)) {
     RETAPE_CHECK(options.left, ShapeError,
                  "solve: B {} holds vectors for A {}, which X A = B does not take; unsqueeze it",

@@ -9,21 +9,24 @@
 
 namespace retape::detail {
 
-void check_matrices(const char* op, const Tensor& a) {
+void check_matrices(const char* op, const Tensor& a, IfEmpty if_empty) {
   RETAPE_CHECK(a.dim() >= 2, ShapeError, "{}: expected at least 2 dims, got shape {}", op,
                a.shape());
-  RETAPE_CHECK(is_inexact(a.dtype()) && widened(a.dtype()) == a.dtype(), DTypeError,
+  const IfEmpty leave = a.numel() == 0 ? if_empty : IfEmpty::no_other_dtype;
+  if (leave == IfEmpty::takes_any) return;
+  const bool is_wide = widened(a.dtype()) == a.dtype();
+  RETAPE_CHECK(is_inexact(a.dtype()) && (is_wide || leave == IfEmpty::takes_halves), DTypeError,
                "{}: it is not defined for {}; convert the tensor with to()", op, a.dtype());
 }
 
-void check_square(const char* op, const Tensor& a) {
-  check_matrices(op, a);
+void check_square(const char* op, const Tensor& a, IfEmpty if_empty) {
+  check_matrices(op, a, if_empty);
   RETAPE_CHECK(a.size(-2) == a.size(-1), ShapeError, "{}: expected square matrices, got shape {}",
                op, a.shape());
 }
 
 void check_right_side(const char* op, const Tensor& a, const Tensor& b, bool left) {
-  check_matrices(op, b);
+  check_matrices(op, b, IfEmpty::takes_halves);
   RETAPE_CHECK(a.dtype() == b.dtype(), DTypeError,
                "{}: the operands are {} and {}; convert one of them with to()", op, a.dtype(),
                b.dtype());

@@ -7,11 +7,14 @@
 
 namespace retape::detail {
 
-/// Throws unless `a` holds matrices, in a dtype that LAPACK has.
-void check_matrices(const char* op, const Tensor& a);
-void check_square(const char* op, const Tensor& a);
+/// As in PyTorch, some ops take an empty tensor in a dtype that they cannot compute in.
+enum class IfEmpty : uint8_t { no_other_dtype, takes_halves, takes_any };
 
-/// Throws unless the matrices `b` have the dtype of `a` and as many rows, or else columns.
+/// Throws unless `a` holds matrices, in a dtype that LAPACK has.
+void check_matrices(const char* op, const Tensor& a, IfEmpty if_empty = {});
+void check_square(const char* op, const Tensor& a, IfEmpty if_empty = {});
+
+/// Throws unless `b` holds matrices with the dtype of `a` and as many rows, or else columns.
 void check_right_side(const char* op, const Tensor& a, const Tensor& b, bool left = true);
 
 /// Whether `b` is one vector, or one for each matrix of `a`.

@@ -70,7 +70,7 @@ struct Decompose {
 bool is_wide(const Tensor& a) { return a.size(-2) < a.size(-1); }
 
 TensorList decompose(const char* op, const Tensor& a, Vectors vectors) {
-  detail::check_matrices(op, a);
+  detail::check_matrices(op, a, detail::IfEmpty::takes_halves);
   const Tensor tall = is_wide(a) ? a.mT() : a;
   return call_all(Decompose{vectors}, InputList(tall));
 }

@@ -1,12 +1,17 @@
 // QR, the Hermitian eigendecomposition and the SVD.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <tuple>
 
 #include "linalg/batch.h"
 #include "linalg/lapack.h"
 #include "linalg/linalg.h"
+#include "linalg/tiny.h"
+#include "retape/core/make.h"
 #include "retape/core/memory.h"
+#include "retape/core/promotion.h"
 
 namespace retape::cpu_backend {
 namespace {
@@ -129,23 +134,55 @@ Failure svd(const Batch<T>& a, const Batch<T>& u, Real<T>* values, const Batch<T
   return failure.get();
 }
 
+/// The gradients of vectors divide by the gaps between values, which magnifies rounding. For tiny
+/// matrices double precision costs little more.
+bool gains_from_double(const Tensor& a) {
+  return to_real(a.dtype()) == float32 && std::max(a.size(-2), a.size(-1)) <= tiny::longest_side;
+}
+
+/// Calls `kernel` on copies in double precision, and copies them back.
+template <class Kernel, class... Tensors>
+Failure in_double(const Kernel& kernel, const Tensors&... tensors) {
+  const auto widen = [](const Tensor& x) {
+    return x.defined() ? detail::make_like(x, promote_types(x.dtype(), float64)) : x;
+  };
+  const std::array<Tensor, sizeof...(Tensors)> narrow = {tensors...};
+  const std::array<Tensor, sizeof...(Tensors)> wide = {widen(tensors)...};
+  wide[0].copy_(narrow[0]);
+  const Failure failure = std::apply(kernel, wide);
+  for (size_t i = 0; i < wide.size(); ++i) {
+    if (wide[i].defined()) narrow[i].copy_(wide[i]);
+  }
+  return failure;
+}
+
+void qr_kernel(const Tensor& a, const Tensor& q) {
+  switch_lapack(a.dtype(), [&]<class T>() { qr(Batch<T>(a), Batch<T>(q)); });
+}
+
+Failure eigh_kernel(const Tensor& a, const Tensor& values, bool wants_vectors) {
+  if (gains_from_double(a)) {
+    return in_double([&](const auto&... wide) { return eigh_kernel(wide..., wants_vectors); }, a,
+                     values);
+  }
+  return switch_lapack(a.dtype(), [&]<class T>() {
+    return eigh(Batch<T>(a), values.data_ptr<Real<T>>(), wants_vectors);
+  });
+}
+
+Failure svd_kernel(const Tensor& a, const Tensor& u, const Tensor& values, const Tensor& vh) {
+  if (gains_from_double(a)) return in_double(svd_kernel, a, u, values, vh);
+  return switch_lapack(a.dtype(), [&]<class T>() {
+    return svd(Batch<T>(a), Batch<T>(u), values.data_ptr<Real<T>>(), Batch<T>(vh));
+  });
+}
+
 }  // namespace
 
 void install_decompositions() {
-  kernels::qr.set(DeviceType::cpu, [](const Tensor& a, const Tensor& q) {
-    switch_lapack(a.dtype(), [&]<class T>() { qr(Batch<T>(a), Batch<T>(q)); });
-  });
-  kernels::eigh.set(DeviceType::cpu, [](const Tensor& a, const Tensor& values, bool wants_vectors) {
-    return switch_lapack(a.dtype(), [&]<class T>() {
-      return eigh(Batch<T>(a), values.data_ptr<Real<T>>(), wants_vectors);
-    });
-  });
-  kernels::svd.set(DeviceType::cpu, [](const Tensor& a, const Tensor& u, const Tensor& values,
-                                       const Tensor& vh) {
-    return switch_lapack(a.dtype(), [&]<class T>() {
-      return svd(Batch<T>(a), Batch<T>(u), values.data_ptr<Real<T>>(), Batch<T>(vh));
-    });
-  });
+  kernels::qr.set(DeviceType::cpu, qr_kernel);
+  kernels::eigh.set(DeviceType::cpu, eigh_kernel);
+  kernels::svd.set(DeviceType::cpu, svd_kernel);
 }
 
 }  // namespace retape::cpu_backend

@@ -105,7 +105,8 @@ RETAPE_API Tensor pinv(const Tensor& a, const PinvOptions& options = {});
 RETAPE_API Tensor det(const Tensor& a);
 RETAPE_API Slogdet slogdet(const Tensor& a);
 
-/// These three read one triangle of a Hermitian matrix, and their gradients are Hermitian.
+/// These three read one triangle of a Hermitian matrix, and give the gradient for a Hermitian
+/// change.
 RETAPE_API Tensor cholesky(const Tensor& a, const UpperOptions& options = {});
 RETAPE_API Eigh eigh(const Tensor& a, const EighOptions& options = {});
 RETAPE_API Tensor eigvalsh(const Tensor& a, const EighOptions& options = {});

@@ -53,7 +53,15 @@ TEST_CASE("a child and a grandchild go on with the parent's training") {
   }
 }
 
-TEST_CASE("a child finds no lock held by the threads that were computing") {
+// AddressSanitizer's own allocator stays locked in a child if another thread was inside it.
+#ifdef __SANITIZE_ADDRESS__
+constexpr bool malloc_survives_fork = false;
+#else
+constexpr bool malloc_survives_fork = true;
+#endif
+
+TEST_CASE("a child finds no lock held by the threads that were computing" *
+          doctest::skip(!malloc_survives_fork)) {
   set_num_threads(2);
   const Tensor shared = ones({200, 200}, {.requires_grad = true});
   const auto takes_every_lock = [&](int64_t size) {
@@ -75,7 +83,8 @@ TEST_CASE("a child finds no lock held by the threads that were computing") {
   }
 }
 
-TEST_CASE("a child finishes an epoch that its parent was prefetching") {
+TEST_CASE("a child finishes an epoch that its parent was prefetching" *
+          doctest::skip(!malloc_survives_fork)) {
   data::DataLoader loader(data::TensorDataset({arange(20)}), {.batch_size = 2, .prefetch = 3});
   auto batches = loader.begin();
   const auto finishes = [&] {

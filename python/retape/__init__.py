@@ -9,6 +9,7 @@ from retape import accelerator as accelerator
 from retape import amp as amp
 from retape import autograd as autograd
 from retape import cuda as cuda
+from retape import distributions as distributions
 from retape import errors as errors
 from retape import io as io
 from retape import linalg as linalg

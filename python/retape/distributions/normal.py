@@ -1,0 +1,19 @@
+from retape._C import Tensor, _distributions
+from retape.distributions._built_in import OnTheLine
+
+
+class Normal(OnTheLine):
+    """The Gaussian with mean `loc` and standard deviation `scale`."""
+
+    def __init__(
+        self, loc: Tensor | float, scale: Tensor | float, validate_args: bool | None = None
+    ) -> None:
+        super().__init__("Normal", validate_args, loc=loc, scale=scale)
+
+    @property
+    def loc(self) -> Tensor:
+        return _distributions.mean(self._native)
+
+    @property
+    def scale(self) -> Tensor:
+        return _distributions.stddev(self._native)

@@ -8,10 +8,15 @@ if(RETAPE_BUILD_EXAMPLES)
   # These check their own results.
   add_test(NAME custom_op COMMAND custom_op)
   add_test(NAME pinn COMMAND pinn)
+  add_test(NAME ppo COMMAND ppo)
+  add_test(NAME ppo.untrained COMMAND ppo --rounds 1)
+  set_tests_properties(ppo.untrained PROPERTIES PASS_REGULAR_EXPRESSION "below the target")
   if(TARGET embed)
     add_test(NAME embed COMMAND embed)
   endif()
   add_test(NAME tabular COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/tabular_test" $<TARGET_FILE:tabular>)
+  add_test(NAME gaussian_process
+           COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/gaussian_process_test" $<TARGET_FILE:gaussian_process>)
   function(add_training_tests example)
     foreach(case IN ITEMS help training resume ${ARGN})
       add_test(NAME ${example}.${case}

@@ -23,6 +23,7 @@ add_guide_test(gradcheck_guide gradcheck.md)
 add_guide_test(files_guide files.md)
 add_guide_test(module_guide modules.md)
 add_guide_test(linalg_guide linalg.md)
+add_guide_test(distribution_guide distributions.md)
 
 retape_add_program(op_reference op_reference.cpp)
 target_compile_definitions(op_reference PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")

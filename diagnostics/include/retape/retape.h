@@ -6,6 +6,7 @@
 #include "retape/diagnostics/anomaly.h"
 #include "retape/diagnostics/dot.h"
 #include "retape/diagnostics/profiler.h"
+#include "retape/distributions.h"
 #include "retape/io/csv.h"
 #include "retape/io/dlpack.h"
 #include "retape/io/files.h"

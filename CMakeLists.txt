@@ -32,7 +32,7 @@ find_package(nlohmann_json 3.9 REQUIRED)
 
 if(RETAPE_STATIC)
   add_library(retape STATIC)
-  set_property(SOURCE core/src/backend.cpp diagnostics/src/call_stack.cpp
+  set_property(SOURCE core/src/backend.cpp core/src/plugin.cpp diagnostics/src/call_stack.cpp
                PROPERTY COMPILE_DEFINITIONS RETAPE_STATIC)
 else()
   add_library(retape SHARED)

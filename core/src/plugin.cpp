@@ -1,0 +1,99 @@
+#include "retape/core/plugin.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <unistd.h>
+
+#include <climits>
+#include <cstdlib>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "plugin_file.h"
+#include "retape/core/error.h"
+#include "retape/core/exhaustion.h"
+
+namespace retape::detail {
+
+#ifdef RETAPE_STATIC
+
+// A plugin links libretape.so, and would work on that second copy.
+void* open_plugin(std::string_view name, const char* /*entry*/, int /*version*/,
+                  FunctionRef<void*(void*)> /*enter*/) {
+  fail<DeviceError>("{} is not available: it is a plugin, and this retape is a static build", name);
+}
+
+#else
+
+namespace {
+
+constexpr size_t room_to_load = size_t{128} << 20;
+
+// The loader's own record is absolute, so it still holds after the program changes directory.
+std::string library_folder() {
+  Dl_info info{};
+  void* library = nullptr;
+  char origin[PATH_MAX] = "";
+  if (dladdr1(&room_to_load, &info, &library, RTLD_DL_LINKMAP) != 0) {
+    dlinfo(library, RTLD_DI_ORIGIN, origin);
+  }
+  return origin;
+}
+
+// Relative entries are dropped: they would load code from whatever the working directory is.
+std::vector<std::string> search_path() {
+  std::vector<std::string> folders;
+  const char* variable = secure_getenv("RETAPE_BACKEND_PATH");
+  for (std::string_view rest = variable ? variable : ""; !rest.empty();) {
+    const std::string_view folder = rest.substr(0, rest.find(':'));
+    if (folder.starts_with('/')) folders.emplace_back(folder);
+    rest.remove_prefix(std::min(folder.size() + 1, rest.size()));
+  }
+  folders.push_back(library_folder());
+  return folders;
+}
+
+std::string find_plugin(std::string_view name) {
+  std::string searched;
+  for (const std::string& folder : search_path()) {
+    std::string path = fmt::format("{}/libretape_{}.so", folder, name);
+    if (access(path.c_str(), F_OK) == 0) return path;
+    searched += (searched.empty() ? "" : ", ") + folder;
+  }
+  fail<DeviceError>(
+      "{0} is not available: its plugin libretape_{0}.so is not in {1}; if it is elsewhere, name "
+      "that folder in RETAPE_BACKEND_PATH",
+      name, searched);
+}
+
+}  // namespace
+
+void* open_plugin(std::string_view name, const char* entry, int version,
+                  FunctionRef<void*(void*)> enter) {
+  const std::string path = find_plugin(name);
+  RETAPE_CHECK(!is_cut_short(path), DeviceError,
+               "the {} plugin cannot be loaded: {} is cut short; install it again", name, path);
+  require_room(room_to_load, "loading a plugin");
+  // A refused file is closed, or the loader would go on preferring it to its replacement.
+  std::unique_ptr<void, int (*)(void*)> library(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL),
+                                                dlclose);
+  RETAPE_CHECK(library, DeviceError,
+               "the {} plugin cannot be loaded: {}; it may be damaged, lack a library, or be built "
+               "for another version of retape",
+               name, dlerror());
+  void* function = dlsym(library.get(), entry);
+  RETAPE_CHECK(function, DeviceError, "{} is not a retape plugin: it has no {}", path, entry);
+  // What the entry throws may be of the plugin's own type, which must outlive the exception.
+  void* opened = library.release();
+  void* plugin = enter(function);
+  if (!plugin) library.reset(opened);
+  RETAPE_CHECK(plugin, DeviceError,
+               "{} was built for another version of retape; rebuild it for plugin version {}", path,
+               version);
+  return plugin;
+}
+
+#endif
+
+}  // namespace retape::detail

@@ -1,5 +1,6 @@
 # Lets cpack make a .deb of the library, the CPU plugin and the headers. The CUDA plugin is left
-# out, since NVIDIA's libraries need not come from a package.
+# out, since NVIDIA's libraries need not come from a package, and so is the MPI plugin, which would
+# bring Open MPI to every user.
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_SOURCE_GENERATOR "")

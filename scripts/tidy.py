@@ -14,6 +14,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 TIDY = "clang-tidy-22"
 CLANG = "clang++-22"
+OPTIONAL_PARTS = {"cuda": "the CUDA toolkit", "nccl": "NCCL"}
 STAMP_SECONDS = 30 * 24 * 3600
 
 
@@ -65,8 +66,8 @@ class Checker:
         return ""
 
 
-def needs_cuda(file: Path) -> bool:
-    return any(file.is_relative_to(ROOT / folder / "cuda") for folder in ("backends", "tests"))
+def needs(part: str, file: Path) -> bool:
+    return any(file.is_relative_to(ROOT / folder / part) for folder in ("backends", "tests"))
 
 
 def drop_unused(stamps: Path) -> None:
@@ -87,9 +88,11 @@ def main() -> int:
     drop_unused(arguments.stamps)
     checker = Checker(arguments.build.resolve(), arguments.stamps)
     files = [file.resolve() for file in arguments.files]
-    if any(map(needs_cuda, files)) and not any(map(needs_cuda, checker.commands)):
-        print("without the CUDA toolkit, clang-tidy passes over the files that need it")
-        files = [file for file in files if not needs_cuda(file)]
+    for part, library in OPTIONAL_PARTS.items():
+        others = [file for file in files if not needs(part, file)]
+        if others != files and not any(needs(part, file) for file in checker.commands):
+            print(f"without {library}, clang-tidy passes over the files that need it")
+            files = others
 
     print(f"running clang-tidy on {len(files)} files", flush=True)
     failed = False

@@ -2,7 +2,7 @@ find_package(doctest REQUIRED)
 find_package(Threads REQUIRED)
 
 file(GLOB test_sources CONFIGURE_DEPENDS */*_test.cpp support/*.cpp ops/samples/*.cpp)
-list(FILTER test_sources EXCLUDE REGEX "/tests/(cuda|host)/")
+list(FILTER test_sources EXCLUDE REGEX "/tests/(cuda|distributed|host|nccl)/")
 retape_add_program(retape_tests ${test_sources})
 target_include_directories(retape_tests PRIVATE .)
 target_link_libraries(retape_tests PRIVATE doctest::doctest retape_contract Threads::Threads ZLIB::ZLIB)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <retape/data/dataset.h>
+#include <retape/distributed.h>
 #include <retape/tensor.h>
 
 #include <cstdint>
@@ -34,19 +35,23 @@ FashionMnist load_fashion_mnist(const std::string& folder, retape::Device device
 retape::Tensor normalized(const retape::Tensor& images);
 
 /// The share of the samples that a classifier gets right in eval mode. It is left in training mode.
+/// Under mpirun the ranks take the batches in turn.
 template <class Model>
 double accuracy(Model& model, const Samples& samples) {
   constexpr int64_t batch_size = 250;
   const retape::NoGrad off;
   model.eval();
   int64_t correct = 0;
-  for (int64_t first = 0; first < samples.size(); first += batch_size) {
+  for (int64_t first = retape::distributed::rank() * batch_size; first < samples.size();
+       first += retape::distributed::world_size() * batch_size) {
     const retape::Slice batch(first, first + batch_size);
     const retape::Tensor guesses = model.forward(normalized(samples.images[batch])).argmax(1);
     correct += (guesses == samples.labels[batch]).sum().item<int64_t>();
   }
   model.train();
-  return static_cast<double>(correct) / static_cast<double>(samples.size());
+  const retape::Tensor all_correct = retape::full({}, correct, {.device = "cpu"});
+  retape::distributed::all_reduce(all_correct);
+  return all_correct.item<double>() / static_cast<double>(samples.size());
 }
 
 }  // namespace example

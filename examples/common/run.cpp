@@ -1,5 +1,7 @@
 #include "common/run.h"
 
+#include <retape/distributed.h>
+#include <retape/ops/creation.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -32,7 +34,27 @@ rt::train::CheckpointPart options_part(const std::string& options) {
   return {save, check, check};
 }
 
+struct StepOutcome {
+  double loss;
+  bool is_interrupted;
+};
+
+/// A signal reaches the ranks at different steps, and they must stop at the same one.
+StepOutcome outcome_on_all_ranks(const rt::Tensor& loss, int64_t samples) {
+  const auto count = static_cast<double>(samples);
+  const rt::Tensor sums =
+      rt::tensor({samples > 0 ? loss.item<double>() * count : 0, count, is_interrupted() ? 1.0 : 0},
+                 {.dtype = rt::float64, .device = "cpu"});
+  rt::distributed::all_reduce(sums);
+  const double* sum = sums.data_ptr<double>();
+  return {sum[0] / sum[1], sum[2] > 0};
+}
+
 }  // namespace
+
+void say(const std::string& line) {
+  if (rt::distributed::rank() == 0) fmt::print("{}\n", line);
+}
 
 void check_can_create(const std::string& path) {
   const std::string folder = path.substr(0, path.rfind('/') + 1) + ".";
@@ -57,8 +79,10 @@ Run::Run(RunSettings settings, rt::data::DataLoader& loader, std::string unit,
   if (!curves.empty() && !curves.ends_with(".csv") && !curves.ends_with(".svg")) {
     throw UsageError(fmt::format(R"(--curves takes a .csv or .svg file, got "{}")", curves));
   }
-  check_can_create(curves);
-  check_can_create(settings_.checkpoint);
+  if (rt::distributed::rank() == 0) {
+    check_can_create(curves);
+    check_can_create(settings_.checkpoint);
+  }
   checkpoint.add("options",
                  options_part(fmt::format("{} --epochs {} --batch-size {}{}{}", settings_.program,
                                           settings_.epochs, settings_.batch_size,
@@ -78,7 +102,7 @@ bool Run::begin_epoch() {
   if (title_.empty()) {
     if (!settings_.resume.empty()) {
       checkpoint.load(settings_.resume);
-      fmt::print("resuming after step {}\n", steps_done());
+      say(fmt::format("resuming after step {}", steps_done()));
       if (!settings_.curves.empty()) log_.save(settings_.curves);
     }
     catch_interrupts();
@@ -99,12 +123,13 @@ bool Run::begin_epoch() {
   return true;
 }
 
-void Run::end_step(const rt::Tensor& loss) {
-  log_.add(train_loss, steps_done(), loss.item<double>());
+void Run::end_step(const rt::Tensor& loss, int64_t samples) {
+  const StepOutcome outcome = outcome_on_all_ranks(loss, samples);
+  log_.add(train_loss, steps_done(), outcome.loss);
   bar_->advance(samples_done() - samples_shown_,
                 fmt::format("loss {:.4f}", log_.recent_mean(train_loss, steps_in_shown_loss)));
   samples_shown_ = samples_done();
-  if (!is_interrupted()) return;
+  if (!outcome.is_interrupted) return;
 
   const std::string path =
       settings_.checkpoint.empty() ? settings_.program + ".checkpoint" : settings_.checkpoint;
@@ -116,9 +141,9 @@ void Run::end_step(const rt::Tensor& loss) {
 void Run::end_epoch(const std::string& metric, double value) {
   log_.add(metric + "/test", steps_done(), value);
   bar_->clear();
-  fmt::print("{}  loss {:.4f}  {:.0f} {}/s  {:.1f} s  test {} {:.4f}\n", title_,
-             log_.recent_mean(train_loss, loader_.size()), bar_->rate(), unit_, bar_->seconds(),
-             metric, value);
+  say(fmt::format("{}  loss {:.4f}  {:.0f} {}/s  {:.1f} s  test {} {:.4f}", title_,
+                  log_.recent_mean(train_loss, loader_.size()), bar_->rate(), unit_,
+                  bar_->seconds(), metric, value));
   std::fflush(stdout);
   save(settings_.checkpoint);
 }

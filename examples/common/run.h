@@ -13,6 +13,9 @@
 
 namespace example {
 
+/// Prints on rank 0 alone.
+void say(const std::string& line);
+
 /// Throws IoError now, rather than after training, if the folder of a file is not there to write
 /// to.
 void check_can_create(const std::string& path);
@@ -47,8 +50,9 @@ class Run {
 
   /// False when all epochs are done. The first call resumes, if that is asked for.
   bool begin_epoch();
-  /// After Ctrl-C it saves and throws Interrupted.
-  void end_step(const retape::Tensor& loss);
+  /// After Ctrl-C it saves and throws Interrupted. Under mpirun the loss that it logs is the mean
+  /// over all ranks' samples.
+  void end_step(const retape::Tensor& loss, int64_t samples = 1);
   /// Prints the epoch's summary, with a figure from the test data, and saves.
   void end_epoch(const std::string& metric, double value);
 

@@ -1,5 +1,6 @@
-// Trains a classifier on Fashion-MNIST. Run it with --help for the options.
+// Trains a classifier on Fashion-MNIST, alone or under mpirun. Run it with --help for the options.
 
+#include <retape/nn/data_parallel.h>
 #include <retape/retape.h>
 
 #include "common/fashion_mnist.h"
@@ -34,14 +35,24 @@ nn::Sequential make_mlp() {
 }
 // clang-format on
 
+/// Each rank of a host takes a card of its own, from the one that is named on.
+rt::Device own_device(rt::Device named) {
+  if (named.type() != rt::DeviceType::cuda) return named;
+  return {named.type(), named.index() + rt::distributed::local_rank()};
+}
+
 void train(const Settings& settings) {
+  rt::distributed::init();
+  const rt::Device device = own_device(settings.run.device);
   rt::manual_seed(settings.run.seed);
   nn::Sequential model = settings.model == "cnn" ? make_cnn() : make_mlp();
-  model.to(settings.run.device);
+  model.to(device);
+  nn::DataParallel parallel(model);
 
-  const FashionMnist data = load_fashion_mnist(settings.data, settings.run.device);
-  rt::data::DataLoader loader(data.train.dataset(),
-                              {.batch_size = settings.run.batch_size, .shuffle = true});
+  const FashionMnist data = load_fashion_mnist(settings.data, device);
+  rt::data::DataLoader loader(
+      data.train.dataset(),
+      {.batch_size = settings.run.batch_size, .shuffle = true, .shard = true});
   rt::optim::Adam adam(model.parameters(), {.lr = 2e-3});
   // The rate falls in a straight line to zero, so that the last steps settle.
   rt::optim::LinearLR schedule(
@@ -50,20 +61,22 @@ void train(const Settings& settings) {
 
   Run run(settings.run, loader, "images", "--model " + settings.model);
   run.checkpoint.add("model", model).add("optimizer", adam).add("schedule", schedule);
-  fmt::print("training the {} on {} images, on {} with {} threads\n", settings.model,
-             data.train.size(), settings.run.device, rt::get_num_threads());
+  const int ranks = rt::distributed::world_size();
+  say(fmt::format("training the {} on {} images, on {} with {} threads{}", settings.model,
+                  data.train.size(), device, rt::get_num_threads(),
+                  ranks > 1 ? fmt::format(" in each of {} ranks", ranks) : ""));
   while (run.begin_epoch()) {
     for (const rt::data::Batch& batch : loader) {
       adam.zero_grad();
       const rt::Tensor loss = rt::cross_entropy(model(normalized(batch[0])), batch[1]);
-      loss.backward();
+      parallel.backward(loss, batch[1].size(0));
       adam.step();
       schedule.step();
-      run.end_step(loss);
+      run.end_step(loss, batch[1].size(0));
     }
     run.end_epoch("accuracy", accuracy(model, data.test));
   }
-  fmt::print("test accuracy: {:.4f}\n", run.last("accuracy"));
+  say(fmt::format("test accuracy: {:.4f}", run.last("accuracy")));
 }
 
 }  // namespace

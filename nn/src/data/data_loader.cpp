@@ -6,7 +6,9 @@
 #include <tuple>
 
 #include "data/prefetcher.h"
+#include "distributed/agreement.h"
 #include "retape/data/batch_plan.h"
+#include "retape/distributed.h"
 #include "saved_numbers.h"
 
 namespace retape::data {
@@ -35,7 +37,36 @@ struct Source final : detail::Shared {
   const SharedDataset dataset;
   const DataLoaderOptions options;
   Position position;
+  int64_t shard = 0;
+  int64_t shards = 1;
 };
+
+/// The first shards get one sample more, if the batch does not divide.
+std::span<const int64_t> shard_of(std::span<const int64_t> batch, const Source& source) {
+  const auto start = [&](int64_t shard) {
+    const int64_t size = std::ssize(batch);
+    return shard * (size / source.shards) + std::min(shard, size % source.shards);
+  };
+  return batch.subspan(start(source.shard), start(source.shard + 1) - start(source.shard));
+}
+
+Batch without_samples(Batch batch) {
+  for (Tensor& field : batch) {
+    if (field.defined() && field.dim() > 0) field = field.slice(0, 0, 0);
+  }
+  return batch;
+}
+
+void join_other_shards(Source& source) {
+  distributed::init();
+  const DataLoaderOptions& options = source.options;
+  const std::string call =
+      fmt::format("a new DataLoader of {} samples, with batch_size {}, shuffle {} and drop_last {}",
+                  source.dataset->size(), options.batch_size, options.shuffle, options.drop_last);
+  source.position.seed = detail::agree_on(call, static_cast<int64_t>(source.position.seed))[0];
+  source.shard = distributed::rank();
+  source.shards = distributed::world_size();
+}
 
 Source& source_in(const Ref<detail::Shared>& shared) {
   RETAPE_CHECK(shared, ValueError, "DataLoader: it has been moved from");
@@ -96,12 +127,17 @@ class Pass final : public detail::Shared {
   Batch make(int64_t number) const {
     const DataLoaderOptions& options = source_->options;
     const auto rest = std::span(order_).subspan(number * options.batch_size);
+    const auto own = shard_of(rest.first(std::min(std::ssize(rest), options.batch_size)), *source_);
     Batch batch;
-    detail::work_on_batch(start_.seed, start_.epoch, number, [&] {
-      batch =
-          source_->dataset->get_batch(rest.first(std::min(std::ssize(rest), options.batch_size)));
-      if (options.transform) batch = options.transform(std::move(batch));
-    });
+    // Each shard has random numbers of its own.
+    detail::work_on_batch(start_.seed, start_.epoch, number * source_->shards + source_->shard,
+                          [&] {
+                            // Only a sample can tell the shapes and dtypes of an empty shard's
+                            // fields.
+                            batch = source_->dataset->get_batch(own.empty() ? rest.first(1) : own);
+                            if (options.transform) batch = options.transform(std::move(batch));
+                            if (own.empty()) batch = without_samples(std::move(batch));
+                          });
     return batch;
   }
 
@@ -157,6 +193,7 @@ DataLoader::DataLoader(SharedDataset dataset, const DataLoaderOptions& options)
                options.prefetch);
   source_in(source_).position.seed =
       options.seed ? *options.seed : detail::draw_loader_seed(default_generator());
+  if (options.shard) join_other_shards(source_in(source_));
 }
 
 DataLoader::Iterator DataLoader::begin() {

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <charconv>
 
+#include "distributed/agreement.h"
+#include "distributed/generators.h"
+#include "retape/distributed.h"
 #include "retape/io/files.h"
 #include "saved_numbers.h"
 
@@ -59,7 +62,11 @@ void check_version(const StateDict& file, const std::string& path) {
 
 }  // namespace
 
-Checkpoint::Checkpoint() { add("generator", default_generator()); }
+Checkpoint::Checkpoint(const CheckpointOptions& options) : options_(options) {
+  add("generator", default_generator());
+}
+
+bool Checkpoint::is_shared() const { return !options_.local && distributed::world_size() > 1; }
 
 Checkpoint& Checkpoint::add(std::string name, CheckpointPart part) {
   RETAPE_CHECK(is_plain_name(name), ValueError,
@@ -88,7 +95,9 @@ Checkpoint& Checkpoint::add(std::string name, Generator& generator) {
   const auto load = [&generator, read](const StateDict& saved) {
     generator.set_state(read(saved));
   };
-  return add(std::move(name), CheckpointPart{save, load, read});
+  add(name, CheckpointPart{save, load, read});
+  generators_.emplace_back(std::move(name), &generator);
+  return *this;
 }
 
 Checkpoint& Checkpoint::add(std::string name, int64_t& count) {
@@ -108,6 +117,8 @@ Checkpoint& Checkpoint::add(std::string name, double& number) {
 }
 
 void Checkpoint::save(const std::string& path) const {
+  const std::string call = "Checkpoint::save to " + path;
+  if (is_shared()) detail::agree_on(call);
   StateDict file;
   std::string names;
   for (const auto& [name, part] : parts_) {
@@ -116,11 +127,24 @@ void Checkpoint::save(const std::string& path) const {
   }
   file.set_metadata(version_key, std::to_string(format_version));
   file.set_metadata(parts_key, names);
-  retape::save(sorted(file), path, {.format = FileFormat::safetensors});
+  const auto write = [&] { retape::save(sorted(file), path, {.format = FileFormat::safetensors}); };
+  if (!is_shared()) return write();
+  for (const auto& [name, generator] : generators_) detail::add_all_ranks(file, name, *generator);
+  detail::on_first_rank(call, write);
+}
+
+StateDict Checkpoint::read(const std::string& path) const {
+  if (!is_shared()) return retape::load(path);
+  const std::string call = "Checkpoint::load from " + path;
+  std::string bytes;
+  detail::on_first_rank(call, [&] { bytes = save_to_bytes(retape::load(path)); });
+  StateDict file = load_from_bytes(detail::first_text(call, std::move(bytes)));
+  for (const auto& [name, generator] : generators_) detail::choose_own_rank(file, name, *generator);
+  return file;
 }
 
 void Checkpoint::load(const std::string& path) const {
-  const StateDict file = retape::load(path);
+  const StateDict file = read(path);
   check_version(file, path);
   const std::string names = file.metadata(parts_key).value_or("");
   for (const auto& [name, part] : parts_) {

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "retape/distributed.h"
 #include "retape/ops/creation.h"
 
 namespace retape::train {
@@ -79,7 +80,7 @@ std::string MetricsLog::to_csv() const {
 void MetricsLog::save(const std::string& path) const {
   RETAPE_CHECK(path.ends_with(".csv") || path.ends_with(".svg"), ValueError,
                R"(MetricsLog: the path must end in .csv or .svg, got "{}")", path);
-  write_text(path, path.ends_with(".csv") ? to_csv() : to_svg());
+  if (distributed::rank() == 0) write_text(path, path.ends_with(".csv") ? to_csv() : to_svg());
 }
 
 // Curves go by number, since a file need not keep the order of its tensors.

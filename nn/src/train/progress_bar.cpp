@@ -9,6 +9,7 @@
 #include <cstdlib>
 
 #include "retape/core/error.h"
+#include "retape/distributed.h"
 
 namespace retape::train {
 namespace {
@@ -51,7 +52,7 @@ ProgressBar::ProgressBar(int64_t total, ProgressBarOptions options)
     : options_(std::move(options)),
       total_(total),
       done_(options_.initial),
-      on_terminal_(can_redraw(options_.stream)),
+      on_terminal_(can_redraw(options_.stream) && distributed::rank() == 0),
       start_(clock_seconds()),
       now_(start_) {
   RETAPE_CHECK(total >= 0 && options_.initial >= 0 && options_.later >= 0, ValueError,

@@ -19,6 +19,9 @@ struct DataLoaderOptions {
   /// Gets each batch. What it and the dataset draw from the default generator depends only on the
   /// seed, the epoch and the batch's number.
   Callback<Batch(Batch)> transform = {};
+  /// Gives this rank only its part of each batch, which is empty if there are more ranks than
+  /// samples. All ranks make such a loader together, and it takes rank 0's seed.
+  bool shard = false;
 };
 
 /// The batches of a dataset. Each loop over it is the next epoch, unless a position has just been

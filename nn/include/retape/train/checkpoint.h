@@ -20,18 +20,26 @@ struct CheckpointPart {
   Callback<void(const StateDict&)> check_state_dict = {};
 };
 
+struct CheckpointOptions {
+  bool local = false;  ///< whether each rank has a file of its own, and waits for no other
+};
+
 /// All that a run needs to go on with the same bits, in one safetensors file. It refers to its
 /// parts, which must stay where they are. The default generator is always one, as "generator".
 ///
 ///     rt::train::Checkpoint checkpoint;
 ///     checkpoint.add("model", net).add("optimizer", adam).add("loader", loader);
 ///     if (resuming) checkpoint.load("run.safetensors");
+///
+/// Under mpirun all ranks call `save` and `load`, and rank 0 alone touches the file. It holds rank
+/// 0's parts and every rank's generators, and loads under any world size.
 class RETAPE_API Checkpoint {
  public:
   /// What `save` writes. `load` reads this and all earlier ones.
   static constexpr int format_version = 1;
 
-  Checkpoint();
+  Checkpoint() : Checkpoint(CheckpointOptions()) {}
+  explicit Checkpoint(const CheckpointOptions& options);
 
   /// Anything with state_dict and load_state_dict. A name is of letters, digits and underscores.
   template <class Part>
@@ -58,7 +66,12 @@ class RETAPE_API Checkpoint {
   void load(const std::string& path) const;
 
  private:
+  bool is_shared() const;
+  StateDict read(const std::string& path) const;
+
+  CheckpointOptions options_;
   std::vector<std::pair<std::string, CheckpointPart>> parts_;
+  std::vector<std::pair<std::string, const Generator*>> generators_;
 };
 
 }  // namespace retape::train

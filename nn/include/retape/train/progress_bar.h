@@ -18,7 +18,7 @@ struct ProgressBarOptions {
 };
 
 /// A line that is redrawn up to ten times a second, and wiped at the end of the scope. It writes
-/// nothing unless its stream is a terminal.
+/// nothing unless its stream is a terminal, and under mpirun only on rank 0.
 ///
 ///     epoch 2/3 [########............] loss 0.2631  5310 images/s  0:18 left
 class RETAPE_API ProgressBar {

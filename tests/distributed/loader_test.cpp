@@ -1,0 +1,57 @@
+#include "retape/data/data_loader.h"
+#include "retape/distributed.h"
+#include "support/check.h"
+
+namespace retape::data {
+namespace {
+
+using namespace testing;
+using distributed::all_gather;
+using distributed::rank;
+using distributed::world_size;
+
+TensorDataset numbered(int64_t size) { return TensorDataset({arange(size), zeros({size, 3})}); }
+
+TEST_CASE("the shards of each batch are, in the order of the ranks, the batch of one process") {
+  for (const int64_t prefetch : {0, 2}) {
+    DataLoader whole(numbered(15), {.batch_size = 7, .shuffle = true, .seed = 5});
+    DataLoader own(numbered(15), {.batch_size = 7,
+                                  .shuffle = true,
+                                  .seed = 5 + rank(),
+                                  .prefetch = prefetch,
+                                  .shard = true});
+    CHECK(own.size() == 3);
+    for (int epoch = 0; epoch < 2; ++epoch) {
+      DataLoader::Iterator shard = own.begin();
+      for (const Batch& batch : whole) {
+        const int64_t size = (*shard)[0].size(0);
+        const Tensor sizes = all_gather(full({}, size));
+        CHECK(sizes.sum().item<int64_t>() == batch[0].size(0));
+        CHECK((sizes[0] - sizes.min()).item<int64_t>() <= 1);
+        const auto start = sizes.slice(0, 0, rank()).sum().item<int64_t>();
+        CHECK_SAME((*shard)[0], batch[0].slice(0, start, start + size));
+        CHECK_SAME((*shard)[1], zeros({size, 3}));
+        ++shard;
+      }
+      CHECK((shard == own.end()));
+    }
+  }
+}
+
+TEST_CASE("each shard's transform has random numbers of its own") {
+  const auto noise = [](const Batch&) { return Batch{rand({1}, {.dtype = float64})}; };
+  DataLoader loader(numbered(12), {.batch_size = 4, .transform = noise, .shard = true});
+  std::vector<Tensor> drawn;
+  for (const Batch& batch : loader) drawn.push_back(all_gather(batch[0]).flatten());
+  const Tensor all = cat(drawn);
+  CHECK((all.unsqueeze(1) == all).sum().item<int64_t>() == 3 * world_size());
+}
+
+TEST_CASE("ranks must shard the same batches") {
+  if (world_size() == 1) return;
+  CHECK_ERROR(DistributedError, "rank 1 to a new DataLoader of 11 samples",
+              DataLoader(numbered(10 + rank()), {.shard = true}));
+}
+
+}  // namespace
+}  // namespace retape::data

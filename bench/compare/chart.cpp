@@ -13,10 +13,10 @@
 namespace bench {
 namespace {
 
-constexpr double width = 640;
-constexpr double names_right = 130;
-constexpr double figures_right = 175;
-constexpr double plot_left = 195;
+constexpr double width = 670;
+constexpr double names_right = 160;
+constexpr double figures_right = 205;
+constexpr double plot_left = 225;
 constexpr double plot_right = width - 25;
 constexpr double plot_top = 44;
 constexpr double row_height = 20;

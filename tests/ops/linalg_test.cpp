@@ -115,6 +115,27 @@ TEST_CASE("any matrix is rebuilt from its QR and its SVD") {
   });
 }
 
+TEST_CASE("a matrix whose panels the threads share is factorised too") {
+  const OnHost on_host;
+  manual_seed(0);
+  constexpr int64_t n = 401;
+  for (const Shape& shape : {Shape{n, n}, {2, n, n}}) {
+    const Tensor root = randn(shape, {.dtype = shape.size() == 2 ? complex128 : float64}) / 40;
+    const Tensor a = root.matmul(adjoint(root)) + identity_like(root);
+    const Tensor lower = cholesky(a + full_like(a, nan).triu(1));
+    CHECK_CLOSE(lower.matmul(adjoint(lower)), a, {0, 1e-13});
+    const Tensor shuffled = a.index_select(-2, randperm(n));
+    const Tensor b = root.narrow(-1, 0, 2);
+    CHECK_CLOSE(shuffled.matmul(solve(shuffled, b)), b, {0, 1e-13});
+  }
+  const Tensor singular = eye(n);
+  singular[{300, 300}] = 0;
+  CHECK_ERROR(LinAlgError, "its pivot 300 is zero", inv(singular));
+  CHECK_ERROR(LinAlgError, "minor of order 301", cholesky(singular));
+  singular[{200, 100}] = nan;
+  CHECK(det(singular).isnan().item<bool>());
+}
+
 TEST_CASE("a failure names the first batch element that has it") {
   for (const int64_t n : {3, 20}) {
     // Enough of them for several threads.

@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "linalg/batch.h"
+#include "linalg/blocked.h"
 #include "linalg/lapack.h"
 #include "linalg/linalg.h"
 #include "linalg/tiny.h"
+#include "products/team.h"
 
 namespace retape::cpu_backend {
 namespace {
@@ -26,14 +28,23 @@ void share_out(int64_t side, int64_t count, int64_t grain, const Body& body) {
   });
 }
 
-/// `factorise(lapack, matrix)` returns the position at which it failed, or zero.
+/// `factorise(lapack, matrix)` returns the position at which it failed, or zero. It gets no LAPACK
+/// for a matrix that is tiny, or so large that its panels are shared out.
 template <class T, class Factorise>
 Failure factorise_each(const Batch<T>& a, const Factorise& factorise) {
   FirstFailure failure;
-  const int64_t grain = grain_for(static_cast<double>(a.size() * a.rows) / 3);
-  share_out<T>(a.rows, a.count, grain, [&](const Lapack<T>* lapack, int64_t begin, int64_t end) {
+  const auto factorise_range = [&](const Lapack<T>* lapack, int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) failure.note(i, factorise(lapack, i));
-  });
+  };
+  if (a.rows < blocked::shortest_side) {
+    const int64_t grain = grain_for(static_cast<double>(a.size() * a.rows) / 3);
+    share_out<T>(a.rows, a.count, grain, factorise_range);
+  } else {
+    blas::load();
+    const int64_t grain = shares_evenly(a.count, detail::available_threads()) ? 1 : a.count;
+    parallel_for(a.count, grain,
+                 [&](int64_t begin, int64_t end) { factorise_range(nullptr, begin, end); });
+  }
   return failure.get();
 }
 
@@ -63,7 +74,8 @@ Failure cholesky(const Tensor& matrices) {
     const Batch<T> a(matrices);
     const int n = as_int(a.rows);
     return factorise_each(a, [&](const Lapack<T>* lapack, int64_t i) {
-      int failure = lapack ? (*lapack)(Fortran::potrf, 'L', n, a[i], n) : tiny::cholesky(a[i], n);
+      const auto own = n <= tiny::longest_side ? tiny::cholesky<T> : blocked::cholesky<T>;
+      int failure = lapack ? (*lapack)(Fortran::potrf, 'L', n, a[i], n) : own(a[i], n);
       for (int j = 0; j < n; ++j) {
         T* const column = a[i] + j * a.rows;
         std::fill_n(column, j, T(0));
@@ -82,11 +94,8 @@ Failure lu(const Tensor& matrices, const Tensor& pivots) {
     int32_t* const all_swaps = pivots.data_ptr<int32_t>();
     return factorise_each(a, [&](const Lapack<T>* lapack, int64_t i) {
       int32_t* const swaps = all_swaps + i * n;
-      if (!lapack) return tiny::lu(a[i], swaps, n);
-      const int failure = (*lapack)(Fortran::getrf, n, n, a[i], n, swaps);
-      // After a NaN, OpenBLAS may name a row that is not there.
-      for (int row = 0; row < n; ++row) swaps[row] = std::clamp(swaps[row], row + 1, n);
-      return failure;
+      const auto own = n <= tiny::longest_side ? tiny::lu<T> : blocked::lu<T>;
+      return lapack ? blocked::lu_of_panel(*lapack, a[i], n, n, n, swaps) : own(a[i], swaps, n);
     });
   });
 }

@@ -140,7 +140,7 @@ TEST_CASE("a forked child cannot take its parent's turn, nor end the job") {
   std::fflush(nullptr);
   const pid_t child = fork();
   if (child == 0)
-    std::exit(message_of<DistributedError>(+[] { barrier(); }).starts_with("a forked") ? 0 : 1);
+    std::exit(message_of<DistributedError>([] { barrier(); }).starts_with("a forked") ? 0 : 1);
   int status = -1;
   waitpid(child, &status, 0);
   CHECK(status == 0);

@@ -27,6 +27,8 @@ target_link_libraries(bench_compare PRIVATE fmt::fmt Threads::Threads)
 retape_add_program(bench_five_lines five_lines.cpp)
 set(programs bench_retape bench_compare bench_five_lines)
 
+add_subdirectory(distributed)
+
 if(RETAPE_PYTORCH)
   add_executable(bench_libtorch measure.cpp workloads.cpp)
   retape_defaults(bench_libtorch)

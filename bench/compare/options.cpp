@@ -11,6 +11,7 @@
 namespace bench {
 
 const char* const usage = R"(usage: ./dev bench [REPORT...] [OPTION...] [FILTER...]
+       ./dev bench --distributed [--help]
 
 Measures retape beside libtorch, and fails if their results differ. A missed target is only marked.
 With filters, it runs the workloads whose names contain one of them.

@@ -1,7 +1,6 @@
 // One measurement under mpirun, for compare.py. ranks.py is its twin for PyTorch.
 // usage: bench_ranks cnn|mlp BATCH SECONDS | all_reduce BYTES SECONDS
 
-#include <retape/nn/data_parallel.h>
 #include <retape/retape.h>
 
 #include <chrono>

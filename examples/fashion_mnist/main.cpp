@@ -1,6 +1,5 @@
 // Trains a classifier on Fashion-MNIST, alone or under mpirun. Run it with --help for the options.
 
-#include <retape/nn/data_parallel.h>
 #include <retape/retape.h>
 
 #include "common/fashion_mnist.h"

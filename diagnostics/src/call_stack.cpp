@@ -5,6 +5,7 @@
 #include <execinfo.h>
 #include <fnmatch.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
@@ -89,7 +90,10 @@ bool is_in_retape([[maybe_unused]] const void* address) {
 
 CallStack::CallStack() {
   void* addresses[most_frames];
-  addresses_.assign(addresses, addresses + backtrace(addresses, most_frames));
+  void** const end = addresses + backtrace(addresses, most_frames);
+  // A sanitizer wraps backtrace, and so adds a frame of its own before this one.
+  void** const caller = std::find(addresses, end, __builtin_return_address(0));
+  addresses_.assign(caller == end ? addresses : caller, end);
 }
 
 std::string CallStack::text() const {

@@ -25,7 +25,7 @@ enum class Code : uint8_t {
 
 struct Array {
   void* data;
-  Place place;
+  Place place = Place::cpu;
   int32_t device_index;
   int32_t rank;
   Code code;

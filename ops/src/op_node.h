@@ -55,7 +55,7 @@ class alignas(std::max_align_t) OpNode final : public autograd::Node {
   OpNode(const OpInfo& info, uint64_t order) : Node(order), info_(info) {}
   ~OpNode() override = default;
 
-  void* attributes() { return this + 1; }
+  void* attributes() { return reinterpret_cast<std::byte*>(this) + sizeof(OpNode); }
   void keep(int64_t slot, Kind kind, const Tensor& tensor) {
     kept_.push_back({static_cast<int32_t>(slot), kind, Saved(name(), tensor)});
   }

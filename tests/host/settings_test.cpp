@@ -33,7 +33,7 @@ std::string signal_settings() {
 }
 
 std::string openmp_settings() {
-  omp_sched_t schedule = {};
+  omp_sched_t schedule = omp_sched_auto;
   int chunk = 0;
   omp_get_schedule(&schedule, &chunk);
   cpu_set_t affinity;

@@ -11,7 +11,7 @@ using detail::Lu;
 
 /// U's diagonal, negated wherever rows were swapped, so that its product is the determinant.
 Tensor signed_pivots(const Lu& lu) {
-  const Tensor diagonal = detail::diagonal_of(lu.factors);
+  Tensor diagonal = detail::diagonal_of(lu.factors);
   if (diagonal.numel() == 0) return diagonal;
   const Tensor unswapped = arange(1, diagonal.size(-1) + 1, lu.pivots.options());
   return where(lu.pivots == unswapped, diagonal, -diagonal);

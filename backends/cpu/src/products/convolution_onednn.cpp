@@ -182,7 +182,7 @@ bool differentiate_with_onednn(const ConvolutionPass& for_weight,
   const TeamSize team(schedule.threads);
   auto* first = onednn::find_convolution(for_weight, schedule.images, schedule.threads);
   auto* second = onednn::find_convolution(for_input, schedule.images, schedule.threads);
-  if (!first || !second || first->output_layout() != second->output_layout()) return false;
+  if (!first || !second || first->output_layout != second->output_layout) return false;
   const Buffer buffer(second->weight.buffer_bytes());
   const Follower follower{for_input,
                           second->weight.read(for_input.weight.data_ptr(), buffer.data())};

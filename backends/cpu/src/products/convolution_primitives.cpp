@@ -17,6 +17,10 @@ using Target = ConvolutionPass::Target;
 using Sizes = dnnl::memory::dims;
 using Tag = dnnl::memory::format_tag;
 
+/// oneDNN 3 fails to generate code for a vast stride, padding or dilation, and after that for every
+/// other problem on the thread.
+constexpr int64_t longest_step = 1 << 14;
+
 Sizes to_sizes(const Shape& shape) { return {shape.begin(), shape.end()}; }
 
 /// A tensor as oneDNN sees it.
@@ -146,7 +150,8 @@ ConvolutionPrimitives make_primitives(const ConvolutionPass& pass, int64_t image
   return {.convolution = convolution,
           .input = staging(input, 0, Target::input),
           .weight = staging(weight, 1, Target::weight),
-          .output = staging(output, 3, Target::output)};
+          .output = staging(output, 3, Target::output),
+          .output_layout = convolution.layout(3)};
 }
 
 }  // namespace
@@ -176,6 +181,7 @@ ConvolutionPrimitives* find_convolution(const ConvolutionPass& pass, int64_t ima
     key.append(tensor->shape().begin() + 1, tensor->shape().end());
   }
   for (const Shape* list : {&geometry.stride, &geometry.padding, &geometry.dilation}) {
+    if (std::ranges::max(*list) > longest_step) return nullptr;
     key.append(list->begin(), list->end());
   }
   return PrimitiveCache<ConvolutionPrimitives>::find(key,

@@ -43,8 +43,7 @@ struct ConvolutionPrimitives {
   Staging input;
   Staging weight;
   Staging output;
-
-  Layout output_layout() const { return convolution.layout(3); }
+  Layout output_layout;  ///< kept, since asking oneDNN 3 for it allocates
 };
 
 /// The calling thread's primitives, or null if oneDNN declines. Call it under TeamSize(threads).

@@ -147,27 +147,22 @@ Primitive Primitive::reorder(const Layout& from, const Layout& to) {
 // The C interface, because the C++ one builds a hash map and a vector for every run.
 void Primitive::run(std::initializer_list<const void*> addresses) {
   const detail::Scratch<std::byte> scratchpad(scratchpad_bytes_);
-  const dnnl::memory* memory = memories_.data();
-  for (const void* address : addresses) {
-    check(dnnl_memory_set_data_handle((memory++)->get(), const_cast<void*>(address)));
-  }
-  check(dnnl_memory_set_data_handle(memory->get(), scratchpad.data()));
-  if (has_run_) [[likely]] {
-    execute();
-    return;
-  }
-  // Some code is generated only now.
-  set_up([&] { execute(); });
-  has_run_ = true;
-}
-
-void Primitive::execute() {
-  try {
+  const auto execute = [&] {
+    const dnnl::memory* memory = memories_.data();
+    for (const void* address : addresses) {
+      check(dnnl_memory_set_data_handle((memory++)->get(), const_cast<void*>(address)));
+    }
+    check(dnnl_memory_set_data_handle(memory->get(), scratchpad.data()));
     check(dnnl_primitive_execute(primitive_.get(), stream_.get(),
                                  static_cast<int>(bindings_.size()), bindings_.data()));
+  };
+  try {
+    // Some code is generated only in the first run.
+    has_run_ ? execute() : set_up(execute);
   } catch (const std::bad_alloc&) {
     fail_to_allocate();
   }
+  has_run_ = true;
 }
 
 void throw_unless_declined(const dnnl::error& error) {

@@ -50,8 +50,6 @@ class Primitive {
   void run(std::initializer_list<const void*> addresses);
 
  private:
-  void execute();
-
   dnnl::primitive primitive_;
   dnnl::stream stream_;
   size_t scratchpad_bytes_;

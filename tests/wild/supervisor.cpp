@@ -22,7 +22,8 @@ class Lines {
  public:
   void add(const std::string& line) {
     if (used_ + line.size() + 1 > sizeof(text_)) return;
-    used_ = fmt::format_to(text_ + used_, "{}\n", line) - text_;
+    used_ += line.copy(text_ + used_, line.size());
+    text_[used_++] = '\n';
   }
   void clear() { used_ = 0; }
   std::string text() const { return {text_, used_}; }

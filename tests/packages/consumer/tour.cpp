@@ -43,8 +43,8 @@ int main() {
   fmt::print("{}\n", report);
 
   // These open OpenBLAS and libzip.
-  const auto ones = rt::ones({200, 200}, {.dtype = rt::float64});
-  rt::save({{"product", rt::matmul(ones, ones)}}, "product.pt");
+  const auto ones = rt::ones({200, 200}, {.dtype = rt::complex128});
+  rt::save({{"product", rt::matmul(ones, ones).abs()}}, "product.pt");
   const rt::Tensor product = rt::load("product.pt")["product"];
   fmt::print("the product holds {}\n", product.mean().item<double>());
 }

@@ -67,8 +67,16 @@ retape_defaults(host_library)
 retape_defaults(host_loader)
 add_dependencies(host_loader host_library)
 add_host_test(dlopen host_loader $<TARGET_FILE:host_library>)
-add_host_test(dlopen.constructor
-              env TRAIN_WHILE_LOADING=1 $<TARGET_FILE:host_loader> $<TARGET_FILE:host_library>)
+# The instruction set decides on which thread oneDNN first generates code.
+function(add_constructor_test name)
+  add_host_test(dlopen.${name} env ${ARGN} $<TARGET_FILE:host_loader> $<TARGET_FILE:host_library>)
+  set_tests_properties(host.dlopen.${name} PROPERTIES TIMEOUT 120)
+endfunction()
+add_constructor_test(constructor TRAIN_WHILE_LOADING=convolution)
+add_constructor_test(constructor.avx2
+  TRAIN_WHILE_LOADING=convolution RETAPE_CPU_ISA=avx2 ONEDNN_MAX_CPU_ISA=AVX2)
+add_constructor_test(constructor.baseline
+  TRAIN_WHILE_LOADING=product RETAPE_CPU_ISA=baseline ONEDNN_MAX_CPU_ISA=SSE41)
 
 # The bundled copy is a later fmt if PyTorch's environment is at hand, and else the system's.
 retape_add_program(host_other_fmt other_fmt.cpp)

@@ -164,6 +164,7 @@ void write_weight(const ConvolutionPass& pass, const Schedule& schedule, onednn:
 }  // namespace
 
 bool convolve_with_onednn(const ConvolutionPass& pass) {
+  onednn::generate_first_code();
   const Schedule schedule = schedule_for(pass);
   const TeamSize team(schedule.threads);
   auto* primitives = onednn::find_convolution(pass, schedule.images, schedule.threads);
@@ -178,6 +179,7 @@ bool convolve_with_onednn(const ConvolutionPass& pass) {
 
 bool differentiate_with_onednn(const ConvolutionPass& for_weight,
                                const ConvolutionPass& for_input) {
+  onednn::generate_first_code();
   const Schedule schedule = schedule_for(for_weight);
   const TeamSize team(schedule.threads);
   auto* first = onednn::find_convolution(for_weight, schedule.images, schedule.threads);

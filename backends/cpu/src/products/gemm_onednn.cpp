@@ -60,6 +60,7 @@ constexpr int64_t fewest_rows_by_share = 64;
 }  // namespace
 
 bool multiply_with_onednn(const Product& product) {
+  onednn::generate_first_code();
   const int threads = threads_for(product.multiplications());
   if (threads == 1 || product.count > 1 ||
       product.multiplications() > most_multiplications_by_share ||

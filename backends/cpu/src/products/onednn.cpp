@@ -76,6 +76,21 @@ void start() {
   retire_at_exit();
 }
 
+void generate_first_code() {
+  static constinit std::atomic<bool> is_done = false;
+  if (is_done.load(std::memory_order_acquire)) return;
+  set_up([] {
+    try {
+      const Layout rows({8, 8}, data_type(float32), dnnl::memory::format_tag::ab);
+      const Layout columns({8, 8}, data_type(float32), dnnl::memory::format_tag::ba);
+      const dnnl::reorder transpose({engine(), rows, engine(), columns, attributes()});
+    } catch (const dnnl::error& error) {
+      throw_unless_declined(error);
+    }
+  });
+  is_done = true;
+}
+
 void set_up(FunctionRef<void()> work) {
   const detail::ForkDelay delay;
   detail::require_room(room_to_set_up, "oneDNN");

@@ -15,6 +15,10 @@ using Layout = dnnl::memory::desc;
 /// Throws DeviceError if calls have bound to another major version, which would crash.
 void start();
 
+/// Call it before a team uses oneDNN. With the first code that it generates, oneDNN tries to dlopen
+/// a profiler. On another thread, that would wait for ever for a caller in a library's constructor.
+void generate_first_code();
+
 /// Runs work in which oneDNN may generate code and take its own locks.
 void set_up(FunctionRef<void()> work);
 

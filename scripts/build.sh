@@ -2,17 +2,16 @@
 
 readonly jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 
-if has ccache; then
-  export CMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER-ccache}
-  # With relative paths, copies of the repository share their objects.
-  export CCACHE_BASEDIR=${CCACHE_BASEDIR-$root}
-fi
+# With relative paths, copies of the repository share their objects.
+export CCACHE_BASEDIR=${CCACHE_BASEDIR-$root}
 
 # configure FOLDER [CMAKE OPTION...]: in build/FOLDER, with the preset of that name or else with
 # release. Quiet unless it fails.
 configure() {
   local preset=release output
   need_programs cmake ninja
+  # Not earlier, since the command may only just have installed it.
+  if has ccache; then export CMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER-ccache}; fi
   if cmake -S "$root" --list-presets | grep -F "\"$1\"" >/dev/null; then preset=$1; fi
   output=$(cmake -S "$root" --preset "$preset" -B "$root/build/$1" "${@:2}" 2>&1) ||
     die "CMake could not configure the build:"$'\n'"$output"

@@ -17,6 +17,7 @@
 #include "process.h"
 #include "retape/core/error.h"
 #include "retape/core/exhaustion.h"
+#include "retape/core/keeping_team.h"
 #include "retape/core/thread_scopes.h"
 
 namespace retape {
@@ -28,6 +29,12 @@ constinit thread_local bool stays_alone = false;
 constinit thread_local int team_size = 1;  // at this thread's last parallel kernel
 constinit thread_local detail::Crowding crowding;
 
+#ifdef KMP_VERSION_MAJOR
+constexpr bool is_llvm_openmp = true;
+#else
+constexpr bool is_llvm_openmp = false;
+#endif
+
 // libgomp would wait for the threads that this one had in the parent.
 constinit thread_local bool lost_its_team = false;
 
@@ -38,10 +45,11 @@ int default_count() {
   return std::min(count, most_threads);
 }
 
-bool may_have_team() {
-  return !stays_alone && !lost_its_team && omp_in_parallel() == 0 &&
-         omp_get_max_active_levels() > 0;
+bool can_open_region() {
+  return !lost_its_team && omp_in_parallel() == 0 && omp_get_max_active_levels() > 0;
 }
+
+bool may_have_team() { return !stays_alone && can_open_region(); }
 
 // OpenMP ends the program if it cannot start a thread, so that is tried out first.
 void require_threads(int count) {
@@ -94,6 +102,17 @@ void detail::on_own_team(FunctionRef<void()> work) {
   work();
 }
 
+// Outside a region, LLVM's OpenMP answers a lower count by taking the team apart. It needs memory
+// to rebuild it, and crashes if there is none.
+void detail::keeping_team(FunctionRef<void()> work) {
+  if (!is_llvm_openmp || team_size == 1 || get_num_threads() == 1 || !can_open_region()) {
+    work();
+    return;
+  }
+#pragma omp parallel num_threads(team_size)
+  if (omp_get_thread_num() == 0) work();
+}
+
 void detail::forget_team() {
   chosen_count = 1;
   if (__libc_single_threaded == 0) lost_its_team = true;
@@ -117,6 +136,7 @@ void detail::run_in_parallel(int64_t count, int64_t grain,
     return;
   }
   std::exception_ptr failure;
+  std::atomic_flag has_failed;  // LLVM's `omp critical` would allocate, just when memory is out
   // Members without a piece come too: libgomp ends and restarts threads when the size changes.
 #pragma omp parallel num_threads(team)
   {
@@ -126,8 +146,7 @@ void detail::run_in_parallel(int64_t count, int64_t grain,
         body(start(piece), start(piece + 1));
       }
     } catch (...) {
-#pragma omp critical(retape_failure)
-      failure = std::current_exception();
+      if (!has_failed.test_and_set()) failure = std::current_exception();
     }
   }
   if (failure) std::rethrow_exception(failure);

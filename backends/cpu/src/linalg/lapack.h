@@ -42,7 +42,7 @@ class Lapack {
     // Fortran takes the length of each letter after the arguments. None has more than four.
     constexpr size_t one = 1;
     using Function = void(Address<Arguments>..., size_t, size_t, size_t, size_t);
-    reinterpret_cast<Function*>(found)(address(arguments)..., one, one, one, one);
+    library_.call(reinterpret_cast<Function*>(found), address(arguments)..., one, one, one, one);
   }
 
  private:

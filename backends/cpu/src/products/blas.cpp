@@ -73,12 +73,12 @@ void multiply(int64_t rows, int64_t columns, int64_t depth, const Matrices& a, c
   const T beta = result.accumulate ? 1 : 0;
   const auto multiply_tile = [&](int64_t top, int64_t bottom, int64_t first, int64_t last) {
     const OpenBlas library;
-    gemm_in<T>(library)(CblasRowMajor, left.transpose, right.transpose, narrow(bottom - top),
-                        narrow(last - first), narrow(depth), as_argument(alpha),
-                        static_cast<const T*>(a.data) + top * a.row_stride, left.stride,
-                        static_cast<const T*>(b.data) + first * b.column_stride, right.stride,
-                        as_argument(beta), result.data + top * result.row_stride + first,
-                        narrow(result.row_stride));
+    library.call(gemm_in<T>(library), CblasRowMajor, left.transpose, right.transpose,
+                 narrow(bottom - top), narrow(last - first), narrow(depth), as_argument(alpha),
+                 static_cast<const T*>(a.data) + top * a.row_stride, left.stride,
+                 static_cast<const T*>(b.data) + first * b.column_stride, right.stride,
+                 as_argument(beta), result.data + top * result.row_stride + first,
+                 narrow(result.row_stride));
   };
   const int threads = threads_for(static_cast<double>(rows * columns) * depth);
   if (threads == 1) return multiply_tile(0, rows, 0, columns);

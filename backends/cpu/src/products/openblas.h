@@ -3,6 +3,7 @@
 #include <cblas.h>
 
 #include "retape/core/fork.h"
+#include "retape/core/keeping_team.h"
 #include "team.h"
 
 namespace retape::cpu_backend::blas {
@@ -33,9 +34,17 @@ class OpenBlas {
 
   const Routines* operator->() const;
 
+  /// Calls one of the routines, without OpenBLAS's own threads.
+  template <class Routine, class... Arguments>
+  void call(Routine* routine, Arguments... arguments) const {
+    detail::keeping_team([&] {
+      const TeamSize alone(1);
+      routine(arguments...);
+    });
+  }
+
  private:
   detail::ForkDelay delay_;
-  TeamSize alone_{1};
 };
 
 }  // namespace retape::cpu_backend::blas

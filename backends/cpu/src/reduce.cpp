@@ -63,16 +63,35 @@ class Reducer {
       return;
     }
     parallel_for(tiles, grain_for(work), [&](int64_t begin, int64_t end) {
-      alignas(max_vector_bytes) std::byte totals[tile_bytes];
-      for (int64_t i = begin; i < end; ++i) {
-        const Tile next = tile(i);
-        fold(totals, next, 0, reduced_.numel);
-        scatter_(next.out, kept_.strides[0][0], totals, size_, next.width);
-      }
+      by_columns_ ? fold_tiles(begin, end) : fold_single_results(begin, end);
     });
   }
 
  private:
+  void fold_tiles(int64_t begin, int64_t end) const {
+    alignas(max_vector_bytes) std::byte totals[tile_bytes];
+    for (int64_t i = begin; i < end; ++i) {
+      const Tile next = tile(i);
+      fold(totals, next, 0, reduced_.numel);
+      scatter_(next.out, kept_.strides[0][0], totals, size_, next.width);
+    }
+  }
+
+  // Finding and storing each result by itself would cost more than folding a short row.
+  void fold_single_results(int64_t begin, int64_t end) const {
+    alignas(max_vector_bytes) std::byte totals[tile_bytes];
+    const bool is_one_leaf = reduced_.numel * size_ <= leaf_bytes;
+    const auto fold_neighbours = [&](const Cursor& first, int64_t count) {
+      Tile next = {nullptr, first.data(1), 1};
+      for (int64_t i = 0; i < count; ++i, next.in += kept_.strides[0][1]) {
+        is_one_leaf ? fold_run(totals + i * size_, next, 0, reduced_.numel)
+                    : fold(totals + i * size_, next, 0, reduced_.numel);
+      }
+      scatter_(first.data(0), kept_.strides[0][0], totals, size_, count);
+    };
+    for_each_run(kept_, begin, end, fold_neighbours, tile_bytes / size_);
+  }
+
   Tile tile(int64_t number) const {
     const int64_t row = kept_.rank > 1 ? number / tiles_in_row_ : 0;
     const int64_t first = (number - row * tiles_in_row_) * width_;

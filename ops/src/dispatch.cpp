@@ -10,6 +10,13 @@ namespace {
 
 using autograd::Node;
 
+// Unless it is hidden from g++ where the address came from, each use of it asks the loader again.
+ThreadState& look_up_thread() {
+  ThreadState* thread = &thread_state;
+  asm("" : "+r"(thread));
+  return *thread;
+}
+
 TensorList intercept(ThreadState& thread, const OpCall& call) {
   Interceptor& interceptor = *thread.interceptor;
   const Override next_in_line(thread.interceptor, interceptor.outer());
@@ -41,7 +48,7 @@ void record(const OpInfo& info, const void* op, Inputs inputs, TensorList& resul
 }  // namespace
 
 TensorList dispatch(const OpInfo& info, const void* op, Inputs inputs) {
-  ThreadState& thread = thread_state;
+  ThreadState& thread = look_up_thread();
   if (thread.interceptor) [[unlikely]] {
     return intercept(thread, {info, op, inputs, false});
   }
@@ -59,7 +66,7 @@ TensorList dispatch(const OpInfo& info, const void* op, Inputs inputs) {
 }
 
 void dispatch_in_place(const OpInfo& info, const void* op, Inputs inputs) {
-  ThreadState& thread = thread_state;
+  ThreadState& thread = look_up_thread();
   if (thread.interceptor) [[unlikely]] {
     intercept(thread, {info, op, inputs, true});
     return;

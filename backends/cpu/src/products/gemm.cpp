@@ -6,6 +6,7 @@
 #include "isa.h"
 #include "onednn.h"
 #include "retape/core/make.h"
+#include "retape/core/threads.h"
 
 // Chooses who multiplies, and brings the operands into a layout that it accepts.
 
@@ -56,12 +57,22 @@ class LibraryOperand {
   Matrices matrices_;
 };
 
+/// oneDNN 2 has only its older code for AVX2, which runs at half the speed on narrow shapes. The
+/// own loops are level with it at its best, while each thread has enough to repay packing an
+/// operand.
+bool outruns_onednn(const Product& product) {
+  constexpr int64_t fewest_lines_per_thread = 256;
+  return DNNL_VERSION_MAJOR == 2 && vector_loops().vector_bytes == 32 &&
+         std::max(product.rows, product.columns) >= fewest_lines_per_thread * get_num_threads();
+}
+
 /// The libraries take longer to start. They win where the own loops have only the baseline's
 /// instructions.
 bool suits_own_loops(const Product& product) {
   if (product.dtype != float32 && product.dtype != float64) return false;
   if (vector_loops().vector_bytes == 16) return product.multiplications() <= 0x1p16;
-  return product.dtype == float64 || product.multiplications() <= most_multiplications_by_share;
+  return product.dtype == float64 || product.multiplications() <= most_multiplications_by_share ||
+         outruns_onednn(product);
 }
 
 /// Returns false for a 16-bit product that oneDNN declines.

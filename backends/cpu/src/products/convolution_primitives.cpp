@@ -77,11 +77,13 @@ Primitive make_primitive(const ConvolutionPass& pass, const Layout& input, const
   switch (pass.target) {
     case Target::output:
       return {forward, {DNNL_ARG_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_BIAS, DNNL_ARG_DST}};
-    case Target::input:
-      return {describe_backward<dnnl::convolution_backward_data>(
-                  engine(), attributes(), forward, direct, input, weight.any(), output, stride,
-                  gaps, padding, padding),
-              {DNNL_ARG_DIFF_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_BIAS, DNNL_ARG_DIFF_DST}};
+    case Target::input: {
+      auto backward = describe_backward<dnnl::convolution_backward_data>(
+          engine(), attributes(), forward, direct, input, weight.any(), output, stride, gaps,
+          padding, padding);
+      pass_over_nested(backward);
+      return {backward, {DNNL_ARG_DIFF_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_BIAS, DNNL_ARG_DIFF_DST}};
+    }
     case Target::weight: break;
   }
   return {describe_backward<dnnl::convolution_backward_weights>(

@@ -140,6 +140,13 @@ dnnl::primitive_attr attributes() {
   return attributes;
 }
 
+void pass_over_nested(dnnl::primitive_desc& description) {
+  // Such code has both names, as in brg_conv_bwd:avx2+brg_conv_fwd:avx2.
+  while (std::string_view(description.impl_info_str()).find('+') != std::string_view::npos &&
+         description.next_impl()) {
+  }
+}
+
 Primitive::Primitive(const dnnl::primitive_desc_base& description,
                      std::initializer_list<int> arguments)
     : primitive_(unless_reference(description)),

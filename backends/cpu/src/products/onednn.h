@@ -36,6 +36,10 @@ const dnnl::engine& engine();
 /// Every primitive takes its scratchpad from the caller: the library's own is tied to one thread.
 dnnl::primitive_attr attributes();
 
+/// Moves on from code that runs another primitive inside itself. At each run of that, oneDNN 3
+/// allocates a few bytes, and crashes if it gets none.
+void pass_over_nested(dnnl::primitive_desc& description);
+
 /// A primitive with all that it needs to run, for one thread at a time. It must be made and run
 /// under the same TeamSize.
 class Primitive {

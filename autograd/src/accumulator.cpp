@@ -15,7 +15,8 @@ Accumulator::Accumulator(const Tensor& tensor, bool is_leaf)
   outputs.emplace_back(tensor);
 }
 
-TensorList Accumulator::backward(std::span<Tensor> grads, std::span<const bool> /*wanted*/) {
+TensorList Accumulator::backward(std::span<Tensor> grads, std::span<const bool> /*wanted*/,
+                                 PendingGrad /*pending*/) {
   if (add(grads[0]) && hooks) {
     Tensor self = leaf();
     NodeHooks::of(*this).run(NodeHooks::Stage::after_accumulation, {&self, 1});

@@ -12,7 +12,8 @@ class Accumulator final : public autograd::Node, public Pooled {
   explicit Accumulator(const Tensor& tensor, bool is_leaf = true);
 
   std::string_view name() const override { return "accumulate_grad"; }
-  TensorList backward(std::span<Tensor> grads, std::span<const bool> wanted) override;
+  TensorList backward(std::span<Tensor> grads, std::span<const bool> wanted,
+                      PendingGrad pending) override;
   void destroy() noexcept override { delete this; }
   void disown() noexcept override;
 
@@ -27,6 +28,9 @@ class Accumulator final : public autograd::Node, public Pooled {
 
   /// Drops the gradient, and expects another shape from now on.
   void reshape(const Shape& shape);
+
+  static inline std::atomic<uint64_t> made = 0;
+  const uint64_t number = made.fetch_add(1, std::memory_order_relaxed);
 
  private:
   bool add(const Tensor& grad);

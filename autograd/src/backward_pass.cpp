@@ -14,6 +14,9 @@ using autograd::Node;
 
 constexpr int32_t absent = NodeIndex::absent;
 
+// Without a bound, each read of `x = x[1:]` in a loop would walk all the views before it.
+constexpr int most_views_passed = 8;
+
 // The one place where gradients are summed over broadcast dims and cast back.
 Tensor conform(Tensor grad, const TensorType& type, std::string_view op) {
   if (grad.shape() != type.shape) {
@@ -50,6 +53,12 @@ void accumulate(Tensor& sum, Tensor grad) {
 
 }  // namespace
 
+void make_writable(Tensor& grad) {
+  const History& history = grad.impl().history;
+  const bool refuses_recorded_write = history.root || history.untracked || history.owns_node;
+  if (!is_reusable(grad) || (is_grad_enabled() && refuses_recorded_write)) grad = grad.clone();
+}
+
 BackwardPass::BackwardPass(std::span<const Edge> roots) : roots_(roots) {
   for (const Edge& root : roots) targets_.push_back(task_for(root.node.get()));
   // The list grows as it is read, which makes this a breadth-first search.
@@ -85,8 +94,10 @@ std::span<Tensor> BackwardPass::slots_of(const Task& task) {
 void BackwardPass::capture_only(std::span<const Edge> targets) {
   for (const Edge& target : targets) {
     const int32_t task = index_[target.node.get()];
-    captures_.push_back({task, target.output});
-    if (task != absent) tasks_[task].captured = true;
+    captures_.push_back({absent, target.output});
+    if (task == absent) continue;
+    tasks_[task].captured = true;
+    captures_.back().previous = std::exchange(tasks_[task].last_capture, captures_.size() - 1);
   }
 
   // Put consumers before producers, then decide backwards: a node runs if it feeds one in need.
@@ -110,6 +121,7 @@ void BackwardPass::accumulate_only(std::span<const Edge> targets) {
   capture_only(targets);
   captures_.clear();
   for (Task& task : tasks_) {
+    task.last_capture = absent;
     if (task.captured && task.node->is_accumulator()) task.runs = true;
   }
 }
@@ -132,13 +144,12 @@ std::vector<Tensor> BackwardPass::run(std::span<const Tensor> seeds, bool retain
   }
   std::vector<Tensor> captured(captures_.size());
   while (!ready_.empty()) {
-    const int32_t next = pop_ready();
-    const Task& task = tasks_[next];
+    const Task& task = tasks_[pop_ready()];
     if (task.node->hooks && task.needs_grad()) [[unlikely]] {
       run_hooks(task);
     }
-    for (int64_t i = 0; task.captured && i < captures_.size(); ++i) {
-      if (captures_[i].task == next) captured[i] = slots_of(task)[captures_[i].output];
+    for (int32_t i = task.last_capture; i != absent; i = captures_[i].previous) {
+      captured[i] = slots_of(task)[captures_[i].output];
     }
     if (task.runs) execute(task, retain_graph);
   }
@@ -161,7 +172,8 @@ void BackwardPass::execute(const Task& task, bool retain_graph) {
   }
 
   const bool reached = std::ranges::any_of(slots, &Tensor::defined);
-  TensorList grads = reached ? node.backward(slots, wanted) : TensorList();
+  const auto pending = [&] { return pending_grad(task, most_views_passed); };
+  TensorList grads = reached ? node.backward(slots, wanted, pending) : TensorList();
   RETAPE_CHECK(!reached || grads.size() == node.edges.size(), AutogradError,
                "{}: its backward gave {} gradients for {} inputs", node.name(), grads.size(),
                node.edges.size());
@@ -172,6 +184,21 @@ void BackwardPass::execute(const Task& task, bool retain_graph) {
     if (!wanted[i]) continue;
     deliver(&node, node.edges[i], targets[i], reached ? std::move(grads[i]) : Tensor());
   }
+}
+
+// `x[0][i]` reads through a view of its own, which has no gradient yet. Unless someone looks at
+// that gradient, the same view of x's serves as well, and spares zeros of the size of a row.
+Tensor BackwardPass::pending_grad(const Task& task, int views_left) {
+  const int32_t target = targets_of(task)[0];
+  if (target == absent || !tasks_[target].needs_grad()) return {};
+  const Task& input = tasks_[target];
+  if (Tensor& sum = slots_of(input)[task.node->edges[0].output]; sum.defined()) {
+    make_writable(sum);
+    return sum;
+  }
+  if (views_left == 0 || !input.node->is_view() || input.node->hooks || input.captured) return {};
+  const Tensor whole = pending_grad(input, views_left - 1);
+  return whole.defined() ? input.node->view_of(whole) : Tensor();
 }
 
 void BackwardPass::deliver(const Node* from, const Edge& edge, int32_t task, Tensor grad) {

@@ -31,6 +31,7 @@ class BackwardPass {
     int32_t first_slot;
     int32_t first_target = 0;
     int32_t waiting = 0;  ///< edges into this node that have not delivered yet
+    int32_t last_capture = NodeIndex::absent;
     bool runs = true;
     bool captured = false;
 
@@ -38,7 +39,7 @@ class BackwardPass {
   };
 
   struct Capture {
-    int32_t task;
+    int32_t previous;  ///< of the same task
     uint32_t output;
   };
 
@@ -49,6 +50,7 @@ class BackwardPass {
   int32_t pop_ready();
   void run_hooks(const Task& task);
   void execute(const Task& task, bool retain_graph);
+  Tensor pending_grad(const Task& task, int views_left);
   void deliver(const autograd::Node* from, const Edge& edge, int32_t task, Tensor grad);
 
   std::span<const Edge> roots_;

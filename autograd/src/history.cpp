@@ -31,9 +31,12 @@ class ViewRead final : public RegionNode {
  public:
   using RegionNode::RegionNode;
   std::string_view name() const override { return "as_strided"; }
-  TensorList backward(std::span<Tensor> grads, std::span<const bool> /*wanted*/) override {
-    return region_.spread(grads[0]);
+  TensorList backward(std::span<Tensor> grads, std::span<const bool> /*wanted*/,
+                      PendingGrad pending) override {
+    return region_.spread(grads[0], pending());
   }
+  bool is_view() const override { return true; }
+  Tensor view_of(const Tensor& other) override { return region_.view_of(other); }
 };
 
 /// A root after a write through one of its views. Its inputs are the old root and the new values.
@@ -41,7 +44,8 @@ class ViewWrite final : public RegionNode {
  public:
   using RegionNode::RegionNode;
   std::string_view name() const override { return "copy_slices"; }
-  TensorList backward(std::span<Tensor> grads, std::span<const bool> /*wanted*/) override {
+  TensorList backward(std::span<Tensor> grads, std::span<const bool> /*wanted*/,
+                      PendingGrad /*pending*/) override {
     return region_.split(grads[0]);
   }
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "retape/autograd/node.h"
 #include "retape/core/index.h"
 #include "retape/core/layout.h"
 #include "retape/core/make.h"
@@ -30,6 +31,22 @@ Region::Region(const TensorImpl& whole, const TensorImpl& view) : whole_(whole),
                      view_.offset + extent(view_.shape, view_.strides));
 }
 
+bool Region::is_plain_part() const {
+  if (may_overlap_itself(whole_.shape, whole_.strides)) return false;
+  const int64_t count = checked_numel("backward", whole_.shape);
+  return extent(whole_.shape, whole_.strides) == count && view_.offset >= whole_.offset &&
+         length_ == whole_.offset + count && !may_overlap_itself(view_.shape, view_.strides);
+}
+
+Tensor Region::view_of(const Tensor& other) const {
+  if (!is_plain_part()) return {};
+  const Tensor reals = whole_.as_reals(other);
+  const int64_t offset = reals.storage_offset() + view_.offset - whole_.offset;
+  const bool splits_pairs = view_.complex && offset % 2 != 0;
+  if (splits_pairs || !same_strides(whole_.shape, reals.stride(), whole_.strides)) return {};
+  return view_.restored(reals.as_strided(view_.shape, view_.strides, offset));
+}
+
 Tensor Region::zeros(const Tensor& like) const {
   return make_empty(length_, to_real(like.dtype()), like.device()).zero_();
 }
@@ -45,7 +62,11 @@ Tensor Region::summed_into_buffer(const Window& window, const Tensor& reals) con
   return buffer.index_put_({window.in(positions)}, reals, {.accumulate = true});
 }
 
-Tensor Region::spread(const Tensor& view_grad) const {
+Tensor Region::spread(const Tensor& view_grad, const Tensor& pending) const {
+  if (const Tensor part = pending.defined() ? view_of(pending) : Tensor(); part.defined()) {
+    part.add_(view_grad);
+    return {};
+  }
   const Tensor buffer = summed_into_buffer(view_, view_.as_reals(view_grad));
   Tensor grad = whole_.in(buffer);
   if (may_overlap_itself(whole_.shape, whole_.strides)) {
@@ -56,7 +77,15 @@ Tensor Region::spread(const Tensor& view_grad) const {
   return whole_.restored(grad);
 }
 
-TensorList Region::split(const Tensor& whole_grad) const {
+TensorList Region::split(Tensor& whole_grad) const {
+  // A loop of writes hands one gradient from each to the one before, and touches only the regions.
+  make_writable(whole_grad);
+  if (const Tensor part = view_of(whole_grad); part.defined()) {
+    Tensor written = part.clone(MemoryFormat::contiguous);
+    part.zero_();
+    return {whole_grad, std::move(written)};
+  }
+  // This lays the gradient out as the whole is, so the write before can take the way above.
   const Tensor buffer = summed_into_buffer(whole_, whole_.as_reals(whole_grad));
   const Tensor written = view_.in(buffer).clone(MemoryFormat::contiguous);
   view_.in(buffer).zero_();

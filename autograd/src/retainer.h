@@ -19,7 +19,7 @@ class Retainer final : public NodeBase {
     if (type.shape != accumulator_->outputs[0].shape) accumulator_->reshape(type.shape);
     const auto keep = [accumulator = accumulator_](const Tensor& grad) {
       Tensor shared = grad;
-      accumulator->backward({&shared, 1}, {});
+      accumulator->backward({&shared, 1}, {}, [] { return Tensor(); });
       return Tensor();
     };
     hook_ = NodeHooks::of(*edge.node).add(NodeHooks::Stage::retain, edge.output, keep);

@@ -27,4 +27,10 @@ Tensor leaf_of(autograd::Node& node) {
   return node.is_accumulator() ? static_cast<Accumulator&>(node).leaf() : Tensor();
 }
 
+uint64_t leaves_made() { return Accumulator::made.load(std::memory_order_relaxed); }
+
+uint64_t leaf_number(const TensorImpl& leaf) {
+  return static_cast<const Accumulator&>(*leaf.history.node).number;
+}
+
 }  // namespace retape::detail

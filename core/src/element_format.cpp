@@ -5,16 +5,10 @@
 #include <complex>
 
 namespace retape::detail {
-namespace {
 
-std::string exact_text(const Scalar& element) {
-  if (element.dtype() == bool_) return element.to<bool>() ? "True" : "False";
-  return to_string(element);
-}
-
-}  // namespace
-
-ElementFormat::Real::Real(const std::vector<double>& values) {
+ElementFormat::Real::Real(const std::vector<double>& values, int precision,
+                          std::optional<bool> scientific)
+    : precision_(precision), scientific_(scientific.value_or(false)) {
   // Zeros, infinities and NaN fit any notation, so they have no say in it.
   std::vector<double> telling;
   std::ranges::copy_if(values, std::back_inserter(telling),
@@ -25,36 +19,42 @@ ElementFormat::Real::Real(const std::vector<double>& values) {
   const double least = std::abs(std::ranges::min(telling, {}, magnitude));
   const double most = std::abs(std::ranges::max(telling, {}, magnitude));
   whole_ = std::ranges::all_of(telling, [](double value) { return value == std::ceil(value); });
-  scientific_ = most / least > 1000 || most > 1e8 || least < 1e-4;
+  scientific_ = scientific.value_or(most / least > 1000 || most > 1e8 || least < 1e-4);
   for (const double value : telling) width = std::max(width, unpadded(value).size());
 }
 
 std::string ElementFormat::Real::unpadded(double value) const {
   if (std::isnan(value)) return "nan";
-  if (scientific_ || std::isinf(value)) return fmt::format("{:.4e}", value);
-  return whole_ ? fmt::format("{:.0f}.", value) : fmt::format("{:.4f}", value);
+  if (scientific_ || std::isinf(value)) return fmt::format("{:.{}e}", value, precision_);
+  return whole_ ? fmt::format("{:.0f}.", value) : fmt::format("{:.{}f}", value, precision_);
 }
 
-ElementFormat::ElementFormat(const std::vector<Scalar>& shown) : dtype_(shown.front().dtype()) {
+std::string ElementFormat::plain_text(const Scalar& element) const {
+  if (spec_.empty() && dtype_ == bool_) return element.to<bool>() ? "True" : "False";
+  return to_string(element, spec_);
+}
+
+ElementFormat::ElementFormat(const std::vector<Scalar>& shown, const Notation& notation)
+    : spec_(notation.spec), dtype_(shown.front().dtype()) {
   std::vector<double> reals;
   std::vector<double> imags;
   for (const Scalar& element : shown) {
-    if (is_inexact(dtype_)) {
+    if (chooses_notation()) {
       const auto value = element.to<std::complex<double>>();
       reals.push_back(value.real());
       imags.push_back(value.imag());
     } else {
-      real_.width = std::max(real_.width, exact_text(element).size());
+      real_.width = std::max(real_.width, plain_text(element).size());
     }
   }
-  if (is_inexact(dtype_)) {
-    real_ = Real(reals);
-    imag_ = Real(imags);
+  if (chooses_notation()) {
+    real_ = Real(reals, notation.precision, notation.scientific);
+    imag_ = Real(imags, notation.precision, notation.scientific);
   }
 }
 
 std::string ElementFormat::operator()(const Scalar& element) const {
-  if (!is_inexact(dtype_)) return fmt::format("{:>{}}", exact_text(element), real_.width);
+  if (!chooses_notation()) return fmt::format("{:>{}}", plain_text(element), real_.width);
   const auto value = element.to<std::complex<double>>();
   std::string text = fmt::format("{:>{}}", real_.unpadded(value.real()), real_.width);
   if (is_complex(dtype_)) {
@@ -65,7 +65,7 @@ std::string ElementFormat::operator()(const Scalar& element) const {
 }
 
 size_t ElementFormat::width() const {
-  return is_complex(dtype_) ? real_.width + imag_.width + 1 : real_.width;
+  return chooses_notation() && is_complex(dtype_) ? real_.width + imag_.width + 1 : real_.width;
 }
 
 }  // namespace retape::detail

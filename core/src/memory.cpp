@@ -18,17 +18,17 @@
 #include "retape/core/exhaustion.h"
 #include "retape/core/fork.h"
 
+// Null unless AddressSanitizer is in the process.
+extern "C" [[gnu::weak]] RETAPE_API void* __asan_region_is_poisoned(void* start, size_t bytes);
+
 // Two caches of freed blocks. Small ones stay with the thread that freed them, without a lock;
 // large ones are shared, and the longest unused goes first when the bound is passed.
 
 namespace retape {
 namespace {
 
-#if defined(__SANITIZE_ADDRESS__)
-constexpr bool caching = false;  // so that the sanitizer sees every block's true size and life
-#else
-constexpr bool caching = true;
-#endif
+// AddressSanitizer must see every block's true size and life, also when only the program has it.
+bool is_caching() { return __asan_region_is_poisoned == nullptr; }
 
 constexpr size_t largest_small_block = size_t{64} << 10;
 constexpr size_t thread_cache_limit = size_t{8} << 20;
@@ -98,7 +98,7 @@ constinit thread_local ThreadCache thread_cache;
 bool stay_loaded() {
   Dl_info info{};
   link_map* library = nullptr;
-  dladdr1(&caching, &info, reinterpret_cast<void**>(&library), RTLD_DL_LINKMAP);
+  dladdr1(&huge_page, &info, reinterpret_cast<void**>(&library), RTLD_DL_LINKMAP);
   return !library || *library->l_name == '\0' ||
          dlopen(library->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE) != nullptr;
 }
@@ -154,7 +154,7 @@ constinit ThreadCaches thread_caches;
 
 // Draining everything keeps sizes that are no longer asked for from crowding out those that are.
 [[gnu::noinline]] void free_into_full_cache(void* block, SizeClass size) {
-  if (thread_cache.limit == 0 && (thread_cache.ended || !thread_caches.join())) {
+  if (thread_cache.limit == 0 && (thread_cache.ended || !is_caching() || !thread_caches.join())) {
     std::free(block);
     return;
   }
@@ -173,7 +173,7 @@ class SharedCache {
 
   void give(void* memory, SizeClass size) {
     const std::lock_guard lock(mutex_);
-    if (size.bytes > limit_) {
+    if (size.bytes > limit_ || !is_caching()) {
       std::free(memory);
       return;
     }
@@ -248,7 +248,7 @@ constinit SharedCache shared_cache;
   if (bytes <= largest_block) {
     const SizeClass size = size_class(bytes);
     if (bytes > largest_small_block) block = shared_cache.take(size);
-    if (!block) block = system_allocate(caching ? size.bytes : bytes, bytes);
+    if (!block) block = system_allocate(is_caching() ? size.bytes : bytes, bytes);
     if (!block) {
       detail::free_cached_blocks();
       block = system_allocate(size.bytes, bytes);
@@ -275,9 +275,7 @@ void* detail::allocate(size_t bytes) {
 
 void detail::deallocate(void* block, size_t bytes) noexcept {
   const SizeClass size = size_class(bytes);
-  if constexpr (!caching) {
-    std::free(block);
-  } else if (bytes > largest_small_block) {
+  if (bytes > largest_small_block) {
     shared_cache.give(block, size);
   } else if (ThreadCache& cache = thread_cache; cache.bytes() + size.bytes <= cache.limit) {
     cache.push(block, size);

@@ -1,30 +1,68 @@
+#include "retape/core/print.h"
+
 #include <algorithm>
+#include <complex>
+#include <mutex>
 #include <string>
 #include <vector>
 
 #include "element_format.h"
+#include "retape/core/fork.h"
 #include "retape/core/make.h"
 #include "retape/core/tensor.h"
 
 namespace retape {
 namespace {
 
-constexpr size_t line_width = 80;
-constexpr int64_t most_unabridged = 1000;
-constexpr int64_t edge_items = 3;
+struct Settings {
+  detail::Notation notation = {};
+  int64_t threshold = 1000;
+  int64_t edge_items = 3;
+  size_t line_width = 80;
+};
+
+constinit std::mutex settings_mutex;
+constinit Settings shared_settings;
+
+Settings profile_named(std::string_view name) {
+  if (name == "short") return {.notation = {.precision = 2}, .edge_items = 2};
+  if (name == "full") return {.threshold = INT64_MAX};
+  RETAPE_CHECK(name == "default", ValueError,
+               R"(set_printoptions: the profile is "default", "short" or "full", got "{}")", name);
+  return {};
+}
+
+int64_t checked(const char* option, int64_t value, int64_t least, int64_t most = INT64_MAX) {
+  RETAPE_CHECK(value >= least && value <= most, ValueError,
+               "set_printoptions: {} is out of range for {}", value, option);
+  return value;
+}
+
+template <class T>
+std::string number_text(T number, std::string_view spec) try {
+  return fmt::format(fmt::runtime("{:" + std::string(spec) + "}"), number);
+} catch (const Error&) {
+  throw;
+} catch (const std::runtime_error& error) {
+  // It is fmt's format_error, which fmt/core.h does not declare.
+  detail::fail<ValueError>(R"(format: "{}" does not suit the number {}: {})", spec, number,
+                           error.what());
+}
+
 constexpr int64_t gap = -1;
 constexpr std::string_view opening = "tensor(";
 
 /// The brackets and numbers of a host tensor that has elements.
 class Body {
  public:
-  explicit Body(const Tensor& tensor) : tensor_(tensor), format_(shown_elements()) {}
+  Body(const Tensor& tensor, const Settings& settings)
+      : tensor_(tensor), settings_(settings), format_(shown_elements(), settings.notation) {}
 
   std::string text(int64_t dim = 0, int64_t offset = 0) const {
     if (dim == tensor_.dim()) return format_(element(offset));
     const size_t indent = opening.size() + dim;
     const bool is_row = dim == tensor_.dim() - 1;
-    const size_t room = line_width - std::min(indent, line_width);
+    const size_t room = settings_.line_width - std::min(indent, settings_.line_width);
     const size_t per_line = is_row ? std::max<size_t>(1, room / (format_.width() + 2)) : 1;
     const std::string line_break =
         std::string(is_row ? 1 : tensor_.dim() - dim - 1, '\n') + std::string(indent + 1, ' ');
@@ -50,7 +88,8 @@ class Body {
 
   std::vector<int64_t> shown_positions(int64_t dim) const {
     const int64_t size = tensor_.shape()[dim];
-    const bool abridged = tensor_.numel() > most_unabridged && size > 2 * edge_items;
+    const int64_t edge_items = settings_.edge_items;
+    const bool abridged = tensor_.numel() > settings_.threshold && size - edge_items > edge_items;
     std::vector<int64_t> positions;
     for (int64_t i = 0; i < size; ++i) {
       if (abridged && i == edge_items) {
@@ -79,6 +118,7 @@ class Body {
   }
 
   const Tensor& tensor_;
+  const Settings& settings_;
   detail::ElementFormat format_;
 };
 
@@ -105,15 +145,58 @@ std::vector<std::string> suffixes(const Tensor& tensor) {
 
 }  // namespace
 
-std::string to_string(const Tensor& tensor) {
+void set_printoptions(const PrintOptions& options) {
+  // The exact value of the least float64 has this many digits.
+  constexpr int most_digits = 1074;
+  const detail::ProcessLock lock(settings_mutex);
+  Settings next = options.profile.empty() ? shared_settings : profile_named(options.profile);
+  int& precision = next.notation.precision;
+  if (options.precision) precision = checked("precision", *options.precision, 0, most_digits);
+  if (options.threshold) next.threshold = checked("threshold", *options.threshold, 0);
+  if (options.edgeitems) next.edge_items = checked("edgeitems", *options.edgeitems, 1);
+  if (options.linewidth) next.line_width = checked("linewidth", *options.linewidth, 1);
+  next.notation.scientific = options.sci_mode;
+  shared_settings = next;
+}
+
+std::string to_string(const Scalar& scalar, std::string_view spec) {
+  if (scalar.dtype() == bool_ && spec.empty()) return scalar.to<bool>() ? "true" : "false";
+  if (is_complex(scalar.dtype())) {
+    const auto value = scalar.to<std::complex<double>>();
+    const std::string imag = number_text(value.imag(), spec);
+    const bool has_sign = imag.starts_with('-') || imag.starts_with('+');
+    return fmt::format("({}{}{}j)", number_text(value.real(), spec), has_sign ? "" : "+", imag);
+  }
+  const bool as_float = is_inexact(scalar.dtype()) || spec.find_first_of(".eEfFgG") != spec.npos;
+  return as_float ? number_text(scalar.to<double>(), spec)
+                  : number_text(scalar.to<int64_t>(), spec);
+}
+
+std::string detail::formatted(const Tensor& tensor, std::string_view spec) {
+  const bool is_bare = !spec.empty() && tensor.defined() && tensor.dim() == 0;
+  return is_bare ? to_string(tensor.item(), spec) : to_string(tensor, spec);
+}
+
+bool detail::holds_floats(const Tensor& tensor) {
+  return tensor.defined() && is_inexact(tensor.dtype());
+}
+
+bool detail::holds_floats(const Scalar& scalar) { return is_inexact(scalar.dtype()); }
+
+std::string to_string(const Tensor& tensor, std::string_view spec) {
   if (!tensor.defined()) return "tensor(undefined)";
+  Settings settings = [] {
+    const detail::ProcessLock lock(settings_mutex);
+    return shared_settings;
+  }();
+  settings.notation.spec = spec;
   std::string text(opening);
-  text += tensor.numel() == 0 ? "[]" : Body(detail::alias(tensor).cpu()).text();
+  text += tensor.numel() == 0 ? "[]" : Body(detail::alias(tensor).cpu(), settings).text();
 
   // PyTorch counts the line that the elements end on as two columns longer than it is.
   size_t column = text.size() - (text.rfind('\n') + 1) + 2;
   for (const std::string& suffix : suffixes(tensor)) {
-    if (column + suffix.size() + 2 > line_width) {
+    if (column + suffix.size() + 2 > settings.line_width) {
       text += ",\n" + std::string(opening.size(), ' ') + suffix;
       column = opening.size() + suffix.size();
     } else {

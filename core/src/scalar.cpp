@@ -62,16 +62,4 @@ void Scalar::store(DType dtype, void* element) const {
   });
 }
 
-std::string to_string(const Scalar& scalar) {
-  switch (scalar.dtype()) {
-    case bool_: return scalar.to<bool>() ? "true" : "false";
-    case int64: return fmt::format("{}", scalar.to<int64_t>());
-    case float64: return fmt::format("{}", scalar.to<double>());
-    default: {
-      const auto value = scalar.to<std::complex<double>>();
-      return fmt::format("({}{:+}j)", value.real(), value.imag());
-    }
-  }
-}
-
 }  // namespace retape

@@ -54,7 +54,7 @@ bool StateDict::contains(std::string_view name) const {
   return position_of(entries_, entry_index_, name) != vacant;
 }
 
-const Tensor& StateDict::operator[](std::string_view name) const {
+const Tensor& StateDict::operator[](std::string_view name) const& {
   const uint32_t position = position_of(entries_, entry_index_, name);
   RETAPE_CHECK(position != vacant, IndexError, R"(StateDict: none of its {} tensors is named "{}")",
                size(), name);

@@ -24,7 +24,11 @@ void Saver::input(int64_t index) {
   RETAPE_CHECK(index >= 0 && index < input_count(), IndexError, "{}: there is no input {} to save",
                node_.name(), index);
   const Tensor& input = inputs_[index];
-  if (!input.defined() || node_.find(index) >= 0) return;
+  if (node_.find(index) >= 0) return;
+  if (!input.defined()) {
+    node_.keep_absent(index);
+    return;
+  }
   const bool about_to_change =
       in_place_ && input.impl().storage.get() == inputs_[0].impl().storage.get();
   if (about_to_change) {
@@ -40,14 +44,25 @@ void Saver::output(int64_t index) {
   node_.results_to_save_ |= 1U << index;
 }
 
-Context::Context(OpNode& node, std::span<Tensor> grads, std::span<const bool> wanted)
-    : node_(node), grads_(grads), wanted_(wanted), recording_(detail::thread_state.grad_enabled) {}
+Context::Context(OpNode& node, std::span<Tensor> grads, std::span<const bool> wanted,
+                 FunctionRef<Tensor()> pending)
+    : node_(node),
+      grads_(grads),
+      wanted_(wanted),
+      pending_(pending),
+      recording_(detail::thread_state.grad_enabled) {}
 
 const Tensor& Context::grad(int64_t index) const {
   if (!has_grad(index)) {
     const detail::TensorType& type = node_.outputs[index];
     grads_[index] = detail::make_empty(type.shape, type.dtype, type.device).zero_();
   }
+  return grads_[index];
+}
+
+const Tensor& Context::writable_grad(int64_t index) const {
+  grad(index);
+  detail::make_writable(grads_[index]);
   return grads_[index];
 }
 
@@ -87,7 +102,7 @@ const Tensor& Context::kept(int64_t position) const {
   const auto& [slot, kind, saved] = node_.kept_[position];
   // A program's own backward may ask what requires grad, or turn recording on for itself.
   const bool links = recording_ || node_.info_.forward_in_context != nullptr;
-  if (!links && !saved.is_packed()) [[likely]] {
+  if (!links && !saved.is_packed() && kind != OpNode::Kind::absent) [[likely]] {
     return saved.data(name());
   }
   if (unpacked_.empty()) unpacked_.resize(saved_count());

@@ -11,7 +11,6 @@ namespace {
 
 struct TwoFunctions {
   static constexpr const char* name = "custom_op";
-  static constexpr uint32_t optional_inputs = UINT32_MAX;
   static constexpr bool mixes_devices = true;
 
   CustomOp::Forward forward_function;

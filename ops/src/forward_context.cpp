@@ -101,7 +101,7 @@ class ContextualCall {
     if (tensor.defined()) {
       node_->keep(slot, linked ? OpNode::Kind::linked : OpNode::Kind::constant, tensor);
     } else {
-      node_->kept_.push_back({static_cast<int32_t>(slot), OpNode::Kind::absent, {}});
+      node_->keep_absent(slot);
     }
   }
 

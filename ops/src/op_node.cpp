@@ -34,11 +34,12 @@ void OpNode::set_results(std::span<const Tensor> results) {
   }
 }
 
-TensorList OpNode::backward(std::span<Tensor> grads, std::span<const bool> wanted) {
+TensorList OpNode::backward(std::span<Tensor> grads, std::span<const bool> wanted,
+                            PendingGrad pending) {
   RETAPE_CHECK(info_.backward, AutogradError,
                "{}: this op has no derivative; detach its inputs to treat it as a constant",
                name());
-  const Context context(*this, grads, wanted);
+  const Context context(*this, grads, wanted, pending);
   RETAPE_CHECK(!info_.once_differentiable || !context.recording(), AutogradError,
                "{}: this op is differentiable only once, so its backward cannot run under "
                "create_graph; write that backward in differentiable ops",
@@ -49,7 +50,7 @@ TensorList OpNode::backward(std::span<Tensor> grads, std::span<const bool> wante
   }
   Interceptor& interceptor = *current;
   const Override next_in_line(current, interceptor.outer());
-  return interceptor.backward(info_, context, [&] { return backward(grads, wanted); });
+  return interceptor.backward(info_, context, [&] { return backward(grads, wanted, pending); });
 }
 
 void OpNode::release_saved() noexcept {

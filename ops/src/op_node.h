@@ -20,7 +20,10 @@ class alignas(std::max_align_t) OpNode final : public autograd::Node {
   void set_results(std::span<const Tensor> results);
 
   std::string_view name() const override { return info_.name; }
-  TensorList backward(std::span<Tensor> grads, std::span<const bool> wanted) override;
+  TensorList backward(std::span<Tensor> grads, std::span<const bool> wanted,
+                      PendingGrad pending) override;
+  bool is_view() const override { return info_.view_of != nullptr; }
+  Tensor view_of(const Tensor& other) override { return info_.view_of(attributes(), other); }
   void release_saved() noexcept override;
   void destroy() noexcept override;
 
@@ -58,6 +61,9 @@ class alignas(std::max_align_t) OpNode final : public autograd::Node {
   void* attributes() { return reinterpret_cast<std::byte*>(this) + sizeof(OpNode); }
   void keep(int64_t slot, Kind kind, const Tensor& tensor) {
     kept_.push_back({static_cast<int32_t>(slot), kind, Saved(name(), tensor)});
+  }
+  void keep_absent(int64_t slot) {
+    kept_.push_back({static_cast<int32_t>(slot), Kind::absent, {}});
   }
   int64_t find(int64_t slot) const;
 

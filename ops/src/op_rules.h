@@ -4,6 +4,7 @@
 #include "retape/autograd/history.h"
 #include "retape/core/layout.h"
 #include "retape/core/make.h"
+#include "retape/ops/interceptor.h"
 #include "retape/ops/op.h"
 
 // What holds for the inputs and results of every op.
@@ -16,7 +17,9 @@ namespace retape::detail {
   const TensorImpl* first = nullptr;
   for (int64_t i = 0; i < inputs.size(); ++i) {
     if (!inputs[i].defined()) {
-      RETAPE_CHECK(((info.optional_inputs >> (i < 31 ? i : 31)) & 1U) != 0, ValueError,
+      // A program's own op decides for itself what an absent input means.
+      const bool is_optional = i < 32 && ((info.optional_inputs >> i) & 1U) != 0;
+      RETAPE_CHECK(is_optional || !is_built_in(info), ValueError,
                    "{}: input {} is an undefined tensor", info.name, i);
       continue;
     }

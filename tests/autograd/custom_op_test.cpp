@@ -197,5 +197,31 @@ TEST_CASE("a backward can differentiate what was saved") {
   CHECK(gradcheck(custom_op("sine", with_tape, by_tape), pair()));
 }
 
+struct Affine {
+  static constexpr const char* name = "affine";
+  static Tensor forward(const Tensor& x, const Tensor& gain) {
+    return gain.defined() ? x * gain : x * 2;
+  }
+  static void save(Saver& saver) {
+    saver.input(0);
+    saver.input(1);
+  }
+  static TensorList backward(const Context& c) {
+    if (!c.input(1).defined()) return {c.grad() * 2, Tensor()};
+    return {c.grad() * c.input(1), c.grad() * c.input(0)};
+  }
+};
+
+TEST_CASE("an op of either kind takes an absent input") {
+  const auto from_lambdas = custom_op("affine", Affine::forward, Affine::backward);
+  const Tensor x = tensor({1.0}, {.requires_grad = true});
+  for (const bool create_graph : {false, true}) {
+    for (const Tensor& y : {call(Affine(), x, Tensor()), from_lambdas(x, Tensor())}) {
+      CHECK_SAME(autograd::grad({y}, {x}, {.create_graph = create_graph})[0], tensor({2.0}));
+    }
+  }
+  CHECK_ERROR(ValueError, "add: input 1 is an undefined tensor", x + Tensor());
+}
+
 }  // namespace
 }  // namespace retape

@@ -1,12 +1,15 @@
 
 #include <cmath>
 #include <complex>
+#include <iomanip>
 #include <sstream>
 
 #include "support/check.h"
 
 namespace retape {
 namespace {
+
+using namespace testing;
 
 // The expected texts are PyTorch's, with "retape" for "torch".
 
@@ -81,6 +84,41 @@ TEST_CASE("fmt and streams print alike") {
   stream << x[0] << ' ' << x.shape() << ' ' << x.dtype();
   CHECK(stream.str() == "tensor([1, 2]) retape.Size([1, 2]) retape.int64");
   CHECK(fmt::format("{} {} {}", x[0], x.shape(), x.dtype()) == stream.str());
+}
+
+TEST_CASE("a format spec applies to each number") {
+  const Tensor x = tensor({1.0 / 3, -20.0}, {.dtype = float64});
+  CHECK(fmt::format("{:.8f}", x) == "tensor([  0.33333333, -20.00000000], dtype=retape.float64)");
+  CHECK(fmt::format("{:.1e}", x.to(float32)) == "tensor([ 3.3e-01, -2.0e+01])");
+  CHECK(fmt::format("{:.10f} {:6.2f}", x[0], x[1].item()) == "0.3333333333 -20.00");
+  CHECK(fmt::format("{:03} {:.1f}", tensor({1, 20}), tensor(2)) == "tensor([001, 020]) 2.0");
+  CHECK(fmt::format("{:.1f}", tensor({std::complex(1.0, -2.0)})) == "tensor([(1.0-2.0j)])");
+  CHECK_ERROR(ValueError, "does not suit", fmt::format("{:d}", x));
+}
+
+TEST_CASE("a stream's precision and notation apply to floats") {
+  const Tensor x = tensor({1.0 / 3, 20.0}, {.dtype = float64});
+  std::ostringstream out;
+  out << x << std::setprecision(10) << x << std::fixed << std::setprecision(1) << x.to(float32)
+      << tensor({1}) << x[0].item();
+  CHECK(out.str() ==
+        "tensor([ 0.3333, 20.0000], dtype=retape.float64)"
+        "tensor([0.3333333333,           20], dtype=retape.float64)"
+        "tensor([ 0.3, 20.0])tensor([1])0.3");
+}
+
+TEST_CASE("set_printoptions changes what it is given") {
+  set_printoptions({.precision = 2});
+  set_printoptions({.threshold = 4, .edgeitems = 1});
+  CHECK(to_string(arange(5) / 3) == "tensor([0.00,  ..., 1.33])");
+  set_printoptions({.linewidth = 30, .sci_mode = true});
+  CHECK(to_string(tensor({1.0, 2.0, 3.0})) == "tensor([1.00e+00, 2.00e+00,\n        3.00e+00])");
+  CHECK_ERROR(ValueError, "precision", set_printoptions({.precision = -1, .profile = "full"}));
+  CHECK(to_string(tensor(1.0)) == "tensor(1.00e+00)");
+  set_printoptions({.profile = "full"});
+  CHECK(to_string(arange(2000)).find("...") == std::string::npos);
+  set_printoptions({.profile = "default"});
+  CHECK(to_string(tensor(0.5)) == "tensor(0.5000)");
 }
 
 }  // namespace

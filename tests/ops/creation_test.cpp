@@ -88,5 +88,32 @@ TEST_CASE("bad parameters name the op") {
   CHECK_ERROR(ValueError, "all zero", tensor({{1.0}, {0.0}}).multinomial(1));
 }
 
+TEST_CASE("tensor takes containers of any numbers, nested or not, with or without a shape") {
+  const std::vector<float> flat = {1, 2};
+  CHECK_SAME(tensor(flat, {.dtype = float64}), tensor({1, 2}, {.dtype = float64}));
+  CHECK(tensor(std::vector<double>{1}, {.requires_grad = true}).requires_grad());
+  CHECK_SAME(tensor(std::vector<float>{1}, {}), tensor(1.0));
+  CHECK_SAME(tensor(std::vector<bool>{true, false}), tensor({true, false}));
+  CHECK_SAME(tensor(std::vector<size_t>{7, 8}, {2, 1}), tensor({{7}, {8}}));
+  CHECK_SAME(tensor(std::vector<uint16_t>{65535}), tensor({65535}));
+  CHECK_ERROR(ValueError, "does not fit", tensor(std::vector<size_t>{SIZE_MAX}));
+
+  using Rows = std::vector<std::vector<float>>;
+  CHECK_SAME(tensor(Rows{{1, 2}, {3, 4}}), tensor({{1.0, 2.0}, {3.0, 4.0}}));
+  CHECK_SAME(tensor(std::vector{Rows{{1}, {2}}}, {.dtype = int64}), tensor({{{1}, {2}}}));
+  CHECK_SAME(tensor(std::vector<std::vector<bool>>{{true}, {false}}), tensor({{true}, {false}}));
+  CHECK(tensor(Rows{}).shape() == Shape{0, 0});
+  CHECK_ERROR(ValueError, "ragged", tensor(Rows{{1, 2}, {3}}));
+  CHECK_ERROR(ValueError, "ragged", tensor(std::vector{Rows{}, Rows{{1}}}));
+}
+
+TEST_CASE("sizes may be of any integer type") {
+  const std::vector<size_t> sizes = {2, 3};
+  CHECK(zeros({sizes.size(), 3}).view({-1, sizes[0]}).shape() == Shape{3, 2});
+  CHECK(zeros(sizes).shape() == Shape{2, 3});
+  CHECK(zeros(5).split({sizes[0], sizes[1]}).size() == 2);
+  CHECK_ERROR(ValueError, "does not fit", zeros(6).view({sizes[0] - sizes[1], 2}));
+}
+
 }  // namespace
 }  // namespace retape

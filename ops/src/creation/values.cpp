@@ -26,10 +26,7 @@ void collect(const Nested& values, const Shape& shape, int64_t dim,
   const bool as_expected = dim == shape.size()
                                ? !values.is_list()
                                : values.is_list() && std::ssize(values.items()) == shape[dim];
-  RETAPE_CHECK(as_expected, ValueError,
-               "tensor: the lists are ragged: the first ones give shape {}, but another differs in "
-               "dim {}",
-               shape, dim);
+  if (!as_expected) detail::fail_as_ragged(shape, dim);
   if (!values.is_list()) numbers.push_back(&values.number());
   for (const Nested& item : values.items()) collect(item, shape, dim + 1, numbers);
 }
@@ -82,6 +79,12 @@ Tensor from_blob(void* data, const Shape& shape, DType dtype, const BlobOptions&
 
 Tensor from_blob(const void* data, const Shape& shape, DType dtype, const BlobOptions& options) {
   return borrow(const_cast<void*>(data), shape, dtype, options, true);
+}
+
+void detail::fail_as_ragged(const Shape& shape, int64_t dim) {
+  fail<ValueError>(
+      "tensor: the lists are ragged: the first ones give shape {}, but another differs in dim {}",
+      shape, dim);
 }
 
 Tensor detail::adopt_values(const Tensor& flat, const Shape& shape, const TensorOptions& options,

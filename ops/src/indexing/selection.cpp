@@ -117,9 +117,11 @@ Tensor Take::forward(Inputs inputs) const {
 void Take::save(Saver& saver) { save_from(saver, 1); }
 
 TensorList Take::backward(const Context& c) const {
-  TensorList grads = zeros(c.shape(0), c.grad().options());
-  put_(selection, grads[0], saved_from(c, 1), c.grad(), true);
+  TensorList grads;
   grads.resize(c.input_count());
+  Tensor sum = c.pending_grad();
+  if (!sum.defined()) sum = grads[0] = zeros(c.shape(0), c.grad().options());
+  put_(selection, sum, saved_from(c, 1), c.grad(), true);
   return grads;
 }
 
@@ -150,12 +152,12 @@ TensorList Put::backward(const Context& c) const {
   const InputList indices = saved_from(c, 2);
   TensorList grads;
   grads.resize(c.input_count());
+  if (c.wants(1)) grads[1] = take(selection, c.grad(), indices);
   if (c.wants(0)) {
     grads[0] = reduce == ScatterReduce::add
                    ? c.grad()
-                   : put_(selection, c.grad().clone(), indices, c.grad().new_zeros({}), false);
+                   : put_(selection, c.writable_grad(), indices, c.grad().new_zeros({}), false);
   }
-  if (c.wants(1)) grads[1] = take(selection, c.grad(), indices);
   return grads;
 }
 

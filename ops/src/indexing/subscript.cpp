@@ -13,6 +13,7 @@
 namespace retape {
 namespace {
 
+using detail::Indexed;
 using detail::Selection;
 using Kind = Index::Kind;
 
@@ -29,6 +30,7 @@ struct Alias : detail::ViewOp {
 
   static Tensor forward(const Tensor& x) { return detail::alias(x); }
   static TensorList backward(const Context& c) { return c.grad(); }
+  static Tensor view_of(const Tensor& other) { return other; }
 };
 
 /// An indexing expression taken apart: a view of the tensor, and index tensors into that view.
@@ -227,6 +229,19 @@ class Subscript {
   TensorList positions_;
 };
 
+/// Whether a temporary is a copy that indexing made, or a part of one, and has no name elsewhere.
+bool is_passing_copy(const Tensor& temporary) {
+  const detail::TensorImpl& impl = temporary.impl();
+  if (impl.indexed != Indexed::copy && impl.indexed != Indexed::part_of_copy) return false;
+  return impl.use_count() == (impl.picked_by ? 2U : 1U);
+}
+
+[[noreturn]] void fail_to_write_copy() {
+  detail::fail<IndexError>(
+      "index: indexing by a tensor makes a copy, so this write would change nothing; give all the "
+      "indices at once, in the statement that writes, as in t(mask, 0) = 1");
+}
+
 }  // namespace
 
 Index::Index(const std::vector<int64_t>& positions)
@@ -249,42 +264,51 @@ const Tensor& Tensor::index_put_(const std::vector<Index>& indices, const Operan
   return *this;
 }
 
-Indexed Tensor::operator[](const Index& index) const {
-  return operator[](std::initializer_list<Index>{index});
-}
-
-Indexed Tensor::operator[](std::initializer_list<Index> indices) const {
-  Subscript subscript("index", *this, indices);
-  Indexed result(subscript.read());
-  if (!subscript.is_view()) {
-    result.source_ = *this;
-    result.indices_ = indices;
+Tensor::Tensor(const Tensor& source, const detail::IndexList& indices, bool source_is_temporary) {
+  // Before the indexing, whose view adds a reference.
+  const bool of_copy = source_is_temporary && is_passing_copy(source);
+  Subscript subscript("index", source, {indices.indices_.begin(), indices.indices_.end()});
+  *this = subscript.read();
+  if (of_copy) {
+    impl_->indexed = Indexed::part_of_copy;
+  } else if (subscript.is_view()) {
+    impl_->indexed = Indexed::view;
+  } else {
+    impl_->indexed = Indexed::copy;
+    impl_->picked_by = &indices;
+    indices.source_ = source;
+    indices.copy_ = *this;
+    indices.result_ = this;
   }
-  return result;
 }
 
-void Indexed::assign(const Tensor& values) const {
-  RETAPE_CHECK(
-      !of_copy_, IndexError,
-      "index: indexing by a tensor makes a copy, so assigning to a part of that copy would "
-      "change nothing; put all the indices in one pair of brackets");
-  if (source_.defined()) {
-    source_.index_put_(indices_, values);
-  } else if (!is_same(values)) {
+bool detail::IndexList::write_through(const Tensor& result, const Tensor& values) {
+  const IndexList* list = result.impl().picked_by;
+  if (!list || list->result_ != &result) return false;
+  Subscript("index_put_", list->source_, {list->indices_.begin(), list->indices_.end()})
+      .write(values, false);
+  return true;
+}
+
+const Tensor& detail::IndexList::write_back(const Tensor& result) {
+  if (!write_through(result, result) && is_passing_copy(result)) fail_to_write_copy();
+  return result;  // NOLINT(bugprone-return-const-ref-from-parameter): as in-place methods do
+}
+
+// NOLINTBEGIN(misc-unconventional-assign-operator): these write, so there is nothing to chain
+void Tensor::operator=(const Operand& values) && { std::move(*this) = *values; }
+
+void Tensor::operator=(const Tensor& values) && {
+  if (defined() && impl_->indexed == Indexed::view) {
     index_put_({}, values);
+    return;
   }
+  RETAPE_CHECK(defined() && impl_->indexed != Indexed::no, ValueError,
+               "=: assigning to a temporary that does not come from indexing would change nothing; "
+               "use copy_ or fill_ to write its elements, or set_grad or set_data to replace them");
+  if (!detail::IndexList::write_through(*this, values)) fail_to_write_copy();
 }
-
-// NOLINTNEXTLINE(misc-unconventional-assign-operator): it writes, so there is nothing to chain
-void Indexed::operator=(const Operand& value) && { assign(*value); }
-void Indexed::operator+=(const Operand& value) && { assign(add_(value)); }
-void Indexed::operator-=(const Operand& value) && { assign(sub_(value)); }
-void Indexed::operator*=(const Operand& value) && { assign(mul_(value)); }
-void Indexed::operator/=(const Operand& value) && { assign(div_(value)); }
-void Indexed::operator%=(const Operand& value) && { assign(remainder_(value)); }
-void Indexed::operator&=(const Operand& value) && { assign(bitwise_and_(value)); }
-void Indexed::operator|=(const Operand& value) && { assign(bitwise_or_(value)); }
-void Indexed::operator^=(const Operand& value) && { assign(bitwise_xor_(value)); }
+// NOLINTEND(misc-unconventional-assign-operator)
 
 void detail::register_subscript_ops() { OpFamily("indexing").add<Alias>(); }
 

@@ -37,7 +37,8 @@ struct AsStrided : detail::ViewOp {
   detail::Region region;
 
   Tensor forward(const Tensor& x) const { return checked_view(x, layout); }
-  TensorList backward(const Context& c) const { return region.spread(c.grad()); }
+  TensorList backward(const Context& c) const { return region.spread(c.grad(), c.pending_grad()); }
+  Tensor view_of(const Tensor& other) const { return region.view_of(other); }
 };
 
 struct ViewAsReal : detail::ViewOp {
@@ -55,6 +56,7 @@ struct ViewAsReal : detail::ViewOp {
   static TensorList backward(const Context& c) {
     return c.grad().clone(MemoryFormat::contiguous).view_as_complex();
   }
+  static Tensor view_of(const Tensor& other) { return other.view_as_real(); }
 };
 
 struct ViewAsComplex : detail::ViewOp {

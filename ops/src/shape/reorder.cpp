@@ -34,6 +34,7 @@ struct Permute : detail::ViewOp {
     for (int64_t d = 0; d < dims.size(); ++d) inverse[wrap_dim(name, dims[d], dims.size())] = d;
     return c.grad().permute(inverse);
   }
+  Tensor view_of(const Tensor& other) const { return call(*this, other); }
 };
 
 struct Transpose : detail::ViewOp {
@@ -52,6 +53,7 @@ struct Transpose : detail::ViewOp {
     return layout.over(x);
   }
   TensorList backward(const Context& c) const { return c.grad().transpose(dim0, dim1); }
+  Tensor view_of(const Tensor& other) const { return call(*this, other); }
 };
 
 struct Expand : detail::ViewOp {

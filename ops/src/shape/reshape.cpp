@@ -50,6 +50,11 @@ struct View : Reshaping {
                  x.shape(), x.stride(), shape);
     return detail::alias(x, sizes, *strides, x.storage_offset());
   }
+  Tensor view_of(const Tensor& other) const {
+    const Shape sizes = resolved(op, other, shape);
+    return detail::view_strides(other.shape(), other.stride(), sizes) ? call(*this, other)
+                                                                      : Tensor();
+  }
 };
 
 struct Squeeze : Reshaping {
@@ -63,6 +68,7 @@ struct Squeeze : Reshaping {
     }
     return layout.over(x);
   }
+  Tensor view_of(const Tensor& other) const { return call(*this, other); }
 };
 
 struct Unsqueeze : Reshaping {
@@ -75,6 +81,7 @@ struct Unsqueeze : Reshaping {
     layout.insert(d, 1, d < x.dim() ? x.shape()[d] * x.stride()[d] : 1);
     return layout.over(x);
   }
+  Tensor view_of(const Tensor& other) const { return call(*this, other); }
 };
 
 }  // namespace

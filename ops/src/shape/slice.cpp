@@ -21,9 +21,14 @@ void step_along(Layout& layout, int64_t dim, int64_t count, int64_t step) {
   if (layout.strides[dim] <= detail::max_numel / step) layout.strides[dim] *= step;
 }
 
-/// Zeros of the input's shape, with the gradient in the part that `view` shows.
+/// The gradient in the part of the input that `view` shows. Only the first read of an input pays
+/// for zeros of its size; the others add to them.
 template <class Op>
-Tensor placed_in_zeros(const Op& view, const Context& c) {
+Tensor placed(const Op& view, const Context& c) {
+  if (const Tensor pending = c.pending_grad(); pending.defined()) {
+    call(view, pending).add_(c.grad());
+    return {};
+  }
   Tensor grad = zeros(c.shape(0), c.grad().options());
   call(view, grad).copy_(c.grad());
   return grad;
@@ -44,7 +49,8 @@ struct Select : detail::ViewOp {
     layout.erase(d);
     return layout.over(x);
   }
-  TensorList backward(const Context& c) const { return placed_in_zeros(*this, c); }
+  TensorList backward(const Context& c) const { return placed(*this, c); }
+  Tensor view_of(const Tensor& other) const { return call(*this, other); }
 };
 
 struct SliceDim : detail::ViewOp {
@@ -67,7 +73,8 @@ struct SliceDim : detail::ViewOp {
     step_along(layout, d, span > 0 ? (span - 1) / step + 1 : 0, step);
     return layout.over(x);
   }
-  TensorList backward(const Context& c) const { return placed_in_zeros(*this, c); }
+  TensorList backward(const Context& c) const { return placed(*this, c); }
+  Tensor view_of(const Tensor& other) const { return call(*this, other); }
 };
 
 struct Diagonal : detail::ViewOp {
@@ -91,7 +98,8 @@ struct Diagonal : detail::ViewOp {
     layout.insert(x.dim() - 2, length, x.stride(down) + x.stride(across));
     return layout.over(x);
   }
-  TensorList backward(const Context& c) const { return placed_in_zeros(*this, c); }
+  TensorList backward(const Context& c) const { return placed(*this, c); }
+  Tensor view_of(const Tensor& other) const { return call(*this, other); }
 };
 
 struct Unfold : detail::ViewOp {
@@ -114,7 +122,7 @@ struct Unfold : detail::ViewOp {
     return layout.over(x);
   }
   TensorList backward(const Context& c) const {
-    if (step >= size) return placed_in_zeros(*this, c);
+    if (step >= size) return placed(*this, c);
     const Tensor grad = zeros(c.shape(0), c.grad().options());
     const int64_t d = wrap_dim(name, dim, grad.dim());
     const Tensor positions = arange(grad.size(d), {.device = grad.device()}).unfold(0, size, step);

@@ -134,7 +134,8 @@ std::vector<Tensor> Tensor::split(const Shape& split_sizes, int64_t dim) const {
   return parts_of(Split{{}, d, split_sizes}, *this);
 }
 
-std::vector<Tensor> Tensor::split(std::initializer_list<int64_t> split_sizes, int64_t dim) const {
+std::vector<Tensor> Tensor::split(std::initializer_list<AnyInteger> split_sizes,
+                                  int64_t dim) const {
   return split(Shape(split_sizes), dim);
 }
 

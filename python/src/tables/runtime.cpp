@@ -24,6 +24,17 @@ void bind_runtime(const Table& table) {
   table.function("get_num_threads()", get_num_threads);
   table.function("set_num_threads(count)",
                  [](int64_t count) { set_num_threads(Scalar(count).to<int32_t>()); });
+  table.function(
+      "set_printoptions(precision=None, threshold=None, edgeitems=None, linewidth=None, "
+      "profile=None, sci_mode=None)",
+      [](MaybeInt precision, MaybeFloat threshold, MaybeInt edgeitems, MaybeInt linewidth,
+         MaybeText profile, MaybeBool sci_mode) {
+        // An infinite threshold is the usual way to see everything.
+        if (threshold && *threshold > 1e18) threshold = 1e18;
+        set_printoptions({precision,
+                          threshold ? MaybeInt(Scalar(*threshold).to<int64_t>()) : MaybeInt(),
+                          edgeitems, linewidth, profile.value_or(""), sci_mode});
+      });
 
   const Table cuda = table.submodule("_cuda");
   cuda.function("is_available()", long_running(cuda::is_available));

@@ -6,6 +6,7 @@
 
 #include "retape/core/api.h"
 #include "retape/core/callback.h"
+#include "retape/core/function_ref.h"
 #include "retape/core/tensor_list.h"
 
 namespace retape {
@@ -27,6 +28,13 @@ struct TensorType {
   Device device;
 };
 
+/// Gives the gradient that a node's first input has got so far, to be added to in place, or an
+/// undefined tensor if there is none yet.
+using PendingGrad = FunctionRef<Tensor()>;
+
+/// Replaces a gradient by a copy, unless it can be written in place without anything else noticing.
+void make_writable(Tensor& grad);
+
 }  // namespace detail
 
 namespace autograd {
@@ -43,7 +51,13 @@ class RETAPE_API Node : public detail::NodeBase {
 
   /// Turns the results' gradients, undefined where none arrived, into one for each edge. Those
   /// that are not `wanted` may be undefined, and the others may still need summing and casting.
-  virtual TensorList backward(std::span<Tensor> grads, std::span<const bool> wanted) = 0;
+  virtual TensorList backward(std::span<Tensor> grads, std::span<const bool> wanted,
+                              detail::PendingGrad pending) = 0;
+
+  /// Whether the result is a view of the only input, so that view_of may succeed.
+  virtual bool is_view() const { return false; }
+  /// The same view of another tensor of the input's shape, or undefined if its strides forbid it.
+  virtual Tensor view_of(const Tensor& /*other*/) { return {}; }
 
   /// Frees what only a further backward would need.
   virtual void release_saved() noexcept {}

@@ -12,11 +12,17 @@ class Region {
  public:
   Region(const TensorImpl& whole, const TensorImpl& view);
 
-  /// The gradient of the whole, given that of the view.
-  Tensor spread(const Tensor& view_grad) const;
+  /// The view's cells in another tensor of the whole's shape. Undefined unless that is laid out as
+  /// the whole is, without gaps, and the view lies inside it and shows no cell twice.
+  Tensor view_of(const Tensor& other) const;
 
-  /// After a write through the view: the gradients of the old whole and of the written values.
-  TensorList split(const Tensor& whole_grad) const;
+  /// The gradient of the whole, given that of the view. If it can be added to `pending`, which may
+  /// be undefined, that is done instead and the result is undefined.
+  Tensor spread(const Tensor& view_grad, const Tensor& pending) const;
+
+  /// After a write through the view: the gradients of the old whole and of the written values. The
+  /// first is made of `whole_grad` in place, if nothing else can see that.
+  TensorList split(Tensor& whole_grad) const;
 
  private:
   /// A layout over a flat buffer of real numbers, so that complex and real views can be mixed.
@@ -33,6 +39,7 @@ class Region {
     bool complex;
   };
 
+  bool is_plain_part() const;
   Tensor zeros(const Tensor& like) const;
   Tensor summed_into_buffer(const Window& window, const Tensor& reals) const;
 

@@ -14,4 +14,8 @@ RETAPE_API std::vector<Ref<autograd::Node>> nodes_behind(const std::vector<Tenso
 /// The leaf whose gradient a node accumulates. Undefined for other nodes, or if the leaf is gone.
 RETAPE_API Tensor leaf_of(autograd::Node& node);
 
+/// Leaves are numbered across all threads, in the order in which they first required grad.
+uint64_t leaves_made();
+uint64_t leaf_number(const TensorImpl& leaf);
+
 }  // namespace retape::detail

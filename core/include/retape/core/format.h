@@ -18,9 +18,14 @@ struct ToStringFormatter {
 
   template <class T, class Context>
   auto format(const T& value, Context& context) const {
+    return write(to_string(value), context);
+  }
+
+  template <class Context>
+  static auto write(const std::string& text, Context& context) {
     // Not fmt::format_to: clang 18 and later cannot link it from an fmt 9 that g++ built.
     auto out = context.out();
-    for (const char letter : to_string(value)) *out++ = letter;
+    for (const char letter : text) *out++ = letter;
     return out;
   }
 };

@@ -29,7 +29,7 @@ inline constexpr struct Ellipsis {
 inline constexpr struct NewAxis {
 } newaxis;
 
-/// One entry between the brackets of an indexing expression.
+/// One entry of an indexing expression.
 class RETAPE_API Index {
  public:
   enum class Kind : uint8_t { integer, slice, ellipsis, new_axis, tensor };
@@ -56,55 +56,87 @@ class RETAPE_API Index {
   Tensor tensor_;
 };
 
-/// What `t[...]` gives: the selected elements as a Tensor, which remembers where they came from.
-/// Assigning to the temporary writes into `t`; a named one is a handle like any other.
-class RETAPE_API Indexed : public Tensor {
+namespace detail {
+
+/// The indices of one indexing expression. It is a temporary of the caller's statement, so it can
+/// tell an assignment in that statement where a copy came from, and leave a plain tensor behind.
+class IndexList {
  public:
-  Indexed(const Indexed&) = default;
-  Indexed(Indexed&&) noexcept = default;
-  ~Indexed() = default;
+  template <class First>
+    requires std::is_convertible_v<const First&, Index>
+  IndexList(const First& first) {
+    indices_.emplace_back(first);
+  }
+  IndexList(const IndexList&) = delete;
+  IndexList& operator=(const IndexList&) = delete;
+  ~IndexList() {
+    if (copy_.defined()) copy_.impl().picked_by = nullptr;
+  }
 
-  // NOLINTBEGIN(misc-unconventional-assign-operator): these write, so there is nothing to chain
-  void operator=(const Operand& value) &&;
-  void operator=(const Indexed& value) && { std::move(*this) = Operand(value); }
-  void operator=(const Tensor& value) && { std::move(*this) = Operand(value); }
-  // NOLINTEND(misc-unconventional-assign-operator)
-  void operator+=(const Operand& value) &&;
-  void operator-=(const Operand& value) &&;
-  void operator*=(const Operand& value) &&;
-  void operator/=(const Operand& value) &&;
-  void operator%=(const Operand& value) &&;
-  void operator&=(const Operand& value) &&;
-  void operator|=(const Operand& value) &&;
-  void operator^=(const Operand& value) &&;
+  template <class... Rest>
+  const IndexList& followed_by(const Rest&... rest) const {
+    (indices_.push_back(rest), ...);
+    return *this;
+  }
 
-  Indexed& operator=(const Indexed& other) & = default;
-  Indexed& operator=(const Tensor& other) & { return *this = Indexed(other); }
+  /// Finishes `t[mask] += 1` after the sum has been written to `result`, a temporary.
+  RETAPE_API static const Tensor& write_back(const Tensor& result);
 
-  /// Indexing a copy again would make `t[mask][0] = 1` write into the copy, so that throws.
-  Indexed operator[](const Index& index) const { return chained(Tensor::operator[](index)); }
-  Indexed operator[](std::initializer_list<Index> indices) const {
-    return chained(Tensor::operator[](indices));
+ protected:
+  explicit IndexList(std::initializer_list<Index> indices) {
+    indices_.append(indices.begin(), indices.end());
   }
 
  private:
-  friend class Tensor;
+  friend class retape::Tensor;
 
-  explicit Indexed(Tensor view) : Tensor(std::move(view)) {}
+  /// Writes to the elements that `result` is a copy of. False if this statement did not pick it.
+  static bool write_through(const Tensor& result, const Tensor& values);
 
-  Indexed chained(Indexed next) const {
-    next.of_copy_ = of_copy_ || source_.defined();
-    return next;
-  }
-  void assign(const Tensor& values) const;
-
-  // Set only when index tensors made this a copy rather than a view.
-  Tensor source_;
-  std::vector<Index> indices_;
-  bool of_copy_ = false;
+  mutable SmallVector<Index, 3> indices_;
+  // These are set only when index tensors made a copy.
+  mutable Tensor source_;
+  mutable Tensor copy_;
+  mutable const Tensor* result_ = nullptr;
 };
+
+/// What stands between square brackets: one index, or several in braces.
+class BracedIndexList : public IndexList {
+ public:
+  template <class First>
+    requires std::is_convertible_v<const First&, Index>
+  BracedIndexList(const First& first) : IndexList(first) {}
+  BracedIndexList(std::initializer_list<Index> indices) : IndexList(indices) {}
+};
+
+}  // namespace detail
+
+template <class... Rest>
+Tensor Tensor::operator()(const detail::IndexList& first, const Rest&... rest) const& {
+  return {*this, first.followed_by(rest...), false};
+}
+
+template <class... Rest>
+Tensor Tensor::operator()(const detail::IndexList& first, const Rest&... rest) && {
+  return {*this, first.followed_by(rest...), true};
+}
+
+inline Tensor Tensor::operator[](const detail::BracedIndexList& indices) const& {
+  return {*this, indices, false};
+}
+
+inline Tensor Tensor::operator[](const detail::BracedIndexList& indices) && {
+  return {*this, indices, true};
+}
 
 }  // namespace retape
 
-template <>
-struct fmt::formatter<retape::Indexed> : fmt::formatter<retape::Tensor> {};
+// Before C++23, `t[0, 1]` is the comma operator and means `t[1]`. No overload can see that, so the
+// compiler's warning becomes an error. A host that uses that comma defines the macro.
+#if !defined(__cpp_multidimensional_subscript) && !defined(RETAPE_ALLOW_COMMA_SUBSCRIPT)
+#if defined(__clang__)
+#pragma clang diagnostic error "-Wdeprecated-comma-subscript"
+#elif defined(__GNUC__)
+#pragma GCC diagnostic error "-Wcomma-subscript"
+#endif
+#endif

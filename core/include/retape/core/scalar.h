@@ -1,13 +1,13 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 #include <string_view>
 #include <type_traits>
 
 #include "retape/core/api.h"
 #include "retape/core/dtype.h"
 #include "retape/core/error.h"
+#include "retape/core/print.h"
 
 namespace retape {
 
@@ -77,8 +77,4 @@ class RETAPE_API Scalar {
   double imag_ = 0;
 };
 
-RETAPE_API std::string to_string(const Scalar& scalar);
-
 }  // namespace retape
-
-RETAPE_PRINTABLE(Scalar)

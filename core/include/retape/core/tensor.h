@@ -11,6 +11,7 @@
 #include "retape/core/api.h"
 #include "retape/core/error.h"
 #include "retape/core/options.h"
+#include "retape/core/print.h"
 #include "retape/core/scalar.h"
 #include "retape/core/tensor_impl.h"
 
@@ -19,7 +20,6 @@ namespace retape {
 class Bound;
 class HookHandle;
 class Index;
-class Indexed;
 class Nested;
 class Operand;
 struct BackwardOptions;
@@ -33,6 +33,9 @@ class Node;
 namespace cuda {
 class Stream;
 }
+namespace detail {
+class BracedIndexList;
+}
 
 /// A handle to a strided array. Copies share the array, so `const` guards only the handle.
 ///
@@ -44,21 +47,33 @@ class RETAPE_API Tensor {
   Tensor() = default;
   explicit Tensor(detail::Ref<detail::TensorImpl> impl) : impl_(std::move(impl)) {}
 
-  // Assignment rebinds the handle. On a temporary it would do nothing, so it does not compile.
   Tensor(const Tensor&) = default;
   Tensor(Tensor&&) noexcept = default;
+  ~Tensor() = default;
+
+  /// Makes a named handle show another tensor.
   Tensor& operator=(const Tensor&) & = default;
   Tensor& operator=(Tensor&&) & noexcept = default;
-  ~Tensor() = default;
+
+  // NOLINTBEGIN(misc-unconventional-assign-operator): these write, so there is nothing to chain
+  /// `t(0, 1) = 5` and `t[mask] = values` write into `t`. Assigning to any other temporary would
+  /// change nothing, so it throws.
+  void operator=(const Operand& values) &&;
+  void operator=(const Tensor& values) &&;
+  // NOLINTEND(misc-unconventional-assign-operator)
 
   // ---- Attributes
 
   bool defined() const { return static_cast<bool>(impl_); }
   bool is_same(const Tensor& other) const { return impl_.get() == other.impl_.get(); }
-  const Shape& shape() const { return impl().shape; }
-  const Shape& size() const { return impl().shape; }
+  // A temporary gives copies, since `for (auto size : m[0].shape())` outlasts it.
+  const Shape& shape() const& { return impl().shape; }
+  Shape shape() const&& { return impl().shape; }
+  const Shape& size() const& { return impl().shape; }
+  Shape size() const&& { return impl().shape; }
   int64_t size(int64_t dim) const;
-  const Strides& stride() const { return impl().strides; }
+  const Strides& stride() const& { return impl().strides; }
+  Strides stride() const&& { return impl().strides; }
   int64_t stride(int64_t dim) const;
   int64_t storage_offset() const { return impl().offset; }
   int64_t dim() const { return impl().shape.size(); }
@@ -75,7 +90,8 @@ class RETAPE_API Tensor {
 
   // ---- Values out
 
-  /// The first element, on the tensor's device. After writing through it, call bump_version.
+  /// The first element, on the tensor's device, for as long as a tensor shows these elements. After
+  /// writing through it, call bump_version.
   void* data_ptr() const { return impl().data(); }
   template <class T>
   T* data_ptr() const {
@@ -84,12 +100,12 @@ class RETAPE_API Tensor {
     return static_cast<T*>(data_ptr());
   }
 
-  /// For loops: `auto m = t.accessor<float, 2>(); m[i][j] = 0;`. It borrows the elements.
+  /// For loops: `auto m = t.accessor<float, 2>(); m[i][j] = 0;`. It keeps the elements alive.
   template <class T, int Rank>
   Accessor<T, Rank> accessor() const {
     RETAPE_CHECK(dim() == Rank, ShapeError, "accessor: asked for {} dims, but the shape is {}",
                  Rank, shape());
-    return {data_ptr<T>(), shape().data(), stride().data()};
+    return {data_ptr<T>(), shape().data(), stride().data(), impl().storage.get()};
   }
 
   /// Tells autograd that the elements were changed from outside.
@@ -224,7 +240,7 @@ class RETAPE_API Tensor {
   std::vector<Tensor> split(int64_t split_size, int64_t dim = 0) const;
   std::vector<Tensor> split(const Shape& split_sizes, int64_t dim = 0) const;
   /// Makes `{4}` a list of one size, not a number.
-  std::vector<Tensor> split(std::initializer_list<int64_t> split_sizes, int64_t dim = 0) const;
+  std::vector<Tensor> split(std::initializer_list<AnyInteger> split_sizes, int64_t dim = 0) const;
   std::vector<Tensor> chunk(int64_t chunks, int64_t dim = 0) const;
   std::vector<Tensor> unbind(int64_t dim = 0) const;
 
@@ -244,9 +260,26 @@ class RETAPE_API Tensor {
 
   // ---- Indexing
 
-  /// `t[0]`, `t[mask]`, `t[{rt::Slice(), 1}]`. Assigning to the result writes into this tensor.
-  Indexed operator[](const Index& index) const;
-  Indexed operator[](std::initializer_list<Index> indices) const;
+  /// `t(0, 1)`, `t(mask)`, `t(rt::Slice(), 1)`. Assigning to the result writes into this tensor.
+  template <class... Rest>
+  Tensor operator()(const detail::IndexList& first, const Rest&... rest) const&;
+  template <class... Rest>
+  Tensor operator()(const detail::IndexList& first, const Rest&... rest) &&;
+  /// The same, with several indices in braces: `t[0]`, `t[{rt::Slice(), 1}]`.
+  Tensor operator[](const detail::BracedIndexList& indices) const&;
+  Tensor operator[](const detail::BracedIndexList& indices) &&;
+#if defined(__cpp_multidimensional_subscript)
+  /// From C++23 on, `t[0, 1]` is `t(0, 1)`.
+  template <class... Rest>
+  Tensor operator[](const detail::IndexList& first, const Index& second,
+                    const Rest&... rest) const& {
+    return (*this)(first, second, rest...);
+  }
+  template <class... Rest>
+  Tensor operator[](const detail::IndexList& first, const Index& second, const Rest&... rest) && {
+    return std::move(*this)(first, second, rest...);
+  }
+#endif
   Tensor index(const std::vector<Index>& indices) const;
   Tensor index_put(const std::vector<Index>& indices, const Operand& values,
                    const IndexPutOptions& options = {}) const;
@@ -458,6 +491,9 @@ class RETAPE_API Tensor {
   }
 
  private:
+  /// The result of an indexing expression. A constructor, so that `indices` learns its address.
+  Tensor(const Tensor& source, const detail::IndexList& indices, bool source_is_temporary);
+
   detail::Ref<detail::TensorImpl> impl_;
 };
 
@@ -518,14 +554,9 @@ struct ClampOptions {
   Bound max = {};
 };
 
-/// As PyTorch prints it.
-RETAPE_API std::string to_string(const Tensor& tensor);
-
 namespace detail {
 /// The name that a tensor's grad_fn prints under, or "" for a leaf.
 RETAPE_API std::string grad_fn_label(const Tensor& tensor);
 }  // namespace detail
 
 }  // namespace retape
-
-RETAPE_PRINTABLE(Tensor)

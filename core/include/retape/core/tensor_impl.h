@@ -12,6 +12,7 @@
 
 namespace retape::detail {
 
+class IndexList;
 struct TensorImpl;
 
 /// All that core knows of a node on the tape.
@@ -39,6 +40,9 @@ struct History {
   bool untracked = false;  ///< a view made under NoGrad, or inside a custom op
 };
 
+/// How an indexing expression made a tensor, which decides what assigning to it does.
+enum class Indexed : uint8_t { no, view, copy, part_of_copy };
+
 struct RETAPE_API TensorImpl : RefCounted, Pooled {
   TensorImpl() noexcept {}  // NOLINT: "= default" would zero the shapes' inline bytes
   void destroy() noexcept;
@@ -47,14 +51,17 @@ struct RETAPE_API TensorImpl : RefCounted, Pooled {
 
   DType dtype = float32;
   Device device;
-  bool contiguous = true;
-  bool is_number = false;  ///< stands for a plain number, which counts least in promotion
+  // These three share a byte, which keeps the whole struct within three cache lines.
+  bool contiguous : 1 = true;
+  bool is_number : 1 = false;  ///< stands for a plain number, which counts least in promotion
+  Indexed indexed : 2 = Indexed::no;
   Ref<Storage> storage;
   int64_t offset = 0;
   int64_t numel = 1;
   Shape shape;
   Strides strides;
   History history;
+  const IndexList* picked_by = nullptr;  ///< of an indexed copy, until the end of its statement
 };
 
 }  // namespace retape::detail

@@ -34,7 +34,8 @@ class RETAPE_API StateDict {
 
   bool contains(std::string_view name) const;
   /// Throws IndexError if there is none of that name.
-  const Tensor& operator[](std::string_view name) const;
+  const Tensor& operator[](std::string_view name) const&;
+  Tensor operator[](std::string_view name) const&& { return (*this)[name]; }
 
   /// Adds a tensor at the end, or replaces the one of that name where it is.
   void set(std::string name, Tensor tensor);

@@ -7,6 +7,7 @@
 
 #include "retape/core/api.h"
 #include "retape/core/callback.h"
+#include "retape/core/function_ref.h"
 #include "retape/core/tensor_list.h"
 
 // What an op's functions are given.
@@ -94,13 +95,23 @@ class RETAPE_API ForwardContext {
 /// What an op's `backward` is given.
 class RETAPE_API Context {
  public:
-  Context(detail::OpNode& node, std::span<Tensor> grads, std::span<const bool> wanted);
+  Context(detail::OpNode& node, std::span<Tensor> grads, std::span<const bool> wanted,
+          FunctionRef<Tensor()> pending);
 
   /// The gradient of a result, at any strides; zeros if that result was not used.
   const Tensor& grad(int64_t index = 0) const;
   bool has_grad(int64_t index) const;
 
-  /// An input or a result that was saved. Throws if it has been changed in place since.
+  // These two keep an op that touches a few elements of a large input from paying for all of them.
+
+  /// The gradient of a result, which backward may write to and return. It is copied if shared.
+  const Tensor& writable_grad(int64_t index = 0) const;
+  /// What input 0 has got so far from other ops, or undefined. A backward may add its gradient to
+  /// this in place, and then returns an undefined one for that input.
+  Tensor pending_grad() const { return pending_(); }
+
+  /// An input or a result that was saved; an absent input is undefined. Throws if it has been
+  /// changed in place since.
   const Tensor& input(int64_t index) const;
   const Tensor& output(int64_t index = 0) const;
 
@@ -137,6 +148,7 @@ class RETAPE_API Context {
   detail::OpNode& node_;
   std::span<Tensor> grads_;
   std::span<const bool> wanted_;
+  FunctionRef<Tensor()> pending_;
   bool recording_;
   mutable detail::SmallVector<Tensor, 4> unpacked_;
 };

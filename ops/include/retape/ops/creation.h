@@ -56,32 +56,125 @@ Tensor from_blob(T* data, const Shape& shape, const BlobOptions& options = {}) {
 
 namespace detail {
 
+/// The type that holds a C++ number in a tensor. Unsigned types wider than a byte become int64.
+template <class T>
+using ElementFor = std::conditional_t<std::is_unsigned_v<T> && (sizeof(T) > 1), int64_t, T>;
+
+/// The numbers at the bottom of nested containers, and how deep they are.
+template <class T>
+struct Nesting {};
+
+template <Number T>
+struct Nesting<T> {
+  using Element = ElementFor<T>;
+  static constexpr int depth = 0;
+};
+
+template <class Values>
+  requires requires(const Values& values) {
+    values.size();
+    typename Nesting<std::remove_cv_t<typename Values::value_type>>::Element;
+  }
+struct Nesting<Values> {
+  using Inner = Nesting<std::remove_cv_t<typename Values::value_type>>;
+  using Element = typename Inner::Element;
+  static constexpr int depth = Inner::depth + 1;
+};
+
+/// Numbers side by side in memory, which are a dtype's elements as they are.
 template <class Values>
 concept NumberArray = requires(const Values& values) {
   values.size();
   requires Number<std::remove_cvref_t<decltype(*values.data())>>;
+  requires std::is_same_v<std::remove_cvref_t<decltype(*values.data())>,
+                          ElementFor<std::remove_cvref_t<decltype(*values.data())>>>;
 };
 
-/// Gives a flat tensor of a program's values its shape and options, copying it if `must_copy`.
+template <class Values>
+concept NumberContainer = NumberArray<Values> || (Nesting<Values>::depth > 0);
+
+[[noreturn]] RETAPE_API void fail_as_ragged(const Shape& shape, int64_t dim);
+
+/// The first container at each depth gives `shape`, and the others must agree with it.
+template <class Values>
+void measure(const Values& values, int64_t dim, Shape& shape) {
+  const auto size = static_cast<int64_t>(values.size());
+  if (dim == shape.size()) shape.push_back(size);
+  if (size != shape[dim]) fail_as_ragged(shape, dim);
+  if constexpr (Nesting<Values>::depth > 1) {
+    for (const auto& inner : values) measure(inner, dim + 1, shape);
+  }
+}
+
+template <class Values, class Element>
+void flatten_into(Element*& next, const Values& values) {
+  for (const auto& value : values) {
+    if constexpr (Nesting<Values>::depth > 1) {
+      flatten_into(next, value);
+    } else if constexpr (std::is_same_v<typename Values::value_type, Element>) {
+      *next++ = value;
+    } else {
+      *next++ = Scalar(value).to<Element>();
+    }
+  }
+}
+
+/// Gives a contiguous tensor of a program's values its shape and options, copying it if
+/// `must_copy`.
 RETAPE_API Tensor adopt_values(const Tensor& flat, const Shape& shape, const TensorOptions& options,
                                bool must_copy);
 
 }  // namespace detail
 
-/// Copies a vector, span or array. The dtype is that of its elements unless one is given.
-template <detail::NumberArray Values>
-Tensor tensor(const Values& values, const Shape& shape, const TensorOptions& options = {}) {
-  return detail::adopt_values(from_blob(values.data(), values.size()), shape, options, true);
+/// The elements are not set.
+RETAPE_API Tensor empty(const Shape& shape, const TensorOptions& options = {});
+
+namespace detail {
+
+/// Copies a container's numbers into `shape`, or into the container's own if that is null.
+template <class Values>
+Tensor copy_values(const Values& values, const Shape* shape, const TensorOptions& options) {
+  if constexpr (NumberArray<Values>) {
+    const Tensor flat = from_blob(values.data(), values.size());
+    return adopt_values(flat, shape ? *shape : flat.shape(), options, true);
+  } else {
+    using Element = typename Nesting<Values>::Element;
+    Shape own;
+    measure(values, 0, own);
+    own.resize(Nesting<Values>::depth, 0);
+    const Tensor copy = empty(own, {.dtype = dtype_of<Element>, .device = Device()});
+    Element* next = copy.data_ptr<Element>();
+    flatten_into(next, values);
+    return adopt_values(copy, shape ? *shape : own, options, false);
+  }
 }
 
-template <detail::NumberArray Values>
-Tensor tensor(const Values& values) {
-  return tensor(values, values.size());
+/// Makes the `{}` of `tensor(values, {})` a shape without dims, and not ambiguous.
+enum class NoDims {};
+
+}  // namespace detail
+
+/// Copies a vector, span or array, or such containers nested to any depth. The dtype is that of
+/// the numbers unless one is given; unsigned numbers wider than a byte become int64.
+template <detail::NumberContainer Values>
+Tensor tensor(const Values& values, const TensorOptions& options = {}) {
+  return detail::copy_values(values, nullptr, options);
+}
+
+/// The same numbers in row-major order, in the given shape.
+template <detail::NumberContainer Values>
+Tensor tensor(const Values& values, const Shape& shape, const TensorOptions& options = {}) {
+  return detail::copy_values(values, &shape, options);
+}
+
+template <detail::NumberContainer Values>
+Tensor tensor(const Values& values, detail::NoDims /*shape*/) {
+  return tensor(values, Shape());
 }
 
 /// Takes over the vector's memory. If it throws, the vector keeps its elements.
 template <detail::Number T>
-  requires(!std::is_same_v<T, bool>)
+  requires detail::NumberArray<std::vector<T>>
 Tensor tensor(std::vector<T>&& values, const Shape& shape, const TensorOptions& options = {}) {
   auto* owner = new std::vector<T>;
   const auto release = [](void* vector) { delete static_cast<std::vector<T>*>(vector); };
@@ -92,8 +185,6 @@ Tensor tensor(std::vector<T>&& values, const Shape& shape, const TensorOptions& 
   return result;
 }
 
-/// The elements are not set.
-RETAPE_API Tensor empty(const Shape& shape, const TensorOptions& options = {});
 RETAPE_API Tensor zeros(const Shape& shape, const TensorOptions& options = {});
 RETAPE_API Tensor ones(const Shape& shape, const TensorOptions& options = {});
 RETAPE_API Tensor full(const Shape& shape, const Scalar& value, const TensorOptions& options = {});

@@ -27,11 +27,15 @@
 // save       names the inputs and results that backward will read, if any.
 // backward   returns one gradient for each input. It may leave them broadcast or in a wider dtype.
 //            An op without one says `static constexpr bool no_derivative = true;`.
+// view_of    of a view op, makes the same view of another tensor of the input's shape, or returns
+//            an undefined one. Reads through the view then add straight to the input's gradient.
+//
+// An absent input, such as a missing bias, is an undefined tensor.
 //
 // Optional constants:
 //
 // once_differentiable   backward works on raw memory, so it throws under create_graph
-// optional_inputs       a bit for each input that may be undefined; the last bit covers the rest
+// optional_inputs       of a built-in op, a bit for each input that may be undefined
 // returns_views         the results show the first input's elements
 // mixes_devices         the op itself checks where its inputs are
 // statistics            how many of the last results only serve backward and have no gradient
@@ -46,6 +50,7 @@ struct OpInfo {
   void (*update)(const void*, Inputs) = nullptr;
   void (*save)(const void*, Saver&) = nullptr;
   TensorList (*backward)(const void*, const Context&) = nullptr;
+  Tensor (*view_of)(const void*, const Tensor&) = nullptr;
 
   size_t size = 0;
   void (*copy)(const void*, void* into) = nullptr;
@@ -131,6 +136,11 @@ consteval OpInfo describe() {
     static_assert(requires { &Op::backward; }, "give the op a backward, or say no_derivative");
     info.backward = [](const void* op, const Context& context) -> TensorList {
       return static_cast<const Op*>(op)->backward(context);
+    };
+  }
+  if constexpr (requires { &Op::view_of; }) {
+    info.view_of = [](const void* op, const Tensor& other) -> Tensor {
+      return static_cast<const Op*>(op)->view_of(other);
     };
   }
   if constexpr (requires { Op::once_differentiable; }) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "retape/core/index.h"
 #include "retape/core/tensor.h"
 #include "retape/ops/binary.h"
 
@@ -10,8 +11,14 @@ namespace retape {
   inline Tensor operator symbol(const Tensor& a, const Operand& b) { return op(a, b); } \
   inline Tensor operator symbol(const Scalar& a, const Tensor& b) { return op(a, b); }
 
-#define RETAPE_ASSIGNING_OPERATOR(symbol, method) \
-  inline const Tensor& operator symbol(const Tensor & a, const Operand & b) { return a.method(b); }
+// A temporary may be a copy, as in `t[mask] += 1`, which then goes back to where it came from.
+#define RETAPE_ASSIGNING_OPERATOR(symbol, method)                             \
+  inline const Tensor& operator symbol(const Tensor & a, const Operand & b) { \
+    return a.method(b);                                                       \
+  }                                                                           \
+  inline const Tensor& operator symbol(Tensor && a, const Operand & b) {      \
+    return detail::IndexList::write_back(a.method(b));                        \
+  }
 
 inline Tensor operator-(const Tensor& x) { return x.neg(); }
 inline Tensor operator~(const Tensor& x) { return x.bitwise_not(); }

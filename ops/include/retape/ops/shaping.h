@@ -63,7 +63,7 @@ inline std::vector<Tensor> split(const Tensor& x, int64_t split_size, int64_t di
 inline std::vector<Tensor> split(const Tensor& x, const Shape& split_sizes, int64_t dim = 0) {
   return x.split(split_sizes, dim);
 }
-inline std::vector<Tensor> split(const Tensor& x, std::initializer_list<int64_t> split_sizes,
+inline std::vector<Tensor> split(const Tensor& x, std::initializer_list<AnyInteger> split_sizes,
                                  int64_t dim = 0) {
   return x.split(split_sizes, dim);
 }

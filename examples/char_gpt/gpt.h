@@ -9,7 +9,7 @@ inline constexpr int64_t head_width = 32;
 inline constexpr double dropout = 0.1;
 
 /// Attention and then an MLP, each on a normed input and added to it.
-struct Block : nn::Module {
+struct Block : nn::Model<Block> {
   explicit Block(int64_t width)
       : norm(width),
         query_key_value(width, 3 * width),
@@ -43,7 +43,7 @@ struct Block : nn::Module {
 };
 
 /// From (batch, positions) of characters, the logits of the character after each.
-struct Gpt : nn::Module {
+struct Gpt : nn::Model<Gpt> {
   Gpt(int64_t characters, int64_t context, int64_t width, int64_t layers)
       : embedding(characters, width),
         positions(rt::empty({context, width}, {.requires_grad = true})),
@@ -62,7 +62,7 @@ struct Gpt : nn::Module {
 
   rt::Tensor forward(const rt::Tensor& text) const {
     rt::Tensor x = embedding(text) + positions.narrow(0, 0, text.size(1));
-    for (const Block& block : blocks) x = block.forward(x);
+    for (const Block& block : blocks) x = block(x);
     return head(x);
   }
 

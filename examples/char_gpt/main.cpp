@@ -38,7 +38,7 @@ struct Stretches : rt::data::Dataset {
 
 /// In nats a character.
 rt::Tensor loss_on(const Gpt& model, const rt::Tensor& stretches) {
-  const rt::Tensor logits = model.forward(stretches.slice(1, 0, -1));
+  const rt::Tensor logits = model(stretches.slice(1, 0, -1));
   return rt::cross_entropy(logits.flatten(0, 1), stretches.slice(1, 1).flatten());
 }
 
@@ -58,7 +58,7 @@ rt::Tensor continued(Gpt& model, rt::Tensor text, const Settings& settings) {
   const rt::NoGrad off;
   model.eval();
   for (int64_t i = 0; i < settings.length; ++i) {
-    const rt::Tensor logits = model.forward(text.slice(0, -settings.context).unsqueeze(0))[{0, -1}];
+    const rt::Tensor logits = model(text.slice(0, -settings.context).unsqueeze(0))(0, -1);
     const rt::Tensor next = settings.temperature == 0
                                 ? logits.argmax().view({1})
                                 : (logits / settings.temperature).softmax(0).multinomial(1);

@@ -45,7 +45,7 @@ double accuracy(Model& model, const Samples& samples) {
   for (int64_t first = retape::distributed::rank() * batch_size; first < samples.size();
        first += retape::distributed::world_size() * batch_size) {
     const retape::Slice batch(first, first + batch_size);
-    const retape::Tensor guesses = model.forward(normalized(samples.images[batch])).argmax(1);
+    const retape::Tensor guesses = model(normalized(samples.images[batch])).argmax(1);
     correct += (guesses == samples.labels[batch]).sum().item<int64_t>();
   }
   model.train();

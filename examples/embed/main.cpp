@@ -21,9 +21,9 @@ rt::Tensor simulate(rt::Tensor heat, const rt::Tensor& material) {
   const rt::Tensor diffusivity = material[0];
   const rt::Tensor cooling = material[1];
   for (int step = 0; step < plate::steps; ++step) {
-    const rt::Tensor here = heat[{inner, inner}];
+    const rt::Tensor here = heat(inner, inner);
     const rt::Tensor around =
-        heat[{before, inner}] + heat[{after, inner}] + heat[{inner, before}] + heat[{inner, after}];
+        heat(before, inner) + heat(after, inner) + heat(inner, before) + heat(inner, after);
     heat = rt::pad(here + diffusivity * (around - 4 * here) - cooling * here, {1, 1, 1, 1});
   }
   return heat;

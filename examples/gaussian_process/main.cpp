@@ -29,7 +29,7 @@ struct Settings {
 rt::Tensor learned_log(double value) { return rt::tensor(value).log().requires_grad_(); }
 
 /// A squared-exponential kernel and Gaussian noise. Learning logarithms keeps all three positive.
-struct Process : rt::nn::Module {
+struct Process : rt::nn::Model<Process> {
   Process(double length, double amplitude, double noise)
       : log_length(learned_log(length)),
         log_amplitude(learned_log(amplitude)),

@@ -56,14 +56,14 @@ void run(const Settings& settings) {
 
   rt::manual_seed(settings.seed);
   fmt::print("{}", settings.prompt);
-  std::vector<rt::Tensor> logits = {model.forward(rt::tensor(text).to(settings.device))};
+  std::vector<rt::Tensor> logits = {model(rt::tensor(text).to(settings.device))};
   for (int64_t count = 0; count < settings.tokens; ++count) {
     const int64_t token = sample(logits.back()[-1], settings);
     if (token == tokenizer.end_of_text()) break;
     fmt::print("{}", tokenizer.decode(token));
     std::fflush(stdout);
     text.push_back(token);
-    logits.push_back(model.forward(rt::tensor({token}, {.device = settings.device})));
+    logits.push_back(model(rt::tensor({token}, {.device = settings.device})));
   }
   fmt::print("\n");
   if (!settings.logits.empty()) {

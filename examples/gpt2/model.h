@@ -7,7 +7,7 @@
 namespace rt = retape;
 
 /// A linear layer whose weight is stored as (in, out).
-struct Projection : rt::nn::Module {
+struct Projection : rt::nn::Model<Projection> {
   rt::Tensor weight;
   rt::Tensor bias;
 
@@ -20,7 +20,7 @@ struct Projection : rt::nn::Module {
 };
 
 /// It keeps the keys and values so far, so that each further token costs one position's work.
-struct Attention : rt::nn::Module {
+struct Attention : rt::nn::Model<Attention> {
   static constexpr int64_t head_size = 64;
   Projection c_attn;
   Projection c_proj;
@@ -34,17 +34,17 @@ struct Attention : rt::nn::Module {
 
   rt::Tensor forward(const rt::Tensor& x) {
     const int64_t count = x.size(0);
-    const rt::Tensor qkv = c_attn.forward(x).view({count, 3, -1, head_size}).permute({1, 2, 0, 3});
+    const rt::Tensor qkv = c_attn(x).view({count, 3, -1, head_size}).permute({1, 2, 0, 3});
     past = past.defined() ? rt::cat({past, qkv.slice(0, 1)}, 2) : qkv.slice(0, 1);
     const int64_t known = past.size(2);
     const rt::Tensor earlier = x.new_ones({count, known}, {.dtype = rt::bool_}).tril(known - count);
     const rt::Tensor heads =
         rt::scaled_dot_product_attention(qkv[0], past[0], past[1], {.attn_mask = earlier});
-    return c_proj.forward(heads.transpose(0, 1).flatten(1));
+    return c_proj(heads.transpose(0, 1).flatten(1));
   }
 };
 
-struct Mlp : rt::nn::Module {
+struct Mlp : rt::nn::Model<Mlp> {
   Projection c_fc;
   Projection c_proj;
 
@@ -54,11 +54,11 @@ struct Mlp : rt::nn::Module {
     v("c_proj", c_proj);
   }
   rt::Tensor forward(const rt::Tensor& x) const {
-    return c_proj.forward(rt::gelu(c_fc.forward(x), {.approximate = rt::GeluApproximation::tanh}));
+    return c_proj(rt::gelu(c_fc(x), {.approximate = rt::GeluApproximation::tanh}));
   }
 };
 
-struct Block : rt::nn::Module {
+struct Block : rt::nn::Model<Block> {
   rt::nn::LayerNorm ln_1;
   Attention attn;
   rt::nn::LayerNorm ln_2;
@@ -72,12 +72,12 @@ struct Block : rt::nn::Module {
     v("mlp", mlp);
   }
   rt::Tensor forward(const rt::Tensor& x) {
-    const rt::Tensor attended = x + attn.forward(ln_1(x));
-    return attended + mlp.forward(ln_2(attended));
+    const rt::Tensor attended = x + attn(ln_1(x));
+    return attended + mlp(ln_2(attended));
   }
 };
 
-struct Gpt2 : rt::nn::Module {
+struct Gpt2 : rt::nn::Model<Gpt2> {
   rt::nn::Embedding wte;
   rt::nn::Embedding wpe;
   rt::nn::ModuleList<Block> h;
@@ -102,7 +102,7 @@ struct Gpt2 : rt::nn::Module {
   rt::Tensor forward(const rt::Tensor& tokens) {
     rt::Tensor x = wte(tokens) + wpe.weight.narrow(0, position, tokens.numel());
     position += tokens.numel();
-    for (Block& block : h) x = block.forward(x);
+    for (Block& block : h) x = block(x);
     return rt::linear(ln_f(x), wte.weight);
   }
 };

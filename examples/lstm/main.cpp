@@ -19,7 +19,7 @@ struct Settings {
   std::string data = fashion_mnist_folder;
 };
 
-struct RowReader : nn::Module {
+struct RowReader : nn::Model<RowReader> {
   RowReader(int64_t width, int64_t layers)
       : lstm(image_side, width, {.num_layers = layers, .batch_first = true}),
         head(width, class_count) {}
@@ -58,7 +58,7 @@ void train(const Settings& settings) {
   while (run.begin_epoch()) {
     for (const rt::data::Batch& batch : loader) {
       adam.zero_grad();
-      const rt::Tensor loss = rt::cross_entropy(model.forward(normalized(batch[0])), batch[1]);
+      const rt::Tensor loss = rt::cross_entropy(model(normalized(batch[0])), batch[1]);
       loss.backward();
       // A gradient that has passed through many steps is now and then huge.
       nn::clip_grad_norm_(adam.parameters(), 1);

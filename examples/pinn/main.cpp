@@ -14,7 +14,7 @@ namespace {
 constexpr double damping = 1;
 constexpr double frequency = 10;
 
-struct Solution : rt::nn::Module {
+struct Solution : rt::nn::Model<Solution> {
   rt::nn::Sequential net{rt::nn::Linear(1, 32), rt::tanh, rt::nn::Linear(32, 32), rt::tanh,
                          rt::nn::Linear(32, 1)};
 
@@ -32,7 +32,7 @@ rt::Tensor derivative(const rt::Tensor& u, const rt::Tensor& t) {
 }
 
 rt::Tensor residual(const Solution& solution, const rt::Tensor& t) {
-  const rt::Tensor u = solution.forward(t);
+  const rt::Tensor u = solution(t);
   const rt::Tensor velocity = derivative(u, t);
   const rt::Tensor acceleration = derivative(velocity, t);
   return (acceleration + 2 * damping * velocity) / (frequency * frequency) + u;
@@ -70,7 +70,7 @@ void solve(int64_t rounds, double tolerance, rt::Device device) {
 
   const rt::NoGrad off;
   const rt::Tensor grid = times(1001, device);
-  const auto error = (solution.forward(grid) - closed_form(grid)).abs().max().item<double>();
+  const auto error = (solution(grid) - closed_form(grid)).abs().max().item<double>();
   fmt::print("largest error against the closed form: {:.2e}\n", error);
   RETAPE_CHECK(error <= tolerance, Error, "that is more than the tolerance of {}", tolerance);
 }

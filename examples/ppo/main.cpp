@@ -37,7 +37,7 @@ nn::Sequential mlp(int64_t outputs) {
                         rt::tanh, nn::Linear(64, outputs));
 }
 
-struct Agent : nn::Module {
+struct Agent : nn::Model<Agent> {
   nn::Sequential actor = mlp(CartPole::action_count);
   nn::Sequential critic = mlp(1);
 

@@ -25,7 +25,7 @@ nn::Sequential conv_norm(int64_t in, int64_t out, int64_t size, int64_t stride) 
       nn::BatchNorm2d(out));
 }
 
-struct Block : nn::Module {
+struct Block : nn::Model<Block> {
   Block(int64_t in, int64_t out, int64_t stride)
       : first(conv_norm(in, out, 3, stride)),
         second(conv_norm(out, out, 3, 1)),

@@ -112,8 +112,8 @@ void print_likeliest(const rt::Tensor& logits) {
   for (int64_t image = 0; image < std::min(logits.size(0), most_listed); ++image) {
     fmt::print("image {}:", image);
     for (int64_t rank = 0; rank < classes.size(1); ++rank) {
-      fmt::print("  class {} ({:.3f})", classes[{image, rank}].item<int64_t>(),
-                 chances[{image, rank}].item<double>());
+      fmt::print("  class {} ({:.3f})", classes(image, rank).item<int64_t>(),
+                 chances(image, rank).item<double>());
     }
     fmt::print("\n");
   }

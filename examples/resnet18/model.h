@@ -10,7 +10,7 @@ inline rt::nn::Conv2d convolution(int64_t in, int64_t out, int64_t size, int64_t
   return {in, out, size, {.stride = stride, .padding = size / 2, .bias = false}};
 }
 
-struct Block : rt::nn::Module {
+struct Block : rt::nn::Model<Block> {
   rt::nn::Conv2d conv1;
   rt::nn::BatchNorm2d bn1;
   rt::nn::Conv2d conv2;
@@ -40,7 +40,7 @@ struct Block : rt::nn::Module {
   }
 };
 
-struct ResNet18 : rt::nn::Module {
+struct ResNet18 : rt::nn::Model<ResNet18> {
   static constexpr int64_t feature_count = 512;
   rt::nn::Conv2d conv1 = convolution(3, 64, 7, 2);
   rt::nn::BatchNorm2d bn1{64};

@@ -88,7 +88,7 @@ Data read_data(const Settings& settings) {
 }
 
 /// Gives each column mean 0 and variance 1, and puts a missing value at the mean.
-struct Standardizer : rt::nn::Module {
+struct Standardizer : rt::nn::Model<Standardizer> {
   rt::Tensor mean;
   rt::Tensor scale;
 
@@ -147,8 +147,8 @@ void run(const Settings& settings) {
   const rt::Tensor seen = order.slice(0, count / 5);
   const Standardizer inputs(table.values[seen]);
   const Standardizer target(targets[seen].to(rt::float64));
-  const rt::Tensor x = inputs.forward(table.values);
-  const rt::Tensor y = settings.regress ? target.forward(targets) : targets;
+  const rt::Tensor x = inputs(table.values);
+  const rt::Tensor y = settings.regress ? target(targets) : targets;
 
   rt::nn::Sequential net(rt::nn::Linear(x.size(1), 64), rt::relu, rt::nn::Linear(64, 64), rt::relu,
                          rt::nn::Linear(64, outputs));

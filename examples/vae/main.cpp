@@ -25,7 +25,7 @@ struct Settings {
   std::string data = fashion_mnist_folder;
 };
 
-struct Vae : nn::Module {
+struct Vae : nn::Model<Vae> {
   explicit Vae(int64_t latent)
       : encoder(nn::Linear(pixels, hidden), nn::ReLU(), nn::Linear(hidden, 2 * latent)),
         decoder(nn::Linear(latent, hidden), nn::ReLU(), nn::Linear(hidden, pixels)) {}

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "live_modules.h"
 #include "module_tree.h"
+#include "retape/nn/detail/first_call.h"
 
 namespace retape::nn {
 namespace {
@@ -27,7 +29,32 @@ void apply_below(const ModuleTree& tree, int64_t node, FunctionRef<void(Module&)
 
 }  // namespace
 
-Module::~Module() = default;
+Module::Module() noexcept { detail::note_birth(*this); }
+
+Module::Module(Module&& other) noexcept : Module() { training_ = other.training_; }
+
+Module& Module::operator=(Module&& other) noexcept {
+  training_ = other.training_;
+  checked_ = Checked::never;
+  return *this;
+}
+
+Module::~Module() { detail::note_death(*this); }
+
+detail::Extent Module::extent() const { return {}; }
+
+Tensor Module::operator()(const Tensor& input) const {
+  RETAPE_CHECK(as_item_, ValueError,
+               "{0} cannot be called as a plain Module; derive it from rt::nn::Model<{0}> and call "
+               "it as that type, or call its forward",
+               detail::type_name(*this));
+  return as_item_(*this, input);
+}
+
+bool Module::is_training() const {
+  detail::FirstCall::note_use(*this, true);
+  return training_;
+}
 
 std::string Module::extra_repr() const { return ""; }
 
@@ -63,7 +90,7 @@ std::vector<NamedModule> Module::named_children() const {
   std::vector<NamedModule> named;
   for (const int64_t child : tree.nodes[0].children) {
     const ModuleTree::Node& node = tree.nodes[child];
-    if (seen.insert(node.module).second) named.push_back({node.path, node.module});
+    if (seen.insert(node.module).second) named.push_back({node.name, node.module});
   }
   return named;
 }

@@ -1,8 +1,3 @@
-#include <cxxabi.h>
-
-#include <cstdlib>
-#include <typeinfo>
-
 #include "module_tree.h"
 #include "retape/nn/module_list.h"
 
@@ -10,31 +5,7 @@ namespace retape::nn {
 namespace {
 
 using detail::ModuleTree;
-
-std::string spelled_type(const Module& module) {
-  const char* mangled = typeid(module).name();
-  char* text = abi::__cxa_demangle(mangled, nullptr, nullptr, nullptr);
-  std::string spelled = text ? text : mangled;
-  std::free(text);
-  return spelled;
-}
-
-/// Without scopes and template arguments, except that the built-in Conv<2> is Conv2d.
-std::string type_name(const Module& module) {
-  const std::string spelled = spelled_type(module);
-  std::string name;
-  int depth = 0;
-  for (const char letter : spelled) {
-    depth += static_cast<int>(letter == '<');
-    if (depth == 0) name += letter;
-    if (depth == 0 && letter == ':') name.clear();
-    depth -= static_cast<int>(letter == '>');
-  }
-  for (const char dims : {'1', '2', '3'}) {
-    if (spelled == fmt::format("retape::nn::{}<{}>", name, dims)) return name + dims + 'd';
-  }
-  return name;
-}
+using detail::type_name;
 
 std::string indented(std::string_view lines) {
   std::string text = "\n  ";
@@ -57,10 +28,9 @@ std::string describe(const ModuleTree& tree, const ModuleTree::Node& node) {
   std::string body = extra.empty() ? "" : indented(extra);
   for (size_t first = 0, end = 1; first < children.size(); first = end++) {
     while (merges && end < children.size() && children[end] == children[first]) ++end;
-    const std::string& path = tree.nodes[node.children[first]].path;
     const std::string label = end - first > 1
                                   ? fmt::format("({}-{}): {} x ", first, end - 1, end - first)
-                                  : fmt::format("({}): ", path.substr(path.rfind('.') + 1));
+                                  : fmt::format("({}): ", tree.nodes[node.children[first]].name);
     body += indented(label + children[first]);
   }
   return fmt::format("{}({}\n)", type_name(*node.module), body);

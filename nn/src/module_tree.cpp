@@ -1,17 +1,74 @@
 #include "module_tree.h"
 
 #include <algorithm>
-#include <unordered_set>
+
+#include "live_modules.h"
 
 namespace retape {
 namespace detail {
+namespace {
 
-ModuleTree::ModuleTree(const nn::Module& root) {
+uintptr_t address(const void* object) { return reinterpret_cast<uintptr_t>(object); }
+
+bool holds(Extent extent, const void* object) {
+  return address(object) - address(extent.start) < extent.bytes;
+}
+
+}  // namespace
+
+ModuleTree::ModuleTree(const nn::Module& root, Extent extent, Cloning* in_progress)
+    : cloning_(in_progress) {
   // members() only lists; it is not const so that one function serves reading and changing.
-  auto& module = const_cast<nn::Module&>(root);
-  nodes.push_back({&module, ""});
-  nn::Visitor visitor(*this, 0, nullptr);
+  visit({const_cast<nn::Module*>(&root), "", "", extent}, nullptr);
+  // Backwards, so that the innermost module answers for a layer.
+  std::for_each(nodes.rbegin(), nodes.rend(), [&](const Node& node) { check_for_unlisted(node); });
+}
+
+void ModuleTree::visit(Node node, const nn::Visitor* parent) {
+  nn::Module& module = *node.module;
+  if (const Extent own = module.extent(); own.bytes > node.extent.bytes) node.extent = own;
+  if (parent) module.has_parent_.store(true, std::memory_order_relaxed);
+  modules.insert(&module);
+  nodes.push_back(std::move(node));
+  nn::Visitor visitor(*this, std::ssize(nodes) - 1, parent);
   module.members(visitor);
+
+  std::ranges::sort(visitor.names_);
+  const auto twice = std::ranges::adjacent_find(visitor.names_);
+  RETAPE_CHECK(twice == visitor.names_.end(), ValueError, R"(members: two members are named "{}")",
+               visitor.path_of(*twice));
+}
+
+void ModuleTree::check_for_unlisted(const Node& node) const {
+  for (const nn::Module* layer : live_modules_in(node.extent)) {
+    const auto holds_layer = [&](Extent extent) { return holds(extent, layer); };
+    if (modules.contains(layer) || std::ranges::any_of(skipped.extents, holds_layer)) continue;
+
+    const auto precedes = [&](const void* other) {
+      return holds(node.extent, other) && address(other) < address(layer);
+    };
+    int64_t position = 1 + std::ranges::count_if(skipped.extents, precedes, &Extent::start);
+    const Node* previous = nullptr;
+    for (const int64_t child : node.children) {
+      if (!precedes(nodes[child].module)) continue;
+      ++position;
+      if (!previous || address(previous->module) < address(nodes[child].module)) {
+        previous = &nodes[child];
+      }
+    }
+    fail<ValueError>("members: {} does not list the {} that is declared as its layer {}{}, {}",
+                     label_of(node), type_name(*layer), position,
+                     previous ? " (after \"" + previous->name + "\")" : "", unlisted_advice);
+  }
+}
+
+void check_members(const nn::Module& module, Extent extent) {
+  const ModuleTree tree(module, extent);
+}
+
+std::string label_of(const ModuleTree::Node& node) {
+  const std::string type = type_name(*node.module);
+  return node.path.empty() ? type : fmt::format("\"{}\" ({})", node.path, type);
 }
 
 std::vector<NamedTensor> ModuleTree::parameters() const {
@@ -49,39 +106,53 @@ std::vector<NamedTensor> without_ties(const std::vector<NamedTensor>& listed) {
 
 namespace nn {
 
-std::string Visitor::path_of(std::string_view name) {
+std::string Visitor::claim(std::string_view name) {
   RETAPE_CHECK(!name.empty() && name.find('.') == std::string_view::npos, ValueError,
                R"(members: a name cannot be empty or hold a dot, got "{}")", name);
-  std::string path = fmt::format("{}{}{}", tree_.nodes[node_].path, parent_ ? "." : "", name);
-  RETAPE_CHECK(std::ranges::find(names_, name) == names_.end(), ValueError,
-               R"(members: two members are named "{}")", path);
-  names_.emplace_back(name);
-  return path;
+  return names_.emplace_back(name);
+}
+
+std::string Visitor::path_of(const std::string& name) const {
+  return parent_ ? tree_.nodes[node_].path + '.' + name : name;
 }
 
 void Visitor::operator()(std::string_view name, Module& child) {
+  add_module(claim(name), child, {});
+}
+
+void Visitor::add_module(const std::string& name, Module& child, detail::Extent extent) {
+  if (node_ == skipped) {
+    // A child may skip its parent, whose bytes are still to be checked.
+    if (!tree_.modules.insert(&child).second) return;
+    if (parent_->node_ != skipped) tree_.skipped.extents.push_back(extent);
+    Visitor inner(tree_, skipped, this);
+    child.members(inner);
+    return;
+  }
   std::string path = path_of(name);
   for (const Visitor* outer = this; outer; outer = outer->parent_) {
     RETAPE_CHECK(tree_.nodes[outer->node_].module != &child, ValueError,
                  R"(members: "{}" is a module that contains itself)", path);
   }
-  const int64_t node = std::ssize(tree_.nodes);
-  tree_.nodes[node_].children.push_back(node);
-  tree_.nodes.push_back({&child, std::move(path)});
-  Visitor inner(tree_, node, this);
-  child.members(inner);
+  tree_.nodes[node_].children.push_back(std::ssize(tree_.nodes));
+  tree_.visit({&child, name, std::move(path), extent}, this);
 }
 
-void Visitor::operator()(std::string_view name, Tensor& parameter) {
-  std::string path = path_of(name);
-  if (parameter.defined()) tree_.nodes[node_].parameters.push_back({std::move(path), parameter});
+void Visitor::add_parameter(const std::string& name, Tensor& parameter) {
+  if (!parameter.defined()) return;
+  (node_ == skipped ? tree_.skipped.slots : tree_.slots).push_back(&parameter);
+  if (node_ != skipped) tree_.nodes[node_].parameters.push_back({path_of(name), parameter});
 }
 
 void Visitor::buffer(std::string_view name, Tensor& buffer, const BufferOptions& options) {
-  std::string path = path_of(name);
+  const std::string own = claim(name);
   if (!buffer.defined()) return;
-  tree_.nodes[node_].buffers.push_back({{std::move(path), buffer}, options.persistent});
+  (node_ == skipped ? tree_.skipped.slots : tree_.slots).push_back(&buffer);
+  if (node_ == skipped) return;
+  tree_.nodes[node_].buffers.push_back({{path_of(own), buffer}, options.persistent});
 }
+
+detail::Cloning* Visitor::cloning_in_progress() const { return tree_.cloning_; }
 
 }  // namespace nn
 }  // namespace retape

@@ -3,33 +3,6 @@
 #include "retape/ops/activation.h"
 
 namespace retape::nn {
-namespace {
-
-TransformerEncoderLayer copy_of(const TransformerEncoderLayer& layer) {
-  const Tensor& weight = layer.linear1.weight;
-  TransformerEncoderLayer copy(weight.size(1), layer.self_attn.num_heads,
-                               {.dim_feedforward = weight.size(0),
-                                .activation = layer.activation,
-                                .batch_first = layer.self_attn.batch_first,
-                                .norm_first = layer.norm_first,
-                                .bias = layer.linear1.bias.defined(),
-                                .device = weight.device(),
-                                .dtype = weight.dtype()});
-  copy.copy_from(layer);
-  copy.train(layer.is_training());
-  const std::vector<Tensor> originals = layer.parameters();
-  const std::vector<Tensor> copies = copy.parameters();
-  for (size_t i = 0; i < copies.size(); ++i) copies[i].requires_grad_(originals[i].requires_grad());
-  copy.self_attn.dropout = layer.self_attn.dropout;
-  copy.dropout.p = layer.dropout.p;
-  copy.dropout1.p = layer.dropout1.p;
-  copy.dropout2.p = layer.dropout2.p;
-  copy.norm1.eps = layer.norm1.eps;
-  copy.norm2.eps = layer.norm2.eps;
-  return copy;
-}
-
-}  // namespace
 
 Activation::Activation(const char* name) {
   const std::string_view given = name;
@@ -91,11 +64,11 @@ Tensor TransformerEncoderLayer::forward(const Tensor& src, const EncodeOptions& 
 
 TransformerEncoder::TransformerEncoder(const TransformerEncoderLayer& encoder_layer,
                                        int64_t num_layers, std::optional<LayerNorm> last_norm)
-    : layers(num_layers, [&] { return copy_of(encoder_layer); }), norm(std::move(last_norm)) {}
+    : layers(num_layers, [&] { return encoder_layer.clone(); }), norm(std::move(last_norm)) {}
 
 void TransformerEncoder::members(Visitor& visitor) {
   visitor("layers", layers);
-  if (norm) visitor("norm", *norm);
+  visitor("norm", norm);
 }
 
 Tensor TransformerEncoder::forward(const Tensor& src, const EncodeOptions& options) const {

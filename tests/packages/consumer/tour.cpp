@@ -3,7 +3,7 @@
 #include <retape/retape.h>
 namespace rt = retape;
 
-struct Net : rt::nn::Module {
+struct Net : rt::nn::Model<Net> {
   rt::nn::Conv2d conv{1, 32, 3, {.padding = 1}};
   rt::nn::Linear head{32 * 14 * 14, 10};
   void members(rt::nn::Visitor& v) override {
@@ -20,8 +20,8 @@ int main() {
   rt::set_num_threads(2);
   auto w = rt::tensor({{1.0, 2.0}, {3.0, 4.0}}, {.requires_grad = true});
   (rt::matmul(w, w.t()) + 1).tanh().sum().backward();
-  fmt::print("{} {}\n", w.grad(), w[{0, 1}].item<float>());
-  fmt::print("{} {} {}\n", w[{rt::Slice(), 1}], w[{rt::ellipsis, rt::Slice(0, 2)}], w[w > 2]);
+  fmt::print("{} {}\n", w.grad(), w(0, 1).item<float>());
+  fmt::print("{} {} {}\n", w(rt::Slice(), 1), w(rt::ellipsis, rt::Slice(0, 2)), w[w > 2]);
 
   rt::Device device = rt::cuda::is_available() ? "cuda" : "cpu";
   Net net;
@@ -29,7 +29,7 @@ int main() {
   rt::optim::Adam adam(net.parameters(), {.lr = 1e-3});
   auto x = rt::randn({64, 1, 28, 28}, {.device = device});
   auto y = rt::randint(0, 10, {64}, {.device = device});
-  const auto loss = [&] { return rt::cross_entropy(net.forward(x), y); };
+  const auto loss = [&] { return rt::cross_entropy(net(x), y); };
   const auto loss_before = loss().item<float>();
   for (int step = 0; step < 10; ++step) {
     adam.zero_grad();

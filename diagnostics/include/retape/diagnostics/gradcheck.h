@@ -7,12 +7,9 @@
 #include "retape/autograd/listed.h"
 #include "retape/core/api.h"
 #include "retape/diagnostics/gradcheck_report.h"
-#include "retape/io/state_dict.h"
+#include "retape/nn/module.h"
 
 namespace retape {
-namespace nn {
-class Module;
-}
 
 /// A derivative passes if |analytical - numerical| <= atol + rtol * |numerical|. What is not given
 /// suits the precision of the check: in float64, eps is 1e-6, atol 1e-5 and rtol 1e-3.
@@ -60,9 +57,10 @@ struct CheckedInputs : Tensors {
   CheckedInputs(const Tensors& several) : Tensors(several) {}
 };
 
-template <class F>
-GradcheckReport check_module(int order, const nn::Module& module, F& function,
-                             const Tensors& inputs, const GradcheckOptions& options) {
+template <class M, class F>
+GradcheckReport check_module(int order, const M& module, F& function, const Tensors& inputs,
+                             const GradcheckOptions& options) {
+  nn::check_members(module);
   const auto run = [&](const Tensors& given) {
     if constexpr (std::is_invocable_v<F&>) {
       RETAPE_CHECK(given.empty(), ValueError, "gradcheck: the function takes no inputs");
@@ -91,10 +89,9 @@ GradcheckReport gradcheck(F&& function, const detail::CheckedInputs& inputs,
 }
 
 /// Also by the parameters of `module`, which `function` uses. The module is left as it was.
-template <class F>
+template <detail::AnyModule M, class F>
   requires(!std::is_convertible_v<F, detail::CheckedInputs>)
-GradcheckReport gradcheck(const nn::Module& module, F&& function,
-                          const detail::CheckedInputs& inputs = {},
+GradcheckReport gradcheck(const M& module, F&& function, const detail::CheckedInputs& inputs = {},
                           const GradcheckOptions& options = {}) {
   return detail::check_module(1, module, function, inputs, options);
 }
@@ -114,9 +111,9 @@ GradcheckReport gradgradcheck(F&& function, const detail::CheckedInputs& inputs,
                                 options);
 }
 
-template <class F>
+template <detail::AnyModule M, class F>
   requires(!std::is_convertible_v<F, detail::CheckedInputs>)
-GradcheckReport gradgradcheck(const nn::Module& module, F&& function,
+GradcheckReport gradgradcheck(const M& module, F&& function,
                               const detail::CheckedInputs& inputs = {},
                               const GradcheckOptions& options = {}) {
   return detail::check_module(2, module, function, inputs, options);

@@ -53,80 +53,82 @@ struct RETAPE_API PlainActivation : LayerWith<nn::InplaceOptions> {
 
 namespace nn {
 
-struct RETAPE_API ReLU : detail::PlainActivation<relu, relu_> {
+struct RETAPE_API ReLU : detail::PlainActivation<relu, relu_>, detail::WithClone<ReLU> {
   using PlainActivation::PlainActivation;
 };
 
-struct RETAPE_API ReLU6 : detail::PlainActivation<relu6, relu6_> {
+struct RETAPE_API ReLU6 : detail::PlainActivation<relu6, relu6_>, detail::WithClone<ReLU6> {
   using PlainActivation::PlainActivation;
 };
 
-struct RETAPE_API SELU : detail::PlainActivation<selu, selu_> {
+struct RETAPE_API SELU : detail::PlainActivation<selu, selu_>, detail::WithClone<SELU> {
   using PlainActivation::PlainActivation;
 };
 
-struct RETAPE_API SiLU : detail::PlainActivation<silu, silu_> {
+struct RETAPE_API SiLU : detail::PlainActivation<silu, silu_>, detail::WithClone<SiLU> {
   using PlainActivation::PlainActivation;
 };
 
-struct RETAPE_API Mish : detail::PlainActivation<mish, mish_> {
+struct RETAPE_API Mish : detail::PlainActivation<mish, mish_>, detail::WithClone<Mish> {
   using PlainActivation::PlainActivation;
 };
 
 // PyTorch's summaries of these two do not mention `inplace`.
-struct RETAPE_API Hardswish : detail::PlainActivation<hardswish, hardswish_> {
+struct RETAPE_API Hardswish : detail::PlainActivation<hardswish, hardswish_>,
+                              detail::WithClone<Hardswish> {
   using PlainActivation::PlainActivation;
   std::string extra_repr() const override { return ""; }
 };
 
-struct RETAPE_API Hardsigmoid : detail::PlainActivation<hardsigmoid, hardsigmoid_> {
+struct RETAPE_API Hardsigmoid : detail::PlainActivation<hardsigmoid, hardsigmoid_>,
+                                detail::WithClone<Hardsigmoid> {
   using PlainActivation::PlainActivation;
   std::string extra_repr() const override { return ""; }
 };
 
-struct RETAPE_API LeakyReLU : detail::LayerWith<LeakyReLUOptions> {
+struct RETAPE_API LeakyReLU : detail::LayerWith<LeakyReLUOptions>, detail::WithClone<LeakyReLU> {
   using LayerWith::LayerWith;
   std::string extra_repr() const override;
   Tensor forward(const Tensor& input) const override;
 };
 
-struct RETAPE_API ELU : detail::LayerWith<ELUOptions> {
+struct RETAPE_API ELU : detail::LayerWith<ELUOptions>, detail::WithClone<ELU> {
   using LayerWith::LayerWith;
   std::string extra_repr() const override;
   Tensor forward(const Tensor& input) const override;
 };
 
-struct RETAPE_API Hardtanh : detail::LayerWith<HardtanhOptions> {
+struct RETAPE_API Hardtanh : detail::LayerWith<HardtanhOptions>, detail::WithClone<Hardtanh> {
   using LayerWith::LayerWith;
   std::string extra_repr() const override;
   Tensor forward(const Tensor& input) const override;
 };
 
-struct RETAPE_API GELU : detail::LayerWith<GeluOptions> {
+struct RETAPE_API GELU : detail::LayerWith<GeluOptions>, detail::WithClone<GELU> {
   using LayerWith::LayerWith;
   std::string extra_repr() const override;
   Tensor forward(const Tensor& input) const override;
 };
 
-struct RETAPE_API Softplus : detail::LayerWith<SoftplusOptions> {
+struct RETAPE_API Softplus : detail::LayerWith<SoftplusOptions>, detail::WithClone<Softplus> {
   using LayerWith::LayerWith;
   std::string extra_repr() const override;
   Tensor forward(const Tensor& input) const override;
 };
 
-struct RETAPE_API Sigmoid : detail::Layer {
+struct RETAPE_API Sigmoid : detail::Layer, detail::WithClone<Sigmoid> {
   Tensor forward(const Tensor& input) const override;
 };
 
-struct RETAPE_API Tanh : detail::Layer {
+struct RETAPE_API Tanh : detail::Layer, detail::WithClone<Tanh> {
   Tensor forward(const Tensor& input) const override;
 };
 
-struct RETAPE_API LogSigmoid : detail::Layer {
+struct RETAPE_API LogSigmoid : detail::Layer, detail::WithClone<LogSigmoid> {
   Tensor forward(const Tensor& input) const override;
 };
 
-struct RETAPE_API Softmax : detail::Layer {
+struct RETAPE_API Softmax : detail::Layer, detail::WithClone<Softmax> {
   explicit Softmax(int64_t along) : dim(along) {}
   std::string extra_repr() const override;
   Tensor forward(const Tensor& input) const override;
@@ -134,7 +136,7 @@ struct RETAPE_API Softmax : detail::Layer {
   int64_t dim;
 };
 
-struct RETAPE_API LogSoftmax : detail::Layer {
+struct RETAPE_API LogSoftmax : detail::Layer, detail::WithClone<LogSoftmax> {
   explicit LogSoftmax(int64_t along) : dim(along) {}
   std::string extra_repr() const override;
   Tensor forward(const Tensor& input) const override;
@@ -142,7 +144,7 @@ struct RETAPE_API LogSoftmax : detail::Layer {
   int64_t dim;
 };
 
-struct RETAPE_API GLU : detail::Layer {
+struct RETAPE_API GLU : detail::Layer, detail::WithClone<GLU> {
   explicit GLU(int64_t along = -1) : dim(along) {}
   std::string extra_repr() const override;
   Tensor forward(const Tensor& input) const override;
@@ -151,7 +153,7 @@ struct RETAPE_API GLU : detail::Layer {
 };
 
 /// A leaky ReLU that learns its slope: one, or one for each channel.
-struct RETAPE_API PReLU : detail::Layer {
+struct RETAPE_API PReLU : detail::Layer, detail::WithClone<PReLU> {
   explicit PReLU(int64_t num_parameters = 1, const PReLUOptions& options = {});
   void members(Visitor& visitor) override;
   std::string extra_repr() const override;

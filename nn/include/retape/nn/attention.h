@@ -59,9 +59,10 @@ struct AttentionResult {
 
 /// Its inputs are (positions, batch, features), (batch, positions, features) with batch_first, or
 /// (positions, features).
-class RETAPE_API MultiheadAttention : public Module,
+class RETAPE_API MultiheadAttention : public detail::ClonableModule,
                                       public detail::AttentionWeights,
-                                      public detail::AttentionSettings {
+                                      public detail::AttentionSettings,
+                                      public detail::WithClone<MultiheadAttention> {
  public:
   MultiheadAttention(int64_t embed_dim, int64_t heads,
                      const MultiheadAttentionOptions& options = {});

@@ -23,7 +23,8 @@ struct ConvOptions {
 
 /// A convolution over N spatial dims, with its weights.
 template <int N>
-class RETAPE_API Conv : public detail::LayerWith<retape::ConvOptions<N>> {
+class RETAPE_API Conv : public detail::LayerWith<retape::ConvOptions<N>>,
+                        public detail::WithClone<Conv<N>> {
  public:
   Conv(int64_t in_channels, int64_t out_channels, Sizes<N> kernel_size,
        const nn::ConvOptions<N>& options = {});
@@ -58,7 +59,8 @@ struct ConvTransposeOptions {
 };
 
 template <int N>
-class RETAPE_API ConvTranspose : public detail::LayerWith<retape::ConvTransposeOptions<N>> {
+class RETAPE_API ConvTranspose : public detail::LayerWith<retape::ConvTransposeOptions<N>>,
+                                 public detail::WithClone<ConvTranspose<N>> {
  public:
   ConvTranspose(int64_t in_channels, int64_t out_channels, Sizes<N> kernel_size,
                 const nn::ConvTransposeOptions<N>& options = {});

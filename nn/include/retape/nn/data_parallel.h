@@ -26,7 +26,7 @@ struct Traffic {
 ///     rt::nn::DataParallel parallel(net);
 ///     for (const rt::data::Batch& batch : loader) {
 ///       adam.zero_grad();
-///       parallel.backward(rt::cross_entropy(net.forward(batch[0]), batch[1]), batch[0].size(0));
+///       parallel.backward(rt::cross_entropy(net(batch[0]), batch[1]), batch[0].size(0));
 ///       adam.step();
 ///     }
 ///
@@ -51,6 +51,10 @@ class RETAPE_API DataParallel {
   /// Calls distributed::init, throws DistributedError unless all ranks have the same model, and
   /// gives them rank 0's parameters and buffers.
   explicit DataParallel(const Module& module, const DataParallelOptions& options = {});
+  template <class M>
+    requires std::is_base_of_v<Module, M>
+  explicit DataParallel(const M& module, const DataParallelOptions& options = {})
+      : DataParallel((nn::check_members(module), static_cast<const Module&>(module)), options) {}
   DataParallel(const DataParallel&) = delete;
   DataParallel(DataParallel&&) = default;
   DataParallel& operator=(const DataParallel&) = delete;

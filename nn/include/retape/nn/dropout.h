@@ -5,7 +5,7 @@
 namespace retape::nn {
 
 /// In training, zeroes each element with probability `p` and scales the rest by 1 / (1 - p).
-struct RETAPE_API Dropout : detail::LayerWith<InplaceOptions> {
+struct RETAPE_API Dropout : detail::LayerWith<InplaceOptions>, detail::WithClone<Dropout> {
   explicit Dropout(double probability = 0.5, const InplaceOptions& options = {});
   std::string extra_repr() const override;
   Tensor forward(const Tensor& input) const override;
@@ -14,7 +14,7 @@ struct RETAPE_API Dropout : detail::LayerWith<InplaceOptions> {
 };
 
 /// Drops whole channels.
-struct RETAPE_API Dropout2d : detail::LayerWith<InplaceOptions> {
+struct RETAPE_API Dropout2d : detail::LayerWith<InplaceOptions>, detail::WithClone<Dropout2d> {
   explicit Dropout2d(double probability = 0.5, const InplaceOptions& options = {});
   std::string extra_repr() const override;
   Tensor forward(const Tensor& input) const override;

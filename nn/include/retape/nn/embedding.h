@@ -18,7 +18,8 @@ struct EmbeddingOptions {
 };
 
 /// A table of rows, looked up by number.
-class RETAPE_API Embedding : public detail::LayerWith<retape::EmbeddingOptions> {
+class RETAPE_API Embedding : public detail::LayerWith<retape::EmbeddingOptions>,
+                             public detail::WithClone<Embedding> {
  public:
   Embedding(int64_t num_embeddings, int64_t embedding_dim,
             const nn::EmbeddingOptions& options = {});

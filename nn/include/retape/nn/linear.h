@@ -14,7 +14,7 @@ struct LinearOptions {
 };
 
 /// `input @ weight.t() + bias`
-class RETAPE_API Linear : public detail::Layer {
+class RETAPE_API Linear : public detail::Layer, public detail::WithClone<Linear> {
  public:
   Linear(int64_t in_features, int64_t out_features, const LinearOptions& options = {});
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "retape/nn/module.h"
+#include "retape/nn/clone.h"
 #include "retape/ops/loss.h"
 #include "retape/ops/normalization.h"
 
@@ -11,7 +11,7 @@ namespace detail {
 
 /// A loss function with its options, which become its members. Those that are tensors are buffers.
 template <class Options, Tensor (*Function)(const Tensor&, const Tensor&, const Options&)>
-struct RETAPE_API Loss : nn::Module, Options {
+struct RETAPE_API Loss : ClonableModule, Options {
   explicit Loss(const Options& options = {}) : Options(options) {
     // With handles of its own, `to` leaves the caller's tensors alone.
     for_each_buffer([](const char* /*name*/, Tensor& buffer) {
@@ -41,44 +41,51 @@ struct RETAPE_API Loss : nn::Module, Options {
 
 namespace nn {
 
-struct RETAPE_API CrossEntropyLoss : detail::Loss<CrossEntropyOptions, cross_entropy> {
+struct RETAPE_API CrossEntropyLoss : detail::Loss<CrossEntropyOptions, cross_entropy>,
+                                     detail::WithClone<CrossEntropyLoss> {
   using Loss::Loss;
 };
 
-struct RETAPE_API NLLLoss : detail::Loss<NllLossOptions, nll_loss> {
+struct RETAPE_API NLLLoss : detail::Loss<NllLossOptions, nll_loss>, detail::WithClone<NLLLoss> {
   using Loss::Loss;
 };
 
-struct RETAPE_API MSELoss : detail::Loss<LossOptions, mse_loss> {
+struct RETAPE_API MSELoss : detail::Loss<LossOptions, mse_loss>, detail::WithClone<MSELoss> {
   using Loss::Loss;
 };
 
-struct RETAPE_API L1Loss : detail::Loss<LossOptions, l1_loss> {
+struct RETAPE_API L1Loss : detail::Loss<LossOptions, l1_loss>, detail::WithClone<L1Loss> {
   using Loss::Loss;
 };
 
-struct RETAPE_API SmoothL1Loss : detail::Loss<SmoothL1LossOptions, smooth_l1_loss> {
+struct RETAPE_API SmoothL1Loss : detail::Loss<SmoothL1LossOptions, smooth_l1_loss>,
+                                 detail::WithClone<SmoothL1Loss> {
   using Loss::Loss;
 };
 
-struct RETAPE_API HuberLoss : detail::Loss<HuberLossOptions, huber_loss> {
+struct RETAPE_API HuberLoss : detail::Loss<HuberLossOptions, huber_loss>,
+                              detail::WithClone<HuberLoss> {
   using Loss::Loss;
 };
 
-struct RETAPE_API BCELoss : detail::Loss<BinaryCrossEntropyOptions, binary_cross_entropy> {
+struct RETAPE_API BCELoss : detail::Loss<BinaryCrossEntropyOptions, binary_cross_entropy>,
+                            detail::WithClone<BCELoss> {
   using Loss::Loss;
 };
 
 struct RETAPE_API BCEWithLogitsLoss
-    : detail::Loss<BinaryCrossEntropyWithLogitsOptions, binary_cross_entropy_with_logits> {
+    : detail::Loss<BinaryCrossEntropyWithLogitsOptions, binary_cross_entropy_with_logits>,
+      detail::WithClone<BCEWithLogitsLoss> {
   using Loss::Loss;
 };
 
-struct RETAPE_API KLDivLoss : detail::Loss<KlDivOptions, kl_div> {
+struct RETAPE_API KLDivLoss : detail::Loss<KlDivOptions, kl_div>, detail::WithClone<KLDivLoss> {
   using Loss::Loss;
 };
 
-struct RETAPE_API CosineSimilarity : Module, CosineSimilarityOptions {
+struct RETAPE_API CosineSimilarity : detail::ClonableModule,
+                                     CosineSimilarityOptions,
+                                     detail::WithClone<CosineSimilarity> {
   explicit CosineSimilarity(int64_t along = 1, const CosineSimilarityOptions& options = {})
       : CosineSimilarityOptions(options), dim(along) {}
   void members(Visitor& /*visitor*/) override {}

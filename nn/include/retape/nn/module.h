@@ -1,9 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <iosfwd>
 #include <string>
-#include <string_view>
 #include <type_traits>
 #include <vector>
 
@@ -11,47 +11,25 @@
 #include "retape/core/function_ref.h"
 #include "retape/core/tensor.h"
 #include "retape/io/state_dict.h"
+#include "retape/nn/visitor.h"
 
 namespace retape {
 
 namespace detail {
+class ClonableModule;
+class FirstCall;
 class ModuleTree;
-}
+
+RETAPE_API void check_members(const nn::Module& module, Extent extent);
+
+/// Without scopes and template arguments, except that the built-in Conv<2> is Conv2d.
+RETAPE_API std::string type_name(const nn::Module& module);
+
+}  // namespace detail
 
 namespace nn {
 
-class Module;
-
-struct BufferOptions {
-  bool persistent = true;  ///< whether it is part of the state dict
-};
-
-/// What a module lists its members to. Names are distinct within a module and hold no dot.
-/// An undefined tensor, such as an absent bias, is left out.
-class RETAPE_API Visitor {
- public:
-  Visitor(const Visitor&) = delete;
-  Visitor& operator=(const Visitor&) = delete;
-  ~Visitor() = default;
-
-  void operator()(std::string_view name, Module& child);
-  void operator()(std::string_view name, Tensor& parameter);
-
-  /// State that is moved and copied with the parameters, but not trained.
-  void buffer(std::string_view name, Tensor& buffer, const BufferOptions& options = {});
-
- private:
-  friend class detail::ModuleTree;
-
-  Visitor(detail::ModuleTree& tree, int64_t node, const Visitor* parent)
-      : tree_(tree), node_(node), parent_(parent) {}
-  std::string path_of(std::string_view name);
-
-  detail::ModuleTree& tree_;
-  int64_t node_;
-  const Visitor* parent_;
-  std::vector<std::string> names_;
-};
+class Sequential;
 
 struct NamedModule {
   std::string name;
@@ -67,24 +45,23 @@ struct IncompatibleKeys {
   std::vector<std::string> unexpected_keys;  ///< the state has them and the module does not
 };
 
-/// The base of layers and models: a plain struct that lists its members and has a `forward`.
-///
-///     struct Net : rt::nn::Module {
-///       rt::nn::Linear head{784, 10};
-///       void members(rt::nn::Visitor& v) override { v("head", head); }
-///       rt::Tensor forward(const rt::Tensor& x) { return head(x.flatten(1)); }
-///     };
+/// The base of layers and models. Derive your own from Model, which adds calling, cloning and a
+/// check of `members`.
 class RETAPE_API Module {
  public:
-  // A copy would silently tie its weights to the original's; copy_from copies their values.
-  Module() = default;
+  Module() noexcept;
+  // A copy would silently tie its weights to the original's.
   Module(const Module&) = delete;
-  Module(Module&&) = default;
+  Module(Module&& other) noexcept;
   Module& operator=(const Module&) = delete;
-  Module& operator=(Module&&) = default;
+  Module& operator=(Module&& other) noexcept;
   virtual ~Module();
 
-  /// Lists every child module, parameter and buffer, and does nothing else.
+  /// Runs an item of a Sequential, whose type is not known there. Any other module throws
+  /// ValueError, unless its own type is callable.
+  Tensor operator()(const Tensor& input) const;
+
+  /// Lists or skips every child module, parameter and buffer, and does nothing else.
   virtual void members(Visitor& visitor) = 0;
 
   /// The settings that the printed summary shows after the type's name.
@@ -129,7 +106,9 @@ class RETAPE_API Module {
   void copy_from(const Module& source);
 
   /// Swaps the data inside each parameter, gradient and buffer, so optimisers keep their hold.
-  /// Integer and bool tensors keep their dtype, and only 4-d tensors take a memory format.
+  /// A dtype sets the precision: real stays real, complex stays complex, and integers stay as they
+  /// are. Only a complex dtype for a wholly real module makes it complex. Only 4-d tensors take a
+  /// memory format.
   void to(Device device);
   void to(DType dtype);
   void to(Device device, DType dtype);
@@ -144,20 +123,43 @@ class RETAPE_API Module {
   /// Sets the mode of this module and its descendants. A new module is training.
   void train(bool mode = true);
   void eval() { train(false); }
-  bool is_training() const { return training_; }
+  bool is_training() const;
 
  private:
+  friend class detail::ClonableModule;
+  friend class detail::FirstCall;
+  friend class detail::ModuleTree;
+  friend class Sequential;
+
+  /// How far calls have been checked for members that are not listed.
+  enum class Checked : uint8_t { never, unrecorded, recorded };
+
+  /// The memory of the whole object, if it knows that.
+  virtual detail::Extent extent() const;
   void apply_to_all(FunctionRef<void(Module&)> function);
 
+  Tensor (*as_item_)(const Module&, const Tensor&) = nullptr;
   bool training_ = true;
+  mutable std::atomic<Checked> checked_ = Checked::never;
+  std::atomic<bool> has_parent_ = false;
 };
+
+/// Throws ValueError if `module` holds a layer that its members() does not mention. A Model does
+/// this itself; a plain Module is checked wherever retape is told its type.
+template <class M>
+  requires std::is_base_of_v<Module, M>
+void check_members(const M& module) {
+  detail::check_members(module, {&module, sizeof(M)});
+}
 
 /// The tree of modules as PyTorch prints it, and a last line with the number of parameters.
 RETAPE_API std::string to_string(const Module& module);
 
-template <class Traits>
+template <class Traits, class M>
+  requires std::is_base_of_v<Module, M>
 std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out,
-                                             const Module& module) {
+                                             const M& module) {
+  nn::check_members(module);
   return out << to_string(module);
 }
 
@@ -167,4 +169,10 @@ std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& o
 template <class M>
 struct fmt::formatter<M, char,
                       std::enable_if_t<std::is_convertible_v<const M*, const retape::nn::Module*>>>
-    : retape::detail::ToStringFormatter {};
+    : retape::detail::ToStringFormatter {
+  template <class Context>
+  auto format(const M& module, Context& context) const {
+    retape::nn::check_members(module);
+    return ToStringFormatter::format(module, context);
+  }
+};

@@ -6,13 +6,13 @@
 #include <utility>
 #include <vector>
 
-#include "retape/nn/module.h"
+#include "retape/nn/clone.h"
 
 namespace retape {
 namespace detail {
 
 /// Marks the modules whose equal neighbours print as one.
-class RETAPE_API AnyModuleList : public nn::Module {};
+class RETAPE_API AnyModuleList : public ClonableModule {};
 
 }  // namespace detail
 
@@ -21,11 +21,19 @@ namespace nn {
 /// Modules of one type, each named by its position. Appending can move them, as in a vector.
 ///
 ///     rt::nn::ModuleList<Block> blocks{4, [] { return Block(128); }};
-///     for (Block& block : blocks) x = block.forward(x);
+///     for (Block& block : blocks) x = block(x);
 template <class M>
-class ModuleList : public detail::AnyModuleList {
+class ModuleList : public detail::AnyModuleList, public detail::WithClone<ModuleList<M>> {
  public:
   ModuleList() = default;
+  // A vector claims to be copyable whatever it holds.
+  ModuleList(const ModuleList&)
+    requires std::is_copy_constructible_v<M>
+  = default;
+  ModuleList(ModuleList&&) noexcept = default;
+  ModuleList& operator=(const ModuleList&) = delete;
+  ModuleList& operator=(ModuleList&&) noexcept = default;
+  ~ModuleList() override = default;
 
   /// `make` takes nothing, or the position.
   template <class Make>
@@ -41,7 +49,7 @@ class ModuleList : public detail::AnyModuleList {
   }
 
   /// Takes over a module, which a named one must be moved to.
-  void append(M module) { items_.push_back(std::move(module)); }
+  void append(M&& module) { items_.push_back(std::move(module)); }
 
   int64_t size() const { return static_cast<int64_t>(items_.size()); }
   auto begin() { return items_.begin(); }

@@ -96,14 +96,14 @@ namespace nn {
 
 /// For (batch, channels, N spatial dims). BatchNorm1d also takes (batch, channels).
 template <int N>
-struct RETAPE_API BatchNorm : detail::RunningNorm {
+struct RETAPE_API BatchNorm : detail::RunningNorm, detail::WithClone<BatchNorm<N>> {
   explicit BatchNorm(int64_t features, const BatchNormOptions& options = {});
   Tensor forward(const Tensor& input) const override;
 };
 
 /// For (batch, channels, N spatial dims), with or without the batch.
 template <int N>
-struct RETAPE_API InstanceNorm : detail::RunningNorm {
+struct RETAPE_API InstanceNorm : detail::RunningNorm, detail::WithClone<InstanceNorm<N>> {
   explicit InstanceNorm(int64_t features, const InstanceNormOptions& options = {});
   Tensor forward(const Tensor& input) const override;
 };
@@ -115,7 +115,7 @@ using InstanceNorm1d = InstanceNorm<1>;
 using InstanceNorm2d = InstanceNorm<2>;
 using InstanceNorm3d = InstanceNorm<3>;
 
-struct RETAPE_API LayerNorm : detail::Norm {
+struct RETAPE_API LayerNorm : detail::Norm, detail::WithClone<LayerNorm> {
   explicit LayerNorm(const Shape& shape, const LayerNormOptions& options = {});
   std::string extra_repr() const override;
   Tensor forward(const Tensor& input) const override;
@@ -124,7 +124,7 @@ struct RETAPE_API LayerNorm : detail::Norm {
   double eps;
 };
 
-struct RETAPE_API GroupNorm : detail::Norm {
+struct RETAPE_API GroupNorm : detail::Norm, detail::WithClone<GroupNorm> {
   GroupNorm(int64_t groups, int64_t channels, const GroupNormOptions& options = {});
   std::string extra_repr() const override;
   Tensor forward(const Tensor& input) const override;
@@ -135,7 +135,7 @@ struct RETAPE_API GroupNorm : detail::Norm {
 };
 
 /// It has no bias.
-struct RETAPE_API RMSNorm : detail::Norm {
+struct RETAPE_API RMSNorm : detail::Norm, detail::WithClone<RMSNorm> {
   explicit RMSNorm(const Shape& shape, const RMSNormOptions& options = {});
   std::string extra_repr() const override;
   Tensor forward(const Tensor& input) const override;

@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
+#include "retape/nn/clone.h"
 #include "retape/nn/init.h"
-#include "retape/nn/module.h"
 
 namespace retape {
 namespace nn {
@@ -98,7 +98,7 @@ struct RecurrentSettings {
   int64_t proj_size = 0;
 };
 
-class RETAPE_API Cell : public nn::Module, public nn::RecurrentWeights {
+class RETAPE_API Cell : public ClonableModule, public nn::RecurrentWeights {
  public:
   void members(nn::Visitor& visitor) override;
   std::string extra_repr() const override;
@@ -110,7 +110,7 @@ class RETAPE_API Cell : public nn::Module, public nn::RecurrentWeights {
   CellKind kind_;
 };
 
-class RETAPE_API Recurrent : public nn::Module {
+class RETAPE_API Recurrent : public ClonableModule {
  public:
   void members(nn::Visitor& visitor) override;
   std::string extra_repr() const override;
@@ -133,7 +133,7 @@ namespace nn {
 // (steps, features). Its state is (layers * directions, batch, size), without the batch if the
 // input has none. An absent state stands for zeros.
 
-struct RETAPE_API RNN : detail::Recurrent {
+struct RETAPE_API RNN : detail::Recurrent, detail::WithClone<RNN> {
   RNN(int64_t input_size, int64_t hidden_size, const RNNOptions& options = {});
   RNNResult forward(const Tensor& input, const Tensor& hx = {}) const;
   RNNResult operator()(const Tensor& input, const Tensor& hx = {}) const {
@@ -141,7 +141,7 @@ struct RETAPE_API RNN : detail::Recurrent {
   }
 };
 
-struct RETAPE_API GRU : detail::Recurrent {
+struct RETAPE_API GRU : detail::Recurrent, detail::WithClone<GRU> {
   GRU(int64_t input_size, int64_t hidden_size, const GRUOptions& options = {});
   RNNResult forward(const Tensor& input, const Tensor& hx = {}) const;
   RNNResult operator()(const Tensor& input, const Tensor& hx = {}) const {
@@ -149,7 +149,7 @@ struct RETAPE_API GRU : detail::Recurrent {
   }
 };
 
-struct RETAPE_API LSTM : detail::Recurrent {
+struct RETAPE_API LSTM : detail::Recurrent, detail::WithClone<LSTM> {
   LSTM(int64_t input_size, int64_t hidden_size, const LSTMOptions& options = {});
   LSTMResult forward(const Tensor& input, const LSTMState& hx = {}) const;
   LSTMResult operator()(const Tensor& input, const LSTMState& hx = {}) const {
@@ -159,19 +159,19 @@ struct RETAPE_API LSTM : detail::Recurrent {
 
 // A cell takes one step. Its input and state are (batch, size) or (size).
 
-struct RETAPE_API RNNCell : detail::Cell {
+struct RETAPE_API RNNCell : detail::Cell, detail::WithClone<RNNCell> {
   RNNCell(int64_t input_size, int64_t hidden_size, const RNNCellOptions& options = {});
   Tensor forward(const Tensor& input, const Tensor& hx = {}) const;
   Tensor operator()(const Tensor& input, const Tensor& hx = {}) const { return forward(input, hx); }
 };
 
-struct RETAPE_API GRUCell : detail::Cell {
+struct RETAPE_API GRUCell : detail::Cell, detail::WithClone<GRUCell> {
   GRUCell(int64_t input_size, int64_t hidden_size, const CellOptions& options = {});
   Tensor forward(const Tensor& input, const Tensor& hx = {}) const;
   Tensor operator()(const Tensor& input, const Tensor& hx = {}) const { return forward(input, hx); }
 };
 
-struct RETAPE_API LSTMCell : detail::Cell {
+struct RETAPE_API LSTMCell : detail::Cell, detail::WithClone<LSTMCell> {
   LSTMCell(int64_t input_size, int64_t hidden_size, const CellOptions& options = {});
   LSTMState forward(const Tensor& input, const LSTMState& hx = {}) const;
   LSTMState operator()(const Tensor& input, const LSTMState& hx = {}) const {

@@ -32,30 +32,30 @@ namespace nn {
 // it, and so on.
 
 template <int N>
-struct RETAPE_API ConstantPad : detail::Padding {
+struct RETAPE_API ConstantPad : detail::Padding, detail::WithClone<ConstantPad<N>> {
   ConstantPad(Sizes<2 * N> sizes, const Scalar& fill)
       : Padding(std::span(sizes.values), PadMode::constant, fill) {}
   std::string extra_repr() const override { return constant_padding_repr(*this); }
 };
 
 template <int N>
-struct RETAPE_API ZeroPad : detail::Padding {
+struct RETAPE_API ZeroPad : detail::Padding, detail::WithClone<ZeroPad<N>> {
   explicit ZeroPad(Sizes<2 * N> sizes) : Padding(std::span(sizes.values), PadMode::constant) {}
 };
 
 template <int N>
-struct RETAPE_API ReflectionPad : detail::Padding {
+struct RETAPE_API ReflectionPad : detail::Padding, detail::WithClone<ReflectionPad<N>> {
   explicit ReflectionPad(Sizes<2 * N> sizes) : Padding(std::span(sizes.values), PadMode::reflect) {}
 };
 
 template <int N>
-struct RETAPE_API ReplicationPad : detail::Padding {
+struct RETAPE_API ReplicationPad : detail::Padding, detail::WithClone<ReplicationPad<N>> {
   explicit ReplicationPad(Sizes<2 * N> sizes)
       : Padding(std::span(sizes.values), PadMode::replicate) {}
 };
 
 template <int N>
-struct RETAPE_API CircularPad : detail::Padding {
+struct RETAPE_API CircularPad : detail::Padding, detail::WithClone<CircularPad<N>> {
   explicit CircularPad(Sizes<2 * N> sizes) : Padding(std::span(sizes.values), PadMode::circular) {}
 };
 
@@ -76,7 +76,7 @@ using CircularPad2d = CircularPad<2>;
 using CircularPad3d = CircularPad<3>;
 
 /// rt::interpolate: `Upsample({.scale_factor = {2}})`.
-struct RETAPE_API Upsample : detail::LayerWith<InterpolateOptions> {
+struct RETAPE_API Upsample : detail::LayerWith<InterpolateOptions>, detail::WithClone<Upsample> {
   using LayerWith::LayerWith;
   std::string extra_repr() const override;
   Tensor forward(const Tensor& input) const override;

@@ -53,7 +53,8 @@ struct EncodeOptions {
 };
 
 /// Self-attention and then a two-layer MLP, each with a residual connection and a norm.
-class RETAPE_API TransformerEncoderLayer : public Module {
+class RETAPE_API TransformerEncoderLayer : public detail::ClonableModule,
+                                           public detail::WithClone<TransformerEncoderLayer> {
  public:
   TransformerEncoderLayer(int64_t d_model, int64_t nhead,
                           const TransformerEncoderLayerOptions& options = {});
@@ -77,7 +78,8 @@ class RETAPE_API TransformerEncoderLayer : public Module {
 };
 
 /// Copies of one layer, which all start with its weights as in PyTorch, and an optional last norm.
-class RETAPE_API TransformerEncoder : public Module {
+class RETAPE_API TransformerEncoder : public detail::ClonableModule,
+                                      public detail::WithClone<TransformerEncoder> {
  public:
   TransformerEncoder(const TransformerEncoderLayer& encoder_layer, int64_t num_layers,
                      std::optional<LayerNorm> last_norm = {});

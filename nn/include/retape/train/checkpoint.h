@@ -9,6 +9,7 @@
 #include "retape/core/callback.h"
 #include "retape/core/generator.h"
 #include "retape/io/state_dict.h"
+#include "retape/nn/module.h"
 
 namespace retape::train {
 
@@ -46,6 +47,7 @@ class RETAPE_API Checkpoint {
     requires requires(Part& part) { part.load_state_dict(StateDict(part.state_dict())); } &&
              (!std::is_same_v<const Part, const CheckpointPart>)
   Checkpoint& add(std::string name, Part& part) {
+    if constexpr (std::is_base_of_v<nn::Module, Part>) nn::check_members(part);
     CheckpointPart reach = {[&part] { return part.state_dict(); },
                             [&part](const StateDict& saved) { part.load_state_dict(saved); }};
     if constexpr (requires { part.check_state_dict(StateDict()); }) {

@@ -1,15 +1,15 @@
 #pragma once
 
-#include "retape/nn/module.h"
+#include "retape/nn/clone.h"
 
 namespace retape::detail {
 
 /// The base of the built-in layers from one tensor to another. It makes them callable.
-class RETAPE_API Layer : public nn::Module {
+class RETAPE_API Layer : public ClonableModule {
  public:
   void members(nn::Visitor& /*visitor*/) override {}
   virtual Tensor forward(const Tensor& input) const = 0;
-  Tensor operator()(const Tensor& input) const { return forward(input); }
+  Tensor operator()(const Tensor& input) const;
 };
 
 /// A layer whose options become its members, as they are attributes in PyTorch.

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <type_traits>
+
+#include "retape/nn/detail/cloning.h"
+#include "retape/nn/module.h"
+
+namespace retape {
+namespace nn {
+
+/// A deep copy of a Model or a built-in layer, with the same settings and mode. Its parameters and
+/// buffers have the same values in memory of their own, and no gradients. What is tied within the
+/// module is tied within the clone. Throws ValueError rather than share something that is listed.
+template <class M>
+M clone(const M& module) {
+  static_assert(std::is_copy_constructible_v<M>,
+                "to be cloned, a module and those in it derive from rt::nn::Model, and one that "
+                "has a unique_ptr needs a copy constructor");
+  nn::check_members(module);
+  detail::Cloning cloning(module);
+  M copy(module);
+  cloning.finish(copy);
+  return copy;
+}
+
+}  // namespace nn
+
+namespace detail {
+
+/// The base of Model and the built-in layers. Outside nn::clone, a copy throws ValueError.
+class RETAPE_API ClonableModule : public nn::Module {
+ public:
+  ClonableModule() = default;
+  ClonableModule(const ClonableModule& other);
+  ClonableModule(ClonableModule&&) = default;
+  ClonableModule& operator=(const ClonableModule&) = delete;
+  ClonableModule& operator=(ClonableModule&&) = default;
+  ~ClonableModule() override = default;
+};
+
+/// Gives a module a `clone` method of its own type.
+template <class Self>
+struct RETAPE_API WithClone{/// See nn::clone.
+                            Self clone() const {return nn::clone(static_cast<const Self&>(*this));
+}  // namespace detail
+};  // namespace retape
+
+}  // namespace detail
+}  // namespace retape

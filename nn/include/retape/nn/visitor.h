@@ -1,0 +1,115 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+#include "retape/core/api.h"
+#include "retape/core/tensor.h"
+#include "retape/nn/detail/cloning.h"
+
+namespace retape {
+namespace detail {
+
+class ModuleTree;
+
+/// The bytes of an object, as far as its type is known.
+struct Extent {
+  const void* start = nullptr;
+  size_t bytes = 0;
+};
+
+template <class T>
+concept Iterable = std::is_array_v<T> || requires(T& items) { items.begin() != items.end(); };
+
+template <class T>
+concept Nullable = requires(T& holder) {
+  *holder;
+  static_cast<bool>(holder);
+};
+
+template <class T>
+concept Listable =
+    std::is_base_of_v<nn::Module, T> || std::is_same_v<T, Tensor> || Iterable<T> || Nullable<T>;
+
+}  // namespace detail
+
+namespace nn {
+
+struct BufferOptions {
+  bool persistent = true;  ///< whether it is part of the state dict
+};
+
+/// What a module lists its members to. Names are distinct within a module and hold no dot.
+/// An undefined tensor, such as an absent bias, is left out, as is a null pointer or empty
+/// optional.
+class RETAPE_API Visitor {
+ public:
+  Visitor(const Visitor&) = delete;
+  Visitor& operator=(const Visitor&) = delete;
+  ~Visitor() = default;
+
+  /// Lists a child module or a parameter, or a vector, array, optional or pointer of them. Items
+  /// are named by position, as in "blocks.0".
+  template <class Member>
+    requires detail::Listable<std::remove_reference_t<Member>>
+  void operator()(std::string_view name, Member&& member) {
+    add(claim(name), member);
+  }
+  void operator()(std::string_view name, Module& child);
+
+  /// State that is moved and copied with the parameters, but not trained.
+  void buffer(std::string_view name, Tensor& buffer, const BufferOptions& options = {});
+
+  /// Says that a member is left out on purpose: it is not trained, saved, moved or switched to
+  /// eval.
+  template <class Member>
+    requires detail::Listable<std::remove_reference_t<Member>>
+  void skip(Member&& member) {
+    Visitor(tree_, skipped, this).add("", member);
+  }
+
+ private:
+  friend class detail::ModuleTree;
+
+  /// Stands for the node of whatever is visited below a skip.
+  static constexpr int64_t skipped = -1;
+
+  Visitor(detail::ModuleTree& tree, int64_t node, const Visitor* parent)
+      : tree_(tree), node_(node), parent_(parent) {}
+
+  template <class Member>
+  void add(const std::string& name, Member& member) {
+    static_assert(detail::Listable<Member>, "list modules and tensors that are not const");
+    if constexpr (std::is_base_of_v<Module, Member>) {
+      add_module(name, member, {&member, sizeof(Member)});
+    } else if constexpr (std::is_same_v<Member, Tensor>) {
+      add_parameter(name, member);
+    } else if constexpr (detail::Nullable<Member> && !std::is_array_v<Member>) {
+      if (!member) return;
+      if (detail::Cloning* cloning = cloning_in_progress())
+        cloning->redirect(member, node_ != skipped);
+      add(name, *member);
+    } else {
+      int64_t position = 0;
+      for (auto& item : member) add(name + '.' + std::to_string(position++), item);
+    }
+  }
+
+  std::string claim(std::string_view name);
+  std::string path_of(const std::string& name) const;
+  void add_module(const std::string& name, Module& child, detail::Extent extent);
+  void add_parameter(const std::string& name, Tensor& parameter);
+  detail::Cloning* cloning_in_progress() const;
+
+  detail::ModuleTree& tree_;
+  int64_t node_;
+  const Visitor* parent_;
+  std::vector<std::string> names_;
+};
+
+}  // namespace nn
+}  // namespace retape

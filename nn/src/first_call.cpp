@@ -1,0 +1,165 @@
+#include "retape/nn/detail/first_call.h"
+
+#include <algorithm>
+#include <optional>
+#include <string_view>
+#include <unordered_set>
+
+#include "module_tree.h"
+#include "retape/autograd/grad_mode.h"
+#include "retape/autograd/tape.h"
+#include "retape/nn/detail/layer.h"
+#include "retape/ops/interceptor.h"
+
+namespace retape::detail {
+namespace {
+
+/// The tensor whose gradient an op on `input` would add to, if it is that or a view of that.
+TensorImpl* leaf_behind(const Tensor& input) {
+  if (!input.defined()) return nullptr;
+  const History& history = input.impl().history;
+  TensorImpl* leaf = history.root ? history.root.get() : &input.impl();
+  return leaf->history.owns_node && leaf->history.requires_grad ? leaf : nullptr;
+}
+
+bool holds_handle(Extent extent, const TensorImpl* tensor) {
+  const std::string_view bytes(static_cast<const char*>(extent.start), extent.bytes);
+  return bytes.find({reinterpret_cast<const char*>(&tensor), sizeof(void*)}) != bytes.npos;
+}
+
+}  // namespace
+
+class FirstCall::Watch final : public Shared, Interceptor {
+ public:
+  Watch(const nn::Module& module, bool layers_only) : module_(module), layers_only_(layers_only) {
+    exempt(ModuleTree(module));
+    scope_.emplace(static_cast<Interceptor&>(*this));
+    outer_watch_ = std::exchange(innermost, this);
+  }
+  Watch(const Watch&) = delete;
+  Watch& operator=(const Watch&) = delete;
+  ~Watch() override { stop(); }
+
+  static constinit thread_local Watch* innermost;
+
+  void exempt(const void* object) { seen_.insert(object); }
+  void exempt(const ModuleTree& tree) { seen_.merge(contents_of(tree)); }
+  void exempt_unknown() { knows_arguments_ = false; }
+
+  void note_use(const nn::Module& layer, bool reads_mode) {
+    if (!seen_.contains(&layer) && (reads_mode || !ModuleTree(layer).slots.empty())) {
+      // It is named now, since it may be a temporary.
+      seen_.insert(&layer);
+      layers_.push_back({&layer, type_name(layer), last_op_});
+    }
+    if (outer_watch_) outer_watch_->note_use(layer, reads_mode);
+  }
+
+  void finish() {
+    stop();
+    // Anew, since the call may have made members.
+    const ModuleTree tree(module_);
+    const std::unordered_set<const void*> mentioned = contents_of(tree);
+    for (const auto& [layer, type, op_before] : layers_) {
+      RETAPE_CHECK(mentioned.contains(layer) || !knows_arguments_, ValueError,
+                   "members: {} does not list the {} that its forward calls {}, {}",
+                   type_name(module_), type,
+                   op_before ? fmt::format("after {}", op_before) : "first", unlisted_advice);
+    }
+    for (const auto& [leaf, op] : leaves_) {
+      const auto holds_it = [&impl = leaf.impl()](const auto& node) {
+        return holds_handle(node.extent, &impl);
+      };
+      if (mentioned.contains(&leaf.impl())) continue;
+      RETAPE_CHECK(
+          !knows_arguments_ && std::ranges::none_of(tree.nodes, holds_it), ValueError,
+          "members: {} does not list the parameter of shape {} that its forward gives to {}, {}",
+          type_name(module_), leaf.shape(), op, unlisted_advice);
+    }
+    if (module_.checked_ < level_) module_.checked_ = level_;
+  }
+
+  static nn::Module::Checked level_now() {
+    return is_grad_enabled() ? nn::Module::Checked::recorded : nn::Module::Checked::unrecorded;
+  }
+
+ private:
+  struct UsedLayer {
+    const void* address;
+    std::string type;
+    const char* op_before;
+  };
+
+  struct UsedLeaf {
+    Tensor tensor;
+    const char* op;
+  };
+
+  static std::unordered_set<const void*> contents_of(const ModuleTree& tree) {
+    std::unordered_set<const void*> contents(tree.modules.begin(), tree.modules.end());
+    for (const auto* slots : {&tree.slots, &tree.skipped.slots}) {
+      for (const Tensor* slot : *slots) contents.insert({&slot->impl(), leaf_behind(*slot)});
+    }
+    return contents;
+  }
+
+  TensorList forward(const OpCall& call) override {
+    last_op_ = call.op.name;
+    for (const Tensor& input : call.inputs) {
+      TensorImpl* leaf = layers_only_ ? nullptr : leaf_behind(input);
+      // A leaf that the call makes, to differentiate by its input, is no parameter.
+      if (!leaf || leaf_number(*leaf) >= leaves_before_ || !seen_.insert(leaf).second) continue;
+      leaves_.push_back({Tensor(Ref<TensorImpl>::share(leaf)), call.op.name});
+    }
+    return call.run(call.inputs);
+  }
+
+  void stop() {
+    if (scope_) innermost = outer_watch_;
+    scope_.reset();
+  }
+
+  const nn::Module& module_;
+  bool layers_only_;
+  /// Otherwise anything may have come in with them, and only the module's own bytes can accuse it.
+  bool knows_arguments_ = true;
+  nn::Module::Checked level_ = level_now();
+  uint64_t leaves_before_ = leaves_made();
+  const char* last_op_ = nullptr;
+  std::unordered_set<const void*> seen_;
+  std::vector<UsedLayer> layers_;
+  std::vector<UsedLeaf> leaves_;
+  std::optional<InterceptorScope> scope_;
+  Watch* outer_watch_ = nullptr;
+};
+
+constinit thread_local FirstCall::Watch* FirstCall::Watch::innermost = nullptr;
+
+FirstCall::FirstCall(const nn::Module& module, bool layers_only)
+    : watch_(Ref<Shared>::adopt(new Watch(module, layers_only))) {}
+
+bool FirstCall::is_due(const nn::Module& module) {
+  const auto checked = module.checked_.load(std::memory_order_relaxed);
+  return checked != nn::Module::Checked::recorded && checked < Watch::level_now();
+}
+
+void FirstCall::note_use(const nn::Module& layer, bool reads_mode) {
+  if (Watch* watch = Watch::innermost) watch->note_use(layer, reads_mode);
+}
+
+FirstCall::Watch& FirstCall::watch() const { return static_cast<Watch&>(*watch_); }
+
+void FirstCall::exempt_one(const Tensor& argument) { watch().exempt(leaf_behind(argument)); }
+
+void FirstCall::exempt_one(const nn::Module& argument) { watch().exempt(ModuleTree(argument)); }
+
+void FirstCall::exempt_unknown() { watch().exempt_unknown(); }
+
+void FirstCall::finish() { watch().finish(); }
+
+Tensor Layer::operator()(const Tensor& input) const {
+  FirstCall::note_use(*this, false);
+  return forward(input);
+}
+
+}  // namespace retape::detail

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <vector>
+
+#include "retape/nn/module.h"
+
+// C++ cannot list a struct's fields, so each module notes where it lives, and the layers of a
+// model are those that live within its bytes.
+
+namespace retape::detail {
+
+/// Without memory for the note, the module only escapes the check.
+void note_birth(const nn::Module& module) noexcept;
+void note_death(const nn::Module& module) noexcept;
+
+/// In the order of their addresses.
+std::vector<const nn::Module*> live_modules_in(Extent extent);
+
+}  // namespace retape::detail

@@ -1,0 +1,37 @@
+#include <cxxabi.h>
+
+#include <cstdlib>
+#include <typeinfo>
+
+#include "retape/nn/module.h"
+
+namespace retape::detail {
+namespace {
+
+std::string spelled_type(const nn::Module& module) {
+  const char* mangled = typeid(module).name();
+  char* text = abi::__cxa_demangle(mangled, nullptr, nullptr, nullptr);
+  std::string spelled = text ? text : mangled;
+  std::free(text);
+  return spelled;
+}
+
+}  // namespace
+
+std::string type_name(const nn::Module& module) {
+  const std::string spelled = spelled_type(module);
+  std::string name;
+  int depth = 0;
+  for (const char letter : spelled) {
+    depth += static_cast<int>(letter == '<');
+    if (depth == 0) name += letter;
+    if (depth == 0 && letter == ':') name.clear();
+    depth -= static_cast<int>(letter == '>');
+  }
+  for (const char dims : {'1', '2', '3'}) {
+    if (spelled == fmt::format("retape::nn::{}<{}>", name, dims)) return name + dims + 'd';
+  }
+  return name;
+}
+
+}  // namespace retape::detail

@@ -25,7 +25,8 @@ target_compile_definitions(bench_compare PRIVATE
 target_link_libraries(bench_compare PRIVATE fmt::fmt Threads::Threads)
 # bench_compare compiles it by hand. The target gives the linter its flags.
 retape_add_program(bench_five_lines five_lines.cpp)
-set(programs bench_retape bench_compare bench_five_lines)
+retape_add_program(bench_growth growth.cpp)
+set(programs bench_retape bench_compare bench_five_lines bench_growth)
 
 add_subdirectory(distributed)
 

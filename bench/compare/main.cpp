@@ -18,6 +18,7 @@ int main(int argc, char** argv) try {
   if (options.asks_for("--speed")) bench::report_speed(options);
   if (options.asks_for("--lightness")) bench::report_lightness(options);
   if (options.asks_for("--variants")) bench::report_variants(options);
+  if (options.asks_for("--growth")) bench::report_growth(options);
   if (options.asks_for("--busy")) bench::report_busy(options);
   if (options.asks_for("--python")) bench::report_python(options);
   if (options.asks_for("--clean-build")) bench::report_clean_build(options);

@@ -20,6 +20,7 @@ Reports. The default is --speed, and --lightness too on the CPU without filters.
   --speed        each workload's time, and each step's memory and page faults
   --lightness    compiling and running a five-line program, and the libraries' size
   --variants     the steps with odd and tenfold sizes, channels_last and bfloat16
+  --growth       how the time of indexing loops, optimiser groups, lists and loaders grows with size
   --busy         the steps while another process is busy on one of the cores
   --python       small.chain and small.mlp from Python, beside PyTorch
   --clean-build  the time to build the library, the CPU plugin and the tests
@@ -36,8 +37,8 @@ Options
 
 namespace {
 
-constexpr std::array<std::string_view, 6> report_flags = {
-    "--speed", "--lightness", "--variants", "--busy", "--python", "--clean-build"};
+constexpr std::array<std::string_view, 7> report_flags = {
+    "--speed", "--lightness", "--variants", "--growth", "--busy", "--python", "--clean-build"};
 
 /// What each library calls an instruction set. oneDNN and MKL go no lower than SSE4.
 struct IsaNames {
@@ -90,8 +91,8 @@ void check(const Options& options) {
   if (options.device != "cpu" && options.device != "cuda") {
     throw std::invalid_argument("--device takes cpu or cuda");
   }
-  if (options.device != "cpu" && options.asks_for("--python")) {
-    throw std::invalid_argument("--python runs on the CPU only");
+  if (options.device != "cpu" && (options.asks_for("--python") || options.asks_for("--growth"))) {
+    throw std::invalid_argument("--python and --growth run on the CPU only");
   }
   if (!options.chart.empty() && !options.asks_for("--speed")) {
     throw std::invalid_argument("--chart needs --speed");

@@ -9,6 +9,7 @@ namespace bench {
 void report_speed(const Options& options);
 void report_lightness(const Options& options);
 void report_variants(const Options& options);
+void report_growth(const Options& options);
 void report_busy(const Options& options);
 void report_python(const Options& options);
 void report_clean_build(const Options& options);

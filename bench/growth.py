@@ -1,0 +1,61 @@
+"""The jobs of growth.cpp whose work is done in Python's own classes, with the same arguments."""
+
+import sys
+import time
+from collections.abc import Callable
+
+import retape
+
+
+def group_for_each_parameter(count: int) -> None:
+    parameters = [retape.ones(4, requires_grad=True) for _ in range(count)]
+    for parameter in parameters:
+        parameter.grad = retape.ones(4)
+    adam = retape.optim.Adam([{"params": [parameter]} for parameter in parameters])
+    schedule = retape.optim.lr_scheduler.StepLR(adam, 1)
+    adam.step()
+    schedule.step()
+    adam.load_state_dict(adam.state_dict())
+
+
+def index_parameter_list(count: int) -> None:
+    parameters = retape.nn.ParameterList()
+    for i in range(count):
+        parameters.append(retape.nn.Parameter(retape.ones(1)))
+        parameters[i].sum()
+
+
+def index_module_list(count: int) -> None:
+    layers = retape.nn.ModuleList()
+    for i in range(count):
+        layers.append(retape.nn.ReLU())
+        layers[i](retape.ones(1))
+
+
+def first_batch(count: int) -> None:
+    samples = retape.utils.data.TensorDataset(retape.zeros(1).expand(count))
+    next(iter(retape.utils.data.DataLoader(samples, batch_size=64, shuffle=True)))
+
+
+JOBS: dict[str, tuple[int, Callable[[int], None]]] = {
+    "python.optimizer.groups": (1000, group_for_each_parameter),
+    "python.parameter_list": (2000, index_parameter_list),
+    "python.module_list": (2000, index_module_list),
+    "python.first_batch": (1_000_000, first_batch),
+}
+
+
+def main(arguments: list[str]) -> None:
+    if not arguments:
+        for name, (size, _) in JOBS.items():
+            print(name, size)
+        return
+    _, job = JOBS[arguments[0]]
+    job(10)  # loads the plugin
+    start = time.perf_counter()
+    job(int(arguments[1]))
+    print(time.perf_counter() - start)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

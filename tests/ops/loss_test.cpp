@@ -88,6 +88,29 @@ TEST_CASE("kl_div counts a target of zero as nothing") {
   CHECK_CLOSE(kl_div(tensor({-2.0, -1.0}), tensor({0.0, 1.0}), {none}), tensor({0.0, 1.0}));
 }
 
+TEST_CASE("an elementwise loss stretches one operand, but never both") {
+  using Loss = Tensor (*)(const Tensor&, const Tensor&);
+  const std::vector<Loss> losses = {
+      [](const Tensor& a, const Tensor& b) { return mse_loss(a, b); },
+      [](const Tensor& a, const Tensor& b) { return l1_loss(a, b); },
+      [](const Tensor& a, const Tensor& b) { return smooth_l1_loss(a, b); },
+      [](const Tensor& a, const Tensor& b) { return smooth_l1_loss(a, b, {.beta = 0}); },
+      [](const Tensor& a, const Tensor& b) { return huber_loss(a, b); },
+      [](const Tensor& a, const Tensor& b) { return kl_div(a, b); }};
+  const Tensor row = tensor({0.2, 0.3, 0.5});
+  const Tensor column = row.flip(0).unsqueeze(1);
+  const Tensor square = column.expand({3, 3});
+  for (const Loss loss : losses) {
+    CHECK_ERROR(ShapeError, "input (3, 1) and the target (3,)", loss(column, row));
+    CHECK_ERROR(ShapeError, "squeeze or reshape", loss(row, column));
+    CHECK_ERROR(ShapeError, "to (2, 3, 3)", loss(ones({2, 1, 3}), square));
+    CHECK_CLOSE(loss(square, row), loss(square, row.expand({3, 3})));
+    CHECK_CLOSE(loss(row, square), loss(row.expand({3, 3}), square));
+    CHECK_CLOSE(loss(column.t(), row), loss(row.flip(0), row));
+    CHECK_CLOSE(loss(column.narrow(0, 0, 1), row.narrow(0, 0, 1)), loss(tensor(0.5), tensor(0.2)));
+  }
+}
+
 TEST_CASE("losses refuse bad operands") {
   const Tensor x = full({2, 3}, 0.5);
   const Tensor classes = tensor({0, 1});

@@ -21,9 +21,21 @@ void check_floats(const char* op, const Tensor& input, const Tensor& target) {
                target.dtype());
 }
 
-Tensor absolute_errors(const char* op, const Tensor& input, const Tensor& target) {
-  detail::broadcast_shapes(op, input.shape(), target.shape());
-  return (input - target).abs();
+/// One operand may broadcast to the other. If both did, as (N, 1) and (N) do, every prediction
+/// would be compared with every target.
+void check_pairing(const char* op, const Tensor& input, const Tensor& target) {
+  if (input.shape() == target.shape()) return;
+  const Shape joint = detail::broadcast_shapes(op, input.shape(), target.shape());
+  const auto is_stretched = [&](const Tensor& x) {
+    for (int64_t d = 1; d <= joint.size(); ++d) {
+      if (joint[joint.size() - d] != (d <= x.dim() ? x.size(-d) : 1)) return true;
+    }
+    return false;
+  };
+  RETAPE_CHECK(!is_stretched(input) || !is_stretched(target), ShapeError,
+               "{}: the input {} and the target {} would both be stretched, to {}; give them one "
+               "shape with squeeze or reshape, or expand them if every pair is meant",
+               op, input.shape(), target.shape(), joint);
 }
 
 Tensor weighted(const char* op, const Tensor& losses, const Tensor& input, const Tensor& weight) {
@@ -83,6 +95,7 @@ void check_probabilities(const char* what, const Tensor& x) {
 
 Tensor mse_loss(const Tensor& input, const Tensor& target, const LossOptions& options) {
   if (autocast_widens(input, target)) return widened_loss(mse_loss, input, target, options);
+  check_pairing("mse_loss", input, target);
   return weighted_average("mse_loss", apply<pointwise::MseLoss>(input, target), input, options);
 }
 
@@ -93,7 +106,8 @@ Tensor l1_loss(const Tensor& input, const Tensor& target, const LossOptions& opt
   const bool averages = options.reduction == Reduction::mean && !options.weight.defined();
   RETAPE_CHECK(averages ? is_inexact(dtype) : dtype != bool_, DTypeError,
                "{}: it is not defined for {}; convert the operands with to()", op, dtype);
-  return weighted_average(op, absolute_errors(op, input, target), input, options);
+  check_pairing(op, input, target);
+  return weighted_average(op, (input - target).abs(), input, options);
 }
 
 Tensor smooth_l1_loss(const Tensor& input, const Tensor& target,
@@ -103,8 +117,9 @@ Tensor smooth_l1_loss(const Tensor& input, const Tensor& target,
   check_reduction(op, options.reduction);
   RETAPE_CHECK(options.beta >= 0, ValueError, "{}: beta cannot be negative, got {}", op,
                options.beta);
+  check_pairing(op, input, target);
   const Tensor losses = options.beta == 0
-                            ? absolute_errors(op, input, target)
+                            ? (input - target).abs()
                             : apply<pointwise::SmoothL1Loss>(input, target, *Operand(options.beta));
   return reduce_losses(losses, options.reduction);
 }
@@ -115,6 +130,7 @@ Tensor huber_loss(const Tensor& input, const Tensor& target, const HuberLossOpti
   check_reduction(op, options.reduction);
   RETAPE_CHECK(options.delta > 0, ValueError, "{}: delta must be positive, got {}", op,
                options.delta);
+  check_pairing(op, input, target);
   const Tensor losses = apply<pointwise::HuberLoss>(input, target, *Operand(options.delta));
   return reduce_losses(weighted(op, losses, input, options.weight), options.reduction);
 }
@@ -148,7 +164,7 @@ Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& targe
 Tensor kl_div(const Tensor& input, const Tensor& target, const KlDivOptions& options) {
   if (autocast_widens(input, target)) return widened_loss(kl_div, input, target, options);
   check_floats("kl_div", input, target);
-  detail::broadcast_shapes("kl_div", input.shape(), target.shape());
+  check_pairing("kl_div", input, target);
   const DType dtype = result_type(input, target);
   const Tensor x = input.to(detail::widened(dtype));
   const Tensor t = target.to(x.dtype());

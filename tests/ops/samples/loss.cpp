@@ -28,7 +28,7 @@ SAMPLES(class_losses) {
 
 SAMPLES(element_losses) {
   constexpr auto none = Reduction::none;
-  sample("mse_loss", {reals(19), reals({2, 1})}, OF(mse_loss(a, b)));
+  sample("mse_loss", {reals({2, 19}), reals({2, 1})}, OF(mse_loss(a, b)));
   sample("mse_loss", {reals(3), reals(3), positive(3)}, OF(mse_loss(a, b, {.weight = c})));
   sample("l1_loss", {reals(3), reals(3), positive(3)}, OF(l1_loss(a, b, {Reduction::sum, c})));
   sample("l1_loss", {complexes(3), reals(3)}, OF(l1_loss(a, b)));

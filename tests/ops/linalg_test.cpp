@@ -207,6 +207,14 @@ TEST_CASE("repeated eigenvalues and singular values have gradients") {
   CHECK_CLOSE(gradient_of(eye(3), [](const Tensor& x) { return svd(x).S; }), eye(3));
 }
 
+TEST_CASE("the further vectors of a full svd pass on the gradient of the space that they span") {
+  // The normal of (x, y) is (-y, x) over its length, so this is y^2 / (x^2 + y^2).
+  const auto share = [](const Tensor& x) { return svd(x).Vh.select(0, 1).select(0, 0).square(); };
+  CHECK_CLOSE(gradient_of(doubles({{1, 2}}), share), doubles({{-8.0 / 25, 4.0 / 25}}));
+  const auto one_of_two = [](const Tensor& x) { return svd(x).Vh.select(0, 2).select(0, 1); };
+  CHECK_ERROR(AutogradError, "further vectors", gradient_of(doubles({{1, 2, 3}}), one_of_two));
+}
+
 TEST_CASE("least squares fits a line, and takes the shortest of many solutions") {
   const Tensor a = doubles({{1, 0}, {1, 1}, {1, 2}});
   for (const auto driver : {LstsqDriver::gels, LstsqDriver::gelsd}) {

@@ -27,6 +27,19 @@ Tensor vectors_backward(const linalg::Svd& parts, const Tensor& for_u, const Ten
   return within + (for_u - u.matmul(adjoint(u).matmul(for_u))) / by_column;
 }
 
+/// What the gradient of the further columns of a full U adds to that of the first ones, `u`. Only
+/// the space that they span is determined, and it turns so as to stay orthogonal to `u`.
+Tensor complement_backward(const Tensor& u, const Tensor& further, const Tensor& grad) {
+  if (const NoGrad off; grad.any().item<bool>()) {
+    const Tensor limit = grad.abs().amax({-2, -1}, {.keepdim = true}) * 1e-2 + 1e-5;
+    RETAPE_CHECK(!(detail::rotation_of(further, grad).abs() > limit).any().item<bool>(),
+                 AutogradError,
+                 "svd: the loss depends on the choice of the further vectors of a full U or Vh, "
+                 "which is arbitrary; use only the space that they span, or full_matrices=false");
+  }
+  return -further.matmul(adjoint(grad).matmul(u));
+}
+
 /// For matrices with no fewer rows than columns. It returns the values, then U and Vh.
 struct Decompose {
   static constexpr const char* name = "svd";
@@ -53,7 +66,6 @@ struct Decompose {
   static void save(Saver& saver) {
     for (int output = 0; output < 3; ++output) saver.output(output);
   }
-  // The further columns of a full U are arbitrary, and their gradient is ignored.
   static TensorList backward(const Context& c) {
     const Tensor& vh = c.output(2);
     const auto reduced = [&](const Tensor& x) { return x.narrow(-1, 0, vh.size(-1)); };
@@ -61,7 +73,12 @@ struct Decompose {
     if (u.numel() == 0) return zeros_like(u);
     Tensor left = u * c.grad(0).unsqueeze(-2);
     if (c.has_grad(1) || c.has_grad(2)) {
-      left = left + vectors_backward({u, c.output(0), vh}, reduced(c.grad(1)), c.grad(2));
+      Tensor for_u = reduced(c.grad(1));
+      if (const int64_t more = c.output(1).size(-1) - u.size(-1); more > 0 && c.has_grad(1)) {
+        const auto further = [&](const Tensor& x) { return x.narrow(-1, u.size(-1), more); };
+        for_u = for_u + complement_backward(u, further(c.output(1)), further(c.grad(1)));
+      }
+      left = left + vectors_backward({u, c.output(0), vh}, for_u, c.grad(2));
     }
     return left.matmul(vh);
   }

@@ -21,7 +21,7 @@ Tensor dominant(const Tensor& noise) { return spread(noise).flip(-2); }
 /// The ops that read one triangle give the gradient of a change that keeps the matrix Hermitian.
 Tensor hermitian(const Tensor& a) { return (wide(a) + adjoint(wide(a))) / 2; }
 
-// These two do not depend on the sign or the phase of a vector.
+// These three do not depend on the sign or the phase of a vector.
 
 std::vector<Tensor> eigenpairs(const Tensor& a, const EighOptions& options) {
   const auto [values, vectors] = eigh(hermitian(a), options);
@@ -32,6 +32,11 @@ std::vector<Tensor> singular_triples(const Tensor& a, const SvdOptions& options)
   const auto [u, values, vh] = svd(wide(a), options);
   const int64_t count = values.size(-1);
   return {values, u.narrow(-1, 0, count).unsqueeze(-1) * vh.narrow(-2, 0, count).unsqueeze(-3)};
+}
+
+Tensor onto_further_vectors(const Tensor& a) {
+  const Tensor further = svd(wide(a)).U.narrow(-1, a.size(-1), a.size(-2) - a.size(-1));
+  return further.matmul(adjoint(further));
 }
 
 std::vector<Tensor> both(const auto& result) {
@@ -80,6 +85,7 @@ SAMPLES(decompositions) {
   sample("eigh", {dominant(complexes({3, 3}))}, OF(eigenpairs(a, {.UPLO = 'U'})));
   sample("eigvalsh", {dominant(reals({3, 3}))}, OF(eigvalsh(hermitian(a))));
   sample("svd", {regular({2, 3, 2})}, OF(singular_triples(a, {})));
+  sample("svd", {regular_complex({4, 2})}, OF(onto_further_vectors(a)));
   sample("svd", {regular({2, 2})}, OF(singular_triples(a, {})));
   sample("svd", {regular_complex({2, 3})}, OF(singular_triples(a, {.full_matrices = false})));
   sample("svdvals", {regular({2, 3})}, OF(svdvals(wide(a))));

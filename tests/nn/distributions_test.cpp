@@ -20,6 +20,14 @@ constexpr Tolerance tight = {1e-12, 1e-12};
 
 Tensor f64(const Nested& numbers) { return tensor(numbers, {.dtype = float64}); }
 
+TEST_CASE("a divergence is finite where a probability only rounds to 0 or 1") {
+  const Bernoulli fair({.logits = zeros(3)});
+  CHECK_CLOSE(kl_divergence(fair, Bernoulli({.logits = tensor({30.0, -200.0, inf})})),
+              tensor({15 - log(2), 100 - log(2), inf}));
+  const Categorical sure({.logits = tensor({{0.0, -200.0}, {0.0, -inf}})});
+  CHECK_CLOSE(kl_divergence(Categorical({.logits = zeros(2)}), sure), tensor({100 - log(2), inf}));
+}
+
 TEST_CASE("Normal has its textbook values") {
   const Normal normal(f64({0, 1}), f64({1, 2}));
   const double peak = -log(2 * pi) / 2;

@@ -17,9 +17,9 @@ Shape common_batch(const Distribution& p, const Distribution& q) {
 
 /// p log(p / q) for each outcome. The log ratio of one that either side rules out may be infinite
 /// or NaN, so it is dropped before the product, and reaches no gradient.
-Tensor terms(const Tensor& p, const Tensor& q, const Tensor& log_ratio) {
+Tensor terms(const Tensor& p, const Tensor& q_rules_out, const Tensor& log_ratio) {
   const Tensor never = p == 0;
-  const Tensor unforeseen = (q == 0) & ~never;
+  const Tensor unforeseen = q_rules_out & ~never;
   return (p * log_ratio.masked_fill(never | unforeseen, 0)).masked_fill(unforeseen, infinity);
 }
 
@@ -51,11 +51,13 @@ Tensor kl_divergence(const Uniform& p, const Uniform& q) {
 Tensor kl_divergence(const Bernoulli& p, const Bernoulli& q) {
   common_batch(p, q);
   const Tensor p_one = p.probs();
-  const Tensor q_one = q.probs();
   const Tensor p_logits = p.logits();
   const Tensor q_logits = q.logits();
-  return terms(p_one, q_one, softplus(-q_logits) - softplus(-p_logits)) +
-         terms(1 - p_one, 1 - q_one, softplus(q_logits) - softplus(p_logits));
+  // A finite logit rules nothing out, even if its probability rounds to 0 or 1.
+  const Tensor never_one = q.parameter_ == (q.from_logits_ ? -infinity : 0);
+  const Tensor never_zero = q.parameter_ == (q.from_logits_ ? infinity : 1);
+  return terms(p_one, never_one, softplus(-q_logits) - softplus(-p_logits)) +
+         terms(1 - p_one, never_zero, softplus(q_logits) - softplus(p_logits));
 }
 
 Tensor kl_divergence(const Categorical& p, const Categorical& q) {
@@ -63,7 +65,8 @@ Tensor kl_divergence(const Categorical& p, const Categorical& q) {
   RETAPE_CHECK(p.param_shape().back() == q.param_shape().back(), ShapeError,
                "kl_divergence: the numbers of categories differ: {} and {}", p.param_shape().back(),
                q.param_shape().back());
-  return terms(p.probs(), q.probs(), p.logits() - q.logits()).sum(-1);
+  const Tensor never = q.parameter_ == (q.from_logits_ ? -infinity : 0);
+  return terms(p.probs(), never, p.logits() - q.logits()).sum(-1);
 }
 
 Tensor kl_divergence(const MultivariateNormal& p, const MultivariateNormal& q) {

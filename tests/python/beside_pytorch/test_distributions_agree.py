@@ -89,11 +89,25 @@ PAIRS += [(p, q) for p in FAMILIES["Uniform"] for q in FAMILIES["Normal"]]
 PAIRS += [("Normal(rows, positive)", "Uniform(rows, 9)")]
 
 
+def kl_by_logits(p, q):
+    def terms(weight, log_ratio):
+        return weight * log_ratio.masked_fill(weight == 0, 0)
+
+    if isinstance(p, torch.distributions.Categorical):
+        return terms(p.probs, p.logits - q.logits).sum(-1)
+    softplus = torch.nn.functional.softplus
+    ones = terms(p.probs, softplus(-q.logits) - softplus(-p.logits))
+    return ones + terms(1 - p.probs, softplus(q.logits) - softplus(p.logits))
+
+
 def evaluate(library, expression, **constants):
     """The result, and the gradient of a weighted sum of it by each input that it depends on."""
     leaves = {name: library.from_dlpack(x.clone()).requires_grad_() for name, x in INPUTS.items()}
     constants = {name: library.from_dlpack(x.contiguous()) for name, x in constants.items()}
-    result = eval(expression, {**vars(library.distributions), **leaves, **constants})
+    result = eval(
+        expression,
+        {**vars(library.distributions), "kl_by_logits": kl_by_logits, **leaves, **constants},
+    )
     found = {"value": result.detach()}
     if result.requires_grad:
         weights = library.linspace(0.1, 1, result.numel(), dtype=result.dtype)
@@ -140,7 +154,10 @@ def test_log_prob_by_its_value(d):
 
 @pytest.mark.parametrize(("p", "q"), PAIRS)
 def test_kl_divergence(p, q):
-    check("kl_divergence", f"kl_divergence({p}, {q})")
+    ours = f"kl_divergence({p}, {q})"
+    # There the probabilities of q round to 0, and PyTorch's own divergence is infinite.
+    theirs = f"kl_by_logits({p}, {q})" if "extreme" in q else ours
+    assert_agree("kl_divergence", evaluate(rt, ours), evaluate(torch, theirs))
 
 
 @pytest.mark.parametrize("d", FAMILIES["Normal"] + FAMILIES["Uniform"])

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "retape/distributions/distribution.h"
+#include "retape/distributions/kl.h"
 
 namespace retape::distributions {
 
@@ -32,6 +33,8 @@ class RETAPE_API Bernoulli : public Distribution {
   Tensor variance() const override;
 
  private:
+  friend Tensor kl_divergence(const Bernoulli& p, const Bernoulli& q);
+
   Tensor draw(const Shape& sample_shape, const GeneratorOptions& options) const override;
 
   Tensor parameter_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "retape/distributions/distribution.h"
+#include "retape/distributions/kl.h"
 
 namespace retape::distributions {
 
@@ -33,6 +34,8 @@ class RETAPE_API Categorical : public Distribution {
   Tensor variance() const override { return mean(); }
 
  private:
+  friend Tensor kl_divergence(const Categorical& p, const Categorical& q);
+
   Tensor draw(const Shape& sample_shape, const GeneratorOptions& options) const override;
 
   Tensor parameter_;

@@ -27,7 +27,7 @@ class Reader {
         // As in PyTorch, a tensor of one element counts as a number.
         return read_tensor(tensor->numel() == 1 ? tensor->detach().view({}) : *tensor);
       }
-      if (is_numpy_array(data)) return read_tensor(from_numpy(op_, data, Sharing::if_possible));
+      if (is_numpy_array(data)) return read_tensor(numpy_values(op_, data, wanted_));
       RETAPE_CHECK(is_sequence(data), DTypeError,
                    "{}: expected numbers or sequences of them, got {}", op_, class_of(data));
     }
@@ -77,9 +77,9 @@ nb::object list_at(const Tensor& tensor, const std::byte* first, int64_t dim) {
 }
 
 /// The tensor that `data` is or can be shown as; undefined for numbers and lists.
-Tensor existing(std::string_view op, nb::handle data) {
+Tensor existing(std::string_view op, nb::handle data, MaybeDType wanted) {
   if (const Tensor* tensor = unwrap(data)) return *tensor;
-  return is_numpy_array(data) ? from_numpy(op, data, Sharing::if_possible) : Tensor();
+  return is_numpy_array(data) ? numpy_values(op, data, wanted) : Tensor();
 }
 
 Tensor converted(const Tensor& source, MaybeDType dtype, MaybeDevice device) {
@@ -101,14 +101,14 @@ bool is_sequence(nb::handle object) {
 }
 
 Tensor as_tensor(std::string_view op, nb::handle data, MaybeDType dtype, MaybeDevice device) {
-  const Tensor source = existing(op, data);
+  const Tensor source = existing(op, data, dtype);
   if (!source.defined()) return from_lists(op, data, {.dtype = dtype, .device = device});
   const WithoutGil scope(is_large(source));
   return converted(source, dtype, device);
 }
 
 Tensor copy_of(std::string_view op, nb::handle data, const TensorOptions& options) {
-  const Tensor source = existing(op, data);
+  const Tensor source = existing(op, data, options.dtype);
   if (!source.defined()) return from_lists(op, data, options);
   const WithoutGil scope(is_large(source));
   const Tensor values = source.detach();

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "retape/ops/creation.h"
+#include "retape/tensor.h"
 
 namespace retape::python {
 namespace {
@@ -96,6 +96,19 @@ Tensor from_numpy(std::string_view op, nb::handle array, Sharing sharing) {
                       : from_blob(buffer->buf, shape, dtype, options);
   static_cast<void>(buffer.release());  // NOLINT(bugprone-unused-return-value): the tensor has it
   return tensor;
+}
+
+Tensor numpy_values(std::string_view op, nb::handle array, std::optional<DType> wanted) {
+  const nb::str order_and_code(array.attr("dtype").attr("str"));
+  const std::string_view code = order_and_code.c_str() + 1;
+  if (!wanted || code[0] != 'u' || code == "u1") return from_numpy(op, array, Sharing::if_possible);
+  const char* float_code = to_real(*wanted) == float64 ? "f8" : "f4";
+  const bool is_integer = !is_inexact(*wanted) && *wanted != bool_;
+  Tensor values =
+      from_numpy(op, array.attr("astype")(is_integer ? "i8" : float_code), Sharing::required);
+  RETAPE_CHECK(!is_integer || code != "u8" || !(values < 0).any().item<bool>(), ValueError,
+               "{}: the array holds an integer beyond int64; ask for a floating-point dtype", op);
+  return values;
 }
 
 }  // namespace retape::python

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "errors.h"
@@ -18,6 +19,10 @@ enum class Sharing : uint8_t { required, if_possible };
 /// A tensor on an array's memory, which keeps the array alive and is read-only if the array is.
 /// Where a tensor cannot show that memory, it is a copy or a ValueError with the reason.
 Tensor from_numpy(std::string_view op, nb::handle array, Sharing sharing);
+
+/// The values of an array that is about to be converted to `wanted`, shared where possible. With
+/// a dtype to go to, the unsigned dtypes that retape lacks are taken too.
+Tensor numpy_values(std::string_view op, nb::handle array, std::optional<DType> wanted);
 
 /// The dtype that holds a NumPy array's or scalar's values, or TypeError.
 DType numpy_dtype(std::string_view op, nb::handle object);

@@ -75,6 +75,21 @@ def test_other_dtypes_are_refused(name):
             convert(np.zeros(2, name))
 
 
+@pytest.mark.parametrize(
+    "make", [rt.tensor, rt.as_tensor, lambda a, dtype: rt.tensor([a], dtype=dtype)[0]]
+)
+@pytest.mark.parametrize("name", ["uint16", ">u2", "uint32", "uint64"])
+def test_unsigned_arrays_convert_to_a_dtype_that_is_asked_for(make, name):
+    array = np.array([np.iinfo(name).max, 7, 0], name)[::-1]
+    for wanted in "float32", "float64", "complex128", "bool":
+        assert make(array, dtype=getattr(rt, wanted)).tolist() == array.astype(wanted).tolist()
+    if name == "uint64":
+        with pytest.raises(ValueError, match="beyond int64"):
+            make(array, dtype=rt.int64)
+        array = array // 2
+    assert make(array, dtype=rt.int64).tolist() == array.tolist()
+
+
 def test_what_numpy_cannot_hold_is_refused():
     with pytest.raises(TypeError, match="bfloat16"):
         rt.ones(1).bfloat16().numpy()

@@ -28,7 +28,7 @@ TYPES = {"Int", "Float", "Number", "Operand", "DeviceLike", "DTypeLike"} | {
     name for name, value in vars(_types).items() if getattr(value, "__module__", "") == "retape"
 }
 CONSTANTS = {name for name, value in vars(_types).items() if isinstance(value, _types._Constant)}
-SKIPPED = {"__dict__", "__doc__", "__module__", "__new__", "__weakref__"}
+SKIPPED = {"__dict__", "__doc__", "__init_subclass__", "__module__", "__new__", "__weakref__"}
 
 
 def qualified(expression: str) -> str:

@@ -1,6 +1,7 @@
 // Reading, writing and converting the tensors of a module. Each function does all that can fail
 // before its first write.
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "module_tree.h"
@@ -57,6 +58,33 @@ StateDict all_tensors(const nn::Module& module) {
   return state;
 }
 
+void convert(const nn::Module& module, const detail::Conversion& to) {
+  const std::vector<NamedTensor> named = detail::without_ties(ModuleTree(module).tensors());
+  std::vector<Tensor> tensors(named.size());
+  std::ranges::transform(named, tensors.begin(), &NamedTensor::tensor);
+  if (to.dtype) detail::check_module_dtype(tensors, *to.dtype);
+  struct Swap {
+    Tensor tensor;
+    Tensor data;
+    Tensor grad;
+  };
+  std::vector<Swap> swaps;
+  for (const auto& [name, tensor] : named) {
+    const Tensor values = tensor.detach();
+    const Tensor data = detail::converted_member(values, to);
+    if (data.is_same(values)) continue;
+    RETAPE_CHECK(tensor.is_leaf(), AutogradError,
+                 R"(Module::to: "{}" is the result of a recorded op; detach it first)", name);
+    const Tensor grad = tensor.grad();
+    swaps.push_back(
+        {tensor, data, grad.defined() ? detail::converted_member(grad.detach(), to) : grad});
+  }
+  for (const Swap& swap : swaps) {
+    swap.tensor.set_data(swap.data);
+    swap.tensor.set_grad(swap.grad);
+  }
+}
+
 }  // namespace
 
 nn::IncompatibleKeys detail::load_state(const StateDict& target, const StateDict& source,
@@ -97,34 +125,26 @@ nn::IncompatibleKeys detail::load_state(const StateDict& target, const StateDict
   return keys;
 }
 
-void detail::convert_state(const std::vector<NamedTensor>& tensors, const Conversion& to) {
-  RETAPE_CHECK(!to.dtype || is_inexact(*to.dtype), DTypeError,
-               "Module::to: expected a floating-point or complex dtype, got {}", *to.dtype);
-  struct Swap {
-    Tensor tensor;
-    Tensor data;
-    Tensor grad;
-  };
-  std::vector<Swap> swaps;
-  for (const auto& [name, tensor] : without_ties(tensors)) {
-    const Device device = to.device.value_or(tensor.device());
-    const DType dtype = to.dtype && is_inexact(tensor.dtype()) ? *to.dtype : tensor.dtype();
-    const bool restrides = to.format != MemoryFormat::preserve && tensor.dim() == 4 &&
-                           tensor.stride() != strides_for(tensor, to.format);
-    if (device == tensor.device() && dtype == tensor.dtype() && !restrides) continue;
-    RETAPE_CHECK(tensor.is_leaf(), AutogradError,
-                 R"(Module::to: "{}" is the result of a recorded op; detach it first)", name);
-    const auto converted = [&](const Tensor& values) {
-      if (!values.defined()) return Tensor();
-      const Tensor moved = values.detach().to(device, dtype);
-      return restrides ? moved.clone(to.format) : moved;
-    };
-    swaps.push_back({tensor, converted(tensor), converted(tensor.grad())});
+void detail::check_module_dtype(const std::vector<Tensor>& tensors, DType dtype) {
+  RETAPE_CHECK(is_inexact(dtype), DTypeError,
+               "Module::to: expected a floating-point or complex dtype, got {}", dtype);
+  RETAPE_CHECK(!is_complex(dtype) || std::ranges::any_of(tensors, &Tensor::is_complex) ||
+                   std::ranges::none_of(tensors, &Tensor::is_floating_point),
+               DTypeError,
+               "Module::to: real weights stay real, and this module has no complex ones; give its "
+               "layers the dtype {} when they are made",
+               dtype);
+}
+
+Tensor detail::converted_member(const Tensor& tensor, const Conversion& to) {
+  DType dtype = tensor.dtype();
+  if (to.dtype && is_inexact(dtype)) {
+    dtype = is_complex(dtype) ? to_complex(*to.dtype) : to_real(*to.dtype);
   }
-  for (const Swap& swap : swaps) {
-    swap.tensor.set_data(swap.data);
-    swap.tensor.set_grad(swap.grad);
-  }
+  const Tensor moved = tensor.to(to.device.value_or(tensor.device()), dtype);
+  const bool restrides = to.format != MemoryFormat::preserve && tensor.dim() == 4 &&
+                         moved.stride() != strides_for(moved, to.format);
+  return restrides ? moved.clone(to.format) : moved;
 }
 
 namespace nn {
@@ -157,27 +177,21 @@ void Module::copy_from(const Module& source) {
     RETAPE_CHECK(sources[name].shape() == target.shape(), ShapeError,
                  R"(copy_from: "{}" has shape {} in the source and {} in the target)", name,
                  sources[name].shape(), target.shape());
+    RETAPE_CHECK(target.is_complex() || !sources[name].is_complex(), DTypeError,
+                 R"(copy_from: "{}" is complex in the source and real in the target)", name);
     check_writable("copy_from", name, target);
     copies.push_back({target, sources[name]});
   }
   copy_all(std::move(copies));
 }
 
-void Module::to(Device device) {
-  detail::convert_state(ModuleTree(*this).tensors(), {.device = device});
-}
+void Module::to(Device device) { convert(*this, {.device = device}); }
 
-void Module::to(DType dtype) {
-  detail::convert_state(ModuleTree(*this).tensors(), {.dtype = dtype});
-}
+void Module::to(DType dtype) { convert(*this, {.dtype = dtype}); }
 
-void Module::to(Device device, DType dtype) {
-  detail::convert_state(ModuleTree(*this).tensors(), {.device = device, .dtype = dtype});
-}
+void Module::to(Device device, DType dtype) { convert(*this, {.device = device, .dtype = dtype}); }
 
-void Module::to(MemoryFormat format) {
-  detail::convert_state(ModuleTree(*this).tensors(), {.format = format});
-}
+void Module::to(MemoryFormat format) { convert(*this, {.format = format}); }
 
 Tensor parameters_to_vector(const std::vector<Tensor>& parameters) {
   RETAPE_CHECK(!parameters.empty(), ValueError, "parameters_to_vector: there are no parameters");

@@ -6,14 +6,18 @@
 
 #include "autocast_rules.h"
 #include "retape/autograd/saved.h"
+#include "retape/autograd/thread_state.h"
 #include "retape/core/fork.h"
 #include "retape/ops/interceptor.h"
+#include "retape/ops/recomputation.h"
 #include "retape/tensor.h"
 
 namespace retape::detail {
 namespace {
 
 constexpr const char* name = "checkpoint";
+
+thread_local bool recomputing = false;
 
 /// Sets the default generator for a scope.
 class RandomState {
@@ -75,6 +79,7 @@ class Call {
 
   void run(const Tensors& inputs) const {
     const RandomState random_state(random_state_);
+    const Override again(recomputing, true);
     run_under_autocast(0, inputs);
   }
 
@@ -214,6 +219,8 @@ class Claim {
 };
 
 }  // namespace
+
+bool is_recomputing() { return recomputing; }
 
 void run_checkpointed(FunctionRef<void()> first, Callback<void(const Tensors&)> again,
                       const Tensors& inputs, bool preserve_rng_state) {

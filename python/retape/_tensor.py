@@ -7,10 +7,11 @@ import copyreg
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
-from retape import _C, _typed_tensors, _types, autograd, errors
+from retape import _C, _copies, _typed_tensors, _types, autograd, errors
 from retape._C import Tensor
 from retape._types import DeviceLike, dtype, layout
 from retape.autograd import Node
+from retape.nn.parameter import Parameter
 from retape.utils import dlpack
 from retape.utils.hooks import RemovableHandle
 
@@ -37,6 +38,15 @@ def __init__(self: Tensor, *args: Any, device: DeviceLike | None = None) -> None
         _C._initialize(self, args[0].to(device))
     else:
         _C._initialize(self, _typed_tensors.construct(_C.get_default_dtype(), device, *args))
+
+
+def _init_subclass(cls: type[Tensor], /, **kwargs: Any) -> None:
+    super(Tensor, cls).__init_subclass__(**kwargs)
+    for name in {"__torch_function__", "__torch_dispatch__"} & vars(cls).keys():
+        raise TypeError(f"{cls.__name__}: ops never call {name}, so it would be ignored")
+
+
+_add("__init_subclass__", classmethod(_init_subclass))
 
 
 def _grad_fn(self: Tensor) -> Node | None:
@@ -168,24 +178,31 @@ def _unpickle(
     dtype: dtype,
     device: DeviceLike,
     requires_grad: bool,
+    place: _copies.Place | None = None,
 ) -> Tensor:
     """`sizes` and `data` are the tensor's once permuted by `order`. Pickles name this function."""
     stored = _C._from_bytes(data, sizes, dtype).to(device)
-    return _as_instance(cls, stored.permute([*map(order.index, range(len(order)))]), requires_grad)
+    values = stored.permute([*map(order.index, range(len(order)))])
+    return _as_instance(cls, values, requires_grad, place)
 
 
-def _as_instance(cls: type[Tensor], values: Tensor, requires_grad: bool) -> Tensor:
+def _as_instance(
+    cls: type[Tensor], values: Tensor, requires_grad: bool, place: _copies.Place | None = None
+) -> Tensor:
     tensor: Tensor = copyreg.__newobj__(cls)  # type: ignore[attr-defined]
     _C._initialize(tensor, values)
+    if place is not None:
+        place.take(tensor)
     return tensor.requires_grad_(requires_grad)
 
 
 @_method
 def __reduce__(self: Tensor) -> tuple[Any, ...]:
+    place = _copies.place_of(self, _copies.being_pickled)
     order = sorted(range(self.ndim), key=self.stride, reverse=True)
     stored = self.detach().permute(order)
     values = (stored._to_bytes(), tuple(stored.shape), order, self.dtype, self.device)
-    return _unpickle, (type(self), *values, self.requires_grad), vars(self) or None
+    return _unpickle, (type(self), *values, self.requires_grad, place), vars(self) or None
 
 
 @_method
@@ -199,8 +216,12 @@ def __copy__(self: Tensor) -> Tensor:
 def __deepcopy__(self: Tensor, memo: dict[int, Any]) -> Tensor:
     if not self.is_leaf:
         raise errors.AutogradError("deepcopy: only a leaf can be copied; use detach() or clone()")
-    result = memo[id(self)] = _as_instance(type(self), self.detach().clone(), self.requires_grad)
-    result.grad = copy.deepcopy(self.grad, memo)
+    place = _copies.place_of(self, memo)
+    result = _as_instance(type(self), self.detach().clone(), self.requires_grad, place)
+    memo[id(self)] = result
+    # A copied model would add its first gradients to those of the original.
+    if not isinstance(self, Parameter):
+        result.grad = copy.deepcopy(self.grad, memo)
     vars(result).update(copy.deepcopy(vars(self), memo))
     return result
 

@@ -1,4 +1,5 @@
 #include <sstream>
+#include <tuple>
 
 #include "retape/nn/conv.h"
 #include "retape/nn/linear.h"
@@ -164,6 +165,34 @@ TEST_CASE("a frozen layer gets no gradient, and passes one on") {
   net.at<nn::Linear>(1).bias = tensor({1});
   CHECK_ERROR(DTypeError, "1.bias", net.requires_grad_());
   CHECK_FALSE(net.at<nn::Linear>(0).weight.requires_grad());
+}
+
+TEST_CASE("to() changes the precision, and real and complex tensors stay what they are") {
+  Stack net;
+  CHECK_ERROR(DTypeError, "real weights stay real", net.to(complex64));
+  const Tensor first = complex(tensor({1.0, 2.0}), tensor({3.0, 4.0}));
+  net.gain = first.clone().requires_grad_();
+  net.gain.set_grad(2 * first);
+  for (const auto& [asked, real, complex] : {std::tuple{float64, float64, complex128},
+                                             {complex64, float32, complex64},
+                                             {complex128, float64, complex128},
+                                             {float16, float16, complex64}}) {
+    net.to(asked);
+    CHECK_SAME(net.gain.detach(), first.to(complex));
+    CHECK_SAME(net.gain.grad(), 2 * first.to(complex));
+    CHECK(net.mean.dtype() == real);
+    CHECK(net.layers[0].weight.dtype() == real);
+  }
+  CHECK_ERROR(DTypeError, R"("gain" is complex)", Stack().copy_from(net));
+}
+
+TEST_CASE("a checkpoint counts its batch once in the running statistics") {
+  nn::BatchNorm1d norm(1, {.momentum = 0.5});
+  const auto block = [&](const Tensor& h) { return norm(h); };
+  autograd::checkpoint(block, tensor({{2.0}, {6.0}})).square().sum().backward();
+  CHECK_CLOSE(norm.running_mean, tensor({2.0}));
+  CHECK_CLOSE(norm.running_var, tensor({4.5}));
+  CHECK_SAME(norm.num_batches_tracked, tensor(1));
 }
 
 TEST_CASE("to() gives 4-d tensors and their gradients a memory format") {

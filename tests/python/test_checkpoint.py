@@ -112,10 +112,17 @@ def test_a_parameter_in_a_dict_keeps_its_identity(tmp_path):
     assert weight.tolist() == [1, 1]
 
 
-def test_extra_state_is_refused_and_not_dropped():
+def test_a_modules_extra_state_is_resumed(tmp_path):
     class Extra(rt.nn.Module):
         def get_extra_state(self):
-            return 1
+            return self.notes
 
-    with pytest.raises(NotImplementedError, match="get_extra_state"):
-        rt.nn.Sequential(Extra()).state_dict()
+        def set_extra_state(self, state):
+            self.notes = state
+
+    saved, resumed = Extra(), Extra()
+    saved.notes = {"words": ["a", "b"], "count": 2}
+    resumed.notes = {}
+    rt.train.Checkpoint(net=saved).save(tmp_path / "run")
+    rt.train.Checkpoint(net=resumed).load(tmp_path / "run")
+    assert resumed.notes == saved.notes

@@ -1,3 +1,4 @@
+import contextlib
 import gc
 import json
 import threading
@@ -293,3 +294,80 @@ def test_autocast_reaches_into_a_function():
         assert (y.dtype, Wide.apply(y).dtype) == (retape.bfloat16, retape.float32)
     y.sum().backward()
     assert x.grad.tolist() == [[4, 4], [4, 4]]
+
+
+def running(forward):
+    """A Function of one tensor, whose backward is that of the identity."""
+    methods = {"forward": staticmethod(forward), "backward": staticmethod(lambda ctx, grad: grad)}
+    return type("Custom", (Function,), methods).apply
+
+
+def test_a_forward_fills_a_table_through_data():
+    class Put(Function):
+        @staticmethod
+        def forward(ctx, stages, stage, position):
+            stages.data[position] = stage
+            ctx.position = position
+            return stages
+
+        @staticmethod
+        def backward(ctx, grad):
+            return grad, grad[ctx.position], None
+
+    x = retape.tensor(2.0, requires_grad=True)
+    powers = Put.apply(retape.zeros(3), x, 0)
+    for n in 1, 2:
+        powers = Put.apply(powers, powers[n - 1] * x, n)
+    powers.sum().backward()
+    assert powers.tolist() == [2, 4, 8] and x.grad == 1 + 4 + 12
+
+
+@pytest.mark.parametrize("way", ["outside", "kept", "returned", "assigned", "saved", "raised"])
+def test_a_write_through_data_counts_once_the_forward_is_over(way):
+    x, factor, kept = retape.ones(2, requires_grad=True), retape.ones(2), []
+    loss = (x * factor).sum()
+
+    def forward(ctx, x):
+        kept.append(factor.data.data)
+        if way == "assigned":
+            factor.data += 0
+        if way == "raised":
+            raise KeyError
+        ctx.save_for_backward(factor.data[:])
+        return factor.data[:] if way == "returned" else x.clone()
+
+    with pytest.raises(KeyError) if way == "raised" else contextlib.nullcontext():
+        result = running(forward)(x)
+    if way == "saved":
+        loss = running(forward)(x).sum()
+    written = kept[0] if way == "kept" else result.detach() if way == "returned" else factor.data
+    written.mul_(2)
+    with pytest.raises(AutogradError, match="changed in place by mul"):
+        loss.backward()
+
+
+def test_reading_data_in_a_forward_hides_no_other_write():
+    with pytest.raises(AutogradError, match="did not mark it dirty"):
+        running(lambda ctx, x: x.add_(x.data.max()).clone())(retape.ones(2, requires_grad=True) * 1)
+
+
+def test_a_long_forward_frees_the_tensors_whose_data_it_has_read():
+    numpy = pytest.importorskip("numpy")
+
+    def forward(ctx, x):
+        arrays = []
+        for _ in range(100):
+            array = numpy.ones(1)
+            arrays.append(weakref.ref(array))
+            assert retape.from_numpy(array).data == 1
+        assert sum(array() is not None for array in arrays) <= 2
+        return x.clone()
+
+    running(forward)(retape.ones(1))
+
+
+def test_a_checkpoint_counts_its_batch_once():
+    norm = retape.nn.BatchNorm1d(1, momentum=None)
+    for batch in [[1.0], [3.0]], [[5.0], [7.0]]:
+        checkpoint(norm, retape.tensor(batch)).square().sum().backward()
+    assert norm.running_mean == 4 and norm.num_batches_tracked == 2

@@ -99,7 +99,7 @@ def test_a_module_is_checked_by_its_parameters():
     assert net.norm.weight.dtype is retape.float32
     assert retape.nn.unlisted_parameters(net, net(x).sum()) == []
 
-    forgetful = Net(list)
+    forgetful = Net(retape.nn.Unlisted)
     (found,) = retape.nn.unlisted_parameters(forgetful, forgetful(x).sum())
     assert found is forgetful.layers[0].weight
     assert "would never be trained" in gradcheck_report(forgetful, x).text

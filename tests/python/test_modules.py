@@ -233,3 +233,79 @@ def test_a_module_is_freed_without_the_collector(t):
     del layer
     assert weight() is None
     handle.remove()
+
+
+def test_a_list_keeps_its_order_through_every_change(t):
+    layers = [t.nn.Linear(1, n + 1) for n in range(6)]
+    items = t.nn.ModuleList(layers[:3])
+    assert items[2] is layers[2] and items.pop(-1) is layers[2] and len(items) == 2
+    items.add_module("2", layers[3])
+    setattr(items, "0", layers[4])
+    items.append(layers[5])
+    assert [items[i] for i in range(len(items))] == [layers[n] for n in (4, 1, 3, 5)]
+    twin = copy.deepcopy(items)
+    del items[:2]
+    assert [*reversed(items)] == [layers[5], layers[3]] and len(twin) == 4
+
+
+def test_every_conversion_calls_an_overridden_apply(t):
+    class Anchored(t.nn.Linear):
+        def _apply(self, fn):
+            super()._apply(fn)
+            self.anchors, self.seen = fn(self.anchors), self.weight.dtype
+            return self
+
+    net = t.nn.Sequential(Anchored(1, 1))
+    net[0].anchors = t.ones(2)
+    assert net.double()[0].anchors.dtype == net[0].seen == t.float64
+    assert net.to("cpu", t.float16)[0].anchors.dtype == t.float16
+    net(t.ones(1).half()).sum().backward()
+    net._apply(lambda x: x * 0 + 3)
+    net._apply(lambda x: x + 1, recurse=False)
+    assert net[0].weight == net[0].bias.grad == net[0].anchors[0] == 3
+
+
+def test_an_overridden_load_converts_old_states(t):
+    class Head(t.nn.Module):
+        _version = 2
+
+        def __init__(self):
+            super().__init__()
+            self.inner = t.nn.Linear(1, 1)
+            self.register_buffer("table", t.zeros(1))
+
+        def _load_from_state_dict(self, state, prefix, metadata, *rest):
+            if metadata.get("version", 1) < 2:
+                state[prefix + "inner.weight"] = 2 * state.pop(prefix + "half")
+            self.table = t.empty(state[prefix + "table"].shape)
+            super()._load_from_state_dict(state, prefix, metadata, *rest)
+            self.total = self.table.sum()
+
+    net = t.nn.Sequential(Head())
+    old = {"0.half": t.ones(1, 1), "0.table": t.ones(3), "0.inner.other": t.ones(1), "1.x": 0}
+    assert net.load_state_dict(old, strict=False) == (["0.inner.bias"], ["1.x", "0.inner.other"])
+    assert net[0].inner.weight == 2 and net[0].total == 3 and "0.half" in old
+    twin = t.nn.Sequential(Head())
+    twin.load_state_dict(net.state_dict())
+    assert twin[0].inner.weight == 2
+
+
+def test_extra_state_and_an_overridden_save_are_in_the_state_dict(t):
+    class Worded(t.nn.Linear):
+        def get_extra_state(self):
+            return self.words
+
+        def set_extra_state(self, state):
+            self.words = state
+
+        def _save_to_state_dict(self, destination, prefix, keep_vars):
+            super()._save_to_state_dict(destination, prefix, keep_vars)
+            destination[prefix + "weight"] = t.ones(1, 1)
+
+    net, twin = (t.nn.Sequential(Worded(1, 1, False)) for _ in range(2))
+    net[0].words = ["a"]
+    assert list(net.state_dict()) == ["0.weight", "0._extra_state"]
+    twin.load_state_dict(net.state_dict())
+    assert twin[0].words == ["a"] and twin[0].weight == 1
+    with pytest.raises(RuntimeError, match="_extra_state"):
+        twin.load_state_dict({"0.weight": t.ones(1, 1)})

@@ -1,6 +1,7 @@
 """Tensors and the values around them as Python objects."""
 
 import copy
+import io
 import operator
 import pickle
 
@@ -198,3 +199,73 @@ def test_deepcopy_takes_the_gradient_and_only_leaves():
     assert first is second and first.grad is not x.grad and first.grad.tolist() == [3, 3]
     with pytest.raises(RuntimeError, match="only a leaf"):
         copy.deepcopy(x * 2)
+
+
+@pytest.fixture(params=[copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+def duplicate(request):
+    return request.param
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_copies_of_views_share_memory_as_the_views_did(duplicate, order):
+    def views():
+        z = rt.complex(rt.arange(12.0), rt.ones(12)).view(3, 4)
+        return [
+            z,
+            z.T,
+            z[1],
+            z[2, 1:],
+            z[:, ::2].imag,
+            z[0].expand(2, 4),
+            z.view(-1).unfold(0, 3, 1),
+        ]
+
+    for first in range(3):
+        originals, expected = views()[first:][::order], views()[first:][::order]
+        copies = duplicate(originals)
+        for tensors in copies, expected:
+            tensors[::order][2 - first].mul_(10 + 1j)
+        assert [x.tolist() for x in copies] == [x.tolist() for x in expected]
+        assert [x.tolist() for x in originals] == [x.tolist() for x in views()[first:][::order]]
+
+
+def test_copies_of_separate_rows_hold_only_those_rows(duplicate):
+    table = rt.arange(4000.0).view(1000, 4)
+    rows = duplicate([table[5], table[2], table[3]])
+    assert [row[0] for row in rows] == [20, 8, 12]
+    assert [row._storage_as(rt.float32).numel() for row in rows] == [4, 4, 4]
+    assert len(pickle.dumps([table[5], table[5, 1:]])) < 1000
+
+
+def test_a_copied_module_has_its_views_and_no_gradients(duplicate):
+    layer = rt.nn.Linear(2, 2)
+    layer.register_buffer("diagonal", layer.weight.detach().diagonal())
+    layer(rt.ones(2)).sum().backward()
+    twin = duplicate(layer)
+    assert twin.weight.grad is None
+    twin(rt.ones(2)).sum().backward()
+    assert twin.weight.grad.tolist() == layer.weight.grad.tolist() == [[1, 1], [1, 1]]
+    rt.nn.init.constant_(twin.weight, 5)
+    assert twin.diagonal.tolist() == [5, 5] and layer.diagonal.max() < 1
+
+
+def test_one_pickler_keeps_snapshots_apart():
+    x, file = rt.zeros(2), io.BytesIO()
+    pickler = pickle.Pickler(file)
+    for _ in range(2):
+        pickler.dump(x.add_(1).detach())
+    unpickler = pickle.Unpickler(io.BytesIO(file.getvalue()))
+    assert [y.tolist() for y in (unpickler.load(), unpickler.load())] == [[1, 1], [2, 2]]
+
+
+def test_a_subclass_cannot_define_what_ops_would_ignore():
+    with pytest.raises(TypeError, match="__torch_function__"):
+        type("Logged", (rt.Tensor,), {"__torch_function__": lambda *_: None})
+
+
+@pytest.mark.parametrize("has_card", [False, True])
+def test_seeding_the_cards_seeds_their_generator(monkeypatch, has_card):
+    monkeypatch.setattr(rt.cuda, "is_available", lambda: has_card)
+    rt.manual_seed(1)
+    rt.cuda.manual_seed_all(2)
+    assert rt.initial_seed() == (2 if has_card else 1)

@@ -6,6 +6,7 @@
 #include "retape/nn/init.h"
 #include "retape/ops/creation.h"
 #include "retape/ops/normalization.h"
+#include "retape/ops/recomputation.h"
 
 namespace retape {
 namespace detail {
@@ -85,7 +86,7 @@ Tensor BatchNorm<N>::forward(const Tensor& input) const {
       counts && !momentum ? 1 / (num_batches_tracked.item<double>() + 1) : momentum.value_or(0);
   Tensor output = batch_norm(input, running_mean, running_var, weight, bias,
                              {is_training() || !running_mean.defined(), share, eps});
-  if (counts) num_batches_tracked.add_(1);
+  if (counts && !detail::is_recomputing()) num_batches_tracked.add_(1);
   return output;
 }
 

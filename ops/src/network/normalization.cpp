@@ -5,6 +5,7 @@
 #include "families.h"
 #include "network/normalizer.h"
 #include "retape/core/layout.h"
+#include "retape/ops/recomputation.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 
@@ -81,7 +82,7 @@ struct Running {
 
   /// Moves towards the statistics in a norm's results, or their average if each sample has its own.
   void update(const TensorList& results, double momentum) const {
-    if (!mean.defined() || results[0].numel() == 0) return;
+    if (!mean.defined() || results[0].numel() == 0 || detail::is_recomputing()) return;
     const auto approach = [&](const Tensor& running, Tensor target) {
       if (target.numel() > running.numel()) target = target.view({-1, running.numel()}).mean(0);
       if (running.dtype() == target.dtype()) {

@@ -6,7 +6,7 @@ from retape.nn.modules import Module
 
 
 def unlisted_parameters(module: Module, loss: Tensor) -> list[Tensor]:
-    """The leaves behind `loss` that are not the module's, such as layers kept in a plain list."""
+    """The leaves behind `loss` that are not the module's, such as those of a captured layer."""
     if not loss.requires_grad:
         raise errors.AutogradError("unlisted_parameters: the loss has no history")
     listed = {id(parameter) for parameter in module.parameters()}

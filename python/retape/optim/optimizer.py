@@ -154,7 +154,9 @@ class Optimizer:
     def _placed(self, tensor: Tensor, parameter: Tensor, name: str) -> Tensor:
         if name == "step":
             return tensor
-        follows = tensor.is_floating_point() and parameter.is_floating_point()
+        follows = (tensor.is_floating_point() and parameter.is_floating_point()) or (
+            tensor.is_complex() and parameter.is_complex()
+        )
         return tensor.to(parameter.device, parameter.dtype if follows else tensor.dtype)
 
     def _check(self, groups: Groups, state: States) -> None:

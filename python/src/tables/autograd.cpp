@@ -1,3 +1,4 @@
+#include "forward_data.h"
 #include "retape/autograd/node.h"
 #include "table.h"
 
@@ -58,7 +59,7 @@ void bind_history(const Table& table) {
                  [](In x, bool value) { x.requires_grad_(value); });
   table.property("grad -> Tensor | Any", &Tensor::grad,
                  [](In x, const MaybeTensor& value) { x.set_grad(value); });
-  table.property("data", &Tensor::data, &Tensor::set_data);
+  table.property("data", ForwardData::get, ForwardData::set);
   table.property("is_leaf", &Tensor::is_leaf);
   table.property("retains_grad", &Tensor::retains_grad);
   table.method("retain_grad(self)", &Tensor::retain_grad);

@@ -1,7 +1,9 @@
 // The parts of autograd that call back into Python: hooks, Function, checkpoint and the Jacobians.
 
+#include "forward_data.h"
 #include "python_function.h"
 #include "retape/ops/custom_op.h"
+#include "retape/ops/recomputation.h"
 #include "table.h"
 
 namespace retape::python {
@@ -24,12 +26,15 @@ Tensors run_forward(const Kept& forward, ForwardContext& c, const Tensors& input
   const IntoPython inside;
   nb::list wanted;
   for (int64_t i = 0; i < std::ssize(inputs); ++i) wanted.append(c.wants(i));
+  const ForwardData data;
   const nb::object parts = (*forward)(to_python(inputs), wanted);
-  for (const Tensor& tensor : returned_tensors(parts[1])) c.save(tensor);
+  for (const Tensor& tensor : returned_tensors(parts[1])) c.save(data.restore(tensor));
   for (const Tensor& tensor : returned_tensors(parts[2])) c.mark_dirty(tensor);
   for (const Tensor& tensor : returned_tensors(parts[3])) c.mark_non_differentiable(tensor);
   c.save_value(FunctionState{Kept(nb::object(parts[4])), nb::cast<bool>(parts[5])});
-  return returned_tensors(parts[0]);
+  Tensors results = returned_tensors(parts[0]);
+  for (const Tensor& result : results) data.restore(result);
+  return results;
 }
 
 // `backward(context, grads, saved, wanted)` returns a gradient for each input.
@@ -105,6 +110,7 @@ void bind_callbacks(const Table& table) {
                      [](nb::handle handle) { unboxed<HookHandle>(handle).remove(); });
   callbacks.function("apply(name, forward, backward, inputs, once_differentiable)", apply);
   callbacks.function("checkpoint(first, again, inputs, preserve_rng_state)", checkpoint);
+  callbacks.function("is_recomputing()", detail::is_recomputing);
 
   callbacks.function("vjp(func, inputs, v, create_graph, strict)", product_of<detail::vjp>);
   callbacks.function("jvp(func, inputs, v, create_graph, strict)", product_of<detail::jvp>);

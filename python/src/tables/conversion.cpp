@@ -2,6 +2,7 @@
 
 #include "nested.h"
 #include "numpy.h"
+#include "retape/core/make.h"
 #include "table.h"
 
 namespace retape::python {
@@ -71,6 +72,20 @@ Tensor from_bytes(nb::handle bytes, const IntList& shape, DType dtype) {
   return values;
 }
 
+// The address and size of a storage that other tensors show too, or None.
+nb::object shared_storage(In x) {
+  const detail::Storage& storage = *x.impl().storage;
+  if (storage.use_count() == 1 || x.numel() == 0) return nb::none();
+  return nb::make_tuple(reinterpret_cast<uintptr_t>(&storage), storage.bytes());
+}
+
+// The whole storage of `memory`, as elements of another dtype.
+Tensor storage_as(In memory, DType dtype) {
+  const auto& storage = memory.impl().storage;
+  const int64_t count = static_cast<int64_t>(storage->bytes()) / element_size(dtype);
+  return detail::make_over(storage, dtype, {count}, {1}, 0);
+}
+
 }  // namespace
 
 void bind_conversion(const Table& table) {
@@ -97,6 +112,8 @@ void bind_conversion(const Table& table) {
   table.function("_initialize(object, values)",
                  [](nb::handle object, In values) { initialize(object, values.detach()); });
   table.function("_from_bytes(data, shape, dtype)", from_bytes);
+  table.method("_shared_storage(self) -> tuple[int, int] | None", shared_storage);
+  table.method("_storage_as(self, dtype)", storage_as);
   table.method("_to_bytes(self) -> bytes", to_bytes);
   table.method("item(self)", [](In x) { return x.item(); });
   table.method("tolist(self)", to_list);

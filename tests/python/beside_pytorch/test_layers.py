@@ -99,7 +99,7 @@ def test_every_layer_has_a_case(records):
 
     recorded = {record.notes["layer"].partition("(")[0] for record in records}
     bases = "Module Parameter RNNBase RNNCellBase"
-    containers = "Sequential ModuleList ModuleDict ParameterList ParameterDict"
+    containers = "Sequential ModuleList ModuleDict ParameterList ParameterDict Unlisted"
     assert layers(dir(rt.nn)) - recorded == {*bases.split(), *containers.split()}
 
 

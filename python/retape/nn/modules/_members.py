@@ -184,7 +184,7 @@ class Members:
     def _find(self, target: str, kind: Kind) -> Any:
         path, _, name = target.rpartition(".")
         owner = self._find(path, "module") if path else self
-        member = owner._own(kind).get(name)
+        member = vars(owner)[name] if owner._kinds.get(name) == kind else None
         if member is None:
             raise AttributeError(f"{type(owner).__name__} has no {kind} '{name}'")
         return member

@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from retape import _C, errors
-from retape._C import Tensor
+from retape._C import Tensor, _callbacks
 from retape.nn import functional as F
 from retape.nn.modules._arguments import Device, DType
 from retape.nn.modules.normalization import _Norm
@@ -86,7 +86,7 @@ class _BatchNorm(_NormBase):
             share = 1 / (count.item() + 1) if counts else 0
         from_batch = self.training or mean is None
         output = F.batch_norm(input, mean, var, self.weight, self.bias, from_batch, share, self.eps)
-        if counts:
+        if counts and not _callbacks.is_recomputing():
             count.add_(1)
         return output
 

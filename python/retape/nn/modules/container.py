@@ -19,6 +19,32 @@ __all__ = ["ModuleDict", "ModuleList", "ParameterDict", "ParameterList", "Sequen
 class _Container(Module):
     _holds: ClassVar[Kind] = "module"
 
+    # The items' names in order, made on demand, so that len, indexing and append need no search.
+    _item_names: list[str] | None = None
+
+    def _names(self) -> list[str]:
+        if self._item_names is None:
+            self._item_names = list(self._items())
+        return self._item_names
+
+    def _put(self, name: str, kind: Kind, value: object) -> None:
+        is_new = vars(self).get("_kinds", {}).get(name) != kind
+        super()._put(name, kind, value)
+        if is_new and kind == self._holds and self._item_names is not None:
+            self._item_names.append(name)
+
+    def __delattr__(self, name: str) -> None:
+        super().__delattr__(name)
+        if self._item_names and self._item_names[-1] == name:
+            self._item_names.pop()
+        else:
+            self._item_names = None
+
+    def __copy__(self) -> Self:
+        twin = super().__copy__()
+        twin._item_names = None
+        return twin
+
     def _items(self) -> dict[str, Any]:
         return self._own(self._holds)
 
@@ -29,12 +55,12 @@ class _Container(Module):
         self._put(name, self._holds, item)
 
     def __len__(self) -> int:
-        return len(self._items())
+        return len(self._names())
 
 
 class _List(_Container):
     def _name_at(self, index: SupportsIndex) -> str:
-        names, position = list(self._items()), operator.index(index)
+        names, position = self._names(), operator.index(index)
         if not -len(names) <= position < len(names):
             raise IndexError(f"index {position} is out of range for {len(names)} items")
         return names[position]
@@ -53,13 +79,17 @@ class _List(_Container):
 
     def __getitem__(self, index: SupportsIndex | slice) -> Any:
         if isinstance(index, slice):
-            return self._part(list(self._items().items())[index])
+            return self._part([(name, vars(self)[name]) for name in self._names()[index]])
         return vars(self)[self._name_at(index)]
 
     def __setitem__(self, index: SupportsIndex, item: Any) -> None:
         self._set(self._name_at(index), item)
 
     def __delitem__(self, index: SupportsIndex | slice) -> None:
+        last = str(len(self) - 1)
+        if not isinstance(index, slice) and self._name_at(index) == self._names()[-1] == last:
+            delattr(self, last)
+            return
         items = list(self)
         del items[index]
         self._renumber(items)

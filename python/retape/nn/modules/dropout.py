@@ -9,6 +9,8 @@ __all__ = ["Dropout", "Dropout2d"]
 
 
 class _DropoutNd(Module):
+    _drops_out = True
+
     def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
         super().__init__()
         if not 0 <= p <= 1:

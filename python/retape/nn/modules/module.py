@@ -2,37 +2,43 @@
 
 from __future__ import annotations
 
-from collections import OrderedDict
-from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from retape import _C, _types
 from retape._C import Tensor, _nn
 from retape._types import DeviceLike
+from retape.autograd import no_grad
 from retape.nn.modules._hooks import Hook, Hooks, RemovableHandle, call_with_hooks
-from retape.nn.modules._members import Members, join
+from retape.nn.modules._state import State
+from retape.nn.modules._strays import all_modules, check_for_strays
+from retape.nn.modules._undo import undone_on_error
+from retape.nn.parameter import Parameter
 
 __all__ = ["Module"]
 
 
-class _IncompatibleKeys(NamedTuple):
-    missing_keys: list[str]
-    unexpected_keys: list[str]
-
-    def __repr__(self) -> str:
-        if not any(self):
-            return "<All keys matched successfully>"
-        return f"_IncompatibleKeys(missing_keys={self[0]}, unexpected_keys={self[1]})"
-
-
-def _placement(tensor: Tensor) -> tuple[object, ...]:
-    return tensor.dtype, tensor.device, tensor.stride()
+def _replace_data(leaf: Tensor, fn: Callable[[Tensor], Tensor]) -> None:
+    with no_grad():
+        data = fn(leaf)
+        grad = None if leaf.grad is None else fn(leaf.grad)
+    if data is not leaf:
+        leaf.data = data
+    leaf.grad = grad
 
 
-class Module(Members):
+class Module(State):
     """Subclass it, assign parameters and modules to attributes in __init__, and write forward."""
 
     training: bool
+    _drops_out: ClassVar[bool] = False
+    _is_checked = False  # whether a call has looked for layers in plain containers
+
+    # Copies and unpickled modules come through here too.
+    def __new__(cls, /, *args: Any, **kwargs: Any) -> Self:
+        module = super().__new__(cls)
+        all_modules[id(module)] = module
+        return module
 
     def __init__(self) -> None:
         super().__init__()
@@ -48,6 +54,8 @@ class Module(Members):
             raise NotImplementedError(f"{type(self).__name__} has no forward method")
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if not self._is_checked:
+            check_for_strays(self)
         if self._forward_pre_hooks or self._forward_hooks:
             return call_with_hooks(self, args, kwargs)
         return self.forward(*args, **kwargs)
@@ -103,54 +111,20 @@ class Module(Members):
             elif parameter.grad is not None:
                 parameter.grad.detach_().zero_()
 
-    # ---- State
+    # ---- Converting
 
-    def _own_state(self) -> Iterable[tuple[str, Tensor]]:
-        for method in "get_extra_state", "_save_to_state_dict":
-            if hasattr(type(self), method):
-                raise NotImplementedError(
-                    f"{type(self).__name__}.{method} would be ignored; keep that state in a buffer"
-                )
-        yield from self._present("parameter")
-        for name, buffer in self._present("buffer"):
-            if name not in self._non_persistent_buffers_set:
-                yield name, buffer
-
-    def state_dict(
-        self,
-        *,
-        destination: dict[str, Any] | None = None,
-        prefix: str = "",
-        keep_vars: bool = False,
-    ) -> dict[str, Any]:
-        """The parameters and persistent buffers, detached but not copied."""
-        state = OrderedDict() if destination is None else destination
-        for name, tensor in self._own_state():
-            state[prefix + name] = tensor if keep_vars else tensor.detach()
-        for name, child in self._present("module"):
-            child.state_dict(destination=state, prefix=f"{prefix}{name}.", keep_vars=keep_vars)
-        return state
-
-    def load_state_dict(
-        self, state_dict: Mapping[str, Any], strict: bool = True
-    ) -> _IncompatibleKeys:
-        """Copies values in. Its error lists every key that does not fit, and changes nothing."""
-        if not isinstance(state_dict, Mapping):
-            raise TypeError(f"load_state_dict: expected a dict, got {type(state_dict).__name__}")
-        target = {
-            join(path, name): tensor
-            for path, module in self.named_modules(remove_duplicate=False)
-            for name, tensor in module._own_state()
-        }
-        source = dict(state_dict)
-        for key, value in source.items():
-            if key not in target:
-                source[key] = _C.empty(0)  # only its name matters
-            elif not isinstance(value, Tensor):
-                raise TypeError(
-                    f"load_state_dict: '{key}' is a {type(value).__name__}, not a tensor"
-                )
-        return _IncompatibleKeys(*_nn.load_state(target, source, strict))
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """Puts each parameter, gradient and buffer through `fn`. Every conversion calls it."""
+        for child in self.children() if recurse else ():
+            child._apply(fn)
+        # A parameter changes inside its handle, for the optimiser's sake. A buffer may be the
+        # caller's own tensor, so the module gets a new one.
+        for name, tensor in *self._present("parameter"), *self._present("buffer"):
+            if isinstance(tensor, Parameter) or (tensor.is_leaf and tensor.requires_grad):
+                _replace_data(tensor, fn)
+            else:
+                vars(self)[name] = fn(tensor)
+        return self
 
     def _convert(
         self,
@@ -158,21 +132,22 @@ class Module(Members):
         dtype: _types.DTypeLike | None = None,
         memory_format: _types.memory_format | None = None,
     ) -> Self:
-        # A parameter changes inside its handle, for the optimiser's sake. A buffer may be the
-        # caller's own tensor, so the module gets a new one.
-        buffers = {
-            name: buffer if buffer.is_leaf and buffer.requires_grad else buffer.detach()
-            for name, buffer in self.named_buffers()
-        }
-        converted = {id(self.get_buffer(name)): buffer for name, buffer in buffers.items()}
-        tensors = {**dict(self.named_parameters()), **buffers}
-        _nn.convert_state(tensors, device, dtype, memory_format)
-        owned = [
-            (module, *entry) for module in self.modules() for entry in module._present("buffer")
-        ]
-        for module, name, buffer in owned:
-            if _placement(converted[id(buffer)]) != _placement(buffer):
-                vars(module)[name] = converted[id(buffer)]
+        buffers = list(self.buffers())
+        if dtype is not None:
+            _nn.check_module_dtype([*self.parameters(), *buffers], dtype)
+        # A buffer that two modules hold is converted once, so that it stays one.
+        results: dict[int, Tensor | None] = dict.fromkeys(map(id, buffers))
+
+        def convert(tensor: Tensor) -> Tensor:
+            result = results.get(id(tensor))
+            if result is None:
+                result = _nn.converted_member(tensor, device, dtype, memory_format)
+                if id(tensor) in results:
+                    results[id(tensor)] = result
+            return result
+
+        with undone_on_error(self):
+            self._apply(convert)
         return self
 
     def to(

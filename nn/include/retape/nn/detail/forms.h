@@ -26,8 +26,12 @@ struct Conversion {
   MemoryFormat format = MemoryFormat::preserve;
 };
 
-/// Module::to, for a module with these parameters and buffers.
-RETAPE_API void convert_state(const std::vector<NamedTensor>& tensors, const Conversion& to);
+/// Throws if Module::to refuses the dtype for a module with these parameters and buffers.
+RETAPE_API void check_module_dtype(const std::vector<Tensor>& tensors, DType dtype);
+
+/// What Module::to makes of one tensor, which is that tensor if nothing changes. A dtype gives only
+/// the precision: real stays real, complex stays complex, and integers stay as they are.
+RETAPE_API Tensor converted_member(const Tensor& tensor, const Conversion& to);
 
 // ---- First values
 

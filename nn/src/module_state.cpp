@@ -58,11 +58,11 @@ StateDict all_tensors(const nn::Module& module) {
   return state;
 }
 
-void convert(const nn::Module& module, const detail::Conversion& to) {
+void convert(const nn::Module& module, detail::Conversion to) {
   const std::vector<NamedTensor> named = detail::without_ties(ModuleTree(module).tensors());
   std::vector<Tensor> tensors(named.size());
   std::ranges::transform(named, tensors.begin(), &NamedTensor::tensor);
-  if (to.dtype) detail::check_module_dtype(tensors, *to.dtype);
+  to.to_complex = to.dtype && detail::turns_complex(tensors, *to.dtype);
   struct Swap {
     Tensor tensor;
     Tensor data;
@@ -125,21 +125,16 @@ nn::IncompatibleKeys detail::load_state(const StateDict& target, const StateDict
   return keys;
 }
 
-void detail::check_module_dtype(const std::vector<Tensor>& tensors, DType dtype) {
+bool detail::turns_complex(const std::vector<Tensor>& tensors, DType dtype) {
   RETAPE_CHECK(is_inexact(dtype), DTypeError,
                "Module::to: expected a floating-point or complex dtype, got {}", dtype);
-  RETAPE_CHECK(!is_complex(dtype) || std::ranges::any_of(tensors, &Tensor::is_complex) ||
-                   std::ranges::none_of(tensors, &Tensor::is_floating_point),
-               DTypeError,
-               "Module::to: real weights stay real, and this module has no complex ones; give its "
-               "layers the dtype {} when they are made",
-               dtype);
+  return is_complex(dtype) && std::ranges::none_of(tensors, &Tensor::is_complex);
 }
 
 Tensor detail::converted_member(const Tensor& tensor, const Conversion& to) {
   DType dtype = tensor.dtype();
   if (to.dtype && is_inexact(dtype)) {
-    dtype = is_complex(dtype) ? to_complex(*to.dtype) : to_real(*to.dtype);
+    dtype = is_complex(dtype) || to.to_complex ? to_complex(*to.dtype) : to_real(*to.dtype);
   }
   const Tensor moved = tensor.to(to.device.value_or(tensor.device()), dtype);
   const bool restrides = to.format != MemoryFormat::preserve && tensor.dim() == 4 &&

@@ -269,3 +269,13 @@ def test_seeding_the_cards_seeds_their_generator(monkeypatch, has_card):
     rt.manual_seed(1)
     rt.cuda.manual_seed_all(2)
     assert rt.initial_seed() == (2 if has_card else 1)
+
+
+def test_set_printoptions():
+    try:
+        rt.set_printoptions(precision=8, threshold=float("inf"))
+        assert repr(rt.tensor([0.25])) == "tensor([0.25000000])"
+        assert "..." not in repr(rt.arange(2000))
+    finally:
+        rt.set_printoptions(profile="default")
+    assert repr(rt.tensor([0.25])) == "tensor([0.2500])"

@@ -37,12 +37,13 @@ void bind_state(const Table& table) {
                        detail::load_state(state_in(target), state_in(source), {strict});
                    return nb::make_tuple(list_of(keys.missing_keys), list_of(keys.unexpected_keys));
                  });
-  table.function("check_module_dtype(tensors, dtype)", detail::check_module_dtype);
-  table.function("converted_member(tensor, device, dtype, memory_format)",
-                 [](In x, MaybeDevice device, MaybeDType dtype, MaybeFormat format) {
-                   return detail::converted_member(
-                       x, {device, dtype, format.value_or(MemoryFormat::preserve)});
-                 });
+  table.function("turns_complex(tensors, dtype)", detail::turns_complex);
+  table.function(
+      "converted_member(tensor, device, dtype, memory_format, to_complex)",
+      [](In x, MaybeDevice device, MaybeDType dtype, MaybeFormat format, bool to_complex) {
+        return detail::converted_member(
+            x, {device, dtype, format.value_or(MemoryFormat::preserve), to_complex});
+      });
   table.function("parameters_to_vector(parameters)", nn::parameters_to_vector);
   table.function("vector_to_parameters(vec, parameters)", nn::vector_to_parameters);
 }

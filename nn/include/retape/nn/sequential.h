@@ -71,10 +71,9 @@ class FunctionModule final : public ClonableModule, public WithClone<FunctionMod
 
 /// A module to take over, or a function to keep.
 template <class T, class Plain = std::decay_t<T>>
-concept Stage =
-    std::is_base_of_v<nn::Module, Plain>
-        ? std::is_same_v<T, Plain>
-        : std::is_invocable_r_v<Tensor, Plain&, const Tensor&> && !std::is_same_v<Plain, Tensor>;
+concept Stage = (std::is_base_of_v<nn::Module, Plain> && std::is_same_v<T, Plain>) ||
+                (!std::is_base_of_v<nn::Module, Plain> && !std::is_same_v<Plain, Tensor> &&
+                 std::is_invocable_r_v<Tensor, Plain&, const Tensor&>);
 
 }  // namespace detail
 

@@ -167,8 +167,10 @@ Tensor tensor(const Values& values, const Shape& shape, const TensorOptions& opt
   return detail::copy_values(values, &shape, options);
 }
 
-template <detail::NumberContainer Values>
-Tensor tensor(const Values& values, detail::NoDims /*shape*/) {
+/// `tensor(values, {})` makes a 0-d tensor of the only number.
+template <class Values>
+  requires detail::NumberContainer<std::remove_cvref_t<Values>>
+Tensor tensor(Values&& values, detail::NoDims /*shape*/) {
   return tensor(values, Shape());
 }
 

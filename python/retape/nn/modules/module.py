@@ -133,15 +133,14 @@ class Module(State):
         memory_format: _types.memory_format | None = None,
     ) -> Self:
         buffers = list(self.buffers())
-        if dtype is not None:
-            _nn.check_module_dtype([*self.parameters(), *buffers], dtype)
+        to_complex = dtype is not None and _nn.turns_complex([*self.parameters(), *buffers], dtype)
         # A buffer that two modules hold is converted once, so that it stays one.
         results: dict[int, Tensor | None] = dict.fromkeys(map(id, buffers))
 
         def convert(tensor: Tensor) -> Tensor:
             result = results.get(id(tensor))
             if result is None:
-                result = _nn.converted_member(tensor, device, dtype, memory_format)
+                result = _nn.converted_member(tensor, device, dtype, memory_format, to_complex)
                 if id(tensor) in results:
                     results[id(tensor)] = result
             return result

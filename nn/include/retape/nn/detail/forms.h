@@ -24,10 +24,12 @@ struct Conversion {
   std::optional<Device> device = {};
   std::optional<DType> dtype = {};
   MemoryFormat format = MemoryFormat::preserve;
+  bool to_complex = false;  ///< whether real tensors take a complex dtype
 };
 
-/// Throws if Module::to refuses the dtype for a module with these parameters and buffers.
-RETAPE_API void check_module_dtype(const std::vector<Tensor>& tensors, DType dtype);
+/// Whether Module::to makes a module with these parameters and buffers complex, which a complex
+/// dtype can only mean for a wholly real one. Throws for a dtype that is not inexact.
+RETAPE_API bool turns_complex(const std::vector<Tensor>& tensors, DType dtype);
 
 /// What Module::to makes of one tensor, which is that tensor if nothing changes. A dtype gives only
 /// the precision: real stays real, complex stays complex, and integers stay as they are.

@@ -1,18 +1,75 @@
 #include "retape/core/generator.h"
 
+#include <pthread.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <mutex>
 #include <utility>
 
+#include "retape/core/fork.h"
 #include "retape/core/thread_scopes.h"
 
 namespace retape {
 namespace {
 
+// A seed from entropy has a mark in its top bits. So a run counts as unseeded also when a
+// checkpoint brings its seed back, and manual_seed of that seed repeats all of the run.
+constexpr int entropy_bits = 48;
+constexpr uint64_t entropy_mark = 0x5eed;
+
 constinit Generator shared_generator;
+constinit std::atomic<bool> has_seed = false;
+constinit std::atomic<bool> was_seeded_by_hand = false;
 constinit thread_local Generator* thread_generator = nullptr;
+
+bool has_seed_from_entropy() {
+  return shared_generator.initial_seed() >> entropy_bits == entropy_mark;
+}
+
+void seed_from_entropy() {
+  uint64_t bits = 0;
+  // A sandbox may forbid the call.
+  if (getentropy(&bits, sizeof bits) != 0) {
+    const uint64_t now = std::chrono::system_clock::now().time_since_epoch().count();
+    bits = (now ^ (static_cast<uint64_t>(getpid()) << 32)) * 0x9e3779b97f4a7c15;
+  }
+  shared_generator.set_state({.seed = entropy_mark << entropy_bits | bits >> (64 - entropy_bits)});
+}
+
+void choose_first_seed() {
+  static constinit std::mutex choosing;
+  const detail::ProcessLock lock(choosing);
+  if (has_seed) return;
+  seed_from_entropy();
+  has_seed = true;
+}
+
+// The forked members of an ensemble would otherwise all be the same run.
+[[gnu::constructor]] void reseed_children() {
+  pthread_atfork(nullptr, nullptr, [] {
+    if (!was_seeded_by_hand && has_seed_from_entropy()) seed_from_entropy();
+  });
+}
 
 }  // namespace
 
-Generator& default_generator() { return thread_generator ? *thread_generator : shared_generator; }
+void Generator::manual_seed(uint64_t seed) {
+  if (this == &shared_generator) was_seeded_by_hand = true;
+  set_state({.seed = seed});
+}
+
+Generator& default_generator() {
+  if (thread_generator) return *thread_generator;
+  if (!has_seed) [[unlikely]] {
+    choose_first_seed();
+  }
+  return shared_generator;
+}
+
+bool detail::is_run_seeded() {
+  return thread_generator || (was_seeded_by_hand && !has_seed_from_entropy());
+}
 
 detail::UsingGenerator::UsingGenerator(Generator& generator)
     : previous_(std::exchange(thread_generator, &generator)) {}

@@ -56,6 +56,7 @@ rt::CustomOp cube_with(double factor) {
 
 void show() {
   rt::OpFamily("mine").add<Snake>();
+  rt::manual_seed(0);
   const rt::Tensor x = rt::randn({2, 3}, {.requires_grad = true});
   const rt::Tensor w = rt::randn({3, 3}, {.requires_grad = true});
 

@@ -1,4 +1,4 @@
-"""The default generator. Its seed is 0 until it is set."""
+"""The default generator. Until it is seeded, each process has a seed of its own."""
 
 import os
 from typing import SupportsIndex
@@ -16,6 +16,7 @@ def seed() -> int:
 
 
 def initial_seed() -> int:
+    """Giving it to manual_seed repeats a run that was not seeded."""
     return _generator_in_use().initial_seed()
 
 

@@ -31,6 +31,7 @@ int main() {
     if (!holds) fmt::print("not so: {}\n", what);
     failures += holds ? 0 : 1;
   };
+  rt::manual_seed(0);
   const auto x = rt::randn({8, 8}, {.requires_grad = true});
   rt::matmul(x, x).sum().backward();
   expect(has_mapped("libretape_cpu"), "the CPU plugin shows in the memory map");

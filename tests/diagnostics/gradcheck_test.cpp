@@ -62,13 +62,15 @@ TEST_CASE("the report says which derivative is wrong, and by how much") {
   const auto f = [&](const Tensor& a, const Tensor& b) {
     return Tensors{a, call(Distort{error}, b) * 2};
   };
+  manual_seed(12);
   const GradcheckReport report = gradcheck(f, {random_leaf({1}), random_leaf({2, 2})});
   CHECK_FALSE(report);
   CHECK(fmt::format("{}", report) == R"(gradcheck failed: 2 of 25 derivatives disagree; the worst:
   output 1[1, 0] by input 1[1, 0]: analytical 6, numerical 2, tolerance 0.002
   output 1[0, 1] by input 1[0, 1]: analytical 3, numerical 2, tolerance 0.002
   culprit: distort, in call 1, on (2, 2)
-    output 0[1, 0] by input 0[1, 0]: analytical 3, numerical 1, tolerance 0.001)");
+    output 0[1, 0] by input 0[1, 0]: analytical 3, numerical 1, tolerance 0.001
+  note: the random seed is 12)");
 }
 
 TEST_CASE("a report counts every failure and lists a few") {

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <string>
 
+#include "retape/core/generator.h"
 #include "retape/distributed.h"
 
 int main(int argc, char** argv) {
@@ -14,5 +15,6 @@ int main(int argc, char** argv) {
   const char* launched = std::getenv("OMPI_COMM_WORLD_SIZE");
   if (std::to_string(retape::distributed::world_size()) != (launched ? launched : "1")) return 1;
   if (const char* device = std::getenv("RETAPE_TEST_DEVICE")) retape::set_default_device(device);
+  retape::manual_seed(0);
   return doctest::Context(argc, argv).run();
 }

@@ -3,7 +3,7 @@
 
 BEGIN {
   print "#include <retape/retape.h>\n#include <complex>\n#include <fstream>" > program
-  print "namespace rt = retape;\nint main() {" > program
+  print "namespace rt = retape;\nint main() {\nrt::manual_seed(0);" > program
 }
 /^```cpp$/ { block = "cpp"; printf "{\n#line %d \"%s\"\n", NR + 1, FILENAME > program; next }
 /^```text$/ { block = "text"; next }

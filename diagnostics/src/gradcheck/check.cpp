@@ -159,6 +159,7 @@ class Check {
 GradcheckReport check(int order, const Subject& subject, const GradcheckOptions& options,
                       bool has_all_leaves) {
   check_arguments(order == 1 ? "gradcheck" : "gradgradcheck", subject.point, options);
+  const uint64_t seed = subject.random_state.seed;
   const InferenceMode recording(false);
   DType given = float64;
   for (const Tensor& input : subject.point) {
@@ -173,6 +174,7 @@ GradcheckReport check(int order, const Subject& subject, const GradcheckOptions&
     try {
       GradcheckReport report = Check(order, widened, options).run(has_all_leaves);
       if (!refusal.empty()) report.notes.push_back(refusal);
+      if (!report) report.notes.push_back(fmt::format("the random seed is {}", seed));
       return report;
     } catch (const std::exception& error) {
       if (dtype == given) throw;

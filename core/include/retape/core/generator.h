@@ -21,7 +21,7 @@ class Generator {
  public:
   constexpr explicit Generator(uint64_t seed = 0) : seed_(seed) {}
 
-  void manual_seed(uint64_t seed) { set_state({.seed = seed}); }
+  RETAPE_API void manual_seed(uint64_t seed);
   uint64_t initial_seed() const { return seed_; }
   GeneratorState get_state() const { return {seed_, offset_}; }
   void set_state(const GeneratorState& state) {
@@ -37,9 +37,13 @@ class Generator {
   std::atomic<uint64_t> offset_ = 0;
 };
 
-/// The generator that ops use unless given another. Its seed is 0 until it is set.
+/// The generator that ops use unless given another. Until it is seeded, each process has a seed of
+/// its own from the system's entropy, and so has each forked child.
 RETAPE_API Generator& default_generator();
 
 inline void manual_seed(uint64_t seed) { default_generator().manual_seed(seed); }
+
+/// The default generator's seed. Giving it to manual_seed repeats a run that was not seeded.
+inline uint64_t initial_seed() { return default_generator().initial_seed(); }
 
 }  // namespace retape

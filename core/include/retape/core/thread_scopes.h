@@ -19,6 +19,9 @@ class UsingGenerator {
   Generator* previous_;
 };
 
+/// Whether the program has chosen the default generator's seed. Restoring a state is no choice.
+bool is_run_seeded();
+
 /// Keeps CPU kernels from starting threads.
 class OnOneThread {
  public:

@@ -1,5 +1,7 @@
 #include "retape/optim/lr_scheduler.h"
 
+#include <functional>
+
 #include "nn/descent.h"
 #include "retape/optim/adagrad.h"
 #include "retape/optim/adam.h"
@@ -99,6 +101,106 @@ TEST_CASE("a loaded schedule goes on from where it was") {
   check_course(sgd, std::move(loaded), {0.75, 1, 0.75, 0.25});
 }
 
+using Maker = std::function<OwnedScheduler(Optimizer&)>;
+
+std::vector<Maker> every_schedule() {
+  return {[](Optimizer& o) { return StepLR(o, 2, {.gamma = 0.5}); },
+          [](Optimizer& o) { return LinearLR(o); },
+          [](Optimizer& o) { return CosineAnnealingLR(o, 8); },
+          [](Optimizer& o) { return LambdaLR(o, [](int64_t epoch) { return 1.0 / (1 + epoch); }); },
+          [](Optimizer& o) { return OneCycleLR(o, 2, 9); },
+          warm_cosine};
+}
+
+Values settings_of(const Optimizer& optimizer) {
+  Values all;
+  for (const ParamGroup& group : optimizer.param_groups()) {
+    all.insert(all.end(), {group.lr(), group.get("momentum")});
+  }
+  return all;
+}
+
+TEST_CASE("every schedule follows a group that is added later") {
+  // The new group's rate after one step and after four, if it joins at step 1 with a rate of 2.
+  const Values expected[] = {{1, 0.5},
+                             {2.571428571, 4.285714286},
+                             {1.77465039, 0.6417413951},
+                             {0.6666666667, 0.3333333333},
+                             {1.988830871, 0.9252742053},
+                             {3, 0.5}};
+  const std::vector<Maker> makers = every_schedule();
+  for (size_t i = 0; i < makers.size(); ++i) {
+    SGD sgd({start()}, {.lr = 1});
+    const OwnedScheduler schedule = makers[i](sgd);
+    schedule->step();
+    const ParamGroup& added = sgd.add_param_group({start()}, {{"lr", 2}});
+    schedule->step();
+    const double first = added.lr();
+    for (int step = 0; step < 3; ++step) schedule->step();
+    check_near(tensor(Values{first, added.lr()}), expected[i], 1e-8);
+    CHECK(added.get("momentum") == sgd.param_groups()[0].get("momentum"));
+  }
+}
+
+TEST_CASE("where a cycle's peaks differ, a later group's own rate is its peak") {
+  SGD sgd({start()});
+  sgd.add_param_group({start()});
+  OneCycleLR cycle(sgd, Values{1, 2}, 10);
+  sgd.add_param_group({start()}, {{"lr", 5}});
+  cycle.step();
+  cycle.step();
+  CHECK(cycle.get_last_lr() == Values{1, 2, 5});
+}
+
+TEST_CASE("every schedule gives the saved rates, in whichever order the two are loaded") {
+  enum Order : uint8_t { optimizer_first, schedule_first, optimizer_before_making };
+  for (const Maker& make : every_schedule()) {
+    for (const Order order : {optimizer_first, schedule_first, optimizer_before_making}) {
+      for (const int steps_with_both : {0, 2}) {
+        SGD saved({start()}, {.lr = 1, .momentum = 0.5});
+        const OwnedScheduler schedule = make(saved);
+        schedule->step();
+        schedule->step();
+        saved.add_param_group({start()}, {{"lr", 3}});
+        for (int step = 0; step < steps_with_both; ++step) schedule->step();
+
+        SGD sgd({start()}, {.lr = 9});
+        sgd.add_param_group({start()});
+        if (order == optimizer_before_making) sgd.load_state_dict(saved.state_dict());
+        const OwnedScheduler loaded = make(sgd);
+        if (order == optimizer_first) sgd.load_state_dict(saved.state_dict());
+        loaded->load_state_dict(schedule->state_dict());
+        CHECK(loaded->get_last_lr() == schedule->get_last_lr());
+        if (order == schedule_first) sgd.load_state_dict(saved.state_dict());
+        for (int step = 0; step < 3; ++step) {
+          CHECK(settings_of(sgd) == settings_of(saved));
+          schedule->step();
+          loaded->step();
+        }
+      }
+    }
+  }
+}
+
+TEST_CASE("a schedule's state without rates takes those that the optimiser has loaded") {
+  SGD saved({start()}, {.lr = 1});
+  LinearLR schedule(saved);
+  schedule.step();
+  StateDict state = schedule.state_dict();
+  REQUIRE(state.erase("_last_lr.0"));
+
+  SGD sgd({start()});
+  sgd.load_state_dict(saved.state_dict());
+  LinearLR loaded(sgd);
+  loaded.load_state_dict(state);
+  CHECK(sgd.lr() == saved.lr());
+
+  sgd.load_state_dict(saved.state_dict());
+  sgd.set_lr(7);
+  loaded.load_state_dict(schedule.state_dict());
+  CHECK(sgd.lr() == 7);
+}
+
 TEST_CASE("a plateau lowers the rate after its patience, then cools down") {
   SGD sgd({start()}, {.lr = 1});
   const ReduceLROnPlateauOptions options = {
@@ -132,8 +234,6 @@ TEST_CASE("schedules refuse what makes no sense") {
   OneCycleLR cycle(sgd, 1, 1);
   cycle.step();
   CHECK_ERROR(ValueError, "step 2 is beyond", cycle.step());
-  sgd.add_param_group({start()});
-  CHECK_ERROR(ValueError, "has 2 groups", cycle.step());
 }
 
 }  // namespace

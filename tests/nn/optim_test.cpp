@@ -151,6 +151,39 @@ TEST_CASE_TEMPLATE("strides do not change a step", Optimizer, WithAdam, WithMome
   CHECK(values(whole.slice(1, 1, 4, 2)) == values(base.slice(1, 1, 4, 2)));
 }
 
+TEST_CASE("parameters over one memory each get their update") {
+  for (const DType dtype : {float32, bfloat16}) {
+    for (const int64_t stride : {1, 2}) {
+      const Tensor memory = full({200'000}, 8, {.dtype = dtype}).slice(0, 0, 200'000, stride);
+      const Tensor a = memory.detach().requires_grad_();
+      const Tensor b = memory.detach().requires_grad_();
+      a.set_grad(full_like(a, 1));
+      b.set_grad(full_like(b, 2));
+      SGD({a, b}, {.lr = 1}).step();
+      CHECK(memory.eq(5).all().item<bool>());
+    }
+  }
+}
+
+TEST_CASE("each parameter may have a group of its own") {
+  const auto make = [] {
+    Adam adam({start()});
+    for (int i = 1; i < 12; ++i) adam.add_param_group({start()}, {{"lr", 0.01 * i}});
+    return adam;
+  };
+  Adam adam = make();
+  for (const Tensor& p : adam.parameters()) p.set_grad(ones_like(p));
+  adam.step();
+  adam.state(adam.parameters()[11])["exp_avg"].fill_(4);
+  Adam loaded = make();
+  loaded.set_lr(1);
+  loaded.load_state_dict(adam.state_dict());
+  CHECK(loaded.param_groups()[11].lr() == 0.01 * 11);
+  CHECK(values(loaded.state(loaded.parameters()[11])["exp_avg"]) == Values{4, 4, 4});
+  CHECK_ERROR(ValueError, "another group", loaded.add_param_group({loaded.parameters()[7]}));
+  CHECK_ERROR(ValueError, "not one of its", loaded.state(start()));
+}
+
 TEST_CASE("threads share long parameters without a seam") {
   const auto stepped = [](int64_t length) {
     const Tensor p = start().detach().repeat({length}).requires_grad_();

@@ -169,3 +169,91 @@ def test_a_schedules_length_may_be_a_whole_float():
     assert schedule.get_last_lr() == pytest.approx([0.5])
     with pytest.raises(ValueError, match="whole number"):
         lr_scheduler.CosineAnnealingLR(rt.optim.SGD([parameter()], lr=1), 2.5)
+
+
+SCHEDULES = {
+    "step": lambda o: lr_scheduler.StepLR(o, 2, 0.5),
+    "linear": lr_scheduler.LinearLR,
+    "cosine": lambda o: lr_scheduler.CosineAnnealingLR(o, 8),
+    "lambda": lambda o: lr_scheduler.LambdaLR(o, lambda epoch: 1 / (1 + epoch)),
+    "cycle": lambda o: lr_scheduler.OneCycleLR(o, 2, 9),
+    "sequence": lambda o: lr_scheduler.SequentialLR(
+        o,
+        [lr_scheduler.LinearLR(o, 0.25, total_iters=3), lr_scheduler.CosineAnnealingLR(o, 3)],
+        [3],
+    ),
+    "own": Halving,
+    "plateau": lambda o: lr_scheduler.ReduceLROnPlateau(
+        o, factor=0.5, patience=0, min_lr=[0.1] * len(o.param_groups)
+    ),
+}
+
+
+def advance(schedule, steps):
+    for _ in range(steps):
+        schedule.step(*[1.0] * isinstance(schedule, lr_scheduler.ReduceLROnPlateau))
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    list(
+        zip(
+            SCHEDULES,
+            [0.5, 4.285714286, 0.6417413951, 0.3333333333, 0.9252742053, 0.5, 2 / 32, 2 / 16],
+            strict=True,
+        )
+    ),
+)
+def test_a_schedule_follows_a_group_that_is_added_later(name, expected):
+    sgd = rt.optim.SGD([parameter()], lr=1)
+    schedule = SCHEDULES[name](sgd)
+    advance(schedule, 1)
+    sgd.add_param_group({"params": [parameter()], "lr": 2})
+    advance(schedule, 4)
+    assert schedule.get_last_lr()[1] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("name", SCHEDULES)
+@pytest.mark.parametrize("order", ["optimizer first", "schedule first", "before making"])
+@pytest.mark.parametrize("steps_with_both", [0, 2])
+def test_a_schedule_gives_the_saved_rates_in_any_order_of_loading(name, order, steps_with_both):
+    saved = rt.optim.SGD([parameter()], lr=1, momentum=0.5)
+    schedule = SCHEDULES[name](saved)
+    advance(schedule, 2)
+    saved.add_param_group({"params": [parameter()], "lr": 3})
+    advance(schedule, steps_with_both)
+
+    sgd = rt.optim.SGD([{"params": parameter()}, {"params": parameter()}], lr=9)
+    if order == "before making":
+        sgd.load_state_dict(saved.state_dict())
+    loaded = SCHEDULES[name](sgd)
+    if order == "optimizer first":
+        sgd.load_state_dict(saved.state_dict())
+    loaded.load_state_dict(schedule.state_dict())
+    assert loaded.get_last_lr() == schedule.get_last_lr()
+    if order == "schedule first":
+        sgd.load_state_dict(saved.state_dict())
+    for _ in range(3):
+        ours, theirs = ([(g["lr"], g["momentum"]) for g in o.param_groups] for o in (sgd, saved))
+        assert ours == theirs
+        advance(schedule, 1)
+        advance(loaded, 1)
+
+
+@pytest.mark.parametrize("steps_saved", [1, 2])
+def test_resuming_at_a_last_epoch_lowers_the_rate_once(steps_saved):
+    sgd = rt.optim.SGD([parameter()], lr=1)
+    advance(lr_scheduler.StepLR(sgd, 2, 0.5), steps_saved)
+    assert lr_scheduler.StepLR(sgd, 2, 0.5, last_epoch=1).get_last_lr() == [0.5]
+
+
+def test_a_parameter_is_in_one_group_however_the_groups_were_changed():
+    first, second = parameter(), parameter()
+    sgd = rt.optim.SGD([first])
+    sgd.param_groups.append(sgd.param_groups[0] | {"params": [second]})
+    with pytest.raises(ValueError, match="another group"):
+        sgd.add_param_group({"params": second})
+    sgd.param_groups[0]["params"].clear()
+    sgd.add_param_group({"params": first})
+    with pytest.raises(ValueError, match="another group"):
+        sgd.add_param_group({"params": first})

@@ -1,6 +1,7 @@
 #include "optim/fused.h"
 
 #include <algorithm>
+#include <vector>
 
 #include "optim/checks.h"
 #include "retape/core/layout.h"
@@ -121,6 +122,35 @@ struct Call {
   int64_t end;
 };
 
+using Stepped = SmallVector<const Tensor*, usual_parameter_count>;
+
+/// Tells for each parameter whether its memory may be another's too. Empty if none's is.
+std::vector<bool> find_aliases(const Stepped& parameters) {
+  struct Span {
+    uintptr_t begin;
+    uintptr_t end;
+    int64_t number;
+  };
+  SmallVector<Span, usual_parameter_count> spans;
+  for (const Tensor* p : parameters) {
+    const auto begin = reinterpret_cast<uintptr_t>(p->data_ptr());
+    spans.push_back(
+        {begin, begin + extent(p->shape(), p->stride()) * p->element_size(), spans.size()});
+  }
+  std::ranges::sort(spans, {}, &Span::begin);
+
+  std::vector<bool> is_alias;
+  Span furthest = {};
+  for (const Span& span : spans) {
+    if (span.begin < furthest.end) {
+      is_alias.resize(spans.size());
+      is_alias[span.number] = is_alias[furthest.number] = true;
+    }
+    if (span.end > furthest.end) furthest = span;
+  }
+  return is_alias;
+}
+
 }  // namespace
 
 void check_fused_state(const Optimizer& optimizer, const ParamGroup& group, const Recipe& recipe) {
@@ -154,7 +184,7 @@ void check_fused_state(const Optimizer& optimizer, const ParamGroup& group, cons
 
 void fused_update(Optimizer& optimizer, Recipe (*recipe_of)(const ParamGroup&)) {
   SmallVector<UpdateShare, usual_parameter_count> shares;
-  SmallVector<const Tensor*, usual_parameter_count> stepped;
+  Stepped stepped;
   SmallVector<Call, 4> calls;
   NewStates begun;
 
@@ -196,15 +226,25 @@ void fused_update(Optimizer& optimizer, Recipe (*recipe_of)(const ParamGroup&)) 
     }
   }
 
+  // Parameters over one memory take turns, and each starts from what the one before has written.
+  const std::vector<bool> is_alias = find_aliases(stepped);
+  const auto waits = [&](int64_t i) { return !is_alias.empty() && is_alias[i]; };
+  const auto is_copy = [&](int64_t i) {
+    return shares[i].parameter.data_ptr() != stepped[i]->data_ptr();
+  };
+
   begun.keep();
   int64_t i = 0;
   for (const auto& [settings, end] : calls) {
-    kernels::optimizer_step.on(shares[i].parameter)({&shares[i], &shares[0] + end}, settings);
-    for (; i < end; ++i) {
-      const Tensor& parameter = *stepped[i];
-      const Tensor& values = shares[i].parameter;
-      if (values.data_ptr() != parameter.data_ptr()) as_reals(parameter).copy_(values);
-      parameter.impl().storage->note_write("Optimizer::step");
+    while (i < end) {
+      if (waits(i) && is_copy(i)) shares[i].parameter.copy_(as_reals(*stepped[i]));
+      int64_t last = i + 1;
+      while (last < end && !waits(last)) ++last;
+      kernels::optimizer_step.on(shares[i].parameter)({&shares[i], &shares[0] + last}, settings);
+      for (; i < last; ++i) {
+        if (is_copy(i)) as_reals(*stepped[i]).copy_(shares[i].parameter);
+        stepped[i]->impl().storage->note_write("Optimizer::step");
+      }
     }
   }
 }

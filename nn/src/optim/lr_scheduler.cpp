@@ -3,24 +3,41 @@
 #include <algorithm>
 
 #include "optim/checks.h"
+#include "optim/scheduled_settings.h"
 #include "saved_numbers.h"
 
 namespace retape::optim {
 namespace {
 
 using detail::as_saved;
+using detail::ScheduledSettings;
 
 std::string child_prefix(size_t position) { return fmt::format("_schedulers.{}.", position); }
+
+double base_lr_of(const ParamGroup& group) {
+  return group.get(group.contains("initial_lr") ? "initial_lr" : "lr");
+}
 
 }  // namespace
 
 LRScheduler::LRScheduler(Optimizer& optimizer) : optimizer_(&optimizer) {
-  for (const ParamGroup& group : optimizer.param_groups()) {
-    base_lrs_.push_back(group.get(group.contains("initial_lr") ? "initial_lr" : "lr"));
-  }
+  for (const ParamGroup& group : optimizer.param_groups()) base_lrs_.push_back(base_lr_of(group));
+  ScheduledSettings(optimizer).note_new_schedule();
 }
 
 LRScheduler::~LRScheduler() = default;
+
+void LRScheduler::step() {
+  take_new_groups();
+  move_to(last_epoch_ + 1);
+  ScheduledSettings(*optimizer_).note_step();
+}
+
+void LRScheduler::take_new_groups() {
+  for (const ParamGroup& group : optimizer_->param_groups().subspan(base_lrs_.size())) {
+    base_lrs_.push_back(base_lr_of(group));
+  }
+}
 
 std::vector<double> LRScheduler::get_last_lr() const {
   std::vector<double> rates;
@@ -30,9 +47,6 @@ std::vector<double> LRScheduler::get_last_lr() const {
 
 void LRScheduler::move_to(int64_t epoch) {
   std::vector<double> rates = get_last_lr();
-  RETAPE_CHECK(rates.size() == base_lrs_.size(), ValueError,
-               "LRScheduler: the optimiser has {} groups, but had {} when the schedule was made",
-               rates.size(), base_lrs_.size());
   for (size_t g = 0; g < rates.size(); ++g) {
     rates[g] = next_lr(g, epoch, rates[g]);
     detail::check_setting("LRScheduler", "the new lr", rates[g]);
@@ -50,6 +64,7 @@ StateDict LRScheduler::state_dict() const {
   for (size_t g = 0; g < base_lrs_.size(); ++g) {
     saved.set(fmt::format("base_lrs.{}", g), as_saved(base_lrs_[g]));
   }
+  ScheduledSettings(*optimizer_).save_to(saved);
   return saved;
 }
 
@@ -57,13 +72,15 @@ void LRScheduler::load_state_dict(const StateDict& saved) {
   // PyTorch gives -1 to a schedule that waits its turn.
   const int64_t epoch = detail::saved_integer("LRScheduler", saved, "last_epoch", -1);
   const auto count = static_cast<size_t>(saved.under("base_lrs.").size());
-  RETAPE_CHECK(count == base_lrs_.size(), ValueError,
-               "LRScheduler: it has {} groups, but the saved state has {}", base_lrs_.size(),
-               count);
+  // It has no base rate for a group that was added after its last step.
+  const size_t groups = optimizer_->param_groups().size();
+  RETAPE_CHECK(count > 0 && count <= groups, ValueError,
+               "LRScheduler: it has {} groups, but the saved state has {}", groups, count);
   std::vector<double> rates;
   for (size_t g = 0; g < count; ++g) {
     rates.push_back(detail::saved_number("LRScheduler", saved, fmt::format("base_lrs.{}", g)));
   }
+  ScheduledSettings(*optimizer_).restore_from(saved);
   base_lrs_ = std::move(rates);
   last_epoch_ = epoch;
 }
@@ -132,8 +149,29 @@ OneCycleLR::OneCycleLR(Optimizer& optimizer, std::vector<double> max_lrs, int64_
   }
 }
 
+void OneCycleLR::take_new_groups() {
+  const auto groups = optimizer().param_groups();
+  if (base_lrs_.size() == groups.size()) return;
+  const bool has_one_peak = std::ranges::count(max_lrs_, max_lrs_[0]) == std::ssize(max_lrs_);
+  for (size_t g = base_lrs_.size(); g < groups.size(); ++g) {
+    if (g >= max_lrs_.size()) {
+      // Among the group's settings, the peak is saved with the optimiser.
+      groups[g].set_default({"max_lr", has_one_peak ? max_lrs_[0] : base_lr_of(groups[g])});
+    }
+    base_lrs_.push_back(max_lr(g) / options_.div_factor);
+    groups[g].set_default({"initial_lr", base_lrs_[g]});
+  }
+}
+
+double OneCycleLR::max_lr(size_t group) const {
+  if (group < max_lrs_.size()) return max_lrs_[group];
+  // It lacks the setting if only the schedule was loaded.
+  const ParamGroup& later = optimizer().param_groups()[group];
+  return later.contains("max_lr") ? later.get("max_lr") : base_lrs_[group] * options_.div_factor;
+}
+
 double OneCycleLR::next_lr(size_t group, int64_t epoch, double /*lr*/) const {
-  return detail::one_cycle(max_lrs_[group], epoch, total_steps_, options_).lr;
+  return detail::one_cycle(max_lr(group), epoch, total_steps_, options_).lr;
 }
 
 void OneCycleLR::move_to(int64_t epoch) {
@@ -156,11 +194,16 @@ SequentialLR::SequentialLR(Optimizer& optimizer, std::vector<OwnedScheduler> sch
   RETAPE_CHECK(std::ranges::is_sorted(milestones_) && (milestones_.empty() || milestones_[0] >= 0),
                ValueError, "SequentialLR: the milestones must rise from 0 or more");
   for (const OwnedScheduler& scheduler : schedulers_) {
-    RETAPE_CHECK(
-        scheduler->optimizer_ == &optimizer && scheduler->base_lrs_.size() == base_lrs_.size(),
-        ValueError, "SequentialLR: its schedules must be for its optimiser and groups");
+    RETAPE_CHECK(scheduler->optimizer_ == &optimizer, ValueError,
+                 "SequentialLR: its schedules must be for its optimiser");
   }
+  for (const OwnedScheduler& scheduler : schedulers_) scheduler->take_new_groups();
   start();
+}
+
+void SequentialLR::take_new_groups() {
+  for (const OwnedScheduler& scheduler : schedulers_) scheduler->take_new_groups();
+  LRScheduler::take_new_groups();
 }
 
 double SequentialLR::next_lr(size_t /*group*/, int64_t /*epoch*/, double lr) const { return lr; }
@@ -181,6 +224,7 @@ StateDict SequentialLR::state_dict() const {
   for (size_t i = 0; i < schedulers_.size(); ++i) {
     saved.merge(schedulers_[i]->state_dict(), child_prefix(i));
   }
+  ScheduledSettings(optimizer()).save_to(saved);
   return saved;
 }
 
@@ -192,6 +236,7 @@ void SequentialLR::load_state_dict(const StateDict& saved) {
     for (size_t i = 0; i < schedulers_.size(); ++i) {
       schedulers_[i]->load_state_dict(state.under(child_prefix(i)));
     }
+    ScheduledSettings(optimizer()).restore_from(state);
   };
   const StateDict before = state_dict();
   try {
@@ -208,6 +253,7 @@ ReduceLROnPlateau::ReduceLROnPlateau(Optimizer& optimizer, const ReduceLROnPlate
 
 void ReduceLROnPlateau::step(double metric) {
   ++last_epoch_;
+  ScheduledSettings(*optimizer_).note_step();
   if (!plateau_.observe(metric, options_)) return;
   for (ParamGroup& group : optimizer_->param_groups()) {
     group.set_lr(detail::Plateau::reduced(group.lr(), options_));
@@ -215,10 +261,12 @@ void ReduceLROnPlateau::step(double metric) {
 }
 
 StateDict ReduceLROnPlateau::state_dict() const {
-  return {{"last_epoch", as_saved(last_epoch_)},
-          {"best", as_saved(plateau_.best)},
-          {"num_bad_epochs", as_saved(plateau_.num_bad_epochs)},
-          {"cooldown_counter", as_saved(plateau_.cooldown_counter)}};
+  StateDict saved = {{"last_epoch", as_saved(last_epoch_)},
+                     {"best", as_saved(plateau_.best)},
+                     {"num_bad_epochs", as_saved(plateau_.num_bad_epochs)},
+                     {"cooldown_counter", as_saved(plateau_.cooldown_counter)}};
+  ScheduledSettings(*optimizer_).save_to(saved);
+  return saved;
 }
 
 void ReduceLROnPlateau::load_state_dict(const StateDict& saved) {
@@ -226,7 +274,9 @@ void ReduceLROnPlateau::load_state_dict(const StateDict& saved) {
   const detail::Plateau plateau = {detail::saved_number(name, saved, "best"),
                                    detail::saved_integer(name, saved, "num_bad_epochs"),
                                    detail::saved_integer(name, saved, "cooldown_counter")};
-  last_epoch_ = detail::saved_integer(name, saved, "last_epoch");
+  const int64_t epoch = detail::saved_integer(name, saved, "last_epoch");
+  ScheduledSettings(*optimizer_).restore_from(saved);
+  last_epoch_ = epoch;
   plateau_ = plateau;
 }
 

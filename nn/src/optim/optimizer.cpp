@@ -1,14 +1,35 @@
 #include "retape/optim/optimizer.h"
 
+#include <unordered_map>
 #include <unordered_set>
 
 #include "parameter.h"
 #include "retape/autograd/grad_mode.h"
 
 namespace retape::optim {
+namespace {
+
+/// Behind a pointer, to keep <unordered_map> out of the public header.
+struct Places final : detail::Shared {
+  struct Place {
+    size_t group;
+    size_t member;
+  };
+
+  std::unordered_map<const void*, Place> of;
+};
+
+auto& places_in(const detail::Ref<detail::Shared>& shared) {
+  RETAPE_CHECK(shared, ValueError, "Optimizer: it has been moved from");
+  return static_cast<Places&>(*shared).of;
+}
+
+}  // namespace
 
 Optimizer::Optimizer(std::string name, const std::vector<Tensor>& parameters, Settings defaults)
-    : name_(std::move(name)), defaults_(std::move(defaults)) {
+    : name_(std::move(name)),
+      defaults_(std::move(defaults)),
+      places_(detail::Ref<detail::Shared>::adopt(new Places)) {
   RETAPE_CHECK(!parameters.empty(), ValueError,
                "{}: there are no parameters; a module has only those that its members() lists",
                name_);
@@ -23,8 +44,7 @@ ParamGroup& Optimizer::add_param_group(const std::vector<Tensor>& parameters,
   ParamGroup group(name_, defaults_);
   for (const Setting& change : changes) group.set(change.name, change.value);
 
-  std::unordered_set<const void*> in_other_groups;
-  for (const Tensor& parameter : parameters_) in_other_groups.insert(&parameter.impl());
+  auto& places = places_in(places_);
   std::unordered_set<const void*> seen;
   group.members_.reserve(parameters.size());
   for (size_t i = 0; i < parameters.size(); ++i) {
@@ -34,21 +54,25 @@ ParamGroup& Optimizer::add_param_group(const std::vector<Tensor>& parameters,
                  "{}: parameter {} is the result of a recorded op, so it never gets a gradient; "
                  "pass the leaf, or make one with detach().requires_grad_()",
                  name_, i);
-    RETAPE_CHECK(!in_other_groups.contains(&parameter.impl()), ValueError,
+    RETAPE_CHECK(!places.contains(&parameter.impl()), ValueError,
                  "{}: parameter {} of the new group is in another group already", name_, i);
     if (seen.insert(&parameter.impl()).second) group.members_.push_back({parameter, {}});
   }
-  for (const auto& [parameter, state] : group) parameters_.push_back(parameter);
-  return groups_.emplace_back(std::move(group));
+  ParamGroup& added = groups_.emplace_back(std::move(group));
+  size_t member = 0;
+  for (const auto& [parameter, state] : added) {
+    parameters_.push_back(parameter);
+    places[&parameter.impl()] = {groups_.size() - 1, member++};
+  }
+  return added;
 }
 
 StateDict& Optimizer::state(const Tensor& parameter) {
-  for (ParamGroup& group : groups_) {
-    for (ParameterState& member : group) {
-      if (member.parameter.is_same(parameter)) return member.state;
-    }
-  }
-  detail::fail<ValueError>("{}: that tensor is not one of its parameters", name_);
+  const auto& places = places_in(places_);
+  const auto found = places.find(parameter.defined() ? &parameter.impl() : nullptr);
+  RETAPE_CHECK(found != places.end(), ValueError, "{}: that tensor is not one of its parameters",
+               name_);
+  return groups_[found->second.group].members_[found->second.member].state;
 }
 
 void Optimizer::check_parameters() const {

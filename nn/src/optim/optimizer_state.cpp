@@ -32,6 +32,19 @@ int64_t take_number(std::string_view& name) {
   return number;
 }
 
+/// The entries under "param_groups.N." for each N, with their whole names.
+std::vector<StateDict> split_by_group(const StateDict& saved, size_t count) {
+  constexpr std::string_view prefix = "param_groups.";
+  std::vector<StateDict> parts(count);
+  for (const auto& [name, tensor] : saved) {
+    if (!name.starts_with(prefix)) continue;
+    std::string_view rest = std::string_view(name).substr(prefix.size());
+    const int64_t number = take_number(rest);
+    if (number >= 0 && number < std::ssize(parts)) parts[number].set(name, tensor);
+  }
+  return parts;
+}
+
 }  // namespace
 
 StateDict Optimizer::state_dict() const {
@@ -52,7 +65,7 @@ StateDict Optimizer::state_dict() const {
   return saved;
 }
 
-/// A group with its saved settings and no state yet.
+/// A group with its saved settings and no state yet. `saved` holds its entries alone.
 ParamGroup Optimizer::loaded_group(const StateDict& saved, size_t number,
                                    std::vector<int64_t>& saved_ids) const {
   const std::string prefix = fmt::format("param_groups.{}.", number);
@@ -88,7 +101,9 @@ void Optimizer::load_state_dict(const StateDict& saved) {
                "{}: the saved state has more groups than its {}", name_, groups_.size());
   std::vector<ParamGroup> groups;
   std::vector<int64_t> ids;
-  for (size_t g = 0; g < groups_.size(); ++g) groups.push_back(loaded_group(saved, g, ids));
+  for (const StateDict& own : split_by_group(saved, groups_.size())) {
+    groups.push_back(loaded_group(own, groups.size(), ids));
+  }
 
   std::unordered_map<int64_t, ParameterState*> members;
   for (ParamGroup& group : groups) {
@@ -117,7 +132,14 @@ void Optimizer::load_state_dict(const StateDict& saved) {
     StateDict& state = owner_of(name).state;
     state.set_metadata(std::string(name), text);
   }
-  for (const ParamGroup& group : groups) check_state(group);
+  std::vector<Settings> settings;
+  for (const ParamGroup& group : groups) {
+    check_state(group);
+    settings.push_back(group.settings());
+  }
+
+  loaded_settings_ = std::move(settings);
+  was_rescheduled_ = false;
 
   // Group by group, so that references to them stay good.
   for (size_t g = 0; g < groups.size(); ++g) groups_[g] = std::move(groups[g]);

@@ -234,7 +234,7 @@ class LBFGS(_BuiltIn):
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         return _optim.step(self._method, self.param_groups, self.state, closure)
 
-    def _check(self, groups: Groups, state: States) -> None:
-        if len(groups) != 1:
-            raise errors.ValueError(f"LBFGS: it takes one group, got {len(groups)}")
-        super()._check(groups, state)
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        if self.param_groups:
+            raise errors.ValueError(f"LBFGS: it takes one group, got {len(self.param_groups) + 1}")
+        super().add_param_group(param_group)

@@ -2,6 +2,7 @@
 
 import bisect
 import inspect
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, SupportsFloat
 
@@ -19,8 +20,20 @@ def _for_each_group(optimizer: Optimizer, name: str, value: Any) -> list[Any]:
     return list(value)
 
 
+def _is_uniform(values: list[Any]) -> bool:
+    return all(value == values[0] for value in values)
+
+
+def _base_lr_of(group: dict[str, Any]) -> float:
+    base_lr: float = group.setdefault("initial_lr", float(group["lr"]))
+    return base_lr
+
+
 class LRScheduler:
-    """The base of schedules. Override `get_lr`. Making one sets the first rates."""
+    """The base of schedules. Override `get_lr`. Making one sets the first rates.
+
+    A group that is added later follows from the next step, with its own rate as its base.
+    """
 
     # Whether the constructor's step is running.
     _is_initial = False
@@ -30,7 +43,8 @@ class LRScheduler:
         groups = optimizer.param_groups
         if last_epoch != -1 and any("initial_lr" not in group for group in groups):
             raise KeyError("resuming at last_epoch needs initial_lr; load the optimiser first")
-        self.base_lrs = [group.setdefault("initial_lr", float(group["lr"])) for group in groups]
+        self.base_lrs = [_base_lr_of(group) for group in groups]
+        optimizer._was_rescheduled = True
         self.last_epoch = last_epoch
         self._step_count = 0
         self._is_initial = True
@@ -45,8 +59,15 @@ class LRScheduler:
         return [float(group["lr"]) for group in self.optimizer.param_groups]
 
     def step(self) -> None:
+        self._take_new_groups()
         self._move_to(self.last_epoch + 1)
         self._step_count += 1
+        if not self._is_initial:
+            self.optimizer._loaded_settings = ()
+
+    def _take_new_groups(self) -> None:
+        if new := self.optimizer.param_groups[len(self.base_lrs) :]:
+            self.base_lrs = [*self.base_lrs, *map(_base_lr_of, new)]
 
     def _move_to(self, epoch: int) -> None:
         before, self.last_epoch = self.last_epoch, epoch
@@ -59,18 +80,37 @@ class LRScheduler:
             group["lr"] = lr
 
     def state_dict(self) -> dict[str, Any]:
-        """Its attributes, but for the optimiser and functions. The rates are the optimiser's."""
+        """Its attributes, but for the optimiser and functions, and the groups' rates."""
         left_out = ("optimizer", "lr_lambdas")
-        return {k: v for k, v in vars(self).items() if k not in left_out and not callable(v)}
+        state = {k: v for k, v in vars(self).items() if k not in left_out and not callable(v)}
+        return state | {"_last_lr": LRScheduler.get_last_lr(self)}
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Gives the groups the saved rates, whenever the optimiser is loaded."""
         saved = _dotted.plain(state_dict)
         if not isinstance(saved.get("last_epoch"), int):
             raise errors.ValueError(f'{type(self).__name__}: the saved state lacks "last_epoch"')
+        count = len(self.optimizer.param_groups)
         for name in {"base_lrs", "min_lrs"} & vars(self).keys() & saved.keys():
-            _for_each_group(self.optimizer, name[:-1], saved[name])
+            # It has none for a group that was added after its last step.
+            if not isinstance(saved[name], Sequence) or not 0 < len(saved[name]) <= count:
+                raise errors.ValueError(
+                    f"expected a {name[:-1]} for each of {count} groups, got {saved[name]}"
+                )
         saved.pop("lr_lambdas", None)
+        self._restore_rates([float(lr) for lr in saved.get("_last_lr", ())])
         vars(self).update(saved)
+
+    def _restore_rates(self, saved: list[float]) -> None:
+        """What the optimiser has just loaded goes first: PyTorch's record in a schedule misses what
+        other schedules did, and that of version 1 is absent."""
+        groups = self.optimizer.param_groups
+        loaded = getattr(self.optimizer, "_loaded_settings", ())
+        for group, lr in zip(groups[len(loaded) :], saved[len(loaded) :], strict=False):
+            group["lr"] = lr
+        if loaded and self.optimizer._was_rescheduled:
+            for group, settings in zip(groups, loaded, strict=False):
+                group.update({k: settings[k] for k in ("lr", "momentum", "betas") if k in settings})
 
     def _is_resuming(self) -> bool:
         return self._is_initial and self.last_epoch > 0
@@ -87,7 +127,14 @@ class StepLR(LRScheduler):
         super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:
-        return [_optim.step_lr(self, lr) for lr in self.get_last_lr()]
+        rates = self.get_last_lr()
+        stepped = [_optim.step_lr(self, lr) for lr in rates]
+        if not self._is_resuming():
+            return stepped
+        # The optimiser may have been saved before this epoch's fall, or after it.
+        factor = self.gamma ** (self.last_epoch // self.step_size)
+        pairs = zip(rates, self.base_lrs, strict=True)
+        return rates if all(math.isclose(lr, base * factor) for lr, base in pairs) else stepped
 
 
 class LinearLR(LRScheduler):
@@ -130,6 +177,15 @@ class LambdaLR(LRScheduler):
     ) -> None:
         self.lr_lambdas = _for_each_group(optimizer, "lr_lambda", lr_lambda)
         super().__init__(optimizer, last_epoch)
+
+    def _take_new_groups(self) -> None:
+        if (missing := len(self.optimizer.param_groups) - len(self.lr_lambdas)) > 0:
+            if not _is_uniform(self.lr_lambdas):
+                raise errors.ValueError(
+                    "LambdaLR: the groups' functions differ; append the new group's to lr_lambdas"
+                )
+            self.lr_lambdas += self.lr_lambdas[:1] * missing
+        super()._take_new_groups()
 
     def get_lr(self) -> list[float]:
         pairs = zip(self.base_lrs, self.lr_lambdas, strict=True)
@@ -191,6 +247,19 @@ class OneCycleLR(LRScheduler):
             group["initial_lr"] = peak / div_factor
         super().__init__(optimizer, last_epoch)
 
+    def _take_new_groups(self) -> None:
+        """If the peaks differ, a new group has its own rate as its peak."""
+        if new := self.optimizer.param_groups[len(self.max_lrs) :]:
+            has_one_peak = _is_uniform(self.max_lrs)
+            for group in new:
+                own = group.get("initial_lr", float(group["lr"]))
+                group.setdefault("max_lr", self.max_lrs[0] if has_one_peak else own)
+                group.setdefault("initial_lr", group["max_lr"] / self.div_factor)
+            self.max_lrs = self.max_lrs + [group["max_lr"] for group in new]
+            self.base_momentums = self.base_momentums + self.base_momentums[:1] * len(new)
+            self.max_momentums = self.max_momentums + self.max_momentums[:1] * len(new)
+        super()._take_new_groups()
+
     def _points(self, step: int) -> list[tuple[float, float]]:
         cycles = zip(self.max_lrs, self.base_momentums, self.max_momentums, strict=True)
         return [_optim.one_cycle(self, step, *cycle) for cycle in cycles]
@@ -234,6 +303,11 @@ class SequentialLR(LRScheduler):
             )
         self._schedulers, self._milestones = list(schedulers), list(milestones)
         super().__init__(optimizer, last_epoch)
+
+    def _take_new_groups(self) -> None:
+        for scheduler in self._schedulers:
+            scheduler._take_new_groups()
+        super()._take_new_groups()
 
     def _move_to(self, epoch: int) -> None:
         turn = bisect.bisect_right(self._milestones, epoch)
@@ -289,13 +363,14 @@ class ReduceLROnPlateau(LRScheduler):
         self.threshold, self.threshold_mode = threshold, threshold_mode
         self.cooldown, self.eps = cooldown, eps
         self.min_lrs = _for_each_group(optimizer, "min_lr", min_lr)
-        self.default_min_lr = None if isinstance(min_lr, Sequence) else min_lr
         _optim.start_plateau(self)
 
     def step(self, metrics: SupportsFloat) -> None:  # type: ignore[override]
-        given = self.min_lrs if self.default_min_lr is None else self.default_min_lr
-        if len(self.min_lrs) != len(self.optimizer.param_groups):
-            self.min_lrs = _for_each_group(self.optimizer, "min_lr", given)
+        """A group that was added later may fall to the least of `min_lrs`."""
+        count = len(self.optimizer.param_groups)
+        if len(self.min_lrs) != count:
+            self.min_lrs = [*self.min_lrs, *[min(self.min_lrs)] * count][:count]
+        self.optimizer._loaded_settings = ()
         if _optim.observe_plateau(self, float(metrics)):
             for group, least in zip(self.optimizer.param_groups, self.min_lrs, strict=True):
                 group["lr"] = _optim.reduced_lr(self, group["lr"], least)

@@ -3,7 +3,7 @@
 import copy
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from retape import _dotted, errors
@@ -26,9 +26,18 @@ _MAY_BE_ABSENT = {
     "maximize",
 }
 
+_FROM_SCHEDULES = {"initial_lr", "max_lr"}
+
 
 class Optimizer:
     """Holds `param_groups` and each parameter's `state`, both open to change. Override `step`."""
+
+    # The parameters of the first so many groups, so that adding one need not read them all.
+    _taken: tuple[int, set[Tensor]] | None = None
+    # Each group's settings as they were loaded, until a schedule steps, and whether one has been
+    # made since, which changes them.
+    _loaded_settings: Sequence[dict[str, Any]] = ()
+    _was_rescheduled = False
 
     def __init__(self, params: ParamsT, defaults: dict[str, Any]) -> None:
         self.defaults = defaults
@@ -69,13 +78,13 @@ class Optimizer:
         if given and all(isinstance(item, tuple) for item in given):
             listed = {"params": [p for _, p in given], "param_names": [name for name, _ in given]}
 
-        taken = {id(p) for group in self.param_groups for p in group["params"]}
+        taken = self._taken_parameters(listed["params"])
         for i, parameter in enumerate(listed["params"]):
             if not isinstance(parameter, Tensor):
                 raise TypeError(f"{self._name}: parameter {i} is {type(parameter).__name__}")
             if not parameter.is_leaf:
                 raise errors.ValueError(f"{self._name}: parameter {i} is not a leaf")
-            if id(parameter) in taken:
+            if parameter in taken:
                 raise errors.ValueError(f"{self._name}: parameter {i} is in another group already")
 
         group = (
@@ -84,9 +93,20 @@ class Optimizer:
         for name, value in group.items():
             if value is required:
                 raise errors.ValueError(f"{self._name}: the group needs a value for {name}")
-        self._check([*self.param_groups, group], defaultdict(dict))
+        self._check([group], defaultdict(dict))
         param_group.update(group)
         self.param_groups.append(param_group)
+        taken.update(listed["params"])
+        self._taken = (len(self.param_groups), taken)
+
+    def _taken_parameters(self, new: list[Any]) -> set[Tensor]:
+        """Those of all groups. The groups are open to change, so in doubt they are read again."""
+        count, taken = self._taken or (0, set())
+        if count != len(self.param_groups) or any(
+            isinstance(p, Tensor) and p in taken for p in new
+        ):
+            return {p for group in self.param_groups for p in group["params"]}
+        return taken
 
     def state_dict(self) -> dict[str, Any]:
         """It shares the tensors of the state, which later steps write to."""
@@ -132,9 +152,12 @@ class Optimizer:
             state[owner] = self._copied(_dotted.with_lists(entries), owner, "")
         self._check(groups, state)
         self.param_groups, self.state = groups, state
+        self._loaded_settings, self._was_rescheduled = [dict(group) for group in groups], False
 
     def _loaded_group(self, group: dict[str, Any], saved: dict[str, Any]) -> dict[str, Any]:
-        loaded = group | copy.deepcopy(saved) | {"params": group["params"]}
+        # What a schedule has noted here is of the old rate.
+        kept = {k: v for k, v in group.items() if k in self.defaults or k not in _FROM_SCHEDULES}
+        loaded = kept | copy.deepcopy(saved) | {"params": group["params"]}
         for name in self.defaults:
             if name not in saved and name not in _MAY_BE_ABSENT and not _is_wordy(group[name]):
                 raise errors.ValueError(f'{self._name}: a saved group lacks "{name}"')

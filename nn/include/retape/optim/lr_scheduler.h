@@ -9,8 +9,9 @@
 #include "retape/optim/lr_rules.h"
 #include "retape/optim/optimizer.h"
 
-// A schedule refers to its optimiser, which must stay where it is and have all its groups already.
-// Making one sets the first rates. An "epoch" is a call of step, however often that comes.
+// A schedule refers to its optimiser, which must stay where it is. Making one sets the first rates.
+// A group that is added later follows from the next step, with its own rate as its base. An "epoch"
+// is a call of step, however often that comes.
 
 namespace retape::optim {
 
@@ -22,7 +23,7 @@ class RETAPE_API LRScheduler {
   virtual ~LRScheduler();
 
   /// Moves to the next epoch. Call it after the optimiser's step.
-  void step() { move_to(last_epoch_ + 1); }
+  void step();
 
   int64_t last_epoch() const { return last_epoch_; }
   /// Each group's rate before any schedule.
@@ -30,9 +31,10 @@ class RETAPE_API LRScheduler {
   /// Each group's rate now.
   std::vector<double> get_last_lr() const;
 
-  /// The position alone: the options are the constructor's, and the rates are in the optimiser's
-  /// state. If loading throws, nothing has changed.
+  /// The position and the rates; the options are the constructor's.
   virtual StateDict state_dict() const;
+  /// Gives the groups the saved rates, whether the optimiser is loaded before or after it, or even
+  /// before the schedule was made. If it throws, nothing has changed.
   virtual void load_state_dict(const StateDict& saved);
 
  protected:
@@ -51,6 +53,9 @@ class RETAPE_API LRScheduler {
  private:
   friend class OneCycleLR;
   friend class SequentialLR;
+
+  /// Finds the base rates of the groups that have none yet.
+  virtual void take_new_groups();
 
   Optimizer* optimizer_;
   std::vector<double> base_lrs_;
@@ -109,13 +114,15 @@ class RETAPE_API OneCycleLR : public LRScheduler {
  public:
   OneCycleLR(Optimizer& optimizer, double max_lr, int64_t total_steps,
              const OneCycleLROptions& options = {});
-  /// With a peak for each group.
+  /// With a peak for each group. If they differ, a group added later has its own rate as its peak.
   OneCycleLR(Optimizer& optimizer, std::vector<double> max_lrs, int64_t total_steps,
              const OneCycleLROptions& options = {});
 
  private:
   double next_lr(size_t group, int64_t epoch, double lr) const override;
   void move_to(int64_t epoch) override;
+  void take_new_groups() override;
+  double max_lr(size_t group) const;
 
   std::vector<double> max_lrs_;
   int64_t total_steps_;
@@ -140,6 +147,7 @@ class RETAPE_API SequentialLR : public LRScheduler {
  private:
   double next_lr(size_t group, int64_t epoch, double lr) const override;
   void move_to(int64_t epoch) override;
+  void take_new_groups() override;
 
   std::vector<OwnedScheduler> schedulers_;
   std::vector<int64_t> milestones_;
@@ -152,6 +160,7 @@ class RETAPE_API ReduceLROnPlateau {
 
   void step(double metric);
 
+  /// The position and the rates, as for the other schedules.
   StateDict state_dict() const;
   void load_state_dict(const StateDict& saved);
 

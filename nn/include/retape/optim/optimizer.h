@@ -5,10 +5,15 @@
 #include <vector>
 
 #include "retape/core/api.h"
+#include "retape/core/callback.h"
 #include "retape/core/function_ref.h"
 #include "retape/core/tensor.h"
 #include "retape/io/state_dict.h"
 #include "retape/optim/param_group.h"
+
+namespace retape::detail {
+class ScheduledSettings;
+}
 
 namespace retape::optim {
 
@@ -82,6 +87,8 @@ class RETAPE_API Optimizer {
   virtual void check_state(const ParamGroup& /*group*/) const {}
 
  private:
+  friend class detail::ScheduledSettings;
+
   void check_parameters() const;
   ParamGroup loaded_group(const StateDict& saved, size_t number,
                           std::vector<int64_t>& saved_ids) const;
@@ -90,6 +97,9 @@ class RETAPE_API Optimizer {
   Settings defaults_;
   std::vector<ParamGroup> groups_;
   std::vector<Tensor> parameters_;
+  detail::Ref<detail::Shared> places_;     // where each parameter is among the groups
+  std::vector<Settings> loaded_settings_;  // each group's, until a schedule steps
+  bool was_rescheduled_ = false;           // whether a schedule was made since they were loaded
 };
 
 }  // namespace retape::optim

@@ -62,6 +62,18 @@ TEST_CASE("all ranks start from rank 0's parameters and buffers") {
   for (const auto& [name, tensor] : norm.state_dict()) CHECK_SAME(tensor, full_like(tensor, 7));
 }
 
+TEST_CASE("after a backward all ranks have rank 0's running statistics") {
+  BatchNorm1d norm(2);
+  BatchNorm1d alone(2);
+  DataParallel parallel(norm);
+  for (int step = 0; step < 2; ++step) {
+    const Tensor x = tensor({{1.0, 2.0}, {3.0, 8.0}});
+    parallel.backward(norm(x * (1 + rank())).mean());
+    const Tensor of_rank_0 = alone(x);
+    for (const auto& [name, value] : alone.state_dict()) CHECK_SAME(norm.state_dict()[name], value);
+  }
+}
+
 TEST_CASE("an empty shard leaves batch norm's statistics and the gradients finite") {
   BatchNorm1d norm(2);
   DataParallel parallel(norm);

@@ -6,6 +6,7 @@
 #include "distributed/agreement.h"
 #include "distributed/averaging.h"
 #include "distributed/same_model.h"
+#include "distributed/shared_buffers.h"
 #include "distributed/world.h"
 #include "retape/autograd/grad_mode.h"
 #include "retape/autograd/hooks.h"
@@ -41,7 +42,10 @@ class Stopwatch {
 class Replica final : public detail::Shared {
  public:
   Replica(const Module& module, const DataParallelOptions& options)
-      : options_(options), parameters_(module.parameters()), hooks_(parameters_.size()) {}
+      : buffers(module.buffers()),
+        options_(options),
+        parameters_(module.parameters()),
+        hooks_(parameters_.size()) {}
 
   ~Replica() override {
     for (std::optional<HookHandle>& hook : hooks_) {
@@ -65,6 +69,7 @@ class Replica final : public detail::Shared {
     traffic = {};
     if (World::current() && no_sync_scopes == 0) {
       averaged_pass(loss, samples, options);
+      buffers.share();
     } else {
       pass(loss, weight_of(samples, "DataParallel::backward under no_sync"), options);
     }
@@ -72,6 +77,7 @@ class Replica final : public detail::Shared {
 
   int64_t no_sync_scopes = 0;
   Traffic traffic;
+  detail::SharedBuffers buffers;
 
  private:
   void arrived(int64_t number) {
@@ -165,7 +171,7 @@ DataParallel::DataParallel(const Module& module, const DataParallelOptions& opti
   if (!World::current()) return;
   detail::check_same_model(module);
   for (const Tensor& parameter : module.parameters()) distributed::broadcast(parameter);
-  for (const Tensor& buffer : module.buffers()) distributed::broadcast(buffer.detach());
+  replica_in(replica_).buffers.share();
 }
 
 void DataParallel::backward(const Tensor& loss, int64_t samples, const BackwardOptions& options) {

@@ -21,7 +21,8 @@ struct Traffic {
   double seconds_waiting = 0;  ///< for other ranks and their gradients, before and after the pass
 };
 
-/// Keeps a module's parameters equal on all ranks, by giving all the same gradients.
+/// Keeps a module's parameters equal on all ranks, by giving all the same gradients. Each
+/// backward also gives them rank 0's buffers, such as batch norm's statistics.
 ///
 ///     rt::nn::DataParallel parallel(net);
 ///     for (const rt::data::Batch& batch : loader) {

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from retape import _types, errors
 from retape._C import Generator, Tensor, _training, tensor
+from retape._other_generators import OtherGenerators
 
 # A note in each part that tells how its dotted names nest.
 _STRUCTURE = "python-structure"
@@ -22,11 +23,12 @@ class Checkpoint:
         checkpoint = retape.train.Checkpoint(model=net, optimizer=adam, loader=loader)
 
     A part is anything with `state_dict` and `load_state_dict`, a Generator, or a dict, which is
-    refilled. The default generator is always one, as "generator".
+    refilled. The default generator is always one, as "generator", and the global generators of
+    `random` and NumPy are another.
     """
 
     def __init__(self, **parts: Any) -> None:
-        self._parts: list[_Part] = []
+        self._parts = [_Part("python_generators", OtherGenerators(), is_optional=True)]
         for name, part in parts.items():
             self.add(name, part)
 
@@ -48,13 +50,13 @@ class Checkpoint:
 class _Part:
     """Shows a part to C++, as tensors and notes under dotted names."""
 
-    def __init__(self, name: str, part: Any) -> None:
+    def __init__(self, name: str, part: Any, is_optional: bool = False) -> None:
         if not isinstance(part, dict | Generator) and not hasattr(part, "load_state_dict"):
             raise TypeError(
                 f"Checkpoint: {name} is {type(part).__name__}, which has no load_state_dict; "
                 "put plain values in a dict"
             )
-        self.name, self.part = name, part
+        self.name, self.part, self.is_optional = name, part, is_optional
         self.can_check = isinstance(part, dict) or hasattr(part, "check_state_dict")
 
     def get(self) -> tuple[_Tensors, _Notes]:

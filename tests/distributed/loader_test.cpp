@@ -47,10 +47,23 @@ TEST_CASE("each shard's transform has random numbers of its own") {
   CHECK((all.unsqueeze(1) == all).sum().item<int64_t>() == 3 * world_size());
 }
 
+TEST_CASE("each epoch has the order that rank 0's generator gives") {
+  DataLoader own(numbered(24), {.batch_size = 12, .shuffle = true, .shard = true});
+  DataLoader whole(numbered(24), {.batch_size = 12, .shuffle = true});
+  for (const int seed : {1, 2}) {
+    manual_seed(seed + 10 * rank());
+    const Tensor joined = all_gather((*own.begin())[0]).flatten();
+    manual_seed(seed);
+    CHECK_SAME(joined, (*whole.begin())[0]);
+  }
+}
+
 TEST_CASE("ranks must shard the same batches") {
   if (world_size() == 1) return;
   CHECK_ERROR(DistributedError, "rank 1 to a new DataLoader of 11 samples",
               DataLoader(numbered(10 + rank()), {.shard = true}));
+  CHECK_ERROR(DistributedError, "different subsets",
+              DataLoader(Subset(numbered(10), {9, rank()}), {.shard = true}));
 }
 
 }  // namespace

@@ -59,6 +59,11 @@ foreach(name lifetime lifetime_in_library)
                 $<TARGET_FILE:host_${name}>)
 endforeach()
 
+retape_add_program(host_unseeded unseeded.cpp)
+target_compile_options(host_unseeded PRIVATE -O0)
+add_host_test(unseeded bash -c [[a=$("$0") && b=$("$0") && test "$a" != "$b"]]
+              $<TARGET_FILE:host_unseeded>)
+
 add_library(host_library MODULE loaded_library.cpp)
 target_link_libraries(host_library PRIVATE host_model)
 add_executable(host_loader loader.cpp)

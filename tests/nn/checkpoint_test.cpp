@@ -61,6 +61,10 @@ struct Run {
         log.add("loss", ++step, loss.item<double>());
         if (step == last_step) return;
       }
+      // It is no part of the checkpoint, and must not disturb the training.
+      for (const data::Batch& batch : data::DataLoader(data::TensorDataset({ones({2, 2})}))) {
+        REQUIRE(batch.size() == 1);
+      }
     }
   }
 
@@ -84,7 +88,7 @@ TEST_CASE("a resumed run has the bits of one that never stopped") {
   Run unbroken(1);
   unbroken.train_until(12);
   const std::string expected = unbroken.bytes();
-  for (const int64_t stop : {4, 6}) {
+  for (const int64_t stop : {1, 4, 5, 6}) {
     const TemporaryFile file;
     Run first(1, 2);
     first.train_until(stop);
@@ -105,7 +109,7 @@ TEST_CASE("a checkpoint that cannot be loaded changes nothing") {
   const StateDict sound = load(file.path);
 
   Run run(2);
-  run.train_until(1);
+  run.train_until(2);
   const std::string before = run.bytes();
   const auto load_after = [&](FunctionRef<void(StateDict&)> change) {
     StateDict changed = sound;
@@ -122,8 +126,8 @@ TEST_CASE("a checkpoint that cannot be loaded changes nothing") {
               load_after([](StateDict& state) { state.set("loader.batch_size", tensor(5)); }));
   CHECK_ERROR(IoError, "not a training checkpoint",
               load_after([](StateDict& state) { state = state.under("model."); }));
-  CHECK_ERROR(IoError, "of version 2, and this retape reads up to version 1",
-              load_with("retape-checkpoint", "2"));
+  CHECK_ERROR(IoError, "of version 3, and this retape reads up to version 2",
+              load_with("retape-checkpoint", "3"));
   CHECK_ERROR(IoError, "no version", load_with("retape-checkpoint", "1x"));
   CHECK_ERROR(IoError, R"(no part named "loader", only generator)",
               load_with("retape-parts", "generator"));
@@ -161,6 +165,22 @@ TEST_CASE("a checkpoint of version 1 opens") {
   run.train_until(12);
   CHECK_CLOSE(tensor(run.log["loss"].values).slice(0, 5),
               tensor(Values{0.452634, 0.363343, 0.466155, 0.843025, 0.724439, 0.299630, 0.106362}),
+              {1e-4, 0});
+}
+
+// The file is Run(1) after its first epoch. It must never be written again.
+TEST_CASE("a checkpoint of version 1 from between epochs keeps its orders, also when saved again") {
+  Run run(2);
+  run.checkpoint.load(RETAPE_NN_FIXTURES "/checkpoint_v1_between_epochs.safetensors");
+  run.train_until(7);
+  const TemporaryFile file;
+  run.checkpoint.save(file.path);
+  Run later(3);
+  later.checkpoint.load(file.path);
+  later.train_until(12);
+  CHECK_CLOSE(tensor(later.log["loss"].values).slice(0, 4),
+              tensor(Values{0.198134, 0.452634, 0.363343, 0.466155, 0.843025, 0.724439, 0.299630,
+                            0.106362}),
               {1e-4, 0});
 }
 

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "retape/data/data_loader.h"
+#include "retape/data/sample_order.h"
 #include "support/check.h"
 #include "support/values.h"
 
@@ -60,18 +61,102 @@ TEST_CASE("batches come in order, with or without the short last one") {
 }
 
 TEST_CASE("each epoch is another permutation, which the default generator's seed decides") {
-  const auto shuffled = [](uint64_t seed) {
+  DataLoader loader(numbers(20), {.batch_size = 3, .shuffle = true});
+  const auto shuffled = [&](uint64_t seed) {
     manual_seed(seed);
-    return DataLoader(numbers(20), {.batch_size = 3, .shuffle = true});
+    return one_epoch(loader);
   };
-  DataLoader loader = shuffled(1);
-  DataLoader same = shuffled(1);
-  DataLoader other = shuffled(2);
-  const Values first = one_epoch(loader);
+  const Values first = shuffled(1);
+  const GeneratorState between = default_generator().get_state();
+  const Values second = one_epoch(loader);
   CHECK(sorted(first) == values(arange(20)));
-  CHECK(one_epoch(loader) != first);
-  CHECK(one_epoch(same) == first);
-  CHECK(one_epoch(other) != first);
+  CHECK(second != first);
+  CHECK(shuffled(1) == first);
+  CHECK(shuffled(2) != first);
+
+  DataLoader restarted(numbers(20), {.batch_size = 3, .shuffle = true});
+  default_generator().set_state(between);
+  CHECK(one_epoch(restarted) == second);
+}
+
+TEST_CASE("an explicit seed gives the orders that it always has") {
+  DataLoader loader(numbers(6), {.batch_size = 4, .shuffle = true, .seed = 7});
+  CHECK(values((*loader.begin())[0]) == Values{3, 0, 1, 4});
+  manual_seed(1);
+  CHECK(one_epoch(loader) == Values{5, 1, 3, 4, 0, 2});
+  DataLoader loaded(numbers(6), {.batch_size = 4, .shuffle = true});
+  loaded.load_state_dict(loader.state_dict());
+  CHECK(loaded.epoch() == 1);
+  CHECK(one_epoch(loaded) == Values{2, 3, 1, 0, 4, 5});
+}
+
+TEST_CASE("a random order is randperm's, and takes as many numbers") {
+  for (const int64_t size : {0, 1, 2, 7, 8192, 70001}) {
+    Generator ours(size);
+    Generator theirs(size);
+    std::vector<int64_t> order(size);
+    detail::fill_random_order(order, ours);
+    CHECK((order == randperm(size, {.generator = &theirs, .device = "cpu"}).to_vector<int64_t>()));
+    CHECK(ours.get_state() == theirs.get_state());
+  }
+}
+
+TEST_CASE("a loader that does not shuffle keeps no list of its samples") {
+  const auto sample = [](int64_t index) { return Sample{tensor(index)}; };
+  DataLoader loader(Computed(int64_t{1} << 50, sample), {.batch_size = 2});
+  CHECK(values((*++loader.begin())[0]) == Values{2, 3});
+}
+
+TEST_CASE("without shuffling, only a loop that draws moves the generator") {
+  const GeneratorState before = default_generator().get_state();
+  DataLoader plain(numbers(4), {.batch_size = 2});
+  one_epoch(plain);
+  CHECK(default_generator().get_state() == before);
+
+  const auto noise = [](const Batch& b) { return Batch{rand_like(b[0])}; };
+  DataLoader noisy(numbers(4), {.batch_size = 2, .prefetch = 1, .transform = noise});
+  DataLoader twin(numbers(4), {.batch_size = 2, .transform = noise});
+  const Values first = one_epoch(noisy);
+  CHECK(one_epoch(noisy) != first);
+  default_generator().set_state(before);
+  CHECK(one_epoch(twin) == first);
+  const DataLoader::Iterator a = noisy.begin();
+  const DataLoader::Iterator b = twin.begin();
+  CHECK(values((*a)[0]) != values((*b)[0]));
+}
+
+TEST_CASE("a look at one batch is no epoch, and each look sees another") {
+  for (const int64_t batch_size : {10, 30}) {
+    for (const std::optional<uint64_t> seed : {std::optional<uint64_t>(), {7}}) {
+      DataLoader loader(numbers(30), {.batch_size = batch_size, .shuffle = true, .seed = seed});
+      const Values first = values((*loader.begin())[0]);
+      CHECK(values((*loader.begin())[0]) != first);
+      CHECK(loader.epoch() == 0);
+      CHECK(sorted(one_epoch(loader)) == values(arange(30)));
+      CHECK(loader.epoch() == 1);
+    }
+  }
+}
+
+TEST_CASE("a look at one batch does not use up a loaded position") {
+  DataLoader loader(numbers(10), {.batch_size = 2, .shuffle = true});
+  auto batches = loader.begin();
+  DataLoader loaded(numbers(10), {.batch_size = 2, .shuffle = true});
+  loaded.load_state_dict(loader.state_dict());
+  std::vector<Tensor> rest;
+  while (++batches != loader.end()) rest.push_back((*batches)[0]);
+  CHECK_SAME((*loaded.begin())[0], rest[0]);
+  CHECK(one_epoch(loaded) == values(cat(rest)));
+}
+
+TEST_CASE("a position saved for another subset is refused") {
+  const auto loader_of = [](std::vector<int64_t> outer) {
+    return DataLoader(Subset(Subset(numbers(9), std::move(outer)), {0, 1}));
+  };
+  const StateDict saved = loader_of({4, 5, 6}).state_dict();
+  CHECK_NOTHROW(loader_of({4, 5, 6}).load_state_dict(saved));
+  CHECK_ERROR(ValueError, "another subset", loader_of({4, 7, 6}).load_state_dict(saved));
+  CHECK_ERROR(ValueError, "another subset", DataLoader(numbers(2)).load_state_dict(saved));
 }
 
 TEST_CASE("a random transform depends on neither prefetching nor the loop's own draws") {
@@ -182,15 +267,17 @@ TEST_CASE("datasets and loaders refuse what makes no sense") {
 }
 
 TEST_CASE("a loop that takes every batch ends its epoch without asking for the end") {
-  DataLoader loader(numbers(4), {.batch_size = 2});
-  int taken = 0;
-  for ([[maybe_unused]] const Batch& batch : loader) {
-    if (++taken == 2) break;
+  for (const int64_t batch_size : {2, 4}) {
+    DataLoader loader(numbers(4), {.batch_size = batch_size});
+    int taken = 0;
+    for ([[maybe_unused]] const Batch& batch : loader) {
+      if (++taken == loader.size()) break;
+    }
+    DataLoader resumed(numbers(4), {.batch_size = batch_size});
+    resumed.load_state_dict(loader.state_dict());
+    CHECK(resumed.epoch() == 1);
+    CHECK(one_epoch(resumed) == Values{0, 1, 2, 3});
   }
-  DataLoader resumed(numbers(4), {.batch_size = 2});
-  resumed.load_state_dict(loader.state_dict());
-  CHECK(resumed.epoch() == 1);
-  CHECK(one_epoch(resumed) == Values{0, 1, 2, 3});
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
+import random
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import retape as rt
@@ -64,6 +66,28 @@ def test_a_checkpoint_from_cpp_goes_on_as_it_does_there():
     assert run.train() == pytest.approx(
         [0.363343, 0.466155, 0.843025, 0.724439, 0.299630, 0.106362], rel=1e-4
     )
+
+
+# The files are Run(1) after so many steps. They must never be written again.
+@pytest.mark.parametrize(("name", "steps"), [("between_epochs", 4), ("mid_epoch", 6)])
+def test_a_checkpoint_of_version_1_goes_on_as_it_did(name, steps):
+    losses = [0.247733, 0.523257, 0.374815, 0.387161, 0.493747, 0.593599, 0.445247, 0.061168]
+    run = Run(2, workers=1)
+    run.checkpoint.load(FIXTURE.with_name(f"python_v1_{name}.safetensors"))
+    assert run.train() == pytest.approx(losses[steps - 4 :], rel=1e-4)
+
+
+def test_the_generators_of_random_and_numpy_go_on_too(tmp_path):
+    def draw():
+        return random.random(), random.gauss(0, 1), np.random.randn()
+
+    draw()
+    rt.train.Checkpoint().save(tmp_path / "run")
+    expected = draw()
+    rt.train.Checkpoint().load(tmp_path / "run")
+    with pytest.raises(OSError, match="no part"):
+        rt.train.Checkpoint(notes={}).load(tmp_path / "run")
+    assert draw() == expected
 
 
 def test_a_checkpoint_that_cannot_be_loaded_changes_nothing(tmp_path):

@@ -3,7 +3,6 @@
 #include "retape/autograd/thread_state.h"
 #include "retape/core/philox.h"
 #include "retape/core/thread_scopes.h"
-#include "retape/ops/random.h"
 
 namespace retape::detail {
 namespace {
@@ -32,25 +31,72 @@ class AsNewThread {
 
 }  // namespace
 
-uint64_t draw_loader_seed(Generator& generator) {
-  const GeneratorState state = generator.reserve(1);
-  return derived_seed(state.seed, state.offset);
+void LoaderPosition::begin_loop(Generator& generator, bool shuffles) {
+  if (has_begun) {
+    // A look at one batch is no epoch, and does not use up a position that was just loaded.
+    const bool was_look = batch - first_batch <= 1;
+    if (was_look && was_loaded && !is_spent) {
+      batch = first_batch;
+      was_loaded = false;
+    } else {
+      end_epoch();
+      if (was_look) --epoch;
+    }
+  }
+  if (!has_seed) {
+    // A loop that needs no chance leaves the generator alone, so that validating, before or after
+    // a checkpoint is saved, does not change the training.
+    const GeneratorState state = generator.reserve(shuffles ? 1 : 0);
+    seed = derived_seed(state.seed, state.offset);
+    has_seed = true;
+  }
+  owns_seed = shuffles || keeps_seed;
+  first_batch = batch;
+  has_begun = true;
 }
 
-std::vector<int64_t> shuffled_order(int64_t size, uint64_t seed, int64_t epoch) {
-  std::vector<int64_t> order;
-  work_on_batch(seed, epoch, -1,
-                [&] { order = randperm(size, {.device = Device()}).to_vector<int64_t>(); });
-  return order;
+void LoaderPosition::hand_out(int64_t number, bool drew, Generator& generator) {
+  batch = number + 1;
+  // At every such batch, since a resumed loop cannot know what the earlier ones did.
+  if (drew && !owns_seed) generator.reserve(1);
 }
 
-void work_on_batch(uint64_t seed, int64_t epoch, int64_t batch, FunctionRef<void()> work) {
-  Generator generator(derived_seed(derived_seed(seed, epoch), batch));
+void LoaderPosition::end_epoch() {
+  LoaderPosition next = {.epoch = epoch + 1};
+  if (keeps_seed) {
+    next.seed = seed;
+    next.loops = loops + 1;
+    next.has_seed = next.keeps_seed = true;
+  }
+  *this = next;
+}
+
+void LoaderPosition::leave_at_end() {
+  if (batch == 1 && first_batch == 0) {
+    is_spent = true;
+  } else {
+    end_epoch();
+  }
+}
+
+LoaderPosition LoaderPosition::to_save() const {
+  LoaderPosition saved = *this;
+  if (is_spent) saved.end_epoch();
+  return saved;
+}
+
+uint64_t LoaderPosition::seed_of(int64_t number) const {
+  return derived_seed(derived_seed(seed, loops), number);
+}
+
+bool work_on_batch(Generator& generator, FunctionRef<void()> work) {
+  const GeneratorState before = generator.get_state();
   const UsingGenerator own_numbers(generator);
   // A second team of OpenMP threads would fight the training thread's for the cores.
   const OnOneThread alone;
   const AsNewThread fresh;
   work();
+  return generator.get_state() != before;
 }
 
 }  // namespace retape::detail

@@ -1,7 +1,7 @@
 #include "retape/data/dataset.h"
 
+#include "retape/data/sample_order.h"
 #include "retape/ops/creation.h"
-#include "retape/ops/random.h"
 #include "retape/ops/shaping.h"
 
 namespace retape::data {
@@ -84,8 +84,8 @@ std::vector<Subset> random_split(const SharedDataset& dataset, const std::vector
   for (const int64_t length : lengths) left = length >= 0 && length <= left ? left - length : -1;
   RETAPE_CHECK(left == 0, ValueError,
                "random_split: the lengths must be at least 0 and add up to the dataset's {}", size);
-  const auto order =
-      randperm(size, {.generator = options.generator, .device = Device()}).to_vector<int64_t>();
+  std::vector<int64_t> order(size);
+  detail::fill_split_order(order, options.generator);
   std::vector<Subset> subsets;
   auto next = order.begin();
   for (const int64_t length : lengths) {

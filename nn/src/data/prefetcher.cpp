@@ -21,8 +21,7 @@ void hand_to_current_stream(const Tensor& tensor) {
 
 }  // namespace
 
-Prefetcher::Prefetcher(Callback<data::Batch(int64_t)> make, int64_t first, int64_t end,
-                       int64_t depth)
+Prefetcher::Prefetcher(Callback<MadeBatch(int64_t)> make, int64_t first, int64_t end, int64_t depth)
     : taken_(first),
       made_(first),
       end_(end),
@@ -35,7 +34,7 @@ Prefetcher::Prefetcher(Callback<data::Batch(int64_t)> make, int64_t first, int64
   }
 }
 
-void Prefetcher::work(const std::stop_token& stop, const Callback<data::Batch(int64_t)>& make,
+void Prefetcher::work(const std::stop_token& stop, const Callback<MadeBatch(int64_t)>& make,
                       int card) {
   std::unique_lock lock(mutex_);
   while (made_ < end_) {
@@ -55,14 +54,14 @@ void Prefetcher::work(const std::stop_token& stop, const Callback<data::Batch(in
   }
 }
 
-data::Batch Prefetcher::take() {
+MadeBatch Prefetcher::take() {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] { return taken_ < made_; });
   Outcome outcome = std::exchange(place_of(taken_++), {});
   lock.unlock();
   changed_.notify_all();
   if (outcome.failure) std::rethrow_exception(outcome.failure);
-  for (const Tensor& tensor : outcome.batch) hand_to_current_stream(tensor);
+  for (const Tensor& tensor : outcome.batch.fields) hand_to_current_stream(tensor);
   return std::move(outcome.batch);
 }
 

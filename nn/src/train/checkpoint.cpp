@@ -148,8 +148,9 @@ void Checkpoint::load(const std::string& path) const {
   check_version(file, path);
   const std::string names = file.metadata(parts_key).value_or("");
   for (const auto& [name, part] : parts_) {
-    RETAPE_CHECK(("," + names + ",").find("," + name + ",") != std::string::npos, IoError,
-                 R"({}: it has no part named "{}", only {})", path, name, names);
+    const bool is_saved = ("," + names + ",").find("," + name + ",") != std::string::npos;
+    RETAPE_CHECK(is_saved || part.is_optional, IoError, R"({}: it has no part named "{}", only {})",
+                 path, name, names);
     if (part.check_state_dict) part.check_state_dict(file.under(name + "."));
   }
 

@@ -1,6 +1,10 @@
-// A loader's randomness, and checkpoints.
+// A loader's position and randomness, and checkpoints.
+
+#include <span>
+#include <tuple>
 
 #include "retape/data/batch_plan.h"
+#include "retape/data/sample_order.h"
 #include "retape/train/checkpoint.h"
 #include "table.h"
 
@@ -41,6 +45,7 @@ train::Checkpoint checkpoint_of(nb::handle parts) {
                                    taking_state(part.attr("set"))};
     if (nb::cast<bool>(part.attr("can_check")))
       reach.check_state_dict = taking_state(part.attr("check"));
+    reach.is_optional = nb::cast<bool>(part.attr("is_optional"));
     checkpoint.add(name.c_str(), reach);
   }
   return checkpoint;
@@ -51,24 +56,95 @@ std::string path_in(nb::handle object) {
   return {bytes.c_str(), bytes.size()};
 }
 
+using Position = detail::LoaderPosition;
+
+/// Python keeps a position as a named tuple of its fields, so that a loader can be copied.
+auto fields_of(Position& p) {
+  auto& [seed, epoch, batch, loops, has_seed, keeps_seed, first, begun, loaded, spent, owns] = p;
+  // Files hold the seed's bits in an int64.
+  return std::tie(reinterpret_cast<int64_t&>(seed), epoch, batch, loops, has_seed, keeps_seed,
+                  first, begun, loaded, spent, owns);
+}
+
+Position position_in(nb::handle tuple) {
+  Position position;
+  int i = 0;
+  std::apply([&]<class... T>(T&... field) { ((field = nb::cast<T>(tuple[i++])), ...); },
+             fields_of(position));
+  return position;
+}
+
+nb::object changed(nb::handle tuple, FunctionRef<void(Position&)> change) {
+  Position position = position_in(tuple);
+  change(position);
+  return std::apply([&](auto... field) { return tuple.type()(field...); }, fields_of(position));
+}
+
+Generator& or_default(Generator* generator) { return generator ? *generator : default_generator(); }
+
+void bind_position(const Table& table) {
+  table.function("begin_loop(position, generator, shuffles)",
+                 [](nb::handle position, Generator* generator, bool shuffles) {
+                   return changed(position, [&](Position& p) {
+                     p.begin_loop(or_default(generator), shuffles);
+                   });
+                 });
+  table.function("hand_out(position, number, drew, generator)",
+                 [](nb::handle position, int64_t number, bool drew, Generator* generator) {
+                   return changed(position, [&](Position& p) {
+                     p.hand_out(number, drew, or_default(generator));
+                   });
+                 });
+  table.function("end_epoch(position)", [](nb::handle position) {
+    return changed(position, [](Position& p) { p.end_epoch(); });
+  });
+  table.function("leave_at_end(position)", [](nb::handle position) {
+    return changed(position, [](Position& p) { p.leave_at_end(); });
+  });
+  table.function("to_save(position)", [](nb::handle position) {
+    return changed(position, [](Position& p) { p = p.to_save(); });
+  });
+  table.function("seed_of(position, number)", [](nb::handle position, int64_t number) {
+    return position_in(position).seed_of(number);
+  });
+  table.function("work_on_batch(generator, work) -> tuple[Any, bool]",
+                 [](Generator* generator, nb::handle work) -> nb::object {
+                   nb::object result;
+                   const bool drew =
+                       detail::work_on_batch(or_default(generator), [&] { result = work(); });
+                   return nb::make_tuple(result, drew);
+                 });
+}
+
+std::span<int64_t> span_of(In indices) {
+  return {indices.data_ptr<int64_t>(), static_cast<size_t>(indices.numel())};
+}
+
+void bind_orders(const Table& table) {
+  table.function("random_order(size, generator)",
+                 long_running([](int64_t size, Generator* generator) {
+                   Tensor order = empty({size}, {int64, Device()});
+                   detail::fill_random_order(span_of(order), or_default(generator));
+                   return order;
+                 }));
+  table.function("split_order(size, generator)",
+                 long_running([](int64_t size, Generator* generator) {
+                   Tensor order = empty({size}, {int64, Device()});
+                   detail::fill_split_order(span_of(order), generator);
+                   return order;
+                 }));
+  table.function("digest_indices(digest, indices)", [](Seed digest, In indices) {
+    const Tensor dense = indices.to(Device(), int64).contiguous();
+    return static_cast<int64_t>(detail::digest_indices(digest.bits, span_of(dense)));
+  });
+}
+
 }  // namespace
 
 void bind_training(const Table& table) {
   const Table training = table.submodule("_training");
-  training.function("draw_loader_seed(generator)", [](Generator* generator) {
-    return static_cast<int64_t>(
-        detail::draw_loader_seed(generator ? *generator : default_generator()));
-  });
-  training.function(
-      "shuffled_order(size, seed, epoch)", [](int64_t size, Seed seed, int64_t epoch) {
-        return tensor(detail::shuffled_order(size, seed.bits, epoch), size, {.device = Device()});
-      });
-  training.function("work_on_batch(seed, epoch, batch, work)",
-                    [](Seed seed, int64_t epoch, int64_t batch, nb::handle work) {
-                      nb::object result;
-                      detail::work_on_batch(seed.bits, epoch, batch, [&] { result = work(); });
-                      return result;
-                    });
+  bind_position(training);
+  bind_orders(training);
   training.function("check_parts(parts)", [](nb::handle parts) { checkpoint_of(parts); });
   training.function("save_checkpoint(parts, path)", [](nb::handle parts, nb::handle path) {
     checkpoint_of(parts).save(path_in(path));

@@ -14,13 +14,14 @@ struct DataLoaderOptions {
   int64_t batch_size = 1;
   bool shuffle = false;
   bool drop_last = false;
-  std::optional<uint64_t> seed = {};  ///< drawn from the default generator if not given
-  int64_t prefetch = 0;               ///< how many batches another thread keeps ready
+  /// Decides all epochs. Without it, each takes a seed from the default generator as it starts.
+  std::optional<uint64_t> seed = {};
+  int64_t prefetch = 0;  ///< how many batches another thread keeps ready
   /// Gets each batch. What it and the dataset draw from the default generator depends only on the
-  /// seed, the epoch and the batch's number.
+  /// epoch's seed and the batch's number.
   Callback<Batch(Batch)> transform = {};
   /// Gives this rank only its part of each batch, which is empty if there are more ranks than
-  /// samples. All ranks make such a loader together, and it takes rank 0's seed.
+  /// samples. All ranks make such a loader and begin its loops together, with rank 0's seed.
   bool shard = false;
 };
 
@@ -63,7 +64,8 @@ class RETAPE_API DataLoader {
   int64_t size() const;
   const Dataset& dataset() const;
 
-  /// From 0. It moves on when a loop that took every batch ends, or else when the next begins.
+  /// From 0. It moves on when a loop that took every batch ends, or else when the next begins. A
+  /// loop that is left after its first batch does not count.
   int64_t epoch() const;
   /// How many of this epoch's batches have been handed out.
   int64_t batches_done() const;
@@ -71,7 +73,7 @@ class RETAPE_API DataLoader {
   /// The seed and the position. Prefetched batches do not count.
   StateDict state_dict() const;
   void load_state_dict(const StateDict& saved);
-  /// Throws what load_state_dict would, for a position among other batches than this loader's.
+  /// Throws what load_state_dict would, for a position among other samples or batches.
   void check_state_dict(const StateDict& saved) const;
 
  private:

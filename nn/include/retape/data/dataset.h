@@ -71,6 +71,8 @@ class RETAPE_API Subset : public Dataset {
   Sample get(int64_t index) const override;
   Batch get_batch(std::span<const int64_t> indices) const override;
 
+  /// The dataset that the indices count in.
+  const Dataset& dataset() const { return *dataset_; }
   const std::vector<int64_t>& indices() const { return indices_; }
 
  private:
@@ -80,7 +82,8 @@ class RETAPE_API Subset : public Dataset {
   std::vector<int64_t> indices_;
 };
 
-/// Deals the samples at random into subsets, whose lengths must add up to the dataset's.
+/// Deals the samples at random into subsets, whose lengths must add up to the dataset's. Without
+/// a generator or a manual_seed it deals in one fixed way, so a resumed run gets the same subsets.
 RETAPE_API std::vector<Subset> random_split(const SharedDataset& dataset,
                                             const std::vector<int64_t>& lengths,
                                             const GeneratorOptions& options = {});

@@ -19,6 +19,8 @@ struct CheckpointPart {
   Callback<void(const StateDict&)> load_state_dict = {};
   /// Optional. It throws whatever loading would, so that the part never has to be put back.
   Callback<void(const StateDict&)> check_state_dict = {};
+  /// Whether a file may lack it. It then loads an empty state.
+  bool is_optional = false;
 };
 
 struct CheckpointOptions {
@@ -37,7 +39,7 @@ struct CheckpointOptions {
 class RETAPE_API Checkpoint {
  public:
   /// What `save` writes. `load` reads this and all earlier ones.
-  static constexpr int format_version = 1;
+  static constexpr int format_version = 2;
 
   Checkpoint() : Checkpoint(CheckpointOptions()) {}
   explicit Checkpoint(const CheckpointOptions& options);

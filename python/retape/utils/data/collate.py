@@ -1,5 +1,7 @@
 """From samples to a batch."""
 
+import copy
+from collections import UserDict, UserList
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -22,20 +24,38 @@ def default_collate(batch: Sequence[Any]) -> Any:
     if hasattr(first, "__array__"):
         return stack([as_tensor(item) for item in batch])
     if isinstance(first, Mapping):
-        return {key: default_collate([item[key] for item in batch]) for key in first}
+        return _like(first, {key: default_collate([item[key] for item in batch]) for key in first})
     if isinstance(first, Sequence):
         if any(len(item) != len(first) for item in batch):
             raise errors.ShapeError("default_collate: the samples differ in length")
         fields = [default_collate(field) for field in zip(*batch, strict=True)]
-        return type(first)(*fields) if hasattr(first, "_fields") else fields
+        if isinstance(first, tuple):
+            return type(first)(*fields) if hasattr(first, "_fields") else fields
+        return _like(first, fields)
     raise TypeError(f"default_collate: it cannot stack {type(first).__name__}; pass a collate_fn")
+
+
+def _like(sample: Any, fields: dict[Any, Any] | list[Any]) -> Any:
+    """The fields in the sample's own class, if that can be made to hold them."""
+    if type(sample) is type(fields):
+        return fields
+    try:
+        # A copy keeps attributes, but that of any other class may share the sample's contents.
+        if not isinstance(sample, dict | list | UserDict | UserList):
+            return type(sample)(fields)
+        batch: Any = copy.copy(sample)
+        for key, field in fields.items() if isinstance(fields, dict) else enumerate(fields):
+            batch[key] = field
+        return batch
+    except TypeError:
+        return fields
 
 
 def fetch(dataset: Any, indices: list[Any], collate_fn: Any) -> Any:
     """The batch of those samples. Rows of tensors are gathered at once, not one by one."""
     getter = type(dataset).__getitem__
-    if getter is Subset.__getitem__:
-        return fetch(dataset.dataset, [dataset.indices[i] for i in indices], collate_fn)
+    if getter is Subset.__getitem__ and isinstance(dataset, Subset):
+        return fetch(dataset.dataset, dataset._outer(indices), collate_fn)
     if getter is TensorDataset.__getitem__ and collate_fn is default_collate:
         return list(dataset[tensor([int(index) for index in indices])])
     if getattr(dataset, "__getitems__", None):

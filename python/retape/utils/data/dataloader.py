@@ -1,23 +1,28 @@
 """Batches in a reproducible order."""
 
-import functools
-import threading
-from collections import deque
-from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, Self
+import itertools
+import struct
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
 
-from retape import _dotted, errors
-from retape._C import Generator, _training
+from retape import _dotted, _types, errors
+from retape._C import Generator, _training, tensor
+from retape.utils.data._loop import Loop, Position
 from retape.utils.data.collate import default_collate, fetch
+from retape.utils.data.dataset import subset_digest
+
+_SAVED_FIELDS = ("seed", "epoch", "batch", "loops", "has_seed", "keeps_seed")
+# The entries that hold 64 bits and not a count.
+_SIGNED = ("seed", "subset", "sampled", "generator_seed", "generator_offset")
 
 
 class DataLoader:
     """Each loop over it is the next epoch, unless a position has just been loaded.
 
-    Any `num_workers` above 0 means one thread that keeps batches ready, with the same results. What
-    the dataset, `collate_fn` and a sampler draw from retape's default generator depends only on the
-    loader's seed, the epoch and the batch. `pin_memory` and `persistent_workers` are ignored.
+    An epoch takes its seed from `generator`, or else the default one, as it starts. What the
+    dataset, `collate_fn` and a sampler draw from retape's default generator depends only on that
+    seed and the batch. Any `num_workers` above 0 means one thread that keeps batches ready, with
+    the same results. `pin_memory` and `persistent_workers` are ignored.
     """
 
     def __init__(
@@ -56,10 +61,27 @@ class DataLoader:
         self.batch_size, self.shuffle, self.drop_last = batch_size, bool(shuffle), drop_last
         self.num_workers, self.prefetch_factor = num_workers, prefetch_factor or 2
         self.collate_fn = collate_fn or (default_collate if batch_size else lambda sample: sample)
-        self._seed = _training.draw_loader_seed(generator)
-        self.epoch = 0
-        self.batches_done = 0
-        self._has_begun = False
+        self.generator = generator
+        self._position = Position()
+        self._sampled = (0, 0)  # a count of batches, and the digest of a sampler's indices in them
+
+    @property
+    def epoch(self) -> int:
+        """From 0. A loop that is left after its first batch does not count."""
+        return self._position.epoch
+
+    @epoch.setter
+    def epoch(self, epoch: int) -> None:
+        self._position = self._position._replace(epoch=epoch)
+
+    @property
+    def batches_done(self) -> int:
+        """How many of this epoch's batches have been handed out."""
+        return self._position.batch
+
+    @batches_done.setter
+    def batches_done(self, count: int) -> None:
+        self._position = self._position._replace(batch=count)
 
     def __len__(self) -> int:
         if self.batch_sampler is not None:
@@ -68,25 +90,29 @@ class DataLoader:
         whole, rest = divmod(len(samples), self.batch_size or 1)
         return whole + (rest > 0 and not self.drop_last)
 
-    def __iter__(self) -> "_Pass":
-        if self._has_begun:
-            self.epoch, self.batches_done = self.epoch + 1, 0
-        batches = _training.work_on_batch(self._seed, self.epoch, -1, self._plan)
-        self._has_begun = True
-        return _Pass(self, batches)
+    def __iter__(self) -> Loop:
+        return Loop(self)
 
-    def _plan(self) -> list[list[Any]]:
+    def _index_lists(self) -> Iterator[list[Any]]:
+        """The samples of each batch. A sampler is read no further than is asked for."""
         if self.batch_sampler is not None:
-            return [list(batch) for batch in self.batch_sampler]
-        if self.shuffle:
-            order = _training.shuffled_order(len(self.dataset), self._seed, self.epoch).tolist()
-        else:
-            order = list(range(len(self.dataset)) if self.sampler is None else self.sampler)
+            yield from map(list, self.batch_sampler)
+            return
+        indices = iter(self._order() if self.sampler is None else self.sampler)
         size = self.batch_size or 1
-        end = len(order) - (len(order) % size if self.drop_last else 0)
-        return [order[first : first + size] for first in range(0, end, size)]
+        while batch := list(itertools.islice(indices, size)):
+            if len(batch) == size or not self.drop_last:
+                yield batch
 
-    def _make(self, indices: list[Any]) -> Any:
+    def _order(self) -> Iterable[int]:
+        if not self.shuffle:
+            return range(len(self.dataset))
+        order = _training.random_order(len(self.dataset), None)
+        # As Python's integers, the whole order would take five times the memory.
+        pieces = (order[first : first + 4096].tolist() for first in range(0, len(order), 4096))
+        return itertools.chain.from_iterable(pieces)
+
+    def _batch_of(self, indices: list[Any]) -> Any:
         if self.batch_size is None:
             return self.collate_fn(self.dataset[indices[0]])
         return fetch(self.dataset, indices, self.collate_fn)
@@ -99,18 +125,28 @@ class DataLoader:
         }
 
     def state_dict(self) -> dict[str, Any]:
-        """The seed and the position. Prefetched batches do not count."""
-        return {
-            "seed": self._seed,
-            "epoch": self.epoch,
-            "batch": self.batches_done,
-        } | self._layout()
+        """The position, and the state of its own generator. Prefetched batches do not count."""
+        position = _training.to_save(self._position)
+        state = {name: getattr(position, name) for name in _SAVED_FIELDS} | self._layout()
+        state["subset"] = subset_digest(self.dataset)
+        if self._sampled[1] and self._sampled[0] == position.batch:
+            state["sampled"] = self._sampled[1]
+        if self.generator is not None:
+            numbers = struct.unpack("2q", bytes(self.generator.get_state().tolist()))
+            state["generator_seed"], state["generator_offset"] = numbers
+        return state
 
     def check_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Raises what load_state_dict would."""
+        self._checked(state_dict)
+
+    def _checked(self, state_dict: Mapping[str, Any]) -> dict[str, int]:
         saved = _dotted.plain(state_dict)
-        for name in self.state_dict():
-            if not isinstance(saved.get(name), int) or (name != "seed" and saved[name] < 0):
+        # Version 1 of the format lacks these, and had one seed for all epochs.
+        saved = {"loops": saved.get("epoch"), "has_seed": True, "keeps_seed": True} | saved
+        for name in (*_SAVED_FIELDS, *self._layout(), *(saved.keys() & _SIGNED)):
+            least, end = (-(2**63), 2**63) if name in _SIGNED else (0, 2**62)
+            if not isinstance(saved.get(name), int) or not least <= saved[name] < end:
                 raise errors.ValueError(f'DataLoader: the saved state needs a count as "{name}"')
         for name, own in self._layout().items():
             if saved[name] != own:
@@ -118,66 +154,21 @@ class DataLoader:
                     f"DataLoader: its {name} is {own}, "
                     f"but the position was saved with {saved[name]}"
                 )
+        if "subset" in saved and saved["subset"] != subset_digest(self.dataset):
+            raise errors.ValueError(
+                "DataLoader: the position was saved for another subset, so the run would train on "
+                "samples that it had held out; split with the same seed as then"
+            )
+        return saved
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
-        self.check_state_dict(state_dict)
-        saved = _dotted.plain(state_dict)
-        self._seed, self.epoch, self.batches_done = saved["seed"], saved["epoch"], saved["batch"]
-        self._has_begun = False
-
-
-class _Pass:
-    """One loop over an epoch. Dropping it waits for the batch in work and ends the thread."""
-
-    def __init__(self, loader: DataLoader, batches: list[list[Any]]) -> None:
-        self._loader, self._batches = loader, batches
-        self._seed, self._epoch, self._next = loader._seed, loader.epoch, loader.batches_done
-        self._has_ended = False
-        self._ahead: deque[Future[Any]] = deque()
-        self._worker = ThreadPoolExecutor(1, "retape-loader") if loader.num_workers else None
-        self._prefetch()
-
-    def _job(self, number: int) -> Callable[[], Any]:
-        make = functools.partial(self._loader._make, self._batches[number])
-        return functools.partial(_training.work_on_batch, self._seed, self._epoch, number, make)
-
-    def _prefetch(self) -> None:
-        if self._worker is None:
-            return
-        depth = self._loader.num_workers * self._loader.prefetch_factor
-        last = min(self._next + depth + 1, len(self._batches))
-        for number in range(self._next + len(self._ahead), last):
-            self._ahead.append(self._worker.submit(self._job(number)))
-
-    def __iter__(self) -> Self:
-        return self
-
-    def __len__(self) -> int:
-        return len(self._batches)
-
-    def __next__(self) -> Any:
-        loader = self._loader
-        if self._next >= len(self._batches):
-            if not self._has_ended:
-                loader.epoch, loader.batches_done, loader._has_begun = self._epoch + 1, 0, False
-            self._has_ended = True
-            raise StopIteration
-        self._prefetch()
-        self._next += 1
-        try:
-            batch = self._ahead.popleft().result() if self._ahead else self._job(self._next - 1)()
-        except StopIteration as stop:
-            raise RuntimeError("DataLoader: the dataset raised StopIteration") from stop
-        loader.epoch, loader.batches_done, loader._has_begun = self._epoch, self._next, True
-        return batch
-
-    def __del__(self) -> None:
-        # A loop can take every batch and still not ask for the end, as the second in a zip does.
-        loader = self._loader
-        is_at_end = loader.epoch == self._epoch and loader.batches_done >= len(self._batches)
-        if loader._has_begun and is_at_end:
-            loader.epoch, loader.batches_done, loader._has_begun = self._epoch + 1, 0, False
-        if self._worker is not None:
-            # The collector may run this on the worker, which cannot wait for itself.
-            is_worker = threading.current_thread().name.startswith("retape-loader")
-            self._worker.shutdown(wait=not is_worker, cancel_futures=True)
+        saved = self._checked(state_dict)
+        seed, epoch, batch, loops, has_seed, keeps_seed = (saved[name] for name in _SAVED_FIELDS)
+        self._position = Position(
+            seed, epoch, batch, loops, bool(has_seed), bool(keeps_seed), was_loaded=True
+        )
+        self._sampled = (batch, saved["sampled"]) if "sampled" in saved else (0, 0)
+        if {"generator_seed", "generator_offset"} <= saved.keys():
+            packed = struct.pack("2q", saved["generator_seed"], saved["generator_offset"])
+            state = tensor(list(packed), dtype=_types.uint8, device="cpu")
+            self.generator = (self.generator or Generator()).set_state(state)

@@ -1,12 +1,13 @@
 """Samples by number."""
 
+import functools
 import itertools
 import math
 from collections.abc import Sequence
 from typing import Any, Generic, TypeVar
 
-from retape import errors
-from retape._C import Generator, Tensor, randperm
+from retape import _types, errors
+from retape._C import Generator, Tensor, _training, as_tensor
 
 _Sample = TypeVar("_Sample", covariant=True)
 
@@ -37,22 +38,69 @@ class TensorDataset(Dataset[tuple[Tensor, ...]]):
 
 
 class Subset(Dataset[_Sample]):
+    """Some samples of another dataset."""
+
+    # Those from random_split. A list would take five times the memory, so it is made on demand.
+    _dealt: Tensor | None = None
+
     def __init__(self, dataset: Dataset[_Sample], indices: Sequence[int]) -> None:
         self.dataset, self.indices = dataset, indices
 
+    @functools.cached_property
+    def indices(self) -> Sequence[int]:
+        """The samples' numbers in `dataset`."""
+        if self._dealt is None:
+            raise AttributeError(f"{type(self).__name__} has no indices yet")
+        return list(self._dealt.tolist())
+
     def __getitem__(self, index: Any) -> _Sample:
         if isinstance(index, list):
-            return self.dataset[[self.indices[i] for i in index]]
-        return self.dataset[self.indices[index]]
+            return self.dataset[self._outer(index)]
+        table = self._table()
+        is_dealt = table is self._dealt
+        return self.dataset[table[index].tolist() if is_dealt else table[index]]
 
     def __len__(self) -> int:
-        return len(self.indices)
+        return len(self._table())
+
+    def _table(self) -> Any:
+        return self.indices if self._dealt is None or "indices" in vars(self) else self._dealt
+
+    def _outer(self, indices: list[Any]) -> list[Any]:
+        table = self._table()
+        if isinstance(table, Tensor) and table is self._dealt:
+            return list(table[as_tensor([int(i) for i in indices], _types.int64, "cpu")].tolist())
+        return [table[i] for i in indices]
+
+
+def digest_of(indices: Any, digest: int = 0) -> int:
+    """Extends a digest by more indices. Keys that are not numbers leave it as it is."""
+    for first in range(0, len(indices), 1 << 16):
+        piece = indices[first : first + (1 << 16)]
+        try:
+            numbers = as_tensor(piece if isinstance(piece, Tensor) else list(piece), device="cpu")
+        except (TypeError, ValueError, OverflowError, RuntimeError):
+            continue
+        digest = _training.digest_indices(digest, numbers)
+    return digest
+
+
+def subset_digest(dataset: Any) -> int:
+    """Tells subsets of one size apart. It is 0 for a whole dataset."""
+    digest = 0
+    while isinstance(dataset, Subset):
+        digest, dataset = digest_of(dataset._table(), digest), dataset.dataset
+    return digest
 
 
 def random_split(
     dataset: Any, lengths: Sequence[float], generator: Generator | None = None
 ) -> list[Subset[Any]]:
-    """The lengths add up to the dataset's, or are fractions that add up to one."""
+    """The lengths add up to the dataset's, or are fractions that add up to one.
+
+    Without a generator or a manual_seed it deals in one fixed way, so that a resumed run gets the
+    same subsets.
+    """
     size = len(dataset)
     counts = [int(length) for length in lengths]
     if math.isclose(sum(lengths), 1):
@@ -64,6 +112,10 @@ def random_split(
             f"random_split: the lengths must be at least 0 and add up to the dataset's {size}, "
             f"or to 1, got {list(lengths)}"
         )
-    order = randperm(size, generator=generator).tolist()
-    ends = itertools.accumulate(counts, initial=0)
-    return [Subset(dataset, order[first:last]) for first, last in itertools.pairwise(ends)]
+    order = _training.split_order(size, generator)
+    parts: list[Subset[Any]] = []
+    for first, last in itertools.pairwise(itertools.accumulate(counts, initial=0)):
+        part = Subset.__new__(Subset)
+        part.dataset, part._dealt = dataset, order[first:last]
+        parts.append(part)
+    return parts

@@ -1,0 +1,168 @@
+"""One loop over a loader's epoch."""
+
+import functools
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+from retape import errors
+from retape._C import Generator, _training
+from retape.utils.data.dataset import digest_of
+
+if TYPE_CHECKING:
+    from retape.utils.data.dataloader import DataLoader
+
+
+class Position(NamedTuple):
+    """The fields of C++'s LoaderPosition, whose functions move it."""
+
+    seed: int = 0
+    epoch: int = 0
+    batch: int = 0
+    loops: int = 0
+    has_seed: bool = False
+    keeps_seed: bool = False
+    first_batch: int = 0
+    has_begun: bool = False
+    was_loaded: bool = False
+    is_spent: bool = False
+    owns_seed: bool = False
+
+
+@dataclass
+class _Job:
+    """A batch whose samples have been chosen."""
+
+    number: int
+    indices: list[Any]
+    digest: int  # of all that a sampler has given, up to and with this batch
+    drew: bool  # whether choosing them took random numbers
+    outcome: Future[tuple[Any, bool]] | None = None
+
+
+class Loop:
+    """It begins when it is asked for a batch. Dropping it waits for the batch in work."""
+
+    def __init__(self, loader: "DataLoader") -> None:
+        self._loader = loader
+        self._position: Position | None = None
+        self._jobs: deque[_Job] = deque()
+        self._worker: ThreadPoolExecutor | None = None
+        self._process = os.getpid()
+        self._lists: Iterator[list[Any]] = iter(())
+        self._failures: list[Exception] = []
+        self._has_failed = False
+        self._lists_read = self._digest = self._lookahead = 0
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __len__(self) -> int:
+        return len(self._loader)
+
+    def __next__(self) -> Any:
+        loader, position = self._loader, self._position or self._begin()
+        self._forget_parents_worker()
+        self._plan(position, 1 + self._lookahead)
+        if not self._jobs:
+            if self._failures:
+                raise self._failures.pop()
+            if position.has_begun:
+                loader._position = self._position = _training.end_epoch(position)
+            raise StopIteration
+
+        job = self._jobs.popleft()
+        try:
+            batch, drew = job.outcome.result() if job.outcome else _work(loader, position, job)()
+        except StopIteration as stop:
+            raise RuntimeError("DataLoader: the dataset raised StopIteration") from stop
+        drew = drew or job.drew
+        position = _training.hand_out(position, job.number, drew, loader.generator)
+        loader._position = self._position = position
+        loader._sampled = (position.batch, job.digest)
+        return batch
+
+    def __del__(self) -> None:
+        position = self._loader._position
+        if position is self._position and position.has_begun and self._is_at_end(position):
+            self._loader._position = _training.leave_at_end(position)
+        self._forget_parents_worker()
+        if self._worker is not None:
+            # The collector may run this on the worker, which cannot wait for itself.
+            is_worker = threading.current_thread().name.startswith("retape-loader")
+            self._worker.shutdown(wait=not is_worker, cancel_futures=True)
+
+    def _is_at_end(self, position: Position) -> bool:
+        if self._lookahead:
+            return position.batch >= self._lists_read and not self._has_failed
+        return position.batch >= self._length
+
+    def _begin(self) -> Position:
+        loader = self._loader
+        start: Position = _training.begin_loop(loader._position, loader.generator, loader.shuffle)
+        self._order_generator = _generator_for(start, -1)
+        self._lists_read = self._digest = 0
+        self._process = os.getpid()
+        self._lists = loader._index_lists()
+        self._skip(start.batch)
+        try:
+            self._length = len(loader)
+        except (TypeError, OverflowError, NotImplementedError):
+            self._lookahead = 1  # only that can tell the last batch
+        if loader.num_workers:
+            self._worker = ThreadPoolExecutor(1, "retape-loader")
+            self._lookahead = loader.num_workers * loader.prefetch_factor
+        loader._position = self._position = start
+        return start
+
+    def _skip(self, count: int) -> None:
+        """Reads past the batches before a loaded position, which a sampler must give as before."""
+        while self._lists_read < count and self._read():
+            pass
+        saved_count, saved_digest = self._loader._sampled
+        if count and count == saved_count and self._digest != saved_digest and self._read():
+            raise errors.ValueError(
+                "DataLoader: the sampler gives another order than it did before the position was "
+                "saved, so some samples would come twice and others never; let it draw from "
+                "retape's default generator, or set batches_done to 0 to begin the epoch again"
+            )
+
+    def _read(self) -> _Job | None:
+        read = functools.partial(next, self._lists, None)
+        indices, drew = _training.work_on_batch(self._order_generator, read)
+        if indices is None:
+            return None
+        if self._loader.sampler is not None or self._loader.batch_sampler is not None:
+            self._digest = digest_of(indices, self._digest)
+        self._lists_read += 1
+        return _Job(self._lists_read - 1, indices, self._digest, drew)
+
+    def _plan(self, position: Position, count: int) -> None:
+        try:
+            while len(self._jobs) < count and (job := self._read()):
+                if self._worker is not None:
+                    job.outcome = self._worker.submit(_work(self._loader, position, job))
+                self._jobs.append(job)
+        except Exception as error:  # raised once the batches before it are out
+            self._failures.append(error)
+            self._has_failed = True
+
+    def _forget_parents_worker(self) -> None:
+        """A forked child has not got the thread, and makes the rest of the epoch itself."""
+        if self._worker is not None and self._process != os.getpid():
+            self._worker = None
+            for job in self._jobs:
+                job.outcome = None
+
+
+def _generator_for(position: Position, number: int) -> Generator:
+    return Generator().manual_seed(_training.seed_of(position, number))
+
+
+def _work(loader: "DataLoader", position: Position, job: _Job) -> Callable[[], tuple[Any, bool]]:
+    make = functools.partial(loader._batch_of, job.indices)
+    return functools.partial(_training.work_on_batch, _generator_for(position, job.number), make)

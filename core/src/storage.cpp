@@ -16,6 +16,12 @@ static_assert(sizeof(Storage) <= header_bytes);
 constinit std::atomic<int> threads_inferring = 0;
 constinit thread_local bool inferring = false;
 
+// A deleter may drop a tensor that has a deleter too, and so on down a chain of any length. Up to
+// this depth they nest, as their owners expect. Deeper ones wait until the one above has returned.
+constexpr int deepest_release = 32;
+constinit thread_local int release_depth = 0;
+constinit thread_local Storage* waiting = nullptr;  // each has the next in place of its data
+
 }  // namespace
 
 bool Storage::is_inference_mode() {
@@ -50,12 +56,22 @@ Ref<Storage> Storage::borrow(void* data, size_t bytes, Device device, bool read_
 }
 
 void Storage::destroy() noexcept {
+  if (release_) [[unlikely]] {
+    data_ = reinterpret_cast<std::byte*>(std::exchange(waiting, this));
+    if (release_depth == deepest_release) return;
+    ++release_depth;
+    while (Storage* storage = waiting) {
+      waiting = reinterpret_cast<Storage*>(storage->data_);
+      storage->release_(storage->context_);
+      deallocate(storage, header_bytes);
+    }
+    --release_depth;
+    return;
+  }
   size_t block_bytes = header_bytes;
-  if (borrowed_) {
-    if (release_) release_(context_);
-  } else if (device_.is_cpu()) {
+  if (!borrowed_ && device_.is_cpu()) {
     block_bytes += bytes_;
-  } else if (data_) {
+  } else if (!borrowed_ && data_) {
     kernels::backend(device_.type()).deallocate(data_, bytes_, device_.index());
     count_allocated(device_, -static_cast<int64_t>(bytes_));
   }

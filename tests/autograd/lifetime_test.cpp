@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "retape/io/dlpack.h"
 #include "support/check.h"
 #include "support/values.h"
 
@@ -70,6 +71,43 @@ TEST_CASE("a deep tape is dropped on a small stack") {
     y = Tensor();
     CHECK(watched.freed);
   });
+}
+
+TEST_CASE("a chain of tensors that borrow from each other is dropped on a small stack") {
+  run_on_small_stack([] {
+    const auto through_dlpack = [](const Tensor& x) { return from_dlpack(to_dlpack(x)); };
+    const auto through_deleter = [](const Tensor& x) {
+      // Each link also holds a short chain of its own, so that several wait to be freed at once.
+      using Held = std::pair<Tensor, Tensor>;
+      return from_blob(x.data_ptr(), {}, x.dtype(),
+                       {.deleter = [](void* held) { delete static_cast<Held*>(held); },
+                        .context = new Held(from_dlpack(to_dlpack(x)), x)});
+    };
+    for (const auto borrow : {+through_dlpack, +through_deleter}) {
+      Watched watched;
+      Tensor y = watched.make();
+      for (int i = 0; i < depth / 5; ++i) y = borrow(y);
+      CHECK(y.item<double>() == 0.5);
+      CHECK_FALSE(watched.freed);
+      y = Tensor();
+      CHECK(watched.freed);
+    }
+  });
+}
+
+TEST_CASE("a deleter that drops a borrowed tensor sees it freed at once") {
+  struct Owner {
+    Watched watched;
+    Tensor inner = watched.make();
+    bool was_freed = false;
+  } owner;
+  const auto drop = [](void* context) {
+    auto& owner = *static_cast<Owner*>(context);
+    owner.inner = Tensor();
+    owner.was_freed = owner.watched.freed;
+  };
+  from_blob(&owner.watched.value, {}, {.deleter = drop, .context = &owner});
+  CHECK(owner.was_freed);
 }
 
 TEST_CASE("backward frees saved tensors while the tape lives on") {

@@ -177,3 +177,20 @@ started.wait()
 """
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (0, "")
+
+
+@pytest.mark.parametrize(
+    "link", ["rt.from_dlpack(y)", "rt.from_numpy(y.numpy())", "rt.from_numpy(np.from_dlpack(y))"]
+)
+def test_a_long_chain_of_borrowed_memory_is_freed(link):
+    program = f"""
+import weakref, numpy as np, retape as rt
+array = np.ones(3)
+y, array = rt.from_numpy(array), weakref.ref(array)
+for _ in range(200_000):
+    y = {link}
+assert array() is not None
+del y
+assert array() is None
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

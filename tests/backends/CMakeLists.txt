@@ -11,3 +11,31 @@ foreach(isa ALL AVX2)
     PASS_REGULAR_EXPRESSION "exec,cpu,convolution,"
     FAIL_REGULAR_EXPRESSION "exec,cpu,[a-z]+,[^,]*ref;Status: FAILURE")
 endforeach()
+
+# Random convolutions against float64. It watches the plugin by taking the place of functions that
+# the plugin calls, which a static library does not allow.
+if(RETAPE_STATIC)
+  return()
+endif()
+find_package(oneDNN REQUIRED)
+retape_add_program(convolution_sweep sweep/cases.cpp sweep/main.cpp sweep/watch.cpp)
+target_include_directories(convolution_sweep PRIVATE ..)
+target_link_libraries(convolution_sweep PRIVATE retape_contract oneDNN::oneDNN ${CMAKE_DL_LIBS})
+target_link_options(convolution_sweep PRIVATE LINKER:--no-as-needed)
+set_target_properties(convolution_sweep PROPERTIES ENABLE_EXPORTS ON)
+
+# Each instruction set, named as oneDNN and as retape name it, has cases of its own. The long form
+# takes about a quarter of an hour: ./dev test -C long -R convolution_sweep
+function(add_convolution_sweep onednn_isa isa first count)
+  set(test backends.convolution_sweep.${onednn_isa})
+  add_test(NAME ${test} COMMAND convolution_sweep ${first} ${count})
+  add_test(NAME ${test}.long CONFIGURATIONS long COMMAND convolution_sweep ${first} ${count}00)
+  set_tests_properties(${test} ${test}.long PROPERTIES TIMEOUT 3000
+    ENVIRONMENT "OMP_WAIT_POLICY=passive;ONEDNN_MAX_CPU_ISA=${onednn_isa};RETAPE_CPU_ISA=${isa}")
+endfunction()
+
+add_convolution_sweep(ALL avx512 2000 1000)
+add_convolution_sweep(AVX512_CORE avx512 200000 200)
+add_convolution_sweep(AVX2 avx2 300000 500)
+add_convolution_sweep(AVX baseline 400000 200)
+add_convolution_sweep(SSE41 baseline 500000 200)

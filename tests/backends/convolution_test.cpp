@@ -1,31 +1,18 @@
 #include <limits>
 #include <vector>
 
+#include "convolution_problem.h"
 #include "exact_operands.h"
-#include "retape/kernels/products.h"
 
 using rt::kernels::ConvolutionGeometry;
 using rt::kernels::ConvolutionTensors;
 using rt::testing::differences;
+using rt::testing::laid_out;
+using rt::testing::Layout;
+using rt::testing::Problem;
 using rt::testing::small_integers;
 
 namespace {
-
-struct Problem {
-  rt::Shape input;
-  rt::Shape weight;
-  ConvolutionGeometry geometry;
-
-  rt::Shape output() const {
-    rt::Shape shape{input[0], weight[0]};
-    for (int64_t dim = 0; dim < geometry.stride.size(); ++dim) {
-      const int64_t reach = geometry.dilation[dim] * (weight[dim + 2] - 1) + 1;
-      shape.push_back((input[dim + 2] + 2 * geometry.padding[dim] - reach) / geometry.stride[dim] +
-                      1);
-    }
-    return shape;
-  }
-};
 
 // clang-format off
 const std::vector<Problem> planar_problems{
@@ -67,34 +54,13 @@ const std::vector<Problem> other_problems{
     {{2, 18, 300},      {16, 9, 4},        {{2}, {3}, {2}, 2}},
     {{2, 3, 5, 6, 7},   {4, 3, 2, 3, 2},   {{1, 1, 1}, {1, 1, 0}, {1, 1, 1}}},
     {{1, 16, 6, 5, 7},  {18, 8, 2, 2, 3},  {{2, 1, 2}, {1, 0, 2}, {2, 2, 1}, 2}},
+    // With the padding left to it, oneDNN gets these wrong or overruns a buffer.
+    {{2, 32, 75},       {2, 32, 3},        {{2}, {28}, {14}}},
+    {{1, 16, 7, 3, 4},  {16, 16, 7, 1, 1}, {{2, 1, 1}, {3, 0, 0}, {1, 1, 1}}},
+    {{1, 16, 3, 4, 4},  {16, 16, 3, 3, 3}, {{2, 2, 2}, {1, 1, 1}, {1, 1, 1}}},
+    {{4, 1, 1, 3, 10},  {48, 1, 3, 3, 3},  {{3, 3, 3}, {1, 1, 1}, {1, 1, 1}}},
 };
 // clang-format on
-
-/// For each pair of a position and a tap, the index in an input channel, or -1 in the padding.
-std::vector<int64_t> sources_of(const Problem& problem, int64_t positions, int64_t taps) {
-  const rt::Shape output = problem.output();
-  const ConvolutionGeometry& geometry = problem.geometry;
-  std::vector<int64_t> sources;
-  for (int64_t pair = 0; pair < positions * taps; ++pair) {
-    int64_t position = pair / taps;
-    int64_t tap = pair % taps;
-    int64_t source = 0;
-    int64_t step = 1;
-    bool inside = true;
-    for (int64_t dim = output.size() - 1; dim >= 2; --dim) {
-      const int64_t at = position % output[dim] * geometry.stride[dim - 2] +
-                         tap % problem.weight[dim] * geometry.dilation[dim - 2] -
-                         geometry.padding[dim - 2];
-      inside = inside && at >= 0 && at < problem.input[dim];
-      source += at * step;
-      step *= problem.input[dim];
-      position /= output[dim];
-      tap /= problem.weight[dim];
-    }
-    sources.push_back(inside ? source : -1);
-  }
-  return sources;
-}
 
 /// `given.output` is the output's gradient. Returns the output and the other three's gradients.
 ConvolutionTensors reference(const Problem& problem, const ConvolutionTensors& given) {
@@ -131,26 +97,6 @@ ConvolutionTensors reference(const Problem& problem, const ConvolutionTensors& g
   }
   return {rt::tensor(input_grad, problem.input), rt::tensor(weight_grad, problem.weight),
           rt::tensor(bias_grad), rt::tensor(output, problem.output())};
-}
-
-enum class Layout : uint8_t { contiguous, channels_last, reversed, gaps };
-
-/// A copy. Reversed dims are gapless, like the two formats, but no library knows them.
-rt::Tensor laid_out(const rt::Tensor& x, rt::DType dtype, Layout layout) {
-  const int64_t rank = x.dim();
-  rt::Dims inner_first;
-  if (layout == Layout::channels_last && rank > 1) inner_first.push_back(1);
-  for (int64_t i = 0; i < rank; ++i) {
-    const int64_t dim = layout == Layout::reversed ? i : rank - 1 - i;
-    if (dim != 1 || layout != Layout::channels_last) inner_first.push_back(dim);
-  }
-  rt::Strides strides = x.shape();
-  int64_t stride = layout == Layout::gaps ? 2 : 1;
-  for (const int64_t dim : inner_first) {
-    strides[dim] = stride;
-    stride *= x.size(dim);
-  }
-  return rt::empty({stride}, {.dtype = dtype}).as_strided(x.shape(), strides).copy_(x);
 }
 
 ConvolutionTensors laid_out(const ConvolutionTensors& tensors, rt::DType dtype, Layout layout) {

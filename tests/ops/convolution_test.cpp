@@ -18,6 +18,22 @@ TEST_CASE("a grouped convolution gives no gradient to input that its stride leav
   CHECK_SAME(w.grad().flatten(), rt::tensor({4.0, 7.0, 8.0, 15.0, 67.0, 78.0, 91.0, 106.0}));
 }
 
+TEST_CASE("each weight's gradient counts the input that it meets, inside a wide padding") {
+  const auto line = rt::ones({16, 16, 3}, {.requires_grad = true});
+  rt::conv1d(rt::ones({2, 16, 64}), line, {}, {.stride = 2, .padding = 16, .dilation = 16})
+      .sum()
+      .backward();
+  CHECK_SAME(line.grad(), rt::tensor({48.0, 64.0, 48.0}).expand(line.shape()));
+
+  const auto box = rt::ones({16, 16, 7, 3, 3}, {.requires_grad = true});
+  rt::conv3d(rt::ones({2, 16, 4, 4, 4}), box, {}, {.stride = {2, 1, 1}, .padding = {4, 1, 1}})
+      .sum()
+      .backward();
+  const auto deep = rt::tensor({1.0, 1.0, 2.0, 2.0, 2.0, 2.0, 1.0}).view({7, 1, 1});
+  const auto across = rt::tensor({3.0, 4.0, 3.0});
+  CHECK_SAME(box.grad(), (2 * deep * across.view({3, 1}) * across).expand(box.shape()));
+}
+
 TEST_CASE("the same padding of an even kernel puts the extra zero at the end") {
   const auto x = rt::tensor({{1.0, 2.0, 3.0}});
   const auto w = rt::tensor({{{1.0, 10.0, 100.0, 1000.0}}});

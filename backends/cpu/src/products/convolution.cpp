@@ -2,7 +2,9 @@
 
 #include "isa.h"
 #include "onednn.h"
+#include "retape/core/layout.h"
 #include "retape/core/make.h"
+#include "trusted_geometry.h"
 
 // Chooses who convolves, and brings the tensors into a dtype and layout that it accepts.
 
@@ -46,10 +48,45 @@ void copy_results(const ConvolutionPass& to, const ConvolutionPass& from) {
   }
 }
 
+/// Runs the pass in a geometry that has less padding, on an input that holds the rest as zeros.
+bool convolve_padded_input(const ConvolutionPass& pass,
+                           const kernels::ConvolutionGeometry& geometry) {
+  const Tensor& input = pass.input;
+  const auto margin = [&](int64_t dim) {
+    return pass.geometry.padding[dim - 2] - geometry.padding[dim - 2];
+  };
+  Shape shape = input.shape();
+  for (int64_t dim = 2; dim < shape.size(); ++dim) shape[dim] += 2 * margin(dim);
+  Strides strides = detail::contiguous_strides(shape);
+  if (!input.is_contiguous()) {
+    strides[1] = 1;
+    for (int64_t dim = 2; dim < shape.size(); ++dim) strides[dim] *= shape[1];
+  }
+  int64_t corner = 0;
+  for (int64_t dim = 2; dim < shape.size(); ++dim) corner += margin(dim) * strides[dim];
+  const Tensor padded = detail::make_strided(shape, strides, input.dtype(), input.device());
+  const Tensor inside = detail::alias(padded, input.shape(), strides, corner);
+
+  if (pass.target != Target::input) {
+    padded.zero_();
+    inside.copy_(input);
+  }
+  if (!convolve_with_onednn({pass.target, geometry, padded, pass.weight, pass.bias, pass.output})) {
+    return false;
+  }
+  if (pass.target == Target::input) input.copy_(inside);
+  return true;
+}
+
 bool try_onednn(const ConvolutionPass& pass, DType dtype) {
   if (!onednn::computes_in(dtype)) return false;
+  const auto geometry = onednn::trusted_geometry(pass);
+  if (!geometry) return false;
   const ConvolutionPass suited = converted(pass, dtype, true);
-  if (!convolve_with_onednn(suited)) return false;
+  const bool is_done = geometry->padding == pass.geometry.padding
+                           ? convolve_with_onednn(suited)
+                           : convolve_padded_input(suited, *geometry);
+  if (!is_done) return false;
   copy_results(pass, suited);
   return true;
 }

@@ -37,7 +37,8 @@ struct ConvolutionPass {
 bool is_channels_last(const Tensor& tensor);
 
 /// For tensors that are contiguous or channels last; the bias and all gradients are float32.
-/// Returns false, having written nothing, if oneDNN has no fast code for the pass.
+/// Returns false, having written nothing, if oneDNN has no fast code for the pass or is not
+/// trusted with its geometry.
 bool convolve_with_onednn(const ConvolutionPass& pass);
 
 /// Likewise for both gradients at once, so that the output's is brought into oneDNN's layout only

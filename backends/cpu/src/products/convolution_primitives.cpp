@@ -8,6 +8,7 @@
 #include "isa.h"
 #include "primitive_cache.h"
 #include "retape/core/threads.h"
+#include "trusted_geometry.h"
 #include "walk.h"
 
 namespace retape::cpu_backend::onednn {
@@ -16,10 +17,6 @@ namespace {
 using Target = ConvolutionPass::Target;
 using Sizes = dnnl::memory::dims;
 using Tag = dnnl::memory::format_tag;
-
-/// oneDNN 3 fails to generate code for a vast stride, padding or dilation, and after that for every
-/// other problem on the thread.
-constexpr int64_t longest_step = 1 << 14;
 
 Sizes to_sizes(const Shape& shape) { return {shape.begin(), shape.end()}; }
 
@@ -174,6 +171,7 @@ void Staging::convert(const void* from, void* to) {
 }
 
 ConvolutionPrimitives* find_convolution(const ConvolutionPass& pass, int64_t images, int threads) {
+  if (!is_trusted(pass)) return nullptr;
   const kernels::ConvolutionGeometry& geometry = pass.geometry;
   Key key{threads,         static_cast<int64_t>(pass.target),
           images,          static_cast<int64_t>(pass.input.dtype()),
@@ -183,7 +181,6 @@ ConvolutionPrimitives* find_convolution(const ConvolutionPass& pass, int64_t ima
     key.append(tensor->shape().begin() + 1, tensor->shape().end());
   }
   for (const Shape* list : {&geometry.stride, &geometry.padding, &geometry.dilation}) {
-    if (std::ranges::max(*list) > longest_step) return nullptr;
     key.append(list->begin(), list->end());
   }
   return PrimitiveCache<ConvolutionPrimitives>::find(key,

@@ -46,7 +46,8 @@ struct ConvolutionPrimitives {
   Layout output_layout;  ///< kept, since asking oneDNN 3 for it allocates
 };
 
-/// The calling thread's primitives, or null if oneDNN declines. Call it under TeamSize(threads).
+/// The calling thread's primitives, or null if oneDNN declines the pass or is not trusted with it.
+/// Call it under TeamSize(threads).
 ConvolutionPrimitives* find_convolution(const ConvolutionPass& pass, int64_t images, int threads);
 
 }  // namespace retape::cpu_backend::onednn

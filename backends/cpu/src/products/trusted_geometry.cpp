@@ -1,0 +1,71 @@
+#include "trusted_geometry.h"
+
+#include <algorithm>
+
+namespace retape::cpu_backend::onednn {
+namespace {
+
+/// The sweep goes this far. Well beyond it, oneDNN 3 fails to generate code, and after that for
+/// every other problem on the thread.
+constexpr int64_t longest_step = 1 << 14;
+
+/// One spatial dim of a pass.
+struct Axis {
+  Axis(const ConvolutionPass& pass, int64_t dim)
+      : input(pass.input.shape()[dim + 2]),
+        window(pass.weight.shape()[dim + 2]),
+        stride(pass.geometry.stride[dim]),
+        padding(pass.geometry.padding[dim]),
+        dilation(pass.geometry.dilation[dim]),
+        is_depth(dim == 0 && pass.geometry.stride.size() == 3) {}
+
+  bool has_trusted_window() const { return std::max({window, stride, dilation}) <= longest_step; }
+
+  bool has_trusted_padding() const {
+    if (padding == 0) return true;
+    // Up to the padding of a causal or a full convolution.
+    if (stride == 1) return padding <= std::min(dilation * (window - 1), longest_step);
+    // The usual way to shrink an image, if some window lies wholly inside it. The small windows of
+    // a net's last layers need not, except along a volume's depth.
+    const int64_t first_inside = (stride - padding % stride) % stride;
+    return dilation == 1 && padding <= window / 2 &&
+           (first_inside + window <= input || (window <= 4 && !is_depth));
+  }
+
+  int64_t input;
+  int64_t window;
+  int64_t stride;
+  int64_t padding;
+  int64_t dilation;
+  bool is_depth;
+};
+
+}  // namespace
+
+bool is_trusted(const ConvolutionPass& pass) {
+  for (int64_t dim = 0; dim < pass.geometry.stride.size(); ++dim) {
+    const Axis axis(pass, dim);
+    if (!axis.has_trusted_window() || !axis.has_trusted_padding()) return false;
+  }
+  return true;
+}
+
+std::optional<kernels::ConvolutionGeometry> trusted_geometry(const ConvolutionPass& pass) {
+  kernels::ConvolutionGeometry geometry = pass.geometry;
+  double volume = 1;
+  double padded_volume = 1;
+  auto reads = static_cast<double>(pass.positions());
+  for (int64_t dim = 0; dim < geometry.stride.size(); ++dim) {
+    const Axis axis(pass, dim);
+    if (!axis.has_trusted_window()) return {};
+    if (!axis.has_trusted_padding()) geometry.padding[dim] = 0;
+    volume *= static_cast<double>(axis.input);
+    padded_volume *= static_cast<double>(axis.input + 2 * (axis.padding - geometry.padding[dim]));
+    reads *= static_cast<double>(axis.window);
+  }
+  // Long strides and dilations can step over nearly all of a wide padding.
+  if (padded_volume > 4 * volume + reads) return {};
+  return geometry;
+}
+
+}  // namespace retape::cpu_backend::onednn

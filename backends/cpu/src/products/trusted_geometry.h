@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+
+#include "convolution.h"
+
+// oneDNN accepts geometry that it then gets wrong, or for which it overruns its buffers. So it is
+// given only the kinds that tests/backends/sweep has shown it to get right. Before widening them,
+// run that test's long form with oneDNN 2 and 3.
+
+namespace retape::cpu_backend::onednn {
+
+bool is_trusted(const ConvolutionPass& pass);
+
+/// The pass's geometry without the padding that oneDNN is not trusted with, which the caller must
+/// add to the input as zeros. There is none if that is not enough, or would be a vast copy.
+std::optional<kernels::ConvolutionGeometry> trusted_geometry(const ConvolutionPass& pass);
+
+}  // namespace retape::cpu_backend::onednn

@@ -51,7 +51,8 @@ void Scalar::check_fits(std::string_view op, DType dtype) const {
 }
 
 Scalar Scalar::load(DType dtype, const void* element) {
-  return switch_dtype(dtype, [&]<class T>() { return Scalar(*static_cast<const T*>(element)); });
+  return switch_dtype(
+      dtype, [&]<class T>() { return Scalar(load_element(static_cast<const T*>(element))); });
 }
 
 void Scalar::store(DType dtype, void* element) const {

@@ -6,7 +6,8 @@
 //   2. That object allocates, frees and copies the device's memory.
 //   3. It fills the tables in retape/kernels/, each of which says what its kernel must do. Ops have
 //      checked the arguments and allocated the results. A table left empty throws when it is used,
-//      so a backend can grow one kernel at a time; `copy` and `map` go a long way.
+//      so a backend can grow one kernel at a time; `copy` and `map` go a long way. Read a bool
+//      as load_element does, since any byte but zero is true.
 //
 // This device is host memory behind addresses that fault if the host reads them, as a card's would.
 // Its kernels translate the addresses and let the CPU's kernels do the work.

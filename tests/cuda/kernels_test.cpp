@@ -8,6 +8,7 @@
 #include "retape/core/kernel_table.h"
 #include "retape/ops/registry.h"
 #include "retape/pointwise/all.h"
+#include "support/bool_bytes.h"
 
 namespace retape::testing {
 namespace {
@@ -155,6 +156,14 @@ TEST_CASE("a seed gives the CPU's random numbers") {
     CHECK_CLOSE(on_card[3], on_cpu[3],
                 dtype == float32 ? Tolerance{1e-5, 1e-5} : tolerance_of(dtype));
   }
+}
+
+TEST_CASE("any byte but zero is true on a card") {
+  const Tensor clean = rand({20, 40}) < 0.5;
+  const Tensor odd = with_odd_bytes(clean).cuda();
+  check_true_bytes_are_alike(clean.cuda(), odd);
+  check_true_bytes_are_alike(clean.cuda().T(), odd.T());
+  CHECK_SAME(odd.to(int32).cpu(), clean.to(int32));
 }
 
 TEST_CASE("cross-entropy agrees for short and long rows") {

@@ -144,3 +144,23 @@ def test_dlpack_options():
 
     assert rt.from_dlpack(OldProducer()).data_ptr() == x.data_ptr()
     assert rt.from_dlpack(OldProducer(), copy=True).data_ptr() != x.data_ptr()
+
+
+@pytest.mark.parametrize("share", [*IMPORTS, rt.tensor])
+def test_any_byte_but_zero_is_true(share):
+    mask = share(np.array([0, 255, 2, 0, 1], np.uint8).view(bool))
+    truth = rt.tensor([False, True, True, False, True])
+    assert mask.tolist() == truth.tolist() and repr(mask) == repr(truth)
+    assert (int(mask[1]), mask.sum().item()) == (1, 3)
+    assert mask.float().tolist() == [0, 1, 1, 0, 1]
+    assert mask.eq(True).tolist() == truth.tolist()
+    assert mask.unique().tolist() == [False, True]
+    assert rt.arange(5)[mask].tolist() == [1, 2, 4]
+
+
+def test_a_mask_that_numpy_fills_with_255_later_selects_its_pixels():
+    pixels = np.zeros((40, 30), np.uint8)
+    mask = rt.from_numpy(pixels.view(bool))
+    pixels[5:20, 3:25:2] = 255
+    assert mask.nonzero().tolist() == np.argwhere(pixels).tolist()
+    assert rt.arange(1200).view(40, 30)[mask].tolist() == np.flatnonzero(pixels).tolist()

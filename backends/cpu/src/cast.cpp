@@ -59,7 +59,7 @@ void cast(std::byte* out, int64_t out_stride, const std::byte* in, int64_t in_st
           int64_t count) {
   const auto* from = reinterpret_cast<const From*>(in);
   if (in_stride == 0) {
-    const To value = detail::convert<To>(*from);
+    const To value = detail::convert<To>(load_element(from));
     move<Bytes<sizeof(To)>>(out, out_stride, reinterpret_cast<const std::byte*>(&value), 0, count);
   } else if (out_stride == sizeof(To) && in_stride == sizeof(From)) {
     auto* to = reinterpret_cast<To*>(out);
@@ -79,10 +79,11 @@ void cast(std::byte* out, int64_t out_stride, const std::byte* in, int64_t in_st
       return vector_loops().to_bfloats(&to->bits, from, count);
     }
 #pragma omp simd
-    for (int64_t i = 0; i < count; ++i) to[i] = detail::convert<To>(from[i]);
+    for (int64_t i = 0; i < count; ++i) to[i] = detail::convert<To>(load_element(from + i));
   } else {
     for (; count > 0; --count, out += out_stride, in += in_stride) {
-      *reinterpret_cast<To*>(out) = detail::convert<To>(*reinterpret_cast<const From*>(in));
+      *reinterpret_cast<To*>(out) =
+          detail::convert<To>(load_element(reinterpret_cast<const From*>(in)));
     }
   }
 }

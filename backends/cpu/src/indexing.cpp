@@ -166,9 +166,10 @@ void put_each(const Plan& plan, const Write& write) {
 
 /// Integers go through an unsigned type, in which overflow wraps.
 template <class T, class Operation>
-T combined(T a, T b, Operation operation) {
+T combined(const T& a, const T& b, Operation operation) {
   using Wide = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
-  return static_cast<T>(operation(static_cast<Wide>(a), static_cast<Wide>(b)));
+  return static_cast<T>(
+      operation(static_cast<Wide>(load_element(&a)), static_cast<Wide>(load_element(&b))));
 }
 
 void put(const Plan& plan, ScatterReduce reduce) {
@@ -180,19 +181,21 @@ void put(const Plan& plan, ScatterReduce reduce) {
   switch_dtype(plan.operands[0].dtype, [&]<class T>() {
     if constexpr (!detail::HalfFloat<T>) {
       if (reduce == ScatterReduce::add) {
-        put_each<T>(plan, [](T& cell, T value) { cell = combined(cell, value, std::plus()); });
-      } else {
         put_each<T>(plan,
-                    [](T& cell, T value) { cell = combined(cell, value, std::multiplies()); });
+                    [](T& cell, const T& value) { cell = combined(cell, value, std::plus()); });
+      } else {
+        put_each<T>(
+            plan, [](T& cell, const T& value) { cell = combined(cell, value, std::multiplies()); });
       }
     }
   });
 }
 
 Tensor nonzero(const Tensor& mask) {
-  const bool* flags = mask.data_ptr<bool>();
+  const auto* flags = static_cast<const uint8_t*>(mask.data_ptr());
   const int64_t rank = mask.dim();
-  const int64_t count = std::count(flags, flags + mask.numel(), true);
+  const int64_t count =
+      std::count_if(flags, flags + mask.numel(), [](uint8_t flag) { return flag != 0; });
   Tensor result = detail::make_strided({count, rank}, {1, std::max<int64_t>(count, 1)}, int64, {});
   if (rank == 0) return result;
   auto* columns = result.data_ptr<int64_t>();
@@ -204,7 +207,7 @@ Tensor nonzero(const Tensor& mask) {
     // Every position is written and only a true one kept, since a branch would often mispredict.
     for (int64_t i = 0; i < length && found < count; ++i) {
       last[found] = i;
-      found += static_cast<int64_t>(flags[i]);
+      found += static_cast<int64_t>(flags[i] != 0);
     }
     for (int64_t d = 0; d < rank - 1; ++d) {
       std::fill_n(columns + d * count + before, found - before, row[d]);

@@ -54,6 +54,13 @@ void arg_extreme(const Tensor& positions, const Tensor& narrow_rows, bool larges
       for_each_row(rows, 1, [&](int64_t row, int64_t start) {
         out[row] = loop(in + start, length, largest);
       });
+    } else if constexpr (std::is_same_v<T, bool>) {
+      const auto is_extreme = [=](const bool& flag) { return load_element(&flag) == largest; };
+      for_each_row(rows, 1, [&](int64_t row, int64_t start) {
+        // In a row that has none, all are equal and the first is taken.
+        const T* first = in + start;
+        out[row] = (std::find_if(first, first + length, is_extreme) - first) % length;
+      });
     } else if constexpr (std::is_integral_v<T>) {
       for_each_row(rows, 2, [&](int64_t row, int64_t start) {
         // Finding the value and then its place takes no branch that depends on the data.
@@ -115,7 +122,8 @@ void argsort(const Tensor& positions, const Tensor& rows, const SortOrder& order
       Entry* entries = scratch.data();
       switch_ordered(rows.dtype(), [&]<class T>() {
         const T* in = rows.data_ptr<T>() + row * length;
-        for (int64_t i = 0, n = length; i < n; ++i) entries[i] = {sort_key(in[i]) ^ flip, i};
+        for (int64_t i = 0, n = length; i < n; ++i)
+          entries[i] = {sort_key(load_element(in + i)) ^ flip, i};
       });
       if (by_radix) {
         entries = radix_sort(entries, entries + length, length);

@@ -145,7 +145,7 @@ struct MoveArguments {
 
 struct NonzeroArguments {
   Int64* coordinates;
-  const bool* mask;
+  const unsigned char* mask;
   const Int64* running_count;
   Int64 count;
   int rank;

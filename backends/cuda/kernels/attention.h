@@ -134,7 +134,7 @@ class Attention {
   T mask_term(Int64 query, Int64 key) const {
     if (!a_.mask.data) return 0;
     if (!a_.mask_is_bool) return at<T>(a_.mask, head_, query, key);
-    return at<bool>(a_.mask, head_, query, key) ? 0 : minus_infinity();
+    return at<Bool>(a_.mask, head_, query, key).byte != 0 ? 0 : minus_infinity();
   }
 
   T dropout_factor(Int64 query, Int64 key) const {

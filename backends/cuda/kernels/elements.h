@@ -7,6 +7,11 @@
 
 namespace retape::gpu {
 
+/// Any byte but zero is true, and C++ does not allow most of those to be read as a bool.
+struct Bool {
+  unsigned char byte;
+};
+
 struct Half {
   unsigned short bits;
 };
@@ -31,7 +36,7 @@ struct Nth<0, First, Rest...> {
 };
 
 template <int DType>
-using Element = typename Nth<DType, bool, unsigned char, signed char, short, int, Int64, Half,
+using Element = typename Nth<DType, Bool, unsigned char, signed char, short, int, Int64, Half,
                              BFloat16, float, double, Pair<float>, Pair<double>>::Type;
 
 /// What a dtype computes in, as on the CPU.
@@ -81,6 +86,10 @@ template <class To, class From>
 To convert(From value) {
   if constexpr (same<To, From>) {
     return value;
+  } else if constexpr (same<From, Bool>) {
+    return convert<To>(value.byte != 0);
+  } else if constexpr (same<To, Bool>) {
+    return {convert<bool>(value)};
   } else if constexpr (same<From, Half> || same<From, BFloat16>) {
     return convert<To>(widen(value));
   } else if constexpr (is_pair<From> && is_pair<To>) {

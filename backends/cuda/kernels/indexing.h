@@ -125,7 +125,7 @@ struct Nonzero {
 
   static void run(const Arguments& a) {
     for_each_index(a.count, [&](Int64 i) {
-      if (!a.mask[i]) return;
+      if (a.mask[i] == 0) return;
       Int64* row = a.coordinates + a.running_count[i] - 1;
       for (int d = a.rank - 1; d >= 0; --d) {
         row[d * a.running_count[a.count - 1]] = i % a.sizes[d];

@@ -15,7 +15,7 @@ Int64 sort_key(Element<DType> element) {
     if (::isnan(number)) return highest_key;
     return number < 0 ? -magnitude : magnitude;
   } else {
-    return element;
+    return convert<Int64>(element);
   }
 }
 

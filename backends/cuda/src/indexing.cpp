@@ -57,9 +57,10 @@ Tensor nonzero(const Tensor& mask) {
   Tensor result = detail::make_strided({count, mask.dim()}, {1, std::max<int64_t>(count, 1)}, int64,
                                        mask.device());
   if (result.numel() == 0) return result;
-  gpu::NonzeroArguments arguments{integers_of(result),          mask.data_ptr<bool>(),
-                                  integers_of(running_count),   mask.numel(),
-                                  static_cast<int>(mask.dim()), {}};
+  gpu::NonzeroArguments arguments{
+      integers_of(result),          static_cast<const unsigned char*>(mask.data_ptr()),
+      integers_of(running_count),   mask.numel(),
+      static_cast<int>(mask.dim()), {}};
   std::ranges::copy(mask.shape(), arguments.sizes);
   launch_over(OnDevice(mask), {"indexing.h", "Nonzero"}, mask.numel(), arguments);
   return result;

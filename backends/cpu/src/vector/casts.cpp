@@ -6,11 +6,15 @@ namespace {
 
 template <class To, class From>
 void cast(To* out, const From* in, int64_t count) {
-  // g++ vectorises loads of bytes, but not of bools.
-  const auto* from =
-      reinterpret_cast<const std::conditional_t<std::is_same_v<From, bool>, uint8_t, From>*>(in);
+  if constexpr (std::is_same_v<From, bool>) {
+    // Any byte but zero is true. g++ vectorises this form of the test for every type of result.
+    const auto* bytes = reinterpret_cast<const uint8_t*>(in);
 #pragma omp simd
-  for (int64_t i = 0; i < count; ++i) out[i] = static_cast<To>(from[i]);
+    for (int64_t i = 0; i < count; ++i) out[i] = static_cast<To>((bytes[i] + 255) >> 8);
+  } else {
+#pragma omp simd
+    for (int64_t i = 0; i < count; ++i) out[i] = static_cast<To>(in[i]);
+  }
 }
 
 template <class... To, class... From>

@@ -2,13 +2,8 @@
 
 #include <cstdint>
 
+#include "retape/core/element_reference.h"
 #include "retape/core/storage.h"
-
-#if defined(__CUDACC__)
-#define RETAPE_HOST_DEVICE __host__ __device__
-#else
-#define RETAPE_HOST_DEVICE
-#endif
 
 namespace retape {
 
@@ -43,7 +38,7 @@ class Accessor {
   RETAPE_HOST_DEVICE decltype(auto) at(int64_t index,
                                        [[maybe_unused]] detail::Storage* owner) const {
     if constexpr (Rank == 1) {
-      return data_[index * strides_[0]];
+      return detail::reference_to(data_ + index * strides_[0]);
     } else {
       return Accessor<T, Rank - 1>(data_ + index * strides_[0], sizes_ + 1, strides_ + 1, owner);
     }

@@ -30,6 +30,17 @@ decltype(auto) switch_dtype(DType dtype, const Body& body) {
   return body.template operator()<std::complex<double>>();
 }
 
+/// Reads an element of a tensor. A bool is true if its byte is not zero: NumPy and others leave
+/// bytes such as 255, which C++ does not allow to be read as a bool.
+template <class T>
+T load_element(const T* element) {
+  if constexpr (std::is_same_v<T, bool>) {
+    return *reinterpret_cast<const unsigned char*>(element) != 0;
+  } else {
+    return *element;
+  }
+}
+
 namespace detail {
 
 /// The type that elements of type T compute in.

@@ -122,7 +122,8 @@ class RETAPE_API Tensor {
   template <class T>
   std::vector<T> to_vector() const {
     const Tensor values = detach().to(dtype_of<T>).cpu().contiguous();
-    const T* first = values.data_ptr<T>();
+    using Stored = std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>;  // true may be any byte
+    const auto* first = static_cast<const Stored*>(values.data_ptr());
     return std::vector<T>(first, first + values.numel());
   }
 

@@ -4,7 +4,8 @@
 #include "retape/core/plan.h"
 
 // In every kernel of the contract the op has checked the arguments, no tensor is empty unless the
-// kernel says so, and results are allocated by the caller and overlap no input.
+// kernel says so, and results are allocated by the caller and overlap no input. A bool is true if
+// its byte is not zero, as load_element reads it. A kernel that only moves one may keep its byte.
 
 namespace retape::kernels {
 

@@ -29,7 +29,8 @@ void bind_attributes(const Table& all) {
   const Table table = all.holding_gil();
   Table(table.module(), python_types.size).method("__getitem__(self, index)", size_item);
 
-  table.property("shape", &Tensor::shape);
+  const auto shape = [](In x) -> const Shape& { return x.shape(); };
+  table.property("shape", shape);
   table.property("ndim", &Tensor::dim);
   table.property("dtype", &Tensor::dtype);
   table.property("device", &Tensor::device);
@@ -41,7 +42,7 @@ void bind_attributes(const Table& all) {
   table.property("_is_read_only", [](In x) { return x.impl().storage->is_read_only(); });
 
   table.method("size(self, dim)", [](In x, int64_t dim) { return x.size(dim); });
-  table.method("size(self)", &Tensor::shape);
+  table.method("size(self)", shape);
   table.method("stride(self, dim)", [](In x, int64_t dim) { return x.stride(dim); });
   table.method("stride(self)", [](In x) { return IntTuple{x.stride()}; });
   table.method("storage_offset(self)", &Tensor::storage_offset);

@@ -29,7 +29,7 @@ bool holds_handle(Extent extent, const TensorImpl* tensor) {
 
 }  // namespace
 
-class FirstCall::Watch final : public Shared, Interceptor {
+class [[gnu::visibility("hidden")]] FirstCall::Watch final : public Shared, Interceptor {
  public:
   Watch(const nn::Module& module, bool layers_only) : module_(module), layers_only_(layers_only) {
     exempt(ModuleTree(module));

@@ -26,7 +26,7 @@ std::vector<std::pair<std::string, Step>> steps() {
       {"permuted", [](const Tensor& x, int64_t i) { return x.permute({1, 2, 0})(i).sin(); }},
       {"flattened", [](const Tensor& x, int64_t i) { return x.view(-1)(i).sin(); }},
       {"strided", [](const Tensor& x, int64_t i) { return x.as_strided({2}, {1}, i).sin(); }},
-      {"index tensor", [](const Tensor& x, int64_t i) { return x(1, tensor({i, i})).sin(); }},
+      {"index tensor", [](const Tensor& x, int64_t i) { return x(Slice(), tensor({i, i})).sin(); }},
       {"write",
        [](const Tensor& x, int64_t i) {
          x(Slice(), i) = x(Slice(), i - 1).clone().sin();
@@ -81,22 +81,32 @@ struct Traffic final : Interceptor {
   int64_t elements = 0;
 };
 
+int64_t traffic(const Step& step, int64_t length, bool create_graph) {
+  const Tensor x = leaf({2, length, 3});
+  const Tensor loss = loop(step, x);
+  Traffic counter;
+  const InterceptorScope scope(counter);
+  const Tensor grad = autograd::grad({loss}, {x}, {.create_graph = create_graph})[0];
+  if (create_graph) grad.sum().backward();
+  return counter.elements;
+}
+
 TEST_CASE("the backward of a loop over parts touches elements in step with its length") {
   for (const auto& [name, step] : steps()) {
     for (const bool create_graph : {false, true}) {
-      const auto traffic = [&, &run = step](int64_t length) {
-        const Tensor x = leaf({2, length, 3});
-        const Tensor loss = loop(run, x);
-        Traffic counter;
-        const InterceptorScope scope(counter);
-        const Tensor grad = autograd::grad({loss}, {x}, {.create_graph = create_graph})[0];
-        if (create_graph) grad.sum().backward();
-        return counter.elements;
-      };
       INFO(name, ", create_graph: ", create_graph);
-      CHECK(traffic(100) < 12 * traffic(10));
+      CHECK(traffic(step, 100, create_graph) < 12 * traffic(step, 10, create_graph));
     }
   }
+}
+
+// Its second derivative writes through the view, and so costs as much as the view.
+TEST_CASE("an index tensor reads through a view without zeros of that view's size") {
+  const Step step = [](const Tensor& x, int64_t i) { return x(1, tensor({i, i})).sin(); };
+  const auto f = [&](const Tensor& x) { return loop(step, x); };
+  CHECK(gradcheck(f, leaf({2, 4, 3})));
+  CHECK(gradgradcheck(f, leaf({2, 3, 3})));
+  CHECK(traffic(step, 100, false) < 12 * traffic(step, 10, false));
 }
 
 TEST_CASE("a view between a read and its base still shows its own gradient") {

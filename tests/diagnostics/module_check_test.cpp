@@ -72,7 +72,12 @@ TEST_CASE("a member that is left out of members() is found") {
   const std::vector<Tensor> unlisted = nn::unlisted_parameters(net, net.forward(x).sum());
   REQUIRE(unlisted.size() == 1);
   CHECK(unlisted[0].is_same(net.second.weight));
-  const GradcheckReport report = gradcheck(net, x);
+  CHECK_ERROR(ValueError, "does not list the Linear", gradcheck(net, x));
+
+  // Where its type is not known, only the tape tells.
+  const nn::Module& module = net;
+  const auto forward = [&](const Tensor& in) { return net.forward(in); };
+  const GradcheckReport report = gradcheck(module, forward, x);
   CHECK_FALSE(report);
   CHECK_SAYS(report, "a parameter of shape (1, 2) is on the tape but not in the module's members");
 }

@@ -100,7 +100,7 @@ TEST_CASE("tensor takes containers of any numbers, nested or not, with or withou
 
   using Rows = std::vector<std::vector<float>>;
   CHECK_SAME(tensor(Rows{{1, 2}, {3, 4}}), tensor({{1.0, 2.0}, {3.0, 4.0}}));
-  CHECK_SAME(tensor(std::vector{Rows{{1}, {2}}}, {.dtype = int64}), tensor({{{1}, {2}}}));
+  CHECK_SAME(tensor(std::vector<Rows>{Rows{{1}, {2}}}, {.dtype = int64}), tensor({{{1}, {2}}}));
   CHECK_SAME(tensor(std::vector<std::vector<bool>>{{true}, {false}}), tensor({{true}, {false}}));
   CHECK(tensor(Rows{}).shape() == Shape{0, 0});
   CHECK_ERROR(ValueError, "ragged", tensor(Rows{{1, 2}, {3}}));

@@ -21,7 +21,8 @@ find_package(oneDNN REQUIRED)
 retape_add_program(convolution_sweep sweep/cases.cpp sweep/main.cpp sweep/watch.cpp)
 target_include_directories(convolution_sweep PRIVATE ..)
 target_link_libraries(convolution_sweep PRIVATE retape_contract oneDNN::oneDNN ${CMAKE_DL_LIBS})
-target_link_options(convolution_sweep PRIVATE LINKER:--no-as-needed)
+# conda-forge's oneDNN needs a newer libstdc++ than the linker sees, and finds it when it is run.
+target_link_options(convolution_sweep PRIVATE LINKER:--no-as-needed,--allow-shlib-undefined)
 set_target_properties(convolution_sweep PROPERTIES ENABLE_EXPORTS ON)
 
 # Each instruction set, named as oneDNN and as retape name it, has cases of its own. The long form

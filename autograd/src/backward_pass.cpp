@@ -4,11 +4,14 @@
 
 #include "node_hooks.h"
 #include "retape/autograd/grad_mode.h"
+#include "retape/autograd/tape.h"
 #include "retape/core/layout.h"
 #include "retape/core/make.h"
 
 namespace retape::detail {
 namespace {
+
+constinit thread_local int64_t passes_of_thread = 0;
 
 using autograd::Node;
 
@@ -52,6 +55,8 @@ void accumulate(Tensor& sum, Tensor grad) {
 }
 
 }  // namespace
+
+int64_t passes_begun() { return passes_of_thread; }
 
 void make_writable(Tensor& grad) {
   const History& history = grad.impl().history;
@@ -139,6 +144,7 @@ int32_t BackwardPass::pop_ready() {
 }
 
 std::vector<Tensor> BackwardPass::run(std::span<const Tensor> seeds, bool retain_graph) {
+  ++passes_of_thread;
   for (size_t i = 0; i < roots_.size(); ++i) {
     deliver(roots_[i].node.get(), roots_[i], targets_[static_cast<int64_t>(i)], seeds[i]);
   }

@@ -149,6 +149,26 @@ TEST_CASE("a look at one batch does not use up a loaded position") {
   CHECK(one_epoch(loaded) == values(cat(rest)));
 }
 
+TEST_CASE("the last batch of a loaded epoch stays after a look, and goes after training") {
+  DataLoader loader(numbers(4), {.batch_size = 2});
+  auto batches = loader.begin();
+  for (const bool trains : {false, true}) {
+    DataLoader loaded(numbers(4), {.batch_size = 2});
+    loaded.load_state_dict(loader.state_dict());
+    {
+      const auto last = loaded.begin();
+      if (trains) ones({}, {.requires_grad = true}).sin().backward();
+    }
+    CHECK(loaded.epoch() == (trains ? 1 : 0));
+    CHECK(one_epoch(loaded) == values(arange(trains ? 0 : 2, 4)));
+  }
+
+  ++batches;
+  DataLoader at_end(numbers(4), {.batch_size = 2});
+  at_end.load_state_dict(loader.state_dict());
+  CHECK_ERROR(IndexError, "no more batches", *at_end.begin());
+}
+
 TEST_CASE("a position saved for another subset is refused") {
   const auto loader_of = [](std::vector<int64_t> outer) {
     return DataLoader(Subset(Subset(numbers(9), std::move(outer)), {0, 1}));

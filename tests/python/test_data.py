@@ -289,3 +289,16 @@ def test_collating_keeps_the_samples_class():
     frozen = default_collate([types.MappingProxyType({"x": 1})] * 2)
     assert (type(frozen), frozen["x"].tolist()) == (types.MappingProxyType, [1, 1])
     assert listed(default_collate([range(2)] * 2)) == [[0, 0], [1, 1]]
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_look_leaves_the_last_batch_of_a_loaded_epoch(workers):
+    loader = DataLoader(range(8), 2)
+    batches = iter(loader)
+    for _ in range(3):
+        next(batches)
+    loaded = DataLoader(range(8), 2, num_workers=workers)
+    loaded.load_state_dict(loader.state_dict())
+    next(iter(loaded))
+    assert loaded.epoch == 0
+    assert [batch.tolist() for batch in loaded] == [[6, 7]]

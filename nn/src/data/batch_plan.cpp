@@ -1,5 +1,6 @@
 #include "retape/data/batch_plan.h"
 
+#include "retape/autograd/tape.h"
 #include "retape/autograd/thread_state.h"
 #include "retape/core/philox.h"
 #include "retape/core/thread_scopes.h"
@@ -52,6 +53,7 @@ void LoaderPosition::begin_loop(Generator& generator, bool shuffles) {
   }
   owns_seed = shuffles || keeps_seed;
   first_batch = batch;
+  passes = passes_begun();
   has_begun = true;
 }
 
@@ -74,6 +76,10 @@ void LoaderPosition::end_epoch() {
 void LoaderPosition::leave_at_end() {
   if (batch == 1 && first_batch == 0) {
     is_spent = true;
+  } else if (was_loaded && batch == first_batch + 1 && passes == passes_begun()) {
+    // Nothing was learnt from the one batch that the loaded epoch had left, so this was a look.
+    batch = first_batch;
+    has_begun = was_loaded = false;
   } else {
     end_epoch();
   }

@@ -223,6 +223,14 @@ Position position_in(const StateDict& saved, const Source& source) {
 
 }  // namespace
 
+const Batch& DataLoader::Iterator::operator*() const {
+  RETAPE_CHECK(
+      pass_, IndexError,
+      "DataLoader: this epoch has no more batches; a loaded position may be at its end, so "
+      "look at a batch before loading");
+  return batch_;
+}
+
 DataLoader::Iterator& DataLoader::Iterator::operator++() {
   RETAPE_CHECK(pass_, IndexError, "DataLoader: this epoch has no more batches");
   batch_.clear();

@@ -60,10 +60,11 @@ using Position = detail::LoaderPosition;
 
 /// Python keeps a position as a named tuple of its fields, so that a loader can be copied.
 auto fields_of(Position& p) {
-  auto& [seed, epoch, batch, loops, has_seed, keeps_seed, first, begun, loaded, spent, owns] = p;
+  auto& [seed, epoch, batch, loops, has_seed, keeps_seed, first, passes, begun, loaded, spent,
+         owns] = p;
   // Files hold the seed's bits in an int64.
   return std::tie(reinterpret_cast<int64_t&>(seed), epoch, batch, loops, has_seed, keeps_seed,
-                  first, begun, loaded, spent, owns);
+                  first, passes, begun, loaded, spent, owns);
 }
 
 Position position_in(nb::handle tuple) {

@@ -18,4 +18,7 @@ RETAPE_API Tensor leaf_of(autograd::Node& node);
 uint64_t leaves_made();
 uint64_t leaf_number(const TensorImpl& leaf);
 
+/// How many backward passes this thread has begun.
+int64_t passes_begun();
+
 }  // namespace retape::detail

@@ -20,7 +20,7 @@ struct RETAPE_API LoaderPosition {
   /// Moves to the start of the next epoch.
   void end_epoch();
   /// For a loop that has taken every batch but never asks for the end, as the second of two in
-  /// step.
+  /// step, or a look at the last batch.
   void leave_at_end();
   /// What a checkpoint holds.
   LoaderPosition to_save() const;
@@ -39,6 +39,7 @@ struct RETAPE_API LoaderPosition {
   bool keeps_seed = false;  ///< whether one seed serves all epochs
 
   int64_t first_batch = 0;  ///< of the latest loop
+  int64_t passes = 0;       ///< the thread's backward passes before the latest loop
   bool has_begun = false;   ///< whether a loop has taken this epoch
   bool was_loaded = false;  ///< whether the latest loop, or else the next, resumes
   bool is_spent = false;    ///< whether a loop was left after an epoch's only batch

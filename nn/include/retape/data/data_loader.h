@@ -39,7 +39,8 @@ class RETAPE_API DataLoader {
   /// Dropping it, as leaving a loop does, waits for the batch in work and ends the thread.
   class RETAPE_API Iterator {
    public:
-    const Batch& operator*() const { return batch_; }
+    /// Throws IndexError at the end.
+    const Batch& operator*() const;
     Iterator& operator++();
     bool operator==(End) const { return !pass_; }
 

@@ -27,6 +27,7 @@ class Position(NamedTuple):
     has_seed: bool = False
     keeps_seed: bool = False
     first_batch: int = 0
+    passes: int = 0
     has_begun: bool = False
     was_loaded: bool = False
     is_spent: bool = False

@@ -116,5 +116,10 @@ TEST_CASE("an accessor keeps the elements alive") {
   CHECK(freed == 2);
 }
 
+TEST_CASE("an unsigned index that has wrapped around does not count from the end") {
+  const std::vector<int> none;
+  CHECK_ERROR(IndexError, "out of range", arange(3)[none.size() - 1]);
+}
+
 }  // namespace
 }  // namespace retape

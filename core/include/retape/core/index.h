@@ -36,7 +36,12 @@ class RETAPE_API Index {
 
   template <class Integer>
     requires(std::is_integral_v<Integer> && !std::is_same_v<Integer, bool>)
-  Index(Integer position) : kind_(Kind::integer), integer_(static_cast<int64_t>(position)) {}
+  Index(Integer position) : kind_(Kind::integer), integer_(static_cast<int64_t>(position)) {
+    // An unsigned `0 - 1` would otherwise be the last element.
+    if constexpr (std::is_unsigned_v<Integer> && sizeof(Integer) == sizeof(int64_t)) {
+      RETAPE_CHECK(integer_ >= 0, IndexError, "index: {} is out of range", position);
+    }
+  }
   Index(const Slice& slice) : kind_(Kind::slice), slice_(slice) {}
   Index(Ellipsis /*tag*/) : kind_(Kind::ellipsis) {}
   Index(NewAxis /*tag*/) : kind_(Kind::new_axis) {}

@@ -53,6 +53,7 @@ struct Cloning::State final : Shared {
   const nn::Module* root = nullptr;
   /// The addresses of the original's modules, tensor members and pointers.
   std::unordered_set<const void*> of_original;
+  std::unordered_set<const Tensor*> listed_slots;
   std::unordered_map<const nn::Module*, nn::Module*> copies;
   std::map<std::pair<const void*, const void*>, const void*> owners;
 
@@ -70,6 +71,7 @@ Cloning::Cloning(const nn::Module& original)
   state.of_original.insert(tree.modules.begin(), tree.modules.end());
   state.of_original.insert(tree.slots.begin(), tree.slots.end());
   state.of_original.insert(tree.skipped.slots.begin(), tree.skipped.slots.end());
+  state.listed_slots.insert(tree.slots.begin(), tree.slots.end());
   state.root = &original;
   innermost = this;
 }
@@ -127,8 +129,7 @@ void Cloning::finish(nn::Module& copy) {
   const auto is_shared = [&](const void* member) { return state.of_original.contains(member); };
   constexpr const char* shared =
       "clone: {} is held by a pointer or reference, so the clone would share it; hold it by value "
-      "or "
-      "in a shared_ptr of its own type, or skip it";
+      "or in a shared_ptr of its own type, or skip it";
   for (const ModuleTree::Node& node : tree.nodes) {
     RETAPE_CHECK(!is_shared(node.module), ValueError, shared, label_of(node));
   }
@@ -137,6 +138,10 @@ void Cloning::finish(nn::Module& copy) {
     RETAPE_CHECK(!is_shared(slot), ValueError, shared, "a tensor of shape " + brief(slot->shape()));
   }
   for (Tensor* slot : tree.skipped.slots) {
+    RETAPE_CHECK(!state.listed_slots.contains(slot), ValueError,
+                 "clone: a skipped reference leads to the original's tensor of shape {}, which the "
+                 "clone would then train; hold its module by a pointer",
+                 slot->shape());
     if (!is_shared(slot) && slot->is_leaf()) slots.push_back(slot);
   }
 
@@ -151,6 +156,7 @@ ClonableModule::ClonableModule(const ClonableModule& other)
     : Module() {  // NOLINT(bugprone-copy-constructor-init)
   Cloning::current(other).note_copy(other, *this);
   training_ = other.training_;
+  is_clone_ = true;
 }
 
 }  // namespace retape::detail

@@ -4,7 +4,9 @@
 #include <optional>
 #include <string_view>
 #include <unordered_set>
+#include <utility>
 
+#include "live_modules.h"
 #include "module_tree.h"
 #include "retape/autograd/grad_mode.h"
 #include "retape/autograd/tape.h"
@@ -47,10 +49,14 @@ class [[gnu::visibility("hidden")]] FirstCall::Watch final : public Shared, Inte
   void exempt_unknown() { knows_arguments_ = false; }
 
   void note_use(const nn::Module& layer, bool reads_mode) {
-    if (!seen_.contains(&layer) && (reads_mode || !ModuleTree(layer).slots.empty())) {
-      // It is named now, since it may be a temporary.
-      seen_.insert(&layer);
-      layers_.push_back({&layer, type_name(layer), last_op_});
+    if (!seen_.contains(&layer)) {
+      const ModuleTree tree(layer);
+      if (reads_mode || !tree.slots.empty()) {
+        // It is described now, since it may be a temporary.
+        seen_.insert(&layer);
+        layers_.push_back({&layer, fmt::format("{}({})", type_name(layer), layer.extra_repr()),
+                           last_op_, !tree.parameters().empty()});
+      }
     }
     if (outer_watch_) outer_watch_->note_use(layer, reads_mode);
   }
@@ -59,12 +65,22 @@ class [[gnu::visibility("hidden")]] FirstCall::Watch final : public Shared, Inte
     stop();
     // Anew, since the call may have made members.
     const ModuleTree tree(module_);
-    const std::unordered_set<const void*> mentioned = contents_of(tree);
-    for (const auto& [layer, type, op_before] : layers_) {
-      RETAPE_CHECK(mentioned.contains(layer) || !knows_arguments_, ValueError,
+    std::unordered_set<const void*> mentioned = contents_of(tree);
+    // What a parent lists is trained, whichever of its children uses it.
+    for (const Watch* outer = outer_watch_; outer; outer = outer->outer_watch_) {
+      const ModuleTree around(outer->module_);
+      if (around.modules.contains(&module_)) mentioned.merge(contents_of(around));
+    }
+    for (const auto& [layer, description, op_before, has_parameters] : layers_) {
+      if (mentioned.contains(layer) || !knows_arguments_) continue;
+      RETAPE_CHECK(live_modules_in({layer, 1}).empty(), ValueError,
                    "members: {} does not list the {} that its forward calls {}, {}",
-                   type_name(module_), type,
-                   op_before ? fmt::format("after {}", op_before) : "first", unlisted_advice);
+                   type_name(module_), description,
+                   op_before ? fmt::format("after {}", op_before) : "first", advice());
+      RETAPE_CHECK(!has_parameters, ValueError,
+                   "members: {} makes a {} anew in each call, so it would never be trained; make "
+                   "it a member, and list it",
+                   type_name(module_), description);
     }
     for (const auto& [leaf, op] : leaves_) {
       const auto holds_it = [&impl = leaf.impl()](const auto& node) {
@@ -74,7 +90,7 @@ class [[gnu::visibility("hidden")]] FirstCall::Watch final : public Shared, Inte
       RETAPE_CHECK(
           !knows_arguments_ && std::ranges::none_of(tree.nodes, holds_it), ValueError,
           "members: {} does not list the parameter of shape {} that its forward gives to {}, {}",
-          type_name(module_), leaf.shape(), op, unlisted_advice);
+          type_name(module_), leaf.shape(), op, advice());
     }
     if (module_.checked_ < level_) module_.checked_ = level_;
   }
@@ -86,8 +102,9 @@ class [[gnu::visibility("hidden")]] FirstCall::Watch final : public Shared, Inte
  private:
   struct UsedLayer {
     const void* address;
-    std::string type;
+    std::string description;
     const char* op_before;
+    bool has_parameters;
   };
 
   struct UsedLeaf {
@@ -112,6 +129,17 @@ class [[gnu::visibility("hidden")]] FirstCall::Watch final : public Shared, Inte
       leaves_.push_back({Tensor(Ref<TensorImpl>::share(leaf)), call.op.name});
     }
     return call.run(call.inputs);
+  }
+
+  std::string advice() const {
+    if (layers_only_) {
+      return "so it would never be trained, saved or switched to eval; make it an item, or put the "
+             "Sequential in a Model that lists or skips that layer";
+    }
+    return fmt::format("{}{}", unlisted_advice,
+                       module_.is_clone_ ? ". This is a clone, in which a reference, a lambda or a "
+                                           "tensor that is not listed still leads to the original"
+                                         : "");
   }
 
   void stop() {
@@ -158,6 +186,13 @@ void FirstCall::exempt_unknown() { watch().exempt_unknown(); }
 void FirstCall::finish() { watch().finish(); }
 
 Tensor Layer::operator()(const Tensor& input) const {
+  FirstCall::note_use(*this, false);
+  return forward(input);
+}
+
+Tensor Layer::forward(const Tensor& input) { return std::as_const(*this).forward(input); }
+
+Tensor Layer::operator()(const Tensor& input) {
   FirstCall::note_use(*this, false);
   return forward(input);
 }

@@ -31,10 +31,11 @@ void apply_below(const ModuleTree& tree, int64_t node, FunctionRef<void(Module&)
 
 Module::Module() noexcept { detail::note_birth(*this); }
 
-Module::Module(Module&& other) noexcept : Module() { training_ = other.training_; }
+Module::Module(Module&& other) noexcept : Module() { *this = std::move(other); }
 
 Module& Module::operator=(Module&& other) noexcept {
   training_ = other.training_;
+  is_clone_ = other.is_clone_;
   checked_ = Checked::never;
   return *this;
 }
@@ -42,6 +43,8 @@ Module& Module::operator=(Module&& other) noexcept {
 Module::~Module() { detail::note_death(*this); }
 
 detail::Extent Module::extent() const { return {}; }
+
+bool Module::is_own_model() const { return false; }
 
 Tensor Module::operator()(const Tensor& input) const {
   RETAPE_CHECK(as_item_, ValueError,

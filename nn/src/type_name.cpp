@@ -1,6 +1,7 @@
 #include <cxxabi.h>
 
 #include <cstdlib>
+#include <string_view>
 #include <typeinfo>
 
 #include "retape/nn/module.h"
@@ -32,6 +33,14 @@ std::string type_name(const nn::Module& module) {
     if (spelled == fmt::format("retape::nn::{}<{}>", name, dims)) return name + dims + 'd';
   }
   return name;
+}
+
+void check_callable(const nn::Module& module) {
+  const bool is_built_in = std::string_view(typeid(module).name()).starts_with("N6retape2nn");
+  RETAPE_CHECK(is_built_in || module.is_own_model(), ValueError,
+               "{0} derives from another module, whose forward this call would run; declare it as "
+               "struct {0} : rt::nn::Model<{0}, TheOther>",
+               type_name(module));
 }
 
 }  // namespace retape::detail

@@ -48,13 +48,12 @@ void ForwardData::set(const Tensor& tensor, const Tensor& data) {
   if (innermost) innermost->restore(tensor);
 }
 
-const Tensor& ForwardData::restore(const Tensor& tensor) const {
-  if (!tensor.defined()) return tensor;
+void ForwardData::restore(const Tensor& tensor) const {
+  if (!tensor.defined()) return;
   Ref<Storage>& storage = tensor.impl().storage;
   if (const auto found = loans_.find(storage.get()); found != loans_.end()) {
     storage = found->second.real;
   }
-  return tensor;
 }
 
 // A long forward must not keep every tensor whose data it has read.

@@ -23,7 +23,7 @@ class ForwardData {
   static void set(const Tensor& tensor, const Tensor& data);
 
   /// Moves a tensor from a stand-in to the real storage, so that writes to it count again.
-  const Tensor& restore(const Tensor& tensor) const;
+  void restore(const Tensor& tensor) const;
 
  private:
   struct Loan {

@@ -93,7 +93,9 @@ TEST_CASE("an optional layer is missed from when it is there") {
 
 TEST_CASE("the first call finds forgotten layers on the heap and bare parameters") {
   const Tensor x = ones({2});
-  CHECK_ERROR(ValueError, "does not list the Linear that its forward calls after linear",
+  CHECK_ERROR(ValueError,
+              "the Linear(in_features=2, out_features=2, bias=True) that its forward calls after "
+              "linear",
               with<Lists::nothing_more>(std::make_unique<nn::Linear>(2, 2), calls_pointee)(x));
   CHECK_ERROR(ValueError, "does not list the Dropout",
               with<Lists::nothing_more>(std::make_shared<nn::Dropout>(), calls_pointee)(x));
@@ -138,6 +140,86 @@ TEST_CASE("what a call is given, or makes, is not taken for a forgotten member")
     std::optional<nn::Linear> lazy;
   };
   CHECK(Forces()(std::vector{ones({2}), leaf({2})}, before).first.requires_grad());
+}
+
+TEST_CASE("a layer that a call makes and drops counts only if it has parameters") {
+  const auto drops = [](const nn::Linear& layer, const Tensor& x) {
+    nn::Dropout dropout(1);
+    dropout.train(layer.is_training());
+    return dropout(x);
+  };
+  CHECK_SAME(with<Lists::all>(nn::Linear(2, 2), drops)(ones({2})).detach(), zeros({2}));
+  const auto projects = [](const nn::Linear& /*layer*/, const Tensor& x) {
+    return nn::Linear(2, 2)(x);
+  };
+  CHECK_ERROR(ValueError, "anew in each call",
+              with<Lists::all>(nn::Linear(2, 2), projects)(ones({2})));
+}
+
+TEST_CASE("a child may use what its parent lists") {
+  struct Decoder : nn::Model<Decoder> {
+    Decoder(nn::Linear& shared, bool skipping) : encoder(shared), skips(skipping) {}
+    void members(nn::Visitor& v) override {
+      if (skips) v.skip(encoder);
+    }
+    Tensor forward(const Tensor& x) { return linear(encoder(x), encoder.weight.t()); }
+    nn::Linear& encoder;
+    bool skips;
+  };
+  struct Tied : nn::Model<Tied> {
+    explicit Tied(bool skips) : decoder(encoder, skips) {}
+    void members(nn::Visitor& v) override {
+      v("encoder", encoder);
+      v("decoder", decoder);
+    }
+    Tensor forward(const Tensor& x) { return decoder(x); }
+    nn::Linear encoder{2, 3};
+    Decoder decoder;
+  };
+  Tied net(false);
+  CHECK(net(ones({2})).shape() == Shape{2});
+  // A clone's reference still leads to the original.
+  CHECK_ERROR(ValueError, "This is a clone", net.clone()(ones({2})));
+  CHECK_ERROR(ValueError, "a skipped reference", Tied(true).clone());
+}
+
+struct Doubling : nn::Model<Doubling> {
+  void members(nn::Visitor& /*v*/) override {}
+  static Tensor forward(const Tensor& x) { return 2 * x; }
+};
+
+TEST_CASE("a type that extends a model or a layer never runs its base's forward instead") {
+  struct Extended : nn::Model<Extended, Doubling> {
+    void members(nn::Visitor& v) override { v("gain", gain); }
+    Tensor forward(const Tensor& x) const { return gain + Doubling::forward(x); }
+    Tensor gain = leaf({1});
+  };
+  struct Careless : Doubling {
+    static Tensor forward(const Tensor& x) { return x; }
+  };
+  struct Masked : nn::Linear {
+    using Linear::Linear;
+    Tensor forward(const Tensor& x) override { return 0 * Linear::forward(x); }
+  };
+  struct Forgetting : nn::Model<Forgetting, nn::GRUCell> {
+    Forgetting() : Model(1, 1) {}
+    Tensor forward(const Tensor& x) const { return 0 * GRUCell::forward(x); }
+  };
+  struct CarelessCell : nn::GRUCell {
+    using GRUCell::GRUCell;
+  };
+  struct CarelessLoss : nn::MSELoss {};
+
+  const Tensor x = ones({1});
+  CHECK(Extended()(x).item<float>() == 3);
+  CHECK(Extended().clone()(x).item<float>() == 3);
+  CHECK(nn::Sequential{Extended(), Careless()}(x).item<float>() == 3);
+  CHECK(Masked(1, 1)(x).item<float>() == 0);
+  CHECK(Forgetting().clone()(x).item<float>() == 0);
+  CHECK(Forgetting().parameters().size() == 4);
+  CHECK_ERROR(ValueError, "Model<Careless, TheOther>", Careless()(x));
+  CHECK_ERROR(ValueError, "derives from another module", CarelessCell(1, 1)(x));
+  CHECK_ERROR(ValueError, "derives from another module", CarelessLoss()(x, x));
 }
 
 TEST_CASE("a skipped member is left alone") {

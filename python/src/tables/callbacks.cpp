@@ -28,7 +28,10 @@ Tensors run_forward(const Kept& forward, ForwardContext& c, const Tensors& input
   for (int64_t i = 0; i < std::ssize(inputs); ++i) wanted.append(c.wants(i));
   const ForwardData data;
   const nb::object parts = (*forward)(to_python(inputs), wanted);
-  for (const Tensor& tensor : returned_tensors(parts[1])) c.save(data.restore(tensor));
+  for (const Tensor& tensor : returned_tensors(parts[1])) {
+    data.restore(tensor);
+    c.save(tensor);
+  }
   for (const Tensor& tensor : returned_tensors(parts[2])) c.mark_dirty(tensor);
   for (const Tensor& tensor : returned_tensors(parts[3])) c.mark_non_differentiable(tensor);
   c.save_value(FunctionState{Kept(nb::object(parts[4])), nb::cast<bool>(parts[5])});

@@ -72,6 +72,7 @@ class RETAPE_API MultiheadAttention : public detail::ClonableModule,
                           const AttendOptions& options = {}) const;
   AttentionResult operator()(const Tensor& query, const Tensor& key, const Tensor& value,
                              const AttendOptions& options = {}) const {
+    detail::check_callable(*this);
     return forward(query, key, value, options);
   }
   void reset_parameters();

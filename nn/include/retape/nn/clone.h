@@ -40,8 +40,11 @@ class RETAPE_API ClonableModule : public nn::Module {
 
 /// Gives a module a `clone` method of its own type.
 template <class Self>
-struct RETAPE_API WithClone{/// See nn::clone.
-                            Self clone() const {return nn::clone(static_cast<const Self&>(*this));
+class RETAPE_API
+WithClone{// NOLINT(bugprone-crtp-constructor-accessibility)
+          public :
+              /// See nn::clone.
+              Self clone() const {return nn::clone(static_cast<const Self&>(*this));
 }  // namespace detail
 };  // namespace retape
 

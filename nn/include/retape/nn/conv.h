@@ -72,6 +72,7 @@ class RETAPE_API ConvTranspose : public detail::LayerWith<retape::ConvTransposeO
   Tensor forward(const Tensor& input, const Shape& output_size) const;
   using detail::Layer::operator();
   Tensor operator()(const Tensor& input, const Shape& output_size) const {
+    check_callable(*this);
     return forward(input, output_size);
   }
   void reset_parameters();

@@ -26,6 +26,7 @@ struct RETAPE_API Loss : ClonableModule, Options {
     return Function(input, target, *this);
   }
   Tensor operator()(const Tensor& input, const Tensor& target) const {
+    check_callable(*this);
     return forward(input, target);
   }
 
@@ -92,7 +93,10 @@ struct RETAPE_API CosineSimilarity : detail::ClonableModule,
   Tensor forward(const Tensor& x1, const Tensor& x2) const {
     return cosine_similarity(x1, x2, dim, *this);
   }
-  Tensor operator()(const Tensor& x1, const Tensor& x2) const { return forward(x1, x2); }
+  Tensor operator()(const Tensor& x1, const Tensor& x2) const {
+    detail::check_callable(*this);
+    return forward(x1, x2);
+  }
 
   int64_t dim;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <type_traits>
+#include <typeinfo>
 #include <utility>
 
 #include "retape/nn/clone.h"
@@ -18,10 +19,15 @@ namespace retape::nn {
 ///     };
 ///
 /// It is called as `net(x)` and has `clone()`. Using it throws ValueError if it holds a layer or a
-/// parameter that `members` neither lists nor skips.
-template <class Net>
-class Model : public detail::ClonableModule, public detail::WithClone<Net> {
+/// parameter that `members` neither lists nor skips. To extend another model or a layer, name that
+/// as `Base`, and pass its constructor's arguments to `Model(...)`.
+template <class Net, class Base = detail::ClonableModule>
+class Model : public Base,  // NOLINT(bugprone-crtp-constructor-accessibility): extent checks Net
+              public detail::WithClone<Net> {
  public:
+  using Base::Base;
+  using detail::WithClone<Net>::clone;
+
   /// Calls `forward`. The first call, and the first that is recorded, check what it uses.
   template <class... Args, class Self = Net>
   auto operator()(Args&&... arguments)
@@ -43,9 +49,12 @@ class Model : public detail::ClonableModule, public detail::WithClone<Net> {
     return {net, sizeof(Net)};
   }
 
+  bool is_own_model() const override { return typeid(*this) == typeid(Net); }
+
   template <class Self, class... Args>
   static decltype(auto) run(Self& net, Args&&... arguments) {
     if (!detail::FirstCall::is_due(net)) return net.forward(std::forward<Args>(arguments)...);
+    detail::check_callable(net);
     detail::FirstCall call(net);
     (call.exempt(arguments), ...);
     if constexpr (std::is_void_v<decltype(net.forward(std::forward<Args>(arguments)...))>) {

@@ -22,6 +22,10 @@ class ModuleTree;
 
 RETAPE_API void check_members(const nn::Module& module, Extent extent);
 
+/// An operator() sees only its own class's forward. This throws ValueError for a module whose type
+/// derives from such a class and has no operator() of its own.
+RETAPE_API void check_callable(const nn::Module& module);
+
 /// Without scopes and template arguments, except that the built-in Conv<2> is Conv2d.
 RETAPE_API std::string type_name(const nn::Module& module);
 
@@ -85,8 +89,7 @@ class RETAPE_API Module {
 
   /// Calls `function` on each module of type M, children before their parent and itself last.
   ///
-  ///     net.apply<rt::nn::Linear>([](rt::nn::Linear& layer) { rt::nn::init::zeros_(layer.bias);
-  ///     });
+  ///     net.apply<rt::nn::Linear>([](rt::nn::Linear& fc) { rt::nn::init::zeros_(fc.bias); });
   template <class M = Module>
   void apply(std::type_identity_t<FunctionRef<void(M&)>> function) {
     apply_to_all([&](Module& module) {
@@ -130,16 +133,20 @@ class RETAPE_API Module {
   friend class detail::FirstCall;
   friend class detail::ModuleTree;
   friend class Sequential;
+  friend void detail::check_callable(const Module& module);
 
   /// How far calls have been checked for members that are not listed.
   enum class Checked : uint8_t { never, unrecorded, recorded };
 
   /// The memory of the whole object, if it knows that.
   virtual detail::Extent extent() const;
+  /// Whether its whole type is the Net of a Model<Net>.
+  virtual bool is_own_model() const;
   void apply_to_all(FunctionRef<void(Module&)> function);
 
   Tensor (*as_item_)(const Module&, const Tensor&) = nullptr;
   bool training_ = true;
+  bool is_clone_ = false;
   mutable std::atomic<Checked> checked_ = Checked::never;
   std::atomic<bool> has_parent_ = false;
 };

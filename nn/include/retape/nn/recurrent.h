@@ -137,6 +137,7 @@ struct RETAPE_API RNN : detail::Recurrent, detail::WithClone<RNN> {
   RNN(int64_t input_size, int64_t hidden_size, const RNNOptions& options = {});
   RNNResult forward(const Tensor& input, const Tensor& hx = {}) const;
   RNNResult operator()(const Tensor& input, const Tensor& hx = {}) const {
+    detail::check_callable(*this);
     return forward(input, hx);
   }
 };
@@ -145,6 +146,7 @@ struct RETAPE_API GRU : detail::Recurrent, detail::WithClone<GRU> {
   GRU(int64_t input_size, int64_t hidden_size, const GRUOptions& options = {});
   RNNResult forward(const Tensor& input, const Tensor& hx = {}) const;
   RNNResult operator()(const Tensor& input, const Tensor& hx = {}) const {
+    detail::check_callable(*this);
     return forward(input, hx);
   }
 };
@@ -153,6 +155,7 @@ struct RETAPE_API LSTM : detail::Recurrent, detail::WithClone<LSTM> {
   LSTM(int64_t input_size, int64_t hidden_size, const LSTMOptions& options = {});
   LSTMResult forward(const Tensor& input, const LSTMState& hx = {}) const;
   LSTMResult operator()(const Tensor& input, const LSTMState& hx = {}) const {
+    detail::check_callable(*this);
     return forward(input, hx);
   }
 };
@@ -162,19 +165,26 @@ struct RETAPE_API LSTM : detail::Recurrent, detail::WithClone<LSTM> {
 struct RETAPE_API RNNCell : detail::Cell, detail::WithClone<RNNCell> {
   RNNCell(int64_t input_size, int64_t hidden_size, const RNNCellOptions& options = {});
   Tensor forward(const Tensor& input, const Tensor& hx = {}) const;
-  Tensor operator()(const Tensor& input, const Tensor& hx = {}) const { return forward(input, hx); }
+  Tensor operator()(const Tensor& input, const Tensor& hx = {}) const {
+    detail::check_callable(*this);
+    return forward(input, hx);
+  }
 };
 
 struct RETAPE_API GRUCell : detail::Cell, detail::WithClone<GRUCell> {
   GRUCell(int64_t input_size, int64_t hidden_size, const CellOptions& options = {});
   Tensor forward(const Tensor& input, const Tensor& hx = {}) const;
-  Tensor operator()(const Tensor& input, const Tensor& hx = {}) const { return forward(input, hx); }
+  Tensor operator()(const Tensor& input, const Tensor& hx = {}) const {
+    detail::check_callable(*this);
+    return forward(input, hx);
+  }
 };
 
 struct RETAPE_API LSTMCell : detail::Cell, detail::WithClone<LSTMCell> {
   LSTMCell(int64_t input_size, int64_t hidden_size, const CellOptions& options = {});
   LSTMState forward(const Tensor& input, const LSTMState& hx = {}) const;
   LSTMState operator()(const Tensor& input, const LSTMState& hx = {}) const {
+    detail::check_callable(*this);
     return forward(input, hx);
   }
 };

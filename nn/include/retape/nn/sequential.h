@@ -26,6 +26,10 @@ class RETAPE_API AnyLayer : public RefCounted {
   virtual AnyLayer* copy() const = 0;
 };
 
+/// Can be called only with the Net of a Model<Net>, whatever that extends.
+template <class Net, class Base>
+void as_model(nn::Model<Net, Base>& model);
+
 template <class M>
 class LayerOf final : public AnyLayer {
  public:
@@ -45,7 +49,7 @@ class LayerOf final : public AnyLayer {
 
   static Tensor run(const nn::Module& module, const Tensor& input) {
     M& layer = const_cast<M&>(static_cast<const M&>(module));
-    if constexpr (std::is_base_of_v<nn::Model<M>, M>) {
+    if constexpr (requires { as_model<M>(layer); }) {
       return layer(input);
     } else {
       FirstCall::note_use(layer, false);

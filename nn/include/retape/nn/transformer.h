@@ -62,6 +62,7 @@ class RETAPE_API TransformerEncoderLayer : public detail::ClonableModule,
   void members(Visitor& visitor) override;
   Tensor forward(const Tensor& src, const EncodeOptions& options = {}) const;
   Tensor operator()(const Tensor& src, const EncodeOptions& options = {}) const {
+    detail::check_callable(*this);
     return forward(src, options);
   }
 
@@ -87,6 +88,7 @@ class RETAPE_API TransformerEncoder : public detail::ClonableModule,
   void members(Visitor& visitor) override;
   Tensor forward(const Tensor& src, const EncodeOptions& options = {}) const;
   Tensor operator()(const Tensor& src, const EncodeOptions& options = {}) const {
+    detail::check_callable(*this);
     return forward(src, options);
   }
 

@@ -34,10 +34,10 @@ class RETAPE_API Cloning {
     using M = std::remove_reference_t<decltype(*pointer)>;
     if constexpr (std::is_base_of_v<nn::Module, M> && !std::is_const_v<Pointer>) {
       if constexpr (std::is_pointer_v<Pointer>) {
-        if (!needs_redirection(&pointer, *pointer)) return;
+        if (!needs_redirection(static_cast<const void*>(&pointer), *pointer)) return;
         if (nn::Module* copy = copy_of(*pointer)) pointer = static_cast<M*>(copy);
       } else if constexpr (std::is_copy_constructible_v<M> && requires { pointer.use_count(); }) {
-        if (!needs_redirection(&pointer, *pointer)) return;
+        if (!needs_redirection(static_cast<const void*>(&pointer), *pointer)) return;
         const Pointer original = pointer;
         if (const Pointer* owner = owner_of_copy<Pointer>(*original)) {
           pointer = *owner;

@@ -10,6 +10,10 @@ class RETAPE_API Layer : public ClonableModule {
   void members(nn::Visitor& /*visitor*/) override {}
   virtual Tensor forward(const Tensor& input) const = 0;
   Tensor operator()(const Tensor& input) const;
+
+  // With these, a derived type's forward is the one that runs, also if it is not const.
+  virtual Tensor forward(const Tensor& input);
+  Tensor operator()(const Tensor& input);
 };
 
 /// A layer whose options become its members, as they are attributes in PyTorch.

@@ -198,6 +198,7 @@ TEST_CASE("a type that extends a model or a layer never runs its base's forward 
     static Tensor forward(const Tensor& x) { return x; }
   };
   struct Masked : nn::Linear {
+    using Linear::forward;
     using Linear::Linear;
     Tensor forward(const Tensor& x) override { return 0 * Linear::forward(x); }
   };

@@ -34,6 +34,8 @@ TEST_CASE("split, chunk and unbind cut as PyTorch does") {
   };
   CHECK(sizes(empty(7).split(3)) == Shape{3, 3, 1});
   CHECK(sizes(empty(7).split({7})) == Shape{7});
+  CHECK_THROWS_AS(empty(8).split({7}), ShapeError);
+  CHECK(sizes(split(empty(7), {size_t{3}, 4})) == Shape{3, 4});
   CHECK(sizes(empty(0).split(3)) == Shape{0});
   CHECK(sizes(empty(6).chunk(4)) == Shape{2, 2, 2});
   CHECK(sizes(empty(0).chunk(3)) == Shape{0, 0, 0});

@@ -134,11 +134,6 @@ std::vector<Tensor> Tensor::split(const Shape& split_sizes, int64_t dim) const {
   return parts_of(Split{{}, d, split_sizes}, *this);
 }
 
-std::vector<Tensor> Tensor::split(std::initializer_list<AnyInteger> split_sizes,
-                                  int64_t dim) const {
-  return split(Shape(split_sizes), dim);
-}
-
 std::vector<Tensor> Tensor::chunk(int64_t chunks, int64_t dim) const {
   const int64_t d = dim_to_cut("chunk", *this, dim);
   RETAPE_CHECK(chunks > 0, ValueError, "chunk: the number of chunks must be positive, got {}",

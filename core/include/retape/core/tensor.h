@@ -241,7 +241,10 @@ class RETAPE_API Tensor {
   std::vector<Tensor> split(int64_t split_size, int64_t dim = 0) const;
   std::vector<Tensor> split(const Shape& split_sizes, int64_t dim = 0) const;
   /// Makes `{4}` a list of one size, not a number.
-  std::vector<Tensor> split(std::initializer_list<AnyInteger> split_sizes, int64_t dim = 0) const;
+  template <class Integer = int64_t>
+  std::vector<Tensor> split(std::initializer_list<Integer> split_sizes, int64_t dim = 0) const {
+    return split(std::vector<Integer>(split_sizes), dim);
+  }
   std::vector<Tensor> chunk(int64_t chunks, int64_t dim = 0) const;
   std::vector<Tensor> unbind(int64_t dim = 0) const;
 

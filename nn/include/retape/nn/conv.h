@@ -70,6 +70,7 @@ class RETAPE_API ConvTranspose : public detail::LayerWith<retape::ConvTransposeO
   Tensor forward(const Tensor& input) const override;
   /// Picks the output padding that gives the result these spatial sizes, or this whole shape.
   Tensor forward(const Tensor& input, const Shape& output_size) const;
+  using detail::Layer::forward;
   using detail::Layer::operator();
   Tensor operator()(const Tensor& input, const Shape& output_size) const {
     check_callable(*this);

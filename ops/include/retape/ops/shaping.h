@@ -63,8 +63,9 @@ inline std::vector<Tensor> split(const Tensor& x, int64_t split_size, int64_t di
 inline std::vector<Tensor> split(const Tensor& x, const Shape& split_sizes, int64_t dim = 0) {
   return x.split(split_sizes, dim);
 }
-inline std::vector<Tensor> split(const Tensor& x, std::initializer_list<AnyInteger> split_sizes,
-                                 int64_t dim = 0) {
+template <class Integer = int64_t>
+std::vector<Tensor> split(const Tensor& x, std::initializer_list<Integer> split_sizes,
+                          int64_t dim = 0) {
   return x.split(split_sizes, dim);
 }
 inline std::vector<Tensor> chunk(const Tensor& x, int64_t chunks, int64_t dim = 0) {

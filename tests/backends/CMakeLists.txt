@@ -12,7 +12,7 @@ foreach(isa ALL AVX2)
     FAIL_REGULAR_EXPRESSION "exec,cpu,[a-z]+,[^,]*ref;Status: FAILURE")
 endforeach()
 
-# Random convolutions against float64. It watches the plugin by taking the place of functions that
+# Many convolutions against float64. It watches the plugin by taking the place of functions that
 # the plugin calls, which a static library does not allow.
 if(RETAPE_STATIC)
   return()
@@ -26,12 +26,16 @@ target_link_options(convolution_sweep PRIVATE LINKER:--no-as-needed,--allow-shli
 set_target_properties(convolution_sweep PROPERTIES ENABLE_EXPORTS ON)
 
 # Each instruction set, named as oneDNN and as retape name it, has cases of its own. The long form
-# takes about a quarter of an hour: ./dev test -C long -R convolution_sweep
+# has more of them and the whole grid: ./dev test -C long -R convolution_sweep
 function(add_convolution_sweep onednn_isa isa first count)
   set(test backends.convolution_sweep.${onednn_isa})
-  add_test(NAME ${test} COMMAND convolution_sweep ${first} ${count})
-  add_test(NAME ${test}.long CONFIGURATIONS long COMMAND convolution_sweep ${first} ${count}00)
-  set_tests_properties(${test} ${test}.long PROPERTIES TIMEOUT 3000
+  add_test(NAME ${test}.random COMMAND convolution_sweep random ${first} ${count})
+  add_test(NAME ${test}.grid COMMAND convolution_sweep grid ${first} ${count})
+  add_test(NAME ${test}.random.long CONFIGURATIONS long
+           COMMAND convolution_sweep random ${first} ${count}00)
+  add_test(NAME ${test}.grid.long CONFIGURATIONS long COMMAND convolution_sweep grid 0 1000000)
+  set_tests_properties(${test}.random ${test}.grid ${test}.random.long ${test}.grid.long PROPERTIES
+    TIMEOUT 3000
     ENVIRONMENT "OMP_WAIT_POLICY=passive;ONEDNN_MAX_CPU_ISA=${onednn_isa};RETAPE_CPU_ISA=${isa}")
 endfunction()
 

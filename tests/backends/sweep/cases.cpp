@@ -1,9 +1,11 @@
 #include "cases.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <random>
 #include <type_traits>
+#include <utility>
 
 namespace retape::testing {
 namespace {
@@ -98,14 +100,7 @@ int64_t random_channels(Dice& dice) {
                       dice.up_to(512)});
 }
 
-Problem random_problem(Dice& dice, const std::vector<Axis>& axes) {
-  const bool is_depthwise = dice.one_in(5);
-  const int64_t groups = is_depthwise ? random_channels(dice) : dice.any_of({1, 1, 1, 1, 2, 3, 4});
-  const int64_t channels = is_depthwise ? 1 : random_channels(dice);
-  const int64_t filters = is_depthwise ? dice.any_of({1, 1, 1, 2}) : random_channels(dice);
-  Problem problem{{dice.any_of({1, 1, 2, 2, 3, 4, 5, 17}), groups * channels},
-                  {groups * filters, channels},
-                  {{}, {}, {}, groups}};
+Problem with_axes(Problem problem, const std::vector<Axis>& axes) {
   for (const Axis& axis : axes) {
     problem.input.push_back(axis.input);
     problem.weight.push_back(axis.window);
@@ -114,6 +109,16 @@ Problem random_problem(Dice& dice, const std::vector<Axis>& axes) {
     problem.geometry.dilation.push_back(axis.dilation);
   }
   return problem;
+}
+
+Problem random_problem(Dice& dice, const std::vector<Axis>& axes) {
+  const bool is_depthwise = dice.one_in(5);
+  const int64_t groups = is_depthwise ? random_channels(dice) : dice.any_of({1, 1, 1, 1, 2, 3, 4});
+  const int64_t channels = is_depthwise ? 1 : random_channels(dice);
+  const int64_t filters = is_depthwise ? dice.any_of({1, 1, 1, 2}) : random_channels(dice);
+  const int64_t batch = dice.any_of({1, 1, 2, 2, 3, 4, 5, 17});
+  return with_axes({{batch, groups * channels}, {groups * filters, channels}, {{}, {}, {}, groups}},
+                   axes);
 }
 
 double product(const Shape& shape) {
@@ -131,6 +136,39 @@ double cost_of(const Problem& problem) {
   const double copied = multiplications / filters * static_cast<double>(problem.geometry.groups);
   return multiplications + 32 * copied + 64 * (product(problem.input) + weight + output);
 }
+
+const std::vector<Axis>& grid_axes() {
+  static const std::vector<Axis> axes = [] {
+    std::vector<Axis> all;
+    const auto add_lengths = [&](Axis axis) {
+      for (int64_t more = 0; more < 34 * axis.stride; ++more) {
+        axis.input = axis.least_input() + more;
+        all.push_back(axis);
+      }
+    };
+    for (int64_t window = 2; window <= 7; ++window) {
+      for (int64_t stride = 1; stride <= 4; ++stride) {
+        for (int64_t padding = 1; padding <= (stride == 1 ? window - 1 : window / 2); ++padding) {
+          add_lengths({.window = window, .stride = stride, .padding = padding});
+        }
+      }
+    }
+    for (const int64_t dilation : {2, 3, 8, 16, 18}) {
+      add_lengths({.window = 2, .dilation = dilation, .padding = dilation});
+      add_lengths({.window = 3, .dilation = dilation, .padding = dilation});
+      add_lengths({.window = 3, .dilation = dilation, .padding = 2 * dilation});
+    }
+    return all;
+  }();
+  return axes;
+}
+
+// The rank and the dim of the grid's axis.
+constexpr std::pair<int64_t, int64_t> grid_places[] = {{1, 0}, {2, 0}, {2, 1},
+                                                       {3, 0}, {3, 1}, {3, 2}};
+
+// The groups, and the channels and filters of each. oneDNN has other code for each of these.
+constexpr std::array<int64_t, 3> grid_channels[] = {{16, 1, 1}, {1, 3, 16}, {1, 16, 16}};
 
 }  // namespace
 
@@ -167,6 +205,32 @@ Case random_case(uint64_t number) {
   c.input_layout = any_layout();
   c.weight_layout = dice.one_in(4) ? any_layout() : c.input_layout;
   c.output_layout = dice.one_in(4) ? any_layout() : c.input_layout;
+  return c;
+}
+
+uint64_t grid_size() {
+  return grid_axes().size() * std::size(grid_places) * std::size(grid_channels) * 2;
+}
+
+Case grid_case(uint64_t number) {
+  constexpr uint64_t prime = 1'000'003;
+  uint64_t rest = number * prime % grid_size();
+  const auto next_of = [&](const auto& choices) {
+    return choices[std::exchange(rest, rest / std::size(choices)) % std::size(choices)];
+  };
+  const auto [rank, dim] = next_of(grid_places);
+  const auto [groups, channels, filters] = next_of(grid_channels);
+  std::vector<Axis> axes(rank, {.input = 2});
+  axes[dim] = next_of(grid_axes());
+  Dice dice(number);
+  Case c{.problem = with_axes({{dice.between(1, 2), groups * channels},
+                               {groups * filters, channels},
+                               {{}, {}, {}, groups}},
+                              axes),
+         .route = Route::kernels,
+         .has_bias = dice.one_in(2)};
+  c.input_layout = c.weight_layout = c.output_layout =
+      rest == 0 ? Layout::contiguous : Layout::channels_last;
   return c;
 }
 

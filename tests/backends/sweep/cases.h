@@ -28,6 +28,11 @@ std::string to_string(const Case& c);
 /// The case with this number, which is the same on every machine.
 Case random_case(uint64_t number);
 
+/// The grid has every small padded window along each axis, at each length up to 34 positions, since
+/// a fault may show at one length alone. Any run of numbers is spread over the whole grid.
+Case grid_case(uint64_t number);
+uint64_t grid_size();
+
 /// Layers of well-known nets, all of whose passes oneDNN must compute.
 std::vector<Case> ordinary_cases();
 

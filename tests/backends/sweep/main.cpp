@@ -1,4 +1,4 @@
-// Compares convolutions of random geometry, and their gradients, with float64. The operands are
+// Compares convolutions of many geometries, and their gradients, with float64. The operands are
 // small integers, so every result must be exact.
 
 #include <unistd.h>
@@ -18,7 +18,7 @@ namespace {
 
 using kernels::ConvolutionTensors;
 
-constexpr const char* usage = "usage: convolution_sweep FIRST COUNT\n";
+constexpr const char* usage = "usage: convolution_sweep random|grid FIRST COUNT\n";
 
 /// `given.output` is the output's gradient. Returns the output, without the bias, and the other
 /// three's gradients, from a product of the weight and a copy of every window.
@@ -158,7 +158,7 @@ void report_crash(int signal) {
   std::raise(signal);
 }
 
-int sweep(uint64_t first, uint64_t count) {
+int sweep(Case (*case_of)(uint64_t), uint64_t first, uint64_t count) {
   for (const int signal : {SIGSEGV, SIGBUS, SIGABRT, SIGFPE}) std::signal(signal, report_crash);
   int64_t failures = 0;
   const auto fail = [&](const std::string& why) {
@@ -179,7 +179,7 @@ int sweep(uint64_t first, uint64_t count) {
   uint64_t reached = 0;
   uint64_t wholly = 0;
   for (uint64_t number = first; number < first + count; ++number) {
-    const unsigned passes = run(number, random_case(number));
+    const unsigned passes = run(number, case_of(number));
     reached += passes != 0 ? 1 : 0;
     wholly += passes == all_passes ? 1 : 0;
   }
@@ -193,7 +193,13 @@ int sweep(uint64_t first, uint64_t count) {
 }  // namespace retape::testing
 
 int main(int argc, char** argv) {
-  if (argc == 3) return retape::testing::sweep(std::stoull(argv[1]), std::stoull(argv[2]));
-  fmt::print(stderr, "{}", retape::testing::usage);
+  using namespace retape::testing;
+  const std::string_view kind = argc == 4 ? argv[1] : "";
+  if (kind == "random") return sweep(random_case, std::stoull(argv[2]), std::stoull(argv[3]));
+  if (kind == "grid") {
+    return sweep(grid_case, std::stoull(argv[2]),
+                 std::min<uint64_t>(std::stoull(argv[3]), grid_size()));
+  }
+  fmt::print(stderr, "{}", usage);
   return 2;
 }

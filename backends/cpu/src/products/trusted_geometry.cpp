@@ -23,13 +23,16 @@ struct Axis {
 
   bool has_trusted_padding() const {
     if (padding == 0) return true;
+    // The sweep's grid tries all windows up to this one. Beside a larger one, a copy costs little.
+    if (window > 7) return false;
     // Up to the padding of a causal or a full convolution.
     if (stride == 1) return padding <= std::min(dilation * (window - 1), longest_step);
-    // The usual way to shrink an image, if some window lies wholly inside it. The small windows of
-    // a net's last layers need not, except along a volume's depth.
+    // The usual ways to shrink an image.
+    if (dilation > 1 || stride > 4 || padding > window / 2) return false;
+    // Some window must lie wholly inside the input. The small windows of a net's last layers need
+    // not, except along a volume's depth.
     const int64_t first_inside = (stride - padding % stride) % stride;
-    return dilation == 1 && padding <= window / 2 &&
-           (first_inside + window <= input || (window <= 4 && !is_depth));
+    return first_inside + window <= input || (window <= 4 && !is_depth);
   }
 
   int64_t input;

@@ -19,7 +19,11 @@ struct Axis {
         dilation(pass.geometry.dilation[dim]),
         is_depth(dim == 0 && pass.geometry.stride.size() == 3) {}
 
-  bool has_trusted_window() const { return std::max({window, stride, dilation}) <= longest_step; }
+  // oneDNN 3's time for the input's gradient grows with the product of the strides, so it can take
+  // minutes over a few windows that lie far apart.
+  bool has_trusted_window() const {
+    return std::max(window, dilation) <= longest_step && stride <= std::max<int64_t>(window, 32);
+  }
 
   bool has_trusted_padding() const {
     if (padding == 0) return true;

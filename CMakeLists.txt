@@ -10,6 +10,7 @@ option(RETAPE_BUILD_BENCH "Build the benchmarks" OFF)
 option(RETAPE_BUILD_PYTHON "Build the Python package" OFF)
 option(RETAPE_INSTALL_HEADERS "Install the headers and the package files too" ${PROJECT_IS_TOP_LEVEL})
 option(RETAPE_STATIC "Build one static library, which holds the CPU backend and loads no plugin" OFF)
+option(RETAPE_UNITY_BUILD "Compile the files of each folder as one, which is much quicker" ON)
 option(RETAPE_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -18,6 +19,7 @@ endif()
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(GNUInstallDirs)
+include(RetapeListFunctions)
 include(RetapeTargets)
 
 if(NOT TARGET fmt::fmt)
@@ -47,13 +49,31 @@ target_link_libraries(retape PUBLIC fmt::fmt PRIVATE OpenMP::OpenMP_CXX ZLIB::ZL
 
 retape_wrap_new(retape)
 
-# The layers, lowest first. Each sees the headers of those before it and of no other.
+# What a backend may include: core and the kernel contract.
+add_library(retape_contract INTERFACE)
+add_library(retape::contract ALIAS retape_contract)
+set_target_properties(retape_contract PROPERTIES EXPORT_NAME contract)
+target_include_directories(retape_contract INTERFACE
+  "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/core/include;${PROJECT_SOURCE_DIR}/ops/contract>"
+  "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
+target_link_libraries(retape_contract INTERFACE fmt::fmt)
+
+# Each layer sees the public headers of those that it uses, directly or through them, and no others.
 retape_add_layer(core LINKS OpenMP::OpenMP_CXX)
-retape_add_layer(autograd)
-retape_add_layer(ops)
-retape_add_layer(io LINKS ZLIB::ZLIB LibZip::headers nlohmann_json::nlohmann_json)
-retape_add_layer(nn)
-retape_add_layer(diagnostics)
+retape_add_layer(autograd USES core)
+retape_add_layer(ops USES autograd LINKS retape_contract)
+retape_add_layer(io USES ops LINKS ZLIB::ZLIB LibZip::headers nlohmann_json::nlohmann_json)
+retape_add_layer(distributions USES ops)
+retape_add_layer(nn USES io)
+retape_add_layer(optim USES io LINKS retape_contract)
+retape_add_layer(distributed USES nn)
+retape_add_layer(data USES distributed)
+retape_add_layer(train USES distributed)
+retape_add_layer(diagnostics USES nn)
+target_include_directories(retape INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
+
+retape_sources(op_sources ops/src)
+retape_list_functions(retape_ops register_functions.inc "register_[a-z0-9_]+_ops" ${op_sources})
 
 find_package(Libbacktrace)
 if(Libbacktrace_FOUND)
@@ -64,17 +84,6 @@ if(Libbacktrace_FOUND)
                PROPERTY COMPILE_OPTIONS "-idirafter${Libbacktrace_INCLUDE_DIR}")
   target_link_libraries(retape PRIVATE Libbacktrace::Libbacktrace)
 endif()
-
-# What a backend may include: core and the kernel contract.
-add_library(retape_contract INTERFACE)
-add_library(retape::contract ALIAS retape_contract)
-set_target_properties(retape_contract PROPERTIES EXPORT_NAME contract)
-target_include_directories(retape_contract INTERFACE
-  "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/core/include;${PROJECT_SOURCE_DIR}/ops/contract>"
-  "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
-target_link_libraries(retape_contract INTERFACE fmt::fmt)
-target_link_libraries(retape_ops PRIVATE retape_contract)
-target_link_libraries(retape_nn PRIVATE retape_contract)
 
 add_subdirectory(backends/cpu)
 if(RETAPE_BUILD_CUDA AND NOT RETAPE_STATIC)

@@ -19,7 +19,8 @@ install(TARGETS retape retape_contract EXPORT retape-targets
         ARCHIVE ${development})
 # A library that an enclosing project exports names this one.
 install(TARGETS retape_with_plugins EXPORT retape-targets)
-foreach(folder IN LISTS retape_visible_headers ITEMS ops/contract)
+list(TRANSFORM retape_layers APPEND /include OUTPUT_VARIABLE header_folders)
+foreach(folder IN LISTS header_folders ITEMS include ops/contract)
   install(DIRECTORY "${folder}/" TYPE INCLUDE ${development})
 endforeach()
 install(EXPORT retape-targets NAMESPACE retape:: DESTINATION "${package_folder}" ${development})

@@ -1,6 +1,7 @@
 retape_sources(sources "${CMAKE_CURRENT_SOURCE_DIR}/common")
 add_library(example_common STATIC ${sources})
 retape_defaults(example_common)
+retape_unity_build(example_common)
 target_include_directories(example_common PUBLIC .)
 target_link_libraries(example_common PUBLIC retape::retape)
 

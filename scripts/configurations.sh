@@ -1,7 +1,7 @@
 # Part of ./dev: the ways in which `./dev test` builds and tests. To add one, write a function
 # test_NAME, which hands its arguments to ctest, and list it here and in the usage.
 
-readonly configurations=(release sanitize thread static clang onednn3 packages)
+readonly configurations=(release sanitize thread static separate clang onednn3 packages)
 
 run_ctest() { ctest --preset "$1" --no-tests=error --parallel "$jobs" "${@:2}"; }
 
@@ -25,6 +25,7 @@ test_release() {
 test_sanitize() { test_preset sanitize "$@"; }
 test_thread() { test_preset thread "$@"; }
 test_static() { test_preset static "$@"; }
+test_separate() { test_preset separate "$@"; }
 
 test_clang() {
   need_packages "${clang_packages[@]}"

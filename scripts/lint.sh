@@ -56,7 +56,7 @@ lint_python() {
 }
 
 tidy() {
-  configure lint -DRETAPE_BUILD_BENCH=ON -DRETAPE_BUILD_PYTHON=ON \
+  configure lint -DRETAPE_UNITY_BUILD=OFF -DRETAPE_BUILD_BENCH=ON -DRETAPE_BUILD_PYTHON=ON \
     -DPython_EXECUTABLE="$venv/bin/python"
   "$venv/bin/python" scripts/tidy.py --jobs "$jobs" build/lint "$cache/tidy" "$@"
 }

@@ -67,7 +67,7 @@ class Checker:
 
 
 def needs(part: str, file: Path) -> bool:
-    return any(file.is_relative_to(ROOT / folder / part) for folder in ("backends", "tests"))
+    return any(file.is_relative_to(ROOT / top / "backends" / part) for top in (".", "tests"))
 
 
 def drop_unused(stamps: Path) -> None:

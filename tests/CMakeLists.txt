@@ -1,19 +1,18 @@
 find_package(doctest REQUIRED)
 find_package(Threads REQUIRED)
 
-file(GLOB test_sources CONFIGURE_DEPENDS */*_test.cpp support/*.cpp ops/samples/*.cpp)
-list(FILTER test_sources EXCLUDE REGEX "/tests/(cuda|distributed|host|nccl)/")
+# Each layer's tests lie in the folder of its name.
+set(case_folders ${retape_layers} backends/cpu)
+list(REMOVE_ITEM case_folders distributed)
+list(TRANSFORM case_folders APPEND /*_test.cpp OUTPUT_VARIABLE patterns)
+file(GLOB test_sources CONFIGURE_DEPENDS ${patterns} large/*.cpp support/*.cpp ops/samples/*.cpp)
 retape_add_program(retape_tests ${test_sources})
 target_include_directories(retape_tests PRIVATE .)
 target_link_libraries(retape_tests PRIVATE doctest::doctest retape_contract Threads::Threads ZLIB::ZLIB)
 # The library does the work, so optimising the tests would only slow their build.
 target_compile_options(retape_tests PRIVATE -O0)
-target_compile_definitions(retape_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
-file(GLOB io_tests io/*_test.cpp)
-set_property(SOURCE ${io_tests} PROPERTY
-  COMPILE_DEFINITIONS RETAPE_IO_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/io/fixtures")
-set_property(SOURCE nn/checkpoint_test.cpp nn/optim_state_test.cpp PROPERTY
-  COMPILE_DEFINITIONS RETAPE_NN_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/nn/fixtures")
+target_compile_definitions(retape_tests PRIVATE
+  DOCTEST_CONFIG_SUPER_FAST_ASSERTS RETAPE_TESTS="${CMAKE_CURRENT_SOURCE_DIR}")
 
 # Runs the doctest cases in one folder, with further arguments as its environment.
 function(retape_add_cases name folder)
@@ -22,17 +21,19 @@ function(retape_add_cases name folder)
     ENVIRONMENT "OMP_WAIT_POLICY=passive;${ARGN}" FAIL_REGULAR_EXPRESSION "test cases: +0 ")
 endfunction()
 
-foreach(folder core autograd ops backends io nn diagnostics)
-  retape_add_cases(${folder} ${folder})
+foreach(folder IN LISTS case_folders)
+  string(REPLACE / . name ${folder})
+  retape_add_cases(${name} ${folder})
 endforeach()
 
-foreach(folder ops backends)
-  retape_add_cases(${folder}.avx2 ${folder} RETAPE_CPU_ISA=avx2 ONEDNN_MAX_CPU_ISA=AVX2)
-  retape_add_cases(${folder}.baseline ${folder} RETAPE_CPU_ISA=baseline ONEDNN_MAX_CPU_ISA=SSE41)
+foreach(folder ops backends/cpu)
+  string(REPLACE / . name ${folder})
+  retape_add_cases(${name}.avx2 ${folder} RETAPE_CPU_ISA=avx2 ONEDNN_MAX_CPU_ISA=AVX2)
+  retape_add_cases(${name}.baseline ${folder} RETAPE_CPU_ISA=baseline ONEDNN_MAX_CPU_ISA=SSE41)
 endforeach()
 
 # The cases that are not about the host run again with another default device.
-set(device_folders ops autograd nn diagnostics)
+set(device_folders autograd ops nn optim data train distributions diagnostics)
 if(TARGET retape_external)
   add_dependencies(retape_tests retape_external)
   foreach(folder IN LISTS device_folders)
@@ -41,8 +42,7 @@ if(TARGET retape_external)
   endforeach()
 endif()
 
-file(GLOB test_projects CONFIGURE_DEPENDS */CMakeLists.txt)
-foreach(file IN LISTS test_projects)
-  cmake_path(GET file PARENT_PATH folder)
-  add_subdirectory("${folder}")
+foreach(folder backends/contract backends/cpu backends/cuda diagnostics/failures distributed
+               backends/nccl docs examples host large nn/record ops/wild packages programs)
+  add_subdirectory(${folder})
 endforeach()

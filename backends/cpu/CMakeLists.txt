@@ -2,13 +2,14 @@ find_package(oneDNN REQUIRED)
 find_package(OpenBLAS REQUIRED)
 find_package(SLEEF REQUIRED)
 
-retape_sources(vector_sources src/vector)
+file(GLOB vector_sources CONFIGURE_DEPENDS src/loops/*.cpp)
 retape_sources(sources src)
 list(REMOVE_ITEM sources ${vector_sources})
 
 if(RETAPE_STATIC)
   add_library(retape_cpu OBJECT ${sources})
   retape_library_defaults(retape_cpu)
+  retape_unity_build(retape_cpu)
   target_link_libraries(retape_cpu PRIVATE retape_contract)
   target_sources(retape PRIVATE $<TARGET_OBJECTS:retape_cpu>)
   target_link_libraries(retape PRIVATE oneDNN::oneDNN SLEEF::SLEEF)
@@ -22,6 +23,7 @@ else()
   set(library retape_cpu)
 endif()
 target_include_directories(retape_cpu PRIVATE src)
+retape_list_functions(retape_cpu install_functions.inc "install_[a-z0-9_]+" ${sources})
 # Integer arithmetic wraps, as PyTorch's does.
 target_compile_options(retape_cpu PRIVATE -fwrapv -fno-math-errno)
 # An `omp simd` loop is written for all dtypes, and clang warns of each that has no vectors.
@@ -30,11 +32,13 @@ target_link_libraries(retape_cpu PRIVATE
   oneDNN::oneDNN OpenBLAS::OpenBLAS SLEEF::SLEEF OpenMP::OpenMP_CXX)
 retape_wrap_new(retape_cpu)
 
-# Builds src/vector for one instruction set, in a namespace of that name.
+# Builds the files directly in src/loops for one instruction set, in a namespace of that name.
 function(retape_add_vector_loops isa)
   set(target retape_cpu_${isa})
   add_library(${target} OBJECT ${vector_sources})
   retape_library_defaults(${target})
+  retape_unity_build(${target})
+  retape_list_functions(${target} add_functions.inc "add_[a-z0-9_]+_loops" ${vector_sources})
   target_include_directories(${target} PRIVATE src)
   target_compile_definitions(${target} PRIVATE RETAPE_ISA=${isa})
   target_compile_options(${target} PRIVATE

@@ -9,6 +9,7 @@ retape_embed(embedded_headers.inc ${device_headers})
 
 retape_sources(sources src)
 retape_add_plugin(retape_cuda_kernels ${sources})
+retape_list_functions(retape_cuda_kernels install_functions.inc "install_[a-z0-9_]+" ${sources})
 target_include_directories(retape_cuda_kernels PRIVATE src . "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(retape_cuda_kernels PRIVATE
   CUDA::cudart CUDA::nvrtc CUDA::cublasLt cuDNN::cuDNN)

@@ -1,11 +1,9 @@
 #include "crowding.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <charconv>
 #include <utility>
+
+#include "platform/platform.h"
 
 namespace retape::detail {
 namespace {
@@ -18,19 +16,6 @@ constexpr auto between_roll_calls = 20ms;
 /// A short disturbance should cost little, and a lasting one should seldom be probed.
 constexpr auto shortest_retreat = 40ms;
 constexpr auto longest_retreat = 640ms;
-
-/// How long this thread has ever been ready to run without a core. Zero if Linux does not say.
-int64_t nanoseconds_waited() {
-  const int file = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
-  if (file < 0) return 0;
-  char text[64];
-  const char* const end = text + std::max<ssize_t>(read(file, text, sizeof(text)), 0);
-  close(file);
-  const char* const gap = std::find(std::cbegin(text), end, ' ');
-  int64_t waited = 0;
-  if (gap != end) std::from_chars(gap + 1, end, waited);
-  return waited;
-}
 
 }  // namespace
 
@@ -47,7 +32,7 @@ int Crowding::team_for(int threads) {
 
 void Crowding::add_own_wait() {
   constinit static thread_local int64_t reported = 0;
-  const int64_t total = nanoseconds_waited();
+  const int64_t total = platform::nanoseconds_waited();
   const int64_t wait = total - std::exchange(reported, total);
   int64_t longest = longest_wait_.load();
   while (wait > longest && !longest_wait_.compare_exchange_weak(longest, wait)) {

@@ -1,10 +1,10 @@
 #include "retape/core/exhaustion.h"
 
 #include <fmt/format.h>  // defines what clang cannot link from an fmt 9 that g++ built
-#include <sys/mman.h>
 
 #include <new>
 
+#include "platform/platform.h"
 #include "process.h"
 #include "retape/core/error.h"
 
@@ -24,14 +24,6 @@ template <class... Args>
   throw_out_of_memory(message);
 }
 
-bool can_map(size_t bytes) {
-  void* room = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
-                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (room == MAP_FAILED) return false;
-  munmap(room, bytes);
-  return true;
-}
-
 }  // namespace
 
 void throw_out_of_memory(const char* message) {
@@ -45,9 +37,9 @@ void throw_out_of_memory(const char* message) {
 void fail_to_allocate(size_t bytes) { fail_with("cannot allocate {} bytes on cpu", bytes); }
 
 void require_room(size_t bytes, const char* library) {
-  if (can_map(bytes)) return;
+  if (platform::can_map(bytes)) return;
   free_cached_blocks();
-  if (can_map(bytes)) return;
+  if (platform::can_map(bytes)) return;
   fail_with("cannot allocate the {} MiB that {} may need on cpu", bytes >> 20, library);
 }
 

@@ -4,14 +4,14 @@
 
 #include <memory>
 
+#include "platform/platform.h"
 #include "process.h"
 
 namespace retape::detail {
 namespace {
 
 // A fork is the writer. It goes first, or threads that take turns could keep it waiting for ever.
-constexpr pthread_rwlock_t open_gate = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
-constinit pthread_rwlock_t gate = open_gate;
+constinit pthread_rwlock_t gate = platform::lock_preferring_writers;
 constinit thread_local int depth = 0;
 constinit uint32_t generation = 0;
 
@@ -27,7 +27,7 @@ void in_child() {
   ++generation;
   forget_team();
   // Unlocking would hand the gate to threads that the child does not have.
-  if (--depth == 0) gate = open_gate;
+  if (--depth == 0) gate = platform::lock_preferring_writers;
 }
 
 // At load rather than on first use: a child's first kernel would hang on the OpenMP threads of a

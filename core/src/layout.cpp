@@ -188,6 +188,11 @@ bool may_overlap_itself(const Shape& shape, const Strides& strides) {
   return false;
 }
 
+bool is_writable(const Tensor& tensor) {
+  return !tensor.impl().storage->is_read_only() &&
+         (tensor.is_contiguous() || !may_overlap_itself(tensor.shape(), tensor.stride()));
+}
+
 bool prefers_channels_last(const Tensor& tensor) {
   return !tensor.is_contiguous() && tensor.is_contiguous(MemoryFormat::channels_last);
 }

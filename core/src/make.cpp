@@ -6,7 +6,8 @@
 namespace retape::detail {
 namespace {
 
-Tensor blank(DType dtype, Device device, const Shape& shape, int64_t numel) {
+[[gnu::always_inline]] inline Tensor blank(DType dtype, Device device, const Shape& shape,
+                                           int64_t numel) {
   auto impl = Ref<TensorImpl>::adopt(new TensorImpl);
   impl->dtype = dtype;
   impl->device = device;
@@ -15,14 +16,15 @@ Tensor blank(DType dtype, Device device, const Shape& shape, int64_t numel) {
   return Tensor(std::move(impl));
 }
 
-Tensor blank_like(const TensorImpl& source, DType dtype) {
+[[gnu::always_inline]] inline Tensor blank_like(const TensorImpl& source, DType dtype) {
   Tensor tensor = blank(dtype, source.device, source.shape, source.numel);
   tensor.impl().strides = source.strides;
   tensor.impl().contiguous = source.contiguous;
   return tensor;
 }
 
-Ref<Storage> storage_for(int64_t elements, DType dtype, Device device) {
+[[gnu::always_inline]] inline Ref<Storage> storage_for(int64_t elements, DType dtype,
+                                                       Device device) {
   int64_t bytes = 0;
   RETAPE_CHECK(!__builtin_mul_overflow(elements, element_size(dtype), &bytes), ShapeError,
                "{} elements of {} are more bytes than 64 bits can count", elements, dtype);
@@ -77,7 +79,7 @@ Tensor make_strided(const Shape& shape, const Strides& strides, DType dtype, Dev
   return shown(storage_for(extent(shape, strides), dtype, device), dtype, shape, numel, strides, 0);
 }
 
-[[gnu::flatten]] Tensor make_like(const Tensor& dense, DType dtype) {
+Tensor make_like(const Tensor& dense, DType dtype) {
   Tensor tensor = blank_like(dense.impl(), dtype);
   tensor.impl().storage = storage_for(dense.numel(), dtype, dense.device());
   return tensor;

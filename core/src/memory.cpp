@@ -1,9 +1,6 @@
 #include "retape/core/memory.h"
 
-#include <dlfcn.h>
-#include <link.h>
 #include <pthread.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <atomic>
@@ -14,6 +11,7 @@
 #include <new>
 #include <utility>
 
+#include "platform/platform.h"
 #include "process.h"
 #include "retape/core/exhaustion.h"
 #include "retape/core/fork.h"
@@ -60,7 +58,7 @@ void* system_allocate(size_t bytes, size_t wanted) {
   // Streaming through megabytes on small pages is bound by TLB misses. A tail that is mostly
   // unused stays on small pages: a tensor of 16 MiB and its header would otherwise take 18.
   const size_t mostly_used = (wanted + huge_page / 2) / huge_page * huge_page;
-  if (huge) madvise(block, std::min(bytes, mostly_used), MADV_HUGEPAGE);
+  if (huge) detail::platform::prefer_huge_pages(block, std::min(bytes, mostly_used));
   return block;
 }
 
@@ -94,22 +92,14 @@ struct ThreadCache {
 
 constinit thread_local ThreadCache thread_cache;
 
-// Threads run this library's code when they end, which may be after a dlclose.
-bool stay_loaded() {
-  Dl_info info{};
-  link_map* library = nullptr;
-  dladdr1(&huge_page, &info, reinterpret_cast<void**>(&library), RTLD_DL_LINKMAP);
-  return !library || *library->l_name == '\0' ||
-         dlopen(library->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE) != nullptr;
-}
-
 // The caches in use. A key drains each at its thread's end, since registering a thread_local's
 // destructor aborts when memory is short.
 class ThreadCaches {
  public:
   /// Returns false if this thread cannot have a cache now.
   bool join() {
-    if (!is_pinned_ && !stay_loaded()) return false;
+    // Threads run this library's code when they end, which may be after a dlclose.
+    if (!is_pinned_ && !detail::platform::stay_loaded()) return false;
     is_pinned_ = true;
     const detail::ProcessLock lock(mutex_);
     const auto at_end = [](void* caches) { static_cast<ThreadCaches*>(caches)->leave(); };

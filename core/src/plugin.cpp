@@ -1,16 +1,13 @@
 #include "retape/core/plugin.h"
 
 #include <dlfcn.h>
-#include <link.h>
 #include <unistd.h>
 
-#include <climits>
-#include <cstdlib>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "plugin_file.h"
+#include "platform/platform.h"
 #include "retape/core/error.h"
 #include "retape/core/exhaustion.h"
 
@@ -30,27 +27,16 @@ namespace {
 
 constexpr size_t room_to_load = size_t{128} << 20;
 
-// The loader's own record is absolute, so it still holds after the program changes directory.
-std::string library_folder() {
-  Dl_info info{};
-  void* library = nullptr;
-  char origin[PATH_MAX] = "";
-  if (dladdr1(&room_to_load, &info, &library, RTLD_DL_LINKMAP) != 0) {
-    dlinfo(library, RTLD_DI_ORIGIN, origin);
-  }
-  return origin;
-}
-
 // Relative entries are dropped: they would load code from whatever the working directory is.
 std::vector<std::string> search_path() {
   std::vector<std::string> folders;
-  const char* variable = secure_getenv("RETAPE_BACKEND_PATH");
+  const char* variable = platform::trusted_variable("RETAPE_BACKEND_PATH");
   for (std::string_view rest = variable ? variable : ""; !rest.empty();) {
     const std::string_view folder = rest.substr(0, rest.find(':'));
     if (folder.starts_with('/')) folders.emplace_back(folder);
     rest.remove_prefix(std::min(folder.size() + 1, rest.size()));
   }
-  folders.push_back(library_folder());
+  folders.push_back(platform::library_folder());
   return folders;
 }
 
@@ -72,7 +58,7 @@ std::string find_plugin(std::string_view name) {
 void* open_plugin(std::string_view name, const char* entry, int version,
                   FunctionRef<void*(void*)> enter) {
   const std::string path = find_plugin(name);
-  RETAPE_CHECK(!is_cut_short(path), DeviceError,
+  RETAPE_CHECK(!platform::is_truncated_library(path), DeviceError,
                "the {} plugin cannot be loaded: {} is cut short; install it again", name, path);
   require_room(room_to_load, "loading a plugin");
   // A refused file is closed, or the loader would go on preferring it to its replacement.

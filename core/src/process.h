@@ -19,7 +19,4 @@ void forget_team();
 /// Registers the fork handlers of the block caches.
 void carry_blocks_across_forks();
 
-/// How many processors' worth of time the process's cgroups allow, rounded up. INT_MAX for any.
-int cpu_quota();
-
 }  // namespace retape::detail

@@ -1,7 +1,6 @@
 #include "retape/core/threads.h"
 
 #include <omp.h>
-#include <sys/single_threaded.h>
 
 #include <algorithm>
 #include <atomic>
@@ -14,6 +13,7 @@
 #include <vector>
 
 #include "crowding.h"
+#include "platform/platform.h"
 #include "process.h"
 #include "retape/core/error.h"
 #include "retape/core/exhaustion.h"
@@ -41,7 +41,8 @@ constinit thread_local bool lost_its_team = false;
 int default_count() {
   int count = omp_get_max_threads();
   const char* asked = std::getenv("OMP_NUM_THREADS");
-  if (!asked || *asked == '\0') count = std::min({count, omp_get_num_procs(), detail::cpu_quota()});
+  if (!asked || *asked == '\0')
+    count = std::min({count, omp_get_num_procs(), detail::platform::cpu_quota()});
   return std::min(count, most_threads);
 }
 
@@ -115,7 +116,7 @@ void detail::keeping_team(FunctionRef<void()> work) {
 
 void detail::forget_team() {
   chosen_count = 1;
-  if (__libc_single_threaded == 0) lost_its_team = true;
+  if (!platform::is_single_threaded()) lost_its_team = true;
 }
 
 void detail::run_in_parallel(int64_t count, int64_t grain,

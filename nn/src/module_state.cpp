@@ -5,7 +5,6 @@
 #include <unordered_set>
 
 #include "module_tree.h"
-#include "parameter.h"
 #include "retape/autograd/grad_mode.h"
 #include "retape/core/layout.h"
 #include "retape/nn/detail/forms.h"

@@ -21,9 +21,4 @@ void reset_uniform(const Tensor& parameter, int64_t count) {
   if (parameter.defined()) nn::init::uniform_(parameter, -bound, bound);
 }
 
-bool is_writable(const Tensor& tensor) {
-  return !tensor.impl().storage->is_read_only() &&
-         (tensor.is_contiguous() || !may_overlap_itself(tensor.shape(), tensor.stride()));
-}
-
 }  // namespace retape::detail

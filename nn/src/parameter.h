@@ -13,7 +13,4 @@ Tensor make_parameter(std::string_view layer, const Shape& shape, const TensorOp
 /// Uniform within 1 / sqrt(count) of zero. An undefined parameter is passed over.
 void reset_uniform(const Tensor& parameter, int64_t count);
 
-/// Whether each element can be overwritten on its own.
-bool is_writable(const Tensor& tensor);
-
 }  // namespace retape::detail

@@ -10,73 +10,6 @@
 namespace retape {
 namespace {
 
-void register_builtins() {
-  detail::register_filled_ops();
-  detail::register_range_ops();
-  detail::register_random_ops();
-  detail::register_copy_ops();
-  detail::register_reshape_ops();
-  detail::register_reorder_ops();
-  detail::register_slice_ops();
-  detail::register_reinterpret_ops();
-  detail::register_split_ops();
-  detail::register_join_ops();
-  detail::register_repeat_ops();
-  detail::register_rearrange_ops();
-  detail::register_selection_ops();
-  detail::register_gather_ops();
-  detail::register_scatter_ops();
-  detail::register_mask_ops();
-  detail::register_subscript_ops();
-  detail::register_unary_ops();
-  detail::register_elementary_ops();
-  detail::register_arithmetic_ops();
-  detail::register_division_ops();
-  detail::register_power_ops();
-  detail::register_choice_ops();
-  detail::register_logic_ops();
-  detail::register_comparison_ops();
-  detail::register_sum_ops();
-  detail::register_extreme_ops();
-  detail::register_softmax_ops();
-  detail::register_logical_ops();
-  detail::register_scan_ops();
-  detail::register_variance_ops();
-  detail::register_norm_ops();
-  detail::register_sort_ops();
-  detail::register_unique_ops();
-  detail::register_search_ops();
-  detail::register_matmul_ops();
-  detail::register_addmm_ops();
-  detail::register_vector_product_ops();
-  detail::register_einsum_ops();
-  detail::register_cdist_ops();
-  detail::register_lu_ops();
-  detail::register_triangular_ops();
-  detail::register_cholesky_ops();
-  detail::register_determinant_ops();
-  detail::register_qr_ops();
-  detail::register_eigh_ops();
-  detail::register_svd_ops();
-  detail::register_least_squares_ops();
-  detail::register_matrix_exp_ops();
-  detail::register_matrix_norm_ops();
-  detail::register_activation_ops();
-  detail::register_class_loss_ops();
-  detail::register_element_loss_ops();
-  detail::register_dropout_ops();
-  detail::register_embedding_ops();
-  detail::register_normalize_ops();
-  detail::register_linear_ops();
-  detail::register_normalization_ops();
-  detail::register_attention_ops();
-  detail::register_convolution_ops();
-  detail::register_pooling_ops();
-  detail::register_average_pooling_ops();
-  detail::register_pad_ops();
-  detail::register_interpolate_ops();
-}
-
 // Recursive, because the built-ins are added through the same door as a program's own ops.
 constinit std::recursive_mutex registry_mutex;
 
@@ -88,7 +21,7 @@ std::vector<RegisteredOp>& registry() {
   if (!ops) {
     ops = new std::vector<RegisteredOp>;
     try {
-      register_builtins();
+      for (const auto register_ops : detail::register_functions) register_ops();
     } catch (...) {
       delete std::exchange(ops, nullptr);
       throw;

@@ -22,6 +22,12 @@ nb::object fill_tuple(nb::object tuple, const Items& items) {
 
 nb::object to_python(const std::string& text) { return nb::str(text.data(), text.size()); }
 
+nb::list list_of(const std::vector<std::string>& texts) {
+  nb::list list;
+  for (const std::string& text : texts) list.append(to_python(text));
+  return list;
+}
+
 nb::object to_python(const Scalar& number) {
   switch (number.dtype()) {
     case bool_: return to_python(number.to<bool>());

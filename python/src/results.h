@@ -27,6 +27,7 @@ inline nb::object to_python(int value) { return checked(PyLong_FromLong(value));
 inline nb::object to_python(int64_t value) { return checked(PyLong_FromLongLong(value)); }
 inline nb::object to_python(uint64_t value) { return checked(PyLong_FromUnsignedLongLong(value)); }
 nb::object to_python(const std::string& text);
+nb::list list_of(const std::vector<std::string>& texts);
 nb::object to_python(const Scalar& number);
 nb::object to_python(const Shape& shape);
 nb::object to_python(const IntTuple& integers);

@@ -8,10 +8,10 @@ namespace {
 
 using namespace testing;
 
-Tensor pair() { return tensor({1.0, 2.0}, {.requires_grad = true}); }
+Tensor leaf_pair() { return tensor({1.0, 2.0}, {.requires_grad = true}); }
 
 TEST_CASE("hooks see the whole gradient, in order, and may replace it") {
-  const Tensor x = pair();
+  const Tensor x = leaf_pair();
   const Tensor y = x * 2;
   std::vector<Values> seen;
   y.register_hook([&](const Tensor& grad) { seen.push_back(values(grad)); });
@@ -24,7 +24,7 @@ TEST_CASE("hooks see the whole gradient, in order, and may replace it") {
 }
 
 TEST_CASE("a hook on one result of an op sees that result's gradient alone") {
-  const Tensor x = pair();
+  const Tensor x = leaf_pair();
   const std::vector<Tensor> parts = x.unbind(0);
   int unused_calls = 0;
   parts[0].register_hook([&](const Tensor&) { ++unused_calls; });
@@ -35,7 +35,7 @@ TEST_CASE("a hook on one result of an op sees that result's gradient alone") {
 }
 
 TEST_CASE("a hook can be removed, also by itself") {
-  const Tensor x = pair();
+  const Tensor x = leaf_pair();
   int calls = 0;
   HookHandle once;
   once = x.register_hook([&](const Tensor&) {
@@ -52,7 +52,7 @@ TEST_CASE("a hook can be removed, also by itself") {
 }
 
 TEST_CASE("autograd::grad runs a leaf's hooks, but none that follow accumulation") {
-  const Tensor x = pair();
+  const Tensor x = leaf_pair();
   std::vector<Values> accumulated;
   x.register_hook([](const Tensor& grad) { return grad * 3; });
   x.register_post_accumulate_grad_hook([&](const Tensor& leaf) {
@@ -66,7 +66,7 @@ TEST_CASE("autograd::grad runs a leaf's hooks, but none that follow accumulation
 }
 
 TEST_CASE("a leaf keeps its hooks when its dtype changes") {
-  const Tensor x = pair();
+  const Tensor x = leaf_pair();
   x.register_hook([](const Tensor& grad) { return grad * 3; });
   x.set_data(x.detach().to(float64));
   x.sum().backward();
@@ -74,7 +74,7 @@ TEST_CASE("a leaf keeps its hooks when its dtype changes") {
 }
 
 TEST_CASE("a hook stays with the value that a tensor had, and retain_grad follows a write") {
-  const Tensor y = pair().clone();
+  const Tensor y = leaf_pair().clone();
   Values before_write;
   y.register_hook([&](const Tensor& grad) { before_write = values(grad); });
   y.retain_grad();
@@ -84,7 +84,7 @@ TEST_CASE("a hook stays with the value that a tensor had, and retain_grad follow
 }
 
 TEST_CASE("retain_grad accumulates what the hooks leave") {
-  const Tensor x = pair();
+  const Tensor x = leaf_pair();
   const Tensor y = x * 2;
   CHECK_FALSE(y.retains_grad());
   y.retain_grad();
@@ -113,7 +113,7 @@ TEST_CASE("retain_grad follows a view that changes its shape or its root") {
 TEST_CASE("a retained gradient with a history does not keep its tape alive") {
   bool freed = false;
   {
-    const Tensor y = pair().exp();
+    const Tensor y = leaf_pair().exp();
     y.register_hook(
         [flag = std::shared_ptr<bool>(&freed, [](bool* f) { *f = true; })](const Tensor&) {});
     y.retain_grad();
@@ -127,8 +127,9 @@ TEST_CASE("hooks refuse what they cannot do, and an exception in one passes thro
   const auto keep = [](const Tensor&) {};
   CHECK_ERROR(AutogradError, "does not require grad", ones(2).register_hook(keep));
   CHECK_ERROR(AutogradError, "does not require grad", ones(2).retain_grad());
-  CHECK_ERROR(AutogradError, "only a leaf", (pair() * 2).register_post_accumulate_grad_hook(keep));
-  const Tensor x = pair();
+  CHECK_ERROR(AutogradError, "only a leaf",
+              (leaf_pair() * 2).register_post_accumulate_grad_hook(keep));
+  const Tensor x = leaf_pair();
   HookHandle hook = x.register_hook([](const Tensor& grad) { return grad.sum(); });
   CHECK_ERROR(AutogradError, "may change only the values", x.sum().backward());
   hook.remove();
@@ -141,8 +142,8 @@ TEST_CASE("hooks refuse what they cannot do, and an exception in one passes thro
 }
 
 TEST_CASE("backward with inputs fills those alone, and runs only what leads to them") {
-  const Tensor a = pair();
-  const Tensor b = pair();
+  const Tensor a = leaf_pair();
+  const Tensor b = leaf_pair();
   const Tensor middle = a * 3;
   const Tensor aside = b * 2;
   bool ran_aside = false;
@@ -161,11 +162,11 @@ TEST_CASE("backward with inputs fills those alone, and runs only what leads to t
 }
 
 TEST_CASE("several roots share one pass") {
-  const Tensor x = pair();
+  const Tensor x = leaf_pair();
   const Tensor square = x * x;
   autograd::backward({square.sum(), square}, {Tensor(), tensor({10.0, 100.0})});
   CHECK(values(x.grad()) == Values{22, 404});
-  CHECK(values(autograd::grad({pair().sum()}, {x}, {.materialize_grads = true})[0]) ==
+  CHECK(values(autograd::grad({leaf_pair().sum()}, {x}, {.materialize_grads = true})[0]) ==
         Values{0, 0});
 }
 
@@ -186,7 +187,7 @@ TEST_CASE("saved tensors can be packed") {
 }
 
 TEST_CASE("inference mode records nothing, and marks what it makes") {
-  const Tensor x = pair();
+  const Tensor x = leaf_pair();
   const Tensor plain = ones(2);
   Tensor made;
   {

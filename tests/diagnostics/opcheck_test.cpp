@@ -27,7 +27,7 @@ Names failures(Tensor (*forward)(In), Tensor (*backward)(C)) {
 Tensor squared(In x) { return x * x; }
 Tensor slope(C c) { return 2 * c.input(0) * c.grad(); }
 
-struct Square {
+struct SquareOp {
   static constexpr const char* name = "square";
   static Tensor forward(In x) { return squared(x); }
   static void save(Saver& saver) { saver.input(0); }
@@ -35,12 +35,12 @@ struct Square {
 };
 
 TEST_CASE("opcheck passes a right op, as a struct or a function") {
-  const OpcheckReport report = opcheck(Square(), random_leaf({2, 3}));
+  const OpcheckReport report = opcheck(SquareOp(), random_leaf({2, 3}));
   CHECK(report);
   CHECK(with_outcome(Outcome::passed, report).size() >= 7);
   CHECK(opcheck([](In a, In b) { return a.mm(b); },
                 {random_leaf({2, 2}), randn({2, 1}).to(float64)}));
-  CHECK_ERROR(ValueError, "opcheck: no input requires grad", opcheck(Square(), ones(2)));
+  CHECK_ERROR(ValueError, "opcheck: no input requires grad", opcheck(SquareOp(), ones(2)));
 }
 
 TEST_CASE("each of opcheck's checks can fail") {

@@ -50,6 +50,6 @@ add_dependencies(distributed_host retape_mpi)
 add_ranks_test(host "${job_test}" host $<TARGET_FILE:distributed_host>)
 
 if(TARGET fashion_mnist)
-  add_ranks_test(fashion_mnist "${PROJECT_SOURCE_DIR}/tests/programs/training_test"
+  add_ranks_test(fashion_mnist "${PROJECT_SOURCE_DIR}/tests/examples/training_test"
                  $<TARGET_FILE:fashion_mnist> under_mpirun)
 endif()

@@ -25,7 +25,7 @@ inline std::string contents(const std::string& path) {
 }
 
 /// A file that tests/io/fixtures/make.py wrote.
-inline std::string fixture(const std::string& name) { return RETAPE_IO_FIXTURES "/" + name; }
+inline std::string fixture(const std::string& name) { return RETAPE_TESTS "/io/fixtures/" + name; }
 
 inline Names names(const StateDict& state) {
   Names all;

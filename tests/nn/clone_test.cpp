@@ -24,8 +24,8 @@ void check_is_deep_copy(const nn::Module& copy, const nn::Module& original) {
   }
 }
 
-struct Block : nn::Model<Block> {
-  explicit Block(double factor) : scale(factor) {}
+struct ClonedBlock : nn::Model<ClonedBlock> {
+  explicit ClonedBlock(double factor) : scale(factor) {}
   void members(nn::Visitor& v) override {
     v("linear", linear);
     v("norm", norm);
@@ -37,8 +37,8 @@ struct Block : nn::Model<Block> {
   std::optional<nn::BatchNorm1d> norm{3};
 };
 
-struct Net : nn::Model<Net> {
-  explicit Net(int depth) {
+struct ClonedNet : nn::Model<ClonedNet> {
+  explicit ClonedNet(int depth) {
     for (int i = 0; i < depth; ++i) blocks.emplace_back(i + 2);
     head.weight = tokens.weight;
   }
@@ -50,26 +50,26 @@ struct Net : nn::Model<Net> {
   }
   Tensor forward(const Tensor& text) const {
     Tensor x = tokens(text);
-    for (const Block& block : blocks) x = block(x);
+    for (const ClonedBlock& block : blocks) x = block(x);
     return head(rest(x));
   }
 
   nn::Embedding tokens{5, 3};
-  std::vector<Block> blocks;
-  nn::Sequential rest{Block(0.5), relu, nn::Dropout(0.25),
+  std::vector<ClonedBlock> blocks;
+  nn::Sequential rest{ClonedBlock(0.5), relu, nn::Dropout(0.25),
                       [by = 3](const Tensor& x) { return x + by; }};
   nn::Linear head{3, 5};
 };
 
 TEST_CASE("a clone has the values, settings and ties of its original, and nothing in common") {
-  Net net(2);
+  ClonedNet net(2);
   const Tensor text = tensor({0, 1, 4, 2});
   net(text).sum().backward();
   net.eval();
   net.head.bias.requires_grad_(false);
   const GeneratorState chance = default_generator().get_state();
 
-  const Net twin = net.clone();
+  const ClonedNet twin = net.clone();
   CHECK(default_generator().get_state() == chance);
   check_is_deep_copy(twin, net);
   CHECK_SAME(twin(text), net(text));
@@ -167,8 +167,8 @@ TEST_CASE("what cannot be cloned is refused, and left as it was") {
 }
 
 TEST_CASE("a module is never copied in passing") {
-  const Net net(1);
-  CHECK_ERROR(ValueError, "use clone()", Net(net));
+  const ClonedNet net(1);
+  CHECK_ERROR(ValueError, "use clone()", ClonedNet(net));
   CHECK_ERROR(ValueError, "a copy of this Linear", nn::Linear(net.head));
   static_assert(!std::is_constructible_v<nn::Sequential, nn::Linear&>);
 }

@@ -1,4 +1,4 @@
-// What layers add to their ops. tests/record_nn holds every layer's numbers to PyTorch's.
+// What layers add to their ops. tests/nn/record holds every layer's numbers to PyTorch's.
 
 #include "retape/nn/conv.h"
 #include "retape/nn/dropout.h"

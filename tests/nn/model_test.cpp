@@ -3,6 +3,7 @@
 #include <optional>
 #include <sstream>
 
+#include "nn/names.h"
 #include "retape/retape.h"
 #include "support/check.h"
 
@@ -10,14 +11,6 @@ namespace retape {
 namespace {
 
 using namespace testing;
-
-using Names = std::vector<std::string>;
-
-Names names_of(const std::vector<NamedTensor>& named) {
-  Names names;
-  for (const auto& [name, tensor] : named) names.push_back(name);
-  return names;
-}
 
 Tensor leaf(const Shape& shape) { return ones(shape, {.requires_grad = true}); }
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "nn/names.h"
 #include "retape/retape.h"
 #include "support/check.h"
 #include "support/values.h"
@@ -8,8 +9,6 @@ namespace retape {
 namespace {
 
 using namespace testing;
-
-using Names = std::vector<std::string>;
 
 struct Block : nn::Module {
   nn::Linear linear{2, 3};
@@ -44,12 +43,6 @@ struct Listing : nn::Module {
   void members(nn::Visitor& v) override { list(v, *this); }
   List list;
 };
-
-Names names_of(const std::vector<NamedTensor>& named) {
-  Names names;
-  for (const auto& [name, tensor] : named) names.push_back(name);
-  return names;
-}
 
 static_assert(!std::is_copy_constructible_v<Net> && !std::is_copy_assignable_v<nn::Sequential>);
 static_assert(std::is_move_constructible_v<Net> && std::is_move_assignable_v<nn::Sequential>);

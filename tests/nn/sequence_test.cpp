@@ -1,4 +1,4 @@
-// Attention and recurrences. tests/record_nn holds their numbers to PyTorch's.
+// Attention and recurrences. tests/nn/record holds their numbers to PyTorch's.
 
 #include <algorithm>
 

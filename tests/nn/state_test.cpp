@@ -1,6 +1,7 @@
 #include <sstream>
 #include <tuple>
 
+#include "nn/names.h"
 #include "retape/nn/conv.h"
 #include "retape/nn/linear.h"
 #include "retape/nn/module_list.h"
@@ -14,15 +15,6 @@ namespace retape {
 namespace {
 
 using namespace testing;
-
-using Names = std::vector<std::string>;
-
-template <class Named>
-Names names_of(const Named& named) {
-  Names names;
-  for (const auto& entry : named) names.push_back(entry.name);
-  return names;
-}
 
 struct Stack : nn::Module {
   nn::ModuleList<nn::Linear> layers{3, [](int64_t i) { return nn::Linear(2, i < 2 ? 2 : 500); }};

@@ -22,7 +22,7 @@ Tensor in_groups(const Tensor& x, int64_t groups) {
   return standardized(x.reshape({x.size(0), groups, -1}), 2).view(x.shape());
 }
 
-Tensor channels_last(const Tensor& x) { return x.contiguous(MemoryFormat::channels_last); }
+Tensor channels_innermost(const Tensor& x) { return x.contiguous(MemoryFormat::channels_last); }
 
 Tensor in_training(const Tensor& x) { return batch_norm(x, {}, {}, {}, {}, {.training = true}); }
 
@@ -128,7 +128,7 @@ TEST_CASE("a large mean does not cancel the variance") {
   const Tensor expected = signs / std::sqrt(1 + 1e-5);
   CHECK_CLOSE(layer_norm(x, {25, 20}), expected);
   CHECK_CLOSE(instance_norm(x), expected);
-  for (const Tensor& input : {x, channels_last(x)}) {
+  for (const Tensor& input : {x, channels_innermost(x)}) {
     CHECK_CLOSE(in_training(input), expected);
     CHECK_CLOSE(group_norm(input, 3), expected);
   }
@@ -145,7 +145,7 @@ TEST_CASE("a NaN spoils only its own set") {
 }
 
 TEST_CASE("batch norm and group norm keep channels last") {
-  const Tensor x = channels_last(randn({2, 4, 3, 6})).requires_grad_();
+  const Tensor x = channels_innermost(randn({2, 4, 3, 6})).requires_grad_();
   for (const Tensor& y : {in_training(x), group_norm(x, 2)}) {
     CHECK(y.stride() == x.stride());
     CHECK(autograd::grad({y.sum()}, {x})[0].stride() == x.stride());

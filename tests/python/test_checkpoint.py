@@ -7,7 +7,7 @@ import pytest
 import retape as rt
 from retape.utils.data import DataLoader, TensorDataset, default_collate
 
-FIXTURE = Path(__file__).parents[1] / "nn" / "fixtures" / "checkpoint_v1.safetensors"
+FIXTURE = Path(__file__).parents[1] / "train" / "fixtures" / "checkpoint_v1.safetensors"
 
 
 def with_noise(samples):
@@ -16,7 +16,7 @@ def with_noise(samples):
 
 
 class Run:
-    """The run of tests/nn/checkpoint_test.cpp."""
+    """The run of tests/train/checkpoint_test.cpp."""
 
     def __init__(self, seed, workers=0):
         rt.manual_seed(seed)

@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "portable_loops.h"
+#include "loops/portable/portable.h"
 #include "retape/core/error.h"
 
 namespace retape::cpu_backend {

@@ -2,7 +2,7 @@
 
 #include <type_traits>
 
-#include "loops.h"
+#include "loops/tables.h"
 #include "retape/kernels/pointwise.h"
 
 namespace retape::cpu_backend {

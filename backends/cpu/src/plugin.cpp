@@ -1,37 +1,24 @@
+#include <array>
 #include <cstring>
 
-#include "install.h"
 #include "isa.h"
-#include "linalg/linalg.h"
 #include "products/products.h"
 #include "retape/core/backend.h"
 #include "retape/core/memory.h"
 
 namespace retape::cpu_backend {
+
+// Each file of kernels has a function install_..., which fills their tables. The build lists those.
+#include "install_functions.inc"
+
 namespace {
 
 class CpuBackend final : public kernels::Backend {
  public:
   void install_kernels() override {
     choose_loops();
-    install_products();
-    install_linear_systems();
-    install_decompositions();
-    install_map();
-    install_copy();
-    install_reduce();
-    install_scan();
-    install_layer_norm();
-    install_channel_norms();
-    install_attention();
-    install_rows();
-    install_order();
-    install_indexing();
-    install_embedding();
-    install_random();
-    install_pooling();
-    install_averaging();
-    install_optimizer();
+    start_products();
+    for (const auto install : install_functions) install();
   }
 
   int device_count() override { return 1; }

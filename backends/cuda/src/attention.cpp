@@ -1,6 +1,5 @@
 #include "retape/kernels/attention.h"
 
-#include "install.h"
 #include "kernels/attention_arguments.h"
 #include "launch.h"
 #include "libraries/attention_graph.h"

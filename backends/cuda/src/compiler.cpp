@@ -21,16 +21,16 @@ constexpr Header headers[] = {
 #include "embedded_headers.inc"
 };
 
-void check(nvrtcResult status) {
+void check_nvrtc(nvrtcResult status) {
   RETAPE_CHECK(status == NVRTC_SUCCESS, DeviceError, "NVRTC: {}", nvrtcGetErrorString(status));
 }
 
 /// The card's own capability, or for a card newer than NVRTC the highest that it knows.
 int target_for(int capability) {
   int count = 0;
-  check(nvrtcGetNumSupportedArchs(&count));
+  check_nvrtc(nvrtcGetNumSupportedArchs(&count));
   std::vector<int> known(count);
-  check(nvrtcGetSupportedArchs(known.data()));
+  check_nvrtc(nvrtcGetSupportedArchs(known.data()));
   const auto above = std::ranges::upper_bound(known, capability);
   RETAPE_CHECK(above != known.begin(), DeviceError,
                "this CUDA version needs a card of sm_{} or later, but this one is sm_{}",
@@ -41,9 +41,9 @@ int target_for(int capability) {
 template <class GetSize, class Get>
 std::string fetch(nvrtcProgram program, GetSize get_size, Get get) {
   size_t size = 0;
-  check(get_size(program, &size));
+  check_nvrtc(get_size(program, &size));
   std::string bytes(size, '\0');
-  check(get(program, bytes.data()));
+  check_nvrtc(get(program, bytes.data()));
   return bytes;
 }
 
@@ -55,8 +55,8 @@ std::string run_nvrtc(const std::string& source, int capability) {
     texts.push_back(header.text);
   }
   nvrtcProgram program = nullptr;
-  check(nvrtcCreateProgram(&program, source.c_str(), "kernel.cu", static_cast<int>(names.size()),
-                           texts.data(), names.data()));
+  check_nvrtc(nvrtcCreateProgram(&program, source.c_str(), "kernel.cu",
+                                 static_cast<int>(names.size()), texts.data(), names.data()));
   const auto destroy = [](nvrtcProgram* done) { nvrtcDestroyProgram(done); };
   const std::unique_ptr<nvrtcProgram, decltype(destroy)> owner(&program);
 
@@ -78,7 +78,7 @@ std::string run_nvrtc(const std::string& source, int capability) {
 std::string toolchain() {
   int major = 0;
   int minor = 0;
-  check(nvrtcVersion(&major, &minor));
+  check_nvrtc(nvrtcVersion(&major, &minor));
   std::string texts;
   for (const Header& header : headers) texts += header.text;
   return fmt::format("NVRTC {}.{}, headers {}", major, minor, digest(texts));

@@ -1,5 +1,4 @@
 #include "faults.h"
-#include "install.h"
 #include "launch.h"
 #include "retape/kernels/network.h"
 

@@ -1,6 +1,5 @@
 #include "retape/kernels/embedding.h"
 
-#include "install.h"
 #include "launch.h"
 #include "retape/core/make.h"
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "faults.h"
-#include "install.h"
 #include "launch.h"
 #include "retape/core/make.h"
 

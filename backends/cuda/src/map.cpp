@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <complex>
 
-#include "install.h"
 #include "launch.h"
 #include "retape/kernels/pointwise.h"
 #include "retape/pointwise/all.h"

@@ -2,7 +2,6 @@
 
 #include "norm.h"
 
-#include "install.h"
 #include "kernels/norm_arguments.h"
 #include "launch.h"
 #include "retape/core/make.h"

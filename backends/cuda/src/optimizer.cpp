@@ -1,6 +1,5 @@
 #include "retape/kernels/optimizer.h"
 
-#include "install.h"
 #include "launch.h"
 
 namespace retape::cuda_backend {

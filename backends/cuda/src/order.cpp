@@ -1,4 +1,3 @@
-#include "install.h"
 #include "launch.h"
 #include "retape/core/make.h"
 #include "retape/kernels/reduction.h"

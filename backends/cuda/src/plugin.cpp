@@ -6,11 +6,14 @@
 #include "block_cache.h"
 #include "capture.h"
 #include "faults.h"
-#include "install.h"
 #include "retape/core/cuda_backend.h"
 #include "transfer.h"
 
 namespace retape::cuda_backend {
+
+// Each file of kernels has a function install_..., which fills their tables. The build lists those.
+#include "install_functions.inc"
+
 namespace {
 
 using cuda::Stream;
@@ -26,24 +29,7 @@ bool is_done(cudaError_t status) {
 class Plugin final : public kernels::CudaBackend {
  public:
   void install_kernels() override {
-    install_map();
-    install_reduce();
-    install_scan();
-    install_order();
-    install_indexing();
-    install_embedding();
-    install_random();
-    install_pooling();
-    install_cross_entropy();
-    install_optimizer();
-    install_gemm();
-    install_convolution();
-    install_softmax();
-    install_batch_norm();
-    install_norms();
-    install_attention();
-    install_linear_systems();
-    install_decompositions();
+    for (const auto install : install_functions) install();
   }
 
   int device_count() override { return card_count(); }

@@ -1,6 +1,5 @@
 // Own kernels, since cuDNN's pooling has no dilation, no adaptive windows and gives no positions.
 
-#include "install.h"
 #include "launch.h"
 #include "retape/core/make.h"
 #include "retape/kernels/averaging.h"

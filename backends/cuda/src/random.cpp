@@ -1,7 +1,6 @@
 #include "retape/kernels/random.h"
 
 #include "capture.h"
-#include "install.h"
 #include "launch.h"
 
 namespace retape::cuda_backend {

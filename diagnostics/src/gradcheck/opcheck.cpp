@@ -12,18 +12,17 @@ namespace retape {
 namespace detail {
 namespace {
 
-using Outcome = OpcheckReport::Outcome;
-
 struct Result {
-  Outcome outcome;
+  OpcheckReport::Outcome outcome;
   std::string remark;
 };
 
 Result failed_if(std::string fault) {
-  return {fault.empty() ? Outcome::passed : Outcome::failed, std::move(fault)};
+  return {fault.empty() ? OpcheckReport::Outcome::passed : OpcheckReport::Outcome::failed,
+          std::move(fault)};
 }
 
-Result skipped(std::string reason) { return {Outcome::skipped, std::move(reason)}; }
+Result skipped(std::string reason) { return {OpcheckReport::Outcome::skipped, std::move(reason)}; }
 
 /// New leaves, which require grad where the old ones do.
 Tensors changed(const Tensors& inputs, FunctionRef<Tensor(const Tensor&)> change) {
@@ -175,7 +174,7 @@ class OpChecks {
   Result derivatives(int order) const {
     const GradcheckReport report = check(order, subject_, options_.gradcheck);
     if (!report) return failed_if(to_string(report));
-    return {Outcome::passed, report.notes.empty() ? "" : report.notes.front()};
+    return {OpcheckReport::Outcome::passed, report.notes.empty() ? "" : report.notes.front()};
   }
 
   const Subject& subject_;
@@ -210,7 +209,7 @@ OpcheckReport check_op(ListFunction function, const Tensors& inputs,
       report.checks.push_back({name, result.outcome, result.remark});
     } catch (const std::exception& error) {
       report.checks.push_back(
-          {name, Outcome::failed, fmt::format("it throws \"{}\"", error.what())});
+          {name, OpcheckReport::Outcome::failed, fmt::format("it throws \"{}\"", error.what())});
     }
   }
   return report;
@@ -219,7 +218,8 @@ OpcheckReport check_op(ListFunction function, const Tensors& inputs,
 }  // namespace detail
 
 OpcheckReport::operator bool() const {
-  return !checks.empty() && std::ranges::count(checks, Outcome::failed, &Check::outcome) == 0;
+  return !checks.empty() &&
+         std::ranges::count(checks, OpcheckReport::Outcome::failed, &Check::outcome) == 0;
 }
 
 std::string to_string(const OpcheckReport& report) {

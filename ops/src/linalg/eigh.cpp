@@ -7,7 +7,7 @@
 namespace retape {
 namespace {
 
-struct Decompose {
+struct EighOp {
   static constexpr const char* name = "eigh";
   bool wants_vectors;  ///< as it must if it is recorded
 
@@ -43,7 +43,7 @@ TensorList decompose(const char* op, const Tensor& a, char triangle, bool wants_
   RETAPE_CHECK(upper || triangle == 'L' || triangle == 'l', ValueError,
                "{}: UPLO must be 'L' or 'U', got '{}'", op, triangle);
   const Tensor lower = upper ? adjoint(a) : a;
-  return call_all(Decompose{wants_vectors}, InputList(lower));
+  return call_all(EighOp{wants_vectors}, InputList(lower));
 }
 
 }  // namespace
@@ -57,8 +57,6 @@ Tensor linalg::eigvalsh(const Tensor& a, const EighOptions& options) {
   return decompose("eigvalsh", a, options.UPLO, detail::is_recorded(a))[0];
 }
 
-void detail::register_eigh_ops() {
-  OpFamily("linalg").add<Decompose>().add_composites({"eigvalsh"});
-}
+void detail::register_eigh_ops() { OpFamily("linalg").add<EighOp>().add_composites({"eigvalsh"}); }
 
 }  // namespace retape

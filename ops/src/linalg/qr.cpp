@@ -20,7 +20,7 @@ Tensor tall_backward(const Tensor& q, const Tensor& r, const Tensor& for_q, cons
   return adjoint(detail::solve_with_triangle(r, adjoint(for_q + q.matmul(middle)), true));
 }
 
-struct Decompose {
+struct QrOp {
   static constexpr const char* name = "qr";
   QrMode mode;
 
@@ -62,13 +62,12 @@ struct Decompose {
 }  // namespace
 
 linalg::Qr linalg::qr(const Tensor& a, const QrOptions& options) {
-  detail::check_matrices(Decompose::name, a);
+  detail::check_matrices(QrOp::name, a);
   const bool needs_q = options.mode == QrMode::r && detail::is_recorded(a);
-  const TensorList results =
-      call_all(Decompose{needs_q ? QrMode::reduced : options.mode}, InputList(a));
+  const TensorList results = call_all(QrOp{needs_q ? QrMode::reduced : options.mode}, InputList(a));
   return {needs_q ? a.new_empty({0}) : results[0], results[1]};
 }
 
-void detail::register_qr_ops() { OpFamily("linalg").add<Decompose>(); }
+void detail::register_qr_ops() { OpFamily("linalg").add<QrOp>(); }
 
 }  // namespace retape

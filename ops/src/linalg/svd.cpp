@@ -41,7 +41,7 @@ Tensor complement_backward(const Tensor& u, const Tensor& further, const Tensor&
 }
 
 /// For matrices with no fewer rows than columns. It returns the values, then U and Vh.
-struct Decompose {
+struct SvdOp {
   static constexpr const char* name = "svd";
   Vectors vectors;  ///< not none if it is recorded
 
@@ -89,7 +89,7 @@ bool is_wide(const Tensor& a) { return a.size(-2) < a.size(-1); }
 TensorList decompose(const char* op, const Tensor& a, Vectors vectors) {
   detail::check_matrices(op, a, detail::IfEmpty::takes_halves);
   const Tensor tall = is_wide(a) ? a.mT() : a;
-  return call_all(Decompose{vectors}, InputList(tall));
+  return call_all(SvdOp{vectors}, InputList(tall));
 }
 
 }  // namespace
@@ -105,6 +105,6 @@ Tensor linalg::svdvals(const Tensor& a) {
   return decompose("svdvals", a, detail::is_recorded(a) ? Vectors::reduced : Vectors::none)[0];
 }
 
-void detail::register_svd_ops() { OpFamily("linalg").add<Decompose>().add_composites({"svdvals"}); }
+void detail::register_svd_ops() { OpFamily("linalg").add<SvdOp>().add_composites({"svdvals"}); }
 
 }  // namespace retape

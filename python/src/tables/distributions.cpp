@@ -11,7 +11,11 @@ namespace {
 
 using namespace distributions;
 
-constexpr const char* capsule_name = "retape.distribution";
+// The overloads here would otherwise hide the common ones.
+using python::load;
+using python::to_python;
+
+constexpr const char* distribution_capsule = "retape.distribution";
 
 /// The distribution in a capsule. The Shape is a sample's, and tells how long a call may run.
 template <class Family>
@@ -23,23 +27,24 @@ struct Borrowed : Shape {
 
 template <class Family>
 bool load(nb::handle object, Borrowed<Family>& out) {
-  if (!PyCapsule_IsValid(object.ptr(), capsule_name)) return false;
-  const auto* held = static_cast<Distribution*>(PyCapsule_GetPointer(object.ptr(), capsule_name));
+  if (!PyCapsule_IsValid(object.ptr(), distribution_capsule)) return false;
+  const auto* held =
+      static_cast<Distribution*>(PyCapsule_GetPointer(object.ptr(), distribution_capsule));
   out.distribution = dynamic_cast<const Family*>(held);
   out.append(held->batch_shape().begin(), held->batch_shape().end());
   out.append(held->event_shape().begin(), held->event_shape().end());
   return out.distribution != nullptr;
 }
 
-struct Owned {
+struct OwnedDistribution {
   template <class Family>
-  Owned(Family made) : distribution(std::make_unique<Family>(std::move(made))) {}
+  OwnedDistribution(Family made) : distribution(std::make_unique<Family>(std::move(made))) {}
 
   std::unique_ptr<Distribution> distribution;
 };
 
-nb::object to_python(Owned owned) {
-  return nb::capsule(owned.distribution.release(), capsule_name,
+nb::object to_python(OwnedDistribution owned) {
+  return nb::capsule(owned.distribution.release(), distribution_capsule,
                      [](void* held) noexcept { delete static_cast<Distribution*>(held); });
 }
 
@@ -48,7 +53,7 @@ nb::object to_python(Owned owned) {
 template <class Family>
 constexpr const char* as_parameter<Borrowed<Family>> = "Any";
 template <>
-constexpr const char* as_result<Owned> = "Any";
+constexpr const char* as_result<OwnedDistribution> = "Any";
 
 namespace {
 
@@ -62,7 +67,7 @@ Tensor attribute(Of<Family> d) {
 }
 
 template <class Family>
-Owned expanded(Of<Family> d, const IntList& batch_shape) {
+OwnedDistribution expanded(Of<Family> d, const IntList& batch_shape) {
   return d->expand(batch_shape);
 }
 
@@ -97,23 +102,25 @@ void bind_kl(const Table& table) {
 void bind_constructors(const Table& table) {
   using Maybe = const MaybeTensor&;
   table.function("Normal(loc, scale, validate_args)",
-                 [](Other loc, Other scale, bool validate) -> Owned {
+                 [](Other loc, Other scale, bool validate) -> OwnedDistribution {
                    return Normal(loc, scale, {validate});
                  });
-  table.function(
-      "Uniform(low, high, validate_args)",
-      [](Other low, Other high, bool validate) -> Owned { return Uniform(low, high, {validate}); });
+  table.function("Uniform(low, high, validate_args)",
+                 [](Other low, Other high, bool validate) -> OwnedDistribution {
+                   return Uniform(low, high, {validate});
+                 });
   table.function("Bernoulli(probs, logits, validate_args)",
-                 [](const Bound& probs, const Bound& logits, bool validate) -> Owned {
+                 [](const Bound& probs, const Bound& logits, bool validate) -> OwnedDistribution {
                    return Bernoulli({probs, logits, validate});
                  });
   table.function("Categorical(probs, logits, validate_args)",
-                 [](Maybe probs, Maybe logits, bool validate) -> Owned {
+                 [](Maybe probs, Maybe logits, bool validate) -> OwnedDistribution {
                    return Categorical({probs, logits, validate});
                  });
   table.function(
       "MultivariateNormal(loc, covariance_matrix, precision_matrix, scale_tril, validate_args)",
-      [](In loc, Maybe covariance, Maybe precision, Maybe factor, bool validate) -> Owned {
+      [](In loc, Maybe covariance, Maybe precision, Maybe factor,
+         bool validate) -> OwnedDistribution {
         return MultivariateNormal(loc, {covariance, precision, factor, validate});
       });
 }

@@ -36,12 +36,6 @@ std::vector<std::string> texts_in(nb::handle iterable) {
   return texts;
 }
 
-nb::list list_of(const std::vector<std::string>& texts) {
-  nb::list list;
-  for (const std::string& text : texts) list.append(to_python(text));
-  return list;
-}
-
 std::optional<char> character(std::string_view parameter, MaybeText text) {
   if (!text) return std::nullopt;
   RETAPE_CHECK(text->size() == 1, ValueError, R"(load_csv: {} is one ASCII character, got "{}")",

@@ -24,12 +24,6 @@ StateDict state_in(nb::handle dict) {
   return state;
 }
 
-nb::object list_of(const std::vector<std::string>& keys) {
-  nb::list list;
-  for (const std::string& key : keys) list.append(to_python(key));
-  return list;
-}
-
 void bind_state(const Table& table) {
   table.function("load_state(target, source, strict)",
                  [](nb::handle target, nb::handle source, bool strict) -> nb::object {

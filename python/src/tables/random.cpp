@@ -5,7 +5,7 @@ namespace {
 
 using Size = const IntList&;
 
-std::string with_options(std::string_view start) {
+std::string with_random_options(std::string_view start) {
   return fmt::format("{}, generator=None, dtype=None, device=None, requires_grad=False)", start);
 }
 
@@ -24,24 +24,24 @@ Tensor like(In x, MaybeFormat format, Generator* generator, MaybeDType dtype, Ma
 }
 
 void bind_draws(const Table& table) {
-  table.function(with_options("rand(*size"), sized<rand>);
-  table.function(with_options("randn(*size"), sized<randn>);
-  table.function(with_options("rand_like(input, *, memory_format=None"), like<rand_like>);
-  table.function(with_options("randn_like(input, *, memory_format=None"), like<randn_like>);
+  table.function(with_random_options("rand(*size"), sized<rand>);
+  table.function(with_random_options("randn(*size"), sized<randn>);
+  table.function(with_random_options("rand_like(input, *, memory_format=None"), like<rand_like>);
+  table.function(with_random_options("randn_like(input, *, memory_format=None"), like<randn_like>);
   table.function(
-      with_options("randint(high, size, *"),
+      with_random_options("randint(high, size, *"),
       [](int64_t high, Size size, Generator* generator, MaybeDType dtype, MaybeDevice device,
          bool grad) { return randint(0, high, size, {generator, dtype, device, grad}); });
-  table.function(with_options("randint(low, high, size, *"),
+  table.function(with_random_options("randint(low, high, size, *"),
                  [](int64_t low, int64_t high, Size size, Generator* generator, MaybeDType dtype,
                     MaybeDevice device, bool grad) {
                    return randint(low, high, size, {generator, dtype, device, grad});
                  });
   table.function(
-      with_options("randperm(n, *"),
+      with_random_options("randperm(n, *"),
       long_running([](int64_t n, Generator* generator, MaybeDType dtype, MaybeDevice device,
                       bool grad) { return randperm(n, {generator, dtype, device, grad}); }));
-  table.function(with_options("normal(mean, std, size, *"),
+  table.function(with_random_options("normal(mean, std, size, *"),
                  [](double mean, double std, Size size, Generator* generator, MaybeDType dtype,
                     MaybeDevice device, bool grad) {
                    return normal(mean, std, size, {generator, dtype, device, grad});

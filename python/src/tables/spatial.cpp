@@ -5,13 +5,15 @@
 namespace retape::python {
 namespace {
 
+// The overloads here would otherwise hide the common ones.
+using python::load;
+
 /// One item, or a list or tuple of them.
 template <class T>
 struct OneOrMore : std::vector<T> {};
 
 template <class T>
 bool load(nb::handle object, OneOrMore<T>& out) {
-  using python::load;
   if (!is_list_or_tuple(object)) return load(object, out.emplace_back());
   // A copy, since loading an item can run code that changes a list.
   const nb::object items = checked(PySequence_Tuple(object.ptr()));
@@ -29,7 +31,7 @@ struct Padding {
 
 bool load(nb::handle object, Padding& out) {
   std::string_view name;
-  if (!python::load(object, name)) return python::load(object, out.sizes);
+  if (!load(object, name)) return load(object, out.sizes);
   out.name = name;
   return true;
 }

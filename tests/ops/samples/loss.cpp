@@ -2,8 +2,6 @@
 
 namespace retape::testing {
 
-static Tensor probabilities(const Shape& shape) { return between(0.1, 0.9, shape); }
-
 /// Made inside the call, since a sample's inputs all get gradients and these have none.
 static Tensor weights_for(const Tensor& x) { return 1 + arange(x.size(1), x.options()) / 16; }
 

@@ -3,8 +3,6 @@
 namespace retape::testing {
 namespace {
 
-Tensor channels_last(const Tensor& x) { return x.contiguous(MemoryFormat::channels_last); }
-
 /// Running statistics, which have no gradient and so cannot be a sample's inputs.
 Tensor running(const Tensor& x) { return (arange(x.size(1), x.options()) + 1) / 2; }
 

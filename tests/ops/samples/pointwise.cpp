@@ -25,7 +25,6 @@ namespace retape::testing {
   sample(#op, {left(3), complexes({2, 1})}, OF(op(a, b)))
 
 static Tensor below_one(const Shape& shape) { return between(-0.9, 0.9, shape); }
-static Tensor probabilities(const Shape& shape) { return between(0.1, 0.9, shape); }
 static Tensor integers(const Shape& shape) { return randint(-9, 10, shape); }
 
 SAMPLES(unary) {

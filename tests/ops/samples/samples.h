@@ -42,6 +42,9 @@ Tensor complexes(const Shape& shape);
 /// For an op that refuses 16-bit floats.
 inline Tensor wide(const Tensor& x) { return x.to(detail::widened(x.dtype())); }
 
+inline Tensor probabilities(const Shape& shape) { return between(0.1, 0.9, shape); }
+inline Tensor channels_last(const Tensor& x) { return x.contiguous(MemoryFormat::channels_last); }
+
 }  // namespace retape::testing
 
 /// Opens a block of calls to `sample`, which runs when the samples are first needed.

@@ -1,11 +1,7 @@
 #include "ops/samples/samples.h"
 
 namespace retape::testing {
-namespace {
-
-Tensor channels_last(const Tensor& x) { return x.contiguous(MemoryFormat::channels_last); }
-
-}  // namespace
+namespace {}  // namespace
 
 SAMPLES(convolutions) {
   sample("conv2d", {reals({2, 4, 3}), reals({3, 2, 2, 2})}, OF(conv2d(a, b)));

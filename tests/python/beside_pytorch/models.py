@@ -1,4 +1,4 @@
-"""The models of tests/record_nn/models.cpp. Each takes torch or retape."""
+"""The models of tests/nn/record/models.cpp. Each takes torch or retape."""
 
 CLASSES = 7
 

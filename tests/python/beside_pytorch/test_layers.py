@@ -1,6 +1,6 @@
 """Layers and whole models, in C++ and in Python, against PyTorch's.
 
-The cases are those of tests/record_nn, a C++ program that writes down what its modules compute.
+The cases are those of tests/nn/record, a C++ program that writes down what its modules compute.
 """
 
 import inspect

@@ -7,7 +7,6 @@
 
 #include "linalg/batch.h"
 #include "linalg/lapack.h"
-#include "linalg/linalg.h"
 #include "linalg/tiny.h"
 #include "retape/core/make.h"
 #include "retape/core/memory.h"

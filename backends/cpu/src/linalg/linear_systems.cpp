@@ -5,7 +5,6 @@
 #include "linalg/batch.h"
 #include "linalg/blocked.h"
 #include "linalg/lapack.h"
-#include "linalg/linalg.h"
 #include "linalg/tiny.h"
 #include "products/team.h"
 

@@ -6,10 +6,10 @@
 #include <numeric>
 
 #include "isa.h"
+#include "kernels/walk.h"
 #include "primitive_cache.h"
 #include "retape/core/threads.h"
 #include "trusted_geometry.h"
-#include "walk.h"
 
 namespace retape::cpu_backend::onednn {
 namespace {

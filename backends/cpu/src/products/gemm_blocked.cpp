@@ -2,7 +2,7 @@
 
 #include "gemm.h"
 #include "isa.h"
-#include "product_loops.h"
+#include "loops/products.h"
 #include "retape/core/memory.h"
 #include "retape/core/threads.h"
 
@@ -12,7 +12,7 @@ namespace retape::cpu_backend {
 namespace {
 
 /// With less work than this, a thread spends longer fetching operands from another core's cache.
-constexpr int64_t multiplications_per_thread = int64_t{1} << 19;
+constexpr int64_t blocked_work_per_thread = int64_t{1} << 19;
 
 /// Whole cache lines of the result's columns, and whole bands of its rows.
 constexpr int64_t columns_in_unit = 16;
@@ -70,7 +70,7 @@ void multiply(const Product& product) {
       next += last - first;
     }
   };
-  parallel_for(product.count * units, multiplications_per_thread / per_unit + 1, multiply_units);
+  parallel_for(product.count * units, blocked_work_per_thread / per_unit + 1, multiply_units);
 }
 
 }  // namespace

@@ -11,7 +11,7 @@
 namespace retape::cpu_backend {
 namespace {
 
-constexpr int64_t multiplications_per_thread = int64_t{1} << 15;
+constexpr int64_t vector_work_per_thread = int64_t{1} << 15;
 
 /// Threads take the results in whole cache lines.
 constexpr int64_t results_in_block = 16;
@@ -80,7 +80,7 @@ void multiply_with_vector(const Product& product) {
       block += last - first;
     }
   };
-  parallel_for(product.count * blocks, multiplications_per_thread / per_block + 1, multiply_blocks);
+  parallel_for(product.count * blocks, vector_work_per_thread / per_block + 1, multiply_blocks);
 }
 
 }  // namespace retape::cpu_backend

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "convolution_loops.h"
+#include "loops/convolution.h"
 #include "retape/core/memory.h"
 
 // What a convolution's window sees, as a matrix with a row for each weight and a column for each

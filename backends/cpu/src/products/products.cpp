@@ -7,11 +7,14 @@
 
 namespace retape::cpu_backend {
 
-void install_products() {
+void start_products() {
   onednn::start();
   detail::count_primitives_with([] {
     return onednn::AnyPrimitiveCache::entries_of_all_threads() + onednn::shared_cache_size();
   });
+}
+
+void install_products() {
   kernels::gemm.set(DeviceType::cpu, gemm);
   kernels::convolution.set(DeviceType::cpu, convolution);
   kernels::convolution_backward.set(DeviceType::cpu, convolution_backward);

@@ -5,8 +5,8 @@
 #include "convolution.h"
 
 // oneDNN accepts geometry that it then gets wrong, or for which it overruns its buffers. So it is
-// given only the kinds that tests/backends/sweep has shown it to get right. Before widening them,
-// run that test's long form with oneDNN 2 and 3.
+// given only the kinds that tests/backends/cpu/sweep has shown it to get right. Before widening
+// them, run that test's long form with oneDNN 2 and 3.
 
 namespace retape::cpu_backend::onednn {
 

@@ -1,5 +1,4 @@
 #include "dnn.h"
-#include "install.h"
 #include "norm.h"
 
 namespace retape::cuda_backend {
@@ -8,7 +7,7 @@ namespace {
 using kernels::NormStatistics;
 using kernels::NormTensors;
 
-constexpr const char* op = "batch_norm";
+constexpr const char* batch_norm_op = "batch_norm";
 constexpr cudnnBatchNormMode_t mode = CUDNN_BATCHNORM_SPATIAL;
 
 /// How one call's tensors are shown to cuDNN.
@@ -27,11 +26,11 @@ class Call {
     // With the channels last, a batch that is too long for cuDNN is also one tall image.
     const int64_t samples = input.size(0) > largest_library_batch ? 1 : input.size(0);
     data = dnn::describe({samples, channels_, input.numel() / samples / channels_, 1}, dtype_,
-                         channels_last_, op);
-    parameters = dnn::describe({1, channels_, 1, 1}, detail::widened(dtype_), false, op);
+                         channels_last_, batch_norm_op);
+    parameters = dnn::describe({1, channels_, 1, 1}, detail::widened(dtype_), false, batch_norm_op);
   }
 
-  cudnnHandle_t handle() const { return dnn::handle(on_, op); }
+  cudnnHandle_t handle() const { return dnn::handle(on_, batch_norm_op); }
   const void* one() const { return factor(true, dtype_); }
   const void* zero() const { return factor(false, dtype_); }
 
@@ -70,7 +69,7 @@ void batch_norm(const NormTensors& tensors, const NormStatistics& statistics) {
             call.handle(), mode, call.one(), call.zero(), call.data.get(), x.data_ptr(),
             call.data.get(), y.data_ptr(), call.parameters.get(), weight.data_ptr(),
             bias.data_ptr(), statistics.mean.data_ptr(), variance.data_ptr(), statistics.eps),
-        op);
+        batch_norm_op);
   } else {
     // cuDNN gives the variance only as a running one. A momentum of 1 makes that the batch's, if it
     // does not start as NaN.
@@ -81,7 +80,7 @@ void batch_norm(const NormTensors& tensors, const NormStatistics& statistics) {
                    call.data.get(), y.data_ptr(), call.parameters.get(), weight.data_ptr(),
                    bias.data_ptr(), 1, running_mean.data_ptr(), variance.data_ptr(), statistics.eps,
                    statistics.mean.data_ptr(), statistics.inverse_std.data_ptr()),
-               op);
+               batch_norm_op);
   }
   dnn::write_back(tensors.output, y);
 }
@@ -105,7 +104,7 @@ void batch_norm_backward(const NormTensors& grads, const Tensor& input, const Te
           x.data_ptr(), call.data.get(), dy.data_ptr(), call.data.get(), dx.data_ptr(),
           call.parameters.get(), weight.data_ptr(), weight_grad.data_ptr(), bias_grad.data_ptr(),
           statistics.eps, statistics.mean.data_ptr(), statistics.inverse_std.data_ptr()),
-      op);
+      batch_norm_op);
   if (grads.input.defined()) dnn::write_back(grads.input, dx);
 }
 

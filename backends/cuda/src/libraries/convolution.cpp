@@ -1,7 +1,6 @@
 // Brings a convolution's tensors into a size, dtype and layout that cuDNN accepts.
 
 #include "convolution_plan.h"
-#include "install.h"
 #include "per_thread.h"
 #include "retape/kernels/products.h"
 

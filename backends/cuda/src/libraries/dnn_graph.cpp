@@ -7,7 +7,7 @@
 namespace retape::cuda_backend::dnn {
 namespace {
 
-constexpr const char* op = "a cuDNN graph";
+constexpr const char* graph_op = "a cuDNN graph";
 
 /// Slots are their tensors' ids, and inner tensors have theirs from here.
 constexpr int64_t first_inner_id = 1000;
@@ -17,7 +17,7 @@ using Attribute = cudnnBackendAttributeName_t;
 
 Descriptor make(cudnnBackendDescriptorType_t type) {
   Raw created = nullptr;
-  check(cudnnBackendCreateDescriptor(type, &created), op);
+  check(cudnnBackendCreateDescriptor(type, &created), graph_op);
   return Descriptor(created);
 }
 
@@ -25,9 +25,10 @@ template <class T>
 void set(Raw target, Attribute name, cudnnBackendAttributeType_t type, const T& value) {
   if constexpr (requires { value.data(); }) {
     const auto* first = static_cast<const void*>(value.data());
-    check(cudnnBackendSetAttribute(target, name, type, std::ssize(value), first), op);
+    check(cudnnBackendSetAttribute(target, name, type, std::ssize(value), first), graph_op);
   } else {
-    check(cudnnBackendSetAttribute(target, name, type, 1, static_cast<const void*>(&value)), op);
+    check(cudnnBackendSetAttribute(target, name, type, 1, static_cast<const void*>(&value)),
+          graph_op);
   }
 }
 
@@ -36,7 +37,7 @@ void link(Raw target, Attribute name, Raw other) {
 }
 
 Raw finalized(Raw target) {
-  check(cudnnBackendFinalize(target), op);
+  check(cudnnBackendFinalize(target), graph_op);
   return target;
 }
 
@@ -146,7 +147,7 @@ bool Graph::choose_engine(cudnnHandle_t handle) {
   check(cudnnBackendGetAttribute(finalized(heuristics), CUDNN_ATTR_ENGINEHEUR_RESULTS,
                                  CUDNN_TYPE_BACKEND_DESCRIPTOR, ranked.size(), &count,
                                  static_cast<void*>(ranked.data())),
-        op);
+        graph_op);
   // The heuristics also suggest engines that turn out not to take the graph.
   for (Raw engine : std::span(ranked).first(std::min<size_t>(count, ranked.size()))) {
     Raw plan = create(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
@@ -155,7 +156,7 @@ bool Graph::choose_engine(cudnnHandle_t handle) {
     if (cudnnBackendFinalize(plan) != CUDNN_STATUS_SUCCESS) continue;
     check(cudnnBackendGetAttribute(plan, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64,
                                    1, nullptr, &workspace_bytes_),
-          op);
+          graph_op);
     plan_ = plan;
     return true;
   }

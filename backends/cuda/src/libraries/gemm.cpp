@@ -2,7 +2,6 @@
 
 #include <optional>
 
-#include "install.h"
 #include "integer_gemm.h"
 #include "matmul_plan.h"
 #include "per_thread.h"

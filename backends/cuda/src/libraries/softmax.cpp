@@ -1,5 +1,4 @@
 #include "dnn.h"
-#include "install.h"
 #include "retape/kernels/reduction.h"
 
 namespace retape::cuda_backend {

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "batch.h"
-#include "install.h"
 #include "retape/core/function_ref.h"
 #include "retape/core/make.h"
 

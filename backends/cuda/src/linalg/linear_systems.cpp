@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "batch.h"
-#include "install.h"
 #include "libraries/calls.h"
 
 namespace retape::cuda_backend {

@@ -70,6 +70,9 @@ RETAPE_API bool is_dense(const Tensor& tensor);
 /// False only if no two elements can share an address.
 RETAPE_API bool may_overlap_itself(const Shape& shape, const Strides& strides);
 
+/// Whether each element can be overwritten on its own.
+RETAPE_API bool is_writable(const Tensor& tensor);
+
 /// Whether a 4-d tensor is stored channels last, and not merely both ways at once.
 RETAPE_API bool prefers_channels_last(const Tensor& tensor);
 

@@ -1,0 +1,153 @@
+#include <cstdlib>
+
+#include "isa.h"
+#include "kernels/cast.h"
+#include "kernels/walk.h"
+#include "retape/core/threads.h"
+#include "retape/kernels/pointwise.h"
+
+namespace retape::cpu_backend {
+namespace {
+
+constexpr int64_t tile = 32;
+
+/// The dim along which the source has its shortest steps.
+int source_inner_dim(const Plan& plan) {
+  int inner = 0;
+  for (int d = 1; d < plan.rank; ++d) {
+    const int64_t step = std::abs(plan.strides[d][1]);
+    if (step != 0 && step < std::abs(plan.strides[inner][1])) inner = d;
+  }
+  return inner;
+}
+
+void swap_dims(Plan& plan, int a, int b) {
+  std::swap(plan.sizes[a], plan.sizes[b]);
+  std::swap(plan.strides[a], plan.strides[b]);
+}
+
+template <class T>
+void transpose(std::byte* out, const std::byte* in, const Plan& plan, int64_t width,
+               int64_t height) {
+  constexpr int64_t size = sizeof(T);
+  float_loops<T>().transpose(
+      reinterpret_cast<T*>(out), plan.strides[1][0] / size,
+      {reinterpret_cast<const T*>(in), plan.strides[0][1] / size, width, height});
+}
+
+/// Whether a tile can be turned in registers, with no cast and no gaps.
+bool only_transposes(const Plan& plan) {
+  const DType dtype = plan.operands[0].dtype;
+  const int64_t size = element_size(dtype);
+  return dtype == plan.operands[1].dtype && size >= 4 && !is_complex(dtype) &&
+         plan.strides[0][0] == size && plan.strides[1][1] == size;
+}
+
+// When the two sides run along different dims, square tiles use each cache line before it is lost.
+// Going through a buffer keeps rows a power of two apart from evicting each other.
+void copy_in_tiles(Plan plan, int across) {
+  swap_dims(plan, 1, across);
+  const DType from = plan.operands[1].dtype;
+  const CastLoop gather = cast_loop(from, from);
+  const CastLoop cast = cast_loop(plan.operands[0].dtype, from);
+  const int64_t size = element_size(from);
+  const bool in_registers = only_transposes(plan);
+  const int64_t bands = (plan.sizes[1] + tile - 1) / tile;
+  const int64_t planes = plan.numel / (plan.sizes[0] * plan.sizes[1]);
+
+  parallel_for(planes * bands, grain_for(tile * plan.sizes[0]), [&](int64_t begin, int64_t end) {
+    Bytes<16> buffer[tile * tile];
+    for (int64_t band = begin; band < end; ++band) {
+      const Cursor plane(plan, band / bands, 2);
+      const int64_t top = band % bands * tile;
+      const int64_t height = std::min(tile, plan.sizes[1] - top);
+      for (int64_t left = 0; left < plan.sizes[0]; left += tile) {
+        const int64_t width = std::min(tile, plan.sizes[0] - left);
+        const auto at = [&](int operand, int64_t x, int64_t y) {
+          return plane.data(operand) + (left + x) * plan.strides[0][operand] +
+                 (top + y) * plan.strides[1][operand];
+        };
+        if (in_registers) {
+          (size == 4 ? transpose<float> : transpose<double>)(at(0, 0, 0), at(1, 0, 0), plan, width,
+                                                             height);
+          continue;
+        }
+        for (int64_t x = 0; x < width; ++x) {
+          gather(buffer->bytes + x * tile * size, size, at(1, x, 0), plan.strides[1][1], height);
+        }
+        for (int64_t y = 0; y < height; ++y) {
+          cast(at(0, 0, y), plan.strides[0][0], buffer->bytes + y * size, tile * size, width);
+        }
+      }
+    }
+  });
+}
+
+void copy_in_runs(const Plan& plan) {
+  const CastLoop cast = cast_loop(plan.operands[0].dtype, plan.operands[1].dtype);
+  parallel_for(plan.numel, parallel_grain, [&](int64_t begin, int64_t end) {
+    for_each_run(plan, begin, end, [&](const Cursor& cursor, int64_t count) {
+      cast(cursor.data(0), plan.strides[0][0], cursor.data(1), plan.strides[0][1], count);
+    });
+  });
+}
+
+/// The cursor moves once for all the rows along dim 1, as it would cost more than a short one.
+void copy_in_rows(const Plan& plan) {
+  const CastLoop cast = cast_loop(plan.operands[0].dtype, plan.operands[1].dtype);
+  const int64_t width = plan.sizes[0];
+  parallel_for(plan.numel / width, grain_for(width), [&](int64_t begin, int64_t end) {
+    for (Cursor cursor(plan, begin, 1); begin < end;) {
+      const int64_t rows = std::min(cursor.left_in_row(), end - begin);
+      std::byte* out = cursor.data(0);
+      const std::byte* in = cursor.data(1);
+      for (int64_t row = 0; row < rows; ++row) {
+        cast(out + row * plan.strides[1][0], plan.strides[0][0], in + row * plan.strides[1][1],
+             plan.strides[0][1], width);
+      }
+      begin += rows;
+      if (begin < end) cursor.advance(rows);
+    }
+  });
+}
+
+void copy(const Plan& plan) {
+  const int across = source_inner_dim(plan);
+  if (across != 0 && plan.sizes[across] >= 8 && plan.numel >= 4 * tile * tile) {
+    copy_in_tiles(plan, across);
+  } else if (plan.rank > 1 && plan.sizes[0] <= 4 && plan.sizes[1] >= tile) {
+    // Starting a run costs more than copying a few elements, so a few strided passes are faster.
+    Plan swapped = plan;
+    swap_dims(swapped, 0, 1);
+    copy_in_runs(swapped);
+  } else if (plan.rank > 1 && plan.sizes[0] <= 8 * tile) {
+    copy_in_rows(plan);
+  } else {
+    copy_in_runs(plan);
+  }
+}
+
+template <class T>
+void fill_steps(const Tensor& result, T start, T step) {
+  T* out = result.data_ptr<T>();
+  parallel_for(result.numel(), parallel_grain, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) out[i] = start + static_cast<T>(i) * step;
+  });
+}
+
+void arange(const Tensor& result, const Scalar& start, const Scalar& step) {
+  if (result.dtype() == int64) {
+    fill_steps(result, start.to<int64_t>(), step.to<int64_t>());
+  } else {
+    fill_steps(result, start.to<double>(), step.to<double>());
+  }
+}
+
+}  // namespace
+
+void install_copy() {
+  kernels::copy.set(DeviceType::cpu, copy);
+  kernels::arange.set(DeviceType::cpu, arange);
+}
+
+}  // namespace retape::cpu_backend

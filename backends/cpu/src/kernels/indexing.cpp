@@ -1,0 +1,229 @@
+#include "retape/kernels/indexing.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <functional>
+#include <type_traits>
+
+#include "kernels/cast.h"
+#include "kernels/walk.h"
+#include "retape/core/dtype_switch.h"
+#include "retape/core/make.h"
+#include "retape/core/threads.h"
+
+namespace retape::cpu_backend {
+namespace {
+
+/// One operand's elements along dim 0.
+template <class T>
+struct Run {
+  Run(const Plan& plan, const Cursor& cursor, int operand)
+      : first(cursor.data(operand)),
+        stride(plan.strides[0][operand]),
+        to_next(plan.rank > 1 ? plan.strides[1][operand] : 0) {}
+
+  T* operator[](int64_t i) const { return reinterpret_cast<T*>(first + i * stride); }
+  T* data() const { return reinterpret_cast<T*>(first); }
+  bool is_contiguous() const { return stride == sizeof(T); }
+
+  std::byte* first;
+  int64_t stride;
+  int64_t to_next;
+};
+
+/// Calls `body(length, a Run<T> for each operand)` for every run. Runs are often short, so the
+/// cursor only counts the dims beyond the second.
+template <class... T, class Body>
+void for_each_whole_run(const Plan& plan, const Body& body) {
+  const int64_t length = plan.sizes[0];
+  const int64_t runs = plan.rank > 1 ? plan.sizes[1] : 1;
+  const auto walk = [&](Run<T>... operands) {
+    for (int64_t i = 0; i < runs; ++i) {
+      body(length, operands...);
+      ((operands.first += operands.to_next), ...);
+    }
+  };
+  Cursor cursor(plan, 0, 2);
+  for (int64_t done = 0; done < plan.numel; done += length * runs, cursor.advance()) {
+    [&]<int... Operand>(std::integer_sequence<int, Operand...>) {
+      walk(Run<T>(plan, cursor, Operand)...);
+    }(std::make_integer_sequence<int, sizeof...(T)>());
+  }
+}
+
+/// The best dim to cut among those along which operand 0 moves, or -1: the outermost that the
+/// threads can share evenly, or else the longest.
+int dim_to_share(const Plan& plan) {
+  const int64_t threads = detail::available_threads();
+  int longest = -1;
+  for (int d = plan.rank - 1; d >= 0; --d) {
+    if (plan.strides[d][0] == 0) continue;
+    if (plan.sizes[d] % threads == 0 || plan.sizes[d] >= 8 * threads) return d;
+    if (longest < 0 || plan.sizes[d] > plan.sizes[longest]) longest = d;
+  }
+  return longest;
+}
+
+/// The same on several threads. Indices do not move operand 0 along a dim that it follows, so where
+/// positions repeat one thread writes them all, in their order.
+template <class... T, class Body>
+void share_runs(const Plan& plan, const Body& body) {
+  const int dim = plan.numel >= 2 * parallel_grain ? dim_to_share(plan) : -1;
+  if (dim < 0) return for_each_whole_run<T...>(plan, body);
+  const int64_t slice = plan.numel / plan.sizes[dim];
+  // Threads that wrote narrow strips would fight over the cache lines between them.
+  const int64_t narrowest = 512 / std::abs(plan.strides[dim][0]);
+  const int64_t grain = std::max(grain_for(slice), narrowest);
+  parallel_for(plan.sizes[dim], grain, [&](int64_t begin, int64_t end) {
+    Plan part = plan;
+    part.sizes[dim] = end - begin;
+    part.numel = slice * (end - begin);
+    for (int i = 0; i < plan.count; ++i) part.operands[i].data += begin * plan.strides[dim][i];
+    for_each_whole_run<T...>(part, body);
+  });
+}
+
+/// Negative if the index is out of range. Unlike a comparison, this vectorises on the baseline.
+int64_t margin(int64_t index, int64_t lowest, int64_t size) {
+  return (index - lowest) | (size - 1 - index);
+}
+
+bool indices_fit(const Plan& plan, int64_t size) {
+  std::atomic<bool> all_fit = true;
+  share_runs<const int64_t>(plan, [size, &all_fit](int64_t count, Run<const int64_t> indices) {
+    int64_t margins = 0;
+    if (indices.is_contiguous()) {
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < count; ++i) margins |= margin(indices.data()[i], 0, size);
+    } else {
+      for (int64_t i = 0; i < count; ++i) margins |= margin(*indices[i], 0, size);
+    }
+    if (margins < 0) all_fit = false;
+  });
+  return all_fit;
+}
+
+void add_offsets(const Plan& plan, const kernels::IndexedDim& dim) {
+  const int64_t lowest = dim.wraps ? -dim.size : 0;
+  std::atomic<bool> all_fit = true;
+  share_runs<int64_t, const int64_t>(plan, [&](int64_t count, auto offsets, auto indices) {
+    const int64_t size = dim.size;
+    const int64_t stride = dim.stride;
+    int64_t margins = 0;
+    for (int64_t i = 0, least = lowest; i < count; ++i) {
+      const int64_t index = *indices[i];
+      margins |= margin(index, least, size);
+      *offsets[i] += (index < 0 ? index + size : index) * stride;
+    }
+    if (margins < 0) all_fit = false;
+  });
+  if (all_fit) return;
+  // One thread looks again, so that the error always names the first.
+  for_each_whole_run<int64_t, const int64_t>(plan, [&](int64_t count, auto, auto indices) {
+    for (int64_t i = 0; i < count; ++i) {
+      RETAPE_CHECK(margin(*indices[i], lowest, dim.size) >= 0, IndexError,
+                   "{}: index {} is out of range for dim {} of size {}", dim.op, *indices[i],
+                   dim.dim, dim.size);
+    }
+  });
+}
+
+template <class T>
+void take_run(int64_t count, Run<T> out, Run<const T> in, Run<const int64_t> offsets) {
+  if (out.is_contiguous() && in.is_contiguous() && offsets.stride == 0) {
+    std::memcpy(out.data(), in.data() + *offsets.data(), count * sizeof(T));
+  } else if (out.is_contiguous() && in.stride == 0 && offsets.is_contiguous()) {
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < count; ++i) out.data()[i] = in.data()[offsets.data()[i]];
+  } else {
+    for (int64_t i = 0; i < count; ++i) *out[i] = in[i][*offsets[i]];
+  }
+}
+
+void take(const Plan& plan) {
+  switch_size(plan.operands[0].dtype, [&]<class T>() {
+    share_runs<T, const T, const int64_t>(plan, [](auto... run) { take_run<T>(run...); });
+  });
+}
+
+template <class T, class Write>
+void put_each(const Plan& plan, const Write& write) {
+  share_runs<T, const T, const int64_t>(plan, [&](int64_t count, auto out, auto in, auto offsets) {
+    if (out.is_contiguous() && in.is_contiguous() && offsets.stride == 0) {
+      T* row = out.data() + *offsets.data();
+#pragma omp simd
+      for (int64_t i = 0; i < count; ++i) write(row[i], in.data()[i]);
+    } else if (out.stride == 0 && in.is_contiguous() && offsets.is_contiguous()) {
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < count; ++i) write(out.data()[offsets.data()[i]], in.data()[i]);
+    } else {
+      for (int64_t i = 0; i < count; ++i) write(out[i][*offsets[i]], *in[i]);
+    }
+  });
+}
+
+/// Integers go through an unsigned type, in which overflow wraps.
+template <class T, class Operation>
+T combined(const T& a, const T& b, Operation operation) {
+  using Wide = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
+  return static_cast<T>(
+      operation(static_cast<Wide>(load_element(&a)), static_cast<Wide>(load_element(&b))));
+}
+
+void put(const Plan& plan, ScatterReduce reduce) {
+  if (reduce == ScatterReduce::none) {
+    switch_size(plan.operands[0].dtype,
+                [&]<class T>() { put_each<T>(plan, [](T& cell, T value) { cell = value; }); });
+    return;
+  }
+  switch_dtype(plan.operands[0].dtype, [&]<class T>() {
+    if constexpr (!detail::HalfFloat<T>) {
+      if (reduce == ScatterReduce::add) {
+        put_each<T>(plan,
+                    [](T& cell, const T& value) { cell = combined(cell, value, std::plus()); });
+      } else {
+        put_each<T>(
+            plan, [](T& cell, const T& value) { cell = combined(cell, value, std::multiplies()); });
+      }
+    }
+  });
+}
+
+Tensor nonzero(const Tensor& mask) {
+  const auto* flags = static_cast<const uint8_t*>(mask.data_ptr());
+  const int64_t rank = mask.dim();
+  const int64_t count =
+      std::count_if(flags, flags + mask.numel(), [](uint8_t flag) { return flag != 0; });
+  Tensor result = detail::make_strided({count, rank}, {1, std::max<int64_t>(count, 1)}, int64, {});
+  if (rank == 0) return result;
+  auto* columns = result.data_ptr<int64_t>();
+  int64_t* last = columns + (rank - 1) * count;
+  const int64_t length = mask.shape().back();
+  Shape row = Shape::filled(rank - 1, 0);
+  for (int64_t found = 0; found < count; flags += length) {
+    const int64_t before = found;
+    // Every position is written and only a true one kept, since a branch would often mispredict.
+    for (int64_t i = 0; i < length && found < count; ++i) {
+      last[found] = i;
+      found += static_cast<int64_t>(flags[i] != 0);
+    }
+    for (int64_t d = 0; d < rank - 1; ++d) {
+      std::fill_n(columns + d * count + before, found - before, row[d]);
+    }
+    for (int64_t d = rank - 2; d >= 0 && ++row[d] == mask.shape()[d]; --d) row[d] = 0;
+  }
+  return result;
+}
+
+}  // namespace
+
+void install_indexing() {
+  kernels::indices_fit.set(DeviceType::cpu, indices_fit);
+  kernels::add_offsets.set(DeviceType::cpu, add_offsets);
+  kernels::take.set(DeviceType::cpu, take);
+  kernels::put.set(DeviceType::cpu, put);
+  kernels::nonzero.set(DeviceType::cpu, nonzero);
+}
+
+}  // namespace retape::cpu_backend

@@ -1,0 +1,117 @@
+#pragma once
+
+#include <algorithm>
+#include <type_traits>
+
+#include "isa.h"
+#include "kernels/walk.h"
+#include "loops/pooling.h"
+#include "retape/core/memory.h"
+#include "retape/core/threads.h"
+#include "retape/kernels/network.h"
+
+namespace retape::cpu_backend {
+
+/// The windows along one dim.
+class Axis {
+ public:
+  Axis(int64_t input, int64_t output, kernels::Window window, bool counts_padding = false)
+      : spans_(output), axis_{input,          output,          window.size,  window.stride,
+                              window.padding, window.dilation, spans_.data()} {
+    for (int64_t i = 0; i < output; ++i) {
+      Span span = window.size == 0 ? adaptive(i) : sliding(i);
+      if (!counts_padding) span.counted = span.end - span.first;
+      spans_[i] = span;
+    }
+  }
+
+  const PoolAxis& operator*() const { return axis_; }
+
+ private:
+  Span adaptive(int64_t i) const {
+    const int64_t first = i * axis_.input / axis_.output;
+    const int64_t end = ((i + 1) * axis_.input + axis_.output - 1) / axis_.output;
+    return {first, end, end - first};
+  }
+
+  Span sliding(int64_t i) const {
+    const int64_t start = i * axis_.stride - axis_.padding;
+    const int64_t end = start + (axis_.size - 1) * axis_.dilation + 1;
+    const int64_t skipped = start < 0 ? (axis_.dilation - 1 - start) / axis_.dilation : 0;
+    return {start + skipped * axis_.dilation, std::min(end, axis_.input),
+            std::min(end, axis_.input + axis_.padding) - start};
+  }
+
+  detail::Scratch<Span> spans_;
+  PoolAxis axis_;
+};
+
+inline int64_t input_plane(const Pooling& how) { return how.rows.input * how.columns.input; }
+inline int64_t output_plane(const Pooling& how) { return how.rows.output * how.columns.output; }
+
+/// An operand of a pooling loop, which writes it unless T is const.
+template <class T>
+struct Planes {
+  T* first;
+  int64_t size;  ///< rows times columns
+};
+
+/// Room for a few planes of an operand, interleaved so that they are the depth of one.
+template <class T>
+class Interleaved {
+ public:
+  Interleaved(Planes<T> planes, int64_t most) : planes_(planes), room_(planes.size * most) {}
+
+  T* load(int64_t first, int64_t count) const {
+    if constexpr (std::is_const_v<T>) {
+      transpose(room_.data(), planes_.first + first * planes_.size, count, planes_.size);
+    }
+    return room_.data();
+  }
+  void store(int64_t first, int64_t count) const {
+    if constexpr (!std::is_const_v<T>) {
+      transpose(planes_.first + first * planes_.size, room_.data(), planes_.size, count);
+    }
+  }
+
+ private:
+  static void transpose(void* out, const void* in, int64_t rows, int64_t columns) {
+    using Bits = std::conditional_t<sizeof(T) == sizeof(float), float, double>;
+    float_loops<Bits>().transpose(static_cast<Bits*>(out), rows,
+                                  {static_cast<const Bits*>(in), columns, rows, columns});
+  }
+
+  Planes<T> planes_;
+  detail::Scratch<std::remove_const_t<T>> room_;
+};
+
+/// Shares out a loop that writes `height` rows of each plane.
+template <class Loop, class... T>
+void run_by_rows(Loop loop, const Pooling& how, int64_t height, Planes<T>... operands) {
+  const int64_t work = (operands.size + ...) / height * how.depth;
+  parallel_for(how.planes * height, grain_for(work), [&](int64_t begin, int64_t end) {
+    loop(operands.first..., how, RowRange{begin, end});
+  });
+}
+
+/// The same for a loop whose vectors lie along the depth. Planes without depth are interleaved for
+/// it a few at a time, which fills the vectors whatever the windows are.
+template <class Loop, class... T>
+void run_along_depth(Loop loop, const Pooling& how, int64_t height, Planes<T>... operands) {
+  if (how.depth > 1 || how.planes == 1) return run_by_rows(loop, how, height, operands...);
+  const int64_t most = std::min<int64_t>(max_vector_bytes / sizeof(float), how.planes);
+  const int64_t groups = (how.planes + most - 1) / most;
+  parallel_for(groups, grain_for(most * (operands.size + ...)), [&](int64_t begin, int64_t end) {
+    const auto run_in = [&](const auto&... rooms) {
+      for (int64_t first = begin * most; first < end * most; first += most) {
+        const int64_t count = std::min(most, how.planes - first);
+        loop(rooms.load(first, count)..., {how.rows, how.columns, 1, count, how.divisor},
+             RowRange{0, height});
+        (rooms.store(first, count), ...);
+      }
+    };
+    run_in(Interleaved<T>(operands, most)...);
+  });
+}
+
+}  // namespace retape::cpu_backend

@@ -1,0 +1,205 @@
+// Loops over one row at a time: argmax, softmax and cross-entropy.
+
+#include "loops/rows.h"
+
+#include "loops/simd/math.h"
+#include "loops/simd/vec.h"
+#include "loops/tables.h"
+
+namespace retape::cpu_backend::RETAPE_ISA {
+namespace {
+
+/// exp without its care for overflow, and with the same results.
+Floats exp_of_negative(Floats x) {
+  const auto vanishes = x < -103.98F;
+  const ExpParts parts(where(vanishes, 0, x));
+  const Floats scaled = (1 + parts.fraction) * ExpParts::two_to(parts.power + 64);
+  return where(vanishes, 0, scaled * 0x1p-64F);
+}
+Doubles exp_of_negative(Doubles x) { return exp(x); }
+
+template <class T>
+struct Rows {
+  using V = Vec<T>;
+
+  /// `v`, with `filler` in the lanes past the end of a row.
+  static V padded(V v, V /*filler*/) { return v; }
+  static V padded(V v, V filler, int64_t count) { return where(V::below(count), v, filler); }
+
+  static V larger(V a, V b) { return where(b > a, b, a); }
+  static V plus(V a, V b) { return a + b; }
+
+  /// The largest `term` of a row, in every lane. NaN is passed over.
+  template <class Term>
+  static V largest_of(int64_t count, const Term& term) {
+    const V lowest = -__builtin_inf();
+    V top = lowest;
+    int64_t i = 0;
+    for (; i + 4 * V::lanes <= count; i += 4 * V::lanes) {
+      // Only the last step waits for the round before.
+      const V other = larger(larger(lowest, term(i)), term(i + V::lanes));
+      top = larger(top, larger(larger(other, term(i + 2 * V::lanes)), term(i + 3 * V::lanes)));
+    }
+    for_each_vector<V>(count - i, [&](int64_t j, auto... rest) {
+      top = larger(top, padded(term(i + j, rest...), lowest, rest...));
+    });
+    return fold_lanes(top, larger);
+  }
+
+  static V largest(const T* row, int64_t count) {
+    return largest_of(count, [&](int64_t i, auto... rest) { return V::load(row + i, rest...); });
+  }
+
+  /// The sum of `term` over a row, in every lane. Blocks keep a long row's rounding error small.
+  template <class Term>
+  static V sum(int64_t count, const Term& term) {
+    constexpr int64_t block = 1024;
+    V total = 0;
+    for (int64_t start = 0; start < count; start += block) {
+      V part = 0;
+      for_each_vector<V>(count - start < block ? count - start : block,
+                         [&](int64_t i, auto... rest) {
+                           part = part + padded(term(start + i, rest...), 0, rest...);
+                         });
+      total = total + part;
+    }
+    return fold_lanes(total, plus);
+  }
+
+  /// The next row is fetched meanwhile, since memory would be idle until its maximum is sought.
+  static V term_at(const T* row, int64_t count, V top, int64_t i, auto... rest) {
+    __builtin_prefetch(row + count + i);
+    return exp_of_negative(padded(V::load(row + i, rest...) - top, 0, rest...));
+  }
+
+  static V sum_of_exp(const T* row, int64_t count, V top) {
+    return sum(count,
+               [&](int64_t i, auto... rest) { return term_at(row, count, top, i, rest...); });
+  }
+
+  static T log_of(V all_alike) {
+    return sizeof(T) == 4 ? __builtin_logf(all_alike.first()) : __builtin_log(all_alike.first());
+  }
+
+  static void scaled_softmax(T* out, const T* row, int64_t count, T scale) {
+    const V top = largest(row, count);
+    // The last terms wait in a register: a load just after a partial store would stall.
+    V last = 0;
+    const V factor = scale / sum(count, [&](int64_t i, auto... rest) {
+                       __builtin_prefetch(out + count + i, 1);
+                       last = term_at(row, count, top, i, rest...);
+                       if constexpr (sizeof...(rest) == 0) last.store(out + i);
+                       return last;
+                     });
+    for_each_vector<V>(count, [&](int64_t i, auto... rest) {
+      ((sizeof...(rest) == 0 ? V::load(out + i) : last) * factor).store(out + i, rest...);
+    });
+  }
+
+  static void log_softmax(T* out, const T* row, int64_t count) {
+    const V top = largest(row, count);
+    // Subtracted in two steps, since a large maximum would swallow the logarithm.
+    const V log_total = log_of(sum_of_exp(row, count, top));
+    for_each_vector<V>(count, [&](int64_t i, auto... rest) {
+      (V::load(row + i, rest...) - top - log_total).store(out + i, rest...);
+    });
+  }
+
+  [[gnu::flatten]] static void softmax(T* out, const RowBlock<T>& rows, bool log) {
+    const auto [first, count, length] = rows;
+    for (int64_t i = 0; i < count * length; i += length) {
+      log ? log_softmax(out + i, first + i, length) : scaled_softmax(out + i, first + i, length, 1);
+    }
+  }
+
+  template <bool log>
+  static void row_backward(T* out, const T* grad, const T* result, int64_t count) {
+    const V total = sum(count, [&](int64_t i, auto... rest) {
+      const V g = V::load(grad + i, rest...);
+      return log ? g : g * V::load(result + i, rest...);
+    });
+    for_each_vector<V>(count, [&](int64_t i, auto... rest) {
+      const V g = V::load(grad + i, rest...);
+      const V y = V::load(result + i, rest...);
+      __builtin_prefetch(grad + count + i);
+      __builtin_prefetch(result + count + i);
+      (log ? g - exp(y) * total : y * (g - total)).store(out + i, rest...);
+    });
+  }
+
+  [[gnu::flatten]] static void softmax_backward(T* out, const T* grad, const RowBlock<T>& results,
+                                                bool log) {
+    const auto [first, count, length] = results;
+    for (int64_t i = 0; i < count * length; i += length) {
+      log ? row_backward<true>(out + i, grad + i, first + i, length)
+          : row_backward<false>(out + i, grad + i, first + i, length);
+    }
+  }
+
+  static V spread_at(const ClassShares<T>& shares, int64_t i, auto... rest) {
+    return shares.weights ? shares.spread * V::load(shares.weights + i, rest...) : V(shares.spread);
+  }
+
+  [[gnu::flatten]] static T cross_entropy(const T* row, int64_t count,
+                                          const ClassShares<T>& shares) {
+    const V top = largest(row, count);
+    const T log_total = log_of(sum_of_exp(row, count, top));
+    const T loss = shares.share * (log_total - (row[shares.target] - top.first()));
+    if (shares.spread == 0) return loss;
+    const V others = sum(count, [&](int64_t i, auto... rest) {
+      return spread_at(shares, i, rest...) * (log_total - (V::load(row + i, rest...) - top));
+    });
+    return loss + others.first();
+  }
+
+  [[gnu::flatten]] static void cross_entropy_backward(T* out, const T* row, int64_t count,
+                                                      const ClassShares<T>& shares, T grad) {
+    const auto spread = [&](int64_t i, auto... rest) { return spread_at(shares, i, rest...); };
+    const bool smooths = shares.spread != 0;
+    const T total = shares.share + (smooths ? sum(count, spread).first() : 0);
+    scaled_softmax(out, row, count, grad * total);
+    for_each_vector<V>(smooths ? count : 0, [&](int64_t i, auto... rest) {
+      (V::load(out + i, rest...) - grad * spread(i, rest...)).store(out + i, rest...);
+    });
+    out[shares.target] -= grad * shares.share;
+  }
+
+  [[gnu::flatten]] static int64_t arg_extreme(const T* row, int64_t count, bool largest) {
+    const V sign = largest ? 1 : -1;
+    // A NaN makes this sum NaN. So do opposite infinities, which only cost a slower search.
+    V watch = 0;
+    const V top = largest_of(count, [&](int64_t i, auto... rest) {
+      __builtin_prefetch(row + count + i);
+      const V x = V::load(row + i, rest...);
+      watch = watch + x;
+      return sign * x;
+    });
+    if (isnan(watch).any()) [[unlikely]] {
+      for (int64_t i = 0; i < count; ++i) {
+        if (__builtin_isnan(row[i])) return i;
+      }
+    }
+    const V wanted = sign * top;
+    int64_t i = 0;
+    const auto matches = [&](V x) { return x == wanted; };
+    while (i + V::lanes < count && !matches(V::load(row + i)).any()) i += V::lanes;
+    return i + matches(V::load(row + i, count - i < V::lanes ? count - i : V::lanes)).first();
+  }
+
+  static constexpr RowLoops<T> row_loops = {softmax, softmax_backward, cross_entropy,
+                                            cross_entropy_backward};
+
+  static void add_to(FloatLoops<T>& loops) {
+    loops.arg_extreme = arg_extreme;
+    loops.rows = &row_loops;
+  }
+};
+
+}  // namespace
+
+void add_row_loops(VectorLoops& loops) {
+  Rows<float>::add_to(loops.floats);
+  Rows<double>::add_to(loops.doubles);
+}
+
+}  // namespace retape::cpu_backend::RETAPE_ISA

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <sleef.h>
+
+#include "loops/simd/vec.h"
+
+// SLEEF's functions for this instruction set, under one name for both types.
+
+namespace retape::cpu_backend::RETAPE_ISA::sleef {
+
+#if defined(__AVX512F__)
+#define RETAPE_SLEEF_FLOATS(name, ulp) Sleef_##name##f16##ulp
+#define RETAPE_SLEEF_DOUBLES(name, ulp) Sleef_##name##d8##ulp
+#elif defined(__AVX2__)
+#define RETAPE_SLEEF_FLOATS(name, ulp) Sleef_##name##f8##ulp
+#define RETAPE_SLEEF_DOUBLES(name, ulp) Sleef_##name##d4##ulp
+#else
+#define RETAPE_SLEEF_FLOATS(name, ulp) Sleef_##name##f4##ulp
+#define RETAPE_SLEEF_DOUBLES(name, ulp) Sleef_##name##d2##ulp
+#endif
+
+#define RETAPE_FROM_SLEEF(name, ulp)                              \
+  template <class T, class... More>                               \
+  Vec<T> name(Vec<T> x, More... more) {                           \
+    if constexpr (sizeof(T) == sizeof(float)) {                   \
+      return RETAPE_SLEEF_FLOATS(name, ulp)(x.raw, more.raw...);  \
+    } else {                                                      \
+      return RETAPE_SLEEF_DOUBLES(name, ulp)(x.raw, more.raw...); \
+    }                                                             \
+  }
+
+RETAPE_FROM_SLEEF(exp, _u10)
+RETAPE_FROM_SLEEF(exp2, _u10)
+RETAPE_FROM_SLEEF(expm1, _u10)
+RETAPE_FROM_SLEEF(log, _u10)
+RETAPE_FROM_SLEEF(log2, _u10)
+RETAPE_FROM_SLEEF(log10, _u10)
+RETAPE_FROM_SLEEF(log1p, _u10)
+RETAPE_FROM_SLEEF(pow, _u10)
+RETAPE_FROM_SLEEF(sin, _u10)
+RETAPE_FROM_SLEEF(cos, _u10)
+RETAPE_FROM_SLEEF(tan, _u10)
+RETAPE_FROM_SLEEF(asin, _u10)
+RETAPE_FROM_SLEEF(acos, _u10)
+RETAPE_FROM_SLEEF(atan, _u10)
+RETAPE_FROM_SLEEF(atan2, _u10)
+RETAPE_FROM_SLEEF(sinh, _u10)
+RETAPE_FROM_SLEEF(cosh, _u10)
+RETAPE_FROM_SLEEF(tanh, _u10)
+RETAPE_FROM_SLEEF(asinh, _u10)
+RETAPE_FROM_SLEEF(acosh, _u10)
+RETAPE_FROM_SLEEF(atanh, _u10)
+RETAPE_FROM_SLEEF(erf, _u10)
+RETAPE_FROM_SLEEF(erfc, _u15)
+RETAPE_FROM_SLEEF(hypot, _u05)
+RETAPE_FROM_SLEEF(floor, )
+RETAPE_FROM_SLEEF(ceil, )
+RETAPE_FROM_SLEEF(trunc, )
+RETAPE_FROM_SLEEF(rint, )
+RETAPE_FROM_SLEEF(fmod, )
+
+}  // namespace retape::cpu_backend::RETAPE_ISA::sleef

@@ -1,0 +1,82 @@
+#include "transfer.h"
+
+#include <tuple>
+
+#include "retape/core/make.h"
+#include "world.h"
+
+namespace retape::detail {
+namespace {
+
+using Kind = kernels::Collective::Kind;
+
+int64_t bytes_of(const Tensor& tensor) { return tensor.numel() * tensor.element_size(); }
+
+Device carrier_of(const Tensor& tensor) {
+  return World::current()->carries(tensor.device()) ? tensor.device() : Device();
+}
+
+Tensor as_sent(const Tensor& tensor) { return tensor.detach().to(carrier_of(tensor)).contiguous(); }
+
+// MPI has no 16-bit floats, and its sums of narrow integers saturate on some processors.
+DType reducible(DType dtype, Device device) {
+  if (dtype < int32) return int32;
+  return device.is_cpu() ? widened(dtype) : dtype;
+}
+
+}  // namespace
+
+Transfer Transfer::all_reduce(const Tensor& tensor, distributed::ReduceOp op) {
+  const Tensor from = as_sent(tensor).to(reducible(tensor.dtype(), carrier_of(tensor)));
+  return {{Kind::all_reduce, nullptr, nullptr, from.numel(), from.dtype(), op},
+          from,
+          make_empty(from.shape(), from.dtype(), from.device())};
+}
+
+Transfer Transfer::broadcast(const Tensor& tensor, int root) {
+  return {{.kind = Kind::broadcast, .from = {}, .to = {}, .count = bytes_of(tensor), .root = root},
+          Tensor(),
+          root == distributed::rank()
+              ? as_sent(tensor)
+              : make_empty(tensor.shape(), tensor.dtype(), carrier_of(tensor))};
+}
+
+Transfer Transfer::all_gather(const Tensor& tensor) {
+  Shape stacked = {distributed::world_size()};
+  stacked.append(tensor.shape().begin(), tensor.shape().end());
+  return {{Kind::all_gather, nullptr, nullptr, bytes_of(tensor)},
+          as_sent(tensor),
+          make_empty(stacked, tensor.dtype(), carrier_of(tensor))};
+}
+
+Transfer::Transfer(kernels::Collective collective, Tensor from, Tensor to)
+    : underway_(new Underway{std::move(from), std::move(to)}) {
+  if (collective.count == 0) return;
+  collective.from = underway_->from.defined() ? underway_->from.data_ptr() : nullptr;
+  collective.to = underway_->to.data_ptr();
+  kernels::Transport& transport = World::current()->transport_for(underway_->to.device());
+  underway_->request.reset(transport.start(collective));
+}
+
+// A collective cannot be called off, so its memory must stay.
+Transfer::~Transfer() {
+  if (underway_ && underway_->request) std::ignore = underway_.release();
+}
+
+bool Transfer::poll() {
+  if (underway_->request && !underway_->request->is_done()) return false;
+  underway_->request.reset();
+  underway_->from = Tensor();
+  return true;
+}
+
+Tensor Transfer::finish(std::string_view call) {
+  if (underway_->request) {
+    World::current()->wait(*underway_->request, bytes_of(underway_->to), call);
+    underway_->request.reset();
+  }
+  underway_->from = Tensor();
+  return std::move(underway_->to);
+}
+
+}  // namespace retape::detail

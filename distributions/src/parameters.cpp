@@ -1,0 +1,92 @@
+#include "parameters.h"
+
+#include <string>
+
+#include "retape/core/layout.h"
+
+namespace retape::detail {
+namespace {
+
+bool is_number(const Tensor& parameter) { return parameter.impl().is_number; }
+
+double epsilon(DType dtype) {
+  switch (dtype) {
+    case float16: return 0x1p-10;
+    case bfloat16: return 0x1p-7;
+    case float32: return 0x1p-23;
+    default: return 0x1p-52;
+  }
+}
+
+std::string text_of(const Tensor& element) {
+  if (!element.is_floating_point()) return fmt::format("{}", element.item<int64_t>());
+  return element.dtype() == float64 ? fmt::format("{}", element.item<double>())
+                                    : fmt::format("{}", element.item<float>());
+}
+
+}  // namespace
+
+std::pair<Tensor, Tensor> as_floats(std::string_view family, const Tensor& a, const Tensor& b) {
+  DType dtype = bool_;
+  std::optional<Device> device;
+  for (const Tensor& parameter : {a, b}) {
+    RETAPE_CHECK(parameter.defined(), ValueError, "{}: a parameter is undefined", family);
+    RETAPE_CHECK(!parameter.is_complex(), DTypeError, "{}: the parameters must be real, got {}",
+                 family, parameter.dtype());
+    if (is_number(parameter)) continue;
+    RETAPE_CHECK(!device || *device == parameter.device(), DeviceError,
+                 "{}: the parameters are on {} and {}; move one with to()", family, a.device(),
+                 b.device());
+    device = parameter.device();
+    dtype = promote_types(dtype, parameter.dtype());
+  }
+  if (!is_floating_point(dtype)) dtype = get_default_dtype();
+  const auto converted = [&](const Tensor& parameter) {
+    return is_number(parameter) ? full({}, parameter.item(), {dtype, device}) : parameter.to(dtype);
+  };
+  return {converted(a), converted(b)};
+}
+
+Tensor as_floats(std::string_view family, const Tensor& parameter) {
+  return as_floats(family, parameter, parameter).first;
+}
+
+std::pair<Tensor, Tensor> as_batch(std::string_view family, const Tensor& a, const Tensor& b) {
+  const auto [first, second] = as_floats(family, a, b);
+  const Shape shape = broadcast_shapes(family, first.shape(), second.shape());
+  return {first.shape() == shape ? first : first.expand(shape),
+          second.shape() == shape ? second : second.expand(shape)};
+}
+
+Tensor probs_or_logits(std::string_view family, const Tensor& probs, const Tensor& logits) {
+  RETAPE_CHECK(probs.defined() != logits.defined(), ValueError,
+               "{}: give either probs or logits, got {}", family,
+               probs.defined() ? "both" : "neither");
+  return probs.defined() ? probs : logits;
+}
+
+void require(std::string_view family, std::string_view rule, const Tensor& holds,
+             const Tensor& values) {
+  if (holds.all().item<bool>()) return;
+  auto position = holds.to(uint8).argmin().item<int64_t>();
+  const Tensor culprit = values.detach().expand(holds.shape()).flatten().select(0, position);
+  Shape index = holds.shape();
+  for (int64_t dim = holds.dim() - 1; dim >= 0; --dim) {
+    index[dim] = position % holds.size(dim);
+    position /= holds.size(dim);
+  }
+  fail<ValueError>("{}: {}, got {}{}", family, rule, text_of(culprit),
+                   index.empty() ? "" : " at index " + brief(index));
+}
+
+Tensor short_of_certain(const Tensor& probs) {
+  const double margin = epsilon(probs.dtype());
+  return probs.clamp(margin, 1 - margin);
+}
+
+Tensor across_batch(const Tensor& outcomes, const Shape& batch_shape, bool expand) {
+  const Tensor column = outcomes.view(joined(-1, Shape::filled(batch_shape.size(), 1)));
+  return expand ? column.expand(joined(-1, batch_shape)) : column;
+}
+
+}  // namespace retape::detail

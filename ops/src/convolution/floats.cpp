@@ -1,0 +1,161 @@
+// A convolution is bilinear, so it and its two gradients are each other's derivatives.
+
+#include "convolution/convolution.h"
+#include "families.h"
+#include "retape/core/layout.h"
+#include "retape/core/make.h"
+#include "retape/ops/registry.h"
+#include "retape/tensor.h"
+
+namespace retape::detail {
+namespace {
+
+using Geometry = kernels::ConvolutionGeometry;
+
+/// An activation or a weight, which is channels last if one of the tensors it comes from is.
+Tensor allocate(const Shape& shape, const Tensor& a, const Tensor& b) {
+  const bool channels_last = prefers_channels_last(a) || prefers_channels_last(b);
+  if (!channels_last) return make_empty(shape, a.dtype(), a.device());
+  checked_numel("convolution", shape);
+  return make_strided(shape, channels_last_strides(shape), a.dtype(), a.device());
+}
+
+Tensor bias_grad(const Tensor& g) {
+  Dims dims = 0;
+  for (int64_t d = 2; d < g.dim(); ++d) dims.push_back(d);
+  return g.sum(dims);
+}
+
+void save_each_for_the_other(Saver& saver) {
+  if (saver.wants(0)) saver.input(1);
+  if (saver.wants(1)) saver.input(0);
+}
+
+/// `shape` is the result's.
+Tensor convolve(const Geometry& geometry, const Shape& shape, const Tensor& x,
+                const Tensor& weight);
+
+/// Inputs: the output's gradient and the weight.
+struct InputGradient {
+  static constexpr const char* name = "convolution_input_gradient";
+  Geometry geometry;
+  Shape shape;
+
+  Tensor forward(const Tensor& g, const Tensor& weight) const {
+    Tensor result = allocate(shape, g, weight);
+    if (g.numel() == 0 || result.numel() == 0) return result.zero_();
+    kernels::convolution_backward.on(g)(geometry, {.input = result, .output = g}, {}, weight);
+    return result;
+  }
+  static void save(Saver& saver) { save_each_for_the_other(saver); }
+  TensorList backward(const Context& c) const;
+};
+
+/// Inputs: the output's gradient and the input.
+struct WeightGradient {
+  static constexpr const char* name = "convolution_weight_gradient";
+  Geometry geometry;
+  Shape shape;
+
+  Tensor forward(const Tensor& g, const Tensor& x) const {
+    Tensor result = allocate(shape, g, x);
+    if (g.numel() == 0 || x.numel() == 0) return result.zero_();
+    kernels::convolution_backward.on(g)(geometry, {.weight = result, .output = g}, x, {});
+    return result;
+  }
+  static void save(Saver& saver) { save_each_for_the_other(saver); }
+  TensorList backward(const Context& c) const {
+    return {
+        c.wants(0) ? convolve(geometry, c.shape(0), c.input(1), c.grad()) : Tensor(),
+        c.wants(1) ? call(InputGradient{geometry, c.shape(1)}, c.input(0), c.grad()) : Tensor()};
+  }
+};
+
+TensorList InputGradient::backward(const Context& c) const {
+  return {c.wants(0) ? convolve(geometry, c.shape(0), c.grad(), c.input(1)) : Tensor(),
+          c.wants(1) ? call(WeightGradient{geometry, c.shape(1)}, c.input(0), c.grad()) : Tensor()};
+}
+
+struct Convolution {
+  static constexpr const char* name = "convolution";
+  static constexpr unsigned optional_inputs = 0b100;
+  const char* op;
+  Geometry geometry;
+  Shape shape;
+
+  Tensor forward(const Tensor& x, const Tensor& weight, const Tensor& bias) const {
+    check_convolution_dtypes(op, x, weight, bias);
+    Tensor result = allocate(shape, x, weight);
+    if (x.numel() == 0 || result.numel() == 0) {
+      return bias.defined() ? result.copy_(per_channel(bias, x.dim())) : result.zero_();
+    }
+    kernels::convolution.on(x)(geometry, {x, weight, bias, result});
+    return result;
+  }
+  static void save(Saver& saver) { save_each_for_the_other(saver); }
+  TensorList backward(const Context& c) const {
+    const Tensor& g = c.grad();
+    if (!c.recording() && c.wants(1) && g.numel() > 0 && c.input(0).numel() > 0) return fused(c);
+    return {c.wants(0) ? call(InputGradient{geometry, c.shape(0)}, g, c.input(1)) : Tensor(),
+            c.wants(1) ? call(WeightGradient{geometry, c.shape(1)}, g, c.input(0)) : Tensor(),
+            c.wants(2) ? bias_grad(g) : Tensor()};
+  }
+
+  // One call, so that the bias's gradient comes from the same pass as the weight's.
+  TensorList fused(const Context& c) const {
+    const Tensor& x = c.input(0);
+    const Tensor weight = c.wants(0) ? c.input(1) : Tensor();
+    const kernels::ConvolutionTensors grads{
+        .input = c.wants(0) ? allocate(x.shape(), x, weight) : Tensor(),
+        .weight = allocate(c.shape(1), x, c.grad()),
+        .bias = c.wants(2) ? empty(c.shape(2), x.options()) : Tensor(),
+        .output = c.grad()};
+    kernels::convolution_backward.on(x)(geometry, grads, x, weight);
+    return {grads.input, grads.weight, grads.bias};
+  }
+};
+
+/// The gradient of a convolution's input as an op of its own, with a bias.
+struct TransposedConvolution {
+  static constexpr const char* name = "transposed_convolution";
+  static constexpr unsigned optional_inputs = 0b100;
+  const char* op;
+  Geometry geometry;
+  Shape shape;
+
+  Tensor forward(const Tensor& x, const Tensor& weight, const Tensor& bias) const {
+    check_convolution_dtypes(op, x, weight, bias);
+    // The CPU computes this pass in float32 anyway, so there the bias is added before rounding.
+    const DType dtype = x.device().is_cpu() ? widened(x.dtype()) : x.dtype();
+    const Tensor result = InputGradient{geometry, shape}.forward(x.to(dtype), weight.to(dtype));
+    if (bias.defined()) result.add_(per_channel(bias, x.dim()));
+    return result.to(x.dtype());
+  }
+  static void save(Saver& saver) { save_each_for_the_other(saver); }
+  TensorList backward(const Context& c) const {
+    TensorList grads = InputGradient{geometry, shape}.backward(c);
+    grads.push_back(c.wants(2) ? bias_grad(c.grad()) : Tensor());
+    return grads;
+  }
+};
+
+Tensor convolve(const Geometry& geometry, const Shape& shape, const Tensor& x,
+                const Tensor& weight) {
+  return call(Convolution{Convolution::name, geometry, shape}, x, weight, Tensor());
+}
+
+}  // namespace
+
+Tensor convolve_floats(const ConvolutionCall& how, const Tensor& x, const Tensor& weight,
+                       const Tensor& bias) {
+  if (!how.transposed) return call(Convolution{how.op, how.geometry, how.result}, x, weight, bias);
+  return call(TransposedConvolution{how.op, how.geometry, how.result}, x, weight, bias);
+}
+
+void register_convolution_ops() {
+  OpFamily("layers")
+      .add<Convolution, TransposedConvolution, InputGradient, WeightGradient>()
+      .add_composites({"conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d"});
+}
+
+}  // namespace retape::detail

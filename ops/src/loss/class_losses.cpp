@@ -1,0 +1,232 @@
+// Losses over scores for classes: cross_entropy and nll_loss.
+
+#include "autocast_rules.h"
+#include "families.h"
+#include "indexing/selection.h"
+#include "loss/loss_reduction.h"
+#include "retape/core/make.h"
+#include "retape/kernels/network.h"
+#include "retape/ops/registry.h"
+#include "retape/tensor.h"
+
+namespace retape {
+namespace {
+
+using detail::autocast_widens;
+using detail::widened;
+using detail::widened_loss;
+
+int64_t class_dim(const Tensor& input) { return input.dim() > 1 ? 1 : 0; }
+
+/// Each row's class as a column, with 0 in place of those that are ignored.
+struct Labels {
+  Labels(const Tensor& target, int64_t ignore_index)
+      : counts(target.unsqueeze(1) != ignore_index),
+        classes(where(counts, target.unsqueeze(1), 0)) {}
+
+  /// Of a matrix with a row for each label.
+  detail::Selection selection(const char* op) const {
+    return detail::Selection::elements(op, classes.shape(), 1);
+  }
+  Tensor pick(const char* op, const Tensor& rows) const {
+    return detail::take(selection(op), rows, InputList(classes));
+  }
+  Tensor pick_weights(const char* op, const Tensor& weight) const {
+    return pick(op, weight.expand({classes.size(0), weight.size(0)}));
+  }
+
+  Tensor counts;
+  Tensor classes;
+};
+
+/// The base of ops on scores of (rows, classes), a target of (rows) and maybe the classes' weights.
+/// Their second result is the total weight of the rows, by which a mean divides.
+struct ClassLoss {
+  static constexpr int statistics = 1;
+  static constexpr unsigned optional_inputs = 0b100;
+  int64_t ignore_index;
+  Reduction reduction;
+  bool weighted;
+
+  static Tensor wide_weight(const char* op, const Tensor& weight, DType dtype) {
+    if (!weight.defined()) return {};
+    RETAPE_CHECK(widened(weight.dtype()) == widened(dtype), DTypeError,
+                 "{}: the input is {}, but the weight is {}; convert it with to()", op, dtype,
+                 weight.dtype());
+    return weight.contiguous().to(widened(dtype));
+  }
+  Tensor saved_weight(const Context& c) const {
+    return weighted ? wide_weight("", c.input(2), c.dtype(0)) : Tensor();
+  }
+  TensorList results(Tensor losses, const Tensor& total_weight, DType dtype) const {
+    if (reduction != Reduction::none) losses = losses.sum();
+    if (reduction == Reduction::mean) losses.div_(total_weight);
+    return {losses.to(dtype), total_weight};
+  }
+  static void save_labels(Saver& saver) {
+    saver.input(1);
+    saver.input(2);
+    saver.output(1);
+  }
+  /// The gradient of each row's loss, or one that all share.
+  Tensor row_gradient(const Context& c) const {
+    const Tensor g = c.grad().to(widened(c.dtype(0)));
+    return reduction == Reduction::mean ? g / c.output(1) : g;
+  }
+};
+
+struct NllLoss : ClassLoss {
+  static constexpr const char* name = "nll_loss";
+
+  TensorList forward(const Tensor& input, const Tensor& target, const Tensor& weight) const {
+    const Labels labels(target, ignore_index);
+    const Tensor losses = labels.pick(name, input).to(widened(input.dtype())).neg_();
+    Tensor weights = labels.counts.to(losses.dtype());
+    if (weight.defined()) {
+      weights = labels.pick_weights(name, wide_weight(name, weight, input.dtype()));
+      losses.mul_(weights);
+      weights = where(labels.counts, weights, 0);
+    }
+    return results(where(labels.counts, losses, 0).squeeze(1), weights.sum(), input.dtype());
+  }
+  static void save(Saver& saver) { save_labels(saver); }
+  TensorList backward(const Context& c) const {
+    const Labels labels(c.input(1), ignore_index);
+    Tensor g = -row_gradient(c).unsqueeze(-1);
+    if (weighted) g = g * labels.pick_weights(name, saved_weight(c));
+    Tensor grad = g.new_zeros(c.shape(0));
+    detail::put_(labels.selection(name), grad, InputList(labels.classes),
+                 where(labels.counts, g, 0), true);
+    return {std::move(grad), Tensor(), Tensor()};
+  }
+};
+
+struct CrossEntropy : ClassLoss {
+  static constexpr const char* name = "cross_entropy";
+  double label_smoothing;
+
+  TensorList forward(const Tensor& logits, const Tensor& target, const Tensor& weight) const {
+    const kernels::ClassScores inputs =
+        scores(logits, target, wide_weight(name, weight, logits.dtype()));
+    const Tensor losses = empty(target.shape(), inputs.logits.options());
+    const Tensor total_weight = empty({}, inputs.logits.options());
+    if (target.numel() > 0) {
+      kernels::cross_entropy.on(logits)(losses, total_weight, inputs);
+    } else {
+      total_weight.zero_();
+    }
+    return results(losses, total_weight, logits.dtype());
+  }
+  static void save(Saver& saver) {
+    saver.input(0);
+    save_labels(saver);
+  }
+  TensorList backward(const Context& c) const {
+    if (c.recording() || c.input(1).numel() == 0) return {composed(c), Tensor(), Tensor()};
+    const kernels::ClassScores inputs = scores(c.input(0), c.input(1), saved_weight(c));
+    const Tensor g = row_gradient(c);
+    Tensor grad = detail::make_like(inputs.logits, g.dtype());
+    kernels::cross_entropy_backward.on(g)(grad, g.expand(inputs.target.shape()), inputs);
+    return {std::move(grad), Tensor(), Tensor()};
+  }
+
+  Tensor composed(const Context& c) const {
+    const Tensor logits = c.input(0).to(widened(c.dtype(0)));
+    const Tensor target = c.input(1).unsqueeze(1);
+    const Tensor chosen = (arange(logits.size(1), target.options()) == target).to(logits.dtype());
+    Tensor shares = smoothed(chosen, label_smoothing);
+    if (weighted) shares = shares * saved_weight(c);
+    const Tensor slopes = logits.softmax(1) * shares.sum(1, {.keepdim = true}) - shares;
+    return where(target != ignore_index, row_gradient(c).unsqueeze(-1), 0) * slopes;
+  }
+
+  static Tensor smoothed(const Tensor& probabilities, double by) {
+    if (by == 0) return probabilities;
+    const auto classes = static_cast<double>(probabilities.size(class_dim(probabilities)));
+    return probabilities * (1 - by) + by / classes;
+  }
+
+  kernels::ClassScores scores(const Tensor& logits, const Tensor& target, Tensor weight) const {
+    return {logits.contiguous().to(widened(logits.dtype())), target.contiguous(), std::move(weight),
+            ignore_index, label_smoothing};
+  }
+};
+
+void check_scores(const char* op, const Tensor& input, const Tensor& weight, Reduction reduction) {
+  detail::check_reduction(op, reduction);
+  RETAPE_CHECK(input.is_floating_point(), DTypeError, "{}: expected floating-point scores, got {}",
+               op, input.dtype());
+  RETAPE_CHECK(input.dim() > 0, ShapeError, "{}: the input needs a dim of classes", op);
+  const int64_t classes = input.size(class_dim(input));
+  RETAPE_CHECK(!weight.defined() || weight.shape() == Shape(classes), ShapeError,
+               "{}: expected one weight for each of {} classes, got shape {}", op, classes,
+               weight.shape());
+}
+
+/// Runs a ClassLoss on an input of any rank.
+template <class Op>
+Tensor against_classes(const Op& op, const Tensor& input, const Tensor& target,
+                       const Tensor& weight) {
+  RETAPE_CHECK(target.dtype() == int64 || target.dtype() == uint8, DTypeError,
+               "{}: the target holds class numbers as int64, got {}", Op::name, target.dtype());
+  Shape expected = input.shape();
+  expected.erase(class_dim(input));
+  RETAPE_CHECK(target.shape() == expected || (expected.empty() && target.shape() == Shape(1)),
+               ShapeError, "{}: scores of shape {} need a target of shape {}, got {}", Op::name,
+               input.shape(), expected, target.shape());
+  RETAPE_CHECK(input.size(class_dim(input)) > 0 || target.numel() == 0, ShapeError,
+               "{}: scores of shape {} have no classes", Op::name, input.shape());
+  RETAPE_CHECK(!op.weighted || !weight.requires_grad() || !is_grad_enabled(), AutogradError,
+               "{}: it has no derivative in the weight; detach that to treat it as a constant",
+               Op::name);
+
+  if (input.dim() == 2) return call(op, input, target.to(int64), weight);
+  const Tensor classes_last = input.unsqueeze(-1).transpose(class_dim(input), -1);
+  const Tensor loss = call(op, classes_last.flatten(0, -2), target.flatten().to(int64), weight);
+  return op.reduction == Reduction::none ? loss.view(expected) : loss;
+}
+
+Tensor against_probabilities(const Tensor& input, const Tensor& target,
+                             const CrossEntropyOptions& options) {
+  RETAPE_CHECK(options.ignore_index < 0, ValueError,
+               "cross_entropy: ignore_index needs class numbers as the target, not probabilities");
+  const int64_t dim = class_dim(input);
+  DType dtype = promote_types(input.dtype(), target.dtype());
+  Tensor shares = CrossEntropy::smoothed(target.to(widened(dtype)), options.label_smoothing);
+  if (options.weight.defined()) {
+    Shape along_classes = Shape::filled(input.dim(), 1);
+    along_classes[dim] = input.size(dim);
+    shares = shares * options.weight.view(along_classes);
+    dtype = promote_types(dtype, options.weight.dtype());
+  }
+  const Tensor losses = -(input.to(widened(input.dtype())).log_softmax(dim) * shares).sum(dim);
+  return detail::reduce_losses(losses, options.reduction).to(dtype);
+}
+
+}  // namespace
+
+Tensor cross_entropy(const Tensor& input, const Tensor& target,
+                     const CrossEntropyOptions& options) {
+  if (autocast_widens(input, target)) return widened_loss(cross_entropy, input, target, options);
+  const auto& [weight, ignore_index, reduction, smoothing] = options;
+  check_scores(CrossEntropy::name, input, weight, reduction);
+  RETAPE_CHECK(smoothing >= 0 && smoothing <= 1, ValueError,
+               "cross_entropy: label_smoothing must lie between 0 and 1, got {}", smoothing);
+  if (target.is_floating_point() && target.shape() == input.shape()) {
+    return against_probabilities(input, target, options);
+  }
+  const CrossEntropy op{{ignore_index, reduction, weight.defined()}, smoothing};
+  return against_classes(op, input, target, weight);
+}
+
+Tensor nll_loss(const Tensor& input, const Tensor& target, const NllLossOptions& options) {
+  if (autocast_widens(input, target)) return widened_loss(nll_loss, input, target, options);
+  const auto& [weight, ignore_index, reduction] = options;
+  check_scores(NllLoss::name, input, weight, reduction);
+  const NllLoss op{{ignore_index, reduction, weight.defined()}};
+  return against_classes(op, input, target, weight);
+}
+
+void detail::register_class_loss_ops() { OpFamily("losses").add<CrossEntropy, NllLoss>(); }
+
+}  // namespace retape

@@ -1,0 +1,182 @@
+// Losses that compare each element of the input with its own target.
+
+#include "autocast_rules.h"
+#include "families.h"
+#include "loss/loss_reduction.h"
+#include "pointwise/pointwise.h"
+#include "retape/core/layout.h"
+
+namespace retape {
+namespace {
+
+using detail::apply;
+using detail::autocast_widens;
+using detail::check_reduction;
+using detail::reduce_losses;
+using detail::widened_loss;
+
+void check_floats(const char* op, const Tensor& input, const Tensor& target) {
+  RETAPE_CHECK(input.is_floating_point() && target.is_floating_point(), DTypeError,
+               "{}: expected a floating-point input and target, got {} and {}", op, input.dtype(),
+               target.dtype());
+}
+
+/// One operand may broadcast to the other. If both did, as (N, 1) and (N) do, every prediction
+/// would be compared with every target.
+void check_pairing(const char* op, const Tensor& input, const Tensor& target) {
+  if (input.shape() == target.shape()) return;
+  const Shape joint = detail::broadcast_shapes(op, input.shape(), target.shape());
+  const auto is_stretched = [&](const Tensor& x) {
+    for (int64_t d = 1; d <= joint.size(); ++d) {
+      if (joint[joint.size() - d] != (d <= x.dim() ? x.size(-d) : 1)) return true;
+    }
+    return false;
+  };
+  RETAPE_CHECK(!is_stretched(input) || !is_stretched(target), ShapeError,
+               "{}: the input {} and the target {} would both be stretched, to {}; give them one "
+               "shape with squeeze or reshape, or expand them if every pair is meant",
+               op, input.shape(), target.shape(), joint);
+}
+
+Tensor weighted(const char* op, const Tensor& losses, const Tensor& input, const Tensor& weight) {
+  if (!weight.defined()) return losses;
+  RETAPE_CHECK(weight.shape() == input.shape(), ShapeError,
+               "{}: the weight must have the input's shape {}, got {}", op, input.shape(),
+               weight.shape());
+  return losses * weight;
+}
+
+/// Here a mean divides by the sum of the weights.
+Tensor weighted_average(const char* op, const Tensor& losses, const Tensor& input,
+                        const LossOptions& options) {
+  check_reduction(op, options.reduction);
+  const Tensor terms = weighted(op, losses, input, options.weight);
+  if (!options.weight.defined() || options.reduction != Reduction::mean) {
+    return reduce_losses(terms, options.reduction);
+  }
+  const ReduceOptions wide{.dtype = detail::widened(terms.dtype())};
+  const Tensor mean = terms.sum({}, wide) / options.weight.sum({}, wide);
+  return terms.is_floating_point() ? mean.to(terms.dtype()) : mean;
+}
+
+void check_binary(const char* op, const Tensor& input, const Tensor& target, Reduction reduction) {
+  check_reduction(op, reduction);
+  check_floats(op, input, target);
+  RETAPE_CHECK(input.shape() == target.shape(), ShapeError,
+               "{}: the target must have the input's shape {}, got {}", op, input.shape(),
+               target.shape());
+}
+
+/// A weight that changes neither the shape nor the dtype of the losses.
+Tensor as_factor(const char* op, const Tensor& weight, const Shape& shape, DType dtype) {
+  RETAPE_CHECK(detail::broadcasts_to(weight.shape(), shape), ShapeError,
+               "{}: a weight of shape {} does not broadcast to the input's shape {}", op,
+               weight.shape(), shape);
+  RETAPE_CHECK(!weight.is_complex(), DTypeError, "{}: a weight cannot be {}", op, weight.dtype());
+  return weight.to(dtype);
+}
+
+Tensor scaled(const char* op, const Tensor& losses, const Tensor& weight) {
+  return weight.defined() ? losses * as_factor(op, weight, losses.shape(), losses.dtype()) : losses;
+}
+
+void check_probabilities(const char* what, const Tensor& x) {
+  // A graph that is being captured cannot wait for the answer.
+  if (x.numel() == 0 || (x.is_cuda() && cuda::is_capturing())) return;
+  const Tensor values = x.detach();
+  const auto lowest = values.amin().item<double>();
+  const auto highest = values.amax().item<double>();
+  RETAPE_CHECK(lowest >= 0 && highest <= 1, ValueError,
+               "binary_cross_entropy: the {} must lie between 0 and 1, but runs from {} to {}",
+               what, lowest, highest);
+}
+
+}  // namespace
+
+Tensor mse_loss(const Tensor& input, const Tensor& target, const LossOptions& options) {
+  if (autocast_widens(input, target)) return widened_loss(mse_loss, input, target, options);
+  check_pairing("mse_loss", input, target);
+  return weighted_average("mse_loss", apply<pointwise::MseLoss>(input, target), input, options);
+}
+
+Tensor l1_loss(const Tensor& input, const Tensor& target, const LossOptions& options) {
+  if (autocast_widens(input, target)) return widened_loss(l1_loss, input, target, options);
+  constexpr const char* op = "l1_loss";
+  const DType dtype = result_type(input, target);
+  const bool averages = options.reduction == Reduction::mean && !options.weight.defined();
+  RETAPE_CHECK(averages ? is_inexact(dtype) : dtype != bool_, DTypeError,
+               "{}: it is not defined for {}; convert the operands with to()", op, dtype);
+  check_pairing(op, input, target);
+  return weighted_average(op, (input - target).abs(), input, options);
+}
+
+Tensor smooth_l1_loss(const Tensor& input, const Tensor& target,
+                      const SmoothL1LossOptions& options) {
+  if (autocast_widens(input, target)) return widened_loss(smooth_l1_loss, input, target, options);
+  constexpr const char* op = pointwise::SmoothL1Loss::name;
+  check_reduction(op, options.reduction);
+  RETAPE_CHECK(options.beta >= 0, ValueError, "{}: beta cannot be negative, got {}", op,
+               options.beta);
+  check_pairing(op, input, target);
+  const Tensor losses = options.beta == 0
+                            ? (input - target).abs()
+                            : apply<pointwise::SmoothL1Loss>(input, target, *Operand(options.beta));
+  return reduce_losses(losses, options.reduction);
+}
+
+Tensor huber_loss(const Tensor& input, const Tensor& target, const HuberLossOptions& options) {
+  if (autocast_widens(input, target)) return widened_loss(huber_loss, input, target, options);
+  constexpr const char* op = pointwise::HuberLoss::name;
+  check_reduction(op, options.reduction);
+  RETAPE_CHECK(options.delta > 0, ValueError, "{}: delta must be positive, got {}", op,
+               options.delta);
+  check_pairing(op, input, target);
+  const Tensor losses = apply<pointwise::HuberLoss>(input, target, *Operand(options.delta));
+  return reduce_losses(weighted(op, losses, input, options.weight), options.reduction);
+}
+
+Tensor binary_cross_entropy(const Tensor& input, const Tensor& target,
+                            const BinaryCrossEntropyOptions& options) {
+  if (autocast_widens(input, target))
+    return widened_loss(binary_cross_entropy, input, target, options);
+  constexpr const char* op = pointwise::BinaryCrossEntropy::name;
+  check_binary(op, input, target, options.reduction);
+  check_probabilities("input", input);
+  check_probabilities("target", target);
+  const Tensor losses = apply<pointwise::BinaryCrossEntropy>(input, target);
+  return reduce_losses(scaled(op, losses, options.weight), options.reduction);
+}
+
+Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& target,
+                                        const BinaryCrossEntropyWithLogitsOptions& options) {
+  if (autocast_widens(input, target))
+    return widened_loss(binary_cross_entropy_with_logits, input, target, options);
+  constexpr const char* op = pointwise::BinaryCrossEntropyWithLogits::name;
+  check_binary(op, input, target, options.reduction);
+  const Tensor pos_weight =
+      options.pos_weight.defined()
+          ? as_factor(op, options.pos_weight, input.shape(), result_type(input, target))
+          : *Operand(1.0);
+  const Tensor losses = apply<pointwise::BinaryCrossEntropyWithLogits>(input, target, pos_weight);
+  return reduce_losses(scaled(op, losses, options.weight), options.reduction);
+}
+
+Tensor kl_div(const Tensor& input, const Tensor& target, const KlDivOptions& options) {
+  if (autocast_widens(input, target)) return widened_loss(kl_div, input, target, options);
+  check_floats("kl_div", input, target);
+  check_pairing("kl_div", input, target);
+  const DType dtype = result_type(input, target);
+  const Tensor x = input.to(detail::widened(dtype));
+  const Tensor t = target.to(x.dtype());
+  const Tensor losses = options.log_target ? t.exp() * (t - x) : xlogy(t, t) - t * x;
+  if (options.reduction != Reduction::batchmean) {
+    return reduce_losses(losses, options.reduction).to(dtype);
+  }
+  return (losses.sum() / (input.dim() > 0 ? input.size(0) : 1)).to(dtype);
+}
+
+void detail::register_element_loss_ops() {
+  add_pointwise(OpFamily("losses").add_composites({"l1_loss", "kl_div"}), pointwise::Loss());
+}
+
+}  // namespace retape

@@ -1,0 +1,118 @@
+// Averaging is linear, so it and its gradient are each other's derivative.
+
+#include <algorithm>
+
+#include "families.h"
+#include "pooling/window.h"
+#include "retape/core/make.h"
+#include "retape/kernels/averaging.h"
+#include "retape/ops/registry.h"
+#include "retape/tensor.h"
+#include "spatial/spatial.h"
+
+namespace retape {
+namespace {
+
+using kernels::Averaging;
+using kernels::Window;
+
+struct Pass {
+  Averaging how;
+  MemoryFormat format;
+  Shape shape;  ///< of the result
+
+  Tensor run(decltype(kernels::avg_pool2d)& kernel, const Tensor& x) const {
+    const DType wide = detail::widened(x.dtype());
+    const Tensor result = detail::make_in(format, shape, wide, x.device());
+    if (result.numel() == 0 || x.numel() == 0) return result.zero_().to(x.dtype());
+    kernel.on(x)(planes_of(result), planes_of(x.to(wide).contiguous(format)), how);
+    return result.to(x.dtype());
+  }
+
+  Tensor planes_of(const Tensor& x) const {
+    const int64_t depth = format == MemoryFormat::channels_last ? x.size(1) : 1;
+    const Shape planes{x.numel() / x.size(-2) / x.size(-1) / depth, x.size(-2), x.size(-1), depth};
+    return detail::alias(x, planes, detail::contiguous_strides(planes), x.storage_offset());
+  }
+};
+
+struct AvgPool2d : Pass {
+  static constexpr const char* name = "avg_pool2d";
+
+  Tensor forward(const Tensor& x) const { return run(kernels::avg_pool2d, x); }
+  TensorList backward(const Context& c) const;
+};
+
+struct AvgPool2dGradient : Pass {
+  static constexpr const char* name = "avg_pool2d_gradient";
+
+  Tensor forward(const Tensor& g) const { return run(kernels::avg_pool2d_backward, g); }
+  TensorList backward(const Context& c) const {
+    return call(AvgPool2d{{how, format, c.shape(0)}}, c.grad());
+  }
+};
+
+TensorList AvgPool2d::backward(const Context& c) const {
+  return call(AvgPool2dGradient{{how, format, c.shape(0)}}, c.grad());
+}
+
+Tensor average(const char* op, const Tensor& x, const Averaging& how, int64_t rows,
+               int64_t columns) {
+  Shape shape = x.shape();
+  shape[x.dim() - 2] = rows;
+  shape[x.dim() - 1] = columns;
+  detail::checked_numel(op, shape);
+  return call(AvgPool2d{{how, detail::format_of(x), shape}}, x);
+}
+
+template <int N>
+Tensor pool(const char* op, const Tensor& input, Sizes<N> size, const AvgPoolOptions<N>& options) {
+  RETAPE_CHECK(input.is_floating_point() || input.dtype() == int64, DTypeError,
+               "{}: expected a floating-point or int64 input, got {}", op, input.dtype());
+  detail::check_pooled_shape(op, input, N);
+  RETAPE_CHECK(options.divisor_override != 0, ValueError, "{}: divisor_override cannot be 0", op);
+  const Sizes<N> stride = options.stride.given ? options.stride : size;
+  const auto window = [&](int d) -> Window { return {size[d], stride[d], options.padding[d], 1}; };
+  const Averaging how{.rows = N == 2 ? window(0) : detail::single_row,
+                      .columns = window(N - 1),
+                      .counts_padding = options.count_include_pad,
+                      .divisor = options.divisor_override.value_or(0)};
+  const Tensor x = N == 2 ? input : input.contiguous().unsqueeze(-2);
+  const int64_t rows = detail::pooled_size(op, x.size(-2), how.rows, options.ceil_mode);
+  const int64_t columns = detail::pooled_size(op, x.size(-1), how.columns, options.ceil_mode);
+  const Tensor result = average(op, x, how, rows, columns);
+  return N == 2 ? result : result.squeeze(-2);
+}
+
+}  // namespace
+
+Tensor avg_pool1d(const Tensor& input, Size1 kernel_size, const AvgPool1dOptions& options) {
+  return pool("avg_pool1d", input, kernel_size, options);
+}
+
+Tensor avg_pool2d(const Tensor& input, Size2 kernel_size, const AvgPool2dOptions& options) {
+  return pool("avg_pool2d", input, kernel_size, options);
+}
+
+Tensor adaptive_avg_pool2d(const Tensor& input, Size2 output_size) {
+  constexpr const char* op = "adaptive_avg_pool2d";
+  const int64_t rows = output_size[0];
+  const int64_t columns = output_size[1];
+  RETAPE_CHECK(input.is_floating_point(), DTypeError, "{}: expected a floating-point input, got {}",
+               op, input.dtype());
+  detail::check_pooled_shape(op, input, 2);
+  RETAPE_CHECK(output_size.given && std::min(rows, columns) >= 0, ValueError,
+               "{}: expected an output size that is not negative, got ({}, {})", op, rows, columns);
+  if (rows == 1 && columns == 1) return input.mean({-2, -1}, {.keepdim = true});
+  RETAPE_CHECK(std::max({rows, columns, input.size(-2), input.size(-1)}) <= INT32_MAX, ShapeError,
+               "{}: heights and widths must be below 2^31, got shape {} and output size ({}, {})",
+               op, input.shape(), rows, columns);
+  return average(op, input, {}, rows, columns);
+}
+
+void detail::register_average_pooling_ops() {
+  OpFamily("layers").add<AvgPool2d, AvgPool2dGradient>().add_composites(
+      {"avg_pool1d", "adaptive_avg_pool2d"});
+}
+
+}  // namespace retape

@@ -1,0 +1,131 @@
+#include "families.h"
+#include "indexing/selection.h"
+#include "pooling/window.h"
+#include "retape/core/make.h"
+#include "retape/ops/registry.h"
+#include "retape/tensor.h"
+#include "spatial/spatial.h"
+
+namespace retape {
+namespace {
+
+using kernels::Window;
+
+// Dilation can make a window step over the whole input, from padding to padding.
+bool always_meets_input(int64_t length, Window window, int64_t count) {
+  for (int64_t i = 0; i < count && i * window.stride < window.padding; ++i) {
+    const int64_t start = i * window.stride - window.padding;
+    const int64_t skipped = (window.dilation - 1 - start) / window.dilation;
+    if (skipped >= window.size || start + skipped * window.dilation >= length) return false;
+  }
+  return true;
+}
+
+/// Floats that are ordered as the elements are. float64 cannot hold every int64, but its rank.
+Tensor comparable(const Tensor& x) {
+  if (x.is_floating_point()) return x.to(detail::widened(x.dtype()));
+  return (x.dtype() == int64 ? x.unique({.return_inverse = true}).inverse_indices : x).to(float64);
+}
+
+struct MaxPool2d {
+  static constexpr const char* name = "max_pool2d";
+  static constexpr int statistics = 1;
+  const char* op;
+  Window rows;
+  Window columns;
+  bool ceil_mode;
+  MemoryFormat format;
+
+  TensorList forward(const Tensor& x) const {
+    RETAPE_CHECK(!x.is_complex() && x.dtype() != bool_, DTypeError,
+                 "{}: expected a floating-point or integer input, got {}", op, x.dtype());
+    RETAPE_CHECK(x.size(-2) * x.size(-1) <= INT32_MAX / 2, ShapeError,
+                 "{}: a plane holds fewer than 2^30 elements, got shape {}", op, x.shape());
+    Shape shape = x.shape();
+    shape[x.dim() - 2] = pooled(x.size(-2), rows);
+    shape[x.dim() - 1] = pooled(x.size(-1), columns);
+    const Tensor planes = comparable(x).contiguous(format);
+    Tensor result = detail::make_in(format, shape, planes.dtype(), x.device());
+    Tensor positions = detail::make_like(result, int32);
+    if (x.numel() > 0) kernels::max_pool2d.on(x)(result, positions, planes, rows, columns);
+    if (x.dtype() == int64) result = x.flatten(-2).gather(-1, positions.flatten(-2)).view(shape);
+    return {result.to(x.dtype()).contiguous(format), std::move(positions)};
+  }
+  static void save(Saver& saver) { saver.output(1); }
+  TensorList backward(const Context& c) const {
+    if (c.recording() || c.grad().numel() == 0) {
+      const Tensor positions = c.output(1).flatten(-2);
+      const auto selection =
+          detail::Selection::elements(name, positions.shape(), positions.dim() - 1);
+      Tensor grad = zeros(c.shape(0), c.grad().options());
+      detail::put_(selection, grad.flatten(-2), InputList(positions), c.grad().flatten(-2), true);
+      return grad;
+    }
+    const Tensor g = c.grad().contiguous(format).to(detail::widened(c.grad().dtype()));
+    Tensor grad = detail::make_in(format, c.shape(0), g.dtype(), g.device());
+    kernels::max_pool2d_backward.on(g)(grad, g, c.output(1), rows, columns);
+    return grad;
+  }
+
+  int64_t pooled(int64_t length, Window window) const {
+    const int64_t count = detail::pooled_size(op, length, window, ceil_mode);
+    RETAPE_CHECK(always_meets_input(length, window, count), ShapeError,
+                 "{}: with dilation {} and padding {}, a window misses all {} elements", op,
+                 window.dilation, window.padding, length);
+    return count;
+  }
+};
+
+/// The maxima and their int32 positions.
+template <int N>
+TensorList pool(const char* op, const Tensor& x, Sizes<N> size, const MaxPoolOptions<N>& options) {
+  detail::check_pooled_shape(op, x, N);
+  const Sizes<N> stride = options.stride.given ? options.stride : size;
+  const Sizes<N> dilation = options.dilation.given ? options.dilation : 1;
+  const auto window = [&](int d) -> Window {
+    return {size[d], stride[d], options.padding[d], dilation[d]};
+  };
+  if constexpr (N == 2) {
+    return call_all(MaxPool2d{op, window(0), window(1), options.ceil_mode, detail::format_of(x)},
+                    InputList(x));
+  } else {
+    const Tensor planes = x.contiguous().unsqueeze(-2);
+    const TensorList results = call_all(
+        MaxPool2d{op, detail::single_row, window(0), options.ceil_mode, MemoryFormat::contiguous},
+        InputList(planes));
+    return {results[0].squeeze(-2), results[1].squeeze(-2)};
+  }
+}
+
+ValuesAndIndices with_indices(const TensorList& pooled) {
+  return {pooled[0], pooled[1].to(int64).contiguous(detail::format_of(pooled[0]))};
+}
+
+}  // namespace
+
+Tensor max_pool1d(const Tensor& input, Size1 kernel_size, const MaxPool1dOptions& options) {
+  RETAPE_CHECK(input.is_floating_point(), DTypeError,
+               "max_pool1d: expected a floating-point input, got {}", input.dtype());
+  return std::move(pool("max_pool1d", input, kernel_size, options)[0]);
+}
+
+Tensor max_pool2d(const Tensor& input, Size2 kernel_size, const MaxPool2dOptions& options) {
+  return std::move(pool("max_pool2d", input, kernel_size, options)[0]);
+}
+
+ValuesAndIndices max_pool1d_with_indices(const Tensor& input, Size1 kernel_size,
+                                         const MaxPool1dOptions& options) {
+  return with_indices(pool("max_pool1d_with_indices", input, kernel_size, options));
+}
+
+ValuesAndIndices max_pool2d_with_indices(const Tensor& input, Size2 kernel_size,
+                                         const MaxPool2dOptions& options) {
+  return with_indices(pool("max_pool2d_with_indices", input, kernel_size, options));
+}
+
+void detail::register_pooling_ops() {
+  OpFamily("layers").add<MaxPool2d>().add_composites(
+      {"max_pool1d", "max_pool1d_with_indices", "max_pool2d_with_indices"});
+}
+
+}  // namespace retape

@@ -1,0 +1,47 @@
+#include "pooling/window.h"
+
+#include <algorithm>
+
+#include "spatial/spatial.h"
+
+namespace retape::detail {
+
+void check_window(const char* op, kernels::Window window) {
+  const auto [size, stride, padding, dilation] = window;
+  RETAPE_CHECK(std::min({size, stride, dilation}) > 0 && padding >= 0, ValueError,
+               "{}: the kernel size, stride and dilation must be positive and the padding not "
+               "negative, got {}, {}, {} and {}",
+               op, size, stride, dilation, padding);
+  RETAPE_CHECK(std::max({size, stride, dilation, padding}) <= INT32_MAX, ValueError,
+               "{}: the kernel size, stride, dilation and padding must be below 2^31, got {}, {}, "
+               "{} and {}",
+               op, size, stride, dilation, padding);
+}
+
+int64_t window_count(const char* op, int64_t length, kernels::Window window, bool ceil_mode) {
+  check_window(op, window);
+  const auto [size, stride, padding, dilation] = window;
+  const int64_t reach = dilation * (size - 1) + 1;
+  const int64_t room = length + 2 * padding - reach + (ceil_mode ? stride - 1 : 0);
+  RETAPE_CHECK(room >= 0, ShapeError,
+               "{}: a kernel that spans {} does not fit in a size of {} with padding {}", op, reach,
+               length, padding);
+  const int64_t count = room / stride + 1;
+  return ceil_mode && (count - 1) * stride >= length + padding ? count - 1 : count;
+}
+
+int64_t pooled_size(const char* op, int64_t length, kernels::Window window, bool ceil_mode) {
+  const int64_t count = window_count(op, length, window, ceil_mode);
+  RETAPE_CHECK(window.padding <= window.size / 2, ValueError,
+               "{}: the padding can be at most half the kernel size, got {} and {}", op,
+               window.padding, window.size);
+  return count;
+}
+
+void check_pooled_shape(const char* op, const Tensor& x, int spatial) {
+  RETAPE_CHECK(has_samples_of(x, spatial + 1), ShapeError,
+               "{}: expected (channels, {}), none of them 0, with or without a batch; got shape {}",
+               op, spatial == 1 ? "length" : "height, width", x.shape());
+}
+
+}  // namespace retape::detail

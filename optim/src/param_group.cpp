@@ -1,0 +1,78 @@
+#include "retape/optim/param_group.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "checks.h"
+#include "retape/ops/creation.h"
+
+namespace retape {
+
+void detail::check_setting(std::string_view owner, std::string_view name, double value,
+                           optim::Setting::Range range) {
+  const auto require = [&](bool holds, const char* rule) {
+    RETAPE_CHECK(holds && std::isfinite(value), ValueError, "{}: {} must be {}, got {}", owner,
+                 name, rule, value);
+  };
+  switch (range) {
+    case optim::Setting::any: return require(true, "finite");
+    case optim::Setting::non_negative: return require(value >= 0, "finite and at least 0");
+    case optim::Setting::below_one: return require(value >= 0 && value < 1, "in [0, 1)");
+    case optim::Setting::flag: return require(value == 0 || value == 1, "true or false");
+    case optim::Setting::count:
+      return require(value >= 0 && value <= 0x1p53 && value == std::floor(value),
+                     "a whole number from 0 to 2^53");
+  }
+}
+
+namespace optim {
+
+ParamGroup::ParamGroup(std::string owner, const Settings& settings) : owner_(std::move(owner)) {
+  settings_.reserve(settings.size());
+  for (const Setting& setting : settings) set_default(setting);
+}
+
+bool ParamGroup::contains(std::string_view name) const {
+  return std::ranges::find(settings_, name, &Setting::name) != settings_.end();
+}
+
+size_t ParamGroup::position_of(std::string_view name) const {
+  for (size_t i = 0; i < settings_.size(); ++i) {
+    if (settings_[i].name == name) return i;
+  }
+  std::string names;
+  for (const Setting& setting : settings_) names += (names.empty() ? "" : ", ") + setting.name;
+  detail::fail<ValueError>(R"({}: it has no setting "{}", only {})", owner_, name, names);
+}
+
+double ParamGroup::get(std::string_view name) const { return settings_[position_of(name)].value; }
+
+void ParamGroup::set(std::string_view name, double value) {
+  const size_t position = position_of(name);
+  detail::check_setting(owner_, name, value, settings_[position].range);
+  for (const Mirror& mirror : mirrors_) {
+    if (mirror.setting == position) mirror.tensor.fill_(value);
+  }
+  settings_[position].value = value;
+}
+
+void ParamGroup::set_default(Setting setting) {
+  if (contains(setting.name)) return;
+  if (setting.name == "lr") setting.range = Setting::non_negative;
+  detail::check_setting(owner_, setting.name, setting.value, setting.range);
+  settings_.push_back(std::move(setting));
+}
+
+Tensor ParamGroup::tensor_of(std::string_view name, Device device) {
+  const size_t position = position_of(name);
+  for (const Mirror& mirror : mirrors_) {
+    if (mirror.setting == position && mirror.tensor.device() == device) return mirror.tensor;
+  }
+  detail::check_state_can_start(owner_);
+  mirrors_.push_back(
+      {position, full({}, settings_[position].value, {.dtype = float64, .device = device})});
+  return mirrors_.back().tensor;
+}
+
+}  // namespace optim
+}  // namespace retape

@@ -72,6 +72,8 @@ retape_add_layer(train USES distributed)
 retape_add_layer(diagnostics USES nn)
 target_include_directories(retape INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
 
+# It gives a macro of the contract another meaning.
+set_property(SOURCE ops/src/kernel_tables.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 retape_sources(op_sources ops/src)
 retape_list_functions(retape_ops register_functions.inc "register_[a-z0-9_]+_ops" ${op_sources})
 

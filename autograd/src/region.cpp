@@ -1,7 +1,6 @@
 #include "retape/autograd/region.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "retape/autograd/node.h"
 #include "retape/core/index.h"
@@ -57,8 +56,7 @@ Tensor Region::summed_into_buffer(const Window& window, const Tensor& reals) con
     window.in(buffer).copy_(reals);
     return buffer;
   }
-  const Tensor positions = make_empty(length_, int64, {});
-  std::iota(positions.data_ptr<int64_t>(), positions.data_ptr<int64_t>() + length_, 0);
+  const Tensor positions = reals.new_ones(length_, {.dtype = int64}).cumsum(0).sub_(1);
   return buffer.index_put_({window.in(positions)}, reals, {.accumulate = true});
 }
 

@@ -57,7 +57,10 @@ Plan::Plan(const Shape& shape, Inputs tensors, detail::DimSet chosen) {
   Operand* next = operands;
   for (const Tensor& tensor : tensors) {
     const detail::TensorImpl& impl = tensor.impl();
-    *next++ = {.data = impl.data(), .dtype = impl.dtype, .on_host = impl.device.is_cpu()};
+    *next++ = {.data = impl.data(),
+               .storage = impl.storage.get(),
+               .dtype = impl.dtype,
+               .on_host = impl.device.is_cpu()};
   }
 }
 

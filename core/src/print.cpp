@@ -191,7 +191,7 @@ std::string to_string(const Tensor& tensor, std::string_view spec) {
   }();
   settings.notation.spec = spec;
   std::string text(opening);
-  text += tensor.numel() == 0 ? "[]" : Body(detail::alias(tensor).cpu(), settings).text();
+  text += tensor.numel() == 0 ? "[]" : Body(detail::read_on_host(tensor), settings).text();
 
   // PyTorch counts the line that the elements end on as two columns longer than it is.
   size_t column = text.size() - (text.rfind('\n') + 1) + 2;

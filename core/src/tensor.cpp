@@ -1,5 +1,6 @@
 #include "retape/core/tensor.h"
 
+#include "retape/core/kernel_recorder.h"
 #include "retape/core/layout.h"
 #include "retape/core/make.h"
 
@@ -39,13 +40,13 @@ std::string Tensor::type() const {
 Scalar Tensor::item() const {
   RETAPE_CHECK(numel() == 1, ShapeError,
                "item: expected one element, got shape {}; reduce it, or use to_vector", shape());
-  if (device().is_cpu()) return Scalar::load(dtype(), data_ptr());
-  return detail::alias(*this).cpu().item();
+  return Scalar::load(dtype(), detail::read_on_host(*this).data_ptr());
 }
 
 Operand::Operand(const Scalar& number) : number_(detail::make_empty({}, number.dtype(), {})) {
   number.store(number.dtype(), number_.data_ptr());
   number_.impl().is_number = true;
+  if (detail::is_recording_kernels()) detail::record_host_write(*number_.impl().storage);
 }
 
 }  // namespace retape

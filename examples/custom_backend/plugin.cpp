@@ -7,7 +7,8 @@
 //   3. It fills the tables in retape/kernels/, each of which says what its kernel must do. Ops have
 //      checked the arguments and allocated the results. A table left empty throws when it is used,
 //      so a backend can grow one kernel at a time; `copy` and `map` go a long way. Read a bool
-//      as load_element does, since any byte but zero is true.
+//      as load_element does, since any byte but zero is true. A kernel calls no ops, and
+//      retape/kernels/direct.h has the copies and views that it may need instead.
 //
 // This device is host memory behind addresses that fault if the host reads them, as a card's would.
 // Its kernels translate the addresses and let the CPU's kernels do the work.
@@ -16,6 +17,7 @@
 #include <retape/core/make.h>
 #include <retape/kernels/attention.h>
 #include <retape/kernels/averaging.h>
+#include <retape/kernels/check.h>
 #include <retape/kernels/embedding.h>
 #include <retape/kernels/indexing.h>
 #include <retape/kernels/linalg.h>
@@ -104,7 +106,7 @@ UpdateSettings on_host(const UpdateSettings& s) {
   return {on_host(s.lr), on_host(s.momentum), s.rule};
 }
 
-std::vector<UpdateShare> on_host(std::span<const UpdateShare>& shares) {
+std::vector<UpdateShare> on_host(const UpdateShares& shares) {
   std::vector<UpdateShare> translated;
   for (const UpdateShare& s : shares) {
     translated.push_back({on_host(s.parameter),
@@ -119,20 +121,14 @@ std::vector<UpdateShare> on_host(std::span<const UpdateShare>& shares) {
 // ---- Kernels
 
 template <auto& table, class Result, class... Arguments>
-void install(Table<Result(Arguments...)>& /*for_its_signature*/) {
-  table.set(DeviceType::external, [](Arguments... arguments) -> Result {
-    const auto on_cpu = table.on(*Operand(0));
-    if constexpr (std::is_same_v<Result, Tensor>) {
-      return on_cpu(on_host(arguments)...).to(DeviceType::external);
-    } else {
-      return on_cpu(on_host(arguments)...);
-    }
-  });
+void install(Result (* /*for_its_signature*/)(Arguments...)) {
+  table.set(DeviceType::external,
+            [](Arguments... arguments) { return table.on(*Operand(0))(on_host(arguments)...); });
 }
 
 template <auto&... tables>
 void install_all() {
-  (install<tables>(tables), ...);
+  (install<tables>(static_cast<typename std::decay_t<decltype(tables)>::Kernel*>(nullptr)), ...);
 }
 
 class External final : public Backend {
@@ -145,7 +141,7 @@ class External final : public Backend {
                 softmax, softmax_backward, add_offsets, take, put, nonzero, uniform, normal,
                 random_integers, gemm, convolution, convolution_backward, max_pool2d,
                 max_pool2d_backward, cross_entropy, cross_entropy_backward, optimizer_step>();
-    install_all<kernels::avg_pool2d, avg_pool2d_backward, indices_fit>();
+    install_all<kernels::avg_pool2d, avg_pool2d_backward, indices_fit, count_true, check>();
     install_all<cholesky, lu, lu_solve, solve_triangular, qr, eigh, svd>();
   }
 

@@ -30,7 +30,8 @@ void make_native(const Storage& elements, DType dtype, std::endian order);
 /// A tensor's elements in row-major order on the host, copied only if they are not so already.
 class PackedElements {
  public:
-  explicit PackedElements(const Tensor& tensor) : packed_(tensor.detach().cpu().contiguous()) {}
+  explicit PackedElements(const Tensor& tensor)
+      : packed_(read_on_host(tensor.detach().contiguous())) {}
 
   std::string_view bytes() const;
 

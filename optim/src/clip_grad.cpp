@@ -4,6 +4,7 @@
 
 #include "gradients.h"
 #include "retape/autograd/grad_mode.h"
+#include "retape/core/kernel_recorder.h"
 
 namespace retape::nn {
 
@@ -17,9 +18,10 @@ Tensor clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm,
   RETAPE_CHECK(!options.error_if_nonfinite || std::isfinite(norm.item<double>()), ValueError,
                "clip_grad_norm_: the norm of the gradients is {}", norm.item<double>());
 
-  // A card multiplies by one rather than be waited for.
   const Tensor factor = norm.add(1e-6).reciprocal_().mul_(max_norm).clamp_max_(1);
-  if (factor.device().is_cpu() && factor.item<double>() == 1) return norm;
+  // A card multiplies by one rather than be waited for, and a recording will meet other factors.
+  const bool may_skip = factor.device().is_cpu() && !detail::is_recording_kernels();
+  if (may_skip && factor.item<double>() == 1) return norm;
   for (const Tensor& grad : grads) grad.mul_(factor.to(grad.device()));
   return norm;
 }

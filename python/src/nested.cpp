@@ -117,7 +117,7 @@ Tensor copy_of(std::string_view op, nb::handle data, const TensorOptions& option
 }
 
 nb::object to_list(const Tensor& tensor) {
-  const Tensor values = tensor.detach().cpu();
+  const Tensor values = detail::read_on_host(tensor);
   return list_at(values, static_cast<const std::byte*>(values.data_ptr()), 0);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "retape/pooling/windows.h"
 #include "retape/update/rules.h"
 
 // What the host hands to each kernel. Both sides compile this file.
@@ -24,16 +25,24 @@ struct Walk {
   char* data[Operands];
 };
 
-/// The first bad index on a card, in host memory that the card can write.
+/// The first bad index or failed check on a card, in host memory that the card can write.
 struct Fault {
   enum State : int { none, claimed, written };
+  enum Kind : int { bad_index, bad_target, bad_value };
 
   int state;
-  const char* op;  ///< a host address, only passed back
+  const char* op;  ///< or a check's complaint; a host address, only passed back
   Int64 index;
   Int64 dim;  ///< or the sample, for a target
   Int64 size;
-  bool is_target;
+  Kind kind;
+};
+
+struct CheckArguments {
+  const unsigned char* holds;
+  Int64 count;
+  Fault* fault;
+  Fault details;
 };
 
 /// A number from the host, which stands in for an operand without data.
@@ -173,22 +182,13 @@ struct SetPositionArguments {
   RandomPosition value;
 };
 
-struct PoolAxis {
-  Int64 input;
-  Int64 output;
-  Int64 size;
-  Int64 stride;
-  Int64 padding;
-  Int64 dilation;
-};
-
 struct PoolArguments {
   void* result;
   int* positions;
   const void* input;
   Int64 count;
-  PoolAxis rows;
-  PoolAxis columns;
+  pooling::Axis rows;
+  pooling::Axis columns;
 };
 
 struct UnpoolArguments {
@@ -206,8 +206,8 @@ struct AverageArguments {
   const void* read;
   Int64 count;
   Int64 depth;
-  PoolAxis rows;
-  PoolAxis columns;
+  pooling::Axis rows;
+  pooling::Axis columns;
   Int64 divisor;  ///< 0 for each window's own
   bool counts_padding;
 };
@@ -216,8 +216,8 @@ struct EmbeddingArguments {
   void* weight_grad;
   void* pieces;  ///< room for as many elements as `grad` has
   const void* grad;
-  const Int64* sorted;  ///< the indices
-  const Int64* order;   ///< the row of `grad` for each of those
+  const Int64* indices;
+  const Int64* order;  ///< the rows of `grad`, sorted by their indices
   Int64 count;
   Int64 rows;
   Int64 width;

@@ -4,31 +4,16 @@
 
 namespace retape::gpu {
 
-struct Span {
-  Int64 first;
-  Int64 end;
-  Int64 counted;  ///< its factor of the divisor
-};
-
-/// The part of window `i` that lies in the input.
-inline Span span_of(const PoolAxis& axis, Int64 i, bool counts_padding) {
-  const bool adapts = axis.size == 0;
-  const Int64 first = adapts ? i * axis.input / axis.output : i * axis.stride - axis.padding;
-  Int64 end = adapts ? ((i + 1) * axis.input + axis.output - 1) / axis.output : first + axis.size;
-  if (end > axis.input + axis.padding) end = axis.input + axis.padding;
-  Span span = {first < 0 ? 0 : first, end > axis.input ? axis.input : end, end - first};
-  if (!counts_padding) span.counted = span.end - span.first;
-  return span;
-}
+using pooling::Span;
 
 /// The windows that hold element `at`.
-inline Span windows_over(const PoolAxis& axis, Int64 at) {
+inline Span windows_over(const pooling::Axis& axis, pooling::Position at) {
   if (axis.size == 0) {
     return {at * axis.output / axis.input, ((at + 1) * axis.output + axis.input - 1) / axis.input,
             0};
   }
-  const Int64 padded = at + axis.padding;
-  const Int64 end = padded / axis.stride + 1;
+  const auto padded = at + axis.padding;
+  const auto end = padded / axis.stride + 1;
   return {padded < axis.size ? 0 : (padded - axis.size) / axis.stride + 1,
           end > axis.output ? axis.output : end, 0};
 }

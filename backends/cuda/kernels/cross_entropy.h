@@ -62,7 +62,7 @@ struct CrossEntropy {
       if constexpr (Backward == 0) {
         if (team.member != 0) return;
         if (!counted && target != a.ignore_index)
-          report(a.fault, {Fault::none, a.op, 0, row, classes, true}, target);
+          report(a.fault, {Fault::none, a.op, 0, row, classes, Fault::bad_target}, target);
         result[row] = counted ? share * surprise(target) + smoothed : 0;
       } else {
         const T grad = static_cast<const T*>(a.grad)[row * a.grad_stride];

@@ -90,7 +90,7 @@ inline void report(Fault* fault, const Fault& details, Int64 index) {
   fault->index = index;
   fault->dim = details.dim;
   fault->size = details.size;
-  fault->is_target = details.is_target;
+  fault->kind = details.kind;
   __threadfence_system();
   *static_cast<volatile int*>(&fault->state) = Fault::written;
 }

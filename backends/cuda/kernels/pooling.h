@@ -10,20 +10,18 @@ struct MaxPool {
   using T = Element<DType>;
 
   static void run(const Arguments& a) {
-    const PoolAxis& rows = a.rows;
-    const PoolAxis& columns = a.columns;
+    const pooling::Axis& rows = a.rows;
+    const pooling::Axis& columns = a.columns;
     for_each_index(a.count, [&](Int64 i) {
       const Int64 row = i / columns.output;
       const T* plane =
           static_cast<const T*>(a.input) + row / rows.output * rows.input * columns.input;
-      const Int64 top = row % rows.output * rows.stride - rows.padding;
-      const Int64 left = i % columns.output * columns.stride - columns.padding;
+      const pooling::Span ys = span_of(rows, row % rows.output);
+      const pooling::Span xs = span_of(columns, i % columns.output);
       T best = 0;
       Int64 position = -1;
-      for (Int64 k = 0, y = top; k < rows.size && y < rows.input; ++k, y += rows.dilation) {
-        for (Int64 j = 0, x = left; j < columns.size && x < columns.input;
-             ++j, x += columns.dilation) {
-          if (y < 0 || x < 0) continue;
+      for (Int64 y = ys.first; y < ys.end; y += rows.dilation) {
+        for (Int64 x = xs.first; x < xs.end; x += columns.dilation) {
           const T value = plane[y * columns.input + x];
           if (position >= 0 && !(value > best) && !::isnan(value)) continue;
           best = value;

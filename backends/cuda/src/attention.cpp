@@ -3,6 +3,8 @@
 #include "kernels/attention_arguments.h"
 #include "launch.h"
 #include "libraries/attention_graph.h"
+#include "retape/core/make.h"
+#include "retape/kernels/direct.h"
 
 namespace retape::cuda_backend {
 namespace {
@@ -60,20 +62,26 @@ void attention_backward(const AttentionTensors& grads, const AttentionTensors& t
                         const Tensor& statistics, const AttentionSettings& settings) {
   if (dnn::try_attention_backward(grads, tensors, statistics, settings)) return;
   gpu::AttentionArguments a = arguments_for(tensors, statistics, settings);
-  const Tensor expected =
-      grads.output.to(statistics.dtype()).mul(tensors.output).sum(3).contiguous();
+  const Tensor terms =
+      detail::make_empty(grads.output.shape(), statistics.dtype(), statistics.device());
+  const Tensor expected = kernels::direct::sum(
+      kernels::direct::map<pointwise::Mul>(terms, grads.output, tensors.output), 3);
   a.expected = expected.data_ptr();
   a.grad = heads_of(grads.output);
   // A sum over the queries is first taken by each thread for itself.
   const bool sums_mask = grads.mask.defined() && grads.mask.size(2) < a.queries;
   a.mask_grad_rows = sums_mask ? gpu::attention_side : a.queries;
-  const Tensor mask_grad =
-      sums_mask ? grads.mask.new_zeros({a.samples, a.heads, a.mask_grad_rows, a.keys}) : grads.mask;
+  Tensor mask_grad = grads.mask;
+  if (sums_mask) {
+    const Shape shape = {a.samples, a.heads, a.mask_grad_rows, a.keys};
+    mask_grad =
+        kernels::direct::fill(detail::make_empty(shape, mask_grad.dtype(), mask_grad.device()), 0);
+  }
   a.mask_grad = heads_of(mask_grad);
   run(gpu::query_pass, grads.query, a);
   run(gpu::key_pass, grads.key, a);
   run(gpu::value_pass, grads.value, a);
-  if (sums_mask) grads.mask.add_(mask_grad.sum(2, {.keepdim = true}));
+  if (sums_mask) kernels::direct::copy(grads.mask, kernels::direct::sum(mask_grad, 2));
 }
 
 }  // namespace

@@ -2,18 +2,20 @@
 
 #include "launch.h"
 #include "retape/core/make.h"
+#include "retape/kernels/reduction.h"
 
 namespace retape::cuda_backend {
 namespace {
 
 void embedding_backward(const Tensor& weight_grad, const Tensor& grad, const Tensor& indices) {
   const OnDevice on(grad);
-  const auto [sorted, order] = indices.sort(0, {.stable = true});
+  const Tensor order = detail::make_like(indices, int64);
+  kernels::argsort.on(order)(order, indices, {.stable = true});
   const Tensor pieces = detail::make_like(grad, grad.dtype());
   const gpu::EmbeddingArguments arguments{.weight_grad = weight_grad.data_ptr(),
                                           .pieces = pieces.data_ptr(),
                                           .grad = grad.data_ptr(),
-                                          .sorted = integers_of(sorted),
+                                          .indices = integers_of(indices),
                                           .order = integers_of(order),
                                           .count = indices.numel(),
                                           .rows = weight_grad.size(0),

@@ -35,11 +35,13 @@ void throw_noted_fault(int device) {
   if (state != gpu::Fault::written) return;
   const gpu::Fault fault = record;
   state = gpu::Fault::none;
+  RETAPE_CHECK(fault.kind != gpu::Fault::bad_value, ValueError, "{}", fault.op);
   const std::string what =
-      fault.is_target ? fmt::format("target {} of sample {} is out of range for {} classes",
-                                    fault.index, fault.dim, fault.size)
-                      : fmt::format("index {} is out of range for dim {} of size {}", fault.index,
-                                    fault.dim, fault.size);
+      fault.kind == gpu::Fault::bad_target
+          ? fmt::format("target {} of sample {} is out of range for {} classes", fault.index,
+                        fault.dim, fault.size)
+          : fmt::format("index {} is out of range for dim {} of size {}", fault.index, fault.dim,
+                        fault.size);
   detail::fail<IndexError>("{}: {}; an earlier call on cuda:{} met it", fault.op, what, device);
 }
 

@@ -9,7 +9,7 @@ namespace retape::cuda_backend {
 
 gpu::Fault* fault_record(int device);
 
-/// Throws IndexError for the fault noted on a card, if any, and clears it.
+/// Throws IndexError or ValueError for the fault noted on a card, if any, and clears it.
 void throw_noted_fault(int device);
 
 }  // namespace retape::cuda_backend

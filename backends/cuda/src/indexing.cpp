@@ -5,6 +5,9 @@
 #include "faults.h"
 #include "launch.h"
 #include "retape/core/make.h"
+#include "retape/kernels/direct.h"
+#include "retape/kernels/reduction.h"
+#include "transfer.h"
 
 namespace retape::cuda_backend {
 namespace {
@@ -14,11 +17,12 @@ bool indices_fit(const Plan& /*plan*/, int64_t /*size*/) { return false; }
 void add_offsets(const Plan& plan, const kernels::IndexedDim& dim) {
   const OnDevice on(plan.device.index());
   launch_over(on, {"indexing.h", "AddOffsets"}, plan.numel,
-              gpu::OffsetArguments{walk_of<2>(plan),
-                                   dim.stride,
-                                   dim.wraps,
-                                   fault_record(on.device()),
-                                   {gpu::Fault::none, dim.op, 0, dim.dim, dim.size, false}});
+              gpu::OffsetArguments{
+                  walk_of<2>(plan),
+                  dim.stride,
+                  dim.wraps,
+                  fault_record(on.device()),
+                  {gpu::Fault::none, dim.op, 0, dim.dim, dim.size, gpu::Fault::bad_index}});
 }
 
 void take(const Plan& plan) {
@@ -45,24 +49,31 @@ void put(const Plan& plan, ScatterReduce reduce) {
   const Tensor addresses = detail::make_empty(plan.numel, int64, plan.device);
   arguments.addresses = integers_of(addresses);
   launch_over(on, {"indexing.h", "PutAddresses", dtype}, plan.numel, arguments);
-  const Tensor order = addresses.argsort(0, {.stable = true});
+  const Tensor order = detail::make_like(addresses, int64);
+  kernels::argsort.on(order)(order, addresses, {.stable = true});
   arguments.order = integers_of(order);
   launch_over(on, {"indexing.h", "OrderedPut", dtype, reduce}, plan.numel, arguments);
 }
 
-Tensor nonzero(const Tensor& mask) {
-  const Tensor running_count = mask.view(-1).cumsum(0);
-  const auto count = running_count.select(0, -1).item<int64_t>();
-  Tensor result = detail::make_strided({count, mask.dim()}, {1, std::max<int64_t>(count, 1)}, int64,
-                                       mask.device());
-  if (result.numel() == 0) return result;
+int64_t count_true(const Tensor& mask) {
+  const Tensor total = detail::make_empty(1, int64, mask.device());
+  kernels::reduce.on(mask)(pointwise::All::index_of<pointwise::Add>(),
+                           {total, kernels::direct::view(mask, mask.numel()), {"nonzero", 0, 1}});
+  int64_t count = 0;
+  transfer(&count, Device(), total.data_ptr(), total.device(), sizeof count, true);
+  return count;
+}
+
+void nonzero(const Tensor& result, const Tensor& mask) {
+  const Tensor flags = kernels::direct::view(mask, {1, mask.numel(), 1});
+  const Tensor running_count = detail::make_like(flags, int64);
+  kernels::scan.on(mask)(running_count, {}, kernels::direct::converted(flags, int64), false);
   gpu::NonzeroArguments arguments{
       integers_of(result),          static_cast<const unsigned char*>(mask.data_ptr()),
       integers_of(running_count),   mask.numel(),
       static_cast<int>(mask.dim()), {}};
   std::ranges::copy(mask.shape(), arguments.sizes);
   launch_over(OnDevice(mask), {"indexing.h", "Nonzero"}, mask.numel(), arguments);
-  return result;
 }
 
 }  // namespace
@@ -72,6 +83,7 @@ void install_indexing() {
   kernels::add_offsets.set(DeviceType::cuda, add_offsets);
   kernels::take.set(DeviceType::cuda, take);
   kernels::put.set(DeviceType::cuda, put);
+  kernels::count_true.set(DeviceType::cuda, count_true);
   kernels::nonzero.set(DeviceType::cuda, nonzero);
 }
 

@@ -5,6 +5,7 @@
 #include "kernels/norm_arguments.h"
 #include "launch.h"
 #include "retape/core/make.h"
+#include "retape/kernels/direct.h"
 
 namespace retape::cuda_backend {
 namespace {
@@ -42,7 +43,7 @@ void normalize(const Tensor& result, gpu::NormArguments a) {
   a.result = written.data_ptr();
   launch(on, {"norm.h", "Normalize", result.dtype(), a.grad != nullptr},
          Teams(a.samples * a.set_step, a.width * a.positions, false).geometry(on), a);
-  if (!written.is_same(result)) result.copy_(written);
+  if (!written.is_same(result)) kernels::direct::copy(result, written);
 }
 
 void sum_for_parameters(const NormTensors& grads, gpu::NormArguments a) {
@@ -55,14 +56,18 @@ void sum_for_parameters(const NormTensors& grads, gpu::NormArguments a) {
       detail::make_empty({pieces, 2, a.channels}, detail::widened(dtype), grads.output.device());
   a.result = sums.data_ptr();
   launch(on, {"norm.h", "NormParameterSums", dtype}, teams.geometry(on, pieces), a);
-  const Tensor totals = pieces > 1 ? sums.sum(0) : sums.select(0, 0);
-  if (grads.weight.defined()) grads.weight.view(-1).copy_(totals.select(0, 0));
-  if (grads.bias.defined()) grads.bias.view(-1).copy_(totals.select(0, 1));
+  const Tensor totals = pieces > 1 ? kernels::direct::sum(sums, 0) : sums;
+  const auto give = [&](const Tensor& grad, int row) {
+    kernels::direct::copy(
+        grad, kernels::direct::view(kernels::direct::select(totals, 1, row), grad.shape()));
+  };
+  if (grads.weight.defined()) give(grads.weight, 0);
+  if (grads.bias.defined()) give(grads.bias, 1);
 }
 
 template <Sets kind>
 void forward(const NormTensors& tensors, const NormStatistics& statistics) {
-  const Tensor input = tensors.input.contiguous();
+  const Tensor input = kernels::direct::contiguous(tensors.input);
   gpu::NormArguments a = arguments_for(kind, input, tensors.weight, statistics);
   a.bias = address(tensors.bias);
   normalize(tensors.output, a);
@@ -71,8 +76,8 @@ void forward(const NormTensors& tensors, const NormStatistics& statistics) {
 template <Sets kind>
 void backward(const NormTensors& grads, const Tensor& any_input, const Tensor& weight,
               const NormStatistics& statistics) {
-  const Tensor input = any_input.contiguous();
-  const Tensor grad = grads.output.contiguous();
+  const Tensor input = kernels::direct::contiguous(any_input);
+  const Tensor grad = kernels::direct::contiguous(grads.output);
   gpu::NormArguments a = arguments_for(kind, input, weight, statistics);
   a.grad = grad.data_ptr();
   if (grads.input.defined()) normalize(grads.input, a);
@@ -90,9 +95,13 @@ void backward_with_given_statistics(const NormTensors& grads, const Tensor& inpu
   if (!grads.input.defined()) return;
   Shape along_channels = Shape::filled(input.dim(), 1);
   along_channels[1] = a.channels;
-  const Tensor& inverse_std = statistics.inverse_std;
-  const Tensor factor = weight.defined() ? inverse_std.mul(weight) : inverse_std;
-  grads.input.copy_(grads.output).mul_(factor.view(along_channels));
+  Tensor factor = statistics.inverse_std;
+  if (weight.defined()) {
+    factor = kernels::direct::map<pointwise::Mul>(detail::make_like(factor, factor.dtype()), factor,
+                                                  weight);
+  }
+  kernels::direct::map<pointwise::Mul>(grads.input, grads.output,
+                                       kernels::direct::view(factor, along_channels));
 }
 
 void install_norms() {

@@ -12,8 +12,7 @@ T* address_of(const Tensor& tensor) {
   return tensor.defined() ? static_cast<T*>(tensor.data_ptr()) : nullptr;
 }
 
-void optimizer_step(std::span<const kernels::UpdateShare> shares,
-                    const kernels::UpdateSettings& settings) {
+void optimizer_step(const kernels::UpdateShares& shares, const kernels::UpdateSettings& settings) {
   const OnDevice on(settings.lr);
   UpdateArguments batch{
       address_of<double>(settings.lr), address_of<double>(settings.momentum), settings.rule, 0, {}};

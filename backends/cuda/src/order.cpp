@@ -1,5 +1,6 @@
 #include "launch.h"
 #include "retape/core/make.h"
+#include "retape/kernels/direct.h"
 #include "retape/kernels/reduction.h"
 
 namespace retape::cuda_backend {
@@ -23,7 +24,9 @@ void argsort(const Tensor& positions, const Tensor& rows, const kernels::SortOrd
     entries = sort_step({"order.h", "MergeRuns"}, entries, run);
   }
   const int64_t wanted = positions.size(-1);
-  positions.view({-1, wanted}).copy_(entries.select(2, 1).narrow(1, order.skipped, wanted));
+  const Tensor found =
+      kernels::direct::narrow(kernels::direct::select(entries, 2, 1), 1, order.skipped, wanted);
+  kernels::direct::copy(kernels::direct::view(positions, found.shape()), found);
 }
 
 void search_sorted(const Tensor& positions, const Tensor& rows, const Tensor& values, bool right) {

@@ -3,6 +3,8 @@
 #include "launch.h"
 #include "retape/core/make.h"
 #include "retape/kernels/averaging.h"
+#include "retape/kernels/direct.h"
+#include "retape/kernels/indexing.h"
 #include "retape/kernels/network.h"
 
 namespace retape::cuda_backend {
@@ -19,12 +21,12 @@ void max_pool2d(const Tensor& result, const Tensor& positions, const Tensor& inp
   if (!input.is_contiguous() || !result.is_contiguous()) {
     const Tensor values = contiguous_room(result);
     const Tensor found = contiguous_room(positions);
-    max_pool2d(values, found, input.contiguous(), rows, columns);
-    result.copy_(values);
-    positions.copy_(found);
+    max_pool2d(values, found, kernels::direct::contiguous(input), rows, columns);
+    kernels::direct::copy(result, values);
+    kernels::direct::copy(positions, found);
     return;
   }
-  const auto axis = [&](int64_t dim, kernels::Window window) -> gpu::PoolAxis {
+  const auto axis = [&](int64_t dim, kernels::Window window) -> pooling::Axis {
     return {input.size(dim), result.size(dim), window.size,
             window.stride,   window.padding,   window.dilation};
   };
@@ -33,19 +35,31 @@ void max_pool2d(const Tensor& result, const Tensor& positions, const Tensor& inp
                                  result.numel(), axis(-2, rows), axis(-1, columns)});
 }
 
+/// Adds each of `grad` at its position in the plane, as `put` does it: without atomics.
+void add_in_order(const Tensor& input_grad, const Tensor& grad, const Tensor& positions) {
+  const Shape shape = {grad.numel() / plane_size(grad), plane_size(grad)};
+  // The flag of a bad index comes before the offsets.
+  const Tensor after_flag =
+      kernels::direct::fill(detail::make_empty(1 + grad.numel(), int64, grad.device()), 0);
+  const Tensor offsets = kernels::direct::copy(detail::alias(after_flag, shape, {shape[1], 1}, 1),
+                                               kernels::direct::view(positions, shape));
+  const Tensor planes =
+      detail::alias(input_grad, shape, {plane_size(input_grad), 0}, input_grad.storage_offset());
+  const Tensor values = kernels::direct::view(grad, shape);
+  kernels::put.on(grad)(Plan(shape, InputList(planes, values, offsets)), ScatterReduce::add);
+}
+
 void max_pool2d_backward(const Tensor& input_grad, const Tensor& grad, const Tensor& positions,
                          kernels::Window rows, kernels::Window columns) {
   if (!input_grad.is_contiguous() || !grad.is_contiguous()) {
     const Tensor planes = contiguous_room(input_grad);
-    max_pool2d_backward(planes, grad.contiguous(), positions.contiguous(), rows, columns);
-    input_grad.copy_(planes);
+    max_pool2d_backward(planes, kernels::direct::contiguous(grad),
+                        kernels::direct::contiguous(positions), rows, columns);
+    kernels::direct::copy(input_grad, planes);
     return;
   }
-  input_grad.zero_();
-  if (cuda::is_deterministic()) {
-    input_grad.flatten(-2).scatter_add_(-1, positions.flatten(-2), grad.flatten(-2));
-    return;
-  }
+  kernels::direct::fill(input_grad, 0);
+  if (cuda::is_deterministic()) return add_in_order(input_grad, grad, positions);
   launch_over(
       OnDevice(grad), {"pooling.h", "Unpool", grad.dtype()}, grad.numel(),
       gpu::UnpoolArguments{input_grad.data_ptr(), grad.data_ptr(), positions.data_ptr<int32_t>(),
@@ -56,7 +70,7 @@ void average(const Tensor& written, const Tensor& read, const kernels::Averaging
              bool backward) {
   const Tensor& input = backward ? written : read;
   const Tensor& output = backward ? read : written;
-  const auto axis = [&](int64_t dim, kernels::Window window) -> gpu::PoolAxis {
+  const auto axis = [&](int64_t dim, kernels::Window window) -> pooling::Axis {
     return {input.size(dim), output.size(dim), window.size,
             window.stride,   window.padding,   window.dilation};
   };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "creation/finish.h"
+#include "retape/core/kernel_recorder.h"
 #include "retape/core/layout.h"
 #include "retape/core/limits.h"
 #include "retape/core/make.h"
@@ -31,6 +32,12 @@ void collect(const Nested& values, const Shape& shape, int64_t dim,
   for (const Nested& item : values.items()) collect(item, shape, dim + 1, numbers);
 }
 
+/// The last step in making a tensor whose elements come from the program and not from a kernel.
+Tensor from_host(Tensor values) {
+  if (detail::is_recording_kernels()) detail::record_host_write(*values.impl().storage);
+  return values;
+}
+
 Tensor borrow(void* data, const Shape& shape, DType dtype, const BlobOptions& options,
               bool read_only) {
   const int64_t numel = detail::checked_view_numel("from_blob", shape);
@@ -47,7 +54,7 @@ Tensor borrow(void* data, const Shape& shape, DType dtype, const BlobOptions& op
                ShapeError, "from_blob: shape {} spans more bytes than 64 bits can count", shape);
   auto storage = detail::Storage::borrow(data, bytes, options.device, read_only, options.deleter,
                                          options.context ? options.context : data);
-  return detail::make_over(std::move(storage), dtype, shape, strides, 0);
+  return from_host(detail::make_over(std::move(storage), dtype, shape, strides, 0));
 }
 
 }  // namespace
@@ -69,7 +76,7 @@ Tensor tensor(const Nested& values, const TensorOptions& options) {
     number->store(result.dtype(), element);
     element += result.element_size();
   }
-  return detail::as_leaf(result.to(options.device.value_or(get_default_device())),
+  return detail::as_leaf(from_host(result).to(options.device.value_or(get_default_device())),
                          options.requires_grad);
 }
 
@@ -91,7 +98,7 @@ Tensor detail::adopt_values(const Tensor& flat, const Shape& shape, const Tensor
                             bool must_copy) {
   RETAPE_CHECK(checked_numel("tensor", shape) == flat.numel(), ShapeError,
                "tensor: {} values do not fill shape {}", flat.numel(), shape);
-  const Tensor shaped = alias(flat, shape, contiguous_strides(shape), 0);
+  const Tensor shaped = from_host(alias(flat, shape, contiguous_strides(shape), 0));
   const Tensor result = shaped.to(options.device.value_or(get_default_device()),
                                   options.dtype.value_or(flat.dtype()));
   return as_leaf(must_copy && result.is_same(shaped) ? result.clone() : result,

@@ -1,8 +1,11 @@
 // Ops that pick elements by a mask.
 
+#include <algorithm>
+
 #include "families.h"
 #include "indexing/selection.h"
 #include "retape/core/layout.h"
+#include "retape/core/make.h"
 #include "retape/kernels/indexing.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
@@ -44,7 +47,13 @@ struct Nonzero {
 
   static Tensor forward(const Tensor& x) {
     if (x.numel() == 0) return x.new_empty({0, x.dim()}, {.dtype = int64});
-    return kernels::nonzero.on(x)(x.to(bool_).contiguous());
+    const Tensor mask = x.to(bool_).contiguous();
+    const int64_t count = kernels::count_true.on(x)(mask);
+    // By columns, as in PyTorch.
+    Tensor result =
+        detail::make_strided({count, x.dim()}, {1, std::max<int64_t>(count, 1)}, int64, x.device());
+    if (result.numel() > 0) kernels::nonzero.on(x)(result, mask);
+    return result;
   }
 };
 

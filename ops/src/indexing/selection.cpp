@@ -46,8 +46,9 @@ Tensor offsets_of(const Selection& selection, const Tensor& base, Inputs indices
   const bool stays = indices[0].is_contiguous() || selection.keeps_layout;
   const Tensor index = stays ? indices[0] : unexpanded(indices[0]);
   const int64_t dim = selection.indexed[0];
-  const bool is_own_offset = base.stride()[dim] == 1 && index.dtype() == int64 &&
-                             index.is_contiguous() && index.numel() > 0 &&
+  // A recording must hold the check of the indices, since it will be run on others.
+  const bool is_own_offset = !is_recording_kernels() && base.stride()[dim] == 1 &&
+                             index.dtype() == int64 && index.is_contiguous() && index.numel() > 0 &&
                              !spans_overlap(base, index) &&
                              kernels::indices_fit.on(base)(
                                  kernels::Plan(index.shape(), InputList(index)), base.shape()[dim]);

@@ -13,6 +13,20 @@ namespace {
 
 void copy_elements(const Tensor& target, const Tensor& source, bool non_blocking = false);
 
+/// Moves the bytes of one gapless tensor to another, on another device.
+void transfer(const Tensor& to, const Tensor& from, bool non_blocking) {
+  kernels::Backend& backend = kernels::backend((to.device().is_cpu() ? from : to).device().type());
+  const auto send = [&] {
+    (backend.*(non_blocking ? &kernels::Backend::start_copy : &kernels::Backend::copy))(
+        to.data_ptr(), to.device(), from.data_ptr(), from.device(),
+        from.numel() * from.element_size());
+  };
+  if (!detail::is_recording_kernels()) return send();
+  const kernels::Use uses[] = {{to.impl().storage.get(), kernels::Access::write},
+                               {from.impl().storage.get(), kernels::Access::read}};
+  detail::record_kernel({"transfer", uses, false}, send);
+}
+
 // Backends move only plain bytes, so layout and dtype are settled on one side or the other.
 void copy_across_devices(const Tensor& target, const Tensor& source, bool non_blocking) {
   const DeviceType to = target.device().type();
@@ -26,11 +40,7 @@ void copy_across_devices(const Tensor& target, const Tensor& source, bool non_bl
   const Tensor sent = direct ? source.to(target.dtype()) : source.to(target.dtype()).contiguous();
   const Tensor received =
       direct ? target : detail::make_empty(sent.shape(), sent.dtype(), target.device());
-  const auto send =
-      non_blocking && direct ? &kernels::Backend::start_copy : &kernels::Backend::copy;
-  (kernels::backend(to == DeviceType::cpu ? from : to).*send)(
-      received.data_ptr(), received.device(), sent.data_ptr(), sent.device(),
-      sent.numel() * sent.element_size());
+  transfer(received, sent, non_blocking && direct);
   if (!direct) copy_elements(target, received);
 }
 

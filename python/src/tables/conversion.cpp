@@ -59,7 +59,7 @@ void bind_casts(const Table& table) {
 
 // The elements in row-major order, which is how tensors are pickled.
 nb::object to_bytes(In x) {
-  const Tensor values = x.detach().cpu().contiguous();
+  const Tensor values = detail::read_on_host(x.detach().contiguous());
   return nb::bytes(values.data_ptr(), values.numel() * values.element_size());
 }
 

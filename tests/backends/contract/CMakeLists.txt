@@ -13,3 +13,13 @@ foreach(isa avx2 avx512)
              COMMAND_EXPAND_LISTS)
   endif()
 endforeach()
+
+foreach(plugin cpu cuda_kernels cuda_solver external)
+  if(TARGET retape_${plugin} AND NOT RETAPE_STATIC)
+    add_test(NAME contract.${plugin}_calls_no_ops
+             COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/no_ops_test" "${CMAKE_NM}"
+                     $<TARGET_FILE:retape_${plugin}>
+                     $<TARGET_OBJECTS:retape_ops> $<TARGET_OBJECTS:retape_autograd>
+             COMMAND_EXPAND_LISTS)
+  endif()
+endforeach()

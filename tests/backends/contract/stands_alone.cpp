@@ -1,5 +1,6 @@
 #include "retape/core/philox.h"
 #include "retape/pointwise/all.h"
+#include "retape/pooling/windows.h"
 #include "retape/update/rules.h"
 
 static_assert(retape::pointwise::All::index_of<retape::pointwise::Add>() >= 0);

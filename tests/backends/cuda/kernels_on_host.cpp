@@ -5,6 +5,7 @@
 #include "kernels/around_solver.h"
 #include "kernels/attention.h"
 #include "kernels/averaging.h"
+#include "kernels/check.h"
 #include "kernels/cross_entropy.h"
 #include "kernels/embedding.h"
 #include "kernels/indexing.h"

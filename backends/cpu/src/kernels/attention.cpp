@@ -8,6 +8,7 @@
 #include "loops/attention.h"
 #include "retape/core/memory.h"
 #include "retape/core/threads.h"
+#include "retape/kernels/direct.h"
 
 namespace retape::cpu_backend {
 namespace {
@@ -142,7 +143,8 @@ void backward(const Problem& p, const AttentionTensors& grads) {
   const int64_t pieces = sums_mask ? 1 : std::max<int64_t>(std::min(8 / items, p.blocks / 4), 1);
   const auto in_pieces = [&](const Tensor& grad) {
     if (pieces == 1) return grad;
-    return grad.new_empty({grad.size(0), grad.size(1) * pieces, p.keys, grad.size(3)});
+    return detail::make_empty({grad.size(0), grad.size(1) * pieces, p.keys, grad.size(3)},
+                              grad.dtype(), grad.device());
   };
   const Tensor key_grad = in_pieces(grads.key);
   const Tensor value_grad = in_pieces(grads.value);
@@ -175,13 +177,20 @@ void backward(const Problem& p, const AttentionTensors& grads) {
     }
   });
   if (pieces == 1) return;
-  grads.key.copy_(key_grad.unflatten(1, {-1, pieces}).sum(2));
-  grads.value.copy_(value_grad.unflatten(1, {-1, pieces}).sum(2));
+  const auto sum_pieces = [&](const Tensor& grad, const Tensor& parts) {
+    Shape shape = grad.shape();
+    shape.insert(2, pieces);
+    const Tensor totals = kernels::direct::sum(kernels::direct::view(parts, shape), 2);
+    kernels::direct::copy(grad, kernels::direct::view(totals, grad.shape()));
+  };
+  sum_pieces(grads.key, key_grad);
+  sum_pieces(grads.value, value_grad);
 }
 
 /// A copy follows its source's order of dims, which may not end in the features.
 Tensor wide_rows(const Tensor& x) {
-  return is_narrow(x) ? x.new_empty(x.shape(), {float32}).copy_(x) : x;
+  return is_narrow(x) ? kernels::direct::copy(detail::make_empty(x.shape(), float32, x.device()), x)
+                      : x;
 }
 
 AttentionTensors wide_operands(const AttentionTensors& t) {

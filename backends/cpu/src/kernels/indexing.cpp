@@ -9,7 +9,6 @@
 #include "kernels/cast.h"
 #include "kernels/walk.h"
 #include "retape/core/dtype_switch.h"
-#include "retape/core/make.h"
 #include "retape/core/threads.h"
 
 namespace retape::cpu_backend {
@@ -190,13 +189,15 @@ void put(const Plan& plan, ScatterReduce reduce) {
   });
 }
 
-Tensor nonzero(const Tensor& mask) {
+int64_t count_true(const Tensor& mask) {
+  const auto* flags = static_cast<const uint8_t*>(mask.data_ptr());
+  return std::count_if(flags, flags + mask.numel(), [](uint8_t flag) { return flag != 0; });
+}
+
+void nonzero(const Tensor& result, const Tensor& mask) {
   const auto* flags = static_cast<const uint8_t*>(mask.data_ptr());
   const int64_t rank = mask.dim();
-  const int64_t count =
-      std::count_if(flags, flags + mask.numel(), [](uint8_t flag) { return flag != 0; });
-  Tensor result = detail::make_strided({count, rank}, {1, std::max<int64_t>(count, 1)}, int64, {});
-  if (rank == 0) return result;
+  const int64_t count = result.size(0);
   auto* columns = result.data_ptr<int64_t>();
   int64_t* last = columns + (rank - 1) * count;
   const int64_t length = mask.shape().back();
@@ -213,7 +214,6 @@ Tensor nonzero(const Tensor& mask) {
     }
     for (int64_t d = rank - 2; d >= 0 && ++row[d] == mask.shape()[d]; --d) row[d] = 0;
   }
-  return result;
 }
 
 }  // namespace
@@ -223,6 +223,7 @@ void install_indexing() {
   kernels::add_offsets.set(DeviceType::cpu, add_offsets);
   kernels::take.set(DeviceType::cpu, take);
   kernels::put.set(DeviceType::cpu, put);
+  kernels::count_true.set(DeviceType::cpu, count_true);
   kernels::nonzero.set(DeviceType::cpu, nonzero);
 }
 

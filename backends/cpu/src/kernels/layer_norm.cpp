@@ -5,6 +5,7 @@
 #include "kernels/widen.h"
 #include "loops/norms.h"
 #include "retape/core/threads.h"
+#include "retape/kernels/direct.h"
 #include "retape/kernels/normalization.h"
 
 namespace retape::cpu_backend {
@@ -72,7 +73,7 @@ void layer_norm_backward(const kernels::NormTensors& grads, const Tensor& narrow
       }
     });
     if (!sums.defined()) return;
-    const Tensor totals = bands > 1 ? sums.sum(0) : sums;
+    const Tensor totals = bands > 1 ? kernels::direct::sum(sums, 0) : sums;
     const T* first = totals.data_ptr<T>();
     if (grads.weight.defined()) std::copy_n(first, length, grads.weight.data_ptr<T>());
     if (grads.bias.defined()) std::copy_n(first + length, length, grads.bias.data_ptr<T>());

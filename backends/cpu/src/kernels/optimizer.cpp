@@ -51,7 +51,7 @@ void update_range(const UpdateShare& share, const update::Rule& rule,
 }
 
 // The parameters count as one long array, so that threads are woken once and share evenly.
-void optimizer_step(std::span<const UpdateShare> shares, const UpdateSettings& settings) {
+void optimizer_step(const kernels::UpdateShares& shares, const UpdateSettings& settings) {
   int64_t total = 0;
   for (const UpdateShare& share : shares) {
     if (share.step.defined()) ++*share.step.data_ptr<double>();

@@ -9,6 +9,7 @@
 #include "isa.h"
 #include "kernels/for_each_row.h"
 #include "retape/core/dtype_switch.h"
+#include "retape/kernels/direct.h"
 #include "retape/kernels/reduction.h"
 
 namespace retape::cpu_backend {
@@ -43,7 +44,7 @@ uint64_t sort_key(T number) {
 }
 
 void arg_extreme(const Tensor& positions, const Tensor& narrow_rows, bool largest) {
-  const Tensor rows = narrow_rows.to(detail::widened(narrow_rows.dtype()));
+  const Tensor rows = kernels::direct::converted(narrow_rows, detail::widened(narrow_rows.dtype()));
   const int64_t length = rows.shape().back();
   auto* out = positions.data_ptr<int64_t>();
   switch_ordered(rows.dtype(), [&]<class T>() {

@@ -16,32 +16,15 @@ namespace retape::cpu_backend {
 class Axis {
  public:
   Axis(int64_t input, int64_t output, kernels::Window window, bool counts_padding = false)
-      : spans_(output), axis_{input,          output,          window.size,  window.stride,
-                              window.padding, window.dilation, spans_.data()} {
-    for (int64_t i = 0; i < output; ++i) {
-      Span span = window.size == 0 ? adaptive(i) : sliding(i);
-      if (!counts_padding) span.counted = span.end - span.first;
-      spans_[i] = span;
-    }
+      : spans_(output),
+        axis_{{input, output, window.size, window.stride, window.padding, window.dilation},
+              spans_.data()} {
+    for (int64_t i = 0; i < output; ++i) spans_[i] = pooling::span_of(axis_, i, counts_padding);
   }
 
   const PoolAxis& operator*() const { return axis_; }
 
  private:
-  Span adaptive(int64_t i) const {
-    const int64_t first = i * axis_.input / axis_.output;
-    const int64_t end = ((i + 1) * axis_.input + axis_.output - 1) / axis_.output;
-    return {first, end, end - first};
-  }
-
-  Span sliding(int64_t i) const {
-    const int64_t start = i * axis_.stride - axis_.padding;
-    const int64_t end = start + (axis_.size - 1) * axis_.dilation + 1;
-    const int64_t skipped = start < 0 ? (axis_.dilation - 1 - start) / axis_.dilation : 0;
-    return {start + skipped * axis_.dilation, std::min(end, axis_.input),
-            std::min(end, axis_.input + axis_.padding) - start};
-  }
-
   detail::Scratch<Span> spans_;
   PoolAxis axis_;
 };

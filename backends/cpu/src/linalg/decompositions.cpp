@@ -11,6 +11,7 @@
 #include "retape/core/make.h"
 #include "retape/core/memory.h"
 #include "retape/core/promotion.h"
+#include "retape/kernels/direct.h"
 
 namespace retape::cpu_backend {
 namespace {
@@ -147,10 +148,10 @@ Failure in_double(const Kernel& kernel, const Tensors&... tensors) {
   };
   const std::array<Tensor, sizeof...(Tensors)> narrow = {tensors...};
   const std::array<Tensor, sizeof...(Tensors)> wide = {widen(tensors)...};
-  wide[0].copy_(narrow[0]);
+  kernels::direct::copy(wide[0], narrow[0]);
   const Failure failure = std::apply(kernel, wide);
   for (size_t i = 0; i < wide.size(); ++i) {
-    if (wide[i].defined()) narrow[i].copy_(wide[i]);
+    if (wide[i].defined()) kernels::direct::copy(narrow[i], wide[i]);
   }
   return failure;
 }

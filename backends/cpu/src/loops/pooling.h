@@ -2,24 +2,15 @@
 
 #include <cstdint>
 
+#include "retape/pooling/windows.h"
+
 // The inner loops of pooling, over contiguous (planes, rows, columns, depth).
 
 namespace retape::cpu_backend {
 
-/// The part of a window that lies in the input, along one dim.
-struct Span {
-  int64_t first;
-  int64_t end;
-  int64_t counted;  ///< its factor of an average's divisor
-};
+using pooling::Span;
 
-struct PoolAxis {
-  int64_t input;
-  int64_t output;
-  int64_t size;  ///< 0 for adaptive windows, which only `spans` describes
-  int64_t stride;
-  int64_t padding;
-  int64_t dilation;
+struct PoolAxis : pooling::Axis {
   const Span* spans;  ///< one for each output
 };
 

@@ -4,6 +4,7 @@
 #include "onednn.h"
 #include "retape/core/layout.h"
 #include "retape/core/make.h"
+#include "retape/kernels/direct.h"
 #include "trusted_geometry.h"
 
 // Chooses who convolves, and brings the tensors into a dtype and layout that it accepts.
@@ -22,7 +23,7 @@ ConvolutionPass converted(const ConvolutionPass& pass, DType dtype, bool allow_c
          (tensor.is_contiguous() || (allow_channels_last && is_channels_last(tensor))));
     if (suits) return tensor;
     Tensor copy = detail::make_empty(tensor.shape(), wanted, tensor.device());
-    if (!is_written) copy.copy_(tensor);
+    if (!is_written) kernels::direct::copy(copy, tensor);
     return copy;
   };
   const bool writes_weight = pass.target == Target::weight;
@@ -36,7 +37,7 @@ ConvolutionPass converted(const ConvolutionPass& pass, DType dtype, bool allow_c
 
 void copy_results(const ConvolutionPass& to, const ConvolutionPass& from) {
   const auto copy = [](const Tensor& result, const Tensor& computed) {
-    if (!result.is_same(computed)) result.copy_(computed);
+    if (!result.is_same(computed)) kernels::direct::copy(result, computed);
   };
   switch (to.target) {
     case Target::output: copy(to.output, from.output); break;
@@ -68,13 +69,13 @@ bool convolve_padded_input(const ConvolutionPass& pass,
   const Tensor inside = detail::alias(padded, input.shape(), strides, corner);
 
   if (pass.target != Target::input) {
-    padded.zero_();
-    inside.copy_(input);
+    kernels::direct::fill(padded, 0);
+    kernels::direct::copy(inside, input);
   }
   if (!convolve_with_onednn({pass.target, geometry, padded, pass.weight, pass.bias, pass.output})) {
     return false;
   }
-  if (pass.target == Target::input) input.copy_(inside);
+  if (pass.target == Target::input) kernels::direct::copy(input, inside);
   return true;
 }
 

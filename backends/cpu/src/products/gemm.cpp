@@ -7,6 +7,7 @@
 #include "onednn.h"
 #include "retape/core/make.h"
 #include "retape/core/threads.h"
+#include "retape/kernels/direct.h"
 
 // Chooses who multiplies, and brings the operands into a layout that it accepts.
 
@@ -45,7 +46,7 @@ class LibraryOperand {
       matrices_.column_stride = column_stride;
     } else {
       const bool repeats = x.dim() == 3 && matrices_.stack_stride == 0;
-      copy_ = (repeats ? x.select(0, 0) : x).contiguous();
+      copy_ = kernels::direct::contiguous(repeats ? kernels::direct::select(x, 0, 0) : x);
       matrices_ = {copy_.data_ptr(), columns, 1, repeats ? 0 : rows * columns};
     }
   }
@@ -94,15 +95,16 @@ bool multiply_lines(const Product& product) {
 
 void gemm_in_float32(const Tensor& result, const Tensor& a, const Tensor& b, const Tensor& bias) {
   const Tensor wide = detail::make_like(result, float32);
-  gemm(wide, a.to(float32), b.to(float32), bias.defined() ? bias.to(float32) : bias);
-  result.copy_(wide);
+  using kernels::direct::converted;
+  gemm(wide, converted(a, float32), converted(b, float32), converted(bias, float32));
+  kernels::direct::copy(result, wide);
 }
 
 }  // namespace
 
 void gemm(const Tensor& result, const Tensor& a, const Tensor& b, const Tensor& bias) {
   if (bias.defined() && !bias.is_contiguous()) {
-    gemm(result, a, b, bias.contiguous());
+    gemm(result, a, b, kernels::direct::contiguous(bias));
     return;
   }
   const Shape& shape = result.shape();

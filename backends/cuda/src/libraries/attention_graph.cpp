@@ -10,6 +10,7 @@
 #include "dnn_graph.h"
 #include "per_thread.h"
 #include "retape/core/layout.h"
+#include "retape/kernels/direct.h"
 
 namespace retape::cuda_backend::dnn {
 namespace {
@@ -177,7 +178,9 @@ Tensor aligned(const Tensor& x) {
   const bool is_aligned = alignment_of(x.data_ptr()) >= 16 &&
                           std::all_of(x.stride().begin(), x.stride().end() - 1, suits) &&
                           detail::extent(x.shape(), x.stride()) <= largest_library_size;
-  return is_aligned ? x : x.new_empty(x.shape()).copy_(x);
+  return is_aligned
+             ? x
+             : kernels::direct::copy(detail::make_empty(x.shape(), x.dtype(), x.device()), x);
 }
 
 class Call {
@@ -223,7 +226,7 @@ bool try_attention(const AttentionTensors& t, const Tensor& statistics,
   Call call({aligned(t.query), aligned(t.key), aligned(t.value), t.output}, settings);
   if (!call.has_engine()) return false;
   call.put(logsumexp, statistics);
-  statistics.select(0, 1).fill_(1);
+  kernels::direct::fill(kernels::direct::select(statistics, 0, 1), 1);
   return call.run();
 }
 
@@ -234,10 +237,15 @@ bool try_attention_backward(const AttentionTensors& grads, const AttentionTensor
              grads.key, grads.value, aligned(grads.output)},
             settings);
   if (!call.has_engine()) return false;
-  const Tensor shifts = statistics.select(0, 0);
-  call.put(logsumexp, shifts.sub(statistics.select(0, 1).log()));
-  call.put(expected, shifts.new_empty(shifts.shape()));
-  call.put(query_sums, shifts.new_empty(t.query.shape()));
+  const Tensor shifts = kernels::direct::select(statistics, 0, 0);
+  const auto room = [&](const Shape& shape) {
+    return detail::make_empty(shape, shifts.dtype(), shifts.device());
+  };
+  const Tensor logs = kernels::direct::map<pointwise::Log>(
+      room(shifts.shape()), kernels::direct::select(statistics, 0, 1));
+  call.put(logsumexp, kernels::direct::map<pointwise::Sub>(logs, shifts, logs));
+  call.put(expected, room(shifts.shape()));
+  call.put(query_sums, room(t.query.shape()));
   return call.run();
 }
 

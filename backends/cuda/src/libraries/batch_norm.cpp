@@ -1,5 +1,6 @@
 #include "dnn.h"
 #include "norm.h"
+#include "retape/kernels/direct.h"
 
 namespace retape::cuda_backend {
 namespace {
@@ -42,7 +43,7 @@ class Call {
     return x.defined() ? x : detail::make_empty(channels_, detail::widened(dtype_), device_);
   }
   Tensor or_filled(const Tensor& x, int value) const {
-    return x.defined() ? dnn::to_read(x, x.dtype()) : or_room(x).fill_(value);
+    return x.defined() ? dnn::to_read(x, x.dtype()) : kernels::direct::fill(or_room(x), value);
   }
 
   dnn::TensorDescriptor data;
@@ -74,7 +75,7 @@ void batch_norm(const NormTensors& tensors, const NormStatistics& statistics) {
     // cuDNN gives the variance only as a running one. A momentum of 1 makes that the batch's, if it
     // does not start as NaN.
     const Tensor running_mean = call.or_filled({}, 0);
-    const Tensor variance = call.or_room(statistics.variance).zero_();
+    const Tensor variance = kernels::direct::fill(call.or_room(statistics.variance), 0);
     dnn::check(cudnnBatchNormalizationForwardTraining(
                    call.handle(), mode, call.one(), call.zero(), call.data.get(), x.data_ptr(),
                    call.data.get(), y.data_ptr(), call.parameters.get(), weight.data_ptr(),

@@ -2,6 +2,7 @@
 
 #include "convolution_plan.h"
 #include "per_thread.h"
+#include "retape/kernels/direct.h"
 #include "retape/kernels/products.h"
 
 namespace retape::cuda_backend {
@@ -107,14 +108,15 @@ void run(const Pass& pass) {
   const bool sums_parts = pass.target == Target::weight;
   Tensor total;
   if (sums_parts) {
-    total = detail::make_like(pass.weight, detail::widened(pass.weight.dtype())).zero_();
+    total = kernels::direct::fill(
+        detail::make_like(pass.weight, detail::widened(pass.weight.dtype())), 0);
   }
   for (int64_t first = 0; first < batch; first += step) {
-    run_whole({pass.target, pass.geometry, pass.input.slice(0, first, first + step), pass.weight,
-               pass.output.slice(0, first, first + step)});
-    if (sums_parts) total.add_(pass.weight);
+    run_whole({pass.target, pass.geometry, kernels::direct::narrow(pass.input, 0, first, step),
+               pass.weight, kernels::direct::narrow(pass.output, 0, first, step)});
+    if (sums_parts) kernels::direct::map<pointwise::Add>(total, total, pass.weight);
   }
-  if (sums_parts) pass.weight.copy_(total);
+  if (sums_parts) kernels::direct::copy(pass.weight, total);
 }
 
 // cuDNN's kernels for the bias are slower than an ordinary addition and sum.
@@ -124,7 +126,8 @@ void convolution(const ConvolutionGeometry& geometry, const ConvolutionTensors& 
   if (!tensors.bias.defined()) return;
   Shape per_channel = Shape::filled(tensors.output.dim() - 1, 1);
   per_channel[0] = tensors.bias.numel();
-  tensors.output.add_(tensors.bias.view(per_channel));
+  const Tensor bias = kernels::direct::view(kernels::direct::contiguous(tensors.bias), per_channel);
+  kernels::direct::map<pointwise::Add>(tensors.output, tensors.output, bias);
 }
 
 void convolution_backward(const ConvolutionGeometry& geometry, const ConvolutionTensors& grads,
@@ -134,7 +137,8 @@ void convolution_backward(const ConvolutionGeometry& geometry, const Convolution
   if (!grads.bias.defined()) return;
   Dims summed = 0;
   for (int64_t dim = 2; dim < grads.output.dim(); ++dim) summed.push_back(dim);
-  grads.bias.copy_(grads.output.sum(summed));
+  const Tensor totals = kernels::direct::sum(grads.output, summed);
+  kernels::direct::copy(grads.bias, kernels::direct::view(totals, grads.bias.shape()));
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "per_thread.h"
 #include "retape/core/layout.h"
+#include "retape/kernels/direct.h"
 
 namespace retape::cuda_backend::dnn {
 
@@ -82,12 +83,12 @@ Tensor to_write(const Tensor& tensor, DType dtype, bool channels_last) {
 
 Tensor to_read(const Tensor& tensor, DType dtype, bool channels_last) {
   Tensor ready = to_write(tensor, dtype, channels_last);
-  if (!ready.is_same(tensor)) ready.copy_(tensor);
+  if (!ready.is_same(tensor)) kernels::direct::copy(ready, tensor);
   return ready;
 }
 
 void write_back(const Tensor& tensor, const Tensor& written) {
-  if (!written.is_same(tensor)) tensor.copy_(written);
+  if (!written.is_same(tensor)) kernels::direct::copy(tensor, written);
 }
 
 }  // namespace retape::cuda_backend::dnn

@@ -5,6 +5,7 @@
 #include "integer_gemm.h"
 #include "matmul_plan.h"
 #include "per_thread.h"
+#include "retape/kernels/direct.h"
 #include "retape/kernels/products.h"
 
 namespace retape::cuda_backend {
@@ -37,9 +38,10 @@ std::optional<MatrixLayout> layout_of(const Tensor& x) {
 
 /// A copy stored by rows, in which a matrix that repeats through the stack is still stored once.
 Tensor packed(const Tensor& x, DType dtype) {
-  const Tensor distinct = stack_count(x) > 1 && x.stride()[0] == 0 ? x.select(0, 0) : x;
+  const Tensor distinct =
+      stack_count(x) > 1 && x.stride()[0] == 0 ? kernels::direct::select(x, 0, 0) : x;
   const Tensor copy = detail::make_empty(distinct.shape(), dtype, x.device());
-  return copy.copy_(distinct).expand(x.shape());
+  return kernels::direct::expand(kernels::direct::copy(copy, distinct), x.shape());
 }
 
 /// The operands all have layouts. Returns false if cuBLASLt has no kernel for them.
@@ -70,8 +72,9 @@ bool multiply_and_add(const Tensor& result, const Tensor& a, const Tensor& b, co
   // The epilogue serves the products that PyTorch trusts it with.
   const bool suits_epilogue =
       !result.is_complex() && stack_count(result) == 1 && row_count(b) > 1 && b.shape().back() > 1;
-  if (suits_epilogue && multiply(result, a, b, bias.contiguous(), false)) return true;
-  return multiply(result.copy_(bias), a, b, {}, true);
+  if (suits_epilogue && multiply(result, a, b, kernels::direct::contiguous(bias), false))
+    return true;
+  return multiply(kernels::direct::copy(result, bias), a, b, {}, true);
 }
 
 void gemm(const Tensor& result, const Tensor& a, const Tensor& b, const Tensor& bias) {
@@ -84,7 +87,7 @@ void gemm(const Tensor& result, const Tensor& a, const Tensor& b, const Tensor& 
   if (const int64_t count = stack_count(result); count > largest_library_batch) {
     for (int64_t first = 0; first < count; first += largest_library_batch) {
       const auto part = [&](const Tensor& x) {
-        return x.slice(0, first, first + largest_library_batch);
+        return kernels::direct::narrow(x, 0, first, largest_library_batch);
       };
       gemm(part(result), part(a), part(b), bias);
     }
@@ -98,10 +101,10 @@ void gemm(const Tensor& result, const Tensor& a, const Tensor& b, const Tensor& 
   const DType wide = detail::widened(dtype);
   const Tensor plain = detail::make_like(result, wide);
   const bool has_kernel = multiply_and_add(plain, packed(a, wide), packed(b, wide),
-                                           bias.defined() ? bias.to(wide) : bias);
+                                           kernels::direct::converted(bias, wide));
   RETAPE_CHECK(has_kernel, DeviceError, "matmul: cuBLASLt has no kernel for {} @ {} in {}",
                a.shape(), b.shape(), dtype);
-  result.copy_(plain);
+  kernels::direct::copy(result, plain);
 }
 
 }  // namespace

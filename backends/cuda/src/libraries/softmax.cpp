@@ -1,4 +1,5 @@
 #include "dnn.h"
+#include "retape/kernels/direct.h"
 #include "retape/kernels/reduction.h"
 
 namespace retape::cuda_backend {
@@ -23,7 +24,8 @@ void for_rows(bool log, const Run& run, const Tensor& result, const Operands&...
   if (const int64_t most_rows = largest_library_size / length; rows > most_rows) {
     for (int64_t first = 0; first < rows; first += most_rows) {
       const auto part = [&](const Tensor& x) {
-        return x.view({rows, length}).slice(0, first, first + most_rows);
+        return kernels::direct::narrow(kernels::direct::view(x, {rows, length}), 0, first,
+                                       most_rows);
       };
       for_rows(log, run, part(result), part(operands)...);
     }

@@ -5,6 +5,7 @@
 #include "batch.h"
 #include "retape/core/function_ref.h"
 #include "retape/core/make.h"
+#include "retape/kernels/direct.h"
 
 namespace retape::cuda_backend {
 namespace {
@@ -91,14 +92,15 @@ class Spectra {
 };
 
 Tensor copy_of(const Tensor& matrices) {
-  return detail::make_like(matrices, matrices.dtype()).copy_(matrices);
+  return kernels::direct::copy(detail::make_like(matrices, matrices.dtype()), matrices);
 }
 
 /// Room for a square matrix, stored by columns, for each of `matrices`.
 Tensor squares_for(const Tensor& matrices, int64_t side) {
   Shape shape = matrices.shape();
   shape[shape.size() - 2] = shape.back() = side;
-  return detail::make_empty(shape, matrices.dtype(), matrices.device()).mT();
+  return kernels::direct::transposed(
+      detail::make_empty(shape, matrices.dtype(), matrices.device()));
 }
 
 Failure eigh(const Tensor& matrices, const Tensor& values, bool wants_vectors) {
@@ -139,8 +141,11 @@ Failure svd(const Tensor& matrices, const Tensor& left, const Tensor& values, co
                                    spectra.values(i), Batch(op, v)[i], left.defined(),
                                    spectra.status(i));
     });
-    if (left.defined() && !full_u.is_same(left)) left.copy_(full_u.narrow(-1, 0, u.columns()));
-    if (right.defined()) right.copy_(v.mT().conj());
+    if (left.defined() && !full_u.is_same(left)) {
+      kernels::direct::copy(left, kernels::direct::narrow(full_u, left.dim() - 1, 0, u.columns()));
+    }
+    if (right.defined()) kernels::direct::copy(right, kernels::direct::transposed(v));
+    if (right.defined() && right.is_complex()) kernels::direct::map<pointwise::Conj>(right, right);
   }
   return spectra.finish([&](int64_t i) {
     spectra.library().svd(a[i], u[i], spectra.values(i), vh[i], spectra.status(i));

@@ -4,6 +4,7 @@
 
 #include "batch.h"
 #include "libraries/calls.h"
+#include "retape/kernels/direct.h"
 
 namespace retape::cuda_backend {
 namespace {
@@ -48,7 +49,7 @@ Failure lu(const Tensor& matrices, const Tensor& pivots) {
 /// Borrowed complex numbers may be aligned only to their parts, which NVIDIA's types are not.
 Tensor aligned(const Tensor& matrices) {
   if (alignment_of(matrices.data_ptr()) % element_size(matrices.dtype()) == 0) return matrices;
-  return detail::make_like(matrices, matrices.dtype()).copy_(matrices);
+  return kernels::direct::copy(detail::make_like(matrices, matrices.dtype()), matrices);
 }
 
 /// With `pivots`, the matrices hold LU factors, and a transpose is conjugated.

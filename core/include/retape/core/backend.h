@@ -8,7 +8,7 @@
 namespace retape::kernels {
 
 /// Raised whenever Backend, a Plan or a kernel's signature changes.
-inline constexpr int plugin_version = 1;
+inline constexpr int plugin_version = 2;
 
 /// What a plugin brings besides kernels. Its one instance lives as long as the process.
 class RETAPE_API Backend {

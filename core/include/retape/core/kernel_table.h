@@ -2,9 +2,11 @@
 
 #include <atomic>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 #include "retape/core/api.h"
+#include "retape/core/kernel_signature.h"
 #include "retape/core/tensor.h"
 
 namespace retape::kernels {
@@ -31,21 +33,64 @@ class RETAPE_API TableBase {
   std::atomic<Erased> slots_[device_type_count] = {};
 };
 
-/// One kernel's implementations, by device type.
 template <class Signature>
-class Table : public TableBase {
+class Table;
+
+/// One kernel's implementations, by device type. The signature marks what they write with Out and
+/// InOut.
+template <class Result, class... Declared>
+class Table<Result(Declared...)> : public TableBase {
+  template <class T>
+  using Parameter = detail::KernelParameter<T>;
+
  public:
+  /// The type of function that a backend provides.
+  using Kernel = Result(typename Parameter<Declared>::Type...);
+
+  /// A device's kernel, ready to call. A Recorder sees the call.
+  class Bound {
+   public:
+    Bound(const Table& table, Kernel* kernel) : table_(table), kernel_(kernel) {}
+
+    [[gnu::always_inline]] Result operator()(
+        typename Parameter<Declared>::Type... arguments) const {
+      if (detail::is_recording_kernels()) [[unlikely]] {
+        return recorded(table_, kernel_, arguments...);
+      }
+      return kernel_(arguments...);
+    }
+
+   private:
+    const Table& table_;
+    Kernel* kernel_;
+  };
+
   using TableBase::TableBase;
 
-  void set(DeviceType type, Signature* kernel) { fill(type, reinterpret_cast<Erased>(kernel)); }
+  void set(DeviceType type, Kernel* kernel) { fill(type, reinterpret_cast<Erased>(kernel)); }
 
   /// The kernel for a tensor's device, whose plugin is loaded on first use.
-  Signature* on(const Tensor& tensor) const {
+  Bound on(const Tensor& tensor) const {
     Erased kernel = slot(tensor.device().type());
     if (!kernel) [[unlikely]] {
       kernel = load_or_throw(tensor.device(), tensor.dtype());
     }
-    return reinterpret_cast<Signature*>(kernel);
+    return {*this, reinterpret_cast<Kernel*>(kernel)};
+  }
+
+ private:
+  [[gnu::cold, gnu::noinline]] static Result recorded(
+      const Table& table, Kernel* kernel, typename Parameter<Declared>::Type... arguments) {
+    detail::Uses uses;
+    (Parameter<Declared>::add(uses, arguments), ...);
+    const KernelCall call{table.name(), {uses.begin(), uses.end()}, !std::is_void_v<Result>};
+    if constexpr (std::is_void_v<Result>) {
+      detail::record_kernel(call, [&] { kernel(arguments...); });
+    } else {
+      Result result{};
+      detail::record_kernel(call, [&] { result = kernel(arguments...); });
+      return result;
+    }
   }
 };
 

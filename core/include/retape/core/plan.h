@@ -18,6 +18,7 @@ struct RETAPE_API Plan {
 
   struct Operand {
     std::byte* data;
+    detail::Storage* storage;  ///< which `data` lies in
     DType dtype;
     bool on_host;  ///< true for every CPU tensor, and for a number used on another device
   };
@@ -50,7 +51,8 @@ struct RETAPE_API Plan {
     const bool on_host = device.is_cpu();
     int index = 0;
     const auto add = [&](const detail::TensorImpl& tensor) {
-      operands[index] = {tensor.storage->data() + tensor.offset * size, dtype, on_host};
+      operands[index] = {tensor.storage->data() + tensor.offset * size, tensor.storage.get(), dtype,
+                         on_host};
       strides[0][index++] = size;
     };
     add(result.impl());

@@ -22,6 +22,7 @@ class HookHandle;
 class Index;
 class Nested;
 class Operand;
+class Tensor;
 struct BackwardOptions;
 struct ClampOptions;
 struct Unique;
@@ -35,7 +36,11 @@ class Stream;
 }
 namespace detail {
 class BracedIndexList;
-}
+
+/// The elements in host memory: the tensor itself, or a copy from another device. Everything in
+/// retape that reads elements on the host gets them here, which lets a kernels::Recorder notice.
+RETAPE_API Tensor read_on_host(const Tensor& tensor);
+}  // namespace detail
 
 /// A handle to a strided array. Copies share the array, so `const` guards only the handle.
 ///
@@ -121,7 +126,7 @@ class RETAPE_API Tensor {
   /// All elements in row-major order, converted to T.
   template <class T>
   std::vector<T> to_vector() const {
-    const Tensor values = detach().to(dtype_of<T>).cpu().contiguous();
+    const Tensor values = detail::read_on_host(detach().to(dtype_of<T>).contiguous());
     using Stored = std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>;  // true may be any byte
     const auto* first = static_cast<const Stored*>(values.data_ptr());
     return std::vector<T>(first, first + values.numel());

@@ -17,6 +17,10 @@ struct AttentionTensors {
   Tensor output = {};
 };
 
+inline void visit_tensors(const AttentionTensors& t, Access access, TensorVisitor visit) {
+  visit_each(visit, access, t.query, t.key, t.value, t.mask, t.output);
+}
+
 struct AttentionSettings {
   double scale = 1;
   bool is_causal = false;  ///< query i sees the keys up to i
@@ -29,17 +33,24 @@ struct AttentionSettings {
   double kept_scale() const { return dropout_p < 1 ? 1 / (1 - dropout_p) : 0; }
 };
 
+inline void visit_tensors(const AttentionSettings& t, Access access, TensorVisitor visit) {
+  visit_each(visit, access, t.seed);
+}
+
 /// Writes `tensors.output`, with zeros for a query that sees no key. `statistics` is contiguous,
 /// (2, batch, heads, queries), and float32 where the query has 16 bits. It gets a shift and a
 /// factor for each query, such that exp(score - shift) * factor is a key's weight before dropout.
-RETAPE_KERNEL(attention, void(const AttentionTensors& tensors, const Tensor& statistics,
-                              const AttentionSettings& settings));
+RETAPE_KERNEL(attention, void(Out<AttentionTensors, &AttentionTensors::output> tensors,
+                              Out<> statistics, const AttentionSettings& settings));
 
 /// From `grads.output`, writes the gradients of query, key and value. If `grads.mask` is present it
 /// is contiguous zeros, to which the scores' gradient is added: summed over the queries if it has
 /// one row.
 RETAPE_KERNEL(attention_backward,
-              void(const AttentionTensors& grads, const AttentionTensors& tensors,
-                   const Tensor& statistics, const AttentionSettings& settings));
+              void(InOut<AttentionTensors, &AttentionTensors::query, &AttentionTensors::key,
+                         &AttentionTensors::value, &AttentionTensors::mask>
+                       grads,
+                   const AttentionTensors& tensors, const Tensor& statistics,
+                   const AttentionSettings& settings));
 
 }  // namespace retape::kernels

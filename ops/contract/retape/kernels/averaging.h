@@ -9,8 +9,8 @@
 
 namespace retape::kernels {
 
-/// Windows of size 0 are adaptive: of m over n elements, window i reaches from i * n / m, rounded
-/// down, to (i + 1) * n / m, rounded up. No window is dilated, and each holds an element.
+/// The windows lie as retape/pooling/windows.h says, so those of size 0 are adaptive. None is
+/// dilated, and each holds an element.
 struct Averaging {
   Window rows = {};
   Window columns = {};
@@ -21,10 +21,10 @@ struct Averaging {
 };
 
 /// Integers are divided towards zero.
-RETAPE_KERNEL(avg_pool2d, void(const Tensor& result, const Tensor& input, const Averaging& how));
+RETAPE_KERNEL(avg_pool2d, void(Out<> result, const Tensor& input, const Averaging& how));
 
 /// Writes all of `input_grad`. It is never asked of integers.
 RETAPE_KERNEL(avg_pool2d_backward,
-              void(const Tensor& input_grad, const Tensor& grad, const Averaging& how));
+              void(Out<> input_grad, const Tensor& grad, const Averaging& how));
 
 }  // namespace retape::kernels

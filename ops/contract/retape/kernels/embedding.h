@@ -8,6 +8,6 @@ namespace retape::kernels {
 /// holds zeros. The order of each sum depends on the indices alone, and an index out of range is
 /// passed over. All three are contiguous; the matrices are float32 or float64, the indices int64.
 RETAPE_KERNEL(embedding_backward,
-              void(const Tensor& weight_grad, const Tensor& grad, const Tensor& indices));
+              void(InOut<> weight_grad, const Tensor& grad, const Tensor& indices));
 
 }  // namespace retape::kernels

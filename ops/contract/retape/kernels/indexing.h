@@ -25,17 +25,20 @@ struct IndexedDim {
 RETAPE_KERNEL(indices_fit, bool(const Plan& plan, int64_t size));
 
 /// Operand 0 += operand 1 * stride, both int64. An index out of range is an IndexError.
-RETAPE_KERNEL(add_offsets, void(const Plan& plan, const IndexedDim& dim));
+RETAPE_KERNEL(add_offsets, void(InOut<Plan> plan, const IndexedDim& dim));
 
 /// Operand 0 = the element that lies operand 2's number of elements past operand 1.
-RETAPE_KERNEL(take, void(const Plan& plan));
+RETAPE_KERNEL(take, void(Out<Plan> plan));
 
 /// The element that lies operand 2's number of elements past operand 0 =, += or *= operand 1.
 /// The last two are never asked of 16-bit floats.
-RETAPE_KERNEL(put, void(const Plan& plan, ScatterReduce reduce));
+RETAPE_KERNEL(put, void(InOut<Plan> plan, ScatterReduce reduce));
 
-/// The coordinates of a contiguous bool tensor's true elements, one a row, in row-major order.
-/// As in PyTorch the result is stored by columns, so that each dim's index is contiguous.
-RETAPE_KERNEL(nonzero, Tensor(const Tensor& mask));
+/// How many elements of a contiguous bool tensor are true.
+RETAPE_KERNEL(count_true, int64_t(const Tensor& mask));
+
+/// Writes the coordinates of those elements, one a row, in row-major order. `result` has as many
+/// rows as there are, and is stored by columns, so that each dim's index is contiguous.
+RETAPE_KERNEL(nonzero, void(Out<> result, const Tensor& mask));
 
 }  // namespace retape::kernels

@@ -20,18 +20,17 @@ struct Failure {
 
 /// Replaces `a`, of which it reads the lower triangle, by L with A = L L*, and zeros above. It
 /// fails at a pivot that is not positive, or is NaN.
-RETAPE_KERNEL(cholesky, Failure(const Tensor& a));
+RETAPE_KERNEL(cholesky, Failure(InOut<> a));
 
 /// Replaces the square `a` by L and U as getrf does, and writes the rows that were swapped in turn,
 /// as int32 from 1. It fails at a pivot of zero, but finishes that matrix too.
-RETAPE_KERNEL(lu, Failure(const Tensor& a, const Tensor& pivots));
+RETAPE_KERNEL(lu, Failure(InOut<> a, Out<> pivots));
 
 // The next two replace `b` by the solutions. Its columns, in the order of memory, are shared
 // equally among the matrices, of which there may thus be only one. They divide by a zero.
 
 /// With `adjoint`, for the conjugate transpose of the matrix that `lu` was given.
-RETAPE_KERNEL(lu_solve,
-              void(const Tensor& b, const Tensor& factors, const Tensor& pivots, bool adjoint));
+RETAPE_KERNEL(lu_solve, void(InOut<> b, const Tensor& factors, const Tensor& pivots, bool adjoint));
 
 struct Triangle {
   bool upper = false;       ///< which part of the stored matrix is read
@@ -39,21 +38,20 @@ struct Triangle {
   bool transposed = false;  ///< solves with the transpose, which is not conjugated
 };
 
-RETAPE_KERNEL(solve_triangular, void(const Tensor& b, const Tensor& a, Triangle triangle));
+RETAPE_KERNEL(solve_triangular, void(InOut<> b, const Tensor& a, Triangle triangle));
 
 /// Replaces the upper triangle of `a` by R, and spoils the rest. `q` is absent, or has as many
 /// columns as the shorter side of `a`, or is square.
-RETAPE_KERNEL(qr, void(const Tensor& a, const Tensor& q));
+RETAPE_KERNEL(qr, void(InOut<> a, Out<> q));
 
 // The next two fail on a matrix that does not converge, or in which they read an infinity or NaN.
 
 /// Reads the lower triangle of `a`, and writes real values in ascending order. It replaces `a` by
 /// the vectors, or spoils it.
-RETAPE_KERNEL(eigh, Failure(const Tensor& a, const Tensor& values, bool wants_vectors));
+RETAPE_KERNEL(eigh, Failure(InOut<> a, Out<> values, bool wants_vectors));
 
 /// Spoils `a`, which has no fewer rows than columns, and writes real values in descending order.
 /// `u` and `vh` are both absent, or `vh` is square and `u` is square or has the shape of `a`.
-RETAPE_KERNEL(svd,
-              Failure(const Tensor& a, const Tensor& u, const Tensor& values, const Tensor& vh));
+RETAPE_KERNEL(svd, Failure(InOut<> a, Out<> u, Out<> values, Out<> vh));
 
 }  // namespace retape::kernels

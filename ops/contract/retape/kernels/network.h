@@ -19,11 +19,11 @@ struct Window {
 /// Pools the last two dims. `positions` (int32) says where in its plane each maximum is: the first
 /// of equals, and a NaN before any number. Every window holds at least one element. In this kernel
 /// and the next, the tensors may instead all be channels_last.
-RETAPE_KERNEL(max_pool2d, void(const Tensor& result, const Tensor& positions, const Tensor& input,
-                               Window rows, Window columns));
+RETAPE_KERNEL(max_pool2d, void(Out<> result, Out<> positions, const Tensor& input, Window rows,
+                               Window columns));
 
 /// Fills `input_grad` with zeros and adds each of `grad` at its position in the plane.
-RETAPE_KERNEL(max_pool2d_backward, void(const Tensor& input_grad, const Tensor& grad,
+RETAPE_KERNEL(max_pool2d_backward, void(Out<> input_grad, const Tensor& grad,
                                         const Tensor& positions, Window rows, Window columns));
 
 struct ClassScores {
@@ -34,13 +34,16 @@ struct ClassScores {
   double label_smoothing;
 };
 
+inline void visit_tensors(const ClassScores& t, Access access, TensorVisitor visit) {
+  visit_each(visit, access, t.logits, t.target, t.weight);
+}
+
 /// Each row's loss, zero if it is ignored, and in the 0-d `total_weight` the sum of the weights of
 /// the other rows' targets. A target out of range is an IndexError.
-RETAPE_KERNEL(cross_entropy,
-              void(const Tensor& losses, const Tensor& total_weight, const ClassScores& scores));
+RETAPE_KERNEL(cross_entropy, void(Out<> losses, Out<> total_weight, const ClassScores& scores));
 
 /// `grad` has one element for each row, at any stride.
 RETAPE_KERNEL(cross_entropy_backward,
-              void(const Tensor& logits_grad, const Tensor& grad, const ClassScores& scores));
+              void(Out<> logits_grad, const Tensor& grad, const ClassScores& scores));
 
 }  // namespace retape::kernels

@@ -17,6 +17,10 @@ struct NormTensors {
   Tensor output = {};
 };
 
+inline void visit_tensors(const NormTensors& t, Access access, TensorVisitor visit) {
+  visit_each(visit, access, t.input, t.weight, t.bias, t.output);
+}
+
 /// Vectors with an element for each set, in the weight's dtype.
 struct NormStatistics {
   Tensor inverse_std = {};  ///< 1 / sqrt(biased variance + eps)
@@ -26,12 +30,17 @@ struct NormStatistics {
   bool given = false;  ///< they are constants, which the forward reads instead of writing
 };
 
+inline void visit_tensors(const NormStatistics& t, Access access, TensorVisitor visit) {
+  visit_each(visit, t.given ? Access::read : access, t.inverse_std, t.mean, t.variance);
+}
+
 /// Writes `tensors.output` and the statistics.
-using Norm = void(const NormTensors& tensors, const NormStatistics& statistics);
+using Norm = void(Out<NormTensors, &NormTensors::output> tensors, Out<NormStatistics> statistics);
 
 /// From `grads.output`, writes whichever of the other three gradients are present.
-using NormBackward = void(const NormTensors& grads, const Tensor& input, const Tensor& weight,
-                          const NormStatistics& statistics);
+using NormBackward =
+    void(Out<NormTensors, &NormTensors::input, &NormTensors::weight, &NormTensors::bias> grads,
+         const Tensor& input, const Tensor& weight, const NormStatistics& statistics);
 
 /// The sets are equal runs of a contiguous input, each as long as the weight. If `mean` is absent
 /// it counts as zero, which makes this the RMS norm.

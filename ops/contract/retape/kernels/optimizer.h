@@ -17,6 +17,16 @@ struct UpdateShare {
   bool is_first;                        ///< stands in for the count where there is none
 };
 
+using UpdateShares = std::span<const UpdateShare>;
+
+inline void visit_tensors(UpdateShares shares, Access access, TensorVisitor visit) {
+  for (const UpdateShare& share : shares) {
+    visit_each(visit, access, share.parameter, share.step);
+    for (const Tensor& buffer : share.buffers) visit(buffer, access);
+    visit(share.grad, Access::read);
+  }
+}
+
 /// What a schedule changes is a tensor on the device, since a captured graph of kernels would
 /// freeze a plain value.
 struct UpdateSettings {
@@ -25,8 +35,11 @@ struct UpdateSettings {
   update::Rule rule;
 };
 
+inline void visit_tensors(const UpdateSettings& t, Access access, TensorVisitor visit) {
+  visit_each(visit, access, t.lr, t.momentum);
+}
+
 /// Applies update::updated to all the parameters, which may differ in dtype, in one pass.
-RETAPE_KERNEL(optimizer_step,
-              void(std::span<const UpdateShare> shares, const UpdateSettings& settings));
+RETAPE_KERNEL(optimizer_step, void(InOut<UpdateShares> shares, const UpdateSettings& settings));
 
 }  // namespace retape::kernels

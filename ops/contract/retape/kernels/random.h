@@ -17,19 +17,19 @@ inline int64_t philox_blocks(const Tensor& result) {
 }
 
 /// float32 or float64 in [0, 1): an element's top 24 or 53 bits as a fraction.
-RETAPE_KERNEL(uniform, void(const Tensor& result, Generator& generator));
+RETAPE_KERNEL(uniform, void(Out<> result, Generator& generator));
 
 /// float32 or float64, by Box and Muller: from neighbouring uniforms u and v come
 /// sqrt(-2 log(1 - u)) times the cosine, then the sine, of 2 pi v.
-RETAPE_KERNEL(normal, void(const Tensor& result, Generator& generator));
+RETAPE_KERNEL(normal, void(Out<> result, Generator& generator));
 
 /// int64: low + the top 64 bits of an element's bits times `range`.
 RETAPE_KERNEL(random_integers,
-              void(const Tensor& result, Generator& generator, int64_t low, uint64_t range));
+              void(Out<> result, Generator& generator, int64_t low, uint64_t range));
 
 /// uint8: 1 where the float32 that `uniform` would draw is below `probability`, and otherwise 0.
 /// An element takes one word.
-RETAPE_KERNEL(random_mask, void(const Tensor& result, Generator& generator, double probability));
+RETAPE_KERNEL(random_mask, void(Out<> result, Generator& generator, double probability));
 
 inline int64_t mask_blocks(const Tensor& result) { return (result.numel() + 3) / 4; }
 

@@ -7,19 +7,18 @@ namespace retape::kernels {
 
 /// Folds with the function at index `function` of pointwise::All, which is one of pointwise::Folds.
 /// It computes in the result's dtype or wider, pairwise, in an order that only the sizes decide.
-RETAPE_KERNEL(reduce, void(int function, const ReductionPlan& plan));
+RETAPE_KERNEL(reduce, void(int function, Out<ReductionPlan> plan));
 
 /// Along the middle dim of contiguous 3-d tensors of one dtype, int64 or wider than 16 bits and
 /// inexact: result[i] = factors[i] * result[i - 1] + terms[i], or from the far end if `reverse`.
 /// One of the two may be absent, which leaves a running sum or product. The first result is the
 /// first term, or the first factor if there are no terms.
-RETAPE_KERNEL(scan,
-              void(const Tensor& result, const Tensor& factors, const Tensor& terms, bool reverse));
+RETAPE_KERNEL(scan, void(Out<> result, const Tensor& factors, const Tensor& terms, bool reverse));
 
 // The kernels below work along the last dim of contiguous tensors.
 
 /// The position of each row's first largest or smallest element. NaN beats every number.
-RETAPE_KERNEL(arg_extreme, void(const Tensor& positions, const Tensor& rows, bool largest));
+RETAPE_KERNEL(arg_extreme, void(Out<> positions, const Tensor& rows, bool largest));
 
 struct SortOrder {
   bool descending = false;
@@ -29,16 +28,16 @@ struct SortOrder {
 
 /// The positions that sort each row, for as many places as `positions` has room for. NaN is above
 /// every number.
-RETAPE_KERNEL(argsort, void(const Tensor& positions, const Tensor& rows, const SortOrder& order));
+RETAPE_KERNEL(argsort, void(Out<> positions, const Tensor& rows, const SortOrder& order));
 
 /// For each value, how many elements of the matching sorted row are below it, or not above it if
 /// `right`. The two have one dtype and as many rows. NaN is above every number.
 RETAPE_KERNEL(search_sorted,
-              void(const Tensor& positions, const Tensor& rows, const Tensor& values, bool right));
+              void(Out<> positions, const Tensor& rows, const Tensor& values, bool right));
 
 /// Softmax, or its logarithm, in float32 or float64.
-RETAPE_KERNEL(softmax, void(const Tensor& result, const Tensor& rows, bool log));
+RETAPE_KERNEL(softmax, void(Out<> result, const Tensor& rows, bool log));
 RETAPE_KERNEL(softmax_backward,
-              void(const Tensor& rows_grad, const Tensor& grad, const Tensor& result, bool log));
+              void(Out<> rows_grad, const Tensor& grad, const Tensor& result, bool log));
 
 }  // namespace retape::kernels

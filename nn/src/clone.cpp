@@ -146,7 +146,8 @@ void Cloning::finish(nn::Module& copy) {
   }
 
   TensorCopies copies(slots);
-  // All are made before any is stored, since a member that is listed twice comes twice.
+  // All copies are made before any is stored, since a member that is listed twice would otherwise
+  // be copied from its own copy.
   std::vector<Tensor> made;
   for (const Tensor* slot : slots) made.push_back(copies.of(*slot));
   for (size_t i = 0; i < slots.size(); ++i) *slots[i] = made[i];

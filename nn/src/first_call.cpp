@@ -16,7 +16,7 @@
 namespace retape::detail {
 namespace {
 
-/// The tensor whose gradient an op on `input` would add to, if it is that or a view of that.
+/// The leaf that requires grad which `input` is, or is a view of. Null if there is none.
 TensorImpl* leaf_behind(const Tensor& input) {
   if (!input.defined()) return nullptr;
   const History& history = input.impl().history;
@@ -52,7 +52,7 @@ class [[gnu::visibility("hidden")]] FirstCall::Watch final : public Shared, Inte
     if (!seen_.contains(&layer)) {
       const ModuleTree tree(layer);
       if (reads_mode || !tree.slots.empty()) {
-        // It is described now, since it may be a temporary.
+        // The layer is described now, since it may be a temporary that is gone by the end.
         seen_.insert(&layer);
         layers_.push_back({&layer, fmt::format("{}({})", type_name(layer), layer.extra_repr()),
                            last_op_, !tree.parameters().empty()});
@@ -63,10 +63,10 @@ class [[gnu::visibility("hidden")]] FirstCall::Watch final : public Shared, Inte
 
   void finish() {
     stop();
-    // Anew, since the call may have made members.
+    // The tree is built after the call, since the call may have created members.
     const ModuleTree tree(module_);
     std::unordered_set<const void*> mentioned = contents_of(tree);
-    // What a parent lists is trained, whichever of its children uses it.
+    // A child may use whatever an enclosing module lists, since that is trained anyway.
     for (const Watch* outer = outer_watch_; outer; outer = outer->outer_watch_) {
       const ModuleTree around(outer->module_);
       if (around.modules.contains(&module_)) mentioned.merge(contents_of(around));
@@ -124,7 +124,7 @@ class [[gnu::visibility("hidden")]] FirstCall::Watch final : public Shared, Inte
     last_op_ = call.op.name;
     for (const Tensor& input : call.inputs) {
       TensorImpl* leaf = layers_only_ ? nullptr : leaf_behind(input);
-      // A leaf that the call makes, to differentiate by its input, is no parameter.
+      // A leaf that the call itself creates, to take a gradient by its input, is not a parameter.
       if (!leaf || leaf_number(*leaf) >= leaves_before_ || !seen_.insert(leaf).second) continue;
       leaves_.push_back({Tensor(Ref<TensorImpl>::share(leaf)), call.op.name});
     }
@@ -149,7 +149,8 @@ class [[gnu::visibility("hidden")]] FirstCall::Watch final : public Shared, Inte
 
   const nn::Module& module_;
   bool layers_only_;
-  /// Otherwise anything may have come in with them, and only the module's own bytes can accuse it.
+  /// Whether all arguments could be inspected. If not, any layer or tensor may have come from the
+  /// caller, so only those stored within the module itself are reported.
   bool knows_arguments_ = true;
   nn::Module::Checked level_ = level_now();
   uint64_t leaves_before_ = leaves_made();

@@ -60,7 +60,7 @@ void check_matrix(std::string_view op, const Tensor& tensor) {
                tensor.shape());
 }
 
-// The normal distribution's inverse runs out of digits far from the mean.
+// Far from the mean, the inverse of the normal distribution function loses its precision.
 constexpr double far_tail = 4;
 
 /// Standard normal numbers between two bounds, the lower far in the tail. It draws from the density
@@ -177,7 +177,7 @@ Tensor orthogonal_(const Tensor& tensor, const GainOptions& options) {
   check_real("orthogonal_", tensor);
   const auto columns = static_cast<int64_t>(fans_of("orthogonal_", tensor).in);
   const int64_t rows = tensor.size(0);
-  // On the host, so that one seed gives one result on every device.
+  // This runs on the host, so that one seed gives one result on every device.
   const auto [q, r] = linalg::qr(randn({std::max(rows, columns), std::min(rows, columns)},
                                        {options.generator, float64, Device()}));
   // With the signs that make R's diagonal positive, every Q is as likely as any other.

@@ -9,7 +9,7 @@
 
 namespace retape::detail {
 
-/// Without memory for the note, the module only escapes the check.
+/// If memory runs out, the module is not recorded, and only the check for unlisted layers is lost.
 void note_birth(const nn::Module& module) noexcept;
 void note_death(const nn::Module& module) noexcept;
 

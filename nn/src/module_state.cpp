@@ -27,7 +27,8 @@ void copy_all(std::vector<Copy> copies) {
   const NoGrad off;
   for (auto& [target, source] : copies) {
     source = source.to(target.device(), target.dtype());
-    // A state dict shares the module's memory, and may come back with its names swapped.
+    // A source may share memory with a target, as when a module loads its own state dict with names
+    // swapped. It is cloned so that an earlier copy cannot overwrite it.
     if (written.contains(source.impl().storage.get())) source = source.clone();
   }
   for (const auto& [target, source] : copies) target.copy_(source);
@@ -38,7 +39,7 @@ void check_writable(std::string_view op, const std::string& name, const Tensor& 
                R"({}: "{}" is read-only or its elements overlap; clone it first)", op, name);
 }
 
-// Weights from before PyTorch counted batches lack it, and load there all the same.
+// Files from old releases of PyTorch lack num_batches_tracked, and PyTorch still loads them.
 bool is_optional(std::string_view name) {
   return name == "num_batches_tracked" || name.ends_with(".num_batches_tracked");
 }

@@ -20,7 +20,7 @@ ModuleTree::ModuleTree(const nn::Module& root, Extent extent, Cloning* in_progre
     : cloning_(in_progress) {
   // members() only lists; it is not const so that one function serves reading and changing.
   visit({const_cast<nn::Module*>(&root), "", "", extent}, nullptr);
-  // Backwards, so that the innermost module answers for a layer.
+  // Children are checked first, so that an error names the innermost module that holds the layer.
   std::for_each(nodes.rbegin(), nodes.rend(), [&](const Node& node) { check_for_unlisted(node); });
 }
 
@@ -122,7 +122,7 @@ void Visitor::operator()(std::string_view name, Module& child) {
 
 void Visitor::add_module(const std::string& name, Module& child, detail::Extent extent) {
   if (node_ == skipped) {
-    // A child may skip its parent, whose bytes are still to be checked.
+    // A child may skip its own parent. That is known already, and must still be checked.
     if (!tree_.modules.insert(&child).second) return;
     if (parent_->node_ != skipped) tree_.skipped.extents.push_back(extent);
     Visitor inner(tree_, skipped, this);

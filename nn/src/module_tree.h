@@ -41,12 +41,12 @@ class ModuleTree {
   /// The parameters, then the buffers.
   std::vector<NamedTensor> tensors() const;
 
-  /// Each before its descendants.
+  /// Each module comes before its descendants.
   std::vector<Node> nodes;
   /// The members that hold the parameters and buffers.
   std::vector<Tensor*> slots;
   Skipped skipped;
-  /// Those that are listed or skipped.
+  /// The modules that are listed or skipped.
   std::unordered_set<const nn::Module*> modules;
 
  private:

@@ -154,7 +154,7 @@ nn::AttentionResult detail::attend(const Tensor& query, const Tensor& key, const
   const int64_t added = k.size(2) - given_keys.size(2);
   const double p = training ? settings.dropout : 0;
 
-  // Told that it is causal, the fused op needs no mask and skips the hidden half.
+  // With is_causal the fused op needs no mask, and skips the scores above the diagonal.
   const bool only_causal = options.is_causal && !options.need_weights && added == 0 &&
                            !options.key_padding_mask.defined();
   Tensor mask = only_causal ? Tensor() : merge_masks(q, given_keys.size(2), batched, options);

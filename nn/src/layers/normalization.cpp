@@ -3,6 +3,7 @@
 #include "parameter.h"
 #include "repr.h"
 #include "retape/core/layout.h"
+#include "retape/nn/detail/forms.h"
 #include "retape/nn/init.h"
 #include "retape/ops/creation.h"
 #include "retape/ops/normalization.h"
@@ -10,6 +11,33 @@
 
 namespace retape {
 namespace detail {
+namespace {
+
+NormTensors tensors_of_norm(const RunningNorm& norm) {
+  return {norm.weight, norm.bias, norm.running_mean, norm.running_var, norm.num_batches_tracked};
+}
+
+}  // namespace
+
+Tensor batch_norm_layer(const Tensor& input, const NormTensors& tensors, bool training,
+                        std::optional<double> momentum, double eps) {
+  const auto& [weight, bias, mean, var, count] = tensors;
+  const bool counts = training && count.defined();
+  const double factor = counts && !momentum ? 1 / (count.item<double>() + 1) : momentum.value_or(0);
+  Tensor output =
+      batch_norm(input, mean, var, weight, bias, {training || !mean.defined(), factor, eps});
+  // Activation checkpointing runs a forward twice, which is still one batch.
+  if (counts && !is_recomputing()) count.add_(1);
+  return output;
+}
+
+Tensor instance_norm_layer(const Tensor& input, bool batched, const NormTensors& tensors,
+                           bool use_input_stats, std::optional<double> momentum, double eps) {
+  const Tensor output =
+      instance_norm(batched ? input : input.unsqueeze(0), tensors.running_mean, tensors.running_var,
+                    tensors.weight, tensors.bias, {use_input_stats, momentum.value_or(0), eps});
+  return batched ? output : output.squeeze(0);
+}
 
 Norm::Norm(std::string_view layer, const Shape& shape, bool affine, bool has_bias,
            const TensorOptions& type) {
@@ -81,13 +109,8 @@ Tensor BatchNorm<N>::forward(const Tensor& input) const {
   RETAPE_CHECK(input.dim() == N + 2 || (N == 1 && input.dim() == 2), ShapeError,
                "BatchNorm{}d: expected {}{} dims, got shape {}", N, N == 1 ? "2 or " : "", N + 2,
                input.shape());
-  const bool counts = is_training() && num_batches_tracked.defined();
-  const double share =
-      counts && !momentum ? 1 / (num_batches_tracked.item<double>() + 1) : momentum.value_or(0);
-  Tensor output = batch_norm(input, running_mean, running_var, weight, bias,
-                             {is_training() || !running_mean.defined(), share, eps});
-  if (counts && !detail::is_recomputing()) num_batches_tracked.add_(1);
-  return output;
+  return detail::batch_norm_layer(input, detail::tensors_of_norm(*this), is_training(), momentum,
+                                  eps);
 }
 
 template <int N>
@@ -102,10 +125,8 @@ Tensor InstanceNorm<N>::forward(const Tensor& input) const {
   RETAPE_CHECK(batched || input.dim() == N + 1, ShapeError,
                "InstanceNorm{}d: expected {} or {} dims, got shape {}", N, N + 1, N + 2,
                input.shape());
-  const Tensor output =
-      instance_norm(batched ? input : input.unsqueeze(0), running_mean, running_var, weight, bias,
-                    {is_training() || !running_mean.defined(), momentum.value_or(0), eps});
-  return batched ? output : output.squeeze(0);
+  return detail::instance_norm_layer(input, batched, detail::tensors_of_norm(*this),
+                                     is_training() || !running_mean.defined(), momentum, eps);
 }
 
 template struct BatchNorm<1>;

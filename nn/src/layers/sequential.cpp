@@ -63,7 +63,7 @@ void Sequential::members(Visitor& visitor) {
 }
 
 Tensor Sequential::forward(const Tensor& input) const {
-  // A layer that a lambda captures may be the parent's, which then answers for it.
+  // A lambda may capture a layer that the parent lists, so with a parent the check is left to it.
   if (!has_captures_ || has_parent_ || !detail::FirstCall::is_due(*this)) return run_all(input);
   detail::FirstCall call(*this, true);
   Tensor output = run_all(input);

@@ -1,6 +1,8 @@
 #include "retape/nn/transformer.h"
 
+#include "retape/nn/detail/encoder_layer.h"
 #include "retape/ops/activation.h"
+#include "retape/ops/operators.h"
 
 namespace retape::nn {
 
@@ -52,14 +54,9 @@ Tensor TransformerEncoderLayer::forward(const Tensor& src, const EncodeOptions& 
                             .is_causal = options.is_causal};
   const auto attend = [&](const Tensor& x) { return dropout1(self_attn(x, x, x, masks).output); };
   const auto feed = [&](const Tensor& x) {
-    return dropout2(linear2(dropout(activation(linear1(x)))));
+    return detail::feed_forward(x, linear1, activation, dropout, linear2, dropout2);
   };
-  if (norm_first) {
-    const Tensor x = src.add(attend(norm1(src)));
-    return x.add(feed(norm2(x)));
-  }
-  const Tensor x = norm1(src.add(attend(src)));
-  return norm2(x.add(feed(x)));
+  return detail::encoder_layer(src, norm_first, attend, feed, norm1, norm2);
 }
 
 TransformerEncoder::TransformerEncoder(const TransformerEncoderLayer& encoder_layer,

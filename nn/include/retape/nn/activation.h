@@ -14,18 +14,18 @@ struct InplaceOptions {
 };
 
 struct LeakyReLUOptions {
-  double negative_slope = 0.01;
+  double negative_slope = LeakyReluOptions().negative_slope;
   bool inplace = false;
 };
 
 struct ELUOptions {
-  double alpha = 1;
+  double alpha = EluOptions().alpha;
   bool inplace = false;
 };
 
 struct HardtanhOptions {
-  double min_val = -1;
-  double max_val = 1;
+  double min_val = retape::HardtanhOptions().min_val;
+  double max_val = retape::HardtanhOptions().max_val;
   bool inplace = false;
 };
 

@@ -38,15 +38,16 @@ class RETAPE_API ClonableModule : public nn::Module {
   ~ClonableModule() override = default;
 };
 
+// The formatter takes RETAPE_API for the name of a class template that has no base.
+// clang-format off
 /// Gives a module a `clone` method of its own type.
 template <class Self>
-class RETAPE_API
-WithClone{// NOLINT(bugprone-crtp-constructor-accessibility)
-          public :
-              /// See nn::clone.
-              Self clone() const {return nn::clone(static_cast<const Self&>(*this));
-}  // namespace detail
-};  // namespace retape
+class RETAPE_API WithClone {  // NOLINT(bugprone-crtp-constructor-accessibility)
+ public:
+  /// See nn::clone.
+  Self clone() const { return nn::clone(static_cast<const Self&>(*this)); }
+};
+// clang-format on
 
 }  // namespace detail
 }  // namespace retape

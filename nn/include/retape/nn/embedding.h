@@ -11,7 +11,7 @@ namespace retape::nn {
 struct EmbeddingOptions {
   std::optional<int64_t> padding_idx = {};  ///< a row that starts as zeros and gets no gradient
   std::optional<double> max_norm = {};      ///< longer rows that are read are rescaled in place
-  double norm_type = 2;
+  double norm_type = retape::EmbeddingOptions().norm_type;
   bool scale_grad_by_freq = false;
   std::optional<Device> device = {};
   std::optional<DType> dtype = {};

@@ -5,13 +5,15 @@
 #include <string_view>
 
 #include "retape/nn/detail/layer.h"
+#include "retape/ops/normalization.h"
 
 namespace retape {
 namespace nn {
 
 struct BatchNormOptions {
-  double eps = 1e-5;
-  std::optional<double> momentum = 0.1;  ///< with std::nullopt, all batches weigh the same
+  double eps = retape::BatchNormOptions().eps;
+  /// With std::nullopt, all batches weigh the same.
+  std::optional<double> momentum = retape::BatchNormOptions().momentum;
   bool affine = true;
   bool track_running_stats = true;
   std::optional<Device> device = {};
@@ -20,8 +22,8 @@ struct BatchNormOptions {
 };
 
 struct InstanceNormOptions {
-  double eps = 1e-5;
-  double momentum = 0.1;
+  double eps = retape::InstanceNormOptions().eps;
+  double momentum = retape::InstanceNormOptions().momentum;
   bool affine = false;
   bool track_running_stats = false;
   std::optional<Device> device = {};
@@ -30,7 +32,7 @@ struct InstanceNormOptions {
 };
 
 struct LayerNormOptions {
-  double eps = 1e-5;
+  double eps = retape::LayerNormOptions().eps;
   bool elementwise_affine = true;
   bool bias = true;
   std::optional<Device> device = {};
@@ -38,7 +40,7 @@ struct LayerNormOptions {
 };
 
 struct GroupNormOptions {
-  double eps = 1e-5;
+  double eps = retape::GroupNormOptions().eps;
   bool affine = true;
   std::optional<Device> device = {};
   std::optional<DType> dtype = {};

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "retape/nn/clone.h"
+#include "retape/nn/detail/with_call.h"
 #include "retape/nn/init.h"
 
 namespace retape {
@@ -133,60 +134,50 @@ namespace nn {
 // (steps, features). Its state is (layers * directions, batch, size), without the batch if the
 // input has none. An absent state stands for zeros.
 
-struct RETAPE_API RNN : detail::Recurrent, detail::WithClone<RNN> {
+struct RETAPE_API RNN : detail::Recurrent, detail::WithClone<RNN>, detail::WithCall<RNN, Tensor> {
   RNN(int64_t input_size, int64_t hidden_size, const RNNOptions& options = {});
   RNNResult forward(const Tensor& input, const Tensor& hx = {}) const;
-  RNNResult operator()(const Tensor& input, const Tensor& hx = {}) const {
-    detail::check_callable(*this);
-    return forward(input, hx);
-  }
+  using WithCall::operator();
 };
 
-struct RETAPE_API GRU : detail::Recurrent, detail::WithClone<GRU> {
+struct RETAPE_API GRU : detail::Recurrent, detail::WithClone<GRU>, detail::WithCall<GRU, Tensor> {
   GRU(int64_t input_size, int64_t hidden_size, const GRUOptions& options = {});
   RNNResult forward(const Tensor& input, const Tensor& hx = {}) const;
-  RNNResult operator()(const Tensor& input, const Tensor& hx = {}) const {
-    detail::check_callable(*this);
-    return forward(input, hx);
-  }
+  using WithCall::operator();
 };
 
-struct RETAPE_API LSTM : detail::Recurrent, detail::WithClone<LSTM> {
+struct RETAPE_API LSTM : detail::Recurrent,
+                         detail::WithClone<LSTM>,
+                         detail::WithCall<LSTM, LSTMState> {
   LSTM(int64_t input_size, int64_t hidden_size, const LSTMOptions& options = {});
   LSTMResult forward(const Tensor& input, const LSTMState& hx = {}) const;
-  LSTMResult operator()(const Tensor& input, const LSTMState& hx = {}) const {
-    detail::check_callable(*this);
-    return forward(input, hx);
-  }
+  using WithCall::operator();
 };
 
 // A cell takes one step. Its input and state are (batch, size) or (size).
 
-struct RETAPE_API RNNCell : detail::Cell, detail::WithClone<RNNCell> {
+struct RETAPE_API RNNCell : detail::Cell,
+                            detail::WithClone<RNNCell>,
+                            detail::WithCall<RNNCell, Tensor> {
   RNNCell(int64_t input_size, int64_t hidden_size, const RNNCellOptions& options = {});
   Tensor forward(const Tensor& input, const Tensor& hx = {}) const;
-  Tensor operator()(const Tensor& input, const Tensor& hx = {}) const {
-    detail::check_callable(*this);
-    return forward(input, hx);
-  }
+  using WithCall::operator();
 };
 
-struct RETAPE_API GRUCell : detail::Cell, detail::WithClone<GRUCell> {
+struct RETAPE_API GRUCell : detail::Cell,
+                            detail::WithClone<GRUCell>,
+                            detail::WithCall<GRUCell, Tensor> {
   GRUCell(int64_t input_size, int64_t hidden_size, const CellOptions& options = {});
   Tensor forward(const Tensor& input, const Tensor& hx = {}) const;
-  Tensor operator()(const Tensor& input, const Tensor& hx = {}) const {
-    detail::check_callable(*this);
-    return forward(input, hx);
-  }
+  using WithCall::operator();
 };
 
-struct RETAPE_API LSTMCell : detail::Cell, detail::WithClone<LSTMCell> {
+struct RETAPE_API LSTMCell : detail::Cell,
+                             detail::WithClone<LSTMCell>,
+                             detail::WithCall<LSTMCell, LSTMState> {
   LSTMCell(int64_t input_size, int64_t hidden_size, const CellOptions& options = {});
   LSTMState forward(const Tensor& input, const LSTMState& hx = {}) const;
-  LSTMState operator()(const Tensor& input, const LSTMState& hx = {}) const {
-    detail::check_callable(*this);
-    return forward(input, hx);
-  }
+  using WithCall::operator();
 };
 
 }  // namespace nn

@@ -7,6 +7,7 @@
 
 #include "retape/core/callback.h"
 #include "retape/nn/attention.h"
+#include "retape/nn/detail/with_call.h"
 #include "retape/nn/dropout.h"
 #include "retape/nn/module_list.h"
 #include "retape/nn/normalization.h"
@@ -37,7 +38,7 @@ struct TransformerEncoderLayerOptions {
   int64_t dim_feedforward = 2048;
   double dropout = 0.1;
   Activation activation = "relu";
-  double layer_norm_eps = 1e-5;
+  double layer_norm_eps = LayerNormOptions().eps;
   bool batch_first = false;
   bool norm_first = false;
   bool bias = true;
@@ -53,18 +54,17 @@ struct EncodeOptions {
 };
 
 /// Self-attention and then a two-layer MLP, each with a residual connection and a norm.
-class RETAPE_API TransformerEncoderLayer : public detail::ClonableModule,
-                                           public detail::WithClone<TransformerEncoderLayer> {
+class RETAPE_API TransformerEncoderLayer
+    : public detail::ClonableModule,
+      public detail::WithClone<TransformerEncoderLayer>,
+      public detail::WithCall<TransformerEncoderLayer, EncodeOptions> {
  public:
   TransformerEncoderLayer(int64_t d_model, int64_t nhead,
                           const TransformerEncoderLayerOptions& options = {});
 
   void members(Visitor& visitor) override;
   Tensor forward(const Tensor& src, const EncodeOptions& options = {}) const;
-  Tensor operator()(const Tensor& src, const EncodeOptions& options = {}) const {
-    detail::check_callable(*this);
-    return forward(src, options);
-  }
+  using WithCall::operator();
 
   MultiheadAttention self_attn;
   Linear linear1;
@@ -80,17 +80,15 @@ class RETAPE_API TransformerEncoderLayer : public detail::ClonableModule,
 
 /// Copies of one layer, which all start with its weights as in PyTorch, and an optional last norm.
 class RETAPE_API TransformerEncoder : public detail::ClonableModule,
-                                      public detail::WithClone<TransformerEncoder> {
+                                      public detail::WithClone<TransformerEncoder>,
+                                      public detail::WithCall<TransformerEncoder, EncodeOptions> {
  public:
   TransformerEncoder(const TransformerEncoderLayer& encoder_layer, int64_t num_layers,
                      std::optional<LayerNorm> last_norm = {});
 
   void members(Visitor& visitor) override;
   Tensor forward(const Tensor& src, const EncodeOptions& options = {}) const;
-  Tensor operator()(const Tensor& src, const EncodeOptions& options = {}) const {
-    detail::check_callable(*this);
-    return forward(src, options);
-  }
+  using WithCall::operator();
 
   ModuleList<TransformerEncoderLayer> layers;
   std::optional<LayerNorm> norm;

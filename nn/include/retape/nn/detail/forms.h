@@ -69,6 +69,27 @@ RETAPE_API Shape output_padding_for(const Shape& output_size, const Tensor& inpu
                                     const Tensor& weight, const Shape& stride, const Shape& padding,
                                     const Shape& dilation);
 
+// ---- Norms
+
+/// The parameters and buffers of a batch or instance norm. Any may be undefined.
+struct NormTensors {
+  Tensor weight;
+  Tensor bias;
+  Tensor running_mean;
+  Tensor running_var;
+  Tensor num_batches_tracked;
+};
+
+/// BatchNorm's forward. Training updates the running statistics and counts the batch. Without a
+/// momentum, all batches weigh the same in the statistics.
+RETAPE_API Tensor batch_norm_layer(const Tensor& input, const NormTensors& tensors, bool training,
+                                   std::optional<double> momentum, double eps);
+
+/// InstanceNorm's forward. Unless `batched`, the input is a single sample.
+RETAPE_API Tensor instance_norm_layer(const Tensor& input, bool batched, const NormTensors& tensors,
+                                      bool use_input_stats, std::optional<double> momentum,
+                                      double eps);
+
 // ---- Attention
 
 RETAPE_API void reset_attention(const AttentionWeights& weights, const Tensor& out_bias);

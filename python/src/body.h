@@ -1,12 +1,13 @@
 #pragma once
 
+#include <array>
 #include <cstring>
 #include <type_traits>
 
 #include "annotations.h"
 #include "function.h"
 #include "gil.h"
-#include "signature.h"
+#include "options.h"
 
 // Makes a Body of a C++ function. Functions of one type share the code, which keeps the build
 // short.
@@ -36,14 +37,20 @@ template <class T>
     for (const Tensor& tensor : value) work.add(tensor);
   } else if constexpr (std::is_same_v<T, Indices>) {
     for (const Index& index : value) work.add(index.tensor());
+  } else if constexpr (OptionsStruct<T>) {
+    std::apply([&](const auto&... fields) { (weigh(fields, work), ...); }, fields_of(value));
   }
 }
 
 template <class T>
 [[gnu::always_inline]] inline bool load_next(PyObject* const* values, size_t& loaded, T& slot) {
-  if (!load(values[loaded], slot)) return false;
-  ++loaded;
-  return true;
+  if constexpr (OptionsStruct<T>) {
+    return std::apply(
+        [&](auto&... fields) { return ((load_field(values[loaded], fields) && ++loaded) && ...); },
+        fields_of(slot));
+  } else {
+    return load(values[loaded], slot) && ++loaded;
+  }
 }
 
 template <class Method, class... Rest>
@@ -59,9 +66,8 @@ Result call(Result (*function)(Parameters...), const Values&... values) {
 
 template <class Callable, class Result, class... Parameters>
 struct Invoker {
-  static_assert(sizeof...(Parameters) <= max_parameters);
-  static constexpr const char* types[] = {as_result<std::remove_cvref_t<Result>>,
-                                          as_parameter<Parameters>...};
+  static constexpr std::array<void (*)(std::vector<Declaration>&), sizeof...(Parameters)>
+      parameters = {declare<Parameters>...};
   static constexpr bool needs_gil =
       (std::is_same_v<Result, nb::object> || ... || std::is_same_v<Parameters, nb::handle>);
 
@@ -90,7 +96,9 @@ struct Invoker {
   }
 
   static Body body(Callable callable) {
-    Body body = {.invoke = invoke, .types = types};
+    Body body = {.invoke = invoke,
+                 .result = as_result<std::remove_cvref_t<Result>>,
+                 .parameters = parameters};
     static_assert(sizeof(callable) <= sizeof(body.callable));
     std::memcpy(body.callable, static_cast<const void*>(&callable), sizeof(callable));
     return body;

@@ -115,7 +115,9 @@ PyObject* reduce(PyObject* self, PyObject* /*unused*/) {
 }
 
 Overload make_overload(std::string_view text, const Body& body) {
-  Overload overload = {Signature(text, body.types), body, {}};
+  std::vector<Declaration> declared;
+  for (const auto declare : body.parameters) declare(declared);
+  Overload overload = {Signature(text, body.result, declared), body, {}};
   constexpr std::string_view prefix = "return_types.";
   if (const std::string& result = overload.signature.result(); result.starts_with(prefix)) {
     overload.named_tuple =

@@ -2,8 +2,10 @@
 
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "errors.h"
+#include "signature.h"
 
 // The Python callable behind every function, method and property. nanobind's own would take
 // several times as long to compile for this many overloads, and knows nothing of `zeros(2, 3)`.
@@ -17,8 +19,10 @@ enum class ReleaseGil : uint8_t { never, for_large_operands, always };
 struct Body {
   /// Loads the values, counting them in `loaded`, and calls. Invalid if one does not load.
   nb::object (*invoke)(const Body& body, PyObject* const* values, size_t& loaded) = nullptr;
-  /// The annotations of the result and then of each parameter.
-  std::span<const char* const> types;
+  /// The annotation of the result.
+  const char* result = nullptr;
+  /// For each C++ parameter, a function that appends the Python parameters that it stands for.
+  std::span<void (*const)(std::vector<Declaration>&)> parameters;
   /// A pointer to a function or to a method.
   alignas(void*) unsigned char callable[2 * sizeof(void*)] = {};
   ReleaseGil release = ReleaseGil::for_large_operands;

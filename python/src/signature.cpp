@@ -37,13 +37,14 @@ bool refuse(std::string* why, const Reason& reason) {
 
 }  // namespace
 
-Signature::Signature(std::string_view text, std::span<const char* const> types)
-    : name_(text.substr(0, text.find('('))), result_(types[0]) {
+Signature::Signature(std::string_view text, const char* result,
+                     std::span<const Declaration> declared)
+    : name_(text.substr(0, text.find('('))), result_(result) {
+  RETAPE_CHECK(declared.size() <= max_parameters, Error, "{} has too many parameters", text);
   if (const size_t arrow = text.find(" -> "); arrow != std::string_view::npos) {
     result_ = text.substr(arrow + 4);
     text = text.substr(0, arrow);
   }
-  types = types.subspan(1);
   std::string_view rest = text.substr(name_.size() + 1, text.size() - name_.size() - 2);
   while (!rest.empty()) {
     std::string_view item = rest.substr(0, rest.find(", "));
@@ -54,17 +55,17 @@ Signature::Signature(std::string_view text, std::span<const char* const> types)
       positional_ = parameters_.size() + (item.empty() ? 0 : 1);
       if (item.empty()) continue;
     }
-    RETAPE_CHECK(parameters_.size() < types.size(), Error, "{} names too many parameters", text);
-    add_parameter(item, types[parameters_.size()]);
+    RETAPE_CHECK(parameters_.size() < declared.size(), Error, "{} names too many parameters", text);
+    add_parameter(item, declared[parameters_.size()]);
   }
-  RETAPE_CHECK(parameters_.size() == types.size(), Error, "{} names too few parameters", text);
+  RETAPE_CHECK(parameters_.size() == declared.size(), Error, "{} names too few parameters", text);
   positional_ = std::min(positional_, parameters_.size());
 }
 
-void Signature::add_parameter(std::string_view text, const char* type) {
+void Signature::add_parameter(std::string_view text, const Declaration& declared) {
   const std::string name(text.substr(0, text.find('=')));
-  const std::string fallback(text.substr(std::min(name.size() + 1, text.size())));
-  parameters_.push_back({checked(PyUnicode_InternFromString(name.c_str())), type,
+  const std::string fallback(name == text ? declared.default_text : text.substr(name.size() + 1));
+  parameters_.push_back({checked(PyUnicode_InternFromString(name.c_str())), declared.type,
                          fallback.empty() ? nb::handle() : evaluate(fallback), fallback});
 }
 

@@ -25,13 +25,19 @@ struct Matched {
   nb::object packed;  ///< holds the tuple that a starred parameter gets
 };
 
+/// What the C++ types say of a Python parameter.
+struct Declaration {
+  const char* type;
+  std::string default_text;  ///< Python source, or empty if there is no default
+};
+
 /// A parameter list in Python's syntax, without types: "sum(input, dim=None, *, dtype=None)".
 /// `*size` takes loose values, or one tuple or list of them, or the keyword `size`.
 /// The text may end in " -> type" where the C++ type says too little.
 class Signature {
  public:
-  /// `types` are the annotations of the result and then of each parameter.
-  Signature(std::string_view text, std::span<const char* const> types);
+  /// A parameter for which the text gives no default takes that of its declaration.
+  Signature(std::string_view text, const char* result, std::span<const Declaration> declared);
 
   const std::string& name() const { return name_; }
   const std::string& result() const { return result_; }
@@ -53,7 +59,7 @@ class Signature {
     std::string fallback_text;
   };
 
-  void add_parameter(std::string_view text, const char* type);
+  void add_parameter(std::string_view text, const Declaration& declared);
   size_t find(nb::handle keyword) const;
   bool match_keywords(const Call& call, Matched& out, std::string* why) const;
   bool is_ignored(nb::handle keyword, nb::handle value) const;

@@ -92,3 +92,33 @@ def test_init_returns_its_parameter_off_the_tape():
     weight = nn.Linear(3, 2).weight
     assert nn.init.orthogonal_(weight, generator=rt.Generator().manual_seed(1)) is weight
     assert weight.is_leaf and (weight @ weight.T).allclose(rt.eye(2), atol=1e-6)
+
+
+@pytest.mark.parametrize("norm_first", [False, True])
+def test_an_encoder_layer_calls_its_sublayers_and_methods_as_they_are_now(norm_first):
+    class Silent(nn.TransformerEncoderLayer):
+        def _sa_block(self, x, attn_mask, key_padding_mask, is_causal=False):
+            calls.append(is_causal)
+            return rt.zeros_like(x)
+
+    calls = []
+    layer = Silent(4, 2, 4, dropout=0, norm_first=norm_first)
+    layer.norm1, layer.norm2, layer.linear1, layer.linear2 = (nn.Identity() for _ in range(4))
+    for name, child in layer.named_children():
+        child.register_forward_hook(lambda *_, name=name: calls.append(name))
+    layer.linear2.register_forward_hook(lambda module, inputs, output: output * 10)
+    assert layer(rt.tensor([[1.0, -1, 2, 0]]), is_causal=True).tolist() == [[11, -1, 22, 0]]
+    mlp = ["linear1", "dropout", "linear2", "dropout2"]
+    assert calls == (
+        ["norm1", True, "norm2", *mlp] if norm_first else [True, "norm1", *mlp, "norm2"]
+    )
+
+
+def test_a_batch_norm_that_stops_tracking_keeps_its_statistics_for_eval():
+    norm = nn.BatchNorm1d(1, eps=0.75)
+    norm.running_var.fill_(3.25)
+    norm.track_running_stats = False
+    x = rt.tensor([[2.0], [3.0]])
+    assert norm(x).tolist() == [[-0.5], [0.5]]
+    assert (norm.num_batches_tracked, norm.running_mean) == (0, 0)
+    assert norm.eval()(x).tolist() == [[1], [1.5]]

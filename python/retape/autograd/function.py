@@ -108,7 +108,7 @@ class _Call:
         outputs = output if self.returns_tuple else (output,)
         self.outputs = ctx._outputs = Places(outputs)
         marked = ctx._to_save, ctx._dirty, ctx._constant
-        # The tape keeps ctx, so a result in it would make a cycle.
+        # The tape keeps ctx, so an output that stayed in ctx would make a reference cycle.
         ctx._to_save = ctx._dirty = ctx._constant = ()
         return tensors_in(outputs), *marked, ctx, ctx._materializes
 

@@ -3,7 +3,6 @@
 #include "forward_data.h"
 #include "python_function.h"
 #include "retape/ops/custom_op.h"
-#include "retape/ops/recomputation.h"
 #include "table.h"
 
 namespace retape::python {
@@ -113,7 +112,6 @@ void bind_callbacks(const Table& table) {
                      [](nb::handle handle) { unboxed<HookHandle>(handle).remove(); });
   callbacks.function("apply(name, forward, backward, inputs, once_differentiable)", apply);
   callbacks.function("checkpoint(first, again, inputs, preserve_rng_state)", checkpoint);
-  callbacks.function("is_recomputing()", detail::is_recomputing);
 
   callbacks.function("vjp(func, inputs, v, create_graph, strict)", product_of<detail::vjp>);
   callbacks.function("jvp(func, inputs, v, create_graph, strict)", product_of<detail::jvp>);

@@ -50,23 +50,17 @@ void bind_indexing(const Table& table) {
   table.method("__setitem__(self, index, value)", [](In x, const Indices& indices, Other value) {
     if (!is_just_false(indices)) x.index_put_(indices, value);
   });
-  table.both("index_put(input, indices, values, accumulate=False)",
-             [](In x, Positions positions, In values, bool accumulate) {
-               return x.index_put(indices_of(positions), values, {accumulate});
+  table.both("index_put(input, indices, values, accumulate)",
+             [](In x, Positions positions, In values, const IndexPutOptions& options) {
+               return x.index_put(indices_of(positions), values, options);
              });
-  table.both("index_put_(input, indices, values, accumulate=False)",
-             [](In x, Positions positions, In values, bool accumulate) -> In {
-               return x.index_put_(indices_of(positions), values, {accumulate});
+  table.both("index_put_(input, indices, values, accumulate)",
+             [](In x, Positions positions, In values, const IndexPutOptions& options) -> In {
+               return x.index_put_(indices_of(positions), values, options);
              });
   table.both("index_select(input, dim, index)", &Tensor::index_select);
-  table.both("index_add(input, dim, index, source, *, alpha=1)",
-             [](In x, int64_t dim, In index, In source, const Scalar& alpha) {
-               return x.index_add(dim, index, source, {alpha});
-             });
-  table.method("index_add_(self, dim, index, source, *, alpha=1)",
-               [](In x, int64_t dim, In index, In source, const Scalar& alpha) -> In {
-                 return x.index_add_(dim, index, source, {alpha});
-               });
+  table.both("index_add(input, dim, index, source, *, alpha)", &Tensor::index_add);
+  table.method("index_add_(self, dim, index, source, *, alpha)", &Tensor::index_add_);
   table.both("gather(input, dim, index, *, sparse_grad=False)",
              [](In x, int64_t dim, In index, Literal<false>) { return x.gather(dim, index); });
   table.both("take_along_dim(input, indices, dim=None)", &Tensor::take_along_dim);

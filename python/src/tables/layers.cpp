@@ -1,5 +1,6 @@
 // What the classes of retape.nn are built on, and retape.nn.init.
 
+#include "retape/nn/detail/encoder_layer.h"
 #include "retape/nn/detail/forms.h"
 #include "retape/nn/init.h"
 #include "retape/nn/parameter_vector.h"
@@ -71,6 +72,41 @@ void bind_dense(const Table& table) {
       });
   table.function("output_padding_for(output_size, input, weight, stride, padding, dilation)",
                  detail::output_padding_for);
+}
+
+detail::NormTensors norm_tensors(const MaybeTensors& t) {
+  RETAPE_CHECK(t.size() == 5, ValueError, "a norm has 5 tensors, got {}", t.size());
+  return {t[0], t[1], t[2], t[3], t[4]};
+}
+
+void bind_norms(const Table& table) {
+  table.function(
+      "batch_norm_layer(input, tensors, training, momentum, eps)",
+      [](In x, const MaybeTensors& tensors, bool training, MaybeFloat momentum, double eps) {
+        return detail::batch_norm_layer(x, norm_tensors(tensors), training, momentum, eps);
+      });
+  table.function("instance_norm_layer(input, batched, tensors, use_input_stats, momentum, eps)",
+                 [](In x, bool batched, const MaybeTensors& tensors, bool use_input_stats,
+                    MaybeFloat momentum, double eps) {
+                   return detail::instance_norm_layer(x, batched, norm_tensors(tensors),
+                                                      use_input_stats, momentum, eps);
+                 });
+}
+
+// The sublayers are Python's own callables, so their hooks run and subclasses can override them.
+void bind_transformer(const Table& table) {
+  using Layer = nb::handle;
+  table.function(
+      "encoder_layer(src, norm_first, self_attention, feed_forward, norm1, norm2) -> Tensor",
+      [](nb::handle src, bool norm_first, Layer attend, Layer feed, Layer norm1, Layer norm2) {
+        return detail::encoder_layer(nb::borrow(src), norm_first, attend, feed, norm1, norm2);
+      });
+  table.function("feed_forward(x, linear1, activation, dropout, linear2, dropout2) -> Tensor",
+                 [](nb::handle x, Layer linear1, Layer activation, Layer dropout, Layer linear2,
+                    Layer dropout2) {
+                   return detail::feed_forward(nb::borrow(x), linear1, activation, dropout, linear2,
+                                               dropout2);
+                 });
 }
 
 detail::AttentionWeights attention_weights(const MaybeTensors& w) {
@@ -166,11 +202,6 @@ nn::Nonlinearity nonlinearity_named(std::string_view name) {
       "nonlinearity", name, {"linear", "sigmoid", "tanh", "relu", "leaky_relu", "selu"}));
 }
 
-template <Tensor (*Fill)(In, const nn::init::GainOptions&)>
-Tensor with_gain(In x, double gain, Generator* generator) {
-  return Fill(x, {gain, generator});
-}
-
 template <Tensor (*Fill)(In, const nn::init::KaimingOptions&)>
 Tensor kaiming(In x, double a, std::string_view mode, std::string_view nonlinearity,
                Generator* generator) {
@@ -189,25 +220,13 @@ void bind_init(const Table& table) {
   table.function("ones_(tensor)", init::ones_);
   table.function("eye_(tensor)", init::eye_);
   table.function("dirac_(tensor, groups=1)", init::dirac_);
-  table.function(
-      "uniform_(tensor, a=0.0, b=1.0, generator=None)",
-      [](In x, double a, double b, Generator* g) { return init::uniform_(x, a, b, {g}); });
-  table.function(
-      "normal_(tensor, mean=0.0, std=1.0, generator=None)",
-      [](In x, double mean, double std, Generator* g) { return init::normal_(x, mean, std, {g}); });
-  table.function("trunc_normal_(tensor, mean=0.0, std=1.0, a=-2.0, b=2.0, generator=None)",
-                 [](In x, double mean, double std, double a, double b, Generator* g) {
-                   return init::trunc_normal_(x, {mean, std, a, b, g});
-                 });
-  table.function("sparse_(tensor, sparsity, std=0.01, generator=None)",
-                 [](In x, double sparsity, double std, Generator* g) {
-                   return init::sparse_(x, sparsity, {std, g});
-                 });
-  table.function("xavier_uniform_(tensor, gain=1.0, generator=None)",
-                 with_gain<init::xavier_uniform_>);
-  table.function("xavier_normal_(tensor, gain=1.0, generator=None)",
-                 with_gain<init::xavier_normal_>);
-  table.function("orthogonal_(tensor, gain=1, generator=None)", with_gain<init::orthogonal_>);
+  table.function("uniform_(tensor, a=0.0, b=1.0, generator)", init::uniform_);
+  table.function("normal_(tensor, mean=0.0, std=1.0, generator)", init::normal_);
+  table.function("trunc_normal_(tensor, mean, std, a, b, generator)", init::trunc_normal_);
+  table.function("sparse_(tensor, sparsity, std, generator)", init::sparse_);
+  table.function("xavier_uniform_(tensor, gain, generator)", init::xavier_uniform_);
+  table.function("xavier_normal_(tensor, gain, generator)", init::xavier_normal_);
+  table.function("orthogonal_(tensor, gain=1, generator)", init::orthogonal_);
   const char* rest = "(tensor, a=0, mode='fan_in', nonlinearity='leaky_relu', generator=None)";
   table.function(fmt::format("kaiming_uniform_{}", rest), kaiming<init::kaiming_uniform_>);
   table.function(fmt::format("kaiming_normal_{}", rest), kaiming<init::kaiming_normal_>);
@@ -217,7 +236,9 @@ void bind_init(const Table& table) {
 
 void bind_layers(const Table& table) {
   const Table forms = table.submodule("_nn");
-  for (const auto bind : {bind_state, bind_dense, bind_attention, bind_recurrences}) bind(forms);
+  for (const auto bind :
+       {bind_state, bind_dense, bind_norms, bind_attention, bind_transformer, bind_recurrences})
+    bind(forms);
   bind_init(table.submodule("_init"));
 }
 

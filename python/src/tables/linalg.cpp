@@ -3,6 +3,10 @@
 #include "table.h"
 
 namespace retape::python {
+
+template <>
+const Choices choices<linalg::QrMode> = {"qr: mode", {"reduced", "complete", "r"}};
+
 namespace {
 
 using Axes = const MaybeDims&;
@@ -24,15 +28,13 @@ Tensors least_squares(In a, In b, MaybeFloat rcond, MaybeText driver) {
   return {solution, residuals, rank, values};
 }
 
-Tensors orthogonalised(In a, std::string_view mode) {
-  const int chosen = position_of("qr: mode", mode, {"reduced", "complete", "r"});
-  const auto [q, r] = linalg::qr(a, {static_cast<linalg::QrMode>(chosen)});
+Tensors qr_factors(In a, const linalg::QrOptions& options) {
+  const auto [q, r] = linalg::qr(a, options);
   return {q, r};
 }
 
 void bind_solvers(const Table& table) {
-  table.function("solve(A, B, *, left=True)",
-                 [](In a, In b, bool left) { return linalg::solve(a, b, {left}); });
+  table.function("solve(A, B, *, left)", linalg::solve);
   table.function("solve_triangular(A, B, *, upper, left=True, unitriangular=False)",
                  [](In a, In b, bool upper, bool left, bool unit) {
                    return linalg::solve_triangular(a, b, {upper, left, unit});
@@ -40,19 +42,15 @@ void bind_solvers(const Table& table) {
   table.function("lstsq(A, B, rcond=None, *, driver=None) -> return_types.linalg_lstsq",
                  least_squares);
   table.function("inv(A)", linalg::inv);
-  table.function("pinv(A, *, atol=None, rtol=None, hermitian=False)",
-                 [](In a, const Bound& atol, const Bound& rtol, bool hermitian) {
-                   return linalg::pinv(a, {atol, rtol, hermitian});
-                 });
+  table.function("pinv(A, *, atol, rtol, hermitian)", linalg::pinv);
   table.function("pinv(A, rcond, hermitian=False)", [](In a, const Bound& rcond, bool hermitian) {
     return linalg::pinv(a, {.rtol = rcond, .hermitian = hermitian});
   });
 }
 
 void bind_decompositions(const Table& table) {
-  table.function("cholesky(A, *, upper=False)",
-                 [](In a, bool upper) { return linalg::cholesky(a, {upper}); });
-  table.function("qr(A, mode='reduced') -> return_types.linalg_qr", orthogonalised);
+  table.function("cholesky(A, *, upper)", linalg::cholesky);
+  table.function("qr(A, mode) -> return_types.linalg_qr", qr_factors);
   table.function("eigh(A, UPLO='L') -> return_types.linalg_eigh",
                  [](In a, std::string_view letter) -> Tensors {
                    const auto [values, vectors] = linalg::eigh(a, triangle_of(letter));
@@ -61,31 +59,30 @@ void bind_decompositions(const Table& table) {
   table.function("eigvalsh(A, UPLO='L')", [](In a, std::string_view letter) {
     return linalg::eigvalsh(a, triangle_of(letter));
   });
-  table.function("svd(A, full_matrices=True) -> return_types.linalg_svd",
-                 [](In a, bool full) -> Tensors {
-                   const auto [u, values, vh] = linalg::svd(a, {full});
+  table.function("svd(A, full_matrices) -> return_types.linalg_svd",
+                 [](In a, const linalg::SvdOptions& options) -> Tensors {
+                   const auto [u, values, vh] = linalg::svd(a, options);
                    return {u, values, vh};
                  });
   table.function("svdvals(A)", linalg::svdvals);
 }
 
 template <class Order>
-Tensor norm_of_matrix(In a, Order ord, const IntList& dims, bool keepdim, MaybeDType dtype) {
-  return linalg::matrix_norm(a, ord, dims, {keepdim, dtype});
+Tensor norm_of_matrix(In a, Order ord, const IntList& dims, const ReduceOptions& options) {
+  return linalg::matrix_norm(a, ord, dims, options);
 }
 
 void bind_measures(const Table& table) {
   table.function("det(A)", linalg::det);
   table.function("slogdet(A) -> return_types.linalg_slogdet", sign_and_logarithm);
   table.function("matrix_exp(A)", linalg::matrix_exp);
-  table.function("vector_norm(x, ord=2, dim=None, keepdim=False, *, dtype=None)",
-                 [](In x, double ord, Axes dims, bool keepdim, MaybeDType dtype) {
-                   return linalg::vector_norm(x, ord, dims, {keepdim, dtype});
+  table.function("vector_norm(x, ord=2, dim=None, keepdim, *, dtype)",
+                 [](In x, double ord, Axes dims, const ReduceOptions& options) {
+                   return linalg::vector_norm(x, ord, dims, options);
                  });
-  table.function("matrix_norm(A, ord='fro', dim=(-2,-1), keepdim=False, *, dtype=None)",
+  table.function("matrix_norm(A, ord='fro', dim=(-2,-1), keepdim, *, dtype)",
                  norm_of_matrix<std::string_view>);
-  table.function("matrix_norm(A, ord, dim=(-2,-1), keepdim=False, *, dtype=None)",
-                 norm_of_matrix<double>);
+  table.function("matrix_norm(A, ord, dim=(-2,-1), keepdim, *, dtype)", norm_of_matrix<double>);
 }
 
 }  // namespace
@@ -97,8 +94,7 @@ void bind_linalg(const Table& table) {
   table.both("det(input)", linalg::det);
   table.both("slogdet(input) -> return_types.slogdet", sign_and_logarithm);
   table.both("matrix_exp(input)", linalg::matrix_exp);
-  table.both("cholesky_solve(input, input2, upper=False)",
-             [](In b, In factor, bool upper) { return cholesky_solve(b, factor, {upper}); });
+  table.both("cholesky_solve(input, input2, upper)", cholesky_solve);
   table.both("adjoint(input)", adjoint);
   table.both("diag_embed(input, offset=0, dim1=-2, dim2=-1)", diag_embed);
 }

@@ -11,10 +11,8 @@ void bind_network(const Table& table) {
   nn.function("relu_(input)", &Tensor::relu_);
   nn.function("sigmoid(input)", &Tensor::sigmoid);
   nn.function("tanh(input)", &Tensor::tanh);
-  nn.function("softmax(input, dim, *, dtype=None)",
-              [](In x, int64_t dim, MaybeDType dtype) { return x.softmax(dim, {dtype}); });
-  nn.function("log_softmax(input, dim, *, dtype=None)",
-              [](In x, int64_t dim, MaybeDType dtype) { return x.log_softmax(dim, {dtype}); });
+  nn.function("softmax(input, dim, *, dtype)", &Tensor::softmax);
+  nn.function("log_softmax(input, dim, *, dtype)", &Tensor::log_softmax);
   nn.function("linear(input, weight, bias=None)",
               [](In x, In weight, const MaybeTensor& bias) { return linear(x, weight, bias); });
 }

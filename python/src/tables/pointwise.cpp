@@ -123,8 +123,8 @@ void bind_unary(const Table& table) {
              [](In x, MaybeInt decimals) { return x.round(places(x, decimals)); });
   table.both("round_(input, *, decimals=None)",
              [](In x, MaybeInt decimals) -> In { return x.round_(places(x, decimals)); });
-  table.both("logit(input, eps=None)", [](In x, MaybeFloat eps) { return x.logit({eps}); });
-  table.both("logit_(input, eps=None)", [](In x, MaybeFloat eps) -> In { return x.logit_({eps}); });
+  table.both("logit(input, eps)", &Tensor::logit);
+  table.both("logit_(input, eps)", &Tensor::logit_);
   table.both("nan_to_num(input, nan=None, posinf=None, neginf=None)",
              [](In x, MaybeFloat nan, MaybeFloat posinf, MaybeFloat neginf) {
                return x.nan_to_num({nan.value_or(0), posinf, neginf});
@@ -162,31 +162,21 @@ void bind_binary(const Table& table) {
   [&]<size_t... Row>(std::index_sequence<Row...>) {
     (bind_binary_op<Row>(table), ...);
   }(std::make_index_sequence<std::size(binary_ops)>());
-  table.both("add(input, other, *, alpha=1)",
-             [](Other a, Other b, Number alpha) { return add(a, b, {alpha}); });
-  table.both("sub(input, other, *, alpha=1)",
-             [](Other a, Other b, Number alpha) { return sub(a, b, {alpha}); });
-  table.function("rsub(input, other, *, alpha=1)",
-                 [](Other a, Other b, Number alpha) { return sub(b, a, {alpha}); });
+  table.both("add(input, other, *, alpha)", add);
+  table.both("sub(input, other, *, alpha)", sub);
+  table.function("rsub(input, other, *, alpha)",
+                 [](Other a, Other b, const AlphaOptions& options) { return sub(b, a, options); });
   table.both("div(input, other, *, rounding_mode=None)",
              [](Other a, Other b, MaybeText mode) { return div(a, b, rounding(mode)); });
-  table.method("add_(self, other, *, alpha=1)",
-               [](In a, Other b, Number alpha) -> In { return a.add_(b, {alpha}); });
-  table.method("sub_(self, other, *, alpha=1)",
-               [](In a, Other b, Number alpha) -> In { return a.sub_(b, {alpha}); });
+  table.method("add_(self, other, *, alpha)", &Tensor::add_);
+  table.method("sub_(self, other, *, alpha)", &Tensor::sub_);
   table.method("div_(self, other, *, rounding_mode=None)",
                [](In a, Other b, MaybeText mode) -> In { return a.div_(b, rounding(mode)); });
 
   table.function("complex(real, imag)", complex);
   table.both("equal(input, other)", &Tensor::equal);
-  table.both("isclose(input, other, rtol=1e-05, atol=1e-08, equal_nan=False)",
-             [](In a, In b, double rtol, double atol, bool equal_nan) {
-               return a.isclose(b, {rtol, atol, equal_nan});
-             });
-  table.both("allclose(input, other, rtol=1e-05, atol=1e-08, equal_nan=False)",
-             [](In a, In b, double rtol, double atol, bool equal_nan) {
-               return a.allclose(b, {rtol, atol, equal_nan});
-             });
+  table.both("isclose(input, other, rtol, atol, equal_nan)", &Tensor::isclose);
+  table.both("allclose(input, other, rtol, atol, equal_nan)", &Tensor::allclose);
 }
 
 void bind_ternary(const Table& table) {
@@ -200,14 +190,10 @@ void bind_ternary(const Table& table) {
              [](In x, const Bound& min, const Bound& max) -> In { return x.clamp_(min, max); });
   table.both("lerp(input, end, weight)", &Tensor::lerp);
   table.method("lerp_(self, end, weight)", &Tensor::lerp_);
-  table.both("addcmul(input, tensor1, tensor2, *, value=1)",
-             [](In x, In a, In b, Number value) { return x.addcmul(a, b, {value}); });
-  table.both("addcdiv(input, tensor1, tensor2, *, value=1)",
-             [](In x, In a, In b, Number value) { return x.addcdiv(a, b, {value}); });
-  table.method("addcmul_(self, tensor1, tensor2, *, value=1)",
-               [](In x, In a, In b, Number value) -> In { return x.addcmul_(a, b, {value}); });
-  table.method("addcdiv_(self, tensor1, tensor2, *, value=1)",
-               [](In x, In a, In b, Number value) -> In { return x.addcdiv_(a, b, {value}); });
+  table.both("addcmul(input, tensor1, tensor2, *, value)", &Tensor::addcmul);
+  table.both("addcdiv(input, tensor1, tensor2, *, value)", &Tensor::addcdiv);
+  table.method("addcmul_(self, tensor1, tensor2, *, value)", &Tensor::addcmul_);
+  table.method("addcdiv_(self, tensor1, tensor2, *, value)", &Tensor::addcdiv_);
 }
 
 template <Tensor (*Op)(Other, Other)>

@@ -6,21 +6,22 @@ namespace {
 using Size = const IntList&;
 
 std::string with_random_options(std::string_view start) {
-  return fmt::format("{}, generator=None, dtype=None, device=None, requires_grad=False)", start);
+  return fmt::format("{}, generator, dtype, device, requires_grad)", start);
 }
 
 template <Tensor (*Draw)(const Shape&, const RandomOptions&)>
-Tensor sized(Size size, Generator* generator, MaybeDType dtype, MaybeDevice device, bool grad) {
-  return Draw(size, {generator, dtype, device, grad});
+Tensor sized(Size size, const RandomOptions& options) {
+  return Draw(size, options);
 }
 
 template <Tensor (*Draw)(In, const RandomOptions&)>
-Tensor like(In x, MaybeFormat format, Generator* generator, MaybeDType dtype, MaybeDevice device,
-            bool grad) {
+Tensor like(In x, MaybeFormat format, const RandomOptions& options) {
   if (format.value_or(MemoryFormat::preserve) == MemoryFormat::preserve) {
-    return Draw(x, {generator, dtype, device, grad});
+    return Draw(x, options);
   }
-  return Draw(x, {generator, dtype, device}).contiguous(*format).requires_grad_(grad);
+  return Draw(x, {options.generator, options.dtype, options.device})
+      .contiguous(*format)
+      .requires_grad_(options.requires_grad);
 }
 
 void bind_draws(const Table& table) {
@@ -28,49 +29,34 @@ void bind_draws(const Table& table) {
   table.function(with_random_options("randn(*size"), sized<randn>);
   table.function(with_random_options("rand_like(input, *, memory_format=None"), like<rand_like>);
   table.function(with_random_options("randn_like(input, *, memory_format=None"), like<randn_like>);
-  table.function(
-      with_random_options("randint(high, size, *"),
-      [](int64_t high, Size size, Generator* generator, MaybeDType dtype, MaybeDevice device,
-         bool grad) { return randint(0, high, size, {generator, dtype, device, grad}); });
+  table.function(with_random_options("randint(high, size, *"),
+                 [](int64_t high, Size size, const RandomOptions& options) {
+                   return randint(0, high, size, options);
+                 });
   table.function(with_random_options("randint(low, high, size, *"),
-                 [](int64_t low, int64_t high, Size size, Generator* generator, MaybeDType dtype,
-                    MaybeDevice device, bool grad) {
-                   return randint(low, high, size, {generator, dtype, device, grad});
+                 [](int64_t low, int64_t high, Size size, const RandomOptions& options) {
+                   return randint(low, high, size, options);
                  });
   table.function(
       with_random_options("randperm(n, *"),
-      long_running([](int64_t n, Generator* generator, MaybeDType dtype, MaybeDevice device,
-                      bool grad) { return randperm(n, {generator, dtype, device, grad}); }));
+      long_running([](int64_t n, const RandomOptions& options) { return randperm(n, options); }));
   table.function(with_random_options("normal(mean, std, size, *"),
-                 [](double mean, double std, Size size, Generator* generator, MaybeDType dtype,
-                    MaybeDevice device, bool grad) {
-                   return normal(mean, std, size, {generator, dtype, device, grad});
+                 [](double mean, double std, Size size, const RandomOptions& options) {
+                   return normal(mean, std, size, options);
                  });
   table.function("normal(mean, std=1.0, *, generator=None)",
                  [](Other mean, Other std, Generator* generator) {
                    return normal(mean, std, GeneratorOptions{generator});
                  });
-  table.both("bernoulli(input, *, generator=None)",
-             [](In x, Generator* generator) { return x.bernoulli({generator}); });
+  table.both("bernoulli(input, *, generator)", &Tensor::bernoulli);
   table.both("bernoulli(input, p, *, generator=None)",
              [](In x, double p, Generator* generator) -> Tensor {
                return empty_like(x).bernoulli_(p, {generator});
              });
-  table.method(
-      "bernoulli_(self, p=0.5, *, generator=None)",
-      [](In x, Other p, Generator* generator) -> In { return x.bernoulli_(p, {generator}); });
-  table.both("multinomial(input, num_samples, replacement=False, *, generator=None)",
-             [](In x, int64_t count, bool replacement, Generator* generator) {
-               return x.multinomial(count, {replacement, generator});
-             });
-  table.method("uniform_(self, from=0.0, to=1.0, *, generator=None)",
-               [](In x, double from, double to, Generator* generator) -> In {
-                 return x.uniform_(from, to, {generator});
-               });
-  table.method("normal_(self, mean=0.0, std=1.0, *, generator=None)",
-               [](In x, double mean, double std, Generator* generator) -> In {
-                 return x.normal_(mean, std, {generator});
-               });
+  table.method("bernoulli_(self, p=0.5, *, generator)", &Tensor::bernoulli_);
+  table.both("multinomial(input, num_samples, replacement, *, generator)", &Tensor::multinomial);
+  table.method("uniform_(self, from=0.0, to=1.0, *, generator)", &Tensor::uniform_);
+  table.method("normal_(self, mean=0.0, std=1.0, *, generator)", &Tensor::normal_);
 }
 
 Generator& generator_in(nb::handle self) {

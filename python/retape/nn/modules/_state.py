@@ -109,7 +109,8 @@ class State(Members):
             # All is checked before the first write, so no copy has to be kept.
             return _copy_in(target, state_dict, strict)
 
-        # A state dict shares the module's memory, and may come back with its names swapped.
+        # A source may share memory with a target, as when a module loads its own state dict with
+        # names swapped.
         written = set(map(_storage, target.values())) - {None}
         state = {
             k: v.detach().clone() if _storage(v) in written else v for k, v in state_dict.items()

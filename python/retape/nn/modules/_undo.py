@@ -57,7 +57,7 @@ def values_undone_on_error(root: Members) -> Iterator[None]:
             module.set_extra_state(state)
         for data, version, values in tensors:
             if data._version != version:
-                # An expanded buffer takes no write; it is restored through the tensor it shows.
+                # An expanded buffer cannot be written to. Restoring its base restores it.
                 with contextlib.suppress(errors.ShapeError):
                     data.copy_(values)
         raise

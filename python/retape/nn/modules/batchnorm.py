@@ -3,8 +3,7 @@
 from typing import ClassVar
 
 from retape import _C, errors
-from retape._C import Tensor, _callbacks
-from retape.nn import functional as F
+from retape._C import Tensor, _nn
 from retape.nn.modules._arguments import Device, DType
 from retape.nn.modules.normalization import _Norm
 
@@ -65,6 +64,11 @@ class _NormBase(_Norm):
                 f"{type(self).__name__}: expected {ranks} dims, got shape {tuple(input.shape)}"
             )
 
+    def _tensors(self, with_statistics: bool = True) -> tuple[Tensor | None, ...]:
+        if not with_statistics:
+            return self.weight, self.bias, None, None, None
+        return self.weight, self.bias, self.running_mean, self.running_var, self.num_batches_tracked
+
     def extra_repr(self) -> str:
         return (
             f"{self.num_features}, {self._settings('eps', 'momentum', 'affine')}, "
@@ -77,18 +81,8 @@ class _BatchNorm(_NormBase):
 
     def forward(self, input: Tensor) -> Tensor:
         self._check_input_dim(input)
-        mean, var, count = self.running_mean, self.running_var, self.num_batches_tracked
-        if self.training and not self.track_running_stats:
-            mean = var = count = None
-        counts = self.training and count is not None
-        share = self.momentum
-        if share is None:
-            share = 1 / (count.item() + 1) if counts else 0
-        from_batch = self.training or mean is None
-        output = F.batch_norm(input, mean, var, self.weight, self.bias, from_batch, share, self.eps)
-        if counts and not _callbacks.is_recomputing():
-            count.add_(1)
-        return output
+        tensors = self._tensors(with_statistics=self.track_running_stats or not self.training)
+        return _nn.batch_norm_layer(input, tensors, bool(self.training), self.momentum, self.eps)
 
 
 class BatchNorm1d(_BatchNorm):
@@ -123,17 +117,10 @@ class _InstanceNorm(_NormBase):
     def forward(self, input: Tensor) -> Tensor:
         self._check_input_dim(input)
         batched = input.ndim == self._ranks[-1]
-        output = F.instance_norm(
-            input if batched else input.unsqueeze(0),
-            self.running_mean,
-            self.running_var,
-            self.weight,
-            self.bias,
-            self.training or not self.track_running_stats,
-            self.momentum or 0,
-            self.eps,
+        use_input_stats = bool(self.training) or not self.track_running_stats
+        return _nn.instance_norm_layer(
+            input, batched, self._tensors(), use_input_stats, self.momentum, self.eps
         )
-        return output if batched else output.squeeze(0)
 
 
 class InstanceNorm1d(_InstanceNorm):

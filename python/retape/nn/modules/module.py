@@ -117,8 +117,8 @@ class Module(State):
         """Puts each parameter, gradient and buffer through `fn`. Every conversion calls it."""
         for child in self.children() if recurse else ():
             child._apply(fn)
-        # A parameter changes inside its handle, for the optimiser's sake. A buffer may be the
-        # caller's own tensor, so the module gets a new one.
+        # A parameter is converted in place, so that an optimiser which holds it follows. A buffer
+        # may be the caller's own tensor, so the module gets a new one.
         for name, tensor in *self._present("parameter"), *self._present("buffer"):
             if isinstance(tensor, Parameter) or (tensor.is_leaf and tensor.requires_grad):
                 _replace_data(tensor, fn)

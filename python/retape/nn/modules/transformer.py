@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import cast
 
 from retape import errors
-from retape._C import Tensor
+from retape._C import Tensor, _nn
 from retape.nn import functional as F
 from retape.nn.modules._arguments import Device, DType
 from retape.nn.modules.attention import MultiheadAttention
@@ -58,15 +58,11 @@ class TransformerEncoderLayer(Module):
         src_key_padding_mask: Tensor | None = None,
         is_causal: bool = False,
     ) -> Tensor:
-        masks = src_mask, src_key_padding_mask, is_causal
-        x = src
-        if self.norm_first:
-            x = x + self._sa_block(self.norm1(x), *masks)
-            x = x + self._ff_block(self.norm2(x))
-        else:
-            x = self.norm1(x + self._sa_block(x, *masks))
-            x = self.norm2(x + self._ff_block(x))
-        return x
+        def attend(x: Tensor) -> Tensor:
+            return self._sa_block(x, src_mask, src_key_padding_mask, is_causal)
+
+        norm_first = bool(self.norm_first)
+        return _nn.encoder_layer(src, norm_first, attend, self._ff_block, self.norm1, self.norm2)
 
     def _sa_block(
         self,
@@ -87,8 +83,9 @@ class TransformerEncoderLayer(Module):
         return cast(Tensor, self.dropout1(attended))
 
     def _ff_block(self, x: Tensor) -> Tensor:
-        hidden = self.dropout(self.activation(self.linear1(x)))
-        return cast(Tensor, self.dropout2(self.linear2(hidden)))
+        return _nn.feed_forward(
+            x, self.linear1, self.activation, self.dropout, self.linear2, self.dropout2
+        )
 
 
 class TransformerEncoder(Module):

@@ -8,7 +8,7 @@ namespace {
 
 using detail::flag_setting;
 
-detail::Recipe adagrad_recipe(const ParamGroup& group) {
+detail::StepConfig adagrad_config(const ParamGroup& group) {
   return {.rule = {.method = update::Method::adagrad,
                    .maximize = group.get("maximize") != 0,
                    .weight_decay = group.get("weight_decay"),
@@ -30,10 +30,10 @@ Adagrad::Adagrad(const std::vector<Tensor>& parameters, const AdagradOptions& op
            {"eps", options.eps, Setting::non_negative},
            flag_setting("maximize", options.maximize)}) {}
 
-void Adagrad::update() { detail::fused_update(*this, adagrad_recipe); }
+void Adagrad::update() { detail::fused_update(*this, adagrad_config); }
 
 void Adagrad::check_state(const ParamGroup& group) const {
-  detail::check_fused_state(*this, group, adagrad_recipe(group));
+  detail::check_fused_state(*this, group, adagrad_config(group));
 }
 
 }  // namespace retape::optim

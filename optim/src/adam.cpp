@@ -8,7 +8,7 @@ namespace {
 
 using detail::flag_setting;
 
-detail::Recipe adam_recipe(const ParamGroup& group) {
+detail::StepConfig adam_config(const ParamGroup& group) {
   const bool amsgrad = group.get("amsgrad") != 0;
   return {.rule = {.method = update::Method::adam,
                    .maximize = group.get("maximize") != 0,
@@ -37,10 +37,10 @@ Adam::Adam(std::string name, const std::vector<Tensor>& parameters, const AdamOp
                  flag_setting("maximize", options.maximize),
                  flag_setting("decoupled_weight_decay", options.decoupled_weight_decay)}) {}
 
-void Adam::update() { detail::fused_update(*this, adam_recipe); }
+void Adam::update() { detail::fused_update(*this, adam_config); }
 
 void Adam::check_state(const ParamGroup& group) const {
-  detail::check_fused_state(*this, group, adam_recipe(group));
+  detail::check_fused_state(*this, group, adam_config(group));
 }
 
 AdamW::AdamW(const std::vector<Tensor>& parameters, const AdamWOptions& options)

@@ -22,7 +22,7 @@ Tensor as_reals(const Tensor& tensor) {
   return tensor.is_complex() ? tensor.view_as_real() : tensor;
 }
 
-/// Quicker than hashing, for a handful of names.
+/// A linear search, which is quicker than hashing for the handful of names in a state.
 const Tensor* find(const StateDict& state, std::string_view name) {
   for (const NamedTensor& entry : state) {
     if (entry.name == name) return &entry.tensor;
@@ -63,14 +63,14 @@ bool is_ready_count(const Tensor* step, const Tensor& values) {
 
 /// Puts the state into a share, unless some of it is missing or has another layout.
 bool take_state(UpdateShare& share, const StateDict& state, const Tensor& values,
-                const Recipe& recipe) {
+                const StepConfig& config) {
   for (int i = 0; i < update::max_buffers; ++i) {
-    if (recipe.buffers[i].empty()) continue;
-    const Tensor* buffer = find(state, recipe.buffers[i]);
+    if (config.buffers[i].empty()) continue;
+    const Tensor* buffer = find(state, config.buffers[i]);
     if (!is_ready_buffer(buffer, values)) return false;
     share.buffers[i] = as_reals(*buffer);
   }
-  if (!recipe.counts_steps()) return true;
+  if (!config.counts_steps()) return true;
   const Tensor* step = find(state, "step");
   if (!is_ready_count(step, values)) return false;
   share.step = *step;
@@ -78,22 +78,22 @@ bool take_state(UpdateShare& share, const StateDict& state, const Tensor& values
 }
 
 /// Makes the state, or moves it to the layout of the values. Tells whether it starts anew.
-bool prepare_state(StateDict& state, const Tensor& values, const Recipe& recipe) {
+bool prepare_state(StateDict& state, const Tensor& values, const StepConfig& config) {
   // A parameter that turns from real to complex, or back, has other moments.
-  const Tensor* first = find(state, recipe.buffers[0]);
+  const Tensor* first = find(state, config.buffers[0]);
   const bool starts = !first || first->is_complex() != values.is_complex();
-  if (recipe.counts_steps()) {
+  if (config.counts_steps()) {
     const Tensor* step = starts ? nullptr : find(state, "step");
     if (!is_ready_count(step, values)) {
       const double count = step ? step->item<double>() : 0;
       state.set("step", full({}, count, {.dtype = float64, .device = values.device()}));
     }
   }
-  for (const std::string_view name : recipe.buffers) {
+  for (const std::string_view name : config.buffers) {
     const Tensor* old = starts ? nullptr : find(state, name);
     if (name.empty() || is_ready_buffer(old, values)) continue;
     const Tensor buffer = make_like(values, values.dtype());
-    old ? buffer.copy_(*old) : as_reals(buffer).fill_(recipe.initial_value);
+    old ? buffer.copy_(*old) : as_reals(buffer).fill_(config.initial_value);
     state.set(std::string(name), buffer);
   }
   return starts;
@@ -116,7 +116,7 @@ class NewStates {
   SmallVector<StateDict*, usual_parameter_count> states_;
 };
 
-/// The shares of one kernel call are those up to `end` that earlier calls leave.
+/// One kernel call. It updates the shares from the previous call's `end` up to its own.
 struct Call {
   kernels::UpdateSettings settings;
   int64_t end;
@@ -124,7 +124,7 @@ struct Call {
 
 using Stepped = SmallVector<const Tensor*, usual_parameter_count>;
 
-/// Tells for each parameter whether its memory may be another's too. Empty if none's is.
+/// Tells for each parameter whether it may overlap another in memory. Empty if none does.
 std::vector<bool> find_aliases(const Stepped& parameters) {
   struct Span {
     uintptr_t begin;
@@ -153,7 +153,8 @@ std::vector<bool> find_aliases(const Stepped& parameters) {
 
 }  // namespace
 
-void check_fused_state(const Optimizer& optimizer, const ParamGroup& group, const Recipe& recipe) {
+void check_fused_state(const Optimizer& optimizer, const ParamGroup& group,
+                       const StepConfig& config) {
   for (const optim::ParameterState& member : group) {
     const Tensor& parameter = member.parameter;
     const StateDict& state = member.state;
@@ -164,15 +165,15 @@ void check_fused_state(const Optimizer& optimizer, const ParamGroup& group, cons
       return fmt::format("{}: parameter {}", optimizer.name(),
                          std::ranges::find_if(all, is_it) - all.begin());
     };
-    for (const std::string_view name : recipe.buffers) {
+    for (const std::string_view name : config.buffers) {
       const Tensor* buffer = name.empty() ? nullptr : find(state, name);
       RETAPE_CHECK(!buffer || buffer->shape() == parameter.shape(), ShapeError,
                    "{} has shape {}, but its {} has {}", where(), parameter.shape(), name,
                    buffer->shape());
     }
-    if (!recipe.counts_steps()) continue;
-    const bool is_adam = recipe.rule.method == update::Method::adam;
-    for (const std::string_view name : {{"step"}, recipe.buffers[0], recipe.buffers[is_adam]}) {
+    if (!config.counts_steps()) continue;
+    const bool is_adam = config.rule.method == update::Method::adam;
+    for (const std::string_view name : {{"step"}, config.buffers[0], config.buffers[is_adam]}) {
       RETAPE_CHECK(state.contains(name), ValueError, R"({} has state, but no "{}")", where(), name);
     }
     const Tensor& step = state["step"];
@@ -182,7 +183,7 @@ void check_fused_state(const Optimizer& optimizer, const ParamGroup& group, cons
   }
 }
 
-void fused_update(Optimizer& optimizer, Recipe (*recipe_of)(const ParamGroup&)) {
+void fused_update(Optimizer& optimizer, StepConfig (*config_of)(const ParamGroup&)) {
   SmallVector<UpdateShare, usual_parameter_count> shares;
   Stepped stepped;
   SmallVector<Call, 4> calls;
@@ -194,12 +195,12 @@ void fused_update(Optimizer& optimizer, Recipe (*recipe_of)(const ParamGroup&)) 
     if (std::exchange(is_checked, true)) return;
     check_state_can_start(optimizer.name());
     for (const ParamGroup& group : optimizer.param_groups()) {
-      check_fused_state(optimizer, group, recipe_of(group));
+      check_fused_state(optimizer, group, config_of(group));
     }
   };
 
   for (ParamGroup& group : optimizer.param_groups()) {
-    const Recipe recipe = recipe_of(group);
+    const StepConfig config = config_of(group);
     const int64_t earlier_calls = calls.size();
     for (auto& [parameter, state] : group) {
       Tensor grad = parameter.grad();
@@ -208,25 +209,25 @@ void fused_update(Optimizer& optimizer, Recipe (*recipe_of)(const ParamGroup&)) 
       UpdateShare& share = shares.emplace_back();
       share.parameter = as_reals(values);
       share.grad = as_reals(laid_out_like(std::move(grad), values));
-      if (!take_state(share, state, values, recipe)) {
+      if (!take_state(share, state, values, config)) {
         check_all();
         if (state.empty()) begun.add(state);
-        share.is_first = prepare_state(state, values, recipe);
-        take_state(share, state, values, recipe);
+        share.is_first = prepare_state(state, values, config);
+        take_state(share, state, values, config);
       }
       stepped.push_back(&parameter);
 
       const Device device = parameter.device();
       if (calls.size() == earlier_calls || calls.back().settings.lr.device() != device) {
         Tensor momentum;
-        if (!recipe.momentum.empty()) momentum = group.tensor_of(recipe.momentum, device);
-        calls.push_back({{group.tensor_of("lr", device), std::move(momentum), recipe.rule}, 0});
+        if (!config.momentum.empty()) momentum = group.tensor_of(config.momentum, device);
+        calls.push_back({{group.tensor_of("lr", device), std::move(momentum), config.rule}, 0});
       }
       calls.back().end = shares.size();
     }
   }
 
-  // Parameters over one memory take turns, and each starts from what the one before has written.
+  // Overlapping parameters are updated one after another, so each sees the previous one's result.
   const std::vector<bool> is_alias = find_aliases(stepped);
   const auto waits = [&](int64_t i) { return !is_alias.empty() && is_alias[i]; };
   const auto is_copy = [&](int64_t i) {

@@ -11,18 +11,20 @@
 namespace retape::detail {
 
 /// A group's settings as the kernel takes them.
-struct Recipe {
+struct StepConfig {
   update::Rule rule;
-  std::string_view momentum = {};                      ///< the name of that setting, if any
-  std::string_view buffers[update::max_buffers] = {};  ///< their names; empty where one is unused
-  double initial_value = 0;                            ///< of the buffers
+  std::string_view momentum = {};                      ///< the momentum setting's name, if any
+  std::string_view buffers[update::max_buffers] = {};  ///< state names; empty where unused
+  double initial_value = 0;                            ///< what new buffers are filled with
 
   bool counts_steps() const { return rule.method != update::Method::sgd; }
 };
 
-void fused_update(optim::Optimizer& optimizer, Recipe (*recipe_of)(const optim::ParamGroup&));
+/// Steps every parameter that has a gradient, and creates the state that is missing.
+void fused_update(optim::Optimizer& optimizer, StepConfig (*config_of)(const optim::ParamGroup&));
 
+/// Throws if a parameter's state is incomplete or has the wrong shape.
 void check_fused_state(const optim::Optimizer& optimizer, const optim::ParamGroup& group,
-                       const Recipe& recipe);
+                       const StepConfig& config);
 
 }  // namespace retape::detail

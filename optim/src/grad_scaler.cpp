@@ -20,6 +20,12 @@ bool is_usable(double scale) {
 
 double rounded(double scale) { return static_cast<float>(scale); }
 
+LossScaler::Unscaled* record_of(LossScaler& scaler, uintptr_t optimizer) {
+  const auto found =
+      std::ranges::find(scaler.this_iteration, optimizer, &LossScaler::Unscaled::optimizer);
+  return found == scaler.this_iteration.end() ? nullptr : &*found;
+}
+
 }  // namespace
 
 void LossScale::check() const {
@@ -57,29 +63,60 @@ void LossScale::advance(bool was_finite) {
   if (is_usable(next)) scale = rounded(next);
 }
 
+void LossScaler::unscale(uintptr_t optimizer, FunctionRef<bool()> divide) {
+  RETAPE_CHECK(!record_of(*this, optimizer), ValueError,
+               "GradScaler: this optimiser's gradients are unscaled already; call update() first");
+  const bool is_finite = divide();
+  this_iteration.push_back({optimizer, is_finite, false});
+}
+
+bool LossScaler::step(uintptr_t optimizer, FunctionRef<void()> unscale_optimizer,
+                      FunctionRef<void()> step_optimizer) {
+  if (!record_of(*this, optimizer)) unscale_optimizer();
+  RETAPE_CHECK(record_of(*this, optimizer), ValueError,
+               "GradScaler: unscale_ left this optimiser's gradients scaled");
+  const Unscaled before = *record_of(*this, optimizer);
+  RETAPE_CHECK(!before.has_stepped, ValueError,
+               "GradScaler: this optimiser has stepped already; call update() first");
+  if (before.is_finite) step_optimizer();
+  // The record is looked up again, since a user's step may itself have called the scaler.
+  if (Unscaled* record = record_of(*this, optimizer)) record->has_stepped = true;
+  return before.is_finite;
+}
+
+void LossScaler::update(std::optional<double> new_scale) {
+  if (new_scale) {
+    LossScale next = state;
+    next.scale = *new_scale;
+    next.check();
+    state = next;
+  } else {
+    RETAPE_CHECK(!this_iteration.empty(), ValueError,
+                 "GradScaler: update() comes after step(optimizer)");
+    state.advance(std::ranges::all_of(this_iteration, &Unscaled::is_finite));
+  }
+  this_iteration.clear();
+}
+
 }  // namespace detail
 
 namespace amp {
 
 GradScaler::GradScaler(const GradScalerOptions& options)
     : enabled_(options.enabled),
-      state_{options.init_scale, options.growth_factor, options.backoff_factor,
-             options.growth_interval, 0} {
-  state_.check();
+      scaler_{{options.init_scale, options.growth_factor, options.backoff_factor,
+               options.growth_interval, 0}} {
+  scaler_.state.check();
 }
 
-Tensor GradScaler::scale(const Tensor& loss) const { return enabled_ ? state_.times(loss) : loss; }
-
-GradScaler::Unscaled* GradScaler::find(const optim::Optimizer& optimizer) {
-  const auto found = std::ranges::find(this_iteration_, &optimizer, &Unscaled::optimizer);
-  return found == this_iteration_.end() ? nullptr : &*found;
+Tensor GradScaler::scale(const Tensor& loss) const {
+  return enabled_ ? scaler_.state.times(loss) : loss;
 }
 
 void GradScaler::unscale_(optim::Optimizer& optimizer) {
   if (!enabled_) return;
-  RETAPE_CHECK(!find(optimizer), ValueError,
-               "GradScaler: this optimiser's gradients are unscaled already; call update() first");
-  this_iteration_.push_back({&optimizer, state_.unscale(optimizer.parameters()), false});
+  scaler_.unscale(reinterpret_cast<uintptr_t>(&optimizer),
+                  [&] { return scaler_.state.unscale(optimizer.parameters()); });
 }
 
 bool GradScaler::step(optim::Optimizer& optimizer) {
@@ -87,38 +124,25 @@ bool GradScaler::step(optim::Optimizer& optimizer) {
     optimizer.step();
     return true;
   }
-  if (!find(optimizer)) unscale_(optimizer);
-  Unscaled& record = *find(optimizer);
-  RETAPE_CHECK(!record.has_stepped, ValueError,
-               "GradScaler: this optimiser has stepped already; call update() first");
-  if (record.is_finite) optimizer.step();
-  record.has_stepped = true;
-  return record.is_finite;
+  return scaler_.step(
+      reinterpret_cast<uintptr_t>(&optimizer), [&] { unscale_(optimizer); },
+      [&] { optimizer.step(); });
 }
 
 void GradScaler::update() {
-  if (!enabled_) return;
-  RETAPE_CHECK(!this_iteration_.empty(), ValueError,
-               "GradScaler: update() comes after step(optimizer)");
-  state_.advance(std::ranges::all_of(this_iteration_, &Unscaled::is_finite));
-  this_iteration_.clear();
+  if (enabled_) scaler_.update({});
 }
 
-void GradScaler::update(double new_scale) {
-  detail::LossScale next = state_;
-  next.scale = new_scale;
-  next.check();
-  state_ = next;
-  this_iteration_.clear();
-}
+void GradScaler::update(double new_scale) { scaler_.update(new_scale); }
 
 StateDict GradScaler::state_dict() const {
   if (!enabled_) return {};
-  return {{"scale", detail::as_saved(state_.scale)},
-          {"growth_factor", detail::as_saved(state_.growth_factor)},
-          {"backoff_factor", detail::as_saved(state_.backoff_factor)},
-          {"growth_interval", detail::as_saved(state_.growth_interval)},
-          {"_growth_tracker", detail::as_saved(state_.growth_tracker)}};
+  const detail::LossScale& state = scaler_.state;
+  return {{"scale", detail::as_saved(state.scale)},
+          {"growth_factor", detail::as_saved(state.growth_factor)},
+          {"backoff_factor", detail::as_saved(state.backoff_factor)},
+          {"growth_interval", detail::as_saved(state.growth_interval)},
+          {"_growth_tracker", detail::as_saved(state.growth_tracker)}};
 }
 
 void GradScaler::load_state_dict(const StateDict& saved) {
@@ -131,7 +155,7 @@ void GradScaler::load_state_dict(const StateDict& saved) {
                                   detail::saved_integer("GradScaler", saved, "growth_interval"),
                                   detail::saved_integer("GradScaler", saved, "_growth_tracker")};
   next.check();
-  state_ = next;
+  scaler_.state = next;
 }
 
 }  // namespace amp

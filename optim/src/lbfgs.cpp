@@ -15,7 +15,7 @@ namespace retape::optim {
 namespace {
 
 using detail::as_saved;
-using detail::Probe;
+using detail::TrialPoint;
 
 /// A pair with less curvature than this would spoil the estimate of the Hessian.
 constexpr double least_curvature = 1e-10;
@@ -63,8 +63,8 @@ class FlatParameters {
   const std::vector<Tensor>& parameters_;
 };
 
-/// What it remembers between steps, which the state holds under PyTorch's names.
-struct Memory {
+/// What L-BFGS remembers between steps. The state holds it under PyTorch's names.
+struct History {
   struct Pair {
     Tensor grad_change;
     Tensor move;
@@ -72,7 +72,7 @@ struct Memory {
   };
 
   /// Its vectors get the dtype and device of `like`, and must have its shape.
-  static Memory read(const StateDict& state, const Tensor& like) {
+  static History read(const StateDict& state, const Tensor& like) {
     const auto number = [&](std::string_view name) {
       return detail::saved_number("LBFGS", state, name);
     };
@@ -83,25 +83,25 @@ struct Memory {
                    name, state[name].shape());
       return state[name].to(like.device(), like.dtype());
     };
-    Memory memory;
-    if (state.empty()) return memory;
-    memory.evaluations = detail::saved_integer("LBFGS", state, "func_evals");
-    memory.iterations = detail::saved_integer("LBFGS", state, "n_iter");
-    if (memory.iterations == 0) return memory;
-    memory.direction = vector("d");
-    memory.distance = number("t");
-    memory.scale = number("H_diag");
-    memory.last_grad = vector("prev_flat_grad");
-    memory.last_loss = number("prev_loss");
+    History history;
+    if (state.empty()) return history;
+    history.evaluations = detail::saved_integer("LBFGS", state, "func_evals");
+    history.iterations = detail::saved_integer("LBFGS", state, "n_iter");
+    if (history.iterations == 0) return history;
+    history.direction = vector("d");
+    history.distance = number("t");
+    history.scale = number("H_diag");
+    history.last_grad = vector("prev_flat_grad");
+    history.last_loss = number("prev_loss");
     for (int i = 0; state.contains(fmt::format("old_dirs.{}", i)); ++i) {
-      memory.pairs.push_back({vector(fmt::format("old_dirs.{}", i)),
-                              vector(fmt::format("old_stps.{}", i)),
-                              number(fmt::format("ro.{}", i))});
+      history.pairs.push_back({vector(fmt::format("old_dirs.{}", i)),
+                               vector(fmt::format("old_stps.{}", i)),
+                               number(fmt::format("ro.{}", i))});
     }
-    return memory;
+    return history;
   }
 
-  StateDict written() const {
+  StateDict to_state() const {
     StateDict state = {{"func_evals", as_saved(evaluations)}, {"n_iter", as_saved(iterations)}};
     if (iterations == 0) return state;
     state.merge({{"d", direction},
@@ -117,8 +117,8 @@ struct Memory {
     return state;
   }
 
-  /// Learns from how the last move changed the gradient.
-  void learn(const Tensor& grad, size_t history_size) {
+  /// Adds the curvature pair of the last move, and drops the oldest beyond `history_size`.
+  void add_pair(const Tensor& grad, size_t history_size) {
     const Tensor grad_change = grad.sub(last_grad);
     const Tensor move = direction.mul(distance);
     const double curvature = dot(grad_change, move);
@@ -130,18 +130,18 @@ struct Memory {
 
   /// The two-loop recursion. Its weights stay tensors, so that a card is not waited for.
   Tensor descent_from(const Tensor& grad) const {
-    const Tensor way = grad.neg();
+    const Tensor search = grad.neg();
     std::vector<Tensor> weights(pairs.size());
     for (size_t i = pairs.size(); i-- > 0;) {
-      weights[i] = pairs[i].move.dot(way).mul(pairs[i].inverse_curvature);
-      way.addcmul_(pairs[i].grad_change, weights[i], {.value = -1});
+      weights[i] = pairs[i].move.dot(search).mul(pairs[i].inverse_curvature);
+      search.addcmul_(pairs[i].grad_change, weights[i], {.value = -1});
     }
-    way.mul_(scale);
+    search.mul_(scale);
     for (size_t i = 0; i < pairs.size(); ++i) {
-      const Tensor overshoot = pairs[i].grad_change.dot(way).mul(pairs[i].inverse_curvature);
-      way.addcmul_(pairs[i].move, weights[i].sub(overshoot));
+      const Tensor overshoot = pairs[i].grad_change.dot(search).mul(pairs[i].inverse_curvature);
+      search.addcmul_(pairs[i].move, weights[i].sub(overshoot));
     }
-    return way;
+    return search;
   }
 
   int64_t evaluations = 0;
@@ -154,59 +154,59 @@ struct Memory {
   std::deque<Pair> pairs;
 };
 
-/// One call of step.
-struct Descent {
+/// Runs the iterations of one call of step.
+struct Solver {
   /// The closure's result at the parameters as they are.
-  Probe measure(const Tensor& loss) {
+  TrialPoint measure(const Tensor& loss) {
     RETAPE_CHECK(loss.defined() && loss.numel() == 1, ValueError,
                  "LBFGS: the closure must return the loss, as one number");
     ++evaluations;
-    ++memory.evaluations;
+    ++history.evaluations;
     const double sign = group.get("maximize") != 0 ? -1 : 1;
     return {0, sign * loss.item<double>(), 0, parameters.grad().mul_(sign)};
   }
 
   void move_from(const Tensor& origin, double distance) const {
-    parameters.assign(origin.add(memory.direction, {.alpha = distance}));
+    parameters.assign(origin.add(history.direction, {.alpha = distance}));
   }
 
-  Probe search_from(const Probe& here) {
+  TrialPoint search_from(const TrialPoint& here) {
     const Tensor origin = parameters.values();
-    const auto probe_at = [&](double distance) {
+    const auto evaluate_at = [&](double distance) {
       move_from(origin, distance);
-      Probe probe = measure(closure());
-      return Probe{distance, probe.loss, dot(probe.grad, memory.direction), probe.grad};
+      TrialPoint trial = measure(closure());
+      return TrialPoint{distance, trial.loss, dot(trial.grad, history.direction), trial.grad};
     };
-    const double resolution = 1e-9 / largest(memory.direction);
-    const Probe found = detail::strong_wolfe(probe_at, here, memory.distance,
-                                             count("max_eval") - evaluations, resolution);
-    memory.distance = found.distance;
+    const double resolution = 1e-9 / largest(history.direction);
+    const TrialPoint found = detail::strong_wolfe(evaluate_at, here, history.distance,
+                                                  count("max_eval") - evaluations, resolution);
+    history.distance = found.distance;
     move_from(origin, found.distance);
     return {0, found.loss, 0, found.grad};
   }
 
-  void run(Probe here) {
+  void run(TrialPoint here) {
     const double tolerance = group.get("tolerance_change");
     for (int64_t left = count("max_iter"); left > 0; --left) {
       if (largest(here.grad) <= group.get("tolerance_grad")) return;
-      const bool is_first = memory.iterations++ == 0;
-      if (!is_first) memory.learn(here.grad, count("history_size"));
-      memory.direction = memory.descent_from(here.grad);
-      memory.last_grad = here.grad;
-      memory.last_loss = here.loss;
-      memory.distance = group.lr();
-      if (is_first) memory.distance *= std::min(1.0, 1 / here.grad.abs().sum().item<double>());
-      here.slope = dot(here.grad, memory.direction);
+      const bool is_first = history.iterations++ == 0;
+      if (!is_first) history.add_pair(here.grad, count("history_size"));
+      history.direction = history.descent_from(here.grad);
+      history.last_grad = here.grad;
+      history.last_loss = here.loss;
+      history.distance = group.lr();
+      if (is_first) history.distance *= std::min(1.0, 1 / here.grad.abs().sum().item<double>());
+      here.slope = dot(here.grad, history.direction);
       if (here.slope > -tolerance) return;
 
       if (line_search == LineSearch::strong_wolfe) {
         here = search_from(here);
       } else {
-        move_from(parameters.values(), memory.distance);
+        move_from(parameters.values(), history.distance);
         if (left > 1) here = measure(closure());
       }
-      if (evaluations >= count("max_eval") || std::abs(here.loss - memory.last_loss) < tolerance ||
-          largest(memory.direction) * memory.distance <= tolerance) {
+      if (evaluations >= count("max_eval") || std::abs(here.loss - history.last_loss) < tolerance ||
+          largest(history.direction) * history.distance <= tolerance) {
         return;
       }
     }
@@ -218,7 +218,7 @@ struct Descent {
   const FlatParameters& parameters;
   Closure closure;
   LineSearch line_search;
-  Memory memory;
+  History history;
   int64_t evaluations = 0;
 };
 
@@ -251,23 +251,23 @@ Tensor LBFGS::update_with(Closure closure) {
                param_groups().size());
   const FlatParameters flat(parameters());
   const Tensor start = flat.values();
-  Descent descent{param_groups()[0], flat, closure, line_search_,
-                  Memory::read(state(parameters()[0]), start)};
+  Solver solver{param_groups()[0], flat, closure, line_search_,
+                History::read(state(parameters()[0]), start)};
   Tensor loss = closure();
-  const Probe here = descent.measure(loss);
+  const TrialPoint here = solver.measure(loss);
   try {
-    if (start.numel() > 0) descent.run(here);
+    if (start.numel() > 0) solver.run(here);
   } catch (...) {
     flat.assign(start);
     throw;
   }
-  state(parameters()[0]) = descent.memory.written();
+  state(parameters()[0]) = solver.history.to_state();
   return loss;
 }
 
 void LBFGS::check_state(const ParamGroup& group) const {
   const NoGrad off;
-  if (group.size() > 0) Memory::read(group.begin()->state, FlatParameters(parameters()).values());
+  if (group.size() > 0) History::read(group.begin()->state, FlatParameters(parameters()).values());
 }
 
 }  // namespace retape::optim

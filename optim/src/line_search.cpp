@@ -12,10 +12,10 @@ constexpr double sufficient_decrease = 1e-4;
 constexpr double flat_enough = 0.9;
 constexpr double margin = 0.1;
 
-/// The minimum of the cubic through two probes, kept between `least` and `most`.
-double cubic_minimum(const Probe& a, const Probe& b, double least, double most) {
-  const Probe& left = a.distance <= b.distance ? a : b;
-  const Probe& right = a.distance <= b.distance ? b : a;
+/// The minimum of the cubic through two trials, kept between `least` and `most`.
+double cubic_minimum(const TrialPoint& a, const TrialPoint& b, double least, double most) {
+  const TrialPoint& left = a.distance <= b.distance ? a : b;
+  const TrialPoint& right = a.distance <= b.distance ? b : a;
   const double bend = a.slope + b.slope - 3 * (a.loss - b.loss) / (a.distance - b.distance);
   const double root = std::sqrt(bend * bend - a.slope * b.slope);
   const double share = (right.slope + root - bend) / (right.slope - left.slope + 2 * root);
@@ -25,14 +25,14 @@ double cubic_minimum(const Probe& a, const Probe& b, double least, double most) 
 
 struct Search {
   /// A loss that is NaN counts as too high, so that the search backs away from it.
-  bool is_too_high(const Probe& probe) const {
-    return !(probe.loss <= origin.loss + sufficient_decrease * probe.distance * origin.slope);
+  bool is_too_high(const TrialPoint& trial) const {
+    return !(trial.loss <= origin.loss + sufficient_decrease * trial.distance * origin.slope);
   }
-  bool is_flat(const Probe& probe) const {
-    return std::abs(probe.slope) <= -flat_enough * origin.slope;
+  bool is_flat(const TrialPoint& trial) const {
+    return std::abs(trial.slope) <= -flat_enough * origin.slope;
   }
 
-  Probe narrow(Probe best, Probe other) {
+  TrialPoint narrow(TrialPoint best, TrialPoint other) {
     if (other.loss < best.loss) std::swap(best, other);
     bool was_near_an_end = false;
     for (; retries > 0; --retries) {
@@ -49,46 +49,46 @@ struct Search {
       if (moves) distance = most - distance < distance - least ? most - gap : least + gap;
       was_near_an_end = is_near_an_end && !moves;
 
-      Probe probe = probe_at(distance);
-      if (is_too_high(probe) || probe.loss >= best.loss) {
-        other = std::move(probe);
+      TrialPoint trial = evaluate_at(distance);
+      if (is_too_high(trial) || trial.loss >= best.loss) {
+        other = std::move(trial);
         if (other.loss < best.loss) std::swap(best, other);
         continue;
       }
-      if (is_flat(probe)) return probe;
-      if (probe.slope * (other.distance - best.distance) >= 0) other = best;
-      best = std::move(probe);
+      if (is_flat(trial)) return trial;
+      if (trial.slope * (other.distance - best.distance) >= 0) other = best;
+      best = std::move(trial);
     }
     return best;
   }
 
-  Probe widen(double distance) {
-    Probe before = origin;
-    Probe probe = probe_at(distance);
+  TrialPoint widen(double distance) {
+    TrialPoint before = origin;
+    TrialPoint trial = evaluate_at(distance);
     for (int tries = 0; retries > 0; ++tries, --retries) {
-      if (is_too_high(probe) || (tries > 1 && probe.loss >= before.loss)) {
-        return narrow(before, probe);
+      if (is_too_high(trial) || (tries > 1 && trial.loss >= before.loss)) {
+        return narrow(before, trial);
       }
-      if (is_flat(probe)) return probe;
-      if (probe.slope >= 0) return narrow(before, probe);
-      const double least = probe.distance + 0.01 * (probe.distance - before.distance);
-      distance = cubic_minimum(before, probe, least, 10 * probe.distance);
-      before = std::exchange(probe, probe_at(distance));
+      if (is_flat(trial)) return trial;
+      if (trial.slope >= 0) return narrow(before, trial);
+      const double least = trial.distance + 0.01 * (trial.distance - before.distance);
+      distance = cubic_minimum(before, trial, least, 10 * trial.distance);
+      before = std::exchange(trial, evaluate_at(distance));
     }
-    return probe.loss < origin.loss ? probe : origin;
+    return trial.loss < origin.loss ? trial : origin;
   }
 
-  FunctionRef<Probe(double)> probe_at;
-  const Probe& origin;
+  FunctionRef<TrialPoint(double)> evaluate_at;
+  const TrialPoint& origin;
   int64_t retries;
   double resolution;
 };
 
 }  // namespace
 
-Probe strong_wolfe(FunctionRef<Probe(double)> probe_at, const Probe& origin, double first_distance,
-                   int64_t retries, double resolution) {
-  return Search{probe_at, origin, retries, resolution}.widen(first_distance);
+TrialPoint strong_wolfe(FunctionRef<TrialPoint(double)> evaluate_at, const TrialPoint& origin,
+                        double first_distance, int64_t retries, double resolution) {
+  return Search{evaluate_at, origin, retries, resolution}.widen(first_distance);
 }
 
 }  // namespace retape::detail

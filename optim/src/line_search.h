@@ -8,7 +8,7 @@
 namespace retape::detail {
 
 /// The loss at some distance along a direction.
-struct Probe {
+struct TrialPoint {
   double distance;
   double loss;
   double slope;  ///< the gradient's dot product with the direction
@@ -17,9 +17,9 @@ struct Probe {
 
 /// Looks for a distance that meets the strong Wolfe conditions: it widens an interval until that
 /// must hold one, then narrows it (Nocedal and Wright, algorithms 3.5 and 3.6). It gives up with
-/// the best so far after `retries` probes beyond the first, or when the interval is narrower than
+/// the best so far after `retries` trials beyond the first, or when the interval is narrower than
 /// `resolution`.
-Probe strong_wolfe(FunctionRef<Probe(double)> probe_at, const Probe& origin, double first_distance,
-                   int64_t retries, double resolution);
+TrialPoint strong_wolfe(FunctionRef<TrialPoint(double)> evaluate_at, const TrialPoint& origin,
+                        double first_distance, int64_t retries, double resolution);
 
 }  // namespace retape::detail

@@ -48,7 +48,8 @@ double cosine_lr(double lr, double base_lr, int64_t epoch, int64_t t_max,
   if (epoch <= 0) return lr;
   const double height = half_cosine(ratio(epoch, t_max));
   const double last_height = half_cosine(ratio(epoch - 1, t_max));
-  // The bottom has no height to scale, so the climb out of it starts from the base rate.
+  // At the cosine's minimum the ratio below would divide by zero, so the next rate is computed from
+  // the base rate.
   if (last_height == 0) return lr + (base_lr - options.eta_min) * height;
   return std::max(0.0, options.eta_min + (lr - options.eta_min) * height / last_height);
 }

@@ -69,10 +69,10 @@ StateDict LRScheduler::state_dict() const {
 }
 
 void LRScheduler::load_state_dict(const StateDict& saved) {
-  // PyTorch gives -1 to a schedule that waits its turn.
+  // PyTorch saves -1 for a schedule in a SequentialLR that has not started yet.
   const int64_t epoch = detail::saved_integer("LRScheduler", saved, "last_epoch", -1);
   const auto count = static_cast<size_t>(saved.under("base_lrs.").size());
-  // It has no base rate for a group that was added after its last step.
+  // The saved schedule has no base rate for a group that was added after its last step.
   const size_t groups = optimizer_->param_groups().size();
   RETAPE_CHECK(count > 0 && count <= groups, ValueError,
                "LRScheduler: it has {} groups, but the saved state has {}", groups, count);
@@ -142,7 +142,7 @@ OneCycleLR::OneCycleLR(Optimizer& optimizer, std::vector<double> max_lrs, int64_
                ValueError, "OneCycleLR: {} has no momentum to cycle; turn cycle_momentum off",
                optimizer.name());
   start();
-  // The cycle has its own base, which later schedules start from.
+  // The cycle computes its own base rates, and later schedules start from those.
   for (size_t g = 0; g < max_lrs_.size(); ++g) {
     base_lrs_[g] = max_lrs_[g] / options.div_factor;
     optimizer.param_groups()[g].set("initial_lr", base_lrs_[g]);
@@ -155,7 +155,7 @@ void OneCycleLR::take_new_groups() {
   const bool has_one_peak = std::ranges::count(max_lrs_, max_lrs_[0]) == std::ssize(max_lrs_);
   for (size_t g = base_lrs_.size(); g < groups.size(); ++g) {
     if (g >= max_lrs_.size()) {
-      // Among the group's settings, the peak is saved with the optimiser.
+      // The peak is made a setting of the group, so that it is saved with the optimiser.
       groups[g].set_default({"max_lr", has_one_peak ? max_lrs_[0] : base_lr_of(groups[g])});
     }
     base_lrs_.push_back(max_lr(g) / options_.div_factor);
@@ -165,7 +165,7 @@ void OneCycleLR::take_new_groups() {
 
 double OneCycleLR::max_lr(size_t group) const {
   if (group < max_lrs_.size()) return max_lrs_[group];
-  // It lacks the setting if only the schedule was loaded.
+  // The group lacks max_lr if the schedule was loaded and the optimiser was not.
   const ParamGroup& later = optimizer().param_groups()[group];
   return later.contains("max_lr") ? later.get("max_lr") : base_lrs_[group] * options_.div_factor;
 }

@@ -9,7 +9,8 @@
 namespace retape::optim {
 namespace {
 
-/// Behind a pointer, to keep <unordered_map> out of the public header.
+/// Finds a parameter's group and position. It is behind a pointer to keep <unordered_map> out of
+/// the public header.
 struct Places final : detail::Shared {
   struct Place {
     size_t group;

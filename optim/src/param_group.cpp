@@ -50,8 +50,8 @@ double ParamGroup::get(std::string_view name) const { return settings_[position_
 void ParamGroup::set(std::string_view name, double value) {
   const size_t position = position_of(name);
   detail::check_setting(owner_, name, value, settings_[position].range);
-  for (const Mirror& mirror : mirrors_) {
-    if (mirror.setting == position) mirror.tensor.fill_(value);
+  for (const DeviceCopy& copy : device_copies_) {
+    if (copy.setting == position) copy.tensor.fill_(value);
   }
   settings_[position].value = value;
 }
@@ -65,13 +65,13 @@ void ParamGroup::set_default(Setting setting) {
 
 Tensor ParamGroup::tensor_of(std::string_view name, Device device) {
   const size_t position = position_of(name);
-  for (const Mirror& mirror : mirrors_) {
-    if (mirror.setting == position && mirror.tensor.device() == device) return mirror.tensor;
+  for (const DeviceCopy& copy : device_copies_) {
+    if (copy.setting == position && copy.tensor.device() == device) return copy.tensor;
   }
   detail::check_state_can_start(owner_);
-  mirrors_.push_back(
+  device_copies_.push_back(
       {position, full({}, settings_[position].value, {.dtype = float64, .device = device})});
-  return mirrors_.back().tensor;
+  return device_copies_.back().tensor;
 }
 
 }  // namespace optim

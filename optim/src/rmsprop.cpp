@@ -8,7 +8,7 @@ namespace {
 
 using detail::flag_setting;
 
-detail::Recipe rmsprop_recipe(const ParamGroup& group) {
+detail::StepConfig rmsprop_config(const ParamGroup& group) {
   const bool has_momentum = group.get("momentum") != 0;
   const bool centered = group.get("centered") != 0;
   return {
@@ -35,10 +35,10 @@ RMSprop::RMSprop(const std::vector<Tensor>& parameters, const RMSpropOptions& op
                  flag_setting("centered", options.centered),
                  flag_setting("maximize", options.maximize)}) {}
 
-void RMSprop::update() { detail::fused_update(*this, rmsprop_recipe); }
+void RMSprop::update() { detail::fused_update(*this, rmsprop_config); }
 
 void RMSprop::check_state(const ParamGroup& group) const {
-  detail::check_fused_state(*this, group, rmsprop_recipe(group));
+  detail::check_fused_state(*this, group, rmsprop_config(group));
 }
 
 }  // namespace retape::optim

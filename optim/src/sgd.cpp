@@ -8,7 +8,7 @@ namespace {
 
 using detail::flag_setting;
 
-detail::Recipe sgd_recipe(const ParamGroup& group) {
+detail::StepConfig sgd_config(const ParamGroup& group) {
   const bool has_momentum = group.get("momentum") != 0;
   return {.rule = {.method = update::Method::sgd,
                    .maximize = group.get("maximize") != 0,
@@ -35,10 +35,10 @@ SGD::SGD(const std::vector<Tensor>& parameters, const SGDOptions& options)
                options.dampening);
 }
 
-void SGD::update() { detail::fused_update(*this, sgd_recipe); }
+void SGD::update() { detail::fused_update(*this, sgd_config); }
 
 void SGD::check_state(const ParamGroup& group) const {
-  detail::check_fused_state(*this, group, sgd_recipe(group));
+  detail::check_fused_state(*this, group, sgd_config(group));
 }
 
 }  // namespace retape::optim

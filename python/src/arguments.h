@@ -86,6 +86,16 @@ bool load(nb::handle object, std::optional<T>& out) {
   return object.is_none() || load(object, out.emplace());
 }
 
+/// Like `load`, but raises TypeError for an object of another kind, which `what` names.
+template <class T>
+T value_of(nb::handle object, std::string_view what) {
+  T value;
+  if (!load(object, value)) {
+    raise(PyExc_TypeError, fmt::format("{} cannot be {}", what, class_of(object)));
+  }
+  return value;
+}
+
 /// A number of Python's or NumPy's, but not a tensor.
 bool load_number(nb::handle object, Scalar& out);
 

@@ -7,7 +7,8 @@
 namespace retape::python {
 
 /// Binds C++ functions into a module and a class. Each takes a signature, as signature.h gives it,
-/// and a function whose parameter types say what the Python arguments may be.
+/// and a function whose parameter types say what the Python arguments may be. An options struct
+/// stands for all its fields, with their defaults.
 class Table {
  public:
   Table(nb::module_ module, nb::handle type) : module_(std::move(module)), type_(type) {}
@@ -62,6 +63,7 @@ void bind_creation(const Table& table);
 void bind_distributions(const Table& table);
 void bind_dlpack(const Table& table);
 void bind_files(const Table& table);
+void bind_grad_scaler(const Table& table);
 void bind_indexing(const Table& table);
 void bind_layers(const Table& table);
 void bind_linalg(const Table& table);
@@ -74,6 +76,7 @@ void bind_products(const Table& table);
 void bind_random(const Table& table);
 void bind_reductions(const Table& table);
 void bind_runtime(const Table& table);
+void bind_schedules(const Table& table);
 void bind_scopes(const Table& table);
 void bind_shaping(const Table& table);
 void bind_spatial(const Table& table);

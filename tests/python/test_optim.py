@@ -1,7 +1,9 @@
 import collections
 import copy
 import pickle
+import weakref
 
+import numpy as np
 import pytest
 
 import retape as rt
@@ -80,6 +82,149 @@ def test_groups_and_state_are_open_to_change():
     sgd.state[longer]["momentum_buffer"] = rt.tensor([0.0, 2.0, 4.0])
     sgd.step()
     assert longer.tolist() == [-2, -4, -6]
+
+
+def leading(optimizer):
+    return optimizer.param_groups[0]["params"][0]
+
+
+def scale_state(optimizer):
+    state = optimizer.state[leading(optimizer)]
+    state.update({name: value * 2 for name, value in state.items()})
+
+
+def load_another(optimizer):
+    other = copy.deepcopy(optimizer)
+    other.param_groups[0]["lr"] = 0.02
+    descend(other, 3)
+    optimizer.load_state_dict(other.state_dict())
+
+
+def move_to_second_group(optimizer):
+    optimizer.param_groups[1]["params"].append(optimizer.param_groups[0]["params"].pop())
+
+
+EDITS = {
+    "rate": lambda o: o.param_groups[0].update(lr=0.05),
+    "rate in a tensor": lambda o: o.param_groups[1]["lr"].mul_(2),
+    "flag": lambda o: o.param_groups[0].update(maximize=True),
+    "decay": lambda o: o.param_groups[1].update(weight_decay=0.5),
+    "groups replaced": lambda o: setattr(o, "param_groups", [o.param_groups[0] | {"lr": 0.03}]),
+    "group added": lambda o: o.add_param_group({"params": [parameter()]}),
+    "group emptied": lambda o: o.param_groups[0]["params"].clear(),
+    "parameter added": lambda o: o.param_groups[0]["params"].append(parameter()),
+    "parameter replaced": lambda o: o.param_groups[0]["params"].__setitem__(0, parameter()),
+    "parameter moved": move_to_second_group,
+    "data swapped": lambda o: setattr(leading(o), "data", rt.tensor([0.5, 0.25], dtype=rt.float64)),
+    "state cleared": lambda o: o.state.clear(),
+    "state replaced": lambda o: setattr(o, "state", collections.defaultdict(dict)),
+    "state of one deleted": lambda o: o.state.pop(leading(o)),
+    "entries replaced": scale_state,
+    "loaded": load_another,
+}
+
+
+@pytest.mark.parametrize("edit", EDITS)
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda groups: rt.optim.SGD(groups, lr=0.01, momentum=0.5),
+        lambda groups: rt.optim.Adam(groups, lr=0.01),
+        lambda groups: rt.optim.RMSprop(groups, momentum=0.5),
+        lambda groups: rt.optim.Adagrad(groups, lr_decay=0.5),
+    ],
+    ids=["SGD", "Adam", "RMSprop", "Adagrad"],
+)
+def test_an_edit_between_steps_acts_as_on_an_optimizer_that_has_never_stepped(make, edit):
+    def values_after_two_steps(optimizer):
+        for _ in range(2):
+            parameters = [p for group in optimizer.param_groups for p in group["params"]]
+            for p in parameters:
+                p.grad = p.detach() ** 3
+            optimizer.step()
+        return [p.tolist() for p in parameters]
+
+    groups = [{"params": [parameter(), parameter()]}, {"params": [parameter()]}]
+    groups[1]["lr"] = rt.tensor(0.02)
+    edited = make(groups)
+    values_after_two_steps(edited)
+    untouched = copy.deepcopy(edited)
+    EDITS[edit](edited)
+    fresh = make([parameter()])
+    fresh.param_groups, fresh.state = copy.deepcopy((edited.param_groups, edited.state))
+    expected = values_after_two_steps(fresh)
+    assert values_after_two_steps(edited) == expected != values_after_two_steps(untouched)
+
+
+def test_lbfgs_follows_a_change_of_line_search():
+    def step(lbfgs):
+        def closure():
+            lbfgs.zero_grad()
+            loss = (leading(lbfgs) ** 4).sum()
+            loss.backward()
+            return loss
+
+        lbfgs.step(closure)
+        return leading(lbfgs).tolist()
+
+    edited = rt.optim.LBFGS([parameter()], lr=0.01, max_iter=1, max_eval=9)
+    step(edited)
+    untouched = copy.deepcopy(edited)
+    edited.param_groups[0]["line_search_fn"] = "strong_wolfe"
+    assert step(copy.deepcopy(edited)) == step(edited) != step(untouched)
+
+
+def test_a_bad_edit_is_refused_until_it_is_undone():
+    adam, untouched = (rt.optim.Adam([parameter()], lr=0.1) for _ in range(2))
+    descend(adam)
+    adam.param_groups[0]["betas"] = (0.5, 1)
+    for _ in range(2):
+        with pytest.raises(ValueError, match="betas.1"):
+            adam.step()
+    adam.param_groups[0]["betas"] = (0.9, 0.999)
+    assert descend(adam) == descend(untouched, 2)
+
+
+def test_state_that_is_deleted_between_steps_is_freed_at_once():
+    sgd = rt.optim.SGD([parameter()], momentum=0.5)
+    array = np.zeros(2, np.float32)
+    sgd.state[leading(sgd)]["momentum_buffer"] = rt.from_numpy(array)
+    descend(sgd)
+    assert array.tolist() == [4, -32]
+    memory = weakref.ref(array)
+    del array
+    sgd.state.clear()
+    assert memory() is None
+
+
+def test_a_scaler_keeps_each_optimizers_progress_through_an_iteration():
+    scaler = rt.amp.GradScaler(init_scale=4)
+    fine, overflowing = Signum([parameter()]), rt.optim.SGD([parameter()])
+    leading(fine).grad, leading(overflowing).grad = rt.tensor([4.0, 8.0]), rt.tensor([1, np.inf])
+    scaler.unscale_(fine)
+    with pytest.raises(ValueError, match="unscaled already"):
+        scaler.unscale_(fine)
+    scaler.step(fine)
+    scaler.step(overflowing)
+    assert (leading(fine).grad.tolist(), leading(fine).tolist()) == ([1, 2], [0.75, -2.25])
+    assert leading(overflowing).tolist() == [1, -2]
+    for same in [copy.deepcopy(scaler), pickle.loads(pickle.dumps(scaler)), scaler]:
+        with pytest.raises(ValueError, match="stepped already"):
+            same.step(fine)
+        same.update()
+        assert same.get_scale() == 2
+
+
+def test_a_scalers_step_calls_a_subclasss_unscale():
+    class Clipping(rt.amp.GradScaler):
+        def unscale_(self, optimizer):
+            super().unscale_(optimizer)
+            leading(optimizer).grad.clamp_(-1, 1)
+
+    sgd = rt.optim.SGD([parameter()], lr=1)
+    leading(sgd).grad = rt.tensor([2.0, 40.0])
+    Clipping(init_scale=4).step(sgd)
+    assert leading(sgd).tolist() == [0.5, -3]
 
 
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda o: pickle.loads(pickle.dumps(o))])

@@ -1,10 +1,11 @@
 """Loss scaling for float16."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any, SupportsFloat
 
 from retape import _dotted, errors
-from retape._C import Tensor, _optim
+from retape._C import Tensor, _scaler
 from retape.optim import Optimizer
 
 
@@ -23,67 +24,56 @@ class GradScaler:
         growth_interval: int = 2000,
         enabled: bool = True,
     ) -> None:
+        state = {
+            "scale": init_scale,
+            "growth_factor": growth_factor,
+            "backoff_factor": backoff_factor,
+            "growth_interval": growth_interval,
+            "_growth_tracker": 0,
+        }
         self._enabled = enabled
-        self._state: dict[str, Any] = {}
-        self._change(
-            scale=init_scale,
-            growth_factor=growth_factor,
-            backoff_factor=backoff_factor,
-            growth_interval=growth_interval,
-            _growth_tracker=0,
-        )
-        # By the id of each optimiser, since the last update.
-        self._is_finite: dict[int, bool] = {}
-        self._stepped: set[int] = set()
+        self._scaler = _scaler.make(state, {}, set())
+
+    # C++ objects cannot be pickled, so a copy is made from these plain values.
+    def __getstate__(self) -> dict[str, Any]:
+        is_finite, stepped = _scaler.iteration(self._scaler)
+        plain = {"_state": self._state, "_is_finite": is_finite, "_stepped": stepped}
+        return {name: value for name, value in vars(self).items() if name != "_scaler"} | plain
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._scaler = _scaler.make(*map(vars(self).pop, ["_state", "_is_finite", "_stepped"]))
+
+    @property
+    def _state(self) -> dict[str, Any]:
+        return _scaler.state(self._scaler)
 
     def _change(self, **changes: Any) -> None:
-        _optim.check_scale(self._state | changes)
-        self._state |= changes
+        _scaler.set_state(self._scaler, self._state | changes)
 
     def scale(self, outputs: Any) -> Any:
         """Takes a tensor, or a list or tuple of them."""
         if not self._enabled:
             return outputs
         if isinstance(outputs, Tensor):
-            return _optim.scale(self._state, outputs)
+            return _scaler.scale(self._scaler, outputs)
         return (tuple if isinstance(outputs, tuple) else list)(map(self.scale, outputs))
 
     def unscale_(self, optimizer: Optimizer) -> None:
-        if not self._enabled:
-            return
-        if id(optimizer) in self._is_finite:
-            raise errors.ValueError(
-                "GradScaler: this optimiser's gradients are unscaled already; call update() first"
-            )
-        parameters = [p for group in optimizer.param_groups for p in group["params"]]
-        self._is_finite[id(optimizer)] = _optim.unscale(self._state, parameters)
+        if self._enabled:
+            _scaler.unscale(self._scaler, optimizer)
 
     def step(self, optimizer: Optimizer, *args: Any, **kwargs: Any) -> Any:
         if not self._enabled:
             return optimizer.step(*args, **kwargs)
         if "closure" in kwargs or any(map(callable, args)):
             raise errors.ValueError("GradScaler: a closure's gradients would not be unscaled")
-        if id(optimizer) in self._stepped:
-            raise errors.ValueError(
-                "GradScaler: this optimiser has stepped already; call update() first"
-            )
-        if id(optimizer) not in self._is_finite:
-            self.unscale_(optimizer)
-        result = optimizer.step(*args, **kwargs) if self._is_finite[id(optimizer)] else None
-        self._stepped.add(id(optimizer))
-        return result
+        step = functools.partial(optimizer.step, *args, **kwargs)
+        return _scaler.step(self._scaler, optimizer, self.unscale_, step)
 
     def update(self, new_scale: SupportsFloat | None = None) -> None:
-        if not self._enabled:
-            return
-        if new_scale is not None:
-            self._change(scale=float(new_scale))
-        elif self._is_finite:
-            _optim.advance_scale(self._state, all(self._is_finite.values()))
-        else:
-            raise errors.ValueError("GradScaler: update() comes after step(optimizer)")
-        self._is_finite.clear()
-        self._stepped.clear()
+        if self._enabled:
+            _scaler.update(self._scaler, None if new_scale is None else float(new_scale))
 
     def is_enabled(self) -> bool:
         return self._enabled
@@ -110,7 +100,7 @@ class GradScaler:
         self._change(growth_interval=new_interval)
 
     def state_dict(self) -> dict[str, Any]:
-        return dict(self._state) if self._enabled else {}
+        return self._state if self._enabled else {}
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         if not self._enabled:

@@ -12,6 +12,16 @@ from retape.autograd import enable_grad
 from retape.optim.optimizer import Groups, Optimizer, ParamsT, States
 
 
+class _Native:
+    """Holds a C++ optimiser. Copies and pickles get None in its place, and build their own."""
+
+    def __init__(self) -> None:
+        self.capsule = _optim.new_optimizer()
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return type(None), ()
+
+
 class _BuiltIn(Optimizer):
     _method: ClassVar[str]
 
@@ -23,7 +33,15 @@ class _BuiltIn(Optimizer):
         if closure is not None:
             with enable_grad():
                 loss = closure()
-        _optim.step(self._method, self.param_groups, self.state, None)
+        self._step(None)
+        return loss
+
+    def _step(self, closure: Callable[[], Any] | None) -> Any:
+        # The C++ optimiser is taken out for the step, so a step on another thread or in the
+        # closure cannot share it, and a step that raises discards it.
+        native = vars(self).pop("_native", None) or _Native()
+        loss = _optim.step(native.capsule, self._method, self.param_groups, self.state, closure)
+        self._native = native
         return loss
 
     def _check(self, groups: Groups, state: States) -> None:
@@ -232,7 +250,7 @@ class LBFGS(_BuiltIn):
         )
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
-        return _optim.step(self._method, self.param_groups, self.state, closure)
+        return self._step(closure)
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
         if self.param_groups:

@@ -92,7 +92,7 @@ class LRScheduler:
             raise errors.ValueError(f'{type(self).__name__}: the saved state lacks "last_epoch"')
         count = len(self.optimizer.param_groups)
         for name in {"base_lrs", "min_lrs"} & vars(self).keys() & saved.keys():
-            # It has none for a group that was added after its last step.
+            # The saved schedule has no rate for a group that was added after its last step.
             if not isinstance(saved[name], Sequence) or not 0 < len(saved[name]) <= count:
                 raise errors.ValueError(
                     f"expected a {name[:-1]} for each of {count} groups, got {saved[name]}"
@@ -131,7 +131,7 @@ class StepLR(LRScheduler):
         stepped = [_optim.step_lr(self, lr) for lr in rates]
         if not self._is_resuming():
             return stepped
-        # The optimiser may have been saved before this epoch's fall, or after it.
+        # The optimiser may have been saved before this epoch's rate was lowered, or after.
         factor = self.gamma ** (self.last_epoch // self.step_size)
         pairs = zip(rates, self.base_lrs, strict=True)
         return rates if all(math.isclose(lr, base * factor) for lr, base in pairs) else stepped
@@ -313,7 +313,8 @@ class SequentialLR(LRScheduler):
         turn = bisect.bisect_right(self._milestones, epoch)
         scheduler = self._schedulers[turn]
         own_epoch = epoch - [0, *self._milestones][turn]
-        # One that resumes replays its turn, since making the schedules has changed the rates.
+        # Creating the schedules has changed the rates, so on resuming, the current schedule is
+        # replayed from its start.
         first = 0 if self._is_initial else own_epoch
         if first == 0:
             for group, lr in zip(self.optimizer.param_groups, scheduler.base_lrs, strict=True):

@@ -32,10 +32,10 @@ _FROM_SCHEDULES = {"initial_lr", "max_lr"}
 class Optimizer:
     """Holds `param_groups` and each parameter's `state`, both open to change. Override `step`."""
 
-    # The parameters of the first so many groups, so that adding one need not read them all.
+    # A count of groups and the set of their parameters, so that adding a group need not read all.
     _taken: tuple[int, set[Tensor]] | None = None
-    # Each group's settings as they were loaded, until a schedule steps, and whether one has been
-    # made since, which changes them.
+    # Creating a schedule overwrites the rates. So that optimiser and schedule can be loaded in any
+    # order, these keep the loaded settings until a schedule steps, and whether one was created.
     _loaded_settings: Sequence[dict[str, Any]] = ()
     _was_rescheduled = False
 
@@ -111,12 +111,14 @@ class Optimizer:
     def state_dict(self) -> dict[str, Any]:
         """It shares the tensors of the state, which later steps write to."""
         numbers = itertools.count()
-        ids = {id(p): next(numbers) for group in self.param_groups for p in _once(group["params"])}
+        ids = {
+            id(p): next(numbers) for group in self.param_groups for p in _unique(group["params"])
+        }
         return {
             "state": {ids[id(p)]: dict(s) for p, s in self.state.items() if id(p) in ids and s}
             | {key: value for key, value in self.state.items() if isinstance(key, str)},
             "param_groups": [
-                group | {"params": [ids[id(p)] for p in _once(group["params"])]}
+                group | {"params": [ids[id(p)] for p in _unique(group["params"])]}
                 for group in self.param_groups
             ],
         }
@@ -133,7 +135,7 @@ class Optimizer:
         groups: Groups = []
         owners: dict[str, Tensor] = {}
         for group, saved_group in zip(self.param_groups, saved_groups, strict=True):
-            parameters, ids = _once(group["params"]), saved_group.get("params", [])
+            parameters, ids = _unique(group["params"]), saved_group.get("params", [])
             if len(ids) != len(parameters):
                 raise errors.ValueError(
                     f"{self._name}: group {len(groups)} has {len(parameters)} parameters, "
@@ -155,11 +157,15 @@ class Optimizer:
         self._loaded_settings, self._was_rescheduled = [dict(group) for group in groups], False
 
     def _loaded_group(self, group: dict[str, Any], saved: dict[str, Any]) -> dict[str, Any]:
-        # What a schedule has noted here is of the old rate.
+        # The entries that a schedule has added come from the old rate, so they are dropped.
         kept = {k: v for k, v in group.items() if k in self.defaults or k not in _FROM_SCHEDULES}
         loaded = kept | copy.deepcopy(saved) | {"params": group["params"]}
         for name in self.defaults:
-            if name not in saved and name not in _MAY_BE_ABSENT and not _is_wordy(group[name]):
+            if (
+                name not in saved
+                and name not in _MAY_BE_ABSENT
+                and not _is_none_or_text(group[name])
+            ):
                 raise errors.ValueError(f'{self._name}: a saved group lacks "{name}"')
             if isinstance(group[name], tuple):
                 loaded[name] = tuple(loaded[name])
@@ -196,10 +202,10 @@ class Optimizer:
         return "\n".join([*lines, ")"])
 
 
-def _once(parameters: list[Tensor]) -> list[Tensor]:
+def _unique(parameters: list[Tensor]) -> list[Tensor]:
     return list({id(p): p for p in parameters}.values())
 
 
-def _is_wordy(setting: object) -> bool:
-    """Whether a dict of tensors would leave it out."""
+def _is_none_or_text(setting: object) -> bool:
+    """Such a setting is missing from a file that holds only tensors."""
     return setting is None or isinstance(setting, str)

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "retape/core/api.h"
+#include "retape/core/function_ref.h"
 #include "retape/optim/optimizer.h"
 
 namespace retape {
@@ -21,12 +23,15 @@ struct GradScalerOptions {
 
 namespace detail {
 
-/// The scale and the rule that moves it, which Python's GradScaler shares.
+/// The loss scale, and the settings that say how it changes. This is all that is saved.
 struct RETAPE_API LossScale {
+  /// Throws ValueError if a field is out of range.
   void check() const;
+  /// The scaled loss.
   Tensor times(const Tensor& loss) const;
   /// Divides the gradients by the scale, and tells whether all are finite.
   bool unscale(const std::vector<Tensor>& parameters) const;
+  /// Lowers the scale after an overflow, and raises it after growth_interval iterations without.
   void advance(bool was_finite);
 
   double scale;
@@ -34,6 +39,30 @@ struct RETAPE_API LossScale {
   double backoff_factor;
   int64_t growth_interval;
   int64_t growth_tracker;
+};
+
+/// The state machine of an enabled GradScaler, in both C++ and Python. It knows an optimiser only
+/// by its address, since one that is written in Python is no optim::Optimizer.
+struct RETAPE_API LossScaler {
+  /// An optimiser whose gradients have been unscaled since the last update.
+  struct Unscaled {
+    uintptr_t optimizer;
+    bool is_finite;
+    bool has_stepped;
+  };
+
+  /// Runs `divide`, which calls LossScale::unscale on the optimiser's parameters. Throws ValueError
+  /// if they are unscaled already.
+  void unscale(uintptr_t optimizer, FunctionRef<bool()> divide);
+  /// Runs `unscale_optimizer` unless the gradients are unscaled already, and then `step_optimizer`
+  /// if all are finite. Tells whether it stepped.
+  bool step(uintptr_t optimizer, FunctionRef<void()> unscale_optimizer,
+            FunctionRef<void()> step_optimizer);
+  /// Ends an iteration. Without a new scale, the scale follows from whether any step overflowed.
+  void update(std::optional<double> new_scale);
+
+  LossScale state;
+  std::vector<Unscaled> this_iteration = {};
 };
 
 }  // namespace detail
@@ -61,7 +90,7 @@ class RETAPE_API GradScaler {
   void update();
   void update(double new_scale);
 
-  double get_scale() const { return enabled_ ? state_.scale : 1; }
+  double get_scale() const { return enabled_ ? scaler_.state.scale : 1; }
   bool is_enabled() const { return enabled_; }
 
   /// Empty if it is disabled, and then loading does nothing.
@@ -69,17 +98,8 @@ class RETAPE_API GradScaler {
   void load_state_dict(const StateDict& saved);
 
  private:
-  struct Unscaled {
-    const optim::Optimizer* optimizer;
-    bool is_finite;
-    bool has_stepped;
-  };
-
-  Unscaled* find(const optim::Optimizer& optimizer);
-
   bool enabled_;
-  detail::LossScale state_;
-  std::vector<Unscaled> this_iteration_;
+  detail::LossScaler scaler_;
 };
 
 }  // namespace amp

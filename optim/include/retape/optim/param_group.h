@@ -63,7 +63,7 @@ class RETAPE_API ParamGroup {
  private:
   friend class Optimizer;
 
-  struct Mirror {
+  struct DeviceCopy {
     size_t setting;
     Tensor tensor;
   };
@@ -74,7 +74,7 @@ class RETAPE_API ParamGroup {
   std::string owner_;
   Settings settings_;
   std::vector<ParameterState> members_;
-  std::vector<Mirror> mirrors_;
+  std::vector<DeviceCopy> device_copies_;
 };
 
 }  // namespace retape::optim

@@ -1,9 +1,12 @@
 #include "retape/data/batch_plan.h"
 
+#include <algorithm>
+
 #include "retape/autograd/tape.h"
 #include "retape/autograd/thread_state.h"
 #include "retape/core/philox.h"
 #include "retape/core/thread_scopes.h"
+#include "retape/io/detail/saved_numbers.h"
 
 namespace retape::detail {
 namespace {
@@ -15,7 +18,7 @@ uint64_t derived_seed(uint64_t seed, uint64_t number) {
   return uint64_t{block.words[3]} << 32 | block.words[2];
 }
 
-/// The state of a new thread, but for the count that orders the nodes.
+/// Resets autograd's thread state for a scope, except the counter that orders nodes on the tape.
 class AsNewThread {
  public:
   AsNewThread() { thread_state = {.nodes_made = previous_.nodes_made}; }
@@ -30,37 +33,49 @@ class AsNewThread {
   ThreadState previous_ = thread_state;
 };
 
+StateDict layout_entries(const LoaderLayout& layout) {
+  return {{"dataset_size", as_saved(layout.dataset_size)},
+          {"batch_size", as_saved(layout.batch_size)},
+          {"shuffle", as_saved(layout.shuffle)}};
+}
+
 }  // namespace
+
+int64_t batch_count(int64_t samples, int64_t batch_size, bool drop_last) {
+  RETAPE_CHECK(batch_size > 0, ValueError, "DataLoader: batch_size must be at least 1, got {}",
+               batch_size);
+  return samples / batch_size + (samples % batch_size != 0 && !drop_last ? 1 : 0);
+}
 
 void LoaderPosition::begin_loop(Generator& generator, bool shuffles) {
   if (has_begun) {
-    // A look at one batch is no epoch, and does not use up a position that was just loaded.
-    const bool was_look = batch - first_batch <= 1;
-    if (was_look && was_loaded && !is_spent) {
+    const bool was_peek = batch - first_batch <= 1;
+    if (was_peek && was_loaded && !took_only_batch) {
       batch = first_batch;
       was_loaded = false;
     } else {
       end_epoch();
-      if (was_look) --epoch;
+      if (was_peek) --epoch;
     }
   }
   if (!has_seed) {
-    // A loop that needs no chance leaves the generator alone, so that validating, before or after
-    // a checkpoint is saved, does not change the training.
+    // A loop that does not shuffle leaves the generator alone, so that running a validation loop,
+    // before or after a checkpoint is saved, does not change the training.
     const GeneratorState state = generator.reserve(shuffles ? 1 : 0);
     seed = derived_seed(state.seed, state.offset);
     has_seed = true;
   }
   owns_seed = shuffles || keeps_seed;
   first_batch = batch;
-  passes = passes_begun();
+  backward_passes = passes_begun();
   has_begun = true;
 }
 
-void LoaderPosition::hand_out(int64_t number, bool drew, Generator& generator) {
+void LoaderPosition::deliver(int64_t number, bool used_generator, Generator& generator) {
   batch = number + 1;
-  // At every such batch, since a resumed loop cannot know what the earlier ones did.
-  if (drew && !owns_seed) generator.reserve(1);
+  // The generator must move on, or the next loop would get the same seed. It does so at every batch
+  // that uses random numbers, since a resumed loop cannot know what the earlier batches did.
+  if (used_generator && !owns_seed) generator.reserve(1);
 }
 
 void LoaderPosition::end_epoch() {
@@ -75,9 +90,9 @@ void LoaderPosition::end_epoch() {
 
 void LoaderPosition::leave_at_end() {
   if (batch == 1 && first_batch == 0) {
-    is_spent = true;
-  } else if (was_loaded && batch == first_batch + 1 && passes == passes_begun()) {
-    // Nothing was learnt from the one batch that the loaded epoch had left, so this was a look.
+    took_only_batch = true;
+  } else if (was_loaded && batch == first_batch + 1 && backward_passes == passes_begun()) {
+    // No backward ran on the one batch that the loaded epoch had left, so this was a peek.
     batch = first_batch;
     has_begun = was_loaded = false;
   } else {
@@ -85,10 +100,49 @@ void LoaderPosition::leave_at_end() {
   }
 }
 
-LoaderPosition LoaderPosition::to_save() const {
-  LoaderPosition saved = *this;
-  if (is_spent) saved.end_epoch();
+StateDict LoaderPosition::to_state(const LoaderLayout& layout) const {
+  LoaderPosition position = *this;
+  if (took_only_batch) position.end_epoch();
+  StateDict saved = {{"seed", as_saved(static_cast<int64_t>(position.seed))},
+                     {"epoch", as_saved(position.epoch)},
+                     {"batch", as_saved(position.batch)},
+                     {"loops", as_saved(position.loops)},
+                     {"has_seed", as_saved(position.has_seed)},
+                     {"keeps_seed", as_saved(position.keeps_seed)},
+                     {"subset", as_saved(layout.subset)}};
+  saved.merge(layout_entries(layout));
   return saved;
+}
+
+LoaderPosition LoaderPosition::from_state(const StateDict& saved, const LoaderLayout& layout) {
+  const auto integer = [&](std::string_view name, int64_t least = 0) {
+    return saved_integer("DataLoader", saved, name, least);
+  };
+  // Version 1 of the format lacks the entries after "batch", and had one seed for all epochs.
+  const auto or_else = [&](std::string_view name, int64_t absent) {
+    return saved.contains(name) ? integer(name) : absent;
+  };
+  const LoaderPosition position = {.seed = static_cast<uint64_t>(integer("seed", INT64_MIN)),
+                                   .epoch = integer("epoch"),
+                                   .batch = integer("batch"),
+                                   .loops = or_else("loops", integer("epoch")),
+                                   .has_seed = or_else("has_seed", 1) != 0,
+                                   .keeps_seed = or_else("keeps_seed", 1) != 0,
+                                   .was_loaded = true};
+  const int64_t most = std::max(position.epoch, position.loops);
+  RETAPE_CHECK(most < INT64_MAX / 2, ValueError, "DataLoader: epoch {} is out of range", most);
+  for (const auto& [name, own] : layout_entries(layout)) {
+    RETAPE_CHECK(integer(name) == own.item<int64_t>(), ValueError,
+                 "DataLoader: its {} is {}, but the position was saved with {}", name,
+                 own.item<int64_t>(), integer(name));
+  }
+  RETAPE_CHECK(
+      !saved.contains("subset") || integer("subset", INT64_MIN) == layout.subset, ValueError,
+      "DataLoader: the position was saved for another subset, so the run would train on samples "
+      "that it had held out; split with the same seed as then");
+  RETAPE_CHECK(position.batch < INT64_MAX / 2, ValueError, "DataLoader: batch {} is out of range",
+               position.batch);
+  return position;
 }
 
 uint64_t LoaderPosition::seed_of(int64_t number) const {

@@ -10,24 +10,21 @@
 #include "retape/data/sample_order.h"
 #include "retape/distributed.h"
 #include "retape/distributed/detail/agreement.h"
-#include "retape/io/detail/saved_numbers.h"
 
 namespace retape::data {
 namespace {
 
-using detail::as_saved;
-using detail::MadeBatch;
+using detail::LoadedBatch;
 using detail::Ref;
 using Position = detail::LoaderPosition;
 
-/// A loader's contents, which its loops share.
-struct Source final : detail::Shared {
-  Source(SharedDataset samples, const DataLoaderOptions& given)
+/// A loader's dataset, options and position. Its loops share them, and so may outlive it.
+struct LoaderState final : detail::Shared {
+  LoaderState(SharedDataset samples, const DataLoaderOptions& given)
       : dataset(std::move(samples)), options(given) {}
 
   int64_t batches_for(int64_t samples) const {
-    const bool has_rest = samples % options.batch_size != 0 && !options.drop_last;
-    return samples / options.batch_size + (has_rest ? 1 : 0);
+    return detail::batch_count(samples, options.batch_size, options.drop_last);
   }
 
   const SharedDataset dataset;
@@ -38,12 +35,12 @@ struct Source final : detail::Shared {
 };
 
 /// The first shards get one sample more, if the batch does not divide.
-std::span<const int64_t> shard_of(std::span<const int64_t> batch, const Source& source) {
+std::span<const int64_t> shard_of(std::span<const int64_t> batch, const LoaderState& loader) {
   const auto start = [&](int64_t shard) {
     const int64_t size = std::ssize(batch);
-    return shard * (size / source.shards) + std::min(shard, size % source.shards);
+    return shard * (size / loader.shards) + std::min(shard, size % loader.shards);
   };
-  return batch.subspan(start(source.shard), start(source.shard + 1) - start(source.shard));
+  return batch.subspan(start(loader.shard), start(loader.shard + 1) - start(loader.shard));
 }
 
 Batch without_samples(Batch batch) {
@@ -63,24 +60,24 @@ int64_t subset_digest(const Dataset& dataset) {
   return static_cast<int64_t>(digest);
 }
 
-void join_other_shards(Source& source) {
+void join_other_shards(LoaderState& loader) {
   distributed::init();
-  const DataLoaderOptions& options = source.options;
+  const DataLoaderOptions& options = loader.options;
   const std::vector<int64_t> subsets = detail::agree_on(
       fmt::format("a new DataLoader of {} samples, with batch_size {}, shuffle {} and drop_last {}",
-                  source.dataset->size(), options.batch_size, options.shuffle, options.drop_last),
-      subset_digest(*source.dataset));
+                  loader.dataset->size(), options.batch_size, options.shuffle, options.drop_last),
+      subset_digest(*loader.dataset));
   RETAPE_CHECK(std::ranges::count(subsets, subsets[0]) == std::ssize(subsets), DistributedError,
                "DataLoader: the ranks would shard different subsets; give random_split a generator "
                "with the same seed on all");
-  source.shard = distributed::rank();
-  source.shards = distributed::world_size();
+  loader.shard = distributed::rank();
+  loader.shards = distributed::world_size();
 }
 
-Position start_of_next_loop(const Source& source) {
-  Position start = source.position;
-  start.begin_loop(default_generator(), source.options.shuffle);
-  if (source.options.shard) {
+Position start_of_next_loop(const LoaderState& loader) {
+  Position start = loader.position;
+  start.begin_loop(default_generator(), loader.options.shuffle);
+  if (loader.options.shard) {
     const std::string call =
         fmt::format("batch {} of epoch {} of a DataLoader", start.batch, start.epoch);
     start.seed = detail::agree_on(call, static_cast<int64_t>(start.seed))[0];
@@ -88,38 +85,38 @@ Position start_of_next_loop(const Source& source) {
   return start;
 }
 
-Source& source_in(const Ref<detail::Shared>& shared) {
+LoaderState& loader_in(const Ref<detail::Shared>& shared) {
   RETAPE_CHECK(shared, ValueError, "DataLoader: it has been moved from");
-  return static_cast<Source&>(*shared);
+  return static_cast<LoaderState&>(*shared);
 }
 
 /// One loop over an epoch.
-class Pass final : public detail::Shared {
+class EpochLoop final : public detail::Shared {
  public:
-  Pass(Source& source, const Position& start)
-      : source_(Ref<Source>::share(&source)),
+  EpochLoop(LoaderState& loader, const Position& start)
+      : state_(Ref<LoaderState>::share(&loader)),
         start_(start),
         position_(start),
-        size_(source.dataset->size()),
+        size_(loader.dataset->size()),
         next_(start.batch),
-        end_(source.batches_for(size_)) {
+        end_(loader.batches_for(size_)) {
     RETAPE_CHECK(size_ >= 0, ValueError, "DataLoader: the dataset's size is {}", size_);
-    if (source.options.shuffle) {
+    if (loader.options.shuffle) {
       Generator generator(start.seed_of(-1));
       order_.resize(size_);
       detail::fill_random_order(order_, generator);
     }
-    if (source.options.prefetch > 0) {
+    if (loader.options.prefetch > 0) {
       prefetcher_ = std::make_unique<detail::Prefetcher>(
-          [this](int64_t number) { return make(number); }, next_, end_, source.options.prefetch);
+          [this](int64_t number) { return make(number); }, next_, end_, loader.options.prefetch);
     }
-    source.position = start;
+    loader.position = start;
   }
 
-  ~Pass() override {
+  ~EpochLoop() override {
     abandon_orphan();
-    const bool is_latest = source_->position == position_ && position_.has_begun;
-    if (is_latest && position_.batch >= end_) source_->position.leave_at_end();
+    const bool is_latest = state_->position == position_ && position_.has_begun;
+    if (is_latest && position_.batch >= end_) state_->position.leave_at_end();
   }
 
   /// False at the end. A batch that throws is passed over, but the loader's position stays before
@@ -130,23 +127,24 @@ class Pass final : public detail::Shared {
     } else {
       abandon_orphan();
       const int64_t number = next_++;
-      MadeBatch made = prefetcher_ ? prefetcher_->take() : make(number);
-      position_.hand_out(number, made.drew, default_generator());
-      batch = std::move(made.fields);
+      LoadedBatch loaded = prefetcher_ ? prefetcher_->take() : make(number);
+      position_.deliver(number, loaded.used_generator, default_generator());
+      batch = std::move(loaded.fields);
     }
-    source_->position = position_;
+    state_->position = position_;
     return position_.has_begun;
   }
 
  private:
+  /// A forked child lacks the prefetcher's thread, so it leaks the prefetcher rather than join it.
   void abandon_orphan() {
     if (prefetcher_ && prefetcher_->is_orphaned()) std::ignore = prefetcher_.release();
   }
 
   std::vector<int64_t> samples_of(int64_t number) const {
-    const int64_t first = number * source_->options.batch_size;
-    std::vector<int64_t> samples(std::min(size_ - first, source_->options.batch_size));
-    if (source_->options.shuffle) {
+    const int64_t first = number * state_->options.batch_size;
+    std::vector<int64_t> samples(std::min(size_ - first, state_->options.batch_size));
+    if (state_->options.shuffle) {
       std::copy_n(order_.begin() + first, samples.size(), samples.begin());
     } else {
       std::iota(samples.begin(), samples.end(), first);
@@ -154,23 +152,23 @@ class Pass final : public detail::Shared {
     return samples;
   }
 
-  MadeBatch make(int64_t number) const {
-    const Source& source = *source_;
+  LoadedBatch make(int64_t number) const {
+    const LoaderState& loader = *state_;
     const std::vector<int64_t> all = samples_of(number);
-    const auto own = shard_of(all, source);
+    const auto own = shard_of(all, loader);
     // Each shard has random numbers of its own.
-    Generator generator(start_.seed_of(number * source.shards + source.shard));
+    Generator generator(start_.seed_of(number * loader.shards + loader.shard));
     Batch batch;
-    const bool drew = detail::work_on_batch(generator, [&] {
+    const bool used_generator = detail::work_on_batch(generator, [&] {
       // Only a sample can tell the shapes and dtypes of an empty shard's fields.
-      batch = source.dataset->get_batch(own.empty() ? std::span(all).first(1) : own);
-      if (source.options.transform) batch = source.options.transform(std::move(batch));
+      batch = loader.dataset->get_batch(own.empty() ? std::span(all).first(1) : own);
+      if (loader.options.transform) batch = loader.options.transform(std::move(batch));
       if (own.empty()) batch = without_samples(std::move(batch));
     });
-    return {std::move(batch), drew};
+    return {std::move(batch), used_generator};
   }
 
-  const Ref<Source> source_;
+  const Ref<LoaderState> state_;
   const Position start_;  // which the prefetching thread reads
   Position position_;
   const int64_t size_;
@@ -180,41 +178,14 @@ class Pass final : public detail::Shared {
   std::unique_ptr<detail::Prefetcher> prefetcher_;
 };
 
-/// What decides which samples a batch of a given number holds.
-StateDict layout_of(const Source& source) {
-  return {{"dataset_size", as_saved(source.dataset->size())},
-          {"batch_size", as_saved(source.options.batch_size)},
-          {"shuffle", as_saved(source.options.shuffle)}};
+detail::LoaderLayout layout_of(const LoaderState& loader) {
+  return {loader.dataset->size(), loader.options.batch_size, loader.options.shuffle,
+          subset_digest(*loader.dataset)};
 }
 
-Position position_in(const StateDict& saved, const Source& source) {
-  const auto integer = [&](std::string_view name, int64_t least = 0) {
-    return detail::saved_integer("DataLoader", saved, name, least);
-  };
-  // Version 1 of the format lacks the entries after "batch", and had one seed for all epochs.
-  const auto or_else = [&](std::string_view name, int64_t absent) {
-    return saved.contains(name) ? integer(name) : absent;
-  };
-  const Position position = {.seed = static_cast<uint64_t>(integer("seed", INT64_MIN)),
-                             .epoch = integer("epoch"),
-                             .batch = integer("batch"),
-                             .loops = or_else("loops", integer("epoch")),
-                             .has_seed = or_else("has_seed", 1) != 0,
-                             .keeps_seed = or_else("keeps_seed", 1) != 0,
-                             .was_loaded = true};
-  const int64_t most = std::max(position.epoch, position.loops);
-  RETAPE_CHECK(most < INT64_MAX / 2, ValueError, "DataLoader: epoch {} is out of range", most);
-  for (const auto& [name, own] : layout_of(source)) {
-    RETAPE_CHECK(integer(name) == own.item<int64_t>(), ValueError,
-                 "DataLoader: its {} is {}, but the position was saved with {}", name,
-                 own.item<int64_t>(), integer(name));
-  }
-  RETAPE_CHECK(
-      !saved.contains("subset") || integer("subset", INT64_MIN) == subset_digest(*source.dataset),
-      ValueError,
-      "DataLoader: the position was saved for another subset, so the run would train on samples "
-      "that it had held out; split with the same seed as then");
-  const int64_t batches = source.batches_for(source.dataset->size());
+Position position_in(const StateDict& saved, const LoaderState& loader) {
+  const Position position = Position::from_state(saved, layout_of(loader));
+  const int64_t batches = loader.batches_for(loader.dataset->size());
   RETAPE_CHECK(position.batch <= batches, ValueError,
                "DataLoader: the position is after batch {}, but an epoch has {}", position.batch,
                batches);
@@ -225,64 +196,55 @@ Position position_in(const StateDict& saved, const Source& source) {
 
 const Batch& DataLoader::Iterator::operator*() const {
   RETAPE_CHECK(
-      pass_, IndexError,
+      loop_, IndexError,
       "DataLoader: this epoch has no more batches; a loaded position may be at its end, so "
       "look at a batch before loading");
   return batch_;
 }
 
 DataLoader::Iterator& DataLoader::Iterator::operator++() {
-  RETAPE_CHECK(pass_, IndexError, "DataLoader: this epoch has no more batches");
+  RETAPE_CHECK(loop_, IndexError, "DataLoader: this epoch has no more batches");
   batch_.clear();
-  if (!static_cast<Pass&>(*pass_).advance(batch_)) pass_ = {};
+  if (!static_cast<EpochLoop&>(*loop_).advance(batch_)) loop_ = {};
   return *this;
 }
 
 DataLoader::DataLoader(SharedDataset dataset, const DataLoaderOptions& options)
-    : source_(Ref<detail::Shared>::adopt(new Source(std::move(dataset), options))) {
+    : state_(Ref<detail::Shared>::adopt(new LoaderState(std::move(dataset), options))) {
   RETAPE_CHECK(options.batch_size > 0, ValueError,
                "DataLoader: batch_size must be at least 1, got {}", options.batch_size);
   RETAPE_CHECK(options.prefetch >= 0, ValueError, "DataLoader: prefetch must be at least 0, got {}",
                options.prefetch);
   if (options.seed) {
-    source_in(source_).position = {.seed = *options.seed, .has_seed = true, .keeps_seed = true};
+    loader_in(state_).position = {.seed = *options.seed, .has_seed = true, .keeps_seed = true};
   }
-  if (options.shard) join_other_shards(source_in(source_));
+  if (options.shard) join_other_shards(loader_in(state_));
 }
 
 DataLoader::Iterator DataLoader::begin() {
-  Source& source = source_in(source_);
+  LoaderState& loader = loader_in(state_);
   Iterator first;
-  first.pass_ = Ref<detail::Shared>::adopt(new Pass(source, start_of_next_loop(source)));
+  first.loop_ = Ref<detail::Shared>::adopt(new EpochLoop(loader, start_of_next_loop(loader)));
   ++first;
   return first;
 }
 
-int64_t DataLoader::size() const { return source_in(source_).batches_for(dataset().size()); }
-const Dataset& DataLoader::dataset() const { return *source_in(source_).dataset; }
-int64_t DataLoader::epoch() const { return source_in(source_).position.epoch; }
-int64_t DataLoader::batches_done() const { return source_in(source_).position.batch; }
+int64_t DataLoader::size() const { return loader_in(state_).batches_for(dataset().size()); }
+const Dataset& DataLoader::dataset() const { return *loader_in(state_).dataset; }
+int64_t DataLoader::epoch() const { return loader_in(state_).position.epoch; }
+int64_t DataLoader::batches_done() const { return loader_in(state_).position.batch; }
 
 StateDict DataLoader::state_dict() const {
-  const Source& source = source_in(source_);
-  const Position position = source.position.to_save();
-  StateDict saved = {{"seed", as_saved(static_cast<int64_t>(position.seed))},
-                     {"epoch", as_saved(position.epoch)},
-                     {"batch", as_saved(position.batch)},
-                     {"loops", as_saved(position.loops)},
-                     {"has_seed", as_saved(position.has_seed)},
-                     {"keeps_seed", as_saved(position.keeps_seed)},
-                     {"subset", as_saved(subset_digest(*source.dataset))}};
-  saved.merge(layout_of(source));
-  return saved;
+  const LoaderState& loader = loader_in(state_);
+  return loader.position.to_state(layout_of(loader));
 }
 
 void DataLoader::check_state_dict(const StateDict& saved) const {
-  position_in(saved, source_in(source_));
+  position_in(saved, loader_in(state_));
 }
 
 void DataLoader::load_state_dict(const StateDict& saved) {
-  source_in(source_).position = position_in(saved, source_in(source_));
+  loader_in(state_).position = position_in(saved, loader_in(state_));
 }
 
 }  // namespace retape::data

@@ -21,7 +21,8 @@ void hand_to_current_stream(const Tensor& tensor) {
 
 }  // namespace
 
-Prefetcher::Prefetcher(Callback<MadeBatch(int64_t)> make, int64_t first, int64_t end, int64_t depth)
+Prefetcher::Prefetcher(Callback<LoadedBatch(int64_t)> make, int64_t first, int64_t end,
+                       int64_t depth)
     : taken_(first),
       made_(first),
       end_(end),
@@ -34,7 +35,7 @@ Prefetcher::Prefetcher(Callback<MadeBatch(int64_t)> make, int64_t first, int64_t
   }
 }
 
-void Prefetcher::work(const std::stop_token& stop, const Callback<MadeBatch(int64_t)>& make,
+void Prefetcher::work(const std::stop_token& stop, const Callback<LoadedBatch(int64_t)>& make,
                       int card) {
   std::unique_lock lock(mutex_);
   while (made_ < end_) {
@@ -54,7 +55,7 @@ void Prefetcher::work(const std::stop_token& stop, const Callback<MadeBatch(int6
   }
 }
 
-MadeBatch Prefetcher::take() {
+LoadedBatch Prefetcher::take() {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] { return taken_ < made_; });
   Outcome outcome = std::exchange(place_of(taken_++), {});

@@ -13,29 +13,29 @@
 
 namespace retape::detail {
 
-struct MadeBatch {
+struct LoadedBatch {
   data::Batch fields;
-  bool drew = false;  ///< whether making it took random numbers
+  bool used_generator = false;  ///< whether making it took random numbers
 };
 
 /// Makes batches `first` to `end` in order on a thread, at most `depth` ahead of those taken.
 class Prefetcher {
  public:
-  Prefetcher(Callback<MadeBatch(int64_t)> make, int64_t first, int64_t end, int64_t depth);
+  Prefetcher(Callback<LoadedBatch(int64_t)> make, int64_t first, int64_t end, int64_t depth);
 
   /// Waits for the next batch, and throws what making it threw.
-  MadeBatch take();
+  LoadedBatch take();
 
   /// In a forked child, which has not got the thread, it can be neither used nor destroyed.
   bool is_orphaned() const { return generation_ != fork_generation(); }
 
  private:
   struct Outcome {
-    MadeBatch batch;
+    LoadedBatch batch;
     std::exception_ptr failure;
   };
 
-  void work(const std::stop_token& stop, const Callback<MadeBatch(int64_t)>& make, int card);
+  void work(const std::stop_token& stop, const Callback<LoadedBatch(int64_t)>& make, int card);
   Outcome& place_of(int64_t number) { return ready_[number % std::ssize(ready_)]; }
 
   uint32_t generation_ = fork_generation();

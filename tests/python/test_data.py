@@ -302,3 +302,14 @@ def test_a_look_leaves_the_last_batch_of_a_loaded_epoch(workers):
     next(iter(loaded))
     assert loaded.epoch == 0
     assert [batch.tolist() for batch in loaded] == [[6, 7]]
+
+
+@pytest.mark.parametrize("name", ["seed", "epoch", "batch", "loops", "subset", "sampled"])
+@pytest.mark.parametrize("value", ["1", 1.5, 2**64])
+def test_a_position_with_a_bad_number_is_refused(name, value):
+    loader = DataLoader(range(4))
+    saved = loader.state_dict()
+    with pytest.raises(ValueError, match=f'"{name}" must be'):
+        loader.load_state_dict(saved | {name: value})
+    loader.load_state_dict(saved | {"note": value})
+    assert loader.state_dict() == saved

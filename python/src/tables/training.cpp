@@ -1,5 +1,6 @@
 // A loader's position and randomness, and checkpoints.
 
+#include <cmath>
 #include <span>
 #include <tuple>
 
@@ -41,12 +42,12 @@ train::Checkpoint checkpoint_of(nb::handle parts) {
       checkpoint.add(name.c_str(), *generator);
       continue;
     }
-    train::CheckpointPart reach = {[part] { return state_of(part); },
-                                   taking_state(part.attr("set"))};
+    train::CheckpointPart callbacks = {[part] { return state_of(part); },
+                                       taking_state(part.attr("set"))};
     if (nb::cast<bool>(part.attr("can_check")))
-      reach.check_state_dict = taking_state(part.attr("check"));
-    reach.is_optional = nb::cast<bool>(part.attr("is_optional"));
-    checkpoint.add(name.c_str(), reach);
+      callbacks.check_state_dict = taking_state(part.attr("check"));
+    callbacks.is_optional = nb::cast<bool>(part.attr("is_optional"));
+    checkpoint.add(name.c_str(), callbacks);
   }
   return checkpoint;
 }
@@ -60,11 +61,11 @@ using Position = detail::LoaderPosition;
 
 /// Python keeps a position as a named tuple of its fields, so that a loader can be copied.
 auto fields_of(Position& p) {
-  auto& [seed, epoch, batch, loops, has_seed, keeps_seed, first, passes, begun, loaded, spent,
-         owns] = p;
+  auto& [seed, epoch, batch, loops, has_seed, keeps_seed, first, backward_passes, begun, loaded,
+         took_only_batch, owns] = p;
   // Files hold the seed's bits in an int64.
   return std::tie(reinterpret_cast<int64_t&>(seed), epoch, batch, loops, has_seed, keeps_seed,
-                  first, passes, begun, loaded, spent, owns);
+                  first, backward_passes, begun, loaded, took_only_batch, owns);
 }
 
 Position position_in(nb::handle tuple) {
@@ -81,6 +82,18 @@ nb::object changed(nb::handle tuple, FunctionRef<void(Position&)> change) {
   return std::apply([&](auto... field) { return tuple.type()(field...); }, fields_of(position));
 }
 
+/// Any entry that is not a 64-bit integer becomes NaN, which is refused only if it is needed.
+StateDict integers_in(nb::handle dict) {
+  StateDict state;
+  for (const auto [name, value] : nb::cast<nb::dict>(dict)) {
+    int64_t number = 0;
+    const bool is_integer = PyLong_Check(value.ptr()) && nb::try_cast(value, number);
+    state.set(nb::str(name).c_str(), is_integer ? full({}, number, {int64, Device()})
+                                                : full({}, NAN, {float64, Device()}));
+  }
+  return state;
+}
+
 Generator& or_default(Generator* generator) { return generator ? *generator : default_generator(); }
 
 void bind_position(const Table& table) {
@@ -90,30 +103,44 @@ void bind_position(const Table& table) {
                      p.begin_loop(or_default(generator), shuffles);
                    });
                  });
-  table.function("hand_out(position, number, drew, generator)",
-                 [](nb::handle position, int64_t number, bool drew, Generator* generator) {
-                   return changed(position, [&](Position& p) {
-                     p.hand_out(number, drew, or_default(generator));
-                   });
-                 });
+  table.function(
+      "deliver(position, number, used_generator, generator)",
+      [](nb::handle position, int64_t number, bool used_generator, Generator* generator) {
+        return changed(position, [&](Position& p) {
+          p.deliver(number, used_generator, or_default(generator));
+        });
+      });
   table.function("end_epoch(position)", [](nb::handle position) {
     return changed(position, [](Position& p) { p.end_epoch(); });
   });
   table.function("leave_at_end(position)", [](nb::handle position) {
     return changed(position, [](Position& p) { p.leave_at_end(); });
   });
-  table.function("to_save(position)", [](nb::handle position) {
-    return changed(position, [](Position& p) { p = p.to_save(); });
-  });
+  table.function("batch_count(samples, batch_size, drop_last)", detail::batch_count);
+  table.function(
+      "position_state(position, dataset_size, batch_size, shuffle, subset) -> dict[str, Any]",
+      [](nb::handle position, const detail::LoaderLayout& layout) -> nb::object {
+        nb::dict state;
+        for (const auto& [name, number] : position_in(position).to_state(layout)) {
+          state[name.c_str()] = to_python(number.item());
+        }
+        return state;
+      });
+  table.function("loaded_position(position, saved, dataset_size, batch_size, shuffle, subset)",
+                 [](nb::handle position, nb::handle saved, const detail::LoaderLayout& layout) {
+                   return changed(position, [&](Position& p) {
+                     p = Position::from_state(integers_in(saved), layout);
+                   });
+                 });
   table.function("seed_of(position, number)", [](nb::handle position, int64_t number) {
     return position_in(position).seed_of(number);
   });
   table.function("work_on_batch(generator, work) -> tuple[Any, bool]",
                  [](Generator* generator, nb::handle work) -> nb::object {
                    nb::object result;
-                   const bool drew =
+                   const bool used_generator =
                        detail::work_on_batch(or_default(generator), [&] { result = work(); });
-                   return nb::make_tuple(result, drew);
+                   return nb::make_tuple(result, used_generator);
                  });
 }
 

@@ -42,12 +42,12 @@ class RETAPE_API DataLoader {
     /// Throws IndexError at the end.
     const Batch& operator*() const;
     Iterator& operator++();
-    bool operator==(End) const { return !pass_; }
+    bool operator==(End) const { return !loop_; }
 
    private:
     friend class DataLoader;
 
-    detail::Ref<detail::Shared> pass_;
+    detail::Ref<detail::Shared> loop_;
     Batch batch_;
   };
 
@@ -78,7 +78,7 @@ class RETAPE_API DataLoader {
   void check_state_dict(const StateDict& saved) const;
 
  private:
-  detail::Ref<detail::Shared> source_;
+  detail::Ref<detail::Shared> state_;
 };
 
 }  // namespace retape::data

@@ -10,10 +10,10 @@
 
 namespace retape::detail {
 
-/// Fills `order` with what randperm would give, in next to no further memory.
+/// Fills `order` with what randperm would give, using almost no other memory.
 RETAPE_API void fill_random_order(std::span<int64_t> order, Generator& generator);
 
-/// The order in which random_split deals. `generator` may be null.
+/// The order in which random_split assigns the samples to its parts. `generator` may be null.
 RETAPE_API void fill_split_order(std::span<int64_t> order, Generator* generator);
 
 /// Extends a digest, which starts as 0, by more indices. Checkpoints hold it, so it cannot change.

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class Position(NamedTuple):
-    """The fields of C++'s LoaderPosition, whose functions move it."""
+    """The fields of C++'s LoaderPosition, as a tuple so that a loader can be copied and pickled."""
 
     seed: int = 0
     epoch: int = 0
@@ -27,10 +27,10 @@ class Position(NamedTuple):
     has_seed: bool = False
     keeps_seed: bool = False
     first_batch: int = 0
-    passes: int = 0
+    backward_passes: int = 0
     has_begun: bool = False
     was_loaded: bool = False
-    is_spent: bool = False
+    took_only_batch: bool = False
     owns_seed: bool = False
 
 
@@ -40,8 +40,8 @@ class _Job:
 
     number: int
     indices: list[Any]
-    digest: int  # of all that a sampler has given, up to and with this batch
-    drew: bool  # whether choosing them took random numbers
+    digest: int  # of the indices that a sampler has given so far, including these
+    used_generator: bool  # whether choosing them took random numbers
     outcome: Future[tuple[Any, bool]] | None = None
 
 
@@ -78,11 +78,13 @@ class Loop:
 
         job = self._jobs.popleft()
         try:
-            batch, drew = job.outcome.result() if job.outcome else _work(loader, position, job)()
+            batch, used_generator = (
+                job.outcome.result() if job.outcome else _work(loader, position, job)()
+            )
         except StopIteration as stop:
             raise RuntimeError("DataLoader: the dataset raised StopIteration") from stop
-        drew = drew or job.drew
-        position = _training.hand_out(position, job.number, drew, loader.generator)
+        used_generator = used_generator or job.used_generator
+        position = _training.deliver(position, job.number, used_generator, loader.generator)
         loader._position = self._position = position
         loader._sampled = (position.batch, job.digest)
         return batch
@@ -113,7 +115,8 @@ class Loop:
         try:
             self._length = len(loader)
         except (TypeError, OverflowError, NotImplementedError):
-            self._lookahead = 1  # only that can tell the last batch
+            # Without a length, only reading one batch ahead tells which batch is the last.
+            self._lookahead = 1
         if loader.num_workers:
             self._worker = ThreadPoolExecutor(1, "retape-loader")
             self._lookahead = loader.num_workers * loader.prefetch_factor
@@ -134,13 +137,13 @@ class Loop:
 
     def _read(self) -> _Job | None:
         read = functools.partial(next, self._lists, None)
-        indices, drew = _training.work_on_batch(self._order_generator, read)
+        indices, used_generator = _training.work_on_batch(self._order_generator, read)
         if indices is None:
             return None
         if self._loader.sampler is not None or self._loader.batch_sampler is not None:
             self._digest = digest_of(indices, self._digest)
         self._lists_read += 1
-        return _Job(self._lists_read - 1, indices, self._digest, drew)
+        return _Job(self._lists_read - 1, indices, self._digest, used_generator)
 
     def _plan(self, position: Position, count: int) -> None:
         try:

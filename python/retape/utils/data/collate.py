@@ -40,7 +40,8 @@ def _like(sample: Any, fields: dict[Any, Any] | list[Any]) -> Any:
     if type(sample) is type(fields):
         return fields
     try:
-        # A copy keeps attributes, but that of any other class may share the sample's contents.
+        # Copying the sample keeps its attributes, but is safe only for these classes. The copy of
+        # another may share its contents with the sample.
         if not isinstance(sample, dict | list | UserDict | UserList):
             return type(sample)(fields)
         batch: Any = copy.copy(sample)

@@ -11,9 +11,8 @@ from retape.utils.data._loop import Loop, Position
 from retape.utils.data.collate import default_collate, fetch
 from retape.utils.data.dataset import subset_digest
 
-_SAVED_FIELDS = ("seed", "epoch", "batch", "loops", "has_seed", "keeps_seed")
-# The entries that hold 64 bits and not a count.
-_SIGNED = ("seed", "subset", "sampled", "generator_seed", "generator_offset")
+# The saved entries that only Python has. Each is 64 bits, as a signed integer.
+_PYTHON_ENTRIES = ("sampled", "generator_seed", "generator_offset")
 
 
 class DataLoader:
@@ -87,8 +86,7 @@ class DataLoader:
         if self.batch_sampler is not None:
             return len(self.batch_sampler)  # type: ignore[arg-type]
         samples: Any = self.dataset if self.sampler is None else self.sampler
-        whole, rest = divmod(len(samples), self.batch_size or 1)
-        return whole + (rest > 0 and not self.drop_last)
+        return _training.batch_count(len(samples), self.batch_size or 1, bool(self.drop_last))
 
     def __iter__(self) -> Loop:
         return Loop(self)
@@ -117,19 +115,15 @@ class DataLoader:
             return self.collate_fn(self.dataset[indices[0]])
         return fetch(self.dataset, indices, self.collate_fn)
 
-    def _layout(self) -> dict[str, int]:
-        return {
-            "dataset_size": len(self.dataset),
-            "batch_size": self.batch_size or 1,
-            "shuffle": self.shuffle,
-        }
+    def _layout(self) -> tuple[int, int, bool, int]:
+        """The fields of C++'s LoaderLayout."""
+        dataset = self.dataset
+        return len(dataset), self.batch_size or 1, bool(self.shuffle), subset_digest(dataset)
 
     def state_dict(self) -> dict[str, Any]:
         """The position, and the state of its own generator. Prefetched batches do not count."""
-        position = _training.to_save(self._position)
-        state = {name: getattr(position, name) for name in _SAVED_FIELDS} | self._layout()
-        state["subset"] = subset_digest(self.dataset)
-        if self._sampled[1] and self._sampled[0] == position.batch:
+        state = _training.position_state(self._position, *self._layout())
+        if self._sampled[1] and self._sampled[0] == state["batch"]:
             state["sampled"] = self._sampled[1]
         if self.generator is not None:
             numbers = struct.unpack("2q", bytes(self.generator.get_state().tolist()))
@@ -138,36 +132,19 @@ class DataLoader:
 
     def check_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Raises what load_state_dict would."""
-        self._checked(state_dict)
+        self._position_in(_dotted.plain(state_dict))
 
-    def _checked(self, state_dict: Mapping[str, Any]) -> dict[str, int]:
-        saved = _dotted.plain(state_dict)
-        # Version 1 of the format lacks these, and had one seed for all epochs.
-        saved = {"loops": saved.get("epoch"), "has_seed": True, "keeps_seed": True} | saved
-        for name in (*_SAVED_FIELDS, *self._layout(), *(saved.keys() & _SIGNED)):
-            least, end = (-(2**63), 2**63) if name in _SIGNED else (0, 2**62)
-            if not isinstance(saved.get(name), int) or not least <= saved[name] < end:
-                raise errors.ValueError(f'DataLoader: the saved state needs a count as "{name}"')
-        for name, own in self._layout().items():
-            if saved[name] != own:
-                raise errors.ValueError(
-                    f"DataLoader: its {name} is {own}, "
-                    f"but the position was saved with {saved[name]}"
-                )
-        if "subset" in saved and saved["subset"] != subset_digest(self.dataset):
-            raise errors.ValueError(
-                "DataLoader: the position was saved for another subset, so the run would train on "
-                "samples that it had held out; split with the same seed as then"
-            )
-        return saved
+    def _position_in(self, saved: dict[str, Any]) -> Position:
+        position: Position = _training.loaded_position(self._position, saved, *self._layout())
+        for name in saved.keys() & _PYTHON_ENTRIES:
+            if not isinstance(saved[name], int) or not -(2**63) <= saved[name] < 2**63:
+                raise errors.ValueError(f'DataLoader: "{name}" must be a 64-bit integer')
+        return position
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
-        saved = self._checked(state_dict)
-        seed, epoch, batch, loops, has_seed, keeps_seed = (saved[name] for name in _SAVED_FIELDS)
-        self._position = Position(
-            seed, epoch, batch, loops, bool(has_seed), bool(keeps_seed), was_loaded=True
-        )
-        self._sampled = (batch, saved["sampled"]) if "sampled" in saved else (0, 0)
+        saved = _dotted.plain(state_dict)
+        self._position = self._position_in(saved)
+        self._sampled = (saved["batch"], saved["sampled"]) if "sampled" in saved else (0, 0)
         if {"generator_seed", "generator_offset"} <= saved.keys():
             packed = struct.pack("2q", saved["generator_seed"], saved["generator_offset"])
             state = tensor(list(packed), dtype=_types.uint8, device="cpu")

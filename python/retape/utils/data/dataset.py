@@ -40,7 +40,8 @@ class TensorDataset(Dataset[tuple[Tensor, ...]]):
 class Subset(Dataset[_Sample]):
     """Some samples of another dataset."""
 
-    # Those from random_split. A list would take five times the memory, so it is made on demand.
+    # The indices from random_split. A list would take five times the memory, so `indices` is made
+    # from these on demand.
     _dealt: Tensor | None = None
 
     def __init__(self, dataset: Dataset[_Sample], indices: Sequence[int]) -> None:

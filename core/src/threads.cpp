@@ -12,7 +12,7 @@
 #include <utility>
 #include <vector>
 
-#include "crowding.h"
+#include "contention.h"
 #include "platform/platform.h"
 #include "process.h"
 #include "retape/core/error.h"
@@ -25,9 +25,9 @@ namespace {
 
 constexpr int most_threads = 1024;
 constinit std::atomic<int> chosen_count = 0;
-constinit thread_local bool stays_alone = false;
+constinit thread_local bool is_serial = false;
 constinit thread_local int team_size = 1;  // at this thread's last parallel kernel
-constinit thread_local detail::Crowding crowding;
+constinit thread_local detail::ContentionMonitor contention;
 
 #ifdef KMP_VERSION_MAJOR
 constexpr bool is_llvm_openmp = true;
@@ -35,8 +35,8 @@ constexpr bool is_llvm_openmp = true;
 constexpr bool is_llvm_openmp = false;
 #endif
 
-// libgomp would wait for the threads that this one had in the parent.
-constinit thread_local bool lost_its_team = false;
+// A forked child has none of its parent's OpenMP threads, but libgomp would still wait for them.
+constinit thread_local bool team_lost_in_fork = false;
 
 int default_count() {
   int count = omp_get_max_threads();
@@ -47,12 +47,13 @@ int default_count() {
 }
 
 bool can_open_region() {
-  return !lost_its_team && omp_in_parallel() == 0 && omp_get_max_active_levels() > 0;
+  return !team_lost_in_fork && omp_in_parallel() == 0 && omp_get_max_active_levels() > 0;
 }
 
-bool may_have_team() { return !stays_alone && can_open_region(); }
+bool may_have_team() { return !is_serial && can_open_region(); }
 
-// OpenMP ends the program if it cannot start a thread, so that is tried out first.
+// OpenMP ends the program if it cannot start a thread. Starting that many plain threads first turns
+// the failure into an exception.
 void require_threads(int count) {
   std::mutex all_started;
   std::vector<std::jthread> threads;
@@ -83,9 +84,9 @@ void set_num_threads(int count) {
   chosen_count = count;
 }
 
-detail::OnOneThread::OnOneThread() : previous_(std::exchange(stays_alone, true)) {}
+detail::OnOneThread::OnOneThread() : previous_(std::exchange(is_serial, true)) {}
 
-detail::OnOneThread::~OnOneThread() { stays_alone = previous_; }
+detail::OnOneThread::~OnOneThread() { is_serial = previous_; }
 
 int detail::available_threads() {
   const int threads = may_have_team() ? std::min(get_num_threads(), omp_get_thread_limit()) : 1;
@@ -103,8 +104,8 @@ void detail::on_own_team(FunctionRef<void()> work) {
   work();
 }
 
-// Outside a region, LLVM's OpenMP answers a lower count by taking the team apart. It needs memory
-// to rebuild it, and crashes if there is none.
+// When the thread count is lowered outside a parallel region, LLVM's OpenMP frees the team. It
+// needs memory to rebuild it, and crashes if there is none. So the work runs inside a region.
 void detail::keeping_team(FunctionRef<void()> work) {
   if (!is_llvm_openmp || team_size == 1 || get_num_threads() == 1 || !can_open_region()) {
     work();
@@ -116,7 +117,7 @@ void detail::keeping_team(FunctionRef<void()> work) {
 
 void detail::forget_team() {
   chosen_count = 1;
-  if (!platform::is_single_threaded()) lost_its_team = true;
+  if (!platform::is_single_threaded()) team_lost_in_fork = true;
 }
 
 void detail::run_in_parallel(int64_t count, int64_t grain,
@@ -129,19 +130,23 @@ void detail::run_in_parallel(int64_t count, int64_t grain,
   }
   const int64_t pieces = std::min<int64_t>(threads, most_pieces);
   const auto start = [&](int64_t i) { return i * (count / pieces) + std::min(i, count % pieces); };
-  Crowding& watch = crowding;
-  const int team = watch.team_for(threads);
+  // The reference lets the team's other threads reach this thread's monitor rather than their own.
+  ContentionMonitor& monitor = contention;
+  const int team = monitor.team_size(threads);
   if (team == 1) {
-    const OnOneThread as_in_a_team;
+    // Nested calls must stay serial, as they would inside a parallel region.
+    const OnOneThread serial;
     for (int64_t piece = 0; piece < pieces; ++piece) body(start(piece), start(piece + 1));
     return;
   }
   std::exception_ptr failure;
-  std::atomic_flag has_failed;  // LLVM's `omp critical` would allocate, just when memory is out
-  // Members without a piece come too: libgomp ends and restarts threads when the size changes.
+  // This is a flag because LLVM's `omp critical` allocates, and the failure may be lack of memory.
+  std::atomic_flag has_failed;
+  // The team keeps its size even if there are fewer pieces, because libgomp ends and restarts
+  // threads whenever the size changes.
 #pragma omp parallel num_threads(team)
   {
-    watch.report();
+    monitor.record_wait();
     try {
       for (int64_t piece = omp_get_thread_num(); piece < pieces; piece += omp_get_num_threads()) {
         body(start(piece), start(piece + 1));

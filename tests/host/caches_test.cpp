@@ -1,3 +1,5 @@
+#include <sys/mman.h>
+
 #include <latch>
 #include <thread>
 
@@ -8,9 +10,28 @@
 namespace retape::testing {
 namespace {
 
-constexpr size_t mib = size_t{1} << 20;
 constexpr size_t primitives_of_a_thread = 256;
-constexpr size_t primitives_of_onednn = 1024;
+
+// oneDNN does not tell the size of its cache, but its log says when it had to generate code. This
+// case comes first, because oneDNN reads the variable only once.
+TEST_CASE("oneDNN's own cache is emptied too") {
+  const auto generates_code_again = [] {
+    setenv("ONEDNN_VERBOSE", "2", 1);
+    set_num_threads(1);
+    // A new thread has no primitives of its own, so it has to ask oneDNN.
+    const auto misses_on_new_thread = [] {
+      dup2(memfd_create("log", 0), STDOUT_FILENO);
+      std::thread([] { expect(convolves_in_onednn(), "the convolution is right"); }).join();
+      std::fflush(stdout);
+      return contents("/proc/self/fd/1").find("cache_miss") != std::string::npos;
+    };
+    expect(misses_on_new_thread(), "the first convolution generates code");
+    expect(!misses_on_new_thread(), "the second finds that code in oneDNN's cache");
+    cpu::empty_cache();
+    return misses_on_new_thread();
+  };
+  CHECK(failure_in_child(generates_code_again) == "");
+}
 
 TEST_CASE("what a thread and its team keep is counted, and emptied") {
   CHECK(cpu::primitives_cached() == 0);
@@ -46,11 +67,10 @@ TEST_CASE("what another thread keeps is counted, and goes when it ends") {
 TEST_CASE("the primitives keep to their bounds") {
   set_num_threads(1);
   cpu::empty_cache();
-  for (int64_t i = 0; i < 450; ++i) {  // each makes a convolution and its reorders
+  for (int64_t i = 0; i < 450; ++i) {
     REQUIRE(convolves_in_onednn(4 + i / 20, 4 + i % 20));
   }
-  CHECK(cpu::primitives_cached() >= primitives_of_a_thread);
-  CHECK(cpu::primitives_cached() <= primitives_of_a_thread + primitives_of_onednn);
+  CHECK(cpu::primitives_cached() == primitives_of_a_thread);
 }
 
 /// How far the resident memory rises above its peak in the first `warm_up` steps.

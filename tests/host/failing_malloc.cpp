@@ -32,8 +32,8 @@ void* if_allowed(const Allocate& allocate) {
 
 namespace retape::testing {
 
-Shortage::Shortage(int64_t allowed) { allowance = allowed; }
-Shortage::~Shortage() { allowance = INT64_MAX; }
+AllocationLimit::AllocationLimit(int64_t allowed) { allowance = allowed; }
+AllocationLimit::~AllocationLimit() { allowance = INT64_MAX; }
 
 int64_t live_blocks() { return live; }
 

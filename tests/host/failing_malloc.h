@@ -7,12 +7,12 @@
 namespace retape::testing {
 
 /// Until the end of the scope, `allowed` allocations succeed and all later ones fail.
-class Shortage {
+class AllocationLimit {
  public:
-  explicit Shortage(int64_t allowed);
-  Shortage(const Shortage&) = delete;
-  Shortage& operator=(const Shortage&) = delete;
-  ~Shortage();
+  explicit AllocationLimit(int64_t allowed);
+  AllocationLimit(const AllocationLimit&) = delete;
+  AllocationLimit& operator=(const AllocationLimit&) = delete;
+  ~AllocationLimit();
 };
 
 /// How many blocks have been allocated and not freed.

@@ -8,8 +8,6 @@
 namespace retape::testing {
 namespace {
 
-constexpr size_t mib = size_t{1} << 20;
-
 bool runs_out(FunctionRef<void()> work) {
   try {
     work();
@@ -23,7 +21,7 @@ bool runs_out(FunctionRef<void()> work) {
 }
 
 bool runs_out_after(int64_t allowed, FunctionRef<void()> work) {
-  const Shortage shortage(allowed);
+  const AllocationLimit limit(allowed);
   return runs_out(work);
 }
 

@@ -15,6 +15,9 @@
 
 namespace retape::testing {
 
+inline constexpr size_t kib = 1024;
+inline constexpr size_t mib = kib * kib;
+
 inline std::string contents(const std::string& path) {
   std::ifstream file(path);
   return {std::istreambuf_iterator<char>(file), {}};

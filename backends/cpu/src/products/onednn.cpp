@@ -1,7 +1,5 @@
 #include "onednn.h"
 
-#include <dlfcn.h>
-
 #include <atomic>
 #include <cstdlib>
 #include <mutex>
@@ -16,8 +14,6 @@
 namespace retape::cpu_backend::onednn {
 namespace {
 
-using GetCacheSize = dnnl_status_t(int*);
-
 constexpr size_t room_to_set_up = size_t{32} << 20;
 constexpr int most_exit_handlers = 2048;
 
@@ -25,11 +21,11 @@ constinit std::atomic<bool> is_exiting = false;
 
 // Written once, before any kernel is installed.
 constinit bool has_bfloat16 = false;
-constinit GetCacheSize* get_cache_size = nullptr;
 
-// oneDNN makes static objects as it first needs them, and exit destroys the newest first. So the
-// handler must be newer than all of them, and is renewed while there can still be new ones.
-void retire_at_exit() {
+// The handler stops retape from calling oneDNN before exit destroys oneDNN's static objects. Those
+// are made on first use, and exit runs handlers and destructors in reverse order of registration.
+// So the handler is registered again after every call that may have made one.
+void register_exit_handler() {
   static constinit std::atomic<int> handlers = 0;
   if (handlers < most_exit_handlers && std::atexit([] { is_exiting = true; }) == 0) ++handlers;
 }
@@ -56,12 +52,6 @@ bool multiplies_bfloat16() {
   return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & needed) == needed;
 }
 
-// Exported for oneDNN's own tests, under one of these names. No header declares it.
-void* find_cache_size() {
-  void* function = dlsym(RTLD_DEFAULT, "_ZN4dnnl4impl24get_primitive_cache_sizeEPi");
-  return function ? function : dlsym(RTLD_DEFAULT, "_Z34dnnl_test_get_primitive_cache_sizePi");
-}
-
 }  // namespace
 
 void start() {
@@ -71,9 +61,14 @@ void start() {
                "load that library without RTLD_GLOBAL, or rebuild retape against it",
                DNNL_VERSION_MAJOR, loaded.major, loaded.minor);
   has_bfloat16 = multiplies_bfloat16();
-  get_cache_size = reinterpret_cast<GetCacheSize*>(find_cache_size());
-  shared_cache_size();  // makes that cache now, so that it is older than the exit handler
-  retire_at_exit();
+  {
+    // Asking for the capacity constructs oneDNN's cache, which must happen before the handler is
+    // registered.
+    const detail::ForkDelay delay;
+    int capacity = 0;
+    check(dnnl_get_primitive_cache_capacity(&capacity));
+  }
+  register_exit_handler();
 }
 
 void generate_first_code() {
@@ -101,14 +96,7 @@ void set_up(FunctionRef<void()> work) {
     empty_shared_cache();
     fail_to_allocate();
   }
-  retire_at_exit();
-}
-
-size_t shared_cache_size() {
-  const detail::ForkDelay delay;
-  int size = 0;
-  if (get_cache_size && !is_exiting) get_cache_size(&size);
-  return size;
+  register_exit_handler();
 }
 
 void empty_shared_cache() {
@@ -166,7 +154,7 @@ Primitive Primitive::reorder(const Layout& from, const Layout& to) {
           {DNNL_ARG_FROM, DNNL_ARG_TO}};
 }
 
-// The C interface, because the C++ one builds a hash map and a vector for every run.
+// This uses the C interface, because the C++ one builds a hash map and a vector for every run.
 void Primitive::run(std::initializer_list<const void*> addresses) {
   const detail::Scratch<std::byte> scratchpad(scratchpad_bytes_);
   const auto execute = [&] {

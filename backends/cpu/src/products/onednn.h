@@ -12,22 +12,25 @@ namespace retape::cpu_backend::onednn {
 
 using Layout = dnnl::memory::desc;
 
-/// Throws DeviceError if calls have bound to another major version, which would crash.
+/// Call it once, before any other use. Throws DeviceError if the dynamic linker has bound oneDNN's
+/// functions to another major version than the plugin was built for, since calling them would
+/// crash.
 void start();
 
-/// Call it before a team uses oneDNN. With the first code that it generates, oneDNN tries to dlopen
-/// a profiler. On another thread, that would wait for ever for a caller in a library's constructor.
+/// Call it before a parallel region uses oneDNN. The first time that oneDNN generates code, it
+/// tries to dlopen a profiler. On a worker thread that would deadlock if the calling thread is in a
+/// shared library's constructor, where it holds the loader's lock.
 void generate_first_code();
 
 /// Runs work in which oneDNN may generate code and take its own locks.
 void set_up(FunctionRef<void()> work);
 
-/// oneDNN's own cache of primitives, which all threads share.
-size_t shared_cache_size();
+/// Empties oneDNN's own cache of primitives, which all threads share.
 void empty_shared_cache();
 
-/// float32, and bfloat16 on a CPU that multiplies it natively; emulated, it is slower than float32.
-/// None once the program is exiting, since oneDNN's static objects may be gone.
+/// True for float32, and for bfloat16 on a CPU that multiplies it natively, since emulating it is
+/// slower than float32. False once the program is exiting, since oneDNN's static objects may be
+/// gone.
 bool computes_in(DType dtype);
 dnnl::memory::data_type data_type(DType dtype);
 
@@ -36,8 +39,8 @@ const dnnl::engine& engine();
 /// Every primitive takes its scratchpad from the caller: the library's own is tied to one thread.
 dnnl::primitive_attr attributes();
 
-/// Moves on from code that runs another primitive inside itself. At each run of that, oneDNN 3
-/// allocates a few bytes, and crashes if it gets none.
+/// Advances to the next implementation while the current one runs another primitive inside itself.
+/// oneDNN 3 allocates a few bytes in every run of such code, and crashes if that fails.
 void pass_over_nested(dnnl::primitive_desc& description);
 
 /// A primitive with all that it needs to run, for one thread at a time. It must be made and run

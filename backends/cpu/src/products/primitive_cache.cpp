@@ -11,8 +11,9 @@ constinit thread_local AnyPrimitiveCache* newest_of_thread = nullptr;
 
 }  // namespace
 
-// A key, because registering a thread_local's destructor aborts when memory is short, and takes the
-// loader's lock, which the thread that waits for this one may hold.
+// A pthread key's destructor deletes the caches when their thread ends. A thread_local's destructor
+// would not do: registering one aborts when memory is short, and it takes the loader's lock, which
+// the thread that waits for this one may hold.
 AnyPrimitiveCache::AnyPrimitiveCache() {
   static const pthread_key_t at_thread_end = [] {
     pthread_key_t key = {};

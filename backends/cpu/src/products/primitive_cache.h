@@ -17,7 +17,8 @@ namespace retape::cpu_backend::onednn {
 /// Every number that shapes a primitive, the thread count among them.
 using Key = detail::SmallVector<int64_t, 40>;
 
-/// What caches of any kind of entry share. Each belongs to the thread that made it.
+/// The base of every PrimitiveCache. It links the caches of one thread, so that they can be deleted
+/// together, and counts the entries of all.
 class AnyPrimitiveCache {
  public:
   AnyPrimitiveCache(const AnyPrimitiveCache&) = delete;
@@ -25,7 +26,7 @@ class AnyPrimitiveCache {
 
   static size_t entries_of_all_threads() { return entries_; }
 
-  /// Also called when a thread ends.
+  /// Deletes the calling thread's caches. That also happens when a thread ends.
   static void delete_this_threads();
 
  protected:
@@ -50,7 +51,7 @@ class PrimitiveCache final : AnyPrimitiveCache {
     PrimitiveCache& cache = of_this_thread();
     auto place = cache.slots_.find(key);
     if (place == cache.slots_.end()) [[unlikely]] {
-      if (cache.slots_.size() == capacity) cache.drop_stalest();
+      if (cache.slots_.size() == capacity) cache.evict_least_recently_used();
       place = cache.slots_.emplace(key, Slot{.entry = attempt(make)}).first;
       ++entries_;
     }
@@ -101,7 +102,7 @@ class PrimitiveCache final : AnyPrimitiveCache {
     return entry;
   }
 
-  void drop_stalest() {
+  void evict_least_recently_used() {
     slots_.erase(std::ranges::min_element(slots_, {},
                                           [](const auto& item) { return item.second.last_use; }));
     --entries_;

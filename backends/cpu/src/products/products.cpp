@@ -9,9 +9,7 @@ namespace retape::cpu_backend {
 
 void start_products() {
   onednn::start();
-  detail::count_primitives_with([] {
-    return onednn::AnyPrimitiveCache::entries_of_all_threads() + onednn::shared_cache_size();
-  });
+  detail::count_primitives_with(onednn::AnyPrimitiveCache::entries_of_all_threads);
 }
 
 void install_products() {

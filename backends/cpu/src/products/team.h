@@ -10,12 +10,13 @@
 
 namespace retape::cpu_backend {
 
-/// All threads or one. Below this many multiplications, waking the others costs what they save.
+/// Returns 1 for a small product, for which waking more threads would cost what they save.
 inline int threads_for(double multiplications) {
   return multiplications < 0x1p18 ? 1 : detail::available_threads();
 }
 
-/// oneDNN and OpenBLAS read OpenMP's thread count. It is the program's, so it is only borrowed.
+/// Sets OpenMP's thread count, which oneDNN and OpenBLAS read, until the end of the scope. The
+/// setting belongs to the host program, so it is restored afterwards.
 class [[nodiscard]] TeamSize {
  public:
   explicit TeamSize(int threads)
@@ -23,7 +24,7 @@ class [[nodiscard]] TeamSize {
         is_changed_(threads != previous_),
         was_dynamic_(threads > 1 && omp_get_dynamic() != 0) {
     if (is_changed_) omp_set_num_threads(threads);
-    // oneDNN splits its work beforehand, and hangs or leaves some undone if a thread stays away.
+    // oneDNN splits its work beforehand, and hangs or leaves some undone if it gets fewer threads.
     if (was_dynamic_) omp_set_dynamic(0);
   }
   TeamSize(const TeamSize&) = delete;
@@ -45,7 +46,7 @@ inline bool shares_evenly(int64_t count, int threads) {
 }
 
 /// Splits `count` items into even shares and calls `body(share, first, last)` for each, in
-/// parallel. The split does not depend on which threads turn up, so sums by share are repeatable.
+/// parallel. The split does not depend on how many threads run, so sums by share are repeatable.
 template <class Body>
 void for_each_share(int64_t shares, int64_t count, const Body& body) {
   parallel_for(shares, 1, [&](int64_t begin, int64_t end) {

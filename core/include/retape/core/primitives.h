@@ -7,8 +7,9 @@
 namespace retape {
 namespace cpu {
 
-/// How many entries every thread's caches of oneDNN primitives hold, together with oneDNN's own.
-/// Each stands for code that was generated for one shape. empty_cache frees them.
+/// How many products and convolutions the threads' caches hold oneDNN primitives for, summed over
+/// all threads. Each entry stands for one shape, and empty_cache frees them. oneDNN's own cache,
+/// which empty_cache empties too, is not counted, because oneDNN does not tell its size.
 RETAPE_API size_t primitives_cached();
 
 }  // namespace cpu

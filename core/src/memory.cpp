@@ -16,16 +16,17 @@
 #include "retape/core/exhaustion.h"
 #include "retape/core/fork.h"
 
-// Null unless AddressSanitizer is in the process.
+// This weak symbol is null unless the process holds the AddressSanitizer runtime of g++ or clang. A
+// macro would not do, since usually only the program is built with the sanitizer, and not retape.
 extern "C" [[gnu::weak]] RETAPE_API void* __asan_region_is_poisoned(void* start, size_t bytes);
 
 // Two caches of freed blocks. Small ones stay with the thread that freed them, without a lock;
-// large ones are shared, and the longest unused goes first when the bound is passed.
+// large ones are shared, and the least recently used is freed when the cache is over its limit.
 
 namespace retape {
 namespace {
 
-// AddressSanitizer must see every block's true size and life, also when only the program has it.
+// A cached or rounded-up block would hide uses after free and overflows from AddressSanitizer.
 bool is_caching() { return __asan_region_is_poisoned == nullptr; }
 
 constexpr size_t largest_small_block = size_t{64} << 10;
@@ -92,17 +93,19 @@ struct ThreadCache {
 
 constinit thread_local ThreadCache thread_cache;
 
-// The caches in use. A key drains each at its thread's end, since registering a thread_local's
-// destructor aborts when memory is short.
+// The registry of all threads' caches. A pthread key's destructor drains each when its thread ends.
+// A thread_local's destructor would not do, since registering one aborts when memory is short.
 class ThreadCaches {
  public:
   /// Returns false if this thread cannot have a cache now.
-  bool join() {
+  bool register_this_thread() {
     // Threads run this library's code when they end, which may be after a dlclose.
     if (!is_pinned_ && !detail::platform::stay_loaded()) return false;
     is_pinned_ = true;
     const detail::ProcessLock lock(mutex_);
-    const auto at_end = [](void* caches) { static_cast<ThreadCaches*>(caches)->leave(); };
+    const auto at_end = [](void* caches) {
+      static_cast<ThreadCaches*>(caches)->unregister_this_thread();
+    };
     has_key_ = has_key_ || pthread_key_create(&key_, at_end) == 0;
     if (!has_key_ || pthread_setspecific(key_, this) != 0) return false;
     thread_cache.next = std::exchange(first_, &thread_cache);
@@ -123,7 +126,7 @@ class ThreadCaches {
   }
 
  private:
-  void leave() {
+  void unregister_this_thread() {
     thread_cache.drain();
     thread_cache.limit = 0;
     thread_cache.ended = true;
@@ -142,9 +145,11 @@ class ThreadCaches {
 
 constinit ThreadCaches thread_caches;
 
-// Draining everything keeps sizes that are no longer asked for from crowding out those that are.
+// A full cache is emptied entirely, so that sizes which are no longer used cannot keep it full. A
+// thread's first free also comes here, since its limit is zero until it is registered.
 [[gnu::noinline]] void free_into_full_cache(void* block, SizeClass size) {
-  if (thread_cache.limit == 0 && (thread_cache.ended || !is_caching() || !thread_caches.join())) {
+  if (thread_cache.limit == 0 &&
+      (thread_cache.ended || !is_caching() || !thread_caches.register_this_thread())) {
     std::free(block);
     return;
   }
@@ -215,12 +220,12 @@ class SharedCache {
 
   void shrink_to(size_t limit) {
     while (bytes_ > limit) {
-      Block* stalest = nullptr;
+      Block* oldest = nullptr;
       for (const List& list : lists_) {
-        if (list.oldest && (!stalest || list.oldest->time < stalest->time)) stalest = list.oldest;
+        if (list.oldest && (!oldest || list.oldest->time < oldest->time)) oldest = list.oldest;
       }
-      unlink(stalest);
-      std::free(stalest);
+      unlink(oldest);
+      std::free(oldest);
     }
   }
 
@@ -238,10 +243,11 @@ constinit SharedCache shared_cache;
   if (bytes <= largest_block) {
     const SizeClass size = size_class(bytes);
     if (bytes > largest_small_block) block = shared_cache.take(size);
-    if (!block) block = system_allocate(is_caching() ? size.bytes : bytes, bytes);
+    const size_t capacity = is_caching() ? size.bytes : bytes;
+    if (!block) block = system_allocate(capacity, bytes);
     if (!block) {
       detail::free_cached_blocks();
-      block = system_allocate(size.bytes, bytes);
+      block = system_allocate(capacity, bytes);
     }
   }
   if (!block) detail::fail_to_allocate(bytes);
@@ -279,7 +285,8 @@ void detail::free_cached_blocks() {
   shared_cache.drain();
 }
 
-// The fork itself takes the shared cache's lock, since a ProcessLock would double its cost.
+// A forked child must find the shared cache unlocked. Fork handlers see to that, because a
+// ProcessLock would double the cost of every use of the cache.
 void detail::carry_blocks_across_forks() {
   pthread_atfork([] { shared_cache.mutex().lock(); }, [] { shared_cache.mutex().unlock(); },
                  [] {

@@ -1,7 +1,7 @@
-
 #include <cstring>
 #include <thread>
 
+#include "host/skip.h"
 #include "support/check.h"
 
 namespace retape {
@@ -10,24 +10,7 @@ namespace {
 using detail::allocate;
 using detail::deallocate;
 
-constexpr size_t kib = 1024;
-constexpr size_t mib = kib * kib;
-
-#if defined(__SANITIZE_ADDRESS__)
-constexpr bool cache_is_off = true;
-#else
-constexpr bool cache_is_off = false;
-#endif
-
-std::vector<void*> allocate_many(size_t count, size_t bytes) {
-  std::vector<void*> blocks(count);
-  for (void*& block : blocks) block = allocate(bytes);
-  return blocks;
-}
-
-void deallocate_all(const std::vector<void*>& blocks, size_t bytes) {
-  for (void* block : blocks) deallocate(block, bytes);
-}
+constexpr size_t mib = size_t{1} << 20;
 
 TEST_CASE("blocks of every size are aligned and usable to their end") {
   for (size_t bytes = 1; bytes < 8 * mib; bytes += 1 + bytes / 5) {
@@ -38,48 +21,12 @@ TEST_CASE("blocks of every size are aligned and usable to their end") {
   }
 }
 
-TEST_CASE("a freed block is used again" * doctest::skip(cache_is_off)) {
-  for (const size_t bytes : {size_t{100}, 64 * kib, 64 * kib + 1, 3 * mib}) {
+TEST_CASE("freed blocks are cached, except under AddressSanitizer") {
+  for (const size_t bytes : {size_t{100}, 3 * mib}) {
     cpu::empty_cache();
-    void* block = allocate(bytes);
-    deallocate(block, bytes);
-    CHECK(cpu::memory_cached() >= bytes);
-    CHECK(allocate(bytes) == block);
-    CHECK(cpu::memory_cached() == 0);
-    deallocate(block, bytes);
+    deallocate(allocate(bytes), bytes);
+    CHECK((cpu::memory_cached() == 0) == testing::has_address_sanitizer);
   }
-}
-
-TEST_CASE("the cache of large blocks keeps to its bound" * doctest::skip(cache_is_off)) {
-  cpu::empty_cache();
-  const size_t usual = cpu::set_cache_limit(4 * mib);
-  deallocate_all(allocate_many(10, mib), mib);
-  CHECK(cpu::memory_cached() == 4 * mib);
-
-  deallocate(allocate(5 * mib), 5 * mib);
-  CHECK(cpu::memory_cached() == 4 * mib);
-
-  // The blocks unused for longest make room.
-  void* newest = allocate(3 * mib);
-  deallocate(newest, 3 * mib);
-  CHECK(cpu::memory_cached() == 4 * mib);
-  CHECK(cpu::set_cache_limit(3 * mib) == 4 * mib);
-  CHECK(cpu::memory_cached() == 3 * mib);
-
-  cpu::set_cache_limit(usual);
-  cpu::empty_cache();
-  CHECK(cpu::memory_cached() == 0);
-}
-
-TEST_CASE("a thread that only frees keeps a bounded cache") {
-  cpu::empty_cache();
-  const std::vector<void*> blocks = allocate_many(4096, 16 * kib);
-  size_t kept = 0;
-  std::thread([&] {
-    deallocate_all(blocks, 16 * kib);
-    kept = cpu::memory_cached();
-  }).join();
-  CHECK(kept <= 8 * mib);
 }
 
 TEST_CASE("tensors outlive the threads that made them") {

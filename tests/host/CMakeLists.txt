@@ -3,7 +3,8 @@
 function(add_host_test name)
   add_test(NAME host.${name} COMMAND ${ARGN})
   set_tests_properties(host.${name} PROPERTIES
-    ENVIRONMENT OMP_WAIT_POLICY=passive FAIL_REGULAR_EXPRESSION "test cases: +0 " TIMEOUT 900)
+    ENVIRONMENT OMP_WAIT_POLICY=passive FAIL_REGULAR_EXPRESSION "test cases: +0 " TIMEOUT 900
+    SKIP_RETURN_CODE 77)  # which skip.h exits with
 endfunction()
 
 add_library(host_model OBJECT model.cpp)
@@ -18,7 +19,7 @@ foreach(target host_model host_doctest)
   target_compile_options(${target} PUBLIC -O0)
 endforeach()
 
-set(topics threads openmp fork settings determinism)
+set(topics threads openmp contention fork busy_fork settings determinism block_cache)
 # These measure or replace the allocator, which a sanitizer has already replaced.
 if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize)
   list(APPEND topics caches)

@@ -1,9 +1,6 @@
 #include <omp.h>
-#include <sched.h>
 
 #include <array>
-#include <atomic>
-#include <filesystem>
 #include <latch>
 #include <thread>
 
@@ -50,7 +47,7 @@ TEST_CASE("retape's thread count, not the host's, bounds its threads") {
       started = thread_count() - before;
     }).join();
     CHECK(started <= count);
-    CHECK(2 * started >= count);  // on a crowded machine the team is halved
+    CHECK(2 * started >= count);  // on a busy machine the team is halved
   }
 }
 
@@ -80,36 +77,6 @@ TEST_CASE("OpenBLAS's products are cut into tiles for any number of threads") {
       CHECK(equal(matmul(a, b), expected));
       CHECK(equal(matmul(b.t(), a.t()), expected.t()));
     }
-  }
-}
-
-TEST_CASE("a team that waits for cores is halved, and keeps its pieces") {
-  cpu_set_t one;
-  CPU_ZERO(&one);
-  CPU_SET(sched_getcpu(), &one);
-  REQUIRE(sched_setaffinity(0, sizeof(one), &one) == 0);
-  if (!std::filesystem::exists("/proc/thread-self/schedstat")) {
-    MESSAGE("this kernel does not say how long a thread waits");
-    return;
-  }
-  for (const int count : {2, 5}) {
-    set_num_threads(count);
-    std::atomic<int> team = count;
-    // The rival makes the members wait even if they sleep between regions.
-    const std::jthread rival([](const std::stop_token& stop) {
-      while (!stop.stop_requested()) {
-      }
-    });
-    for (int turn = 0; turn < 5'000 && team == count; ++turn) {
-      std::vector<int64_t> ends(count);
-      parallel_for(10 * int64_t{count}, 1, [&](int64_t begin, int64_t end) {
-        ends[begin / 10] = end;
-        team = omp_get_num_threads();
-        ones({200'000}).exp_();
-      });
-      for (int piece = 0; piece < count; ++piece) REQUIRE(ends[piece] == 10 * (piece + 1));
-    }
-    CHECK(team == (count + 1) / 2);
   }
 }
 

@@ -63,7 +63,7 @@ std::string settings() {
 }
 
 /// Loads every library that retape opens, and meets errors too.
-bool does_a_days_work() {
+bool uses_every_library() {
   set_num_threads(3);
   const StateDict state = seeded_net().state_dict();
   for (const FileFormat format : {FileFormat::safetensors, FileFormat::npz, FileFormat::pytorch}) {
@@ -81,7 +81,7 @@ bool does_a_days_work() {
 
 bool keeps_settings() {
   const std::string before = settings();
-  const bool worked = does_a_days_work();
+  const bool worked = uses_every_library();
   const std::string after = settings();
   expect(after == before, fmt::format("\n{}\nis\n{}", after, before).c_str());
   return worked;
@@ -97,7 +97,7 @@ TEST_CASE("the host's own settings are kept") {
     omp_set_dynamic(1);
     omp_set_max_active_levels(3);
     omp_set_schedule(omp_sched_guided, 7);
-    std::setlocale(LC_ALL, "C.UTF-8");
+    expect(std::setlocale(LC_ALL, "C.UTF-8") != nullptr, "the locale C.UTF-8 can be set");
     std::fesetround(FE_TOWARDZERO);
     return keeps_settings();
   };
@@ -106,13 +106,13 @@ TEST_CASE("the host's own settings are kept") {
 
 TEST_CASE("nothing is printed") {
   const int output = memfd_create("output", 0);
-  const auto works_unheard = [&] {
+  const auto works_with_captured_output = [&] {
     dup2(output, STDOUT_FILENO);
     dup2(output, STDERR_FILENO);
-    return does_a_days_work() && std::fflush(nullptr) == 0;
+    return uses_every_library() && std::fflush(nullptr) == 0;
   };
   std::fflush(nullptr);
-  CHECK(failure_in_child(works_unheard) == "");
+  CHECK(failure_in_child(works_with_captured_output) == "");
   CHECK(contents(path_of(output)) == "");
   close(output);
 }

@@ -58,6 +58,10 @@ target_include_directories(retape_contract INTERFACE
   "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
 target_link_libraries(retape_contract INTERFACE fmt::fmt)
 
+# The drawing code that the metrics log shares with an example and the benchmarks. It is not installed.
+add_library(retape_svg INTERFACE)
+target_include_directories(retape_svg INTERFACE train/svg)
+
 # Each layer sees the public headers of those that it uses, directly or through them, and no others.
 retape_add_layer(core LINKS OpenMP::OpenMP_CXX)
 retape_add_layer(autograd USES core)
@@ -68,7 +72,7 @@ retape_add_layer(nn USES io)
 retape_add_layer(optim USES io LINKS retape_contract)
 retape_add_layer(distributed USES nn)
 retape_add_layer(data USES distributed)
-retape_add_layer(train USES distributed)
+retape_add_layer(train USES distributed LINKS retape_svg)
 retape_add_layer(diagnostics USES nn)
 target_include_directories(retape INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
 
@@ -127,6 +131,9 @@ endif()
 
 if(RETAPE_BUILD_PYTHON)
   add_subdirectory(python)
+endif()
+if(RETAPE_BUILD_EXAMPLES OR RETAPE_BUILD_BENCH)
+  add_subdirectory(examples/command_line)
 endif()
 if(RETAPE_BUILD_EXAMPLES)
   add_subdirectory(examples)

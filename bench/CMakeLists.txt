@@ -10,6 +10,7 @@ function(write_flags library)
 endfunction()
 
 retape_add_program(bench_retape measure.cpp workloads.cpp)
+target_link_libraries(bench_retape PRIVATE retape_command_line)
 write_flags(retape -L$<TARGET_FILE_DIR:retape> -Wl,-rpath,$<TARGET_FILE_DIR:retape> -lretape -lfmt)
 
 find_package(Threads REQUIRED)
@@ -22,10 +23,11 @@ set_property(SOURCE compare/peak.cpp PROPERTY COMPILE_OPTIONS -O2 -ffp-contract=
 target_compile_definitions(bench_compare PRIVATE
   BENCH_SOURCE="${PROJECT_SOURCE_DIR}" BENCH_BUILD="${PROJECT_BINARY_DIR}"
   BENCH_PYTORCH="${RETAPE_PYTORCH}" BENCH_COMPILER="${CMAKE_CXX_COMPILER}")
-target_link_libraries(bench_compare PRIVATE fmt::fmt Threads::Threads)
+target_link_libraries(bench_compare PRIVATE fmt::fmt Threads::Threads retape_command_line retape_svg)
 # bench_compare compiles it by hand. The target gives the linter its flags.
 retape_add_program(bench_five_lines five_lines.cpp)
 retape_add_program(bench_growth growth.cpp)
+target_link_libraries(bench_growth PRIVATE retape_command_line)
 set(programs bench_retape bench_compare bench_five_lines bench_growth)
 
 add_subdirectory(distributed)
@@ -38,7 +40,7 @@ if(RETAPE_PYTORCH)
                              "${RETAPE_PYTORCH}/include/torch/csrc/api/include")
   # libtorch needs the newer libstdc++ that lies beside it.
   target_link_directories(bench_libtorch PRIVATE "${RETAPE_PYTORCH}/lib")
-  target_link_libraries(bench_libtorch PRIVATE torch_cpu c10)
+  target_link_libraries(bench_libtorch PRIVATE retape_command_line torch_cpu c10)
   if(EXISTS "${RETAPE_PYTORCH}/lib/libtorch_cuda.so")
     # Nothing calls it by name; loading it registers its kernels.
     target_link_libraries(bench_libtorch PRIVATE -Wl,--no-as-needed torch_cuda c10_cuda)

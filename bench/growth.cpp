@@ -1,10 +1,12 @@
 #include <retape/retape.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
-#include <exception>
 #include <string>
 #include <vector>
+
+#include "command_line.h"
 
 // Jobs whose time must grow no faster than their size. bench_compare runs each at two sizes.
 
@@ -107,21 +109,28 @@ constexpr Job jobs[] = {
     {"first_batch", 1'000'000, first_batch},
 };
 
+double seconds_of(const std::string& name, int64_t size) {
+  const Job* job = std::ranges::find(jobs, name, &Job::name);
+  if (job == std::end(jobs)) throw cli::UsageError("no job is called " + name);
+  job->run(10);  // loads the plugin
+  const auto start = std::chrono::steady_clock::now();
+  job->run(size);
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
 }  // namespace
 
-int main(int argc, char** argv) try {
-  const std::vector<std::string> arguments(argv + 1, argv + argc);
-  for (const Job& job : jobs) {
-    if (arguments.empty()) fmt::print("{} {}\n", job.name, job.size);
-    if (arguments.size() != 2 || arguments[0] != job.name) continue;
-    job.run(10);  // loads the plugin
-    const auto start = std::chrono::steady_clock::now();
-    job.run(std::stoll(arguments[1]));
-    fmt::print("{}\n",
-               std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-  }
-  return 0;
-} catch (const std::exception& error) {
-  fmt::print(stderr, "{}: {}\n", argv[0], error.what());
-  return 1;
+int main(int argc, char** argv) {
+  std::string name;
+  int64_t size = 2000;
+  cli::Flags flags("bench_growth", "Prints the seconds that one job takes.");
+  flags.add("[JOB]", name, "without one, it lists the jobs and their usual sizes");
+  flags.add("[SIZE]", size, "how large the job is");
+  return flags.run(argc, argv, [&] {
+    if (name.empty()) {
+      for (const Job& job : jobs) fmt::print("{} {}\n", job.name, job.size);
+    } else {
+      fmt::print("{}\n", seconds_of(name, size));
+    }
+  });
 }

@@ -51,7 +51,8 @@ inline Tensor labels(const Sizes& shape, int64_t classes) {
   return from_values(values, shape);
 }
 
-/// A sum with random signs, which a wrong or misplaced element changes. Of one number, that number.
+/// A sum with random signs, which any wrong or misplaced element changes. A scalar is kept as it
+/// is.
 inline double digest(const Tensor& tensor) {
   std::mt19937 signs;
   double sum = 0;
@@ -132,7 +133,8 @@ class Net {
     return training_on(x, labels({batch[0]}, classes), forward);
   }
 
-  /// Times a step on one batch. The check is the loss of the tenth step, or of the third long one.
+  /// Times a step on one batch. The check is the loss of the tenth step, or of the third if
+  /// steps are long.
   Job training_on(const Tensor& x, const Tensor& y, const Layer& forward) const {
     const auto compute_loss = [=, bfloat16 = options_.bfloat16] {
       std::optional<Bfloat16Autocast> autocast;

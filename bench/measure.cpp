@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
-#include <exception>
 #include <fstream>
 #include <iostream>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
+#include "command_line.h"
 #include "measurement.h"
 #include "workload.h"
 
@@ -95,22 +95,26 @@ Measurement measure(const std::string& name, int threads, double budget) {
 }  // namespace
 }  // namespace bench
 
-int main(int argc, char** argv) try {
-  const std::vector<std::string> arguments(argv + 1, argv + argc);
-  if (arguments.size() == 1 && arguments[0] == "--list") {
-    for (const bench::Workload& workload : bench::workloads()) std::cout << workload.name << '\n';
-  } else if (arguments.size() == 3) {
-    std::cout << bench::measure(arguments[0], std::stoi(arguments[1]), std::stod(arguments[2]))
-              << '\n';
-  } else {
-    std::cerr
-        << "usage: " << argv[0] << " --list | WORKLOAD THREADS SECONDS\n"
-        << "Prints the median seconds, the flops, the check, its tolerance, the mean seconds,\n"
-        << "the peak bytes above the idle process's, and the page faults a run.\n";
-    return 2;
-  }
-  return 0;
-} catch (const std::exception& error) {
-  std::cerr << argv[0] << ": " << error.what() << '\n';
-  return 1;
+int main(int argc, char** argv) {
+  bool lists = false;
+  std::string name;
+  int64_t threads = 2;
+  double seconds = 0.1;
+  cli::Flags flags(argv[0],
+                   "Measures one workload. Prints the median seconds, the flops, the check, its\n"
+                   "tolerance, the mean seconds, the peak bytes above the idle process's, and the\n"
+                   "page faults a run.");
+  flags.add("[WORKLOAD]", name, "what to measure");
+  flags.add("[THREADS]", threads, "threads for the library");
+  flags.add("[SECONDS]", seconds, "length of the measurement");
+  flags.add("--list", lists, "prints the names of the workloads instead");
+  return flags.run(argc, argv, [&] {
+    if (lists) {
+      for (const bench::Workload& workload : bench::workloads()) std::cout << workload.name << '\n';
+    } else if (name.empty()) {
+      throw cli::UsageError("WORKLOAD or --list is required");
+    } else {
+      std::cout << bench::measure(name, static_cast<int>(threads), seconds) << '\n';
+    }
+  });
 }

@@ -97,7 +97,7 @@ class Adam {
   void step() {
     const torch::NoGradGuard off;
     for (const Tensor& parameter : parameters_) grads_.push_back(parameter.grad());
-    // The steps are all one tensor.
+    // All parameters share one tensor for their step count.
     if (steps_[0].is_cpu()) {
       *steps_[0].data_ptr<float>() += 1;
     } else {

@@ -3,7 +3,7 @@ add_library(example_common STATIC ${sources})
 retape_defaults(example_common)
 retape_unity_build(example_common)
 target_include_directories(example_common PUBLIC .)
-target_link_libraries(example_common PUBLIC retape::retape)
+target_link_libraries(example_common PUBLIC retape::retape retape_command_line)
 
 # Each folder is one program of the same name.
 foreach(example IN ITEMS char_gpt custom_op fashion_mnist gaussian_process gpt2 lstm pinn ppo resnet
@@ -12,6 +12,7 @@ foreach(example IN ITEMS char_gpt custom_op fashion_mnist gaussian_process gpt2 
   retape_add_program(${example} ${sources})
   target_link_libraries(${example} PRIVATE example_common)
 endforeach()
+target_link_libraries(gaussian_process PRIVATE retape_svg)
 target_link_libraries(vae PRIVATE ZLIB::ZLIB)
 
 find_package(Eigen3 3.4 QUIET NO_MODULE)

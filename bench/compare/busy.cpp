@@ -7,7 +7,6 @@
 #include "reports.h"
 #include "rounds.h"
 #include "table.h"
-#include "targets.h"
 
 // How much a step slows down when it shares a core. The times are means, since most steps may run
 // at full speed while a few wait out the scheduler's whole slice.
@@ -15,7 +14,7 @@
 namespace bench {
 namespace {
 
-/// Many of the scheduler's slices.
+/// Long enough to span many of the scheduler's time slices.
 constexpr double shortest_measurement = 0.5;
 
 void keep_one_core_busy(const std::stop_token& stop) {
@@ -33,9 +32,9 @@ void report_busy(const Options& given) {
   // Otherwise the step would move to an idle core.
   const OnFirstCores cores(options.threads);
 
-  const Table table({"With one core busy", "retape", "libtorch", "Times slower", "At most",
-                     "libtorch, times slower"},
-                    options);
+  const Table table(
+      {"With one core busy", "retape", "libtorch", "Times slower", "libtorch, times slower"},
+      options);
   for (const std::string& step : steps) {
     Rounds alone(step);
     Rounds disturbed(step);
@@ -48,7 +47,6 @@ void report_busy(const Options& given) {
     const double theirs = disturbed.theirs().mean_seconds;
     const double slowdown = ours / alone.ours().mean_seconds;
     table.add({step, duration(ours), duration(theirs), ratio(slowdown),
-               at_most(targets::slowdown_when_busy, slowdown),
                ratio(theirs / alone.theirs().mean_seconds)});
   }
 }

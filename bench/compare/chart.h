@@ -8,7 +8,6 @@ namespace bench {
 struct Bar {
   std::string name;
   double times_faster = 0;
-  double target = 0;  ///< zero for none
 };
 
 /// Writes an SVG file. The scale is logarithmic and the bars start at 1, so a loss points left.

@@ -6,12 +6,11 @@
 #include "reports.h"
 #include "scratch.h"
 #include "table.h"
-#include "targets.h"
 
 namespace bench {
 
 void report_clean_build(const Options& options) {
-  const Table table({"Clean build", "Cores", "Time", "At most"}, options);
+  const Table table({"Clean build", "Cores", "Time"}, options);
   const OnFirstCores cores(options.threads);
   const Scratch scratch;
   const std::string folder = scratch.path("build");
@@ -23,8 +22,7 @@ void report_clean_build(const Options& options) {
   const Finished built =
       run({"env", "CCACHE_DISABLE=1", "cmake", "--build", folder, "--parallel", jobs});
   const double minutes = (configured.seconds + built.seconds) / 60;
-  table.add({"Library, CPU plugin, tests", jobs, fmt::format("{:.1f} min", minutes),
-             at_most(targets::clean_build_minutes, minutes, " min")});
+  table.add({"Library, CPU plugin, tests", jobs, fmt::format("{:.1f} min", minutes)});
 }
 
 }  // namespace bench

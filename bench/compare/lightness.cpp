@@ -9,7 +9,6 @@
 #include "rounds.h"
 #include "scratch.h"
 #include "table.h"
-#include "targets.h"
 
 // What each library costs a program that does next to nothing.
 
@@ -22,7 +21,7 @@ class Program {
   Program(const std::string& library, const Scratch& scratch) : path_(scratch.path(library)) {
     const std::string flags = "@" + in_build("bench/" + library + ".flags");
     const std::string object = path_ + ".o";
-    // The variable is for a compiler that is ccache in disguise.
+    // The compiler may be a link to ccache, and a cache hit would not time the compilation.
     compile_seconds_ = run({"env", "CCACHE_DISABLE=1", compiler, "-std=c++20", "-O2", "-w", flags,
                             "-c", in_source("bench/five_lines.cpp"), "-o", object})
                            .seconds;
@@ -59,9 +58,8 @@ double stripped_megabytes(const std::vector<std::string>& libraries, const Scrat
   return bytes / 1e6;
 }
 
-Table::Row row(const std::string& name, std::string (*text)(double), double ours, double theirs,
-               double target) {
-  return {name, text(ours), text(theirs), ratio(theirs / ours), at_least(target, theirs / ours)};
+Table::Row row(const std::string& name, std::string (*text)(double), double ours, double theirs) {
+  return {name, text(ours), text(theirs), ratio(theirs / ours)};
 }
 
 Table::Row size_row(const Scratch& scratch) {
@@ -70,13 +68,13 @@ Table::Row size_row(const Scratch& scratch) {
   const double theirs =
       stripped_megabytes({in_pytorch("lib/libtorch_cpu.so"), in_pytorch("lib/libc10.so")}, scratch);
   return {"Libraries, stripped", fmt::format("{:.1f} MB", ours), fmt::format("{:.0f} MB", theirs),
-          ratio(theirs / ours), at_most(targets::library_megabytes, ours, " MB")};
+          ratio(theirs / ours)};
 }
 
 }  // namespace
 
 void report_lightness(const Options& options) {
-  const Table table({"Lightness", "retape", "libtorch", "Times less", "Target"}, options);
+  const Table table({"Lightness", "retape", "libtorch", "Times less"}, options);
   const Scratch scratch;
   Program ours("retape", scratch);
   Program theirs("libtorch", scratch);
@@ -89,12 +87,10 @@ void report_lightness(const Options& options) {
     ours.time_a_run();
     theirs.time_a_run();
   }
-  table.add(row("Compiling five lines", duration, ours.compile_seconds(), theirs.compile_seconds(),
-                targets::times_faster_to_compile));
-  table.add(row("Running them", duration, ours.run_seconds(), theirs.run_seconds(),
-                targets::times_faster_to_run));
-  table.add(row("Their peak memory", mebibytes, ours.peak_bytes(), theirs.peak_bytes(),
-                targets::times_less_memory_to_run));
+  table.add(
+      row("Compiling five lines", duration, ours.compile_seconds(), theirs.compile_seconds()));
+  table.add(row("Running them", duration, ours.run_seconds(), theirs.run_seconds()));
+  table.add(row("Their peak memory", mebibytes, ours.peak_bytes(), theirs.peak_bytes()));
   table.add(size_row(scratch));
 }
 

@@ -1,44 +1,11 @@
 #include "options.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cstdlib>
-#include <stdexcept>
 
 namespace bench {
-
-const char* const usage = R"(usage: ./dev bench [REPORT...] [OPTION...] [FILTER...]
-       ./dev bench --distributed [--help]
-
-Measures retape beside libtorch, and fails if their results differ. A missed target is only marked.
-With filters, it runs the workloads whose names contain one of them.
-
-Reports. The default is --speed, and --lightness too on the CPU without filters.
-  --speed        each workload's time, and each step's memory and page faults
-  --lightness    compiling and running a five-line program, and the libraries' size
-  --variants     the steps with odd and tenfold sizes, channels_last and bfloat16
-  --growth       how the time of indexing loops, optimiser groups, lists and loaders grows with size
-  --busy         the steps while another process is busy on one of the cores
-  --python       small.chain and small.mlp from Python, beside PyTorch
-  --clean-build  the time to build the library, the CPU plugin and the tests
-
-Options
-  --device D     cpu, or cuda with a libtorch that has it (default: cpu)
-  --threads N    threads for each library (default: 2)
-  --isa I        cap both libraries at baseline, avx2 or avx512
-  --rounds N     measurements of each workload with each library (default: 5)
-  --seconds S    length of one measurement (default: 0.1)
-  --markdown     print the tables as Markdown
-  --chart FILE   draw the ratios of --speed in an SVG file
-)";
-
 namespace {
-
-constexpr std::array<std::string_view, 7> report_flags = {
-    "--speed", "--lightness", "--variants", "--growth", "--busy", "--python", "--clean-build"};
 
 /// What each library calls an instruction set. oneDNN and MKL go no lower than SSE4.
 struct IsaNames {
@@ -52,57 +19,58 @@ constexpr std::array isas = {IsaNames{"baseline", "SSE41", "default", "SSE4_2"},
                              IsaNames{"avx2", "AVX2", "avx2", "AVX2"},
                              IsaNames{"avx512", "AVX512_CORE", "avx512", "AVX512"}};
 
-const IsaNames& names_of(const std::string& isa) {
-  const auto* names = std::ranges::find(isas, isa, &IsaNames::retape);
-  if (names == isas.end()) throw std::invalid_argument("--isa takes baseline, avx2 or avx512");
-  return *names;
-}
-
-/// ATen would take the cap as an order, and crash.
-void check_processor_has(const std::string& isa) {
+/// ATen does not treat its setting as a cap: it uses those instructions, and crashes without them.
+bool processor_has([[maybe_unused]] const std::string& isa) {
 #ifdef __x86_64__
-  if (isa == "baseline" || (isa == "avx2" && __builtin_cpu_supports("avx2")) ||
-      (isa == "avx512" && __builtin_cpu_supports("avx512bw"))) {
-    return;
-  }
+  return isa == "baseline" || (isa == "avx2" && __builtin_cpu_supports("avx2")) ||
+         (isa == "avx512" && __builtin_cpu_supports("avx512bw"));
+#else
+  return false;
 #endif
-  throw std::invalid_argument("this processor cannot run --isa " + isa);
-}
-
-template <class T>
-T positive_number(std::string_view option, std::string_view text) {
-  T value = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  if (error != std::errc() || end != text.end() || !(value > 0 && value <= 1000)) {
-    throw std::invalid_argument(
-        fmt::format("{} takes a number above 0 and up to 1000, not '{}'", option, text));
-  }
-  return value;
-}
-
-void choose_default_reports(Options& options) {
-  options.reports = {"--speed"};
-  if (options.filters.empty() && options.device == "cpu") {
-    options.reports.emplace_back("--lightness");
-  }
-}
-
-void check(const Options& options) {
-  if (options.device != "cpu" && options.device != "cuda") {
-    throw std::invalid_argument("--device takes cpu or cuda");
-  }
-  if (options.device != "cpu" && (options.asks_for("--python") || options.asks_for("--growth"))) {
-    throw std::invalid_argument("--python and --growth run on the CPU only");
-  }
-  if (!options.chart.empty() && !options.asks_for("--speed")) {
-    throw std::invalid_argument("--chart needs --speed");
-  }
 }
 
 }  // namespace
 
-bool Options::asks_for(std::string_view report) const {
-  return std::ranges::count(reports, report) > 0;
+void Options::add_to(cli::Flags& flags) {
+  flags.add("[FILTER...]", filters, "runs only the workloads whose names contain one of these");
+  flags.add_choice("--device cpu|cuda", device, "cuda needs a libtorch that has it");
+  flags.add("--threads N", threads, "threads for each library", 1, 1000);
+  flags.add_choice("--isa baseline|avx2|avx512", isa, "caps both libraries' instruction set");
+  flags.add("--rounds N", rounds, "measurements of each workload with each library", 1, 1000);
+  flags.add("--seconds S", seconds, "length of one measurement");
+  flags.add("--markdown", markdown, "prints the tables as Markdown");
+  flags.add("--chart FILE", chart, "draws the ratios of --speed in an SVG file");
+
+  flags.start_group("Reports (default: --speed, and --lightness too on the CPU without filters)");
+  flags.add("--speed", reports.speed,
+            "each workload's time, and each step's memory and page faults");
+  flags.add("--lightness", reports.lightness,
+            "compiling and running a five-line program, and the libraries' size");
+  flags.add("--variants", reports.variants,
+            "the steps with odd and tenfold sizes, channels_last and bfloat16");
+  flags.add("--growth", reports.growth,
+            "how the time of indexing loops, optimiser groups, lists and loaders grows");
+  flags.add("--busy", reports.busy, "the steps while another process is busy on one of the cores");
+  flags.add("--python", reports.python, "small.chain and small.mlp from Python, beside PyTorch");
+  flags.add("--clean-build", reports.clean_build,
+            "the time to build the library, the CPU plugin and the tests");
+}
+
+void Options::validate() {
+  if (reports == Reports()) {
+    reports.speed = true;
+    reports.lightness = filters.empty() && device == "cpu";
+  }
+  if (seconds == 0 || seconds > 1000) {
+    throw cli::UsageError("--seconds takes a number above 0 and up to 1000");
+  }
+  if (!isa.empty() && !processor_has(isa)) {
+    throw cli::UsageError("this processor cannot run --isa " + isa);
+  }
+  if (device != "cpu" && (reports.python || reports.growth)) {
+    throw cli::UsageError("--python and --growth run on the CPU only");
+  }
+  if (!chart.empty() && !reports.speed) throw cli::UsageError("--chart needs --speed");
 }
 
 bool Options::passes_filters(std::string_view workload) const {
@@ -112,46 +80,10 @@ bool Options::passes_filters(std::string_view workload) const {
   return filters.empty() || std::ranges::any_of(filters, matches);
 }
 
-Options parse(const std::vector<std::string>& arguments) {
-  Options options;
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    const std::string& argument = arguments[i];
-    const auto value = [&] {
-      if (++i == arguments.size()) throw std::invalid_argument(argument + " needs a value");
-      return arguments[i];
-    };
-    if (std::ranges::count(report_flags, argument) > 0) {
-      options.reports.push_back(argument);
-    } else if (argument == "--device") {
-      options.device = value();
-    } else if (argument == "--threads") {
-      options.threads = positive_number<int>(argument, value());
-    } else if (argument == "--isa") {
-      options.isa = names_of(value()).retape;
-      check_processor_has(options.isa);
-    } else if (argument == "--rounds") {
-      options.rounds = positive_number<int>(argument, value());
-    } else if (argument == "--seconds") {
-      options.seconds = positive_number<double>(argument, value());
-    } else if (argument == "--markdown") {
-      options.markdown = true;
-    } else if (argument == "--chart") {
-      options.chart = value();
-    } else if (argument.starts_with('-')) {
-      throw std::invalid_argument(fmt::format("unknown option {}; try --help", argument));
-    } else {
-      options.filters.push_back(argument);
-    }
-  }
-  if (options.reports.empty()) choose_default_reports(options);
-  check(options);
-  return options;
-}
-
 void set_environment(const Options& options) {
   setenv("BENCH_DEVICE", options.device.c_str(), 1);
   if (options.isa.empty()) return;
-  const IsaNames& names = names_of(options.isa);
+  const IsaNames& names = *std::ranges::find(isas, options.isa, &IsaNames::retape);
   setenv("RETAPE_CPU_ISA", names.retape, 1);
   setenv("ONEDNN_MAX_CPU_ISA", names.onednn, 1);
   setenv("ATEN_CPU_CAPABILITY", names.aten, 1);

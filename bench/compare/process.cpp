@@ -14,7 +14,7 @@
 namespace bench {
 namespace {
 
-/// Without a shell, whose own start would be timed too.
+/// No shell is used, because its start would be timed too.
 pid_t start(const Command& command, int output) {
   std::vector<char*> arguments;
   for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));

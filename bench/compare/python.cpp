@@ -3,7 +3,6 @@
 #include "reports.h"
 #include "rounds.h"
 #include "table.h"
-#include "targets.h"
 
 namespace bench {
 namespace {
@@ -17,13 +16,12 @@ Command python_with(const std::string& library) {
 
 void report_python(const Options& options) {
   const auto workloads = choose({"small.chain", "small.mlp"}, is_original, options);
-  const Table table({"From Python", "retape", "PyTorch", "Times faster", "Target"}, options);
+  const Table table({"From Python", "retape", "PyTorch", "Times faster"}, options);
   for (const std::string& workload : workloads) {
     Rounds rounds(workload, {python_with("retape"), python_with("torch")});
     for (int round = 0; round < options.rounds; ++round) rounds.add(options);
     table.add({workload, duration(rounds.ours().seconds), duration(rounds.theirs().seconds),
-               ratio(rounds.times_faster()),
-               at_least(targets::times_faster_from_python, rounds.times_faster())});
+               ratio(rounds.times_faster())});
   }
 }
 

@@ -9,14 +9,13 @@
 #include "reports.h"
 #include "rounds.h"
 #include "table.h"
-#include "targets.h"
 
 namespace bench {
 namespace {
 
 struct Result {
   Rounds rounds;
-  double peak = 0;  ///< of the machine meanwhile, or zero for a workload without products
+  double peak = 0;  ///< the machine's FLOP/s in the same rounds; zero without products
 };
 
 Result measure(const std::string& workload, const Options& options) {
@@ -30,18 +29,14 @@ Result measure(const std::string& workload, const Options& options) {
   return {rounds, median(peaks)};
 }
 
-Table::Row row_of(const Result& result, const Options& options) {
+Table::Row row_of(const Result& result) {
   const auto& [rounds, peak] = result;
   const Measurement ours = rounds.ours();
-  const targets::Speed target = targets::speed(rounds.workload(), options);
-  Table::Row row = {
-      rounds.workload(), duration(ours.seconds), duration(rounds.theirs().seconds),
-      ratio(rounds.times_faster()),
-      target.times_faster > 0 ? at_least(target.times_faster, rounds.times_faster()) : ""};
+  Table::Row row = {rounds.workload(), duration(ours.seconds), duration(rounds.theirs().seconds),
+                    ratio(rounds.times_faster())};
   if (peak > 0) {
     const double percent = 100 * ours.flops / ours.seconds / peak;
     row.push_back(fmt::format("{:.0f}% of {:.0f}", percent, peak / 1e9));
-    if (target.percent_of_peak > 0) row.push_back(at_least(target.percent_of_peak, percent, "%"));
   }
   return row;
 }
@@ -60,19 +55,16 @@ double mean_of_kernels(const std::vector<Rounds>& all) {
 
 std::vector<Rounds> report_times(const Options& options) {
   const std::vector<std::string> workloads = choose(workload_names(), is_original, options);
-  const Table table({"Workload", "retape", "libtorch", "Times faster", "Target",
-                     "Share of peak GFLOP/s", "Target"},
+  const Table table({"Workload", "retape", "libtorch", "Times faster", "Share of peak GFLOP/s"},
                     options);
   std::vector<Rounds> all;
   for (const std::string& workload : workloads) {
     const Result result = measure(workload, options);
-    table.add(row_of(result, options));
+    table.add(row_of(result));
     all.push_back(result.rounds);
   }
   if (const double mean = mean_of_kernels(all); mean > 0) {
-    const double target = targets::speed(targets::kernel_mean, options).times_faster;
-    table.add({std::string(targets::kernel_mean), "", "", ratio(mean),
-               target > 0 ? at_least(target, mean) : ""});
+    table.add({"kernels, geometric mean", "", "", ratio(mean)});
   }
   return all;
 }
@@ -80,24 +72,22 @@ std::vector<Rounds> report_times(const Options& options) {
 void report_memory(std::vector<Rounds> steps, const Options& options) {
   std::erase_if(steps, [](const Rounds& rounds) { return !is_step(rounds.workload()); });
   if (steps.empty()) return;
-  const Table table({"Peak memory above idle", "retape", "libtorch", "Times less", "Target",
-                     "Faults, retape", "Faults, libtorch"},
+  const Table table({"Peak memory above idle", "retape", "libtorch", "Times less", "Faults, retape",
+                     "Faults, libtorch"},
                     options);
   for (const Rounds& rounds : steps) {
     const Measurement ours = rounds.ours();
     const Measurement theirs = rounds.theirs();
     const double times_less = theirs.bytes / ours.bytes;
     table.add({rounds.workload(), mebibytes(ours.bytes), mebibytes(theirs.bytes), ratio(times_less),
-               at_least(targets::times_less_memory, times_less), fmt::format("{:.1f}", ours.faults),
-               fmt::format("{:.1f}", theirs.faults)});
+               fmt::format("{:.1f}", ours.faults), fmt::format("{:.1f}", theirs.faults)});
   }
 }
 
-std::vector<Bar> bars_of(const std::vector<Rounds>& all, const Options& options) {
+std::vector<Bar> bars_of(const std::vector<Rounds>& all) {
   std::vector<Bar> bars;
   for (const Rounds& rounds : all) {
-    bars.push_back({rounds.workload(), rounds.times_faster(),
-                    targets::speed(rounds.workload(), options).times_faster});
+    bars.push_back({rounds.workload(), rounds.times_faster()});
   }
   return bars;
 }
@@ -107,7 +97,7 @@ std::vector<Bar> bars_of(const std::vector<Rounds>& all, const Options& options)
 void report_speed(const Options& options) {
   const std::vector<Rounds> all = report_times(options);
   if (options.device == "cpu") report_memory(all, options);
-  if (!options.chart.empty()) write_chart(bars_of(all, options), options.chart);
+  if (!options.chart.empty()) write_chart(bars_of(all), options.chart);
 }
 
 }  // namespace bench

@@ -53,12 +53,4 @@ std::string mebibytes(double bytes) { return fmt::format("{:.1f} MiB", bytes / (
 
 std::string ratio(double value) { return fmt::format("{:.{}f}", value, value < 10 ? 2 : 1); }
 
-std::string at_least(double target, double value, const char* unit) {
-  return fmt::format("{}{}{}", value < target ? "missed " : "", target, unit);
-}
-
-std::string at_most(double target, double value, const char* unit) {
-  return fmt::format("{}{}{}", value > target ? "missed " : "", target, unit);
-}
-
 }  // namespace bench

@@ -29,8 +29,5 @@ class Table {
 std::string duration(double seconds);
 std::string mebibytes(double bytes);
 std::string ratio(double value);
-/// Both say "missed" where `value` is on the wrong side of the target.
-std::string at_least(double target, double value, const char* unit = "");
-std::string at_most(double target, double value, const char* unit = "");
 
 }  // namespace bench

@@ -1,4 +1,5 @@
 retape_add_program(bench_ranks EXCLUDE_FROM_ALL ranks.cpp)
+target_link_libraries(bench_ranks PRIVATE retape_command_line)
 if(TARGET retape_mpi)
   add_dependencies(bench_ranks retape_mpi)
 endif()

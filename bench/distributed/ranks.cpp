@@ -1,11 +1,12 @@
 // One measurement under mpirun, for compare.py. ranks.py is its twin for PyTorch.
-// usage: bench_ranks cnn|mlp BATCH SECONDS | all_reduce BYTES SECONDS
 
 #include <retape/retape.h>
 
 #include <chrono>
 #include <cmath>
 #include <string>
+
+#include "command_line.h"
 
 namespace rt = retape;
 namespace nn = retape::nn;
@@ -14,7 +15,7 @@ namespace distributed = retape::distributed;
 namespace {
 
 constexpr int steps_before_check = 10;
-constexpr int steps_in_a_lap = 5;
+constexpr int steps_between_clock_checks = 5;
 
 /// Numbers from -1 to 1 that both libraries compute alike.
 rt::Tensor waves(const rt::Shape& shape) {
@@ -41,9 +42,9 @@ double seconds_per_step(rt::FunctionRef<void()> step, double budget) {
   distributed::barrier();
   const rt::Tensor spent = rt::zeros({}, {.dtype = rt::float64});
   int64_t steps = 0;
-  for (; spent.item<double>() < budget; steps += steps_in_a_lap) {
+  for (; spent.item<double>() < budget; steps += steps_between_clock_checks) {
     const Clock::time_point start = Clock::now();
-    for (int i = 0; i < steps_in_a_lap; ++i) step();
+    for (int i = 0; i < steps_between_clock_checks; ++i) step();
     spent.add_(std::chrono::duration<double>(Clock::now() - start).count());
     distributed::broadcast(spent);
   }
@@ -101,14 +102,17 @@ void measure_all_reduce(int64_t bytes, double budget) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc != 4) {
-    fmt::print(stderr, "usage: bench_ranks cnn|mlp BATCH SECONDS | all_reduce BYTES SECONDS\n");
-    return 2;
-  }
-  distributed::init();
-  rt::set_num_threads(1);
-  const std::string name = argv[1];
-  const int64_t size = std::stoll(argv[2]);
-  const double budget = std::stod(argv[3]);
-  name == "all_reduce" ? measure_all_reduce(size, budget) : measure_training(name, size, budget);
+  std::string name;
+  int64_t size = 1;
+  double seconds = 0;
+  cli::Flags flags("bench_ranks", "Takes one measurement under mpirun.");
+  flags.add("WORKLOAD", name, "cnn, mlp or all_reduce");
+  flags.add("SIZE", size, "the joined batch, or the bytes of an all_reduce");
+  flags.add("SECONDS", seconds, "length of the measurement");
+  return flags.run(argc, argv, [&] {
+    distributed::init();
+    rt::set_num_threads(1);
+    name == "all_reduce" ? measure_all_reduce(size, seconds)
+                         : measure_training(name, size, seconds);
+  });
 }

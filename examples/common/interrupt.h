@@ -1,7 +1,5 @@
 #pragma once
 
-#include <stdexcept>
-
 namespace example {
 
 /// From here on Ctrl-C or SIGTERM only sets a flag, so that the program can finish its step and
@@ -10,10 +8,5 @@ void catch_interrupts();
 void stop_catching_interrupts();
 
 bool is_interrupted();
-
-/// What a program throws when it has seen the flag and tidied up.
-struct Interrupted : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
 
 }  // namespace example

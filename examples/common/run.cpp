@@ -73,7 +73,7 @@ void RunSettings::add_to(Flags& flags) {
 }
 
 Run::Run(RunSettings settings, rt::data::DataLoader& loader, std::string unit,
-         const std::string& recipe)
+         const std::string& model_options)
     : settings_(std::move(settings)), loader_(loader), unit_(std::move(unit)) {
   const std::string& curves = settings_.curves;
   if (!curves.empty() && !curves.ends_with(".csv") && !curves.ends_with(".svg")) {
@@ -86,7 +86,7 @@ Run::Run(RunSettings settings, rt::data::DataLoader& loader, std::string unit,
   checkpoint.add("options",
                  options_part(fmt::format("{} --epochs {} --batch-size {}{}{}", settings_.program,
                                           settings_.epochs, settings_.batch_size,
-                                          recipe.empty() ? "" : " ", recipe)));
+                                          model_options.empty() ? "" : " ", model_options)));
   checkpoint.add("loader", loader_).add("log", log_);
 }
 
@@ -134,7 +134,7 @@ void Run::end_step(const rt::Tensor& loss, int64_t samples) {
   const std::string path =
       settings_.checkpoint.empty() ? settings_.program + ".checkpoint" : settings_.checkpoint;
   save(path);
-  throw Interrupted(
+  throw cli::Interrupted(
       fmt::format("stopped after step {}; to go on, add --resume {}", steps_done(), path));
 }
 

@@ -44,19 +44,20 @@ struct RunSettings {
 ///     }
 class Run {
  public:
-  /// `recipe` is the program's own options that a resumed run must share with the saved one.
+  /// `model_options` spells out the program's own options that a resumed run must share with the
+  /// saved one.
   Run(RunSettings settings, retape::data::DataLoader& loader, std::string unit,
-      const std::string& recipe = "");
+      const std::string& model_options = "");
 
   /// False when all epochs are done. The first call resumes, if that is asked for.
   bool begin_epoch();
-  /// After Ctrl-C it saves and throws Interrupted. Under mpirun the loss that it logs is the mean
-  /// over all ranks' samples.
+  /// After Ctrl-C it saves and throws cli::Interrupted. Under mpirun the loss that it logs is the
+  /// mean over all ranks' samples.
   void end_step(const retape::Tensor& loss, int64_t samples = 1);
   /// Prints the epoch's summary, with a figure from the test data, and saves.
   void end_epoch(const std::string& metric, double value);
 
-  /// That figure, from the last epoch.
+  /// The value that end_epoch was last given for a metric.
   double last(const std::string& metric) const { return log_[metric + "/test"].values.back(); }
 
   retape::train::Checkpoint checkpoint;

@@ -50,7 +50,7 @@ struct Process : rt::nn::Model<Process> {
 
   /// The function's values at `x`, with noise of some variance added.
   MultivariateNormal prior(const rt::Tensor& x, const rt::Operand& noise_variance = 0) const {
-    // Close points make the kernel matrix singular but for a little more on its diagonal.
+    // Close points make the kernel matrix nearly singular, so jitter is added to its diagonal.
     const rt::Tensor diagonal = *noise_variance + 1e-8 * prior_variance();
     return {rt::zeros_like(x), {.covariance_matrix = kernel(x, x) + diagonal * rt::eye(x.size(0))}};
   }
@@ -82,7 +82,7 @@ struct Process : rt::nn::Model<Process> {
 /// Observations of one function, and its values on a grid.
 example::Plot draw_data(const Process& process, int64_t points) {
   const rt::NoGrad off;
-  // None lie between -1 and 1 or beyond 9, to show the doubt grow.
+  // No observation lies between -1 and 1 or beyond 9, to show how the uncertainty grows there.
   const rt::Tensor spread = Uniform(-8, 8).sample({points});
   const rt::Tensor x = spread + spread.sign();
   const rt::Tensor grid = rt::linspace(-11, 11, grid_size);

@@ -6,7 +6,8 @@
 
 namespace example {
 
-/// Vectors: the first two of one length, and the others of another, by rising `grid`.
+/// `x` and `y` are the observations. The other vectors hold a value for each position in `grid`,
+/// which must be in rising order.
 struct Plot {
   retape::Tensor x = {};
   retape::Tensor y = {};

@@ -76,7 +76,7 @@ void run(const Settings& settings) {
 int main(int argc, char** argv) {
   Settings s;
   example::Flags flags("gpt2", "Continues a text with a pretrained GPT-2, such as distilgpt2.");
-  flags.add_argument("FOLDER", s.folder, "holds the model's model.safetensors and merges.txt");
+  flags.add("FOLDER", s.folder, "holds the model's model.safetensors and merges.txt");
   flags.add("--prompt TEXT", s.prompt, "the text to continue");
   flags.add("--tokens N", s.tokens, "the most tokens to add", 0);
   flags.add("--temperature T", s.temperature, "0 always takes the likeliest token");

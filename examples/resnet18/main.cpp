@@ -143,7 +143,7 @@ void run(Settings settings) {
 int main(int argc, char** argv) {
   Settings s;
   example::Flags flags("resnet18", "Classifies images with a ResNet-18, or fine-tunes its head.");
-  flags.add_argument("WEIGHTS", s.weights, "a file, or a folder with model.safetensors");
+  flags.add("WEIGHTS", s.weights, "a file, or a folder with model.safetensors");
   flags.add("--images FILE", s.images,
             R"(uint8 (images, height, width, channels), alone or as "images" beside "labels")");
   flags.add("--data FOLDER", s.data, "Fashion-MNIST, which serves without --images");

@@ -141,7 +141,7 @@ void run(const Settings& settings) {
   fmt::print("{} rows, {} columns{}\n", count, table.columns.size(),
              settings.regress ? "" : fmt::format(", {} classes", outputs));
 
-  // A fifth of the rows is held out, and has no say in the scaling either.
+  // A fifth of the rows is held out for testing, and is not used to fit the scaling either.
   const rt::Tensor order = rt::randperm(count);
   const rt::Tensor held = order.slice(0, 0, count / 5);
   const rt::Tensor seen = order.slice(0, count / 5);
@@ -185,9 +185,8 @@ void run(const Settings& settings) {
 int main(int argc, char** argv) {
   Settings s;
   example::Flags flags("tabular", "Trains an MLP to predict one column of a CSV file.");
-  flags.add_argument("FILE", s.file, "the table");
-  flags.add_argument("TARGET", s.target,
-                     "the column to predict: its name, or without a header its number");
+  flags.add("FILE", s.file, "the table");
+  flags.add("TARGET", s.target, "the column to predict: its name, or without a header its number");
   flags.add("--regress", s.regress, "the target is a quantity rather than a class");
   flags.add("--columns A,B", s.columns, "the columns to predict from, if not all others");
   flags.add("--fill-missing", s.fill_missing, "take a column's mean for a missing value");

@@ -21,10 +21,10 @@ struct Settings {
   double temperature = 0.7;
 };
 
-/// Stretches of `context` characters and one more. Each starts at random within its share of the
-/// text, so that an epoch covers the text about once, and no two cut it alike.
-struct Stretches : rt::data::Dataset {
-  Stretches(rt::Tensor text, int64_t context) : text(std::move(text)), context(context) {}
+/// Windows of `context` + 1 characters. Each starts at a random place within its own part of the
+/// text, so that an epoch covers the text about once, and no two epochs cut it alike.
+struct Windows : rt::data::Dataset {
+  Windows(rt::Tensor text, int64_t context) : text(std::move(text)), context(context) {}
 
   int64_t size() const override { return text.size(0) / context - 1; }
   rt::data::Sample get(int64_t index) const override {
@@ -36,22 +36,22 @@ struct Stretches : rt::data::Dataset {
   int64_t context;
 };
 
-/// In nats a character.
-rt::Tensor loss_on(const Gpt& model, const rt::Tensor& stretches) {
-  const rt::Tensor logits = model(stretches.slice(1, 0, -1));
-  return rt::cross_entropy(logits.flatten(0, 1), stretches.slice(1, 1).flatten());
+/// The loss is in nats per character.
+rt::Tensor loss_on(const Gpt& model, const rt::Tensor& windows) {
+  const rt::Tensor logits = model(windows.slice(1, 0, -1));
+  return rt::cross_entropy(logits.flatten(0, 1), windows.slice(1, 1).flatten());
 }
 
 double test_loss(Gpt& model, const rt::Tensor& text, const Settings& settings) {
   const rt::NoGrad off;
   model.eval();
-  const rt::Tensor stretches = text.unfold(0, settings.context + 1, settings.context);
+  const rt::Tensor windows = text.unfold(0, settings.context + 1, settings.context);
   double sum = 0;
-  for (const rt::Tensor& batch : stretches.split(settings.run.batch_size)) {
+  for (const rt::Tensor& batch : windows.split(settings.run.batch_size)) {
     sum += (loss_on(model, batch) * batch.size(0)).item<double>();
   }
   model.train();
-  return sum / static_cast<double>(stretches.size(0));
+  return sum / static_cast<double>(windows.size(0));
 }
 
 rt::Tensor continued(Gpt& model, rt::Tensor text, const Settings& settings) {
@@ -94,7 +94,7 @@ void train(const Settings& settings) {
   Gpt model(alphabet.size(), settings.context, settings.heads * head_width, settings.layers);
   model.to(device);
   rt::data::DataLoader loader(
-      Stretches(text.slice(0, 0, split), settings.context),
+      Windows(text.slice(0, 0, split), settings.context),
       {.batch_size = settings.run.batch_size, .shuffle = true, .prefetch = 2});
 
   rt::optim::AdamW adam = make_optimizer(model);
@@ -106,7 +106,7 @@ void train(const Settings& settings) {
        rt::optim::CosineAnnealingLR(adam, steps - warmup)},
       {warmup});
 
-  Run run(settings.run, loader, "stretches",
+  Run run(settings.run, loader, "windows",
           fmt::format("--context {} --heads {} --layers {}{} on {} characters", settings.context,
                       settings.heads, settings.layers, settings.autocast ? " --autocast" : "",
                       text.size(0)));

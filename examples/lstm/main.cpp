@@ -29,7 +29,7 @@ struct RowReader : nn::Model<RowReader> {
     v("head", head);
   }
 
-  /// Guesses from what the top layer remembers after the last row.
+  /// Classifies an image by the top layer's hidden state after the last row.
   rt::Tensor forward(const rt::Tensor& images) const {
     return head(lstm(images.squeeze(1)).state.h[-1]);
   }
@@ -60,7 +60,7 @@ void train(const Settings& settings) {
       adam.zero_grad();
       const rt::Tensor loss = rt::cross_entropy(model(normalized(batch[0])), batch[1]);
       loss.backward();
-      // A gradient that has passed through many steps is now and then huge.
+      // Clipping guards against the exploding gradients of backpropagation through time.
       nn::clip_grad_norm_(adam.parameters(), 1);
       adam.step();
       schedule.step();

@@ -97,7 +97,8 @@ Experience play(const Agent& agent, std::vector<CartPole>& carts, std::vector<do
   Experience all = {rt::cat(states), rt::cat(actions), {}, {}, {}};
   all.log_probs = agent.policy(all.states).log_prob(all.actions);
   const rt::Tensor values = agent.value(all.states);
-  // A pole that still stands at the time limit keeps its future: the state has no clock.
+  // An episode that the time limit cuts off is bootstrapped from the value of its last state,
+  // because the state does not tell the time.
   const rt::Tensor future = agent.value(rt::cat(next_states)) * rt::tensor(standing);
   all.advantages = (1 - discount) + discount * future - values;
   const rt::Tensor by_step = all.advantages.view({horizon, cart_count});
@@ -113,7 +114,8 @@ Experience play(const Agent& agent, std::vector<CartPole>& carts, std::vector<do
 rt::Tensor loss(const Agent& agent, const Experience& batch) {
   const Categorical policy = agent.policy(batch.states);
   const rt::Tensor ratio = (policy.log_prob(batch.actions) - batch.log_probs).exp();
-  // Nothing is gained by moving far from the policy that gathered the experience.
+  // The clipped objective gains nothing from moving far from the policy that gathered the
+  // experience.
   const rt::Tensor gain =
       rt::minimum(ratio * batch.advantages, ratio.clamp(1 - clip, 1 + clip) * batch.advantages);
   return rt::mse_loss(agent.value(batch.states), batch.returns) -

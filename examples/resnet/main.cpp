@@ -18,7 +18,7 @@ struct Settings {
   std::string data = fashion_mnist_folder;
 };
 
-/// The norm's shift does the work of a bias.
+/// The convolution has no bias, because batch norm's shift does the same work.
 nn::Sequential conv_norm(int64_t in, int64_t out, int64_t size, int64_t stride) {
   return nn::Sequential(
       nn::Conv2d(in, out, size, {.stride = stride, .padding = size / 2, .bias = false}),

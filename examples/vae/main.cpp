@@ -35,13 +35,14 @@ struct Vae : nn::Model<Vae> {
     v("decoder", decoder);
   }
 
-  /// The negative evidence lower bound, in nats an image.
+  /// The negative evidence lower bound, in nats per image.
   rt::Tensor loss(const rt::Tensor& images) const {
     const rt::Tensor x = images.flatten(1) / 255.0;
     const std::vector<rt::Tensor> halves = encoder(x).chunk(2, 1);
     const rt::Tensor& mean = halves[0];
     const rt::Tensor& log_variance = halves[1];
-    // With the noise drawn apart, the gradient reaches the mean and the variance.
+    // The reparameterisation trick: the noise is sampled separately, so that the gradient reaches
+    // the mean and the variance.
     const rt::Tensor code = mean + rt::randn_like(mean) * (log_variance / 2).exp();
 
     const rt::Tensor mismatch =

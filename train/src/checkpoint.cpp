@@ -14,7 +14,7 @@ namespace {
 
 using detail::as_saved;
 
-// No part's name holds a hyphen, so these are no part's keys.
+// A part's name cannot hold a hyphen, so these keys never collide with a part's.
 constexpr const char* version_key = "retape-checkpoint";
 constexpr const char* parts_key = "retape-parts";
 
@@ -24,7 +24,7 @@ bool is_plain_name(std::string_view name) {
   });
 }
 
-/// So that one state is always the same bytes, in whatever order it was built.
+/// Sorting makes equal states give equal bytes, in whatever order they were built.
 StateDict sorted(const StateDict& state) {
   std::vector<NamedTensor> entries(state.begin(), state.end());
   std::ranges::sort(entries, {}, &NamedTensor::name);

@@ -83,7 +83,7 @@ void MetricsLog::save(const std::string& path) const {
   if (distributed::rank() == 0) write_text(path, path.ends_with(".csv") ? to_csv() : to_svg());
 }
 
-// Curves go by number, since a file need not keep the order of its tensors.
+// Curves are stored under their numbers, since a file need not keep the order of its tensors.
 StateDict MetricsLog::state_dict() const {
   StateDict saved;
   for (size_t c = 0; c < curves_.size(); ++c) {

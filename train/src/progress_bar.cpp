@@ -34,7 +34,7 @@ std::string clock_text(double seconds) {
   return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
 }
 
-/// A line that wrapped could not be drawn over.
+/// The line must fit the terminal, because a carriage return cannot go back over a wrapped one.
 void fit_to_terminal(std::string& line, std::FILE* stream) {
   winsize size = {};
   if (ioctl(fileno(stream), TIOCGWINSZ, &size) != 0 || size.ws_col == 0) return;

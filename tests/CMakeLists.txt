@@ -1,14 +1,17 @@
 find_package(doctest REQUIRED)
 find_package(Threads REQUIRED)
 
+add_subdirectory(ops/samples)
+
 # Each layer's tests lie in the folder of its name.
 set(case_folders ${retape_layers} backends/cpu)
 list(REMOVE_ITEM case_folders distributed)
 list(TRANSFORM case_folders APPEND /*_test.cpp OUTPUT_VARIABLE patterns)
-file(GLOB test_sources CONFIGURE_DEPENDS ${patterns} large/*.cpp support/*.cpp ops/samples/*.cpp)
+file(GLOB test_sources CONFIGURE_DEPENDS ${patterns} large/*.cpp support/*.cpp)
 retape_add_program(retape_tests ${test_sources})
 target_include_directories(retape_tests PRIVATE .)
-target_link_libraries(retape_tests PRIVATE doctest::doctest retape_contract Threads::Threads ZLIB::ZLIB)
+target_link_libraries(retape_tests PRIVATE
+  op_samples doctest::doctest retape_contract Threads::Threads ZLIB::ZLIB)
 # The library does the work, so optimising the tests would only slow their build.
 target_compile_options(retape_tests PRIVATE -O0)
 target_compile_definitions(retape_tests PRIVATE

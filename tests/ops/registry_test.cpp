@@ -3,21 +3,36 @@
 #include "retape/ops/registry.h"
 
 #include <algorithm>
+#include <cstdio>
 #include <cstdlib>
 #include <set>
 
 #include "ops/samples/samples.h"
 #include "retape/diagnostics/opcheck.h"
 #include "retape/ops/interceptor.h"
+#include "support/check.h"
 
 namespace retape::testing {
 namespace {
 
 using Tensors = std::vector<Tensor>;
 
+/// RETAPE_TEST_SHARD=I/N limits the run to the I-th of N disjoint sets of ops. On the simulated
+/// card most time goes into compiling each op's kernels, which shards by test case would all
+/// repeat.
+bool is_in_shard(const std::string& op) {
+  const char* shard = std::getenv("RETAPE_TEST_SHARD");
+  if (!shard) return true;
+  size_t index = 0;
+  size_t count = 0;
+  REQUIRE((std::sscanf(shard, "%zu/%zu", &index, &count) == 2 && index >= 1 && index <= count));
+  return std::hash<std::string>()(op) % count == index - 1;
+}
+
 template <class Check>
 void for_each_sample(const Check& check) {
   for (const auto& [op, sample] : all_samples()) {
+    if (!is_in_shard(op)) continue;
     INFO(op, ": ", std::string(sample.text));
     CHECK_NOTHROW(check(sample));
   }
@@ -80,7 +95,7 @@ bool has_derivatives(const Sample& sample) {
   return std::ranges::any_of(inputs, counts) && std::ranges::any_of(sample(inputs), counts);
 }
 
-struct Witness : Interceptor {
+struct OpRecorder : Interceptor {
   TensorList forward(const OpCall& call) override {
     ran.insert(call.op.name);
     return call.run(call.inputs);
@@ -104,24 +119,25 @@ TEST_CASE("every op has samples, and they reach its forward and backward") {
     INFO(op.name);
     names.insert(op.name);
     CHECK(all_samples().contains(op.name));
-    if (!op.info) continue;
-    Witness witness;
-    const InterceptorScope scope(witness);
+    if (!op.info || !is_in_shard(op.name)) continue;
+    OpRecorder recorder;
+    const InterceptorScope scope(recorder);
     for (auto [entry, end] = all_samples().equal_range(op.name); entry != end; ++entry) {
       for (const Tensor& grad : results_and_gradients(entry->second, leaves(entry->second), true)) {
         if (grad.requires_grad()) grad.backward(ones_like(grad), {.retain_graph = true});
       }
     }
-    CHECK((op.info->backward ? witness.differentiated : witness.ran).contains(op.name));
+    CHECK((op.info->backward ? recorder.differentiated : recorder.ran).contains(op.name));
   }
   for (const auto& [op, sample] : all_samples()) CHECK_MESSAGE(names.contains(op), op);
 }
 
-TEST_CASE("every differentiable op passes opcheck, in both orders and without excuses") {
+TEST_CASE("every differentiable op passes opcheck, to the second order and in float64") {
   for_each_sample([](const Sample& sample) {
     if (!has_derivatives(sample)) return;
     const auto function = [&](const Tensors& inputs) { return sample(inputs); };
-    // A given step turns off the longer ones that would forgive a noisy kernel.
+    // With a fixed step, gradcheck does not retry with longer ones, which could hide a noisy
+    // kernel.
     const OpcheckReport report = opcheck(function, leaves(sample), {.gradcheck = {.eps = 1e-6}});
     CHECK_MESSAGE(static_cast<bool>(report), to_string(report));
     for (const OpcheckReport::Check& order : std::span(report.checks).first(2)) {
@@ -153,7 +169,8 @@ TEST_CASE("the default device and the CPU agree" *
           doctest::skip(!std::getenv("RETAPE_TEST_DEVICE"))) {
   const Device device = get_default_device();
   all_samples();
-  // An op that forgets to pass its device on now makes a CPU tensor, and fails.
+  // With the CPU as the default device, an op that does not pass on its inputs' device makes a CPU
+  // tensor and fails.
   const OnHost on_host;
   const std::pair<DType, Tolerance> precisions[] = {
       {float64, {1e-10, 1e-11}}, {float32, {1e-5, 1e-5}}, {float16, {4e-3, 1e-2}}};

@@ -1,36 +1,134 @@
-#include "ops/samples/samples.h"
+#include "ops/samples/entry.h"
 
 namespace retape::testing {
+namespace {
 
-SAMPLES(filled) {
-  sample("empty", {}, OF(empty({2, 3}).fill_(1)));
-  sample("zeros", {}, OF(zeros({2, 3})));
-  sample("ones", {}, OF(ones({2, 3})));
-  sample("full", {}, OF(full({2, 3}, 7)));
-  sample("arange", {}, OF(arange(1, 2, 0.25)));
-  sample("linspace", {}, OF(linspace(1, 2, 5)));
-  sample("logspace", {}, OF(logspace(-1, 2, 4, {.base = 2})));
-  sample("eye", {}, OF(eye(2, 3)));
-  sample("empty_like", {reals({2, 3})}, OF(empty_like(a).copy_(a)));
-  sample("zeros_like", {reals({2, 3})}, OF(zeros_like(a)));
-  sample("ones_like", {reals({2, 3})}, OF(ones_like(a)));
-  sample("full_like", {reals({2, 3})}, OF(full_like(a, 2.5)));
+LikeOptions like(Arguments& any) { return {any.dtype(), any.device(), false, memory_format(any)}; }
+
+}  // namespace
+
+OP(empty) {
+  SAMPLE((), empty({2, 3}).fill_(1));
+  WILD(empty(any.shape({2, 3}), any.options()));
 }
 
-SAMPLES(random) {
-  sample("rand", {}, OF(rand({2, 3})));
-  sample("randn", {}, OF(randn({2, 3})));
-  sample("randint", {}, OF(randint(-3, 4, {2, 3})));
-  sample("randperm", {}, OF(randperm(5)));
-  // Each dtype has its own stream, so these fix theirs.
-  sample("rand_like", {reals({2, 3})}, OF(rand_like(a, {.dtype = float64})));
-  sample("randn_like", {reals({2, 3})}, OF(randn_like(a, {.dtype = float64})));
-  sample("uniform", {reals({2, 3})}, OF(a.to(float64).uniform_(-1, 3)));
-  sample("bernoulli", {between(0.1, 0.9, 6)}, OF(a.to(float64).bernoulli()));
-  sample("bernoulli", {reals({2, 3})}, OF(a.bernoulli_(0.5)));
-  sample("multinomial", {positive({2, 4})}, OF(a.multinomial(3)));
-  sample("multinomial", {positive(4)}, OF(a.multinomial(6, {.replacement = true})));
-  sample("normal", {reals({2, 3})}, OF(a.to(float64).normal_(1, 2)));
+OP(zeros) {
+  SAMPLE((), zeros({2, 3}));
+  WILD(zeros(any.shape({2, 3}), any.options()));
 }
+
+OP(ones) {
+  SAMPLE((), ones({2, 3}));
+  WILD(ones(any.shape({2, 3}), any.options()));
+}
+
+OP(full) {
+  SAMPLE((), full({2, 3}, 7));
+  WILD(full(any.shape({2, 3}), any.scalar(), any.options()));
+}
+
+OP(arange) {
+  SAMPLE((), arange(1, 2, 0.25));
+  WILD(arange(any.scalar(0), any.scalar(5), any.scalar(1), any.options()));
+}
+
+OP(linspace) {
+  SAMPLE((), linspace(1, 2, 5));
+  WILD(linspace(any.scalar(0), any.scalar(1), any.size(4), any.options()));
+}
+
+OP(logspace) {
+  SAMPLE((), logspace(-1, 2, 4, {.base = 2}));
+  WILD(logspace(any.scalar(0), any.scalar(1), any.size(4), {any.real(10), any.dtype()}));
+}
+
+OP(eye) {
+  SAMPLE((), eye(2, 3));
+  WILD(eye(any.size(2), any.size(3), any.options()));
+}
+
+OP(empty_like) {
+  SAMPLE((reals({2, 3})), empty_like(a).copy_(a));
+  WILD(empty_like(small_images(any), like(any)));
+}
+
+OP(zeros_like) {
+  SAMPLE((reals({2, 3})), zeros_like(a));
+  WILD(zeros_like(small_images(any), like(any)));
+}
+
+OP(ones_like) {
+  SAMPLE((reals({2, 3})), ones_like(a));
+  WILD(ones_like(small_images(any), like(any)));
+}
+
+OP(full_like) {
+  SAMPLE((reals({2, 3})), full_like(a, 2.5));
+  WILD(full_like(small_images(any), any.scalar(), like(any)));
+}
+
+OP(rand) {
+  SAMPLE((), rand({2, 3}));
+  WILD(rand(any.shape({2, 3}), any.options()));
+}
+
+OP(randn) {
+  SAMPLE((), randn({2, 3}));
+  WILD(randn(any.shape({2, 3}), any.options()));
+}
+
+OP(randint) {
+  SAMPLE((), randint(-3, 4, {2, 3}));
+  WILD(randint(any.integer(0), any.integer(5), any.shape({2, 3}), any.options()));
+}
+
+OP(randperm) {
+  SAMPLE((), randperm(5));
+  WILD(randperm(any.size(4), any.options()));
+}
+
+OP(rand_like) {
+  // The same seed gives other numbers in another dtype, so random samples always draw in float64.
+  SAMPLE((reals({2, 3})), rand_like(a, {.dtype = float64}));
+  WILD(rand_like(any.reals(), any.options()));
+}
+
+OP(randn_like) {
+  SAMPLE((reals({2, 3})), randn_like(a, {.dtype = float64}));
+  WILD(randn_like(any.reals(), any.options()));
+}
+
+OP(uniform) {
+  SAMPLE((reals({2, 3})), a.to(float64).uniform_(-1, 3));
+  WILD(any.reals().uniform_(any.real(0), any.real(1)));
+}
+
+OP(bernoulli) {
+  SAMPLE((between(0.1, 0.9, 6)), a.to(float64).bernoulli());
+  SAMPLE((reals({2, 3})), a.bernoulli_(0.5));
+  WILD(any.fractions().bernoulli());
+  WILD(any.reals().bernoulli_(any.or_number(any.fractions(3))));
+}
+
+OP(multinomial) {
+  SAMPLE((positive({2, 4})), a.multinomial(3));
+  SAMPLE((positive(4)), a.multinomial(6, {.replacement = true}));
+  WILD(any.fractions().multinomial(any.size(2), {any.flag()}));
+}
+
+OP(normal) {
+  SAMPLE((reals({2, 3})), a.to(float64).normal_(1, 2));
+  WILD(normal(any.or_number(any.reals()), any.or_number(any.fractions(3))));
+  WILD(normal(any.real(0), any.real(1), any.shape({2, 3}), any.options()));
+  WILD(any.reals().normal_(any.real(0), any.real(1)));
+}
+
+OP(tensor) {
+  WILD(tensor({{any.scalar(), any.scalar()}, {any.scalar(), 2}}, any.options()));
+  WILD(tensor(std::vector<float>(6), any.shape({2, 3}), any.options()));
+}
+
+OP(to_string) { WILD(tensor(to_string(cube(any)).size())); }
+OP(item) { WILD(tensor(any.reals({}).item())); }
 
 }  // namespace retape::testing

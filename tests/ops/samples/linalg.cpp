@@ -1,6 +1,6 @@
 #include "retape/ops/linalg.h"
 
-#include "ops/samples/samples.h"
+#include "ops/samples/entry.h"
 
 namespace retape::testing {
 namespace {
@@ -9,19 +9,21 @@ using namespace linalg;
 
 /// Matrices whose singular values are near 1, 2, 3 and so on, so far from zero and each other. The
 /// rows are out of order, which makes elimination swap them.
-Tensor spread(const Tensor& noise) {
+Tensor well_conditioned(const Tensor& noise) {
   const Tensor steps = arange(1, noise.size(-1) + 1, {.dtype = float64});
   return (noise * 0.1 + eye(noise.size(-2), noise.size(-1), steps.options()) * steps).flip(-2);
 }
 
-Tensor regular(const Shape& shape) { return spread(reals(shape)); }
-Tensor regular_complex(const Shape& shape) { return spread(complexes(shape)); }
-Tensor dominant(const Tensor& noise) { return spread(noise).flip(-2); }
+Tensor regular(const Shape& shape) { return well_conditioned(reals(shape)); }
+Tensor regular_complex(const Shape& shape) { return well_conditioned(complexes(shape)); }
+Tensor dominant(const Tensor& noise) { return well_conditioned(noise).flip(-2); }
 
-/// The ops that read one triangle give the gradient of a change that keeps the matrix Hermitian.
+/// An op that reads one triangle returns the gradient for a Hermitian change of its input. Finite
+/// differences agree with that only if the input is made Hermitian inside the call.
 Tensor hermitian(const Tensor& a) { return (wide(a) + adjoint(wide(a))) / 2; }
 
-// These three do not depend on the sign or the phase of a vector.
+// The sign or phase of an eigenvector or singular vector is arbitrary, so the next three functions
+// return products in which it cancels.
 
 std::vector<Tensor> eigenpairs(const Tensor& a, const EighOptions& options) {
   const auto [values, vectors] = eigh(hermitian(a), options);
@@ -49,65 +51,142 @@ std::vector<Tensor> fit(const Tensor& a, const Tensor& b, LstsqDriver driver) {
   return {result.solution, result.residuals};
 }
 
+Tensor squares(Arguments& any) { return any.reals({2, 3, 3}); }
+Tensor rectangles(Arguments& any) { return any.reals(any.flag() ? Shape{2, 3, 4} : Shape{4, 3}); }
+EighOptions triangle(Arguments& any) { return {static_cast<char>(any.integer('U'))}; }
+
+std::vector<Tensor> all_of(const Svd& parts) { return {parts.U, parts.S, parts.Vh}; }
+
+/// Its lower triangle is that of a positive-definite matrix, unless it is mutated.
+Tensor definite(Arguments& any) { return any.fractions({2, 3, 3}) + 2 * eye(3); }
+
 }  // namespace
 
-SAMPLES(linear_systems) {
-  sample("solve", {regular({3, 3}), reals(3)}, OF(solve(wide(a), wide(b))));
-  sample("solve", {regular({2, 1, 2, 2}), reals({2, 2, 3})}, OF(solve(wide(a), wide(b))));
-  sample("solve", {regular({2, 2}), reals({2, 2, 1})}, OF(solve(wide(a), wide(b))));
-  sample("solve", {regular_complex({3, 3}), complexes({2, 3})}, OF(solve(a, b, {.left = false})));
-  sample("inv", {regular({2, 3, 3})}, OF(inv(wide(a))));
-  sample("inv", {regular_complex({2, 2})}, OF(inv(a)));
-  sample("solve_triangular", {dominant(reals({3, 3})), reals({2, 3, 2})},
-         OF(solve_triangular(wide(a), wide(b), {.upper = true})));
-  sample("solve_triangular", {dominant(complexes({2, 2, 2})), complexes({1, 2})},
-         OF(solve_triangular(a, b, {.left = false})));
-  sample("solve_triangular", {dominant(reals({3, 3})), reals({3, 1})},
-         OF(solve_triangular(wide(a), wide(b), {.unitriangular = true})));
-  sample("cholesky", {dominant(reals({2, 3, 3}))}, OF(cholesky(hermitian(a))));
-  sample("cholesky", {dominant(complexes({3, 3}))}, OF(cholesky(hermitian(a), {.upper = true})));
-  sample("cholesky_solve", {reals({3, 2}), dominant(reals({3, 3}))},
-         OF(cholesky_solve(wide(a), wide(b))));
-  sample("cholesky_solve", {complexes({2, 1}), dominant(complexes({2, 2}))},
-         OF(cholesky_solve(a, b, {.upper = true})));
-  sample("det", {regular({2, 3, 3})}, OF(det(wide(a))));
-  sample("det", {regular_complex({2, 2})}, OF(det(a)));
-  sample("slogdet", {regular({2, 3, 3})}, OF(slogdet(wide(a)).logabsdet));
-  sample("slogdet", {regular_complex({2, 2})}, OF(both(slogdet(a))));
+OP(solve, Operands::small) {
+  SAMPLE((regular({3, 3}), reals(3)), solve(wide(a), wide(b)));
+  SAMPLE((regular({2, 1, 2, 2}), reals({2, 2, 3})), solve(wide(a), wide(b)));
+  SAMPLE((regular({2, 2}), reals({2, 2, 1})), solve(wide(a), wide(b)));
+  SAMPLE((regular_complex({3, 3}), complexes({2, 3})), solve(a, b, {.left = false}));
+  WILD(solve(squares(any), any.reals({3, 3}), {any.flag()}));
+  WILD(solve(squares(any), any.reals(3)));
+  WILD(solve(any.complexes({14, 14}), any.complexes({2, 14, 3})));
 }
 
-SAMPLES(decompositions) {
-  sample("qr", {regular({2, 3, 2})}, OF(both(qr(wide(a)))));
-  sample("qr", {regular({2, 2})}, OF(qr(wide(a), {.mode = QrMode::r}).R));
-  sample("qr", {regular_complex({2, 3})}, OF(both(qr(a, {.mode = QrMode::complete}))));
-  sample("qr", {regular_complex({3, 2})}, OF(both(qr(a))));
-  sample("eigh", {dominant(reals({2, 3, 3}))}, OF(eigenpairs(a, {})));
-  sample("eigh", {dominant(complexes({3, 3}))}, OF(eigenpairs(a, {.UPLO = 'U'})));
-  sample("eigvalsh", {dominant(reals({3, 3}))}, OF(eigvalsh(hermitian(a))));
-  sample("svd", {regular({2, 3, 2})}, OF(singular_triples(a, {})));
-  sample("svd", {regular_complex({4, 2})}, OF(onto_further_vectors(a)));
-  sample("svd", {regular({2, 2})}, OF(singular_triples(a, {})));
-  sample("svd", {regular_complex({2, 3})}, OF(singular_triples(a, {.full_matrices = false})));
-  sample("svdvals", {regular({2, 3})}, OF(svdvals(wide(a))));
-  sample("pinv", {regular({2, 3, 2})}, OF(pinv(wide(a))));
-  sample("pinv", {regular_complex({2, 3})}, OF(pinv(a)));
-  sample("pinv", {dominant(reals({2, 2}))}, OF(pinv(hermitian(a), {.hermitian = true})));
-  sample("pinv", {positive(3), positive(2)}, OF(pinv(outer(wide(a), wide(b)), {.rtol = 1e-4})));
-  sample("lstsq", {regular({3, 2}), reals(3)}, OF(fit(a, b, LstsqDriver::gelsd)));
-  sample("lstsq", {regular({3, 2}), reals({3, 2})}, OF(fit(a, b, LstsqDriver::gels)));
-  sample("lstsq", {regular_complex({2, 3}), complexes(2)},
-         OF(lstsq(a, b, {.driver = LstsqDriver::gels}).solution));
+OP(inv, Operands::small) {
+  SAMPLE((regular({2, 3, 3})), inv(wide(a)));
+  SAMPLE((regular_complex({2, 2})), inv(a));
+  WILD(inv(squares(any)));
+  WILD(inv(any.reals({14, 14})));
 }
 
-SAMPLES(matrix_functions) {
-  sample("matrix_exp", {between(-1, 1, {2, 3, 3})}, OF(matrix_exp(a)));
-  sample("matrix_exp", {complexes({2, 2})}, OF(matrix_exp(a)));
-  sample("vector_norm", {reals({2, 3})}, OF(vector_norm(a, 3, 1)));
-  sample("matrix_norm", {reals({2, 3, 2})}, OF(matrix_norm(a)));
-  sample("matrix_norm", {regular({2, 3})}, OF(matrix_norm(a, -1)));
-  sample("matrix_norm", {regular({2, 3})}, OF(matrix_norm(a, inf, {1, 0})));
-  sample("matrix_norm", {regular({2, 3})}, OF(matrix_norm(wide(a), 2)));
-  sample("diag_embed", {reals({2, 2})}, OF(diag_embed(a, -1, 2, 0)));
+OP(solve_triangular, Operands::small) {
+  SAMPLE((dominant(reals({3, 3})), reals({2, 3, 2})),
+         solve_triangular(wide(a), wide(b), {.upper = true}));
+  SAMPLE((dominant(complexes({2, 2, 2})), complexes({1, 2})),
+         solve_triangular(a, b, {.left = false}));
+  SAMPLE((dominant(reals({3, 3})), reals({3, 1})),
+         solve_triangular(wide(a), wide(b), {.unitriangular = true}));
+  WILD(solve_triangular(squares(any), any.reals({3, 3}), {any.flag(), any.flag(), any.flag()}));
+}
+
+OP(cholesky, Operands::small) {
+  SAMPLE((dominant(reals({2, 3, 3}))), cholesky(hermitian(a)));
+  SAMPLE((dominant(complexes({3, 3}))), cholesky(hermitian(a), {.upper = true}));
+  WILD(cholesky(definite(any), {any.flag()}));
+  WILD(cholesky(any.fractions({1, 1})));
+}
+
+OP(cholesky_solve, Operands::small) {
+  SAMPLE((reals({3, 2}), dominant(reals({3, 3}))), cholesky_solve(wide(a), wide(b)));
+  SAMPLE((complexes({2, 1}), dominant(complexes({2, 2}))), cholesky_solve(a, b, {.upper = true}));
+  WILD(cholesky_solve(any.reals({3, 4}), squares(any), {any.flag()}));
+}
+
+OP(det, Operands::small) {
+  SAMPLE((regular({2, 3, 3})), det(wide(a)));
+  SAMPLE((regular_complex({2, 2})), det(a));
+  WILD(det(squares(any)));
+}
+
+OP(slogdet, Operands::small) {
+  SAMPLE((regular({2, 3, 3})), slogdet(wide(a)).logabsdet);
+  SAMPLE((regular_complex({2, 2})), both(slogdet(a)));
+  WILD(both(slogdet(any.complexes({2, 3, 3}))));
+}
+
+OP(qr, Operands::small) {
+  SAMPLE((regular({2, 3, 2})), both(qr(wide(a))));
+  SAMPLE((regular({2, 2})), qr(wide(a), {.mode = QrMode::r}).R);
+  SAMPLE((regular_complex({2, 3})), both(qr(a, {.mode = QrMode::complete})));
+  SAMPLE((regular_complex({3, 2})), both(qr(a)));
+  WILD(both(qr(rectangles(any), {any.choice(QrMode::r)})));
+}
+
+OP(eigh, Operands::small) {
+  SAMPLE((dominant(reals({2, 3, 3}))), eigenpairs(a, {}));
+  SAMPLE((dominant(complexes({3, 3}))), eigenpairs(a, {.UPLO = 'U'}));
+  WILD(both(eigh(squares(any), triangle(any))));
+}
+
+OP(eigvalsh, Operands::small) {
+  SAMPLE((dominant(reals({3, 3}))), eigvalsh(hermitian(a)));
+  WILD(eigvalsh(any.complexes({3, 3}), triangle(any)));
+}
+
+OP(svd, Operands::small) {
+  SAMPLE((regular({2, 3, 2})), singular_triples(a, {}));
+  SAMPLE((regular_complex({4, 2})), onto_further_vectors(a));
+  SAMPLE((regular({2, 2})), singular_triples(a, {}));
+  SAMPLE((regular_complex({2, 3})), singular_triples(a, {.full_matrices = false}));
+  WILD(all_of(svd(rectangles(any), {any.flag()})));
+}
+
+OP(svdvals, Operands::small) {
+  SAMPLE((regular({2, 3})), svdvals(wide(a)));
+  WILD(svdvals(any.complexes({2, 3, 4})));
+}
+
+OP(pinv, Operands::small) {
+  SAMPLE((regular({2, 3, 2})), pinv(wide(a)));
+  SAMPLE((regular_complex({2, 3})), pinv(a));
+  SAMPLE((dominant(reals({2, 2}))), pinv(hermitian(a), {.hermitian = true}));
+  SAMPLE((positive(3), positive(2)), pinv(outer(wide(a), wide(b)), {.rtol = 1e-4}));
+  WILD(pinv(rectangles(any), {any.or_none(any.fractions({})), any.real(1e-3)}));
+  WILD(pinv(squares(any), {.hermitian = true}));
+}
+
+OP(lstsq, Operands::small) {
+  SAMPLE((regular({3, 2}), reals(3)), fit(a, b, LstsqDriver::gelsd));
+  SAMPLE((regular({3, 2}), reals({3, 2})), fit(a, b, LstsqDriver::gels));
+  SAMPLE((regular_complex({2, 3}), complexes(2)),
+         lstsq(a, b, {.driver = LstsqDriver::gels}).solution);
+  WILD(lstsq(any.reals({2, 4, 3}), any.reals({4, 5}),
+             {any.real(1e-3), any.choice(LstsqDriver::gelss)})
+           .solution);
+}
+
+OP(matrix_exp, Operands::small) {
+  SAMPLE((between(-1, 1, {2, 3, 3})), matrix_exp(a));
+  SAMPLE((complexes({2, 2})), matrix_exp(a));
+}
+
+OP(vector_norm, Operands::small) {
+  SAMPLE((reals({2, 3})), vector_norm(a, 3, 1));
+  WILD(vector_norm(rectangles(any), any.real(2), any.list({1}), reduce_options(any)));
+}
+
+OP(matrix_norm, Operands::small) {
+  SAMPLE((reals({2, 3, 2})), matrix_norm(a));
+  SAMPLE((regular({2, 3})), matrix_norm(a, -1));
+  SAMPLE((regular({2, 3})), matrix_norm(a, INFINITY, {1, 0}));
+  SAMPLE((regular({2, 3})), matrix_norm(wide(a), 2));
+  WILD(matrix_norm(rectangles(any), any.text("nuc"), any.list({0, 1}), reduce_options(any)));
+  WILD(matrix_norm(rectangles(any), any.real(any.flag() ? 1 : -2), any.list({1, 0}),
+                   reduce_options(any)));
+}
+
+OP(diag_embed) {
+  SAMPLE((reals({2, 2})), diag_embed(a, any.integer(-1), any.integer(2), any.integer(0)));
 }
 
 }  // namespace retape::testing

@@ -1,47 +1,93 @@
-#include "ops/samples/samples.h"
+#include "ops/samples/entry.h"
 
 namespace retape::testing {
+namespace {
 
-/// Made inside the call, since a sample's inputs all get gradients and these have none.
-static Tensor weights_for(const Tensor& x) { return 1 + arange(x.size(1), x.options()) / 16; }
+/// Class weights have no gradient. Every input of a sample gets one, so the call makes these.
+Tensor weights_for(const Tensor& x) { return 1 + arange(x.size(1), x.options()) / 16; }
 
-SAMPLES(class_losses) {
+Reduction reduction(Arguments& any) { return any.choice(Reduction::batchmean); }
+
+}  // namespace
+
+OP(cross_entropy, Operands::small) {
   const Tensor target = tensor({18, -100, 0});
   const Tensor image = tensor({{0, 2}, {1, 1}});
-  sample("cross_entropy", {reals({3, 19}), target}, OF(cross_entropy(a, b)));
-  sample("cross_entropy", {reals({3, 19}), target},
-         OF(cross_entropy(a, b, {.reduction = Reduction::sum, .label_smoothing = 0.3})));
-  sample("cross_entropy", {reals({3, 19}), target},
-         OF(cross_entropy(a, b, {.weight = weights_for(a), .label_smoothing = 0.2})));
-  sample("cross_entropy", {reals({2, 3, 2}), image},
-         OF(cross_entropy(a, b, {weights_for(a), 2, Reduction::none})));
-  sample("cross_entropy", {reals(3), tensor(1)}, OF(cross_entropy(a, b)));
-  sample("cross_entropy", {reals({2, 3, 2}), probabilities({2, 3, 2}), positive(3)},
-         OF(cross_entropy(a, b, {.weight = c, .label_smoothing = 0.2})));
-
-  sample("nll_loss", {reals({3, 19}), target}, OF(nll_loss(a, b, {.weight = weights_for(a)})));
-  sample("nll_loss", {reals({2, 3, 2}), image},
-         OF(nll_loss(a, b, {.ignore_index = 2, .reduction = Reduction::none})));
+  SAMPLE((reals({3, 19}), target), cross_entropy(a, b));
+  SAMPLE((reals({3, 19}), target),
+         cross_entropy(a, b, {.reduction = Reduction::sum, .label_smoothing = 0.3}));
+  SAMPLE((reals({3, 19}), target),
+         cross_entropy(a, b, {.weight = weights_for(a), .label_smoothing = 0.2}));
+  SAMPLE((reals({2, 3, 2}), image), cross_entropy(a, b, {weights_for(a), 2, Reduction::none}));
+  SAMPLE((reals(3), tensor(1)), cross_entropy(a, b));
+  SAMPLE((reals({2, 3, 2}), probabilities({2, 3, 2}), positive(3)),
+         cross_entropy(a, b, {.weight = c, .label_smoothing = 0.2}));
+  WILD(cross_entropy(rows(any), any.indices({2, 5}),
+                     {per_channel(any), any.integer(1), reduction(any), any.real(0)}));
+  WILD(cross_entropy(any.reals({2, 4}), any.indices(2),
+                     {per_channel(any), any.integer(-100), reduction(any), any.real(0.1)}));
+  WILD(cross_entropy(rows(any), any.fractions({2, 4, 5}),
+                     {per_channel(any), any.integer(-100), reduction(any), any.real(0)}));
 }
 
-SAMPLES(element_losses) {
+OP(nll_loss, Operands::small) {
+  const Tensor target = tensor({18, -100, 0});
+  const Tensor image = tensor({{0, 2}, {1, 1}});
+  SAMPLE((reals({3, 19}), target), nll_loss(a, b, {.weight = weights_for(a)}));
+  SAMPLE((reals({2, 3, 2}), image),
+         nll_loss(a, b, {.ignore_index = 2, .reduction = Reduction::none}));
+  WILD(
+      nll_loss(rows(any), any.indices({2, 5}), {per_channel(any), any.integer(1), reduction(any)}));
+}
+
+OP(mse_loss, Operands::small) {
+  SAMPLE((reals({2, 19}), reals({2, 1})), mse_loss(a, b));
+  SAMPLE((reals(3), reals(3), positive(3)), mse_loss(a, b, {.weight = c}));
+  WILD(mse_loss(any.reals(), any.reals(), {reduction(any), any.or_none(any.fractions())}));
+}
+
+OP(l1_loss, Operands::small) {
+  SAMPLE((reals(3), reals(3), positive(3)), l1_loss(a, b, {Reduction::sum, c}));
+  SAMPLE((complexes(3), reals(3)), l1_loss(a, b));
+  WILD(l1_loss(any.reals(), any.reals(), {reduction(any), any.or_none(any.fractions())}));
+}
+
+OP(smooth_l1_loss, Operands::small) {
   constexpr auto none = Reduction::none;
-  sample("mse_loss", {reals({2, 19}), reals({2, 1})}, OF(mse_loss(a, b)));
-  sample("mse_loss", {reals(3), reals(3), positive(3)}, OF(mse_loss(a, b, {.weight = c})));
-  sample("l1_loss", {reals(3), reals(3), positive(3)}, OF(l1_loss(a, b, {Reduction::sum, c})));
-  sample("l1_loss", {complexes(3), reals(3)}, OF(l1_loss(a, b)));
-  sample("smooth_l1_loss", {reals(19), reals(19)}, OF(smooth_l1_loss(a, b, {none, 1.3})));
-  sample("smooth_l1_loss", {reals(3), reals(3)}, OF(smooth_l1_loss(a, b, {.beta = 0})));
-  sample("huber_loss", {reals(19), reals(19), positive(19)}, OF(huber_loss(a, b, {none, 1.3, c})));
-  sample("binary_cross_entropy", {probabilities(19), probabilities(19), positive(1)},
-         OF(binary_cross_entropy(a, b, {c, Reduction::sum})));
-  sample("binary_cross_entropy_with_logits", {reals(19), probabilities(19)},
-         OF(binary_cross_entropy_with_logits(a, b, {.reduction = none})));
-  sample("binary_cross_entropy_with_logits", {reals({2, 3}), probabilities({2, 3}), positive(3)},
-         OF(binary_cross_entropy_with_logits(a, b, {.weight = c, .pos_weight = weights_for(a)})));
-  sample("kl_div", {reals({2, 3}), probabilities({2, 3})},
-         OF(kl_div(a, b, {.reduction = Reduction::batchmean})));
-  sample("kl_div", {reals(3), reals(3)}, OF(kl_div(a, b, {.log_target = true})));
+  SAMPLE((reals(19), reals(19)), smooth_l1_loss(a, b, {none, 1.3}));
+  SAMPLE((reals(3), reals(3)), smooth_l1_loss(a, b, {.beta = 0}));
+  WILD(smooth_l1_loss(any.reals(), any.reals(), {reduction(any), any.real(1)}));
+}
+
+OP(huber_loss, Operands::small) {
+  constexpr auto none = Reduction::none;
+  SAMPLE((reals(19), reals(19), positive(19)), huber_loss(a, b, {none, 1.3, c}));
+  WILD(huber_loss(any.reals(), any.reals(),
+                  {reduction(any), any.real(1), any.or_none(any.fractions())}));
+}
+
+OP(binary_cross_entropy, Operands::small) {
+  SAMPLE((probabilities(19), probabilities(19), positive(1)),
+         binary_cross_entropy(a, b, {c, Reduction::sum}));
+  WILD(binary_cross_entropy(any.fractions(), any.fractions(),
+                            {any.or_none(any.fractions(3)), reduction(any)}));
+}
+
+OP(binary_cross_entropy_with_logits, Operands::small) {
+  constexpr auto none = Reduction::none;
+  SAMPLE((reals(19), probabilities(19)),
+         binary_cross_entropy_with_logits(a, b, {.reduction = none}));
+  SAMPLE((reals({2, 3}), probabilities({2, 3}), positive(3)),
+         binary_cross_entropy_with_logits(a, b, {.weight = c, .pos_weight = weights_for(a)}));
+  WILD(binary_cross_entropy_with_logits(
+      any.reals(), any.fractions(),
+      {any.or_none(any.fractions(3)), reduction(any), any.or_none(any.fractions(3))}));
+}
+
+OP(kl_div, Operands::small) {
+  SAMPLE((reals({2, 3}), probabilities({2, 3})), kl_div(a, b, {.reduction = Reduction::batchmean}));
+  SAMPLE((reals(3), reals(3)), kl_div(a, b, {.log_target = true}));
+  WILD(kl_div(any.reals(), any.fractions(), {reduction(any), any.flag()}));
 }
 
 }  // namespace retape::testing

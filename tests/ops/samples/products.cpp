@@ -1,41 +1,104 @@
 #include <complex>
 
-#include "ops/samples/samples.h"
+#include "ops/samples/entry.h"
 
 namespace retape::testing {
+namespace {
 
-SAMPLES(matmul) {
-  sample("mm", {reals({2, 3}), reals({3, 4})}, OF(mm(a, b)));
-  sample("mm", {reals({3, 2}), reals({4, 3})}, OF(mm(a.t(), b.t())));
-  sample("mm", {complexes({2, 3}), complexes({3, 2})}, OF(mm(a, b)));
-  sample("bmm", {reals({2, 2, 3}), reals({2, 3, 4})}, OF(bmm(a, b)));
-  sample("matmul", {reals(3), reals(3)}, OF(matmul(a, b)));
-  sample("matmul", {reals(3), reals({2, 3, 2})}, OF(matmul(a, b)));
-  sample("matmul", {reals({2, 2, 3}), reals({3, 2})}, OF(matmul(a, b)));
-  sample("matmul", {reals({1, 2, 3}), reals({2, 3, 2})}, OF(matmul(a, b)));
-  sample("matmul", {reals({2, 2, 3}), reals({1, 3, 2})}, OF(matmul(a, b)));
-  sample("matmul", {reals({2, 1, 2, 3}), reals({3, 3, 2})}, OF(matmul(a, b)));
+BetaAlphaOptions factors(Arguments& any) { return {any.scalar(), any.scalar()}; }
+
+}  // namespace
+
+OP(linear, Operands::small) {
+  SAMPLE((reals({2, 3}), reals({4, 3}), reals(4)), linear(a, b, c));
+  SAMPLE((reals({2, 2, 3}), reals({4, 3})), linear(a, b));
+  SAMPLE((complexes(3), complexes({2, 3}), complexes(2)), linear(a, b, c));
+  WILD(linear(rows(any), any.reals({3, 5}), any.or_none(any.reals(3))));
 }
 
-SAMPLES(products) {
-  sample("mv", {reals({2, 3}), reals(3)}, OF(mv(a, b)));
-  sample("dot", {complexes(3), complexes(3)}, OF(dot(a, b)));
-  sample("outer", {reals(2), reals(3)}, OF(outer(a, b)));
-  sample("kron", {reals(2), reals({2, 3})}, OF(kron(a, b)));
-  sample("trace", {reals({2, 3})}, OF(trace(a)));
-  sample("cross", {reals({3, 2}), reals({3, 1})}, OF(cross(a, b)));
-  sample("addmm", {reals(2), reals({2, 3}), reals({3, 2})}, OF(addmm(a, b, c)));
-  sample("addmm", {reals({2, 2})}, OF(a.addmm_(a, a, {.beta = 0.5, .alpha = -1})));
-  sample("addmm", {complexes({2, 1}), complexes({2, 2}), complexes({2, 2})},
-         OF(addmm(a, b, c, {std::complex(0.5, 1.0), std::complex(0.0, -1.0)})));
-  sample("baddbmm", {reals({}), reals({2, 2, 3}), reals({2, 3, 2})},
-         OF(baddbmm(a, b, c, {.beta = 2})));
-  sample("einsum", {reals({2, 2, 3}), reals({1, 3, 2})}, OF(einsum("...ij,...jk", {a, b})));
-  sample("einsum", {reals({2, 3, 2}), reals(3), reals(2)}, OF(einsum("iji,j,k->ki", {a, b, c})));
-  sample("cdist", {reals({2, 2, 3}), reals({3, 3})}, OF(cdist(wide(a), wide(b))));
-  sample("cdist", {reals({26, 2}), reals({1, 2})}, OF(cdist(a, b + 5)));
-  sample("cdist", {reals({2, 3}), positive({2, 3})}, OF(cdist(wide(a), wide(b), {.p = 3})));
-  sample("cdist", {reals({2, 3}), positive({2, 3})}, OF(cdist(wide(a), wide(b), {.p = inf})));
+OP(mm, Operands::small) {
+  SAMPLE((reals({2, 3}), reals({3, 4})), mm(a, b));
+  SAMPLE((reals({3, 2}), reals({4, 3})), mm(a.t(), b.t()));
+  SAMPLE((complexes({2, 3}), complexes({3, 2})), mm(a, b));
+  WILD(any.reals().mm(any.reals({3, 4})));
+}
+
+OP(bmm, Operands::small) {
+  SAMPLE((reals({2, 2, 3}), reals({2, 3, 4})), bmm(a, b));
+  WILD(cube(any).bmm(any.reals({2, 4, 5})));
+}
+
+OP(matmul, Operands::small) {
+  SAMPLE((reals(3), reals(3)), matmul(a, b));
+  SAMPLE((reals(3), reals({2, 3, 2})), matmul(a, b));
+  SAMPLE((reals({2, 2, 3}), reals({3, 2})), matmul(a, b));
+  SAMPLE((reals({1, 2, 3}), reals({2, 3, 2})), matmul(a, b));
+  SAMPLE((reals({2, 2, 3}), reals({1, 3, 2})), matmul(a, b));
+  SAMPLE((reals({2, 1, 2, 3}), reals({3, 3, 2})), matmul(a, b));
+  WILD(cube(any).matmul(any.reals({4, 5})));
+  WILD(any.reals({5, 1, 1, 3}).matmul(cube(any)));
+  WILD(any.reals(3).matmul(cube(any)));
+}
+
+OP(mv, Operands::small) {
+  SAMPLE((reals({2, 3}), reals(3)), mv(a, b));
+  WILD(any.reals().mv(any.reals(3)));
+}
+
+OP(dot, Operands::small) {
+  SAMPLE((complexes(3), complexes(3)), dot(a, b));
+  WILD(any.reals(3).dot(any.reals(3)));
+}
+
+OP(outer) {
+  SAMPLE((reals(2), reals(3)), outer(a, b));
+  WILD(any.reals(2).outer(any.reals(3)));
+}
+
+OP(kron) {
+  SAMPLE((reals(2), reals({2, 3})), kron(a, b));
+  WILD(any.reals().kron(any.reals({4, 5})));
+}
+
+OP(trace, Operands::small) {
+  SAMPLE((reals({2, 3})), trace(a));
+  WILD(any.reals().trace());
+}
+
+OP(cross) {
+  SAMPLE((reals({3, 2}), reals({3, 1})), cross(a, b));
+  WILD(any.reals().cross(any.reals(), any.optional(1)));
+}
+
+OP(addmm, Operands::small) {
+  SAMPLE((reals(2), reals({2, 3}), reals({3, 2})), addmm(a, b, c));
+  SAMPLE((reals({2, 2})), a.addmm_(a, a, {.beta = 0.5, .alpha = -1}));
+  SAMPLE((complexes({2, 1}), complexes({2, 2}), complexes({2, 2})),
+         addmm(a, b, c, {std::complex(0.5, 1.0), std::complex(0.0, -1.0)}));
+  WILD(any.reals(4).addmm(any.reals(), any.reals({3, 4}), factors(any)));
+  WILD(any.reals({2, 4}).addmm_(any.reals(), any.reals({3, 4}), factors(any)));
+}
+
+OP(baddbmm, Operands::small) {
+  SAMPLE((reals({}), reals({2, 2, 3}), reals({2, 3, 2})), baddbmm(a, b, c, {.beta = 2}));
+  WILD(any.reals(5).baddbmm(cube(any), any.reals({2, 4, 5}), factors(any)));
+  WILD(any.reals({2, 3, 5}).baddbmm_(cube(any), any.reals({2, 4, 5}), factors(any)));
+}
+
+OP(einsum, Operands::small) {
+  SAMPLE((reals({2, 2, 3}), reals({1, 3, 2})), einsum("...ij,...jk", {a, b}));
+  SAMPLE((reals({2, 3, 2}), reals(3), reals(2)), einsum("iji,j,k->ki", {a, b, c}));
+  WILD(einsum(any.text("...ij,jk->...ki"), {cube(any), any.reals({4, 5})}));
+  WILD(einsum(any.text("ii,ij"), any.tensors({3, 3})));
+}
+
+OP(cdist, Operands::small) {
+  SAMPLE((reals({2, 2, 3}), reals({3, 3})), cdist(wide(a), wide(b)));
+  SAMPLE((reals({26, 2}), reals({1, 2})), cdist(a, b + 5));
+  SAMPLE((reals({2, 3}), positive({2, 3})), cdist(wide(a), wide(b), {.p = 3}));
+  SAMPLE((reals({2, 3}), positive({2, 3})), cdist(wide(a), wide(b), {.p = INFINITY}));
+  WILD(cdist(cube(any), any.reals({5, 4}),
+             {any.real(2), any.choice(CdistMode::donot_use_mm_for_euclid_dist)}));
 }
 
 }  // namespace retape::testing

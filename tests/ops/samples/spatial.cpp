@@ -1,66 +1,185 @@
-#include "ops/samples/samples.h"
+#include "ops/samples/entry.h"
 
 namespace retape::testing {
-namespace {}  // namespace
+namespace {
 
-SAMPLES(convolutions) {
-  sample("conv2d", {reals({2, 4, 3}), reals({3, 2, 2, 2})}, OF(conv2d(a, b)));
-  sample("convolution", {reals({2, 4, 5, 4}), reals({2, 2, 2, 3}), reals(2)},
-         OF(conv2d(a, b, c, {.stride = {2, 1}, .padding = 1, .dilation = {2, 1}, .groups = 2})));
-  for (const char* op :
-       {"convolution", "convolution_input_gradient", "convolution_weight_gradient"}) {
-    sample(op, {reals({2, 2, 4, 4}), reals({3, 2, 3, 3}), reals(3)},
-           OF(conv2d(a, b, c, {.stride = 2, .padding = 1})));
-  }
-  sample("conv1d", {reals({2, 2, 5}), reals({2, 1, 2}), reals(2)},
-         OF(conv1d(a, b, c, {.padding = "same", .dilation = 3, .groups = 2})));
-  sample("conv1d", {complexes({2, 4}), complexes({1, 2, 2}), complexes(1)}, OF(conv1d(a, b, c)));
-  sample("conv3d", {reals({1, 2, 3, 2, 3}), reals({2, 2, 2, 1, 2}), reals(2)},
-         OF(conv3d(a, b, c, {.stride = {1, 2, 1}, .padding = {0, 1, 0}})));
-  sample("conv_transpose1d", {reals({2, 3}), reals({2, 1, 2})},
-         OF(conv_transpose1d(a, b, {}, {.output_padding = 2, .dilation = 3})));
-  for (const char* op : {"conv_transpose2d", "transposed_convolution"}) {
-    sample(op, {reals({2, 2, 2, 3}), reals({2, 2, 3, 2}), reals(4)},
-           OF(conv_transpose2d(
-               a, b, c, {.stride = 2, .padding = {1, 0}, .output_padding = {1, 0}, .groups = 2})));
-  }
+template <int N>
+Sizes<N> per_dim(Arguments& any, int64_t right) {
+  Sizes<N> sizes = right;
+  for (int64_t& size : sizes.values) size = any.integer(right);
+  return sizes;
 }
 
-SAMPLES(pooling) {
-  sample("max_pool2d", {reals({2, 1, 4, 5})}, OF(max_pool2d(a, 2)));
-  sample("max_pool2d", {reals({1, 5, 7})},
-         OF(max_pool2d(a, {3, 2},
-                       {.stride = {1, 3}, .padding = 1, .dilation = {1, 2}, .ceil_mode = true})));
-  sample("max_pool1d", {reals({2, 2, 7})}, OF(max_pool1d(a, 3, {.stride = 2, .padding = 1})));
-  sample("max_pool1d_with_indices", {reals({2, 5})}, OF(max_pool1d_with_indices(a, 2)));
-  sample("max_pool2d_with_indices", {reals({1, 2, 3, 4})},
-         OF(max_pool2d_with_indices(channels_last(a), 2, {.stride = 1})));
-
-  sample("avg_pool1d", {reals({2, 7})},
-         OF(avg_pool1d(a, 3, {.stride = 2, .padding = 1, .count_include_pad = false})));
-  sample("avg_pool2d", {reals({1, 2, 4, 5})},
-         OF(avg_pool2d(a, {3, 2}, {.stride = {2, 3}, .padding = 1, .ceil_mode = true})));
-  sample("avg_pool2d_gradient", {reals({2, 2, 3, 4})},
-         OF(avg_pool2d(channels_last(a), 2, {.stride = 1, .divisor_override = 3}).square()));
-  sample("adaptive_avg_pool2d", {reals({2, 5, 3})}, OF(adaptive_avg_pool2d(a, {3, 4})));
-  sample("adaptive_avg_pool2d", {reals({1, 2, 2, 3})}, OF(adaptive_avg_pool2d(a, 1)));
+template <int N>
+ConvOptions<N> conv_options(Arguments& any, int64_t groups) {
+  return {per_dim<N>(any, 1), any.flag() ? ConvPadding<N>("same") : per_dim<N>(any, 1),
+          per_dim<N>(any, 1), any.integer(groups)};
 }
 
-SAMPLES(resampling) {
-  sample("pad", {reals({2, 3})}, OF(pad(a, {1, 2}, {.value = 2})));
-  sample("pad", {complexes({3, 3})}, OF(pad(a, {-1, 2, 1, -2})));
-  sample("pad", {reals({1, 2, 3, 3})},
-         OF(pad(channels_last(a), {2, 1, -1, 2}, {.mode = PadMode::reflect})));
-  sample("pad", {reals({2, 3})}, OF(pad(a, {4, -1}, {.mode = PadMode::replicate})));
-  sample("pad", {reals({1, 2, 3})}, OF(pad(a, {-1, 2, 2, 1}, {.mode = PadMode::circular})));
+template <int N>
+ConvTransposeOptions<N> conv_transpose_options(Arguments& any) {
+  return {per_dim<N>(any, 2), per_dim<N>(any, 1), per_dim<N>(any, 1), any.integer(1),
+          per_dim<N>(any, 1)};
+}
 
-  sample("interpolate", {reals({1, 1, 2, 3, 2})}, OF(interpolate(a, {.size = {3, 2, 4}})));
-  sample("interpolate", {reals({1, 2, 4})},
-         OF(interpolate(a, {.scale_factor = {1.7}, .mode = InterpolateMode::linear})));
-  sample(
-      "interpolate", {reals({1, 2, 3, 4})},
-      OF(interpolate(channels_last(a),
-                     {.size = {4, 3}, .mode = InterpolateMode::bilinear, .align_corners = true})));
+template <int N>
+MaxPoolOptions<N> max_pool_options(Arguments& any) {
+  return {any.flag() ? Sizes<N>() : per_dim<N>(any, 2), per_dim<N>(any, 1), per_dim<N>(any, 1),
+          any.flag()};
+}
+
+template <int N>
+AvgPoolOptions<N> avg_pool_options(Arguments& any) {
+  return {any.flag() ? Sizes<N>() : per_dim<N>(any, 2), per_dim<N>(any, 1), any.flag(), any.flag(),
+          any.optional(3)};
+}
+
+/// Pools with as much padding as is allowed, which lets a window of any size fit.
+template <class Options>
+Tensor pool_with_most_padding(Tensor (*pool)(const Tensor&, Size2, const Options&),
+                              Arguments& any) {
+  const int64_t size = any.integer(3);
+  return pool(images(any), size, {.stride = any.integer(1), .padding = size / 2});
+}
+
+InterpolateOptions interpolate_options(Arguments& any, const Shape& size) {
+  InterpolateOptions options{.mode = any.choice(InterpolateMode::bilinear)};
+  if (any.flag()) {
+    options.scale_factor = {any.real(1.5)};
+    options.recompute_scale_factor = any.flag();
+  } else {
+    options.size = any.shape(size);
+  }
+  if (options.mode >= InterpolateMode::linear) options.align_corners = any.flag();
+  return options;
+}
+
+}  // namespace
+
+OP(conv2d, Operands::small) {
+  SAMPLE((reals({2, 4, 3}), reals({3, 2, 2, 2})), conv2d(a, b));
+  WILD(conv2d(images(any), any.reals({3, 4, 3, 2}), any.or_none(any.reals(3)),
+              conv_options<2>(any, 1)));
+}
+
+OP(convolution, Operands::small) {
+  SAMPLE((reals({2, 4, 5, 4}), reals({2, 2, 2, 3}), reals(2)),
+         conv2d(a, b, c, {.stride = {2, 1}, .padding = 1, .dilation = {2, 1}, .groups = 2}));
+  SAMPLE((reals({2, 2, 4, 4}), reals({3, 2, 3, 3}), reals(3)),
+         conv2d(a, b, c, {.stride = 2, .padding = 1}));
+}
+
+OP(convolution_input_gradient, Operands::small) {
+  SAMPLE((reals({2, 2, 4, 4}), reals({3, 2, 3, 3}), reals(3)),
+         conv2d(a, b, c, {.stride = 2, .padding = 1}));
+}
+
+OP(convolution_weight_gradient, Operands::small) {
+  SAMPLE((reals({2, 2, 4, 4}), reals({3, 2, 3, 3}), reals(3)),
+         conv2d(a, b, c, {.stride = 2, .padding = 1}));
+}
+
+OP(conv1d, Operands::small) {
+  SAMPLE((reals({2, 2, 5}), reals({2, 1, 2}), reals(2)),
+         conv1d(a, b, c, {.padding = "same", .dilation = 3, .groups = 2}));
+  SAMPLE((complexes({2, 4}), complexes({1, 2, 2}), complexes(1)), conv1d(a, b, c));
+  WILD(conv1d(rows(any), any.reals({6, 2, 3}), any.or_none(any.reals(6)), conv_options<1>(any, 2)));
+}
+
+OP(conv3d, Operands::small) {
+  SAMPLE((reals({1, 2, 3, 2, 3}), reals({2, 2, 2, 1, 2}), reals(2)),
+         conv3d(a, b, c, {.stride = {1, 2, 1}, .padding = {0, 1, 0}}));
+  WILD(conv3d(images(any), any.reals({3, 2, 1, 2, 1}), any.or_none(any.reals(3)),
+              conv_options<3>(any, 1)));
+}
+
+OP(conv_transpose1d, Operands::small) {
+  SAMPLE((reals({2, 3}), reals({2, 1, 2})),
+         conv_transpose1d(a, b, {}, {.output_padding = 2, .dilation = 3}));
+  WILD(conv_transpose1d(rows(any), any.reals({4, 3, 2}), any.or_none(any.reals(3)),
+                        conv_transpose_options<1>(any)));
+}
+
+OP(conv_transpose2d, Operands::small) {
+  SAMPLE((reals({2, 2, 2, 3}), reals({2, 2, 3, 2}), reals(4)),
+         conv_transpose2d(a, b, c,
+                          {.stride = 2, .padding = {1, 0}, .output_padding = {1, 0}, .groups = 2}));
+  WILD(conv_transpose2d(images(any), any.reals({4, 3, 1, 2}), any.or_none(any.reals(3)),
+                        conv_transpose_options<2>(any)));
+}
+
+OP(transposed_convolution, Operands::small) {
+  SAMPLE((reals({2, 2, 2, 3}), reals({2, 2, 3, 2}), reals(4)),
+         conv_transpose2d(a, b, c,
+                          {.stride = 2, .padding = {1, 0}, .output_padding = {1, 0}, .groups = 2}));
+}
+
+OP(max_pool2d) {
+  SAMPLE((reals({2, 1, 4, 5})), max_pool2d(a, 2));
+  SAMPLE((reals({1, 5, 7})),
+         max_pool2d(a, {3, 2},
+                    {.stride = {1, 3}, .padding = 1, .dilation = {1, 2}, .ceil_mode = true}));
+  WILD(max_pool2d(images(any), per_dim<2>(any, 3), max_pool_options<2>(any)));
+  WILD(pool_with_most_padding(max_pool2d, any));
+}
+
+OP(max_pool1d) {
+  SAMPLE((reals({2, 2, 7})), max_pool1d(a, 3, {.stride = 2, .padding = 1}));
+  WILD(max_pool1d(rows(any), per_dim<1>(any, 3), max_pool_options<1>(any)));
+}
+
+OP(max_pool1d_with_indices) {
+  SAMPLE((reals({2, 5})), max_pool1d_with_indices(a, 2));
+  WILD(max_pool1d_with_indices(rows(any), per_dim<1>(any, 3), max_pool_options<1>(any)));
+}
+
+OP(max_pool2d_with_indices) {
+  SAMPLE((reals({1, 2, 3, 4})), max_pool2d_with_indices(channels_last(a), 2, {.stride = 1}));
+  WILD(max_pool2d_with_indices(images(any), per_dim<2>(any, 3), max_pool_options<2>(any)));
+}
+
+OP(avg_pool1d) {
+  SAMPLE((reals({2, 7})),
+         avg_pool1d(a, 3, {.stride = 2, .padding = 1, .count_include_pad = false}));
+  WILD(avg_pool1d(rows(any), per_dim<1>(any, 3), avg_pool_options<1>(any)));
+}
+
+OP(avg_pool2d) {
+  SAMPLE((reals({1, 2, 4, 5})),
+         avg_pool2d(a, {3, 2}, {.stride = {2, 3}, .padding = 1, .ceil_mode = true}));
+  WILD(avg_pool2d(images(any), per_dim<2>(any, 3), avg_pool_options<2>(any)));
+  WILD(pool_with_most_padding(avg_pool2d, any));
+}
+
+OP(avg_pool2d_gradient) {
+  SAMPLE((reals({2, 2, 3, 4})),
+         avg_pool2d(channels_last(a), 2, {.stride = 1, .divisor_override = 3}).square());
+}
+
+OP(adaptive_avg_pool2d, Operands::small) {
+  SAMPLE((reals({2, 5, 3})), adaptive_avg_pool2d(a, {3, 4}));
+  SAMPLE((reals({1, 2, 2, 3})), adaptive_avg_pool2d(a, 1));
+  WILD(adaptive_avg_pool2d(images(any), per_dim<2>(any, 3)));
+}
+
+OP(pad) {
+  SAMPLE((reals({2, 3})), pad(a, {1, 2}, {.value = 2}));
+  SAMPLE((complexes({3, 3})), pad(a, {-1, 2, 1, -2}));
+  SAMPLE((reals({1, 2, 3, 3})), pad(channels_last(a), {2, 1, -1, 2}, {.mode = PadMode::reflect}));
+  SAMPLE((reals({2, 3})), pad(a, {4, -1}, {.mode = PadMode::replicate}));
+  SAMPLE((reals({1, 2, 3})), pad(a, {-1, 2, 2, 1}, {.mode = PadMode::circular}));
+  WILD(pad(images(any), any.list({1, 2, -1, 1}), {any.choice(PadMode::circular), any.scalar(0)}));
+}
+
+OP(interpolate) {
+  SAMPLE((reals({1, 1, 2, 3, 2})), interpolate(a, {.size = {3, 2, 4}}));
+  SAMPLE((reals({1, 2, 4})),
+         interpolate(a, {.scale_factor = {1.7}, .mode = InterpolateMode::linear}));
+  SAMPLE((reals({1, 2, 3, 4})),
+         interpolate(channels_last(a),
+                     {.size = {4, 3}, .mode = InterpolateMode::bilinear, .align_corners = true}));
+  WILD(interpolate(rows(any), interpolate_options(any, 3)));
+  WILD(interpolate(images(any), interpolate_options(any, {3, 7})));
 }
 
 }  // namespace retape::testing

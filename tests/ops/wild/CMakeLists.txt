@@ -1,10 +1,7 @@
 # Calls every op with wrong and extreme arguments.
 
-retape_add_program(wild_calls
-  arguments.cpp main.cpp small_machine.cpp supervisor.cpp trial.cpp
-  calls/faulty.cpp calls/linalg.cpp calls/network.cpp calls/pointwise.cpp calls/reading.cpp
-  calls/shaping.cpp)
-target_include_directories(wild_calls PRIVATE ../..)
+retape_add_program(wild_calls faulty.cpp main.cpp small_machine.cpp supervisor.cpp trial.cpp)
+target_link_libraries(wild_calls PRIVATE op_samples)
 target_compile_options(wild_calls PRIVATE -O0)
 
 add_test(NAME wild COMMAND wild_calls)
@@ -17,4 +14,4 @@ endif()
 
 add_test(NAME wild.notices_faults COMMAND wild_calls --faulty)
 set_tests_properties(wild.notices_faults PROPERTIES PASS_REGULAR_EXPRESSION
-  "crash_if_negative.*1 became -[^\n]*\n  it crashed.*it ran for.*no rt::Error.*changed an operand.*right arguments.*no call reaches matmul")
+  "crash_if_negative.*1 became -[^\n]*\n  it crashed.*it ran for.*no rt::Error.*changed an operand.*valid arguments.*no call reaches matmul")

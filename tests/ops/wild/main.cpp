@@ -3,8 +3,8 @@
 
 #include <algorithm>
 #include <cctype>
-#include <string_view>
 
+#include "ops/samples/samples.h"
 #include "ops/wild/supervisor.h"
 #include "retape/ops/registry.h"
 
@@ -13,15 +13,6 @@ namespace {
 
 constexpr const char* usage =
     "usage: wild_calls [--seed N] [--rounds N] [--seconds N] [--only TEXT] [--faulty]\n";
-
-Calls all_calls() {
-  Calls all;
-  for (const Calls& some :
-       {pointwise_calls(), shaping_calls(), reading_calls(), linalg_calls(), network_calls()}) {
-    all.insert(all.end(), some.begin(), some.end());
-  }
-  return all;
-}
 
 bool calls_by_name(const Call& call, const std::string& op) {
   const std::string text = fmt::format(" {}", call.text);
@@ -33,14 +24,15 @@ bool calls_by_name(const Call& call, const std::string& op) {
   return false;
 }
 
-/// An op struct must have run. A composite leaves no trace, so a call must name it.
+/// An op that is a struct must have been seen by the interceptor. A composite op is invisible to
+/// interceptors, so the text of some call must name it instead.
 int64_t report_missed_ops(const Calls& calls, const Summary& summary) {
   int64_t missed = 0;
   for (const RegisteredOp& op : registered_ops()) {
     const auto names_it = [&](const Call& call) { return calls_by_name(call, op.name); };
     if (op.info ? summary.reached.contains(op.name) : std::ranges::any_of(calls, names_it))
       continue;
-    fmt::print("no call reaches {}; add one in tests/ops/wild/calls\n", op.name);
+    fmt::print("no call reaches {}; see tests/ops/samples/entry.h\n", op.name);
     ++missed;
   }
   return missed;
@@ -48,7 +40,7 @@ int64_t report_missed_ops(const Calls& calls, const Summary& summary) {
 
 int run(const std::vector<std::string>& words) {
   Settings settings;
-  Calls calls = all_calls();
+  Calls calls = testing::all_wild_calls();
   std::string only;
   for (size_t i = 0; i < words.size(); ++i) {
     const bool has_value = i + 1 < words.size();
@@ -68,13 +60,11 @@ int run(const std::vector<std::string>& words) {
       return 2;
     }
   }
-  std::erase_if(calls, [&](const Call& call) {
-    return std::string_view(call.text).find(only) == std::string_view::npos;
-  });
+  std::erase_if(calls, [&](const Call& call) { return call.text.find(only) == std::string::npos; });
 
   const Summary summary = run_all(calls, settings);
   const int64_t missed = only.empty() ? report_missed_ops(calls, summary) : 0;
-  fmt::print("{} calls in {} rounds each: {} returned; {} faults\n", calls.size(), settings.rounds,
+  fmt::print("{} calls in {} rounds: {} returned; {} faults\n", calls.size(), summary.rounds,
              summary.returned, summary.faults + missed);
   return summary.returned > 0 && summary.faults + missed == 0 ? 0 : 1;
 }

@@ -17,7 +17,8 @@
 namespace retape::wild {
 namespace {
 
-/// Lines in memory of a fixed size. What does not fit is left out.
+/// Lines of text in a buffer of fixed size, which processes can share. What does not fit is
+/// dropped.
 class Lines {
  public:
   void add(const std::string& line) {
@@ -33,26 +34,28 @@ class Lines {
   size_t used_ = 0;
 };
 
-/// What the child has done, in memory that outlasts it.
+/// How far the child process has come. It lies in shared memory, so the parent can read it after a
+/// crash.
 struct Progress {
   int64_t call = 0;
   int64_t round = 0;
+  int64_t rounds_run = 0;
   int64_t returned = 0;
   int64_t faults = 0;
-  Lines spoilt;
+  Lines mutations;
   Lines reached;
 };
 
-class Witness : public Interceptor {
+class OpRecorder : public Interceptor {
  public:
-  explicit Witness(Lines& reached) : reached_(reached) {}
+  explicit OpRecorder(Lines& reached) : reached_(reached) {}
 
   TensorList forward(const OpCall& call) override {
     note(call.op);
     return call.run(call.inputs);
   }
 
-  // An op that only serves another's backward shows in the second order.
+  // An op that runs only inside another op's backward is seen here, in the second derivative.
   TensorList backward(const OpInfo& op, const Context& /*context*/,
                       FunctionRef<TensorList()> run) override {
     note(op);
@@ -71,11 +74,16 @@ class Witness : public Interceptor {
 void report(const Calls& calls, Progress& progress, const std::string& fault) {
   ++progress.faults;
   fmt::print("round {} of {}\n{}  {}\n\n", progress.round, calls[progress.call].text,
-             progress.spoilt.text(), fault);
+             progress.mutations.text(), fault);
   std::fflush(stdout);
 }
 
-/// It does not depend on the other calls, so that one can be run alone. Round 0 spoils nothing.
+int64_t rounds_of(const Call& call, const Settings& settings) {
+  return (settings.rounds + call.rounds_divisor - 1) / call.rounds_divisor;
+}
+
+/// The seed does not depend on the other calls, so that `--only` repeats a fault. Round 0 mutates
+/// nothing, and shows that the call is valid.
 uint64_t seed_of(const Call& call, int64_t round, const Settings& settings) {
   if (round == 0) return 0;
   return std::hash<std::string>()(fmt::format("{} {} {}", settings.seed, round, call.text));
@@ -88,16 +96,17 @@ void end_process_after(int64_t seconds) {
 }
 
 void run_remaining(const Calls& calls, const Settings& settings, Progress& progress) {
-  const auto log = [&](const std::string& line) { progress.spoilt.add("  " + line); };
-  Witness witness(progress.reached);
+  const auto log = [&](const std::string& line) { progress.mutations.add("  " + line); };
+  OpRecorder recorder(progress.reached);
   for (; progress.call < std::ssize(calls); ++progress.call) {
     const Call& call = calls[progress.call];
-    for (progress.round = 0; progress.round < settings.rounds; ++progress.round) {
-      progress.spoilt.clear();
+    for (progress.round = 0; progress.round < rounds_of(call, settings); ++progress.round) {
+      ++progress.rounds_run;
+      progress.mutations.clear();
       end_process_after(settings.seconds);
-      // Ops take another path under an interceptor.
+      // Ops take another code path under an interceptor, so half of the rounds run without one.
       std::optional<InterceptorScope> watching;
-      if (progress.round % 2 == 0) watching.emplace(witness);
+      if (progress.round % 2 == 0) watching.emplace(recorder);
       const Outcome outcome = run_trial(call, seed_of(call, progress.round, settings), log);
       progress.returned += outcome.returned ? 1 : 0;
       if (outcome.fault.empty()) continue;
@@ -141,7 +150,10 @@ Summary run_all(const Calls& calls, const Settings& settings) {
     }
   }
 
-  Summary summary{.faults = progress.faults, .returned = progress.returned, .reached = {}};
+  Summary summary{.faults = progress.faults,
+                  .rounds = progress.rounds_run,
+                  .returned = progress.returned,
+                  .reached = {}};
   std::istringstream names(progress.reached.text());
   for (std::string name; names >> name;) summary.reached.insert(name);
   munmap(shared, sizeof(Progress));

@@ -15,6 +15,7 @@ struct Settings {
 
 struct Summary {
   int64_t faults = 0;
+  int64_t rounds = 0;
   int64_t returned = 0;
   std::set<std::string> reached;  ///< the op structs that ran
 };

@@ -24,7 +24,7 @@ void differentiate(const std::vector<Tensor>& results, const std::vector<Tensor>
   }
   for (const Tensor& result : results) {
     if (!result.defined() || !result.requires_grad() || leaves.empty()) continue;
-    // A gradient with history of its own brings even a linear op's backward onto the tape.
+    // The backward of a linear op is recorded only if the incoming gradient requires grad.
     const Tensor weight = ones_like(result, {.requires_grad = twice});
     const std::vector<Tensor> grads =
         autograd::grad({result}, leaves, {{weight}, true, twice, true});
@@ -38,7 +38,7 @@ void differentiate(const std::vector<Tensor>& results, const std::vector<Tensor>
 
 Outcome run_trial(const Call& call, uint64_t seed, Arguments::Log log) {
   manual_seed(seed);
-  Arguments any(seed, call.work, log);
+  Arguments any(seed, call.operands, log);
   Outcome outcome;
   try {
     const std::vector<Tensor> results = call.run(any);
@@ -46,19 +46,19 @@ Outcome run_trial(const Call& call, uint64_t seed, Arguments::Log log) {
     if (!std::ranges::all_of(results, lies_in_its_storage)) {
       outcome.fault = "a result reaches outside its storage";
     }
-    if (std::ranges::none_of(results, is_vast) && std::ranges::none_of(any.operands(), is_vast)) {
+    if (std::ranges::none_of(results, is_huge) && std::ranges::none_of(any.operands(), is_huge)) {
       log("the call returned, and its backward began");
       differentiate(results, any.operands(), seed % 3 == 0);
     }
   } catch (const Error& error) {
     if (seed == 0) {
-      outcome.fault = fmt::format("it refused the right arguments: {}", error.what());
+      outcome.fault = fmt::format("it refused valid arguments: {}", error.what());
     } else if (!outcome.returned && std::ranges::any_of(any.operands(), was_written)) {
       outcome.fault = fmt::format("it changed an operand, and then threw: {}", error.what());
     }
   } catch (const TooSlow&) {  // NOLINT(bugprone-empty-catch): the op was not called
   } catch (const std::exception& error) {
-    outcome.fault = fmt::format("it threw what is no rt::Error: {}", error.what());
+    outcome.fault = fmt::format("it threw an exception that is no rt::Error: {}", error.what());
   }
   return outcome;
 }

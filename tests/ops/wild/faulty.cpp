@@ -22,11 +22,11 @@ Tensor write_then_check(const Tensor& x, int64_t dim) { return x.add_(1).sum(dim
 
 Calls faulty_calls() {
   return {
-      CALL(crash_if_negative(any.integer(1))),
-      CALL(count_to(any.integer(1))),
-      CALL(tensor(std::vector<int>(3).at(any.integer(1)))),
-      CALL(write_then_check(any.reals(), any.integer(0))),
-      CALL(any.reals({2, 3}).view(7)),
+      WILD_CALL(Operands::also_huge, crash_if_negative(any.integer(1))),
+      WILD_CALL(Operands::also_huge, count_to(any.integer(1))),
+      WILD_CALL(Operands::also_huge, tensor(std::vector<int>(3).at(any.integer(1)))),
+      WILD_CALL(Operands::also_huge, write_then_check(any.reals(), any.integer(0))),
+      WILD_CALL(Operands::also_huge, any.reals({2, 3}).view(7)),
   };
 }
 

@@ -1,6 +1,7 @@
 // Prints docs/ops.md: the registry's ops, with their declarations from the public headers.
 
 #include <algorithm>
+#include <cctype>
 #include <filesystem>
 #include <fstream>
 #include <set>
@@ -50,6 +51,11 @@ std::vector<std::string> declarations(const std::string& code, const std::string
   return found;
 }
 
+std::string in_lower_case(std::string text) {
+  for (char& letter : text) letter = static_cast<char>(std::tolower(letter));
+  return text;
+}
+
 std::string kind_of(const retape::OpInfo* info) {
   if (!info) return "composed";
   if (info->returns_views) return "view";
@@ -58,9 +64,9 @@ std::string kind_of(const retape::OpInfo* info) {
 
 constexpr const char* introduction = R"(# Op reference
 
-Every op in the registry, by family. Arguments mean what they mean in PyTorch; `const`, `&` and
-`std::` are left out. An `Operand` is a tensor or a plain number, and the fields of each options
-struct are in `retape/core/options.h` or beside the function.
+Every op in the registry, in alphabetical order of family and name. Arguments mean what they mean in
+PyTorch; `const`, `&` and `std::` are left out. An `Operand` is a tensor or a plain number, and the
+fields of each options struct are in `retape/core/options.h` or beside the function.
 
 "Methods" names the forms that `Tensor` has, which take their first operand from the object. An op
 is *composed* if it only calls other ops, which then give it its gradient. Ops that appear only as a
@@ -83,14 +89,13 @@ int main() {
   }
 
   std::vector<retape::RegisteredOp> ops = retape::registered_ops();
-  std::vector<std::string> families;
-  for (const retape::RegisteredOp& op : ops) {
-    if (std::ranges::count(families, op.family) == 0) families.push_back(op.family);
-  }
-  std::ranges::sort(ops, {}, &retape::RegisteredOp::name);
+  std::set<std::string> families;
+  for (const retape::RegisteredOp& op : ops) families.insert(op.family);
+  std::ranges::sort(ops, {},
+                    [](const auto& op) { return std::pair(in_lower_case(op.name), op.name); });
 
   fmt::print("{}", introduction);
-  for (std::string& family : families) {
+  for (std::string family : families) {
     std::string rows;
     std::string inner;
     for (const retape::RegisteredOp& op : ops) {

@@ -3,9 +3,9 @@
 #include "retape/ops/registry.h"
 
 #include <algorithm>
-#include <cstdio>
 #include <cstdlib>
 #include <set>
+#include <sstream>
 
 #include "ops/samples/samples.h"
 #include "retape/diagnostics/opcheck.h"
@@ -25,7 +25,9 @@ bool is_in_shard(const std::string& op) {
   if (!shard) return true;
   size_t index = 0;
   size_t count = 0;
-  REQUIRE((std::sscanf(shard, "%zu/%zu", &index, &count) == 2 && index >= 1 && index <= count));
+  char slash = 0;
+  std::istringstream(shard) >> index >> slash >> count;
+  REQUIRE((slash == '/' && index >= 1 && index <= count));
   return std::hash<std::string>()(op) % count == index - 1;
 }
 

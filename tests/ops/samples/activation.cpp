@@ -13,6 +13,9 @@ namespace {
 /// Values that reach every piece of each piecewise function.
 Tensor far(const Shape& shape) { return between(-7, 7, shape); }
 
+/// Some functions are smooth at zero, although their formulas switch there.
+Tensor origin() { return zeros(1, {.dtype = float64}); }
+
 }  // namespace
 
 OP(relu6) { ACTIVATION(relu6); }
@@ -30,9 +33,8 @@ OP(elu) {
 OP(selu) { ACTIVATION(selu); }
 
 OP(silu) {
-  const Tensor zero = zeros(1, {.dtype = float64});
   ACTIVATION(silu);
-  SAMPLE((zero), silu(a) + mish(a) + softplus(a) + 3 * logsigmoid(a));
+  SAMPLE((origin()), silu(a) + mish(a) + softplus(a) + 3 * logsigmoid(a));
 }
 
 OP(mish) { ACTIVATION(mish); }
@@ -46,9 +48,8 @@ OP(hardswish) { ACTIVATION(hardswish); }
 OP(hardsigmoid) { ACTIVATION(hardsigmoid); }
 
 OP(gelu) {
-  const Tensor zero = zeros(1, {.dtype = float64});
   SAMPLE((far(19)), gelu(a));
-  SAMPLE((zero), gelu(a) + gelu(a, {.approximate = GeluApproximation::tanh}));
+  SAMPLE((origin()), gelu(a) + gelu(a, {.approximate = GeluApproximation::tanh}));
   WILD(gelu(any.reals(), {any.choice(GeluApproximation::tanh)}));
 }
 

@@ -123,6 +123,8 @@ OP(normal) {
   WILD(any.reals().normal_(any.real(0), any.real(1)));
 }
 
+// These three are not in the registry, so they have only wild calls.
+
 OP(tensor) {
   WILD(tensor({{any.scalar(), any.scalar()}, {any.scalar(), 2}}, any.options()));
   WILD(tensor(std::vector<float>(6), any.shape({2, 3}), any.options()));

@@ -15,7 +15,8 @@
 // the forms and options that the samples leave out.
 //
 // The wild run also passes expanded tensors of 2^40 elements. An op that would rightly read them
-// all, as a sum does, opens its entry with OP(name, Operands::small).
+// all, as a sum does, opens its entry with OP(name, Operands::small). If only some of its calls
+// would, they come last, after `entry.operands = Operands::small;`.
 
 #include <cmath>
 

@@ -89,8 +89,7 @@ OP(as_strided) {
   WILD(cube(any).as_strided(any.shape({2, 1, 3}), any.list({2, 1, 1}), any.optional(1)));
   WILD(cube(any).as_strided_(any.shape({2, 1, 3}), any.list({2, 1, 1}), any.optional(1)));
   entry.operands = Operands::small;
-  // A stride or an offset that no element uses may be huge, and later views must not overflow on
-  // it.
+  // A stride or an offset that no element uses may be huge. Later views must not overflow on it.
   WILD(cube(any)
            .as_strided({1, any.flag() ? 0 : 1, 2}, any.list({2, 1, 1}), any.optional(1))
            .diagonal()

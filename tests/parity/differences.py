@@ -1,8 +1,12 @@
-"""The samples that are not compared, because retape differs from PyTorch there by design."""
+"""The samples that are not compared, because retape is known to differ from PyTorch there."""
 
 import torch
 
 from .samples import Sample
+
+
+def _has_negative_integers(x: torch.Tensor) -> bool:
+    return not (x.is_floating_point() or x.is_complex()) and bool((x < 0).any())
 
 
 def known_difference(op: str, sample: Sample) -> str | None:
@@ -17,4 +21,10 @@ def known_difference(op: str, sample: Sample) -> str | None:
         return "other modes of interpolate"
     if op in ("complex", "view_as_complex") and getattr(sample.input, "dtype", None) == torch.half:
         return "complex32"
+    if op == "rsub" and not isinstance(sample.input, torch.Tensor):
+        return "rsub of a number, which only PyTorch refuses"
+    if op == "sum_to_size" and sample.input.dim() == 0:
+        return "sum_to_size of a 0-d tensor, which only PyTorch copies"
+    if op == "polygamma" and sample.args == (1,) and _has_negative_integers(sample.input):
+        return "trigamma at a pole, where only PyTorch's result is finite"
     return None

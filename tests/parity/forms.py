@@ -54,6 +54,12 @@ def _assign(_: Any, x: Any, index: Any, value: Any) -> Any:
     return x
 
 
+def _slice(
+    _: Any, x: Any, /, dim: int = 0, start: Any = None, end: Any = None, step: int = 1
+) -> Any:
+    return x[(*[slice(None)] * (dim % x.dim()), slice(start, end, step))]
+
+
 def _embed(library: Any, weight: Any, indices: Any, /, **options: Any) -> Any:
     """max_norm writes to the weight, which is then a second result."""
     if "max_norm" not in options:
@@ -81,6 +87,7 @@ _IRREGULAR = {
     "real": [_function("real"), Form("x.real", lambda _, x: x.real)],
     "imag": [_function("imag"), Form("x.imag", lambda _, x: x.imag)],
     "__setitem__": [Form("x[index] = value", _assign, in_place=True)],
+    "slice": [Form("x[start:end:step]", _slice)],
     "where": [Form("where()", lambda lib, x, mask, y: lib.where(mask, x, y)), _method("where")],
     "einsum": [Form("einsum()", lambda lib, tensors, equation: lib.einsum(equation, tensors))],
     "fill": [_method("fill_")],

@@ -6,11 +6,12 @@ import tempfile
 import unittest
 import warnings
 from pathlib import Path
+from types import SimpleNamespace
 
 import torch
 
 from .cases import Verdict, run_cases
-from .ops import FAMILIES
+from .ops import find_ops, uncompared_ops
 from .table import compare_ops, failing_ops
 from .tally import Settings, Tally
 from .variants import COLUMNS, variants_of
@@ -61,9 +62,13 @@ class OpsTest(unittest.TestCase):
                 self.assertEqual(tally.disagreements, [])
                 self.assertTrue(tally.agreed > 0 or column == "errors")
 
-    def test_every_op_has_samples(self):
-        for op in (op for names in FAMILIES.values() for op in names):
-            self.assertTrue(variants_of(op))
+    def test_a_registered_op_without_a_comparison_is_noticed(self):
+        without_inverse = StandIn(linalg=SimpleNamespace(det=torch.linalg.det))
+        self.assertNotIn("inv", uncompared_ops(find_ops(StandIn())))
+        self.assertIn("inv", uncompared_ops(find_ops(without_inverse)))
+        self.assertNotIn("det", uncompared_ops(find_ops(without_inverse)))
+
+    def test_an_op_without_samples_is_refused(self):
         self.assertRaises(LookupError, variants_of, "no_such_op")
 
     def test_wrong_values(self):
@@ -130,7 +135,7 @@ class OpsTest(unittest.TestCase):
 
     def test_known_differences_are_counted_apart(self):
         tally = compare("gather", ["errors"])["gather"]["errors"]
-        self.assertGreater(tally.set_apart["out="], 0)
+        self.assertGreater(tally.excluded["out="], 0)
 
     def test_the_required_shares(self):
         def fails(column, agreed, disagreed):

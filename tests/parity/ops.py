@@ -1,76 +1,69 @@
-"""The ops that are compared, under their names in PyTorch's op_db.
+"""Finds the ops to compare, which go by their names in PyTorch's op_db.
 
-A name brings all its variants. One with dots, such as `nn.functional.relu` or `linalg.solve`, is
-looked up under the same path in both libraries. An op that op_db lacks needs samples in
-own_samples.py, and one that is not called as `torch.name(input, ...)` needs a line in forms.py.
+An op is compared if op_db lists it and the library has a function or a Tensor method of that name.
+A name with dots, such as `linalg.solve`, is looked up under the same path in both libraries. So a
+new op usually needs nothing here. One that op_db lacks needs samples in own_samples.py, and one
+that is not called as `torch.name(input, ...)` needs a line in forms.py. Samples on which the
+libraries are known to differ are named in differences.py.
 """
 
+from collections.abc import Iterable
+from functools import reduce
+from itertools import groupby
+from typing import Any
+
+from torch.testing._internal.common_methods_invocations import op_db
+
+from .own_samples import OWN_SAMPLES
+from .registry import registered_families
 from .samples import Sample
 
-_NAMES = {
-    "creation": """
-        zeros ones full zeros_like ones_like full_like arange linspace logspace eye
-        empty empty_like new_empty new_zeros new_ones new_full""",
-    "unary": """
-        abs neg sign reciprocal square sqrt rsqrt exp exp2 expm1 log log2 log10 log1p sin cos tan
-        asin acos atan sinh cosh tanh asinh acosh atanh erf erfc erfinv lgamma digamma sigmoid logit
-        floor ceil round trunc frac isnan isinf isfinite nan_to_num logical_not bitwise_not real
-        imag conj angle""",
-    "binary": """
-        add sub mul div floor_divide remainder fmod pow atan2 hypot maximum minimum logaddexp xlogy
-        eq ne lt le gt ge logical_and logical_or logical_xor bitwise_and bitwise_or bitwise_xor
-        where clamp clamp_min clamp_max lerp addcmul addcdiv isclose allclose equal complex
-        __radd__ __rsub__ __rmul__ __rdiv__ __rmod__ __rpow__ __rand__ __ror__ __rxor__""",
-    "reductions": """
-        sum mean prod max min amax amin argmax argmin var std norm logsumexp all any count_nonzero
-        median cumsum cumprod softmax log_softmax""",
-    "order": "sort argsort topk unique searchsorted bincount",
-    "shape": """
-        view view_as reshape reshape_as flatten unflatten squeeze unsqueeze transpose t T mT permute
-        movedim expand expand_as broadcast_to broadcast_tensors narrow select diagonal unfold
-        as_strided view_as_real view_as_complex contiguous clone cat stack hstack vstack split chunk
-        unbind repeat repeat_interleave tile flip roll tril triu diag meshgrid""",
-    "indexing": """
-        __getitem__ __setitem__ index_select gather scatter scatter_add index_add index_put
-        take_along_dim masked_fill masked_select nonzero""",
-    "products": """
-        matmul mm bmm mv dot outer addmm baddbmm einsum trace cdist cross kron __rmatmul__""",
-    "linalg": """
-        linalg.solve linalg.solve_triangular linalg.inv linalg.det linalg.slogdet linalg.cholesky
-        linalg.qr linalg.eigh linalg.eigvalsh linalg.svd linalg.svdvals linalg.pinv linalg.lstsq
-        linalg.vector_norm linalg.matrix_norm matrix_exp cholesky_solve diag_embed""",
-    "activations": """
-        nn.functional.relu nn.functional.relu6 nn.functional.leaky_relu nn.functional.prelu
-        nn.functional.elu nn.functional.selu nn.functional.gelu nn.functional.silu
-        nn.functional.mish nn.functional.softplus nn.functional.hardtanh nn.functional.hardswish
-        nn.functional.hardsigmoid nn.functional.logsigmoid nn.functional.glu""",
-    "layers": """
-        nn.functional.linear nn.functional.embedding nn.functional.one_hot nn.functional.dropout
-        nn.functional.dropout2d nn.functional.normalize nn.functional.cosine_similarity""",
-    "norms": """
-        nn.functional.batch_norm nn.functional.instance_norm nn.functional.layer_norm
-        nn.functional.group_norm nn.functional.rms_norm
-        nn.functional.scaled_dot_product_attention""",
-    "losses": """
-        nn.functional.cross_entropy nn.functional.nll_loss nn.functional.mse_loss
-        nn.functional.l1_loss nn.functional.smooth_l1_loss nn.functional.huber_loss
-        nn.functional.binary_cross_entropy nn.functional.binary_cross_entropy_with_logits
-        nn.functional.kl_div""",
-    "spatial": """
-        nn.functional.conv1d nn.functional.conv2d nn.functional.conv3d
-        nn.functional.conv_transpose1d nn.functional.conv_transpose2d nn.functional.max_pool1d
-        nn.functional.max_pool2d nn.functional.avg_pool1d nn.functional.avg_pool2d
-        nn.functional.adaptive_avg_pool2d nn.functional.pad nn.functional.interpolate""",
-    "conversion": """
-        to type type_as half bfloat16 float double int long bool item tolist copy_ fill zero_""",
-    "random": """
-        rand randn randint randperm rand_like randn_like normal uniform bernoulli multinomial""",
-}
+# op_db's names for ops that Python spells in another way.
+_PYTHON_NAMES = {"fill": "fill_", "uniform": "uniform_", "__rdiv__": "__rtruediv__"}
 
-FAMILIES = {family: names.split() for family, names in _NAMES.items()}
+# The registry's names for ops that are compared under another one.
+_REGISTRY_NAMES = {
+    "__getitem__": ["index"],
+    "copy_": ["copy"],
+    "zero_": ["zero"],
+    # Their samples include some with return_indices=True.
+    "nn.functional.max_pool1d": ["max_pool1d", "max_pool1d_with_indices"],
+    "nn.functional.max_pool2d": ["max_pool2d", "max_pool2d_with_indices"],
+}
 
 # PyTorch returns a view with a flag that it resolves later; retape returns the values.
 COPIES_INSTEAD_OF_VIEWING = {"conj"}
+
+
+def _has(library: Any, op: str) -> bool:
+    name = _PYTHON_NAMES.get(op, op)
+    function = reduce(lambda owner, part: getattr(owner, part, None), name.split("."), library)
+    return function is not None or hasattr(library.Tensor, name)
+
+
+def _registry_names(op: str) -> list[str]:
+    return _REGISTRY_NAMES.get(op, [op.rpartition(".")[2]])
+
+
+def _family_of(op: str) -> str:
+    """Its family in the registry. Aliases, operators and conversions are in none of those."""
+    return registered_families().get(_registry_names(op)[0], "other")
+
+
+def by_family(ops: Iterable[str]) -> dict[str, list[str]]:
+    families = groupby(sorted(ops, key=_family_of), key=_family_of)
+    return {family: list(names) for family, names in families}
+
+
+def find_ops(library: Any) -> list[str]:
+    found = {entry.name for entry in op_db if _has(library, entry.name)} | OWN_SAMPLES.keys()
+    return sorted(found)
+
+
+def uncompared_ops(ops: list[str]) -> list[str]:
+    """The registered ops that none of `ops` stands for."""
+    covered = {name for op in ops for name in _registry_names(op)}
+    return sorted(registered_families().keys() - covered)
 
 
 def has_arbitrary_values(op: str, sample: Sample) -> bool:
@@ -79,4 +72,4 @@ def has_arbitrary_values(op: str, sample: Sample) -> bool:
         return bool(sample.kwargs.get("training", True) and 0 < sample.kwargs.get("p", 0.5) < 1)
     if op == "nn.functional.scaled_dot_product_attention":
         return bool(0 < sample.kwargs.get("dropout_p", 0) < 1)
-    return op in (*FAMILIES["random"], "empty", "empty_like", "new_empty")
+    return _family_of(op) == "random" or op in ("empty", "empty_like", "new_empty")

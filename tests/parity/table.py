@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 from .isolation import Crash, Note, run_isolated
-from .ops import FAMILIES
+from .ops import by_family
 from .tally import Settings, Tally, required_share, run_samples
 from .variants import ERRORS
 
@@ -58,7 +58,7 @@ def _line(name: str, rows: list[Row], columns: list[str]) -> str:
 
 def _print_disagreements(rows: dict[str, Row], limit: int) -> None:
     for op, row in rows.items():
-        # The first of every column comes before the second of any, and failing columns lead.
+        # Few are shown, so each column gets one before any gets two, and failing ones go first.
         ranked = [
             ((rank, tally.passes(column)), text)
             for column, tally in row.items()
@@ -75,9 +75,8 @@ def print_report(rows: dict[str, Row], columns: list[str], limit: int) -> None:
     _print_disagreements(rows, limit)
     headings = "".join(f"{_heading(column):>6} " for column in columns)
     print(f"{'% that agree':<{_NAME_WIDTH}}samples {headings}".rstrip())
-    for family, names in FAMILIES.items():
-        if ops := [op for op in names if op in rows]:
-            print(_line(f"{family} ({len(ops)})", [rows[op] for op in ops], columns))
+    for family, ops in by_family(rows).items():
+        print(_line(f"{family} ({len(ops)})", [rows[op] for op in ops], columns))
         for op in ops:
             if any(tally.disagreements for tally in rows[op].values()):
                 print(_line(f"  {op}", [rows[op]], columns))
@@ -89,8 +88,8 @@ def print_report(rows: dict[str, Row], columns: list[str], limit: int) -> None:
         f"\n{sum(t.agreed for t in tallies)} of {sum(t.total for t in tallies)} samples agree, "
         f"{sum(t.by_float64 for t in tallies)} of them judged beside the float64 answer."
     )
-    for difference, count in sum((t.set_apart for t in tallies), Counter[str]()).items():
-        print(f"{count} more use {difference}, which retape leaves out.")
+    for difference, count in sum((t.excluded for t in tallies), Counter[str]()).items():
+        print(f"{count} more are not compared: {difference}.")
     failing = failing_ops(rows)
     print(f"{len(rows) - len(failing)} of {len(rows)} ops pass.")
     if failing:

@@ -33,9 +33,9 @@ class Settings:
 @dataclass
 class Tally:
     agreed: int = 0
-    by_float64: int = 0  # of those agreed
+    by_float64: int = 0  # how many of `agreed` passed only against the float64 answer
     disagreements: list[str] = field(default_factory=list)
-    set_apart: Counter[str] = field(default_factory=Counter)
+    excluded: Counter[str] = field(default_factory=Counter)
 
     @property
     def total(self) -> int:
@@ -51,13 +51,14 @@ def _requires_grad(sample: Sample) -> bool:
     return any(isinstance(leaf, torch.Tensor) and leaf.requires_grad for leaf in leaves)
 
 
-def _trials(
+def _samples_with_forms(
     op: str, column: str, settings: Settings
 ) -> Iterator[tuple[Variant, Sample, list[Form]]]:
     for variant in variants_of(op):
         for sample in variant.samples(column, settings.seed, settings.thorough):
             yield variant, sample, forms_of(op, variant.name, sample)
-        # These are many and large, and try the kernel, which the forms share.
+        # Reference samples are many and large. They test the kernel, which all forms share, so one
+        # form is enough.
         for sample in variant.reference_samples(column, settings.seed) if settings.thorough else []:
             yield variant, sample, forms_of(op, variant.name, sample)[:1]
 
@@ -82,11 +83,13 @@ def run_samples(
 ) -> Tally:
     """A sample agrees if all its forms do. `note` is told of each before it runs."""
     tally = Tally()
-    for number, (variant, sample, forms) in enumerate(list(_trials(op, column, settings))):
+    for number, (variant, sample, forms) in enumerate(
+        list(_samples_with_forms(op, column, settings))
+    ):
         if settings.only_sample not in (None, number):
             continue
         if difference := known_difference(op, sample):
-            tally.set_apart[difference] += 1
+            tally.excluded[difference] += 1
             continue
         label = f"{variant.name} --dtype {column} --sample {number}"
         note(label)

@@ -22,7 +22,7 @@ COLUMNS = [*DTYPE_NAMES, ERRORS]
 _EAGER_SUITES = (None, "TestCommon", "TestUnaryUfuncs", "TestBinaryUfuncs", "TestReductions")
 
 
-def _draw(seed: int, generate: Callable[[], Iterable[Any]]) -> list[Sample]:
+def _seeded_samples(seed: int, generate: Callable[[], Iterable[Any]]) -> list[Sample]:
     """Seeds before each sample, as OpInfo.sample_inputs does, but without its costly tracking."""
 
     def reseed() -> None:
@@ -56,10 +56,12 @@ class Variant:
             errors = self.entry and self.entry.error_inputs_func
             if not errors:
                 return []
-            return _draw(seed, lambda: (e.sample_input for e in errors(self.entry, "cpu")))
+            return _seeded_samples(
+                seed, lambda: (e.sample_input for e in errors(self.entry, "cpu"))
+            )
         dtype = getattr(torch, column)
         if self.entry is None:
-            return _draw(seed, lambda: OWN_SAMPLES[self.op](dtype))
+            return _seeded_samples(seed, lambda: OWN_SAMPLES[self.op](dtype))
         samples = self._generate(self.entry.sample_inputs_func, dtype, seed)
         if thorough:
             samples += [sample.map(_with_gaps) for sample in samples]
@@ -74,7 +76,7 @@ class Variant:
         try:
             return self._generate(generator, dtype, seed)
         except ValueError:  # some pass requires_grad on to their integer operands
-            return _draw(seed, lambda: generator(self.entry, "cpu", dtype, False))
+            return _seeded_samples(seed, lambda: generator(self.entry, "cpu", dtype, False))
 
     def _generate(self, generator: Any, dtype: torch.dtype, seed: int) -> list[Sample]:
         # Ops without a derivative get such inputs too, to see that their results are constants.
@@ -82,7 +84,7 @@ class Variant:
             dtype in self.entry.backward_dtypes or not self.entry.supports_autograd
         )
         try:
-            return _draw(seed, lambda: generator(self.entry, "cpu", dtype, requires_grad))
+            return _seeded_samples(seed, lambda: generator(self.entry, "cpu", dtype, requires_grad))
         except Exception:
             if dtype in self.entry.dtypes:
                 raise
@@ -95,7 +97,7 @@ class Variant:
                 return value.to(dtype)
             return dtype if value is source else value
 
-        samples = _draw(seed, lambda: generator(self.entry, "cpu", source, False))
+        samples = _seeded_samples(seed, lambda: generator(self.entry, "cpu", source, False))
         return [sample.map(convert) for sample in samples]
 
     def has_derivative(self, in_place: bool) -> bool:

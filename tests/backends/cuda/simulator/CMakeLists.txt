@@ -8,13 +8,17 @@ else()
 endif()
 
 retape_sources(sources "${CMAKE_CURRENT_SOURCE_DIR}")
-list(FILTER sources EXCLUDE REGEX "/cusolver.cpp$")
+if(NOT TARGET retape_cuda_solver)
+  list(FILTER sources EXCLUDE REGEX "/cusolver.cpp$")
+endif()
 add_library(retape_simulator MODULE ${sources})
 retape_library_defaults(retape_simulator)
-# Sanitizers and shadow stacks cannot follow a fibre.
+retape_unity_build(retape_simulator)
+# A kernel's threads are fibres, whose switches of stack break sanitizers and shadow stacks.
 target_compile_options(retape_simulator PRIVATE -O2 -fno-sanitize=all -fcf-protection=none)
 target_link_options(retape_simulator PRIVATE -fno-sanitize=all)
-# NVIDIA's libraries are opened on first use, since every child process inherits this one.
+# NVIDIA's libraries are opened on first use and not linked, since LD_PRELOAD would load them into
+# every child process.
 target_include_directories(retape_simulator SYSTEM PRIVATE
                            ${CUDAToolkit_INCLUDE_DIRS} "${cuDNN_INCLUDE_DIR}")
 target_include_directories(retape_simulator PRIVATE "${PROJECT_SOURCE_DIR}/core/include")
@@ -27,26 +31,25 @@ target_compile_definitions(retape_simulator PRIVATE
   "CUDNN_LIBRARY=\"${cuDNN_LIBRARY}\"")
 
 if(TARGET retape_cuda_solver)
-  target_sources(retape_simulator PRIVATE cusolver.cpp)
   target_include_directories(retape_simulator SYSTEM PRIVATE "${cuSOLVER_INCLUDE_DIR}")
-  set_property(SOURCE cusolver.cpp PROPERTY
-    COMPILE_DEFINITIONS "OPENBLAS_LIBRARY=\"${OpenBLAS_LIBRARY}\"")
+  target_compile_definitions(retape_simulator PRIVATE "OPENBLAS_LIBRARY=\"${OpenBLAS_LIBRARY}\"")
 endif()
 
-# The plugin's cache knows nothing of these files, so a change to them starts a new one.
-set(recipe "")
+# These files decide how a kernel is compiled, but the plugin's cache key does not cover them. So
+# the cache's folder is named after their digest.
+set(cache_name "")
 foreach(file interface.h prelude.h nvrtc.cpp)
   file(SHA1 "${CMAKE_CURRENT_SOURCE_DIR}/${file}" digest)
-  string(SHA1 recipe "${recipe}${digest}")
+  string(SHA1 cache_name "${cache_name}${digest}")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
 endforeach()
-string(SUBSTRING "${recipe}" 0 8 recipe)
+string(SUBSTRING "${cache_name}" 0 8 cache_name)
 
 file(GENERATE OUTPUT "${PROJECT_BINARY_DIR}/bin/simulated"
      CONTENT "#!/bin/sh
 # Runs a command on two simulated CUDA cards, each of RETAPE_SIMULATOR_MIB (2048) MiB.
 export LD_PRELOAD=\"$<TARGET_FILE:retape_simulator>\${LD_PRELOAD:+:$LD_PRELOAD}\"
-export RETAPE_KERNEL_CACHE=\"\${RETAPE_KERNEL_CACHE:-${PROJECT_BINARY_DIR}/simulated-kernels/${recipe}}\"
+export RETAPE_KERNEL_CACHE=\"\${RETAPE_KERNEL_CACHE:-${PROJECT_BINARY_DIR}/simulated-kernels/${cache_name}}\"
 export ASAN_OPTIONS=\"verify_asan_link_order=0\${ASAN_OPTIONS:+:$ASAN_OPTIONS}\"
 exec \"$@\"
 "

@@ -21,7 +21,7 @@ int place_of(const void* address, size_t bytes) {
   return allocation->card;
 }
 
-/// For when the work runs, by which time the memory may have been freed.
+/// This is called when the queued work runs, since by then the memory may have been freed.
 void open(int place, const void* address, size_t bytes) {
   if (place != pageable) check_reach(place, address, bytes, "a copy or fill");
   if (place >= 0) open_card(place);

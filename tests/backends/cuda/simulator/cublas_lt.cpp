@@ -8,7 +8,7 @@
 #include <cublasLt.h>
 #pragma GCC visibility pop
 
-#define REAL(name) SIMULATOR_REAL(CUBLASLT_LIBRARY, name)
+#define REAL_CUBLASLT(name) SIMULATOR_REAL(CUBLASLT_LIBRARY, name)
 
 struct cublasLtContext {
   int card;
@@ -21,7 +21,7 @@ constexpr cublasStatus_t invalid = CUBLAS_STATUS_INVALID_VALUE;
 constexpr cublasStatus_t unsupported = CUBLAS_STATUS_NOT_SUPPORTED;
 
 template <class Body>
-cublasStatus_t call_with(cublasLtHandle_t handle, const Body& body) {
+cublasStatus_t cublas_lt_call(cublasLtHandle_t handle, const Body& body) {
   return library_call<CUBLAS_STATUS_EXECUTION_FAILED>([&] {
     insist(handle != nullptr, CUBLAS_STATUS_NOT_INITIALIZED);
     if (handle->card != current_card()) die("a cuBLASLt handle was used on another card");
@@ -40,17 +40,17 @@ T get_with(Getter getter, Descriptor descriptor, Attribute attribute) {
 
 template <class T>
 T get(cublasLtMatrixLayout_t layout, cublasLtMatrixLayoutAttribute_t attribute) {
-  return get_with<T>(REAL(cublasLtMatrixLayoutGetAttribute), layout, attribute);
+  return get_with<T>(REAL_CUBLASLT(cublasLtMatrixLayoutGetAttribute), layout, attribute);
 }
 
 template <class T>
 T get(cublasLtMatmulDesc_t operation, cublasLtMatmulDescAttributes_t attribute) {
-  return get_with<T>(REAL(cublasLtMatmulDescGetAttribute), operation, attribute);
+  return get_with<T>(REAL_CUBLASLT(cublasLtMatmulDescGetAttribute), operation, attribute);
 }
 
 template <class T>
 T get(cublasLtMatmulPreference_t preference, cublasLtMatmulPreferenceAttributes_t attribute) {
-  return get_with<T>(REAL(cublasLtMatmulPreferenceGetAttribute), preference, attribute);
+  return get_with<T>(REAL_CUBLASLT(cublasLtMatmulPreferenceGetAttribute), preference, attribute);
 }
 
 /// As (batch, column, row) of the matrix after its transposition, if it has one.
@@ -117,7 +117,7 @@ Product read_product(cublasLtMatmulDesc_t operation, cublasLtMatrixLayout_t a,
   return product;
 }
 
-/// The content of an algorithm: it counts on all that the search was promised.
+/// What the search writes into an algorithm. Running it requires all that the search was told.
 struct Algorithm {
   uint32_t alignments[5];  ///< of A, B, C, D and the bias
   uint64_t workspace_bytes;
@@ -195,7 +195,7 @@ cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) {
 }
 
 cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) {
-  return call_with(handle, [&] { delete handle; });
+  return cublas_lt_call(handle, [&] { delete handle; });
 }
 
 cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle,
@@ -204,7 +204,7 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle,
                                               cublasLtMatrixLayout_t c, cublasLtMatrixLayout_t d,
                                               cublasLtMatmulPreference_t preference, int wanted,
                                               cublasLtMatmulHeuristicResult_t found[], int* count) {
-  return call_with(handle, [&] {
+  return cublas_lt_call(handle, [&] {
     insist(wanted > 0, invalid);
     *count = 0;
     const Product product = read_product(operation, a, b, c, d);
@@ -217,7 +217,7 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle,
                         false};
     insist(std::ranges::all_of(algorithm.alignments, std::has_single_bit<uint32_t>), invalid);
 
-    // The gaps: 16-bit operands at odd elements, and a float64 bias.
+    // The simulated library has no kernel for 16-bit operands at odd elements, or a float64 bias.
     insist(!product.is_half() || std::ranges::min(algorithm.alignments) >= 4, unsupported);
     if (product.has_bias && product.type == CUDA_R_64F) return;
 
@@ -240,7 +240,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
                               const void* c, cublasLtMatrixLayout_t c_layout, void* d,
                               cublasLtMatrixLayout_t d_layout, const cublasLtMatmulAlgo_t* chosen,
                               void* workspace, size_t workspace_bytes, cudaStream_t stream) {
-  return call_with(handle, [&] {
+  return cublas_lt_call(handle, [&] {
     if (!chosen) die("cublasLtMatmul without an algorithm is not simulated");
     const Product product = read_product(operation, a_layout, b_layout, c_layout, d_layout);
     Algorithm algorithm;

@@ -48,7 +48,7 @@ void check_handle(const SolverHandle* handle) {
   forbid_capture(handle->stream);
 }
 
-Status call_with(Handle handle, const auto& body) {
+Status solver_call(Handle handle, const auto& body) {
   return library_call<CUSOLVER_STATUS_EXECUTION_FAILED>([&] {
     check_handle(handle);
     body();
@@ -57,13 +57,13 @@ Status call_with(Handle handle, const auto& body) {
 
 Status plain_call(const auto& body) { return library_call<CUSOLVER_STATUS_INTERNAL_ERROR>(body); }
 
-/// It differs by routine and size, so that the answer to another question will not do.
+/// The length differs by routine and size, so that a caller that asks the wrong query fails.
 int work_length(Routine routine, int m, int n, int count = 1) {
   return (routine * m + (9 - routine) * n + 40) * count;
 }
 
 Status tell_length(Handle handle, int* length, Routine routine, int m, int n, int count = 1) {
-  return call_with(handle, [&] { *length = work_length(routine, m, n, count); });
+  return solver_call(handle, [&] { *length = work_length(routine, m, n, count); });
 }
 
 template <class T>
@@ -81,7 +81,7 @@ CardMatrix<T> vector(const T* data, int length) {
 template <class T>
 void queue(Handle handle, CardMatrix<T> work, int* info, int count, const auto& compute) {
   enqueue(handle->stream, [=, statuses = vector(info, 1)] {
-    work.spoil();
+    work.poison();
     for (int i = 0; i < count; ++i) statuses[i].write(std::vector<int>{compute(i)});
   });
 }
@@ -127,7 +127,7 @@ void check_jacobi(const JacobiSettings* settings, int m, int n, int count) {
 
 template <class T>
 Status cholesky(Handle handle, Fill fill, int n, T* data, int lda, T* work, int length, int* info) {
-  return call_with(handle, [&] {
+  return solver_call(handle, [&] {
     const auto a = matrix(data, n, n, lda);
     queue(handle, workspace(work, length, work_length(potrf, n, n)), info, 1, [=](int /*i*/) {
       Values x = a.read();
@@ -140,7 +140,7 @@ Status cholesky(Handle handle, Fill fill, int n, T* data, int lda, T* work, int 
 
 template <class T>
 Status lu(Handle handle, int m, int n, T* data, int lda, T* work, int* swaps, int* info) {
-  return call_with(handle, [&] {
+  return solver_call(handle, [&] {
     const auto a = matrix(data, m, n, lda);
     const auto pivots = vector(swaps, std::min(m, n));
     queue(handle, vector(work, work_length(getrf, m, n)), info, 1, [=](int /*i*/) {
@@ -157,7 +157,7 @@ Status lu(Handle handle, int m, int n, T* data, int lda, T* work, int* swaps, in
 template <class T>
 Status lu_solve(Handle handle, cublasOperation_t operation, int n, int columns, const T* factors,
                 int lda, const int* swaps, T* data, int ldb, int* info) {
-  return call_with(handle, [&] {
+  return solver_call(handle, [&] {
     const auto a = matrix(factors, n, n, lda);
     const auto b = matrix(data, n, columns, ldb);
     const auto pivots = vector(swaps, n);
@@ -198,7 +198,7 @@ cublasStatus_t solve_triangular(cublasHandle_t handle, cublasSideMode_t side, Fi
 template <class T>
 Status reflect(Handle handle, int m, int n, T* data, int lda, T* tau, T* work, int length,
                int* info) {
-  return call_with(handle, [&] {
+  return solver_call(handle, [&] {
     const auto a = matrix(data, m, n, lda);
     const auto scales = vector(tau, std::min(m, n));
     queue(handle, workspace(work, length, work_length(geqrf, m, n)), info, 1, [=](int /*i*/) {
@@ -215,7 +215,7 @@ Status reflect(Handle handle, int m, int n, T* data, int lda, T* tau, T* work, i
 template <class T>
 Status form_q(Handle handle, int m, int n, int k, T* data, int lda, const T* tau, T* work,
               int length, int* info) {
-  return call_with(handle, [&] {
+  return solver_call(handle, [&] {
     expect(m >= n && n >= k);
     const auto a = matrix(data, m, n, lda);
     const auto scales = vector(tau, k);
@@ -232,7 +232,7 @@ Status form_q(Handle handle, int m, int n, int k, T* data, int lda, const T* tau
 template <class T, class Real>
 Status eigh(Routine routine, Handle handle, Job job, Fill fill, int n, T* data, int lda, Real* w,
             T* work, int length, int* info, syevjInfo_t settings = nullptr, int count = 1) {
-  return call_with(handle, [&] {
+  return solver_call(handle, [&] {
     if (routine == syevj) check_jacobi(settings, n, n, count);
     const auto a = matrix(data, n, n, lda);
     const auto values = vector(w, n);
@@ -242,8 +242,8 @@ Status eigh(Routine routine, Handle handle, Job job, Fill fill, int n, T* data, 
       std::vector<double> found(n);
       const int status = lapack("zheev_", 'V', letter(fill), n, x, n, found, Values(ample(n, n)),
                                 ample(n, n), Values(ample(n, n)));
-      a[i].spoil();
-      values[i].spoil();
+      a[i].poison();
+      values[i].poison();
       if (routine == syevj && is_singular(found)) return n + 1;
       if (job == CUSOLVER_EIG_MODE_VECTOR) a[i].write(x);
       values[i].write(found);
@@ -270,7 +270,7 @@ template <class T, class Real>
 Status svd(Handle handle, signed char job_u, signed char job_vh, int m, int n, T* data, int lda,
            Real* s, T* left, int ldu, T* right, int ldvh, T* work, int length, Real* rwork,
            int* info) {
-  return call_with(handle, [&] {
+  return solver_call(handle, [&] {
     expect(m >= n && ldu >= m && ldvh >= n);
     if (job_u != job_vh || (job_u != 'A' && job_u != 'S' && job_u != 'N')) {
       die("gesvd is simulated only with both jobs A, S or N");
@@ -282,8 +282,8 @@ Status svd(Handle handle, signed char job_u, signed char job_vh, int m, int n, T
     const auto vh = job_u == 'N' ? a : matrix(right, n, n, ldvh);
     queue(handle, workspace(work, length, work_length(gesvd, m, n)), info, 1, [=](int /*i*/) {
       const Svd found(a.read(), m, n);
-      a.spoil();
-      unconverged.spoil();
+      a.poison();
+      unconverged.poison();
       values.write(found.values);
       if (job_u != 'N') u.write(found.u);
       if (job_u != 'N') vh.write(found.vh);
@@ -296,7 +296,7 @@ template <class T, class Real>
 Status jacobi_svd(Handle handle, Job job, int m, int n, T* data, int lda, Real* s, T* left, int ldu,
                   T* right, int ldv, T* work, int length, int* info, gesvdjInfo_t settings,
                   int count) {
-  return call_with(handle, [&] {
+  return solver_call(handle, [&] {
     check_jacobi(settings, m, n, count);
     const auto a = matrix(data, m, n, lda);
     const auto values = vector(s, std::min(m, n));
@@ -305,8 +305,8 @@ Status jacobi_svd(Handle handle, Job job, int m, int n, T* data, int lda, Real* 
     const auto room = workspace(work, length, work_length(gesvdj, m, n, count));
     queue(handle, room, info, count, [=](int i) {
       const Svd found(a[i].read(), m, n);
-      for (const auto& spoilt : {a, u, v}) spoilt[i].spoil();
-      values[i].spoil();
+      for (const auto& overwritten : {a, u, v}) overwritten[i].poison();
+      values[i].poison();
       if (is_singular(found.values)) return std::min(m, n) + 1;
       values[i].write(found.values);
       if (job == CUSOLVER_EIG_MODE_NOVECTOR) return found.status;

@@ -59,9 +59,9 @@ cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) {
 }
 
 cudnnStatus_t cudnnDestroy(cudnnHandle_t handle) {
-  return call_with(handle, [&] { delete handle; });
+  return cudnn_call(handle, [&] { delete handle; });
 }
 
 cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream) {
-  return call_with(handle, [&] { handle->stream = stream; });
+  return cudnn_call(handle, [&] { handle->stream = stream; });
 }

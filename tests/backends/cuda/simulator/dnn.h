@@ -19,7 +19,7 @@ inline constexpr cudnnStatus_t bad_parameter = CUDNN_STATUS_BAD_PARAM;
 inline constexpr cudnnStatus_t not_supported = CUDNN_STATUS_NOT_SUPPORTED;
 
 template <class Body>
-cudnnStatus_t call_with(cudnnHandle_t handle, const Body& body) {
+cudnnStatus_t cudnn_call(cudnnHandle_t handle, const Body& body) {
   return library_call<CUDNN_STATUS_EXECUTION_FAILED_CUDART>([&] {
     insist(handle != nullptr, bad_parameter);
     if (handle->card != current_card()) die("a cuDNN handle was used on another card");

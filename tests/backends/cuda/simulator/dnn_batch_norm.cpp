@@ -58,7 +58,7 @@ cudnnStatus_t cudnnBatchNormalizationForwardInference(
     cudnnTensorDescriptor_t x_tensor, const void* x, cudnnTensorDescriptor_t y_tensor, void* y,
     cudnnTensorDescriptor_t vectors, const void* scale, const void* bias, const void* mean,
     const void* variance, double epsilon) {
-  return call_with(handle, [&] {
+  return cudnn_call(handle, [&] {
     const Shapes s(mode, {x_tensor, y_tensor}, vectors, epsilon);
     check_arguments(s.data.type, alpha, beta, {x, y, scale, bias, mean, variance});
     with_type(s.data.type, [&]<class T>(T /*element*/) {
@@ -88,7 +88,7 @@ cudnnStatus_t cudnnBatchNormalizationForwardTraining(
     cudnnTensorDescriptor_t vectors, const void* scale, const void* bias, double momentum,
     void* running_mean, void* running_variance, double epsilon, void* saved_mean,
     void* saved_inverse_std) {
-  return call_with(handle, [&] {
+  return cudnn_call(handle, [&] {
     const Shapes s(mode, {x_tensor, y_tensor}, vectors, epsilon);
     check_arguments(
         s.data.type, alpha, beta,
@@ -134,7 +134,7 @@ cudnnStatus_t cudnnBatchNormalizationBackward(
     cudnnTensorDescriptor_t dx_tensor, void* dx, cudnnTensorDescriptor_t vectors, const void* scale,
     void* scale_grad, void* bias_grad, double epsilon, const void* saved_mean,
     const void* saved_inverse_std) {
-  return call_with(handle, [&] {
+  return cudnn_call(handle, [&] {
     const Shapes s(mode, {x_tensor, dy_tensor, dx_tensor}, vectors, epsilon);
     check_arguments(s.data.type, data_alpha, data_beta, {x, dy, dx});
     check_arguments(s.data.type, vector_alpha, vector_beta,

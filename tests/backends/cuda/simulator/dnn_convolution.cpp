@@ -61,7 +61,8 @@ Convolution read_convolution(Target target, const Descriptors& from) {
              c.output.strides == packed(c.output.sizes, format).strides,
          not_supported);
 
-  // The gaps: channels last in float64 or in groups, bfloat16 in three dims, and long batches.
+  // The simulated library has no kernel for channels last in float64 or in groups, for bfloat16 in
+  // three dims, or for long batches.
   insist(format == CUDNN_TENSOR_NCHW || (c.type != CUDNN_DATA_DOUBLE && c.groups == 1),
          not_supported);
   insist(c.type != CUDNN_DATA_BFLOAT16 || spatial == 2, not_supported);
@@ -87,7 +88,7 @@ size_t workspace_bytes(const Convolution& c, int algorithm) {
 template <class Perf>
 cudnnStatus_t search(cudnnHandle_t handle, Target target, const Descriptors& descriptors,
                      int wanted, int* count, Perf* ranked) {
-  return call_with(handle, [&] {
+  return cudnn_call(handle, [&] {
     insist(wanted > 0, bad_parameter);
     const Convolution c = read_convolution(target, descriptors);
     *count = std::min<int>(wanted, std::size(algorithms));
@@ -96,7 +97,7 @@ cudnnStatus_t search(cudnnHandle_t handle, Target target, const Descriptors& des
       ranked[i].algo = static_cast<decltype(Perf::algo)>(algorithms[i]);
       ranked[i].determinism =
           is_deterministic(target, algorithms[i]) ? CUDNN_DETERMINISTIC : CUDNN_NON_DETERMINISTIC;
-      // Neither the size nor the kind of arithmetic in a suggestion can be taken on trust.
+      // A caller must not rely on the workspace size or the math type that a search reports.
       ranked[i].memory = workspace_bytes(c, algorithms[i]) / 2;
       ranked[i].mathType = CUDNN_DEFAULT_MATH;
     }
@@ -105,7 +106,7 @@ cudnnStatus_t search(cudnnHandle_t handle, Target target, const Descriptors& des
 
 cudnnStatus_t measure(cudnnHandle_t handle, Target target, const Descriptors& descriptors,
                       int algorithm, size_t* bytes) {
-  return call_with(
+  return cudnn_call(
       handle, [&] { *bytes = workspace_bytes(read_convolution(target, descriptors), algorithm); });
 }
 
@@ -199,7 +200,7 @@ void compute(const Convolution& c, const Arguments& given, const Access& access)
 
 cudnnStatus_t execute(cudnnHandle_t handle, Target target, const Descriptors& descriptors,
                       const Arguments& given) {
-  return call_with(handle, [&] {
+  return cudnn_call(handle, [&] {
     const Convolution c = read_convolution(target, descriptors);
     insist(given.algorithm != 3 || c.stride[0] * c.stride[1] == 1, not_supported);
     if (given.workspace_bytes < workspace_bytes(c, given.algorithm)) {

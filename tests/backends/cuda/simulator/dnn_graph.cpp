@@ -11,7 +11,7 @@
 namespace simulator {
 namespace {
 
-constexpr int64_t workspace_bytes = 4096;
+constexpr int64_t plan_workspace_bytes = 4096;
 
 struct Records {
   std::mutex mutex;
@@ -49,7 +49,8 @@ int64_t number_at(const void* values, cudnnBackendAttributeType_t type, int64_t 
   }
 }
 
-/// The invented gaps: no engine multiplies to a width of 24, nor to one of 40 in a long graph.
+/// So that the caller's fallback runs, no engine multiplies to a width of 24, nor to one of 40 in a
+/// long graph.
 bool has_engines(const Described& graph) {
   const auto& operations = graph.links.at(CUDNN_ATTR_OPERATIONGRAPH_OPS);
   const auto is_product = [](const auto& x) {
@@ -117,12 +118,12 @@ cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t descriptor,
 cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor) {
   Described& described = *record_of(descriptor);
   if (described.type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR) {
-    // The first suggestion never works out.
+    // The first engine that is suggested always fails, so the caller has to try the next.
     const Described& engine = described.link(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG);
     if (engine.number(CUDNN_ATTR_ENGINE_GLOBAL_INDEX) == 0) return not_supported;
   } else if (!is_invented(described) &&
              REAL(cudnnBackendFinalize)(descriptor) != CUDNN_STATUS_SUCCESS) {
-    // A caller would fall back, and so hide its mistake.
+    // This aborts, since on an error the caller would fall back and so hide its mistake.
     char reason[512] = {};
     REAL(cudnnGetLastErrorString)(reason, sizeof(reason) - 1);
     die("cuDNN refuses a descriptor of type %d: %s", described.type, reason);
@@ -143,7 +144,7 @@ cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t descriptor,
   if (name == CUDNN_ATTR_ENGINEHEUR_RESULTS) {
     *count = suggest(described, room, static_cast<void* const*>(values));
   } else if (name == CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE) {
-    *static_cast<int64_t*>(values) = workspace_bytes;
+    *static_cast<int64_t*>(values) = plan_workspace_bytes;
   } else {
     die("cuDNN's attribute %d is not simulated", name);
   }
@@ -152,7 +153,7 @@ cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t descriptor,
 
 cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t plan_descriptor,
                                   cudnnBackendDescriptor_t pack_descriptor) {
-  return call_with(handle, [&] {
+  return cudnn_call(handle, [&] {
     const Described& plan = *record_of(plan_descriptor);
     const Described& pack = *record_of(pack_descriptor);
     insist(plan.is_final && pack.is_final, bad_parameter);
@@ -163,7 +164,7 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
       addresses[ids[i]] = std::bit_cast<void*>(pointers.at(i));
     void* workspace = std::bit_cast<void*>(pack.number(CUDNN_ATTR_VARIANT_PACK_WORKSPACE));
     enqueue(handle->stream, [=, access = Access{"cudnnBackendExecute"}] {
-      access.scribble(workspace, workspace_bytes);
+      access.scribble(workspace, plan_workspace_bytes);
     });
     const Described& engine = plan.link(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG);
     enqueue_graph(handle->stream, engine.link(CUDNN_ATTR_ENGINE_OPERATION_GRAPH), addresses);

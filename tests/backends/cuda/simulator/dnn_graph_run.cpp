@@ -11,8 +11,8 @@ namespace {
 
 using Index = std::array<int64_t, 4>;
 
-struct Values {
-  explicit Values(const Described& tensor)
+struct HostTensor {
+  explicit HostTensor(const Described& tensor)
       : id(tensor.number(CUDNN_ATTR_TENSOR_UNIQUE_ID)),
         type(static_cast<cudnnDataType_t>(tensor.number(CUDNN_ATTR_TENSOR_DATA_TYPE))),
         layout{tensor.numbers.at(CUDNN_ATTR_TENSOR_DIMENSIONS),
@@ -59,12 +59,12 @@ float apply(int64_t mode, float x, float b, float t) {
 
 struct Run {
   std::map<int64_t, void*> addresses;
-  std::map<int64_t, Values> known;
+  std::map<int64_t, HostTensor> known;
   Access access{"cudnnBackendExecute"};
 
-  Values& read(const Described& tensor) {
+  HostTensor& read(const Described& tensor) {
     const auto [entry, is_new] = known.emplace(tensor.number(CUDNN_ATTR_TENSOR_UNIQUE_ID), tensor);
-    Values& x = entry->second;
+    HostTensor& x = entry->second;
     if (!is_new) return x;
     with_type(x.type, [&]<class T>(T /*element*/) {
       const auto stored = access.read<T>(addresses.at(x.id), x.layout);
@@ -73,7 +73,7 @@ struct Run {
     return x;
   }
 
-  void write(Values x) {
+  void write(HostTensor x) {
     if (x.type != CUDNN_DATA_INT32 && x.type != CUDNN_DATA_BOOLEAN) {
       with_type(x.type, [&]<class T>(T /*element*/) {
         for (float& element : x.elements) element = T(element);
@@ -84,18 +84,18 @@ struct Run {
     known.emplace(x.id, std::move(x));
   }
 
-  Values map(const Described& operation) {
+  HostTensor map(const Described& operation) {
     const Described& function = operation.link(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR);
     const int64_t mode = function.number(CUDNN_ATTR_POINTWISE_MODE);
     const auto operand = [&](Described::Attribute name) {
       return operation.links.contains(name) ? &read(operation.link(name)) : nullptr;
     };
-    Values* x = operand(CUDNN_ATTR_OPERATION_POINTWISE_XDESC);
-    Values* b = operand(CUDNN_ATTR_OPERATION_POINTWISE_BDESC);
-    Values* t = operand(CUDNN_ATTR_OPERATION_POINTWISE_TDESC);
-    Values y(operation.link(CUDNN_ATTR_OPERATION_POINTWISE_YDESC));
+    HostTensor* x = operand(CUDNN_ATTR_OPERATION_POINTWISE_XDESC);
+    HostTensor* b = operand(CUDNN_ATTR_OPERATION_POINTWISE_BDESC);
+    HostTensor* t = operand(CUDNN_ATTR_OPERATION_POINTWISE_TDESC);
+    HostTensor y(operation.link(CUDNN_ATTR_OPERATION_POINTWISE_YDESC));
     y.for_each([&](const Index& i, float& out) {
-      const auto from = [&](Values* v) { return v ? v->at(i, y.layout.sizes) : 0; };
+      const auto from = [&](HostTensor* v) { return v ? v->at(i, y.layout.sizes) : 0; };
       out = mode == CUDNN_POINTWISE_GEN_INDEX
                 ? static_cast<float>(i.at(function.number(CUDNN_ATTR_POINTWISE_AXIS)))
                 : apply(mode, from(x), from(b), from(t));
@@ -103,13 +103,13 @@ struct Run {
     return y;
   }
 
-  Values reduce(const Described& operation) {
+  HostTensor reduce(const Described& operation) {
     const int64_t fold =
         operation.link(CUDNN_ATTR_OPERATION_REDUCTION_DESC).number(CUDNN_ATTR_REDUCTION_OPERATOR);
     const bool adds = fold == CUDNN_REDUCE_TENSOR_ADD;
     if (!adds && fold != CUDNN_REDUCE_TENSOR_MAX) die("cuDNN's fold %ld is not simulated", fold);
-    Values& x = read(operation.link(CUDNN_ATTR_OPERATION_REDUCTION_XDESC));
-    Values y(operation.link(CUDNN_ATTR_OPERATION_REDUCTION_YDESC));
+    HostTensor& x = read(operation.link(CUDNN_ATTR_OPERATION_REDUCTION_XDESC));
+    HostTensor y(operation.link(CUDNN_ATTR_OPERATION_REDUCTION_YDESC));
     y.elements.assign(y.elements.size(), adds ? 0 : -HUGE_VALF);
     x.for_each([&](const Index& i, float element) {
       float& out = y.at(i, x.layout.sizes);
@@ -118,10 +118,10 @@ struct Run {
     return y;
   }
 
-  Values matmul(const Described& operation) {
-    Values& a = read(operation.link(CUDNN_ATTR_OPERATION_MATMUL_ADESC));
-    Values& b = read(operation.link(CUDNN_ATTR_OPERATION_MATMUL_BDESC));
-    Values c(operation.link(CUDNN_ATTR_OPERATION_MATMUL_CDESC));
+  HostTensor matmul(const Described& operation) {
+    HostTensor& a = read(operation.link(CUDNN_ATTR_OPERATION_MATMUL_ADESC));
+    HostTensor& b = read(operation.link(CUDNN_ATTR_OPERATION_MATMUL_BDESC));
+    HostTensor c(operation.link(CUDNN_ATTR_OPERATION_MATMUL_CDESC));
     const std::vector<int64_t>& n = c.layout.sizes;
     const int64_t depth = a.layout.sizes[3];
     const std::vector<int64_t> left = {n[0], n[1], n[2], depth};
@@ -134,9 +134,9 @@ struct Run {
     return c;
   }
 
-  Values reshape(const Described& operation) {
-    const Values& x = read(operation.link(CUDNN_ATTR_OPERATION_RESHAPE_XDESC));
-    Values y(operation.link(CUDNN_ATTR_OPERATION_RESHAPE_YDESC));
+  HostTensor reshape(const Described& operation) {
+    const HostTensor& x = read(operation.link(CUDNN_ATTR_OPERATION_RESHAPE_XDESC));
+    HostTensor y(operation.link(CUDNN_ATTR_OPERATION_RESHAPE_YDESC));
     std::vector<float> memory(x.layout.extent());
     auto next = x.elements.begin();
     x.layout.for_each_offset([&](int64_t at) { memory[at] = *next++; });
@@ -145,7 +145,7 @@ struct Run {
     return y;
   }
 
-  Values compute(const Described& operation) {
+  HostTensor compute(const Described& operation) {
     switch (operation.type) {
       case CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR: return map(operation);
       case CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR: return reduce(operation);
@@ -158,7 +158,7 @@ struct Run {
   /// Checks a tensor's address, and takes a number from the host before the call returns.
   void prepare(const Described& tensor) {
     if (tensor.number(CUDNN_ATTR_TENSOR_IS_VIRTUAL) != 0) return;
-    Values x(tensor);
+    HostTensor x(tensor);
     const void* address = addresses.at(x.id);
     if (!is_aligned(address, 16)) die("cuDNN was given the misaligned address %p", address);
     if (tensor.number(CUDNN_ATTR_TENSOR_IS_BY_VALUE) != 0) {

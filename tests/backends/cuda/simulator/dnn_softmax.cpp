@@ -50,7 +50,7 @@ cudnnStatus_t cudnnSoftmaxForward(cudnnHandle_t handle, cudnnSoftmaxAlgorithm_t 
                                   cudnnSoftmaxMode_t mode, const void* alpha,
                                   cudnnTensorDescriptor_t x_tensor, const void* x, const void* beta,
                                   cudnnTensorDescriptor_t y_tensor, void* y) {
-  return call_with(handle, [&] {
+  return cudnn_call(handle, [&] {
     const Array array = read_alike(algorithm, mode, {x_tensor, y_tensor});
     check_arguments(array.type, alpha, beta, {x, y});
     with_type(array.type, [&]<class T>(T /*element*/) {
@@ -71,7 +71,7 @@ cudnnStatus_t cudnnSoftmaxBackward(cudnnHandle_t handle, cudnnSoftmaxAlgorithm_t
                                    cudnnTensorDescriptor_t y_tensor, const void* y,
                                    cudnnTensorDescriptor_t dy_tensor, const void* dy,
                                    const void* beta, cudnnTensorDescriptor_t dx_tensor, void* dx) {
-  return call_with(handle, [&] {
+  return cudnn_call(handle, [&] {
     const Array array = read_alike(algorithm, mode, {y_tensor, dy_tensor, dx_tensor});
     check_arguments(array.type, alpha, beta, {y, dy, dx});
     with_type(array.type, [&]<class T>(T /*element*/) {

@@ -76,7 +76,8 @@ class CardMatrix {
     access_.write<T>(data_, layout_, stored);
   }
 
-  void spoil() const { access_.scribble(data_, layout_.extent() * sizeof(T)); }
+  /// Overwrites it, as a routine may, so that a caller that still reads it gets wrong values.
+  void poison() const { access_.scribble(data_, layout_.extent() * sizeof(T)); }
 
  private:
   void* address() const { return data_; }

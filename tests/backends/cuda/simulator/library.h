@@ -4,7 +4,7 @@
 // ones, which work without a card and check what they are given.
 //
 // The real libraries lack kernels for some valid problems, which differ from version to version.
-// The simulated ones have invented gaps, so that each of a caller's ways round them is taken.
+// The simulated ones refuse some problems too, so that each of the plugin's fallbacks is tested.
 
 #include <bit>
 #include <complex>

@@ -92,7 +92,7 @@ std::string ScratchFolder::read(const std::string& name) const {
 
 using namespace simulator;
 
-// Its presence is how a program sees that there is a driver.
+// A program looks for this symbol to learn whether there is a driver.
 extern "C" [[gnu::visibility("default")]] int cuInit(unsigned /*flags*/) { return 0; }
 
 cudaError_t cudaGetDeviceCount(int* count) {

@@ -73,7 +73,7 @@ void reserve_arenas() {
   }
 }
 
-// Again and again, because test frameworks put their own handler in front for each case.
+// The handler is installed repeatedly, because test frameworks install their own for each case.
 void watch_for_faults() {
   struct sigaction action = {};
   action.sa_sigaction = explain_fault;

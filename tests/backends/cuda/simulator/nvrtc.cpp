@@ -18,7 +18,7 @@
 #include <nvrtc.h>
 #pragma GCC visibility pop
 
-#define REAL(name) SIMULATOR_REAL(NVRTC_LIBRARY, name)
+#define REAL_NVRTC(name) SIMULATOR_REAL(NVRTC_LIBRARY, name)
 
 namespace simulator {
 namespace {
@@ -98,9 +98,9 @@ bool succeeds(pid_t child) {
 
 std::string real_log(nvrtcProgram handle) {
   size_t bytes = 0;
-  REAL(nvrtcGetProgramLogSize)(handle, &bytes);
+  REAL_NVRTC(nvrtcGetProgramLogSize)(handle, &bytes);
   std::vector<char> text(bytes + 1);
-  REAL(nvrtcGetProgramLog)(handle, text.data());
+  REAL_NVRTC(nvrtcGetProgramLog)(handle, text.data());
   return text.data();
 }
 
@@ -113,7 +113,7 @@ nvrtcResult nvrtcCreateProgram(nvrtcProgram* handle, const char* source, const c
                                int header_count, const char* const* texts,
                                const char* const* names) {
   const nvrtcResult result =
-      REAL(nvrtcCreateProgram)(handle, source, name, header_count, texts, names);
+      REAL_NVRTC(nvrtcCreateProgram)(handle, source, name, header_count, texts, names);
   if (result != NVRTC_SUCCESS) return result;
   const std::lock_guard lock(programs_mutex);
   Program& program = programs()[*handle];
@@ -127,7 +127,7 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram handle, int option_count, const cha
   const ScratchFolder folder;
   const pid_t host_compiler =
       start_host_compiler(program, {options, static_cast<size_t>(option_count)}, folder);
-  const nvrtcResult result = REAL(nvrtcCompileProgram)(handle, option_count, options);
+  const nvrtcResult result = REAL_NVRTC(nvrtcCompileProgram)(handle, option_count, options);
   const bool host_succeeded = succeeds(host_compiler);
 
   program.log = real_log(handle);
@@ -138,7 +138,7 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram handle, int option_count, const cha
     return NVRTC_ERROR_COMPILATION;
   }
   size_t real_bytes = 0;  // a virtual architecture gives no cubin
-  REAL(nvrtcGetCUBINSize)(handle, &real_bytes);
+  REAL_NVRTC(nvrtcGetCUBINSize)(handle, &real_bytes);
   if (real_bytes > 0) program.cubin = folder.read("kernel.so");
   return NVRTC_SUCCESS;
 }
@@ -170,5 +170,5 @@ nvrtcResult nvrtcDestroyProgram(nvrtcProgram* handle) {
     const std::lock_guard lock(programs_mutex);
     programs().erase(*handle);
   }
-  return REAL(nvrtcDestroyProgram)(handle);
+  return REAL_NVRTC(nvrtcDestroyProgram)(handle);
 }

@@ -1,7 +1,7 @@
 #pragma once
 
-// CUDA's built-ins, for a kernel compiled for the host. Standard headers would cost more time than
-// the kernel does.
+// CUDA's built-ins, for a kernel compiled for the host. It includes no standard header, since
+// one would take longer to compile than the kernel does.
 
 #include "interface.h"
 

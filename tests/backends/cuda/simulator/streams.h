@@ -11,7 +11,7 @@ namespace simulator {
 /// Queues work on a stream of the current card, or records it if the stream is being captured.
 void enqueue(cudaStream_t stream, std::function<void()> work);
 
-/// Fails if the stream is being captured, which spoils the capture.
+/// Fails if the stream is being captured, which invalidates the capture.
 void forbid_capture(cudaStream_t stream);
 
 /// Runs everything that is queued on a card.

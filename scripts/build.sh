@@ -10,7 +10,7 @@ export CCACHE_BASEDIR=${CCACHE_BASEDIR-$root}
 configure() {
   local preset=release output
   need_programs cmake ninja
-  # Not earlier, since the command may only just have installed it.
+  # ccache is looked for only now, since the command may just have installed it.
   if has ccache; then export CMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER-ccache}; fi
   if cmake -S "$root" --list-presets | grep -F "\"$1\"" >/dev/null; then preset=$1; fi
   output=$(cmake -S "$root" --preset "$preset" -B "$root/build/$1" "${@:2}" 2>&1) ||

@@ -1,7 +1,8 @@
 # Part of ./dev: the ways in which `./dev test` builds and tests. To add one, write a function
 # test_NAME, which hands its arguments to ctest, and list it here and in the usage.
 
-readonly configurations=(release sanitize thread static separate clang onednn3 packages)
+readonly configurations=(
+  release simulated-card sanitize thread static separate clang onednn3 packages)
 
 run_ctest() { ctest --preset "$1" --no-tests=error --parallel "$jobs" "${@:2}"; }
 
@@ -20,6 +21,17 @@ build_release() {
 test_release() {
   build_release
   run_ctest release "$@"
+}
+
+# It shares build/release with the plain run, and builds only what the simulator's tests need.
+test_simulated-card() {
+  configure release -DRETAPE_BUILD_PYTHON=OFF
+  if [[ $(ctest --preset simulated-card --show-only) == *'Total Tests: 0'* ]]; then
+    say "skipping the simulated card, since the CUDA plugin is not built; see docs/cuda.md"
+    return
+  fi
+  cmake --build --preset simulated-card --parallel "$jobs" >&2
+  run_ctest simulated-card "$@"
 }
 
 test_sanitize() { test_preset sanitize "$@"; }
@@ -45,7 +57,7 @@ test_packages() {
   run_ctest packages "$@"
 }
 
-# Each in a process of its own, so that one that fails does not keep the others from running.
+# Each configuration runs in a process of its own, so that a failure does not stop the others.
 test_all() {
   local name start verdict summary=() status=0
   for name in "${configurations[@]}"; do

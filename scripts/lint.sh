@@ -23,7 +23,7 @@ lint() {
       *.h) formatted+=("$file") && if (($# > 0)); then tidied+=("$file"); fi ;;
       *.cu) formatted+=("$file") ;;
       *.py) modules+=("$file") ;;
-      # The parts of ./dev make sense only through it.
+      # These use variables and functions of ./dev, so shellcheck reads them through that script.
       scripts/*.sh) scripts+=(dev) ;;
       *) if head -n 1 "$file" | grep -qaE '^#!.*\b(ba)?sh\b'; then scripts+=("$file"); fi ;;
     esac
@@ -42,7 +42,7 @@ lint() {
     "${#scripts[@]} shell scripts"
 }
 
-# Tests need no annotations. The package is checked whole and as built, where it has its stubs.
+# Tests need no annotations. mypy checks the built package, since only that has the generated stubs.
 lint_python() {
   local file typed=() status=0
   for file in "$@"; do

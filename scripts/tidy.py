@@ -1,4 +1,4 @@
-"""Runs clang-tidy on files, and passes over those that it has already accepted as they are."""
+"""Runs clang-tidy on files, and skips those that are unchanged since they last passed."""
 
 import argparse
 import hashlib
@@ -29,13 +29,14 @@ class Checker:
         self.commands: dict[Path, list[list[str]]] = defaultdict(list)
         for entry in json.loads((build / "compile_commands.json").read_text()):
             self.commands[Path(entry["file"])].append(shlex.split(entry["command"]))
-        # For omp.h: only one version of clang's can be installed, and the clang build needs that.
+        # This finds GCC's omp.h. Debian installs clang's for only one version at a time, and the
+        # clang build uses another version than clang-tidy.
         folder = output_of("g++", "-print-file-name=include").decode().strip()
         self.gcc_headers = f"-idirafter{folder}"
         self.settings = output_of(TIDY, "--version") + (ROOT / ".clang-tidy").read_bytes()
 
     def stamp_of(self, file: Path) -> Path | None:
-        """Named after all that decides the verdict. A header has no command, and so no stamp."""
+        """The file that marks a pass, named by a digest of all inputs. Headers have none."""
         if file not in self.commands:
             return None
         digest = hashlib.sha256(self.settings)
@@ -91,7 +92,7 @@ def main() -> int:
     for part, library in OPTIONAL_PARTS.items():
         others = [file for file in files if not needs(part, file)]
         if others != files and not any(needs(part, file) for file in checker.commands):
-            print(f"without {library}, clang-tidy passes over the files that need it")
+            print(f"without {library}, clang-tidy skips the files that need it")
             files = others
 
     print(f"running clang-tidy on {len(files)} files", flush=True)

@@ -2,6 +2,7 @@
 
 #include "node_hooks.h"
 #include "retape/autograd/grad_mode.h"
+#include "retape/autograd/history.h"
 #include "retape/autograd/thread_state.h"
 #include "retape/core/layout.h"
 #include "retape/core/make.h"
@@ -17,7 +18,8 @@ Accumulator::Accumulator(const Tensor& tensor, bool is_leaf)
 
 TensorList Accumulator::backward(std::span<Tensor> grads, std::span<const bool> /*wanted*/,
                                  PendingGrad /*pending*/) {
-  if (add(grads[0]) && hooks) {
+  const bool added = thread_state.interceptor ? accumulate_as_op(*this, grads[0]) : add(grads[0]);
+  if (added && hooks) {
     Tensor self = leaf();
     NodeHooks::of(*this).run(NodeHooks::Stage::after_accumulation, {&self, 1});
   }
@@ -25,9 +27,7 @@ TensorList Accumulator::backward(std::span<Tensor> grads, std::span<const bool> 
 }
 
 bool Accumulator::add(const Tensor& grad) {
-  // An interceptor is the program's code, which must not run under the lock.
-  const Override<Interceptor*> unseen(thread_state.interceptor, nullptr);
-  Tensor replaced;  // nor must its deleter
+  Tensor replaced;  // its deleter is the program's code, which must not run under the lock
   const std::lock_guard lock(mutex_);
   if (frozen_) return false;
   if (!grad_.defined()) {
@@ -38,6 +38,11 @@ bool Accumulator::add(const Tensor& grad) {
     grad_.add_(grad);
   }
   return true;
+}
+
+Tensor accumulate_into(autograd::Node& accumulator, const Tensor& grad) {
+  auto& self = static_cast<Accumulator&>(accumulator);
+  return self.add(grad) ? self.grad() : Tensor();
 }
 
 // The gradient is laid out as its leaf is, so that an optimiser can walk the two in step.

@@ -20,6 +20,9 @@ class Accumulator final : public autograd::Node, public Pooled {
   /// Undefined once the leaf is gone. No other thread may drop its last handle meanwhile.
   Tensor leaf();
 
+  /// Returns false if the leaf is frozen. No interceptor may be active, since it takes a lock.
+  bool add(const Tensor& grad);
+
   Tensor grad();
   void set_grad(Tensor grad);
 
@@ -33,7 +36,6 @@ class Accumulator final : public autograd::Node, public Pooled {
   const uint64_t number = made.fetch_add(1, std::memory_order_relaxed);
 
  private:
-  bool add(const Tensor& grad);
   Tensor own_copy(const Tensor& grad) const;
 
   ObjectMutex mutex_;

@@ -17,7 +17,7 @@ Tensor seed_for(std::string_view op, const Tensor& root, const Tensor& given) {
                  "{}: without a gradient to start from, the tensor must be one real number, but it "
                  "is {} of shape {}, from {}; reduce it, or pass a gradient",
                  op, root.dtype(), root.shape(), root.is_leaf() ? "no op" : root.grad_fn()->name());
-    return detail::make_empty(root.shape(), root.dtype(), root.device()).fill_(1);
+    return root.new_ones(root.shape());
   }
   RETAPE_CHECK(given.shape() == root.shape(), ShapeError,
                "{}: the gradient has shape {}, but the tensor has shape {}", op, given.shape(),

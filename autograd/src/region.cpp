@@ -5,7 +5,6 @@
 #include "retape/autograd/node.h"
 #include "retape/core/index.h"
 #include "retape/core/layout.h"
-#include "retape/core/make.h"
 
 namespace retape::detail {
 
@@ -47,7 +46,7 @@ Tensor Region::view_of(const Tensor& other) const {
 }
 
 Tensor Region::zeros(const Tensor& like) const {
-  return make_empty(length_, to_real(like.dtype()), like.device()).zero_();
+  return like.new_zeros(length_, {.dtype = to_real(like.dtype())});
 }
 
 Tensor Region::summed_into_buffer(const Window& window, const Tensor& reals) const {
@@ -69,7 +68,7 @@ Tensor Region::spread(const Tensor& view_grad, const Tensor& pending) const {
   Tensor grad = whole_.in(buffer);
   if (may_overlap_itself(whole_.shape, whole_.strides)) {
     // Elements of the whole that share a cell share its gradient equally.
-    const Tensor one = make_empty({}, buffer.dtype(), buffer.device()).fill_(1);
+    const Tensor one = buffer.new_ones({});
     grad = grad.div(whole_.in(summed_into_buffer(whole_, one))).contiguous();
   }
   return whole_.restored(grad);

@@ -3,7 +3,6 @@
 #include "accumulator.h"
 #include "retainer.h"
 #include "retape/autograd/history.h"
-#include "retape/core/make.h"
 
 namespace retape {
 namespace {
@@ -100,16 +99,16 @@ void Tensor::retain_grad() const {
   impl().history.retainer = Ref<NodeBase>::adopt(retainer.leak());
 }
 
-void Tensor::set_data(const Tensor& data) const {
-  RETAPE_CHECK(is_leaf() || same_type(*this, data), AutogradError,
+void detail::replace_data(const Tensor& tensor, const Tensor& data) {
+  RETAPE_CHECK(tensor.is_leaf() || same_type(tensor, data), AutogradError,
                "set_data: only a leaf can change its shape, dtype or device");
-  RETAPE_CHECK(!requires_grad() || is_inexact(data.dtype()), DTypeError,
+  RETAPE_CHECK(!tensor.requires_grad() || is_inexact(data.dtype()), DTypeError,
                "set_data: a tensor that requires grad cannot become {}", data.dtype());
-  detail::TensorImpl& self = impl();
-  const bool keeps_accumulator = same_type(*this, data) && stride() == data.stride();
-  const Tensor old_grad = grad();
+  TensorImpl& self = tensor.impl();
+  const bool keeps_accumulator = same_type(tensor, data) && tensor.stride() == data.stride();
+  const Tensor old_grad = tensor.grad();
 
-  const detail::TensorImpl& source = data.impl();
+  const TensorImpl& source = data.impl();
   self.dtype = source.dtype;
   self.device = source.device;
   self.contiguous = source.contiguous;
@@ -123,17 +122,15 @@ void Tensor::set_data(const Tensor& data) const {
 
   // Older tapes expect the old type, so they keep the old accumulator.
   if (self.history.owns_node && !keeps_accumulator) {
-    const Ref<detail::Shared> hooks = own_accumulator(*this)->hooks;
+    const Ref<Shared> hooks = own_accumulator(tensor)->hooks;
     self.history.node->disown();
     self.history.owns_node = false;
     ++self.history.epoch;
-    Accumulator& accumulator = accumulator_for(*this);
+    Accumulator& accumulator = accumulator_for(tensor);
     accumulator.hooks = hooks;
     if (old_grad.defined() && same_type(old_grad, data)) accumulator.set_grad(old_grad);
   }
 }
-
-Tensor Tensor::detach() const { return detail::alias(*this); }
 
 const Tensor& Tensor::detach_() const {
   detail::History& history = impl().history;

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "retape/core/layout.h"
+#include "retape/ops/check_values.h"
 
 namespace retape::detail {
 namespace {
@@ -67,16 +68,17 @@ Tensor probs_or_logits(std::string_view family, const Tensor& probs, const Tenso
 
 void require(std::string_view family, std::string_view rule, const Tensor& holds,
              const Tensor& values) {
-  if (holds.all().item<bool>()) return;
-  auto position = holds.to(uint8).argmin().item<int64_t>();
-  const Tensor culprit = values.detach().expand(holds.shape()).flatten().select(0, position);
-  Shape index = holds.shape();
-  for (int64_t dim = holds.dim() - 1; dim >= 0; --dim) {
-    index[dim] = position % holds.size(dim);
-    position /= holds.size(dim);
-  }
-  fail<ValueError>("{}: {}, got {}{}", family, rule, text_of(culprit),
-                   index.empty() ? "" : " at index " + brief(index));
+  check_values(holds, "a distribution has a bad parameter, or a value outside its support", [&] {
+    auto position = holds.to(uint8).argmin().item<int64_t>();
+    const Tensor culprit = values.detach().expand(holds.shape()).flatten().select(0, position);
+    Shape index = holds.shape();
+    for (int64_t dim = holds.dim() - 1; dim >= 0; --dim) {
+      index[dim] = position % holds.size(dim);
+      position /= holds.size(dim);
+    }
+    fail<ValueError>("{}: {}, got {}{}", family, rule, text_of(culprit),
+                     index.empty() ? "" : " at index " + brief(index));
+  });
 }
 
 Tensor short_of_certain(const Tensor& probs) {

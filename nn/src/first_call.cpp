@@ -121,6 +121,8 @@ class [[gnu::visibility("hidden")]] FirstCall::Watch final : public Shared, Inte
   }
 
   TensorList forward(const OpCall& call) override {
+    // No gradient leads from detach or zeros_like to their input.
+    if (call.op.gives_constants) return call.run(call.inputs);
     last_op_ = call.op.name;
     for (const Tensor& input : call.inputs) {
       TensorImpl* leaf = layers_only_ ? nullptr : leaf_behind(input);

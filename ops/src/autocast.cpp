@@ -1,28 +1,22 @@
 #include "retape/ops/autocast.h"
 
-#include <algorithm>
-#include <string_view>
+#include <utility>
 
-#include "autocast_rules.h"
+#include "autocast_state.h"
 #include "retape/autograd/thread_state.h"
 #include "retape/ops/interceptor.h"
 
 namespace retape {
 namespace {
 
-// PyTorch's lists, by the names of op structs. Composed ops ask autocast_rules.h instead.
-constexpr std::string_view in_16_bits[] = {
-    "addmm", "baddbmm", "bmm", "convolution", "linear", "mm", "transposed_convolution"};
-constexpr std::string_view in_float32[] = {"cdist", "prod"};
-constexpr std::string_view in_float32_off_the_cpu[] = {
-    "acos",  "asin", "cosh",       "cumprod",    "cumsum",  "erfinv",      "exp",
-    "expm1", "log",  "log10",      "log1p",      "log2",    "log_softmax", "logsumexp",
-    "norm",  "pow",  "reciprocal", "rsqrt",      "sinh",    "softmax",     "softplus",
-    "sum",   "tan",  "layer_norm", "group_norm", "rms_norm"};
-
-template <size_t N>
-bool is_in(const std::string_view (&names)[N], std::string_view name) {
-  return std::ranges::find(names, name) != std::end(names);
+bool have_one_dtype(Inputs inputs) {
+  const Tensor* first = nullptr;
+  for (const Tensor& x : inputs) {
+    if (!x.defined()) continue;
+    if (!first) first = &x;
+    if (x.dtype() != first->dtype()) return false;
+  }
+  return true;
 }
 
 class Scope;
@@ -45,28 +39,28 @@ class Scope final : public detail::Shared, public Interceptor {
     return scope ? scope->dtype_ : std::nullopt;
   }
 
+  bool sees_whole(const OpInfo& composition) const override {
+    return composition.autocast != AutocastRule::none;
+  }
+
   TensorList forward(const OpCall& call) override {
-    if (call.in_place || call.inputs.size() == 0 || !call.inputs[0].defined()) {
+    if (call.in_place || call.op.autocast == AutocastRule::none) return call.run(call.inputs);
+    if (call.op.autocast == AutocastRule::promote && have_one_dtype(call.inputs)) {
       return call.run(call.inputs);
     }
-    const std::optional<DType> dtype = dtype_of(call.op.name, call.inputs[0].device().type());
-    if (!dtype) return call.run(call.inputs);
     TensorList inputs;
-    for (const Tensor& x : call.inputs) {
-      const bool casts =
-          x.defined() && x.is_floating_point() && x.dtype() != float64 && !x.impl().is_number;
-      inputs.push_back(casts ? x.to(*dtype) : x);
-    }
+    for (const Tensor& x : call.inputs) inputs.push_back(cast(x, call.op.autocast));
     return call.run(InputList().add_all(inputs));
   }
 
  private:
-  static std::optional<DType> dtype_of(std::string_view op, DeviceType type) {
-    const std::optional<DType> narrow = dtype_for(type);
-    if (!narrow || is_in(in_16_bits, op)) return narrow;
-    const bool widens =
-        is_in(in_float32, op) || (type != DeviceType::cpu && is_in(in_float32_off_the_cpu, op));
-    return widens ? std::optional(float32) : std::nullopt;
+  static Tensor cast(const Tensor& x, AutocastRule rule) {
+    if (!x.defined() || !x.is_floating_point() || x.dtype() == float64 || x.impl().is_number) {
+      return x;
+    }
+    const std::optional<DType> narrow = dtype_for(x.device().type());
+    if (!narrow || (rule == AutocastRule::float32_off_cpu && x.device().is_cpu())) return x;
+    return x.to(rule == AutocastRule::lower_precision ? *narrow : float32);
   }
 
   DeviceType type_;

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <set>
 
-#include "autocast_rules.h"
+#include "autocast_state.h"
 #include "retape/autograd/saved.h"
 #include "retape/autograd/thread_state.h"
 #include "retape/core/fork.h"

@@ -1,6 +1,8 @@
 #include "retape/ops/context.h"
 
+#include "hidden_interceptors.h"
 #include "op_node.h"
+#include "retape/ops/creation.h"
 
 namespace retape {
 namespace {
@@ -32,7 +34,10 @@ void Saver::input(int64_t index) {
   const bool about_to_change =
       in_place_ && input.impl().storage.get() == inputs_[0].impl().storage.get();
   if (about_to_change) {
-    node_.keep(index, OpNode::Kind::linked, input.detach().clone());
+    // Only the backward reads the copy, so it is shown to those who look inside that.
+    const detail::Override no_grad(detail::thread_state.grad_enabled, false);
+    const detail::InsideBackward shown(intercepted_by_);
+    node_.keep(index, OpNode::Kind::linked, input.clone());
   } else {
     node_.keep(index, OpNode::Kind::linked, input);
   }
@@ -45,17 +50,18 @@ void Saver::output(int64_t index) {
 }
 
 Context::Context(OpNode& node, std::span<Tensor> grads, std::span<const bool> wanted,
-                 FunctionRef<Tensor()> pending)
+                 FunctionRef<Tensor()> pending, bool is_observed)
     : node_(node),
       grads_(grads),
       wanted_(wanted),
       pending_(pending),
-      recording_(detail::thread_state.grad_enabled) {}
+      creates_graph_(detail::thread_state.grad_enabled),
+      recording_(creates_graph_ || is_observed) {}
 
 const Tensor& Context::grad(int64_t index) const {
   if (!has_grad(index)) {
     const detail::TensorType& type = node_.outputs[index];
-    grads_[index] = detail::make_empty(type.shape, type.dtype, type.device).zero_();
+    grads_[index] = zeros(type.shape, {type.dtype, type.device});
   }
   return grads_[index];
 }
@@ -101,7 +107,7 @@ int64_t Context::saved_count() const { return node_.kept_.size(); }
 const Tensor& Context::kept(int64_t position) const {
   const auto& [slot, kind, saved] = node_.kept_[position];
   // A program's own backward may ask what requires grad, or turn recording on for itself.
-  const bool links = recording_ || node_.info_.forward_in_context != nullptr;
+  const bool links = creates_graph_ || node_.info_.forward_in_context != nullptr;
   if (!links && !saved.is_packed() && kind != OpNode::Kind::absent) [[likely]] {
     return saved.data(name());
   }

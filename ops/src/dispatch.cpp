@@ -1,5 +1,6 @@
 // The generic path that every op takes.
 
+#include "hidden_interceptors.h"
 #include "op_node.h"
 #include "op_rules.h"
 #include "retape/autograd/thread_state.h"
@@ -17,7 +18,17 @@ ThreadState& look_up_thread() {
   return *thread;
 }
 
+// The innermost interceptor that wants it whole gets it, and the others go on seeing its parts.
+TensorList intercept_composition(ThreadState& thread, const OpCall& call) {
+  Interceptor* whole = thread.interceptor;
+  while (whole && !whole->sees_whole(call.op)) whole = whole->outer();
+  if (!whole) return call.op.compose(call.attributes, call.inputs);
+  const HiddenInterceptors hidden([&](const Interceptor& each) { return &each == whole; });
+  return whole->forward(call);
+}
+
 TensorList intercept(ThreadState& thread, const OpCall& call) {
+  if (call.op.compose && !call.in_place) return intercept_composition(thread, call);
   Interceptor& interceptor = *thread.interceptor;
   const Override next_in_line(thread.interceptor, interceptor.outer());
   return interceptor.forward(call);
@@ -53,9 +64,9 @@ TensorList dispatch(const OpInfo& info, const void* op, Inputs inputs) {
     return intercept(thread, {info, op, inputs, false});
   }
   if (!info.forward) [[unlikely]] {
-    return dispatch_with_context(info, op, inputs);
+    return info.compose ? info.compose(op, inputs) : dispatch_with_context(info, op, inputs);
   }
-  const bool records = check_inputs(info, inputs) && thread.grad_enabled;
+  const bool records = check_inputs(info, inputs) && thread.grad_enabled && !info.gives_constants;
   TensorList results = run_unrecorded(thread, info, op, inputs);
   for (Tensor& result : results) make_fresh(info, result);
   if (records) record(info, op, inputs, results);
@@ -65,10 +76,12 @@ TensorList dispatch(const OpInfo& info, const void* op, Inputs inputs) {
   return results;
 }
 
-void dispatch_in_place(const OpInfo& info, const void* op, Inputs inputs) {
+void dispatch_in_place(const OpInfo& info, const void* op, Inputs inputs,
+                       Interceptor* intercepted_by) {
   ThreadState& thread = look_up_thread();
   if (thread.interceptor) [[unlikely]] {
-    intercept(thread, {info, op, inputs, true});
+    intercept(thread,
+              {info, op, inputs, true, intercepted_by ? intercepted_by : thread.interceptor});
     return;
   }
   RETAPE_CHECK(info.update, ValueError, "{}: this op has no in-place form", info.name);
@@ -80,7 +93,7 @@ void dispatch_in_place(const OpInfo& info, const void* op, Inputs inputs) {
   if (thread.grad_enabled && is_inexact(target.dtype()) &&
       (any_requires_grad || root_requires_grad(target.impl()))) {
     check_recordable_write(info.name, target);
-    node = OpNode::record(info, op, inputs, true);
+    node = OpNode::record(info, op, inputs, true, intercepted_by);
   }
   {
     const Override no_grad(thread.grad_enabled, false);

@@ -44,7 +44,9 @@ class ContextualCall {
       : info_(info),
         op_(op),
         inputs_(inputs),
-        context_(info.name, inputs, check_inputs(info, inputs) && thread_state.grad_enabled) {}
+        context_(info.name, inputs,
+                 check_inputs(info, inputs) && thread_state.grad_enabled && !info.gives_constants) {
+  }
 
   TensorList run() {
     // Before forward, since a write would give a view another edge.

@@ -6,7 +6,7 @@ namespace retape {
 
 TensorList OpCall::run(Inputs with) const {
   if (!in_place) return detail::dispatch(op, attributes, with);
-  detail::dispatch_in_place(op, attributes, with);
+  detail::dispatch_in_place(op, attributes, with, intercepted_by);
   return with[0];
 }
 

@@ -1,12 +1,34 @@
 #include "op_node.h"
 
+#include "hidden_interceptors.h"
 #include "retape/autograd/history.h"
 #include "retape/autograd/thread_state.h"
 #include "retape/ops/interceptor.h"
 
 namespace retape::detail {
+namespace {
 
-Ref<OpNode> OpNode::record(const OpInfo& info, const void* op, Inputs inputs, bool in_place) {
+bool any_sees_inside_backward(const Interceptor* next) {
+  while (next && !next->sees_inside_backward()) next = next->outer();
+  return next != nullptr;
+}
+
+/// Hands a backward to each interceptor in turn, from `first`, and then runs it.
+TensorList intercept_backward(Interceptor* first, const OpInfo& info, const void* op,
+                              const Context& context) {
+  if (Interceptor* next = thread_state.interceptor) {
+    const Override next_in_line(thread_state.interceptor, next->outer());
+    return next->backward(info, context,
+                          [&] { return intercept_backward(first, info, op, context); });
+  }
+  const InsideBackward shown(first);
+  return info.backward(op, context);
+}
+
+}  // namespace
+
+Ref<OpNode> OpNode::record(const OpInfo& info, const void* op, Inputs inputs, bool in_place,
+                           Interceptor* intercepted_by) {
   void* block = allocate(sizeof(OpNode) + info.size);
   auto node = Ref<OpNode>::adopt(new (block) OpNode(info, ++thread_state.nodes_made));
   info.copy(op, node->attributes());
@@ -15,8 +37,8 @@ Ref<OpNode> OpNode::record(const OpInfo& info, const void* op, Inputs inputs, bo
     node->edges.emplace_back(input.defined() ? edge_of(input) : Edge());
   }
   if (info.save) {
-    Saver saver(*node, inputs, in_place);
-    info.save(op, saver);
+    Saver saver(*node, inputs, in_place, intercepted_by);
+    info.save(node->attributes(), saver);
   }
   return node;
 }
@@ -39,18 +61,17 @@ TensorList OpNode::backward(std::span<Tensor> grads, std::span<const bool> wante
   RETAPE_CHECK(info_.backward, AutogradError,
                "{}: this op has no derivative; detach its inputs to treat it as a constant",
                name());
-  const Context context(*this, grads, wanted, pending);
-  RETAPE_CHECK(!info_.once_differentiable || !context.recording(), AutogradError,
+  const ThreadState& thread = thread_state;
+  RETAPE_CHECK(!info_.once_differentiable || !thread.grad_enabled, AutogradError,
                "{}: this op is differentiable only once, so its backward cannot run under "
                "create_graph; write that backward in differentiable ops",
                name());
-  Interceptor*& current = thread_state.interceptor;
-  if (!current) [[likely]] {
+  Interceptor* const first = thread.interceptor;
+  const Context context(*this, grads, wanted, pending, any_sees_inside_backward(first));
+  if (!first) [[likely]] {
     return info_.backward(attributes(), context);
   }
-  Interceptor& interceptor = *current;
-  const Override next_in_line(current, interceptor.outer());
-  return interceptor.backward(info_, context, [&] { return backward(grads, wanted, pending); });
+  return intercept_backward(first, info_, attributes(), context);
 }
 
 void OpNode::release_saved() noexcept {

@@ -14,7 +14,8 @@ namespace retape::detail {
 class alignas(std::max_align_t) OpNode final : public autograd::Node {
  public:
   /// Takes the inputs' edges and lets the op save them. For an in-place op, call it first.
-  static Ref<OpNode> record(const OpInfo& info, const void* op, Inputs inputs, bool in_place);
+  static Ref<OpNode> record(const OpInfo& info, const void* op, Inputs inputs, bool in_place,
+                            Interceptor* intercepted_by = nullptr);
 
   /// Notes the results' types, and saves those that the op asked for.
   void set_results(std::span<const Tensor> results);

@@ -47,7 +47,7 @@ bool is_laid_out_like(const Tensor& tensor, const Tensor& values) {
 
 Tensor laid_out_like(Tensor tensor, const Tensor& values) {
   if (is_laid_out_like(tensor, values)) return tensor;
-  return make_like(values, values.dtype()).copy_(tensor);
+  return empty_like(values).copy_(tensor);
 }
 
 bool can_write(const Tensor& tensor) { return !tensor.impl().storage->is_read_only(); }
@@ -92,7 +92,7 @@ bool prepare_state(StateDict& state, const Tensor& values, const StepConfig& con
   for (const std::string_view name : config.buffers) {
     const Tensor* old = starts ? nullptr : find(state, name);
     if (name.empty() || is_ready_buffer(old, values)) continue;
-    const Tensor buffer = make_like(values, values.dtype());
+    const Tensor buffer = empty_like(values);
     old ? buffer.copy_(*old) : as_reals(buffer).fill_(config.initial_value);
     state.set(std::string(name), buffer);
   }

@@ -41,6 +41,7 @@ foreach(topic IN LISTS topics)
   target_sources(host_tests PRIVATE ${topic}_test.cpp)
   add_host_test(${topic} host_tests "--source-file=*/${topic}_test.cpp")
 endforeach()
+retape_unity_build(host_tests)
 
 # A shared library's static objects are destroyed later than the program's, among other libraries'.
 add_library(host_statics OBJECT lifetime.cpp)

@@ -1,9 +1,17 @@
+#include "retape/ops/custom_op.h"
 #include "support/check.h"
 
 namespace retape {
 namespace {
 
 using namespace testing;
+
+struct NarrowCopy {
+  static constexpr const char* name = "narrow_copy";
+  static constexpr AutocastRule autocast = AutocastRule::lower_precision;
+
+  static Tensor compose(const Tensor& x) { return x.clone(); }
+};
 
 Tensor weights(const Shape& shape) { return randn(shape, {.requires_grad = true}); }
 
@@ -45,6 +53,27 @@ TEST_CASE("autocast runs losses in float32") {
   }
   CHECK(softmax(x, 1).dtype() == (x.device().is_cpu() ? bfloat16 : float32));
   CHECK(layer_norm(x, 4, ones(4)).dtype() == (x.device().is_cpu() ? bfloat16 : float32));
+}
+
+TEST_CASE("what autocast widens gives float32, also where 16 bits would overflow") {
+  const Tensor x = full(3, 300, {.dtype = float16});
+  const Autocast mixed(x.device(), {.dtype = float16});
+  CHECK_SAME(x.prod(), tensor(27e6F));
+  CHECK(x.cross(ones(3)).dtype() == float32);
+  CHECK(x.cross(x).dtype() == float16);
+  if (x.device().is_cpu()) return;
+  CHECK_SAME((x * 100).sum(), tensor(9e4F));
+  CHECK_SAME(x.pow(2), full(3, 9e4));
+  CHECK(pow(2, x).dtype() == float32);
+}
+
+TEST_CASE("autocast reads an op's rule, and not its name") {
+  const auto mm = custom_op(
+      "mm", [](const Tensor& x) { return x.clone(); }, [](const Context& c) { return c.grad(); });
+  const Tensor x = ones(2);
+  const Autocast mixed(x.device(), {.dtype = bfloat16});
+  CHECK(mm(x).dtype() == float32);
+  CHECK(call(NarrowCopy(), x).dtype() == bfloat16);
 }
 
 TEST_CASE("autocast leaves float64, integers, writes and other devices alone") {

@@ -135,6 +135,7 @@ def _attention_options(dtype: torch.dtype) -> Iterator[Sample]:
 
 
 OWN_SAMPLES: dict[str, Callable[[torch.dtype], Iterator[Sample]]] = {
+    "detach": _tolist,
     "tolist": _tolist,
     "type": _type,
     "type_as": _type_as,

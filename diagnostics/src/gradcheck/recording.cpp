@@ -55,6 +55,7 @@ DType coarsest_with_gradient(const List& tensors, DType so_far) {
 class Recorder final : public Interceptor {
  public:
   TensorList forward(const OpCall& call) override {
+    if (call.op.gives_constants) return call.run(call.inputs);
     const int64_t number = ++counts_[&call.op];
     Tensors inputs;
     for (const Tensor& input : call.inputs) inputs.push_back(input);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "autocast_rules.h"
+#include "composition.h"
 #include "families.h"
 #include "products/gemm.h"
 #include "reduction/fold.h"
@@ -202,65 +202,70 @@ Tensor as_mask(const Tensor& mask, const Shape& batch) {
                                               : as_heads(matrices, batch, heads_of(matrices));
 }
 
+struct AttentionCall {
+  static constexpr const char* name = op_name;
+  static constexpr AutocastRule autocast = AutocastRule::lower_precision;
+  AttentionOptions options;  ///< without the mask, which is an input
+
+  Tensor compose(const Tensor& query, const Tensor& key, const Tensor& value,
+                 const Tensor& mask) const {
+    RETAPE_CHECK(std::min({query.dim(), key.dim(), value.dim()}) >= 2 &&
+                     query.size(-1) == key.size(-1) && key.size(-2) == value.size(-2),
+                 ShapeError,
+                 "{}: expected a query of (..., L, E), a key of (..., S, E) and a value of "
+                 "(..., S, V), got {}, {} and {}",
+                 op_name, query.shape(), key.shape(), value.shape());
+    RETAPE_CHECK(options.dropout_p >= 0 && options.dropout_p <= 1, ValueError,
+                 "{}: dropout_p must lie between 0 and 1, got {}", op_name, options.dropout_p);
+    const Shape scores_batch = detail::broadcast_shapes(
+        op_name, batch_of(query), served_batch(key, query, options.enable_gqa));
+    const Shape batch = detail::broadcast_shapes(op_name, scores_batch,
+                                                 served_batch(value, query, options.enable_gqa));
+    if (mask.defined()) {
+      RETAPE_CHECK(!options.is_causal, ValueError, "{}: give attn_mask or is_causal, not both",
+                   op_name);
+      const Shape scores = detail::with_matrix(scores_batch, query.size(-2), key.size(-2));
+      RETAPE_CHECK(detail::broadcasts_to(mask.shape(), scores), ShapeError,
+                   "{}: a mask of shape {} does not broadcast to the scores' shape {}", op_name,
+                   mask.shape(), scores);
+    }
+
+    if (sums_narrow_gradients(query, key, value, batch, options.enable_gqa)) {
+      const bool widens_mask = mask.defined() && mask.dtype() == query.dtype();
+      return compose(query.to(float32), key.to(float32), value.to(float32),
+                     widens_mask ? mask.to(float32) : mask)
+          .to(query.dtype());
+    }
+
+    const int64_t heads = batch.empty() ? 1 : batch.back();
+    const bool heads_agree = heads_of(key) == heads_of(value);
+    const auto shared_heads = [&](const Tensor& x) {
+      if (heads_agree) return as_heads(x, batch, heads_of(x));
+      const bool repeats = heads_of(x) != 1 && heads_of(x) != heads;
+      return as_heads(repeats ? x.repeat_interleave(heads / heads_of(x), -3) : x, batch, heads);
+    };
+    // Without features every score is zero, as with one feature of zeros.
+    const auto with_features = [](const Tensor& x) {
+      return x.size(-1) > 0 ? x : x.sum(-1, {.keepdim = true});
+    };
+    const auto features = static_cast<double>(std::max<int64_t>(query.size(-1), 1));
+    const Attention op{options.scale.value_or(1 / std::sqrt(features)), options.dropout_p,
+                       options.is_causal, mask.defined()};
+    Tensor output =
+        call(op, as_heads(with_features(query), batch, heads), shared_heads(with_features(key)),
+             shared_heads(value), mask.defined() ? as_mask(mask, batch) : Tensor());
+    if (batch.size() == 2) return output;
+    return output.contiguous().view(detail::with_matrix(batch, query.size(-2), value.size(-1)));
+  }
+};
+
 }  // namespace
 
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                     const AttentionOptions& options) {
-  const auto narrows = detail::autocast_narrows;
-  if (narrows(query) || narrows(key) || narrows(value) || narrows(options.attn_mask)) {
-    const auto narrowed = detail::autocast_narrowed;
-    AttentionOptions with_mask = options;
-    with_mask.attn_mask = narrowed(options.attn_mask);
-    return scaled_dot_product_attention(narrowed(query), narrowed(key), narrowed(value), with_mask);
-  }
-  RETAPE_CHECK(std::min({query.dim(), key.dim(), value.dim()}) >= 2 &&
-                   query.size(-1) == key.size(-1) && key.size(-2) == value.size(-2),
-               ShapeError,
-               "{}: expected a query of (..., L, E), a key of (..., S, E) and a value of "
-               "(..., S, V), got {}, {} and {}",
-               op_name, query.shape(), key.shape(), value.shape());
-  RETAPE_CHECK(options.dropout_p >= 0 && options.dropout_p <= 1, ValueError,
-               "{}: dropout_p must lie between 0 and 1, got {}", op_name, options.dropout_p);
-  const Shape scores_batch = detail::broadcast_shapes(op_name, batch_of(query),
-                                                      served_batch(key, query, options.enable_gqa));
-  const Shape batch = detail::broadcast_shapes(op_name, scores_batch,
-                                               served_batch(value, query, options.enable_gqa));
-  const Tensor& mask = options.attn_mask;
-  if (mask.defined()) {
-    RETAPE_CHECK(!options.is_causal, ValueError, "{}: give attn_mask or is_causal, not both",
-                 op_name);
-    const Shape scores = detail::with_matrix(scores_batch, query.size(-2), key.size(-2));
-    RETAPE_CHECK(detail::broadcasts_to(mask.shape(), scores), ShapeError,
-                 "{}: a mask of shape {} does not broadcast to the scores' shape {}", op_name,
-                 mask.shape(), scores);
-  }
-
-  if (sums_narrow_gradients(query, key, value, batch, options.enable_gqa)) {
-    AttentionOptions wide = options;
-    if (mask.defined() && mask.dtype() == query.dtype()) wide.attn_mask = mask.to(float32);
-    return scaled_dot_product_attention(query.to(float32), key.to(float32), value.to(float32), wide)
-        .to(query.dtype());
-  }
-
-  const int64_t heads = batch.empty() ? 1 : batch.back();
-  const bool heads_agree = heads_of(key) == heads_of(value);
-  const auto shared_heads = [&](const Tensor& x) {
-    if (heads_agree) return as_heads(x, batch, heads_of(x));
-    const bool repeats = heads_of(x) != 1 && heads_of(x) != heads;
-    return as_heads(repeats ? x.repeat_interleave(heads / heads_of(x), -3) : x, batch, heads);
-  };
-  // Without features every score is zero, as with one feature of zeros.
-  const auto with_features = [](const Tensor& x) {
-    return x.size(-1) > 0 ? x : x.sum(-1, {.keepdim = true});
-  };
-  const auto features = static_cast<double>(std::max<int64_t>(query.size(-1), 1));
-  const Attention op{options.scale.value_or(1 / std::sqrt(features)), options.dropout_p,
-                     options.is_causal, mask.defined()};
-  Tensor output =
-      call(op, as_heads(with_features(query), batch, heads), shared_heads(with_features(key)),
-           shared_heads(value), mask.defined() ? as_mask(mask, batch) : Tensor());
-  if (batch.size() == 2) return output;
-  return output.contiguous().view(detail::with_matrix(batch, query.size(-2), value.size(-1)));
+  AttentionCall op{options};
+  op.options.attn_mask = Tensor();
+  return detail::call_composition(op, query, key, value, options.attn_mask);
 }
 
 void detail::register_attention_ops() { OpFamily("layers").add<Attention>(); }

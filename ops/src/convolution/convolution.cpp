@@ -12,6 +12,7 @@ namespace retape {
 namespace {
 
 using detail::ConvolutionCall;
+using detail::window_along;
 
 template <int N>
 Shape as_list(const Sizes<N>& sizes, int64_t unless_given) {
@@ -23,11 +24,6 @@ template <class Options>
 kernels::ConvolutionGeometry geometry_of(const Options& options) {
   return {as_list(options.stride, 1), as_list(options.padding, 0), as_list(options.dilation, 1),
           options.groups};
-}
-
-kernels::Window window_along(const ConvolutionCall& how, const Tensor& weight, int64_t d) {
-  const kernels::ConvolutionGeometry& geometry = how.geometry;
-  return {weight.size(2 + d), geometry.stride[d], geometry.padding[d], geometry.dilation[d]};
 }
 
 /// Checks ranks, channels and windows, and starts the result's shape. Gives the input a batch.
@@ -53,7 +49,8 @@ Tensor checked_batch(ConvolutionCall& how, const Tensor& input, const Tensor& we
   RETAPE_CHECK(!bias.defined() || bias.shape() == Shape(outputs), ShapeError,
                "{}: expected a bias for {} output channels, got shape {}", op, outputs,
                bias.shape());
-  for (int64_t d = 0; d < rank - 2; ++d) detail::check_window(op, window_along(how, weight, d));
+  for (int64_t d = 0; d < rank - 2; ++d)
+    detail::check_window(op, window_along(how.geometry, weight, d));
   how.result = {x.size(0), outputs};
   return x;
 }
@@ -101,7 +98,8 @@ Tensor forward(ConvolutionCall how, bool same, const Tensor& input, const Tensor
   Tensor x = checked_batch(how, input, weight, bias);
   if (same) x = padded_to_same(how, x, weight);
   for (int64_t d = 0; d < x.dim() - 2; ++d) {
-    how.result.push_back(detail::window_count(how.op, x.size(2 + d), window_along(how, weight, d)));
+    how.result.push_back(
+        detail::window_count(how.op, x.size(2 + d), window_along(how.geometry, weight, d)));
   }
   const Tensor result = convolve(how, x, weight, bias);
   return input.dim() == x.dim() ? result : result.squeeze(0);
@@ -116,7 +114,7 @@ int64_t transposed_size(const char* op, int64_t length, kernels::Window window,
                op, output_padding, stride, dilation);
   RETAPE_CHECK(length > 0 && length <= INT32_MAX, ShapeError,
                "{}: a spatial dim has from 1 to 2^31 - 1 elements, got {}", op, length);
-  const int64_t full = (length - 1) * stride + dilation * (size - 1) + 1 + output_padding;
+  const int64_t full = detail::covered_length(length, window) + output_padding;
   RETAPE_CHECK(full > 2 * padding, ShapeError,
                "{}: a padding of {} on both sides leaves nothing of a result of size {}", op,
                padding, full);
@@ -129,9 +127,10 @@ Tensor transposed(ConvolutionCall how, const Shape& output_padding, const Tensor
   // Each whole stride of output padding has room for one more window than the input has elements.
   Shape extra;
   for (int64_t d = 0; d < x.dim() - 2; ++d) {
-    how.result.push_back(
-        transposed_size(how.op, x.size(2 + d), window_along(how, weight, d), output_padding[d]));
+    how.result.push_back(transposed_size(how.op, x.size(2 + d),
+                                         window_along(how.geometry, weight, d), output_padding[d]));
     extra.push_back(output_padding[d] / how.geometry.stride[d]);
+    how.output_padding.push_back(output_padding[d] % how.geometry.stride[d]);
   }
   detail::checked_numel(how.op, how.result);
   const Tensor result = convolve(how, extended(x, extra), weight, bias);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "pooling/window.h"
 #include "retape/kernels/products.h"
 
 namespace retape::detail {
@@ -13,7 +14,18 @@ struct ConvolutionCall {
   kernels::ConvolutionGeometry geometry;
   bool transposed = false;
   Shape result = {};
+  Shape output_padding = {};  ///< what is left of it after whole strides
 };
+
+inline kernels::Window window_along(const kernels::ConvolutionGeometry& geometry,
+                                    const Tensor& weight, int64_t d) {
+  return {weight.size(2 + d), geometry.stride[d], geometry.padding[d], geometry.dilation[d]};
+}
+
+/// How many elements `count` windows reach over, padding included.
+inline int64_t covered_length(int64_t count, kernels::Window window) {
+  return (count - 1) * window.stride + window.dilation * (window.size - 1) + 1;
+}
 
 Tensor convolve_floats(const ConvolutionCall& how, const Tensor& x, const Tensor& weight,
                        const Tensor& bias);

@@ -31,17 +31,19 @@ void save_each_for_the_other(Saver& saver) {
   if (saver.wants(1)) saver.input(0);
 }
 
-/// `shape` is the result's.
-Tensor convolve(const Geometry& geometry, const Shape& shape, const Tensor& x,
-                const Tensor& weight);
+Tensor convolve(const Geometry& geometry, const Tensor& x, const Tensor& weight);
+
+Shape spatial_sizes(const Shape& shape) { return shape.sublist(2, shape.size()); }
 
 /// Inputs: the output's gradient and the weight.
 struct InputGradient {
   static constexpr const char* name = "convolution_input_gradient";
   Geometry geometry;
-  Shape shape;
+  Shape sizes;  ///< of the input's spatial dims, which a stride leaves open
 
   Tensor forward(const Tensor& g, const Tensor& weight) const {
+    Shape shape = {g.size(0), weight.size(1) * geometry.groups};
+    shape.append(sizes.begin(), sizes.end());
     Tensor result = allocate(shape, g, weight);
     if (g.numel() == 0 || result.numel() == 0) return result.zero_();
     kernels::convolution_backward.on(g)(geometry, {.input = result, .output = g}, {}, weight);
@@ -55,7 +57,7 @@ struct InputGradient {
 struct WeightGradient {
   static constexpr const char* name = "convolution_weight_gradient";
   Geometry geometry;
-  Shape shape;
+  Shape shape;  ///< the weight's
 
   Tensor forward(const Tensor& g, const Tensor& x) const {
     Tensor result = allocate(shape, g, x);
@@ -65,26 +67,31 @@ struct WeightGradient {
   }
   static void save(Saver& saver) { save_each_for_the_other(saver); }
   TensorList backward(const Context& c) const {
-    return {
-        c.wants(0) ? convolve(geometry, c.shape(0), c.input(1), c.grad()) : Tensor(),
-        c.wants(1) ? call(InputGradient{geometry, c.shape(1)}, c.input(0), c.grad()) : Tensor()};
+    return {c.wants(0) ? convolve(geometry, c.input(1), c.grad()) : Tensor(),
+            c.wants(1)
+                ? call(InputGradient{geometry, spatial_sizes(c.shape(1))}, c.input(0), c.grad())
+                : Tensor()};
   }
 };
 
 TensorList InputGradient::backward(const Context& c) const {
-  return {c.wants(0) ? convolve(geometry, c.shape(0), c.grad(), c.input(1)) : Tensor(),
+  return {c.wants(0) ? convolve(geometry, c.grad(), c.input(1)) : Tensor(),
           c.wants(1) ? call(WeightGradient{geometry, c.shape(1)}, c.input(0), c.grad()) : Tensor()};
 }
 
 struct Convolution {
   static constexpr const char* name = "convolution";
+  static constexpr AutocastRule autocast = AutocastRule::lower_precision;
   static constexpr unsigned optional_inputs = 0b100;
   const char* op;
   Geometry geometry;
-  Shape shape;
 
   Tensor forward(const Tensor& x, const Tensor& weight, const Tensor& bias) const {
     check_convolution_dtypes(op, x, weight, bias);
+    Shape shape = {x.size(0), weight.size(0)};
+    for (int64_t d = 0; d < x.dim() - 2; ++d) {
+      shape.push_back(window_count(op, x.size(2 + d), window_along(geometry, weight, d)));
+    }
     Tensor result = allocate(shape, x, weight);
     if (x.numel() == 0 || result.numel() == 0) {
       return bias.defined() ? result.copy_(per_channel(bias, x.dim())) : result.zero_();
@@ -96,7 +103,8 @@ struct Convolution {
   TensorList backward(const Context& c) const {
     const Tensor& g = c.grad();
     if (!c.recording() && c.wants(1) && g.numel() > 0 && c.input(0).numel() > 0) return fused(c);
-    return {c.wants(0) ? call(InputGradient{geometry, c.shape(0)}, g, c.input(1)) : Tensor(),
+    return {c.wants(0) ? call(InputGradient{geometry, spatial_sizes(c.shape(0))}, g, c.input(1))
+                       : Tensor(),
             c.wants(1) ? call(WeightGradient{geometry, c.shape(1)}, g, c.input(0)) : Tensor(),
             c.wants(2) ? bias_grad(g) : Tensor()};
   }
@@ -118,38 +126,44 @@ struct Convolution {
 /// The gradient of a convolution's input as an op of its own, with a bias.
 struct TransposedConvolution {
   static constexpr const char* name = "transposed_convolution";
+  static constexpr AutocastRule autocast = AutocastRule::lower_precision;
   static constexpr unsigned optional_inputs = 0b100;
   const char* op;
   Geometry geometry;
-  Shape shape;
+  Shape output_padding;  ///< below the stride
 
   Tensor forward(const Tensor& x, const Tensor& weight, const Tensor& bias) const {
     check_convolution_dtypes(op, x, weight, bias);
     // The CPU computes this pass in float32 anyway, so there the bias is added before rounding.
     const DType dtype = x.device().is_cpu() ? widened(x.dtype()) : x.dtype();
-    const Tensor result = InputGradient{geometry, shape}.forward(x.to(dtype), weight.to(dtype));
+    Shape sizes;
+    for (int64_t d = 0; d < x.dim() - 2; ++d) {
+      const kernels::Window window = window_along(geometry, weight, d);
+      sizes.push_back(covered_length(x.size(2 + d), window) - 2 * window.padding +
+                      output_padding[d]);
+    }
+    const Tensor result = InputGradient{geometry, sizes}.forward(x.to(dtype), weight.to(dtype));
     if (bias.defined()) result.add_(per_channel(bias, x.dim()));
     return result.to(x.dtype());
   }
   static void save(Saver& saver) { save_each_for_the_other(saver); }
   TensorList backward(const Context& c) const {
-    TensorList grads = InputGradient{geometry, shape}.backward(c);
+    TensorList grads = InputGradient{geometry, {}}.backward(c);
     grads.push_back(c.wants(2) ? bias_grad(c.grad()) : Tensor());
     return grads;
   }
 };
 
-Tensor convolve(const Geometry& geometry, const Shape& shape, const Tensor& x,
-                const Tensor& weight) {
-  return call(Convolution{Convolution::name, geometry, shape}, x, weight, Tensor());
+Tensor convolve(const Geometry& geometry, const Tensor& x, const Tensor& weight) {
+  return call(Convolution{Convolution::name, geometry}, x, weight, Tensor());
 }
 
 }  // namespace
 
 Tensor convolve_floats(const ConvolutionCall& how, const Tensor& x, const Tensor& weight,
                        const Tensor& bias) {
-  if (!how.transposed) return call(Convolution{how.op, how.geometry, how.result}, x, weight, bias);
-  return call(TransposedConvolution{how.op, how.geometry, how.result}, x, weight, bias);
+  if (!how.transposed) return call(Convolution{how.op, how.geometry}, x, weight, bias);
+  return call(TransposedConvolution{how.op, how.geometry, how.output_padding}, x, weight, bias);
 }
 
 void register_convolution_ops() {

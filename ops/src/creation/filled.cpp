@@ -12,48 +12,86 @@ namespace {
 
 using detail::as_leaf;
 
-Tensor allocate(const char* op, const Shape& shape, const TensorOptions& options, DType otherwise) {
-  detail::checked_numel(op, shape);
-  return detail::make_empty(shape, options.dtype.value_or(otherwise),
-                            options.device.value_or(get_default_device()));
-}
+struct Empty {
+  static constexpr const char* name = "empty";
+  static constexpr bool gives_constants = true;
+  const char* op;
+  Shape shape;
+  DType dtype;
+  Device device;
 
-Tensor filled(const Tensor& blank, const Scalar& value, const TensorOptions& options) {
-  return as_leaf(blank.fill_(value), options.requires_grad);
+  Tensor forward() const {
+    detail::checked_numel(op, shape);
+    return detail::make_empty(shape, dtype, device);
+  }
+};
+
+struct Full {
+  static constexpr const char* name = "full";
+  static constexpr bool gives_constants = true;
+  Empty blank;
+  Scalar value;
+
+  Tensor forward() const { return blank.forward().fill_(value); }
+};
+
+struct EmptyLike {
+  static constexpr const char* name = "empty_like";
+  static constexpr bool gives_constants = true;
+  LikeOptions options;
+
+  Tensor forward(const Tensor& x) const {
+    return detail::make_strided(x.shape(), detail::strides_for(x, options.memory_format),
+                                options.dtype.value_or(x.dtype()),
+                                options.device.value_or(x.device()));
+  }
+};
+
+struct FullLike {
+  static constexpr const char* name = "full_like";
+  static constexpr bool gives_constants = true;
+  EmptyLike blank;
+  Scalar value;
+
+  Tensor forward(const Tensor& x) const {
+    value.check_fits(name, blank.options.dtype.value_or(x.dtype()));
+    return blank.forward(x).fill_(value);
+  }
+};
+
+Empty blank(const char* op, const Shape& shape, const TensorOptions& options, DType otherwise) {
+  return {op, shape, options.dtype.value_or(otherwise),
+          options.device.value_or(get_default_device())};
 }
 
 }  // namespace
 
 Tensor empty(const Shape& shape, const TensorOptions& options) {
-  return as_leaf(allocate("empty", shape, options, get_default_dtype()), options.requires_grad);
+  return as_leaf(call(blank("empty", shape, options, get_default_dtype())), options.requires_grad);
 }
 
 Tensor zeros(const Shape& shape, const TensorOptions& options) {
-  return filled(allocate("zeros", shape, options, get_default_dtype()), 0, options);
+  return as_leaf(call(Full{blank("zeros", shape, options, get_default_dtype()), 0}),
+                 options.requires_grad);
 }
 
 Tensor ones(const Shape& shape, const TensorOptions& options) {
-  return filled(allocate("ones", shape, options, get_default_dtype()), 1, options);
+  return as_leaf(call(Full{blank("ones", shape, options, get_default_dtype()), 1}),
+                 options.requires_grad);
 }
 
 Tensor full(const Shape& shape, const Scalar& value, const TensorOptions& options) {
   value.check_fits("full", options.dtype.value_or(value.literal_dtype()));
-  return filled(allocate("full", shape, options, value.literal_dtype()), value, options);
+  return as_leaf(call(Full{blank("full", shape, options, value.literal_dtype()), value}),
+                 options.requires_grad);
 }
 
 Tensor empty_like(const Tensor& input, const LikeOptions& options) {
-  return as_leaf(
-      detail::make_strided(input.shape(), detail::strides_for(input, options.memory_format),
-                           options.dtype.value_or(input.dtype()),
-                           options.device.value_or(input.device())),
-      options.requires_grad);
+  return as_leaf(call(EmptyLike{options}, input), options.requires_grad);
 }
 
 Tensor full_like(const Tensor& input, const Scalar& value, const LikeOptions& options) {
-  value.check_fits("full_like", options.dtype.value_or(input.dtype()));
-  const Tensor blank =
-      empty_like(input, {options.dtype, options.device, false, options.memory_format});
-  return as_leaf(blank.fill_(value), options.requires_grad);
+  return as_leaf(call(FullLike{{options}, value}, input), options.requires_grad);
 }
 
 Tensor zeros_like(const Tensor& input, const LikeOptions& options) {
@@ -65,7 +103,7 @@ Tensor ones_like(const Tensor& input, const LikeOptions& options) {
 }
 
 Tensor eye(int64_t n, int64_t m, const TensorOptions& options) {
-  const Tensor result = allocate("eye", {n, m}, options, get_default_dtype()).zero_();
+  const Tensor result = call(Full{blank("eye", {n, m}, options, get_default_dtype()), 0});
   result.diagonal().fill_(1);
   return as_leaf(result, options.requires_grad);
 }
@@ -93,8 +131,8 @@ Tensor Tensor::new_tensor(const Nested& values, const TensorOptions& options) co
 
 void detail::register_filled_ops() {
   OpFamily("creation")
-      .add_composites({"empty", "zeros", "ones", "full", "empty_like", "zeros_like", "ones_like",
-                       "full_like", "eye"});
+      .add<Empty, Full, EmptyLike, FullLike>()
+      .add_composites({"zeros", "ones", "zeros_like", "ones_like", "eye"});
 }
 
 }  // namespace retape

@@ -24,6 +24,32 @@ int64_t integer_steps(int64_t start, int64_t end, int64_t step) {
   return static_cast<int64_t>(steps);
 }
 
+struct Arange {
+  static constexpr const char* name = "arange";
+  static constexpr bool gives_constants = true;
+  Scalar start;
+  Scalar end;
+  Scalar step;
+  TensorOptions options;
+
+  Tensor forward() const {
+    const bool whole =
+        !is_inexact(start.dtype()) && !is_inexact(end.dtype()) && !is_inexact(step.dtype());
+    const DType dtype = options.dtype.value_or(whole ? int64 : get_default_dtype());
+    RETAPE_CHECK(is_integer(dtype) || is_floating_point(dtype), DTypeError,
+                 "arange: it is not defined for {}", dtype);
+    const double steps = (end.to<double>() - start.to<double>()) / step.to<double>();
+    RETAPE_CHECK(steps >= 0 && steps < 0x1p63, ValueError,
+                 "arange: steps of {} do not lead from {} to {}", step, start, end);
+    const int64_t count =
+        whole ? integer_steps(start.to<int64_t>(), end.to<int64_t>(), step.to<int64_t>())
+              : static_cast<int64_t>(std::ceil(steps));
+    const Tensor wide = empty(count, {is_integer(dtype) ? int64 : float64, options.device});
+    if (count > 0) kernels::arange.on(wide)(wide, start, step);
+    return wide.to(dtype);
+  }
+};
+
 DType spaced_dtype(const char* op, const Scalar& start, const Scalar& end, int64_t steps,
                    std::optional<DType> asked) {
   const bool complex_ends = is_complex(start.dtype()) || is_complex(end.dtype());
@@ -69,20 +95,7 @@ Tensor spaced(const char* op, const Scalar& start, const Scalar& end, int64_t st
 
 Tensor arange(const Scalar& start, const Scalar& end, const Scalar& step,
               const TensorOptions& options) {
-  const bool whole =
-      !is_inexact(start.dtype()) && !is_inexact(end.dtype()) && !is_inexact(step.dtype());
-  const DType dtype = options.dtype.value_or(whole ? int64 : get_default_dtype());
-  RETAPE_CHECK(is_integer(dtype) || is_floating_point(dtype), DTypeError,
-               "arange: it is not defined for {}", dtype);
-  const double steps = (end.to<double>() - start.to<double>()) / step.to<double>();
-  RETAPE_CHECK(steps >= 0 && steps < 0x1p63, ValueError,
-               "arange: steps of {} do not lead from {} to {}", step, start, end);
-  const int64_t count =
-      whole ? integer_steps(start.to<int64_t>(), end.to<int64_t>(), step.to<int64_t>())
-            : static_cast<int64_t>(std::ceil(steps));
-  const Tensor wide = empty(count, {is_integer(dtype) ? int64 : float64, options.device});
-  if (count > 0) kernels::arange.on(wide)(wide, start, step);
-  return as_leaf(wide.to(dtype), options.requires_grad);
+  return as_leaf(call(Arange{start, end, step, options}), options.requires_grad);
 }
 
 Tensor linspace(const Scalar& start, const Scalar& end, int64_t steps,
@@ -101,7 +114,7 @@ Tensor logspace(const Scalar& start, const Scalar& end, int64_t steps,
 }
 
 void detail::register_range_ops() {
-  OpFamily("creation").add_composites({"arange", "linspace", "logspace"});
+  OpFamily("creation").add<Arange>().add_composites({"linspace", "logspace"});
 }
 
 }  // namespace retape

@@ -3,10 +3,13 @@
 #include <algorithm>
 
 #include "creation/finish.h"
+#include "families.h"
+#include "retape/autograd/thread_state.h"
 #include "retape/core/kernel_recorder.h"
 #include "retape/core/layout.h"
 #include "retape/core/limits.h"
 #include "retape/core/make.h"
+#include "retape/ops/registry.h"
 #include "retape/tensor.h"
 
 namespace retape {
@@ -32,10 +35,19 @@ void collect(const Nested& values, const Shape& shape, int64_t dim,
   for (const Nested& item : values.items()) collect(item, shape, dim + 1, numbers);
 }
 
+/// Brings in a tensor that the host has filled.
+struct Constant {
+  static constexpr const char* name = "constant";
+  static constexpr bool gives_constants = true;
+  Tensor values;
+
+  Tensor forward() const { return values; }
+};
+
 /// The last step in making a tensor whose elements come from the program and not from a kernel.
 Tensor from_host(Tensor values) {
   if (detail::is_recording_kernels()) detail::record_host_write(*values.impl().storage);
-  return values;
+  return detail::thread_state.interceptor ? call(Constant{std::move(values)}) : std::move(values);
 }
 
 Tensor borrow(void* data, const Shape& shape, DType dtype, const BlobOptions& options,
@@ -104,5 +116,7 @@ Tensor detail::adopt_values(const Tensor& flat, const Shape& shape, const Tensor
   return as_leaf(must_copy && result.is_same(shaped) ? result.clone() : result,
                  options.requires_grad);
 }
+
+void detail::register_value_ops() { OpFamily("creation").add<Constant>(); }
 
 }  // namespace retape

@@ -27,7 +27,7 @@ inline Tensor slice_index(const char* op, const Tensor& base, int64_t dim, const
   RETAPE_CHECK(index.dim() <= 1, IndexError,
                "{}: the index must have at most one dim, got shape {}", op, index.shape());
   Shape spread = Shape::filled(base.dim() - dim, 1);
-  spread[0] = index.numel();
+  spread[0] = -1;
   return index.view(spread);
 }
 

@@ -28,11 +28,8 @@ struct Embedding {
   bool scale_grad_by_freq = false;
 
   static Tensor forward(const Tensor& input, const Tensor& weight) {
-    Selection rows{.op = name,
-                   .shape = input.shape(),
-                   .follows = Dims::filled(input.dim(), Selection::by_index),
-                   .indexed = 0};
-    rows.shape.push_back(weight.size(1));
+    Selection rows{
+        .op = name, .follows = Dims::filled(input.dim(), Selection::by_index), .indexed = 0};
     rows.follows.push_back(1);
     const Tensor index = input.unsqueeze(-1);
     return detail::Take{rows}.forward(InputList(weight, index));
@@ -94,7 +91,7 @@ Tensor one_hot(const Tensor& input, int64_t num_classes) {
   shape.push_back(num_classes);
   Tensor result = input.new_zeros(shape);
   const Tensor index = input.unsqueeze(-1);
-  detail::put_(Selection::elements("one_hot", index.shape(), input.dim()), result, InputList(index),
+  detail::put_(Selection::elements("one_hot", index.dim(), input.dim()), result, InputList(index),
                input.new_ones({}), false);
   return result;
 }

@@ -31,7 +31,7 @@ Tensor Tensor::index_select(int64_t dim, const Tensor& index) const {
     return view(1).index_select(0, index).view({});
   }
   const Tensor positions = detail::slice_index(op, *this, d, index);
-  return call(IndexSelect{{Selection::slices(op, shape(), d, index.numel())}}, *this, positions);
+  return call(IndexSelect{{Selection::slices(op, this->dim(), d)}}, *this, positions);
 }
 
 Tensor Tensor::gather(int64_t dim, const Tensor& index) const {
@@ -41,7 +41,7 @@ Tensor Tensor::gather(int64_t dim, const Tensor& index) const {
   if (index.dim() == 0) return gather(d, index.view(1)).view({});
   const Tensor base = with_a_dim(*this);
   detail::check_element_index(op, base, d, index);
-  return call(Gather{{Selection::elements(op, index.shape(), d)}}, base, index);
+  return call(Gather{{Selection::elements(op, index.dim(), d)}}, base, index);
 }
 
 Tensor Tensor::take_along_dim(const Tensor& indices, std::optional<int64_t> dim) const {
@@ -57,10 +57,9 @@ Tensor Tensor::take_along_dim(const Tensor& indices, std::optional<int64_t> dim)
 
   Shape across = shape();
   across[d] = 1;
-  Selection selection =
-      Selection::elements(op, detail::broadcast_shapes(op, across, indices.shape()), d);
+  Selection selection = Selection::slices(op, this->dim(), d);
   selection.wraps = true;
-  across = selection.shape;
+  across = detail::broadcast_shapes(op, across, indices.shape());
   across[d] = size(d);
   return call(Gather{{selection}}, across == shape() ? *this : expand(across), indices);
 }

@@ -57,8 +57,7 @@ void scatter_into(const Tensor& x, int64_t dim, const Tensor& index, const Tenso
   detail::check_element_index(op, base, d, positions);
   const Tensor values =
       is_number ? detail::as_element_of(op, x, source) : covered(op, with_a_dim(source), positions);
-  call_in_place(Op{{Selection::elements(op, positions.shape(), d), reduce}}, base, values,
-                positions);
+  call_in_place(Op{{Selection::elements(op, positions.dim(), d), reduce}}, base, values, positions);
 }
 
 Tensor scaled(const char* op, const Tensor& source, const Scalar& alpha) {
@@ -102,8 +101,9 @@ const Tensor& Tensor::index_add_(int64_t dim, const Tensor& index, const Tensor&
   const Tensor base = with_a_dim(*this);
   const Tensor positions = detail::slice_index(op, base, d, index);
   check_same_dtype(op, *this, source);
-  const Selection selection = Selection::slices(op, base.shape(), d, index.numel());
-  RETAPE_CHECK(source.dim() == this->dim() && with_a_dim(source).shape() == selection.shape,
+  const Selection selection = Selection::slices(op, base.dim(), d);
+  RETAPE_CHECK(source.dim() == this->dim() &&
+                   with_a_dim(source).shape() == selection.shape_for(base, InputList(positions)),
                ShapeError,
                "{}: {} slices along dim {} of shape {} do not match a source of shape {}", op,
                index.numel(), d, shape(), source.shape());

@@ -56,12 +56,12 @@ Tensor offsets_of(const Selection& selection, const Tensor& base, Inputs indices
 }
 
 /// The base in the selection's shape, standing still along the dims that indices decide.
-Tensor followed(const Selection& selection, const Tensor& base) {
+Tensor followed(const Selection& selection, const Tensor& base, const Shape& shape) {
   Strides strides;
   for (const int64_t dim : selection.follows) {
     strides.push_back(dim == Selection::by_index ? 0 : base.stride()[dim]);
   }
-  return alias(base, selection.shape, strides, base.storage_offset());
+  return alias(base, shape, strides, base.storage_offset());
 }
 
 void save_from(Saver& saver, int64_t first) {
@@ -103,10 +103,10 @@ void combine_widened(const Tensor& base, const Tensor& target, const Tensor& val
 
 Tensor Take::forward(Inputs inputs) const {
   const Tensor& base = inputs[0];
-  const Shape& shape = selection.shape;
+  const Shape shape = selection.shape_for(base, inputs.after(1));
   checked_numel(selection.op, shape);
   const Tensor offsets = offsets_of(selection, base, inputs.after(1));
-  const Tensor source = followed(selection, base);
+  const Tensor source = followed(selection, base, shape);
   const Strides strides = selection.keeps_layout && !base.is_contiguous()
                               ? strides_like(shape, InputList(source, offsets))
                               : contiguous_strides(shape);
@@ -131,11 +131,12 @@ void Put::update(Inputs inputs) const {
   RETAPE_CHECK(inputs[1].dtype() == base.dtype(), DTypeError,
                "{}: the tensor is {}, but the values are {}; convert them with to()", selection.op,
                base.dtype(), inputs[1].dtype());
-  RETAPE_CHECK(broadcasts_to(inputs[1].shape(), selection.shape), ShapeError,
+  const Shape shape = selection.shape_for(base, inputs.after(2));
+  RETAPE_CHECK(broadcasts_to(inputs[1].shape(), shape), ShapeError,
                "{}: values of shape {} do not broadcast to the selected shape {}", selection.op,
-               inputs[1].shape(), selection.shape);
+               inputs[1].shape(), shape);
   const Tensor offsets = offsets_of(selection, base, inputs.after(2));
-  const Tensor target = followed(selection, base);
+  const Tensor target = followed(selection, base, shape);
   if (target.numel() == 0) return;
   if (reduce != ScatterReduce::none && widened(base.dtype()) != base.dtype()) {
     combine_widened(base, target, inputs[1], offsets, reduce);
@@ -162,17 +163,29 @@ TensorList Put::backward(const Context& c) const {
   return grads;
 }
 
-Selection Selection::elements(const char* op, const Shape& index, int64_t dim) {
-  Selection selection{.op = op, .shape = index, .follows = index, .indexed = dim};
+Selection Selection::slices(const char* op, int64_t rank, int64_t dim) {
+  Selection selection{.op = op, .follows = Dims::filled(rank, 0), .indexed = dim};
   std::iota(selection.follows.begin(), selection.follows.end(), 0);
   selection.follows[dim] = by_index;
   return selection;
 }
 
-Selection Selection::slices(const char* op, const Shape& base, int64_t dim, int64_t count) {
-  Selection selection = elements(op, base, dim);
-  selection.shape[dim] = count;
+Selection Selection::elements(const char* op, int64_t rank, int64_t dim) {
+  Selection selection = slices(op, rank, dim);
+  selection.crops = true;
   return selection;
+}
+
+Shape Selection::shape_for(const Tensor& base, Inputs indices) const {
+  Shape common = indices[0].shape();
+  if (crops) return common;
+  for (const Tensor& index : indices.after(1)) common = broadcast_shapes(op, common, index.shape());
+  const int64_t missing = follows.size() - common.size();
+  Shape shape;
+  for (const int64_t dim : follows) {
+    shape.push_back(dim == by_index ? common[shape.size() - missing] : base.shape()[dim]);
+  }
+  return shape;
 }
 
 Tensor as_element_of(const char* op, const Tensor& target, const Tensor& value) {

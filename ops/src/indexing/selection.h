@@ -13,11 +13,12 @@ struct Selection {
   static constexpr int64_t by_index = -1;
 
   const char* op;
-  Shape shape;
-  /// For each dim of `shape`: the dim of the base that it steps along, or by_index.
+  /// For each dim of the array: the dim of the base that it steps along, or by_index.
   Dims follows;
   /// For each index tensor: the dim of the base that it gives positions in.
   Dims indexed;
+  /// Whether the index gives the size of every dim, and so may leave out the far end of the base.
+  bool crops = false;
   /// Whether negative positions count from the end.
   bool wraps = false;
   /// Whether a copy orders its dims in memory as the base does, rather than row-major.
@@ -26,10 +27,13 @@ struct Selection {
   Dims reported = {};
 
   /// Whole slices along `dim`, one for each element of an index that broadcasts to them.
-  static Selection slices(const char* op, const Shape& base, int64_t dim, int64_t count);
+  static Selection slices(const char* op, int64_t rank, int64_t dim);
 
   /// Single elements along `dim`, one for each element of an index with the base's rank.
-  static Selection elements(const char* op, const Shape& index, int64_t dim);
+  static Selection elements(const char* op, int64_t rank, int64_t dim);
+
+  /// The shape of the array. The indices line up with its last dims.
+  Shape shape_for(const Tensor& base, Inputs indices) const;
 };
 
 /// Reads a selection. Inputs: the base, then the indices. Ops derive from it to give it their name.

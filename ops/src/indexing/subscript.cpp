@@ -68,9 +68,11 @@ class Subscript {
       fill_masked(values.dim() == 0 ? values : values.view({}));
     } else {
       const Selection selection = arrange();
+      InputList indices;
+      indices.add_all(positions_);
       const Tensor source = values.dim() == 0 ? detail::as_element_of(op_, view_, values)
-                                              : fitted(values, selection.shape);
-      detail::put_(selection, view_, InputList().add_all(positions_), source, accumulate);
+                                              : fitted(values, selection.shape_for(view_, indices));
+      detail::put_(selection, view_, indices, source, accumulate);
     }
   }
 
@@ -196,25 +198,21 @@ class Subscript {
   // The indices' shape stands where their dims stood if those are neighbours, and otherwise first.
   Selection arrange() {
     Selection selection{
-        .op = op_, .shape = {}, .follows = {}, .indexed = {}, .wraps = true, .keeps_layout = true};
+        .op = op_, .follows = {}, .indexed = {}, .wraps = true, .keeps_layout = true};
     find_positions(selection);
     const Dims& indexed = selection.indexed;
     for (int64_t d = 0; d < view_.dim(); ++d) {
       if (std::ranges::find(indexed, d) != indexed.end()) continue;
-      selection.shape.push_back(view_.shape()[d]);
       selection.follows.push_back(d);
     }
     const bool neighbours = indexed.back() - indexed[0] < indexed.size();
     int64_t place = neighbours ? indexed[0] : 0;
-    const int64_t trailing = selection.shape.size() - place;
-    for (const int64_t size : common_shape()) {
-      selection.shape.insert(place, size);
+    const int64_t trailing = selection.follows.size() - place;
+    for (int64_t left = common_shape().size(); left > 0; --left) {
       selection.follows.insert(place++, Selection::by_index);
     }
     for (Tensor& index : positions_) {
-      Shape padded = index.shape();
-      padded.resize(index.dim() + trailing, 1);
-      index = index.view(padded);
+      for (int64_t d = 0; d < trailing; ++d) index = index.unsqueeze(-1);
     }
     return selection;
   }

@@ -1,8 +1,8 @@
 // Losses over scores for classes: cross_entropy and nll_loss.
 
-#include "autocast_rules.h"
 #include "families.h"
 #include "indexing/selection.h"
+#include "loss/loss_op.h"
 #include "loss/loss_reduction.h"
 #include "retape/core/make.h"
 #include "retape/kernels/network.h"
@@ -12,9 +12,7 @@
 namespace retape {
 namespace {
 
-using detail::autocast_widens;
 using detail::widened;
-using detail::widened_loss;
 
 int64_t class_dim(const Tensor& input) { return input.dim() > 1 ? 1 : 0; }
 
@@ -25,8 +23,8 @@ struct Labels {
         classes(where(counts, target.unsqueeze(1), 0)) {}
 
   /// Of a matrix with a row for each label.
-  detail::Selection selection(const char* op) const {
-    return detail::Selection::elements(op, classes.shape(), 1);
+  static detail::Selection selection(const char* op) {
+    return detail::Selection::elements(op, 2, 1);
   }
   Tensor pick(const char* op, const Tensor& rows) const {
     return detail::take(selection(op), rows, InputList(classes));
@@ -95,7 +93,7 @@ struct NllLoss : ClassLoss {
     Tensor g = -row_gradient(c).unsqueeze(-1);
     if (weighted) g = g * labels.pick_weights(name, saved_weight(c));
     Tensor grad = g.new_zeros(c.shape(0));
-    detail::put_(labels.selection(name), grad, InputList(labels.classes),
+    detail::put_(Labels::selection(name), grad, InputList(labels.classes),
                  where(labels.counts, g, 0), true);
     return {std::move(grad), Tensor(), Tensor()};
   }
@@ -203,28 +201,42 @@ Tensor against_probabilities(const Tensor& input, const Tensor& target,
   return detail::reduce_losses(losses, options.reduction).to(dtype);
 }
 
+struct CrossEntropyLoss {
+  static constexpr const char* name = "cross_entropy";
+
+  static Tensor of(const Tensor& input, const Tensor& target, const CrossEntropyOptions& options) {
+    const auto& [weight, ignore_index, reduction, smoothing] = options;
+    check_scores(CrossEntropy::name, input, weight, reduction);
+    RETAPE_CHECK(smoothing >= 0 && smoothing <= 1, ValueError,
+                 "cross_entropy: label_smoothing must lie between 0 and 1, got {}", smoothing);
+    if (target.is_floating_point() && target.shape() == input.shape()) {
+      return against_probabilities(input, target, options);
+    }
+    const CrossEntropy op{{ignore_index, reduction, weight.defined()}, smoothing};
+    return against_classes(op, input, target, weight);
+  }
+};
+
+struct NegativeLogLikelihood {
+  static constexpr const char* name = "nll_loss";
+
+  static Tensor of(const Tensor& input, const Tensor& target, const NllLossOptions& options) {
+    const auto& [weight, ignore_index, reduction] = options;
+    check_scores(NllLoss::name, input, weight, reduction);
+    const NllLoss op{{ignore_index, reduction, weight.defined()}};
+    return against_classes(op, input, target, weight);
+  }
+};
+
 }  // namespace
 
 Tensor cross_entropy(const Tensor& input, const Tensor& target,
                      const CrossEntropyOptions& options) {
-  if (autocast_widens(input, target)) return widened_loss(cross_entropy, input, target, options);
-  const auto& [weight, ignore_index, reduction, smoothing] = options;
-  check_scores(CrossEntropy::name, input, weight, reduction);
-  RETAPE_CHECK(smoothing >= 0 && smoothing <= 1, ValueError,
-               "cross_entropy: label_smoothing must lie between 0 and 1, got {}", smoothing);
-  if (target.is_floating_point() && target.shape() == input.shape()) {
-    return against_probabilities(input, target, options);
-  }
-  const CrossEntropy op{{ignore_index, reduction, weight.defined()}, smoothing};
-  return against_classes(op, input, target, weight);
+  return detail::call_loss<CrossEntropyLoss>(input, target, options);
 }
 
 Tensor nll_loss(const Tensor& input, const Tensor& target, const NllLossOptions& options) {
-  if (autocast_widens(input, target)) return widened_loss(nll_loss, input, target, options);
-  const auto& [weight, ignore_index, reduction] = options;
-  check_scores(NllLoss::name, input, weight, reduction);
-  const NllLoss op{{ignore_index, reduction, weight.defined()}};
-  return against_classes(op, input, target, weight);
+  return detail::call_loss<NegativeLogLikelihood>(input, target, options);
 }
 
 void detail::register_class_loss_ops() { OpFamily("losses").add<CrossEntropy, NllLoss>(); }

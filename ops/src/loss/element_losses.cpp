@@ -1,19 +1,18 @@
 // Losses that compare each element of the input with its own target.
 
-#include "autocast_rules.h"
 #include "families.h"
+#include "loss/loss_op.h"
 #include "loss/loss_reduction.h"
 #include "pointwise/pointwise.h"
 #include "retape/core/layout.h"
+#include "retape/ops/check_values.h"
 
 namespace retape {
 namespace {
 
 using detail::apply;
-using detail::autocast_widens;
 using detail::check_reduction;
 using detail::reduce_losses;
-using detail::widened_loss;
 
 void check_floats(const char* op, const Tensor& input, const Tensor& target) {
   RETAPE_CHECK(input.is_floating_point() && target.is_floating_point(), DTypeError,
@@ -81,98 +80,141 @@ Tensor scaled(const char* op, const Tensor& losses, const Tensor& weight) {
 }
 
 void check_probabilities(const char* what, const Tensor& x) {
-  // A graph that is being captured cannot wait for the answer.
-  if (x.numel() == 0 || (x.is_cuda() && cuda::is_capturing())) return;
-  const Tensor values = x.detach();
-  const auto lowest = values.amin().item<double>();
-  const auto highest = values.amax().item<double>();
-  RETAPE_CHECK(lowest >= 0 && highest <= 1, ValueError,
-               "binary_cross_entropy: the {} must lie between 0 and 1, but runs from {} to {}",
-               what, lowest, highest);
+  const char* complaint = "binary_cross_entropy: the input and target must lie between 0 and 1";
+  detail::check_values((x >= 0) & (x <= 1), complaint, [&] {
+    const Tensor values = x.detach();
+    detail::fail<ValueError>(
+        "binary_cross_entropy: the {} must lie between 0 and 1, but runs from {} to {}", what,
+        values.amin().item<double>(), values.amax().item<double>());
+  });
 }
+
+struct MeanSquaredError {
+  static constexpr const char* name = "mse_loss";
+
+  static Tensor of(const Tensor& input, const Tensor& target, const LossOptions& options) {
+    check_pairing("mse_loss", input, target);
+    return weighted_average("mse_loss", apply<pointwise::MseLoss>(input, target), input, options);
+  }
+};
+
+struct AbsoluteError {
+  static constexpr const char* name = "l1_loss";
+
+  static Tensor of(const Tensor& input, const Tensor& target, const LossOptions& options) {
+    const DType dtype = result_type(input, target);
+    const bool averages = options.reduction == Reduction::mean && !options.weight.defined();
+    RETAPE_CHECK(averages ? is_inexact(dtype) : dtype != bool_, DTypeError,
+                 "{}: it is not defined for {}; convert the operands with to()", name, dtype);
+    check_pairing(name, input, target);
+    return weighted_average(name, (input - target).abs(), input, options);
+  }
+};
+
+struct SmoothL1 {
+  static constexpr const char* name = "smooth_l1_loss";
+
+  static Tensor of(const Tensor& input, const Tensor& target, const SmoothL1LossOptions& options) {
+    check_reduction(name, options.reduction);
+    RETAPE_CHECK(options.beta >= 0, ValueError, "{}: beta cannot be negative, got {}", name,
+                 options.beta);
+    check_pairing(name, input, target);
+    const Tensor losses =
+        options.beta == 0 ? (input - target).abs()
+                          : apply<pointwise::SmoothL1Loss>(input, target, *Operand(options.beta));
+    return reduce_losses(losses, options.reduction);
+  }
+};
+
+struct Huber {
+  static constexpr const char* name = "huber_loss";
+
+  static Tensor of(const Tensor& input, const Tensor& target, const HuberLossOptions& options) {
+    check_reduction(name, options.reduction);
+    RETAPE_CHECK(options.delta > 0, ValueError, "{}: delta must be positive, got {}", name,
+                 options.delta);
+    check_pairing(name, input, target);
+    const Tensor losses = apply<pointwise::HuberLoss>(input, target, *Operand(options.delta));
+    return reduce_losses(weighted(name, losses, input, options.weight), options.reduction);
+  }
+};
+
+struct BinaryEntropy {
+  static constexpr const char* name = "binary_cross_entropy";
+
+  static Tensor of(const Tensor& input, const Tensor& target,
+                   const BinaryCrossEntropyOptions& options) {
+    check_binary(name, input, target, options.reduction);
+    check_probabilities("input", input);
+    check_probabilities("target", target);
+    const Tensor losses = apply<pointwise::BinaryCrossEntropy>(input, target);
+    return reduce_losses(scaled(name, losses, options.weight), options.reduction);
+  }
+};
+
+struct BinaryEntropyWithLogits {
+  static constexpr const char* name = "binary_cross_entropy_with_logits";
+
+  static Tensor of(const Tensor& input, const Tensor& target,
+                   const BinaryCrossEntropyWithLogitsOptions& options) {
+    check_binary(name, input, target, options.reduction);
+    const Tensor pos_weight =
+        options.pos_weight.defined()
+            ? as_factor(name, options.pos_weight, input.shape(), result_type(input, target))
+            : *Operand(1.0);
+    const Tensor losses = apply<pointwise::BinaryCrossEntropyWithLogits>(input, target, pos_weight);
+    return reduce_losses(scaled(name, losses, options.weight), options.reduction);
+  }
+};
+
+struct KlDivergence {
+  static constexpr const char* name = "kl_div";
+
+  static Tensor of(const Tensor& input, const Tensor& target, const KlDivOptions& options) {
+    check_floats("kl_div", input, target);
+    check_pairing("kl_div", input, target);
+    const DType dtype = result_type(input, target);
+    const Tensor x = input.to(detail::widened(dtype));
+    const Tensor t = target.to(x.dtype());
+    const Tensor losses = options.log_target ? t.exp() * (t - x) : xlogy(t, t) - t * x;
+    if (options.reduction != Reduction::batchmean) {
+      return reduce_losses(losses, options.reduction).to(dtype);
+    }
+    return (losses.sum() / (input.dim() > 0 ? input.size(0) : 1)).to(dtype);
+  }
+};
 
 }  // namespace
 
 Tensor mse_loss(const Tensor& input, const Tensor& target, const LossOptions& options) {
-  if (autocast_widens(input, target)) return widened_loss(mse_loss, input, target, options);
-  check_pairing("mse_loss", input, target);
-  return weighted_average("mse_loss", apply<pointwise::MseLoss>(input, target), input, options);
+  return detail::call_loss<MeanSquaredError>(input, target, options);
 }
 
 Tensor l1_loss(const Tensor& input, const Tensor& target, const LossOptions& options) {
-  if (autocast_widens(input, target)) return widened_loss(l1_loss, input, target, options);
-  constexpr const char* op = "l1_loss";
-  const DType dtype = result_type(input, target);
-  const bool averages = options.reduction == Reduction::mean && !options.weight.defined();
-  RETAPE_CHECK(averages ? is_inexact(dtype) : dtype != bool_, DTypeError,
-               "{}: it is not defined for {}; convert the operands with to()", op, dtype);
-  check_pairing(op, input, target);
-  return weighted_average(op, (input - target).abs(), input, options);
+  return detail::call_loss<AbsoluteError>(input, target, options);
 }
 
 Tensor smooth_l1_loss(const Tensor& input, const Tensor& target,
                       const SmoothL1LossOptions& options) {
-  if (autocast_widens(input, target)) return widened_loss(smooth_l1_loss, input, target, options);
-  constexpr const char* op = pointwise::SmoothL1Loss::name;
-  check_reduction(op, options.reduction);
-  RETAPE_CHECK(options.beta >= 0, ValueError, "{}: beta cannot be negative, got {}", op,
-               options.beta);
-  check_pairing(op, input, target);
-  const Tensor losses = options.beta == 0
-                            ? (input - target).abs()
-                            : apply<pointwise::SmoothL1Loss>(input, target, *Operand(options.beta));
-  return reduce_losses(losses, options.reduction);
+  return detail::call_loss<SmoothL1>(input, target, options);
 }
 
 Tensor huber_loss(const Tensor& input, const Tensor& target, const HuberLossOptions& options) {
-  if (autocast_widens(input, target)) return widened_loss(huber_loss, input, target, options);
-  constexpr const char* op = pointwise::HuberLoss::name;
-  check_reduction(op, options.reduction);
-  RETAPE_CHECK(options.delta > 0, ValueError, "{}: delta must be positive, got {}", op,
-               options.delta);
-  check_pairing(op, input, target);
-  const Tensor losses = apply<pointwise::HuberLoss>(input, target, *Operand(options.delta));
-  return reduce_losses(weighted(op, losses, input, options.weight), options.reduction);
+  return detail::call_loss<Huber>(input, target, options);
 }
 
 Tensor binary_cross_entropy(const Tensor& input, const Tensor& target,
                             const BinaryCrossEntropyOptions& options) {
-  if (autocast_widens(input, target))
-    return widened_loss(binary_cross_entropy, input, target, options);
-  constexpr const char* op = pointwise::BinaryCrossEntropy::name;
-  check_binary(op, input, target, options.reduction);
-  check_probabilities("input", input);
-  check_probabilities("target", target);
-  const Tensor losses = apply<pointwise::BinaryCrossEntropy>(input, target);
-  return reduce_losses(scaled(op, losses, options.weight), options.reduction);
+  return detail::call_loss<BinaryEntropy>(input, target, options);
 }
 
 Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& target,
                                         const BinaryCrossEntropyWithLogitsOptions& options) {
-  if (autocast_widens(input, target))
-    return widened_loss(binary_cross_entropy_with_logits, input, target, options);
-  constexpr const char* op = pointwise::BinaryCrossEntropyWithLogits::name;
-  check_binary(op, input, target, options.reduction);
-  const Tensor pos_weight =
-      options.pos_weight.defined()
-          ? as_factor(op, options.pos_weight, input.shape(), result_type(input, target))
-          : *Operand(1.0);
-  const Tensor losses = apply<pointwise::BinaryCrossEntropyWithLogits>(input, target, pos_weight);
-  return reduce_losses(scaled(op, losses, options.weight), options.reduction);
+  return detail::call_loss<BinaryEntropyWithLogits>(input, target, options);
 }
 
 Tensor kl_div(const Tensor& input, const Tensor& target, const KlDivOptions& options) {
-  if (autocast_widens(input, target)) return widened_loss(kl_div, input, target, options);
-  check_floats("kl_div", input, target);
-  check_pairing("kl_div", input, target);
-  const DType dtype = result_type(input, target);
-  const Tensor x = input.to(detail::widened(dtype));
-  const Tensor t = target.to(x.dtype());
-  const Tensor losses = options.log_target ? t.exp() * (t - x) : xlogy(t, t) - t * x;
-  if (options.reduction != Reduction::batchmean) {
-    return reduce_losses(losses, options.reduction).to(dtype);
-  }
-  return (losses.sum() / (input.dim() > 0 ? input.size(0) : 1)).to(dtype);
+  return detail::call_loss<KlDivergence>(input, target, options);
 }
 
 void detail::register_element_loss_ops() {

@@ -12,31 +12,32 @@
 namespace retape {
 namespace {
 
-using detail::Normalizer;
+using detail::NormBody;
 using detail::NormKind;
 using detail::NormOp;
+using detail::NormSets;
 
-// clang-format off
-constexpr NormKind layer{"layer_norm", 2, false, &kernels::layer_norm, &kernels::layer_norm_backward};
-constexpr NormKind rms{"rms_norm", 1, false, &kernels::layer_norm, &kernels::layer_norm_backward};
-constexpr NormKind group{"group_norm", 2, true, &kernels::group_norm, &kernels::group_norm_backward};
-constexpr NormKind instance{"instance_norm", 3, false, &kernels::group_norm, &kernels::group_norm_backward};
-constexpr NormKind batch{"batch_norm", 3, true, &kernels::batch_norm, &kernels::batch_norm_backward};
-// clang-format on
+constexpr AutocastRule as_given = AutocastRule::none;
+constexpr AutocastRule wide = AutocastRule::float32_off_cpu;
 
-int64_t product_of_sizes(const Tensor& x, int64_t first, int64_t last) {
-  int64_t product = 1;
-  for (int64_t d = first; d < last; ++d) product *= x.size(d);
-  return product;
-}
+constexpr NormKind layer{
+    "layer_norm", 2, false, wide, &kernels::layer_norm, &kernels::layer_norm_backward};
+constexpr NormKind rms{
+    "rms_norm", 1, false, wide, &kernels::layer_norm, &kernels::layer_norm_backward};
+constexpr NormKind group{
+    "group_norm", 2, true, wide, &kernels::group_norm, &kernels::group_norm_backward};
+constexpr NormKind instance{
+    "instance_norm", 3, false, as_given, &kernels::group_norm, &kernels::group_norm_backward};
+constexpr NormKind batch{
+    "batch_norm", 3, true, as_given, &kernels::batch_norm, &kernels::batch_norm_backward};
 
 void check_shape(const char* op, const char* role, const Tensor& parameter, const Shape& expected) {
   RETAPE_CHECK(!parameter.defined() || parameter.shape() == expected, ShapeError,
                "{}: expected a {} of shape {}, got {}", op, role, expected, parameter.shape());
 }
 
-Normalizer over_last_dims(const char* op, const Tensor& input, const Shape& shape,
-                          const Tensor& weight, const Tensor& bias, double eps) {
+NormBody over_last_dims(const char* op, const Tensor& input, const Shape& shape,
+                        const Tensor& weight, const Tensor& bias, double eps) {
   const int64_t first = input.dim() - shape.size();
   RETAPE_CHECK(!shape.empty(), ShapeError, "{}: normalized_shape needs at least one size", op);
   RETAPE_CHECK(first >= 0 && input.shape().sublist(first, input.dim()) == shape, ShapeError,
@@ -44,8 +45,7 @@ Normalizer over_last_dims(const char* op, const Tensor& input, const Shape& shap
                shape);
   check_shape(op, "weight", weight, shape);
   check_shape(op, "bias", bias, shape);
-  const int64_t length = product_of_sizes(input, first, input.dim());
-  return {{product_of_sizes(input, 0, first), length}, 1, length, eps, weight.defined()};
+  return {NormSets::last_dims, shape.size(), eps, weight.defined()};
 }
 
 /// Checks what the norms over channels share, and returns the size of a sample's channel.
@@ -55,10 +55,12 @@ int64_t checked_positions(const char* op, const Tensor& input, const Tensor& wei
                op, input.shape());
   check_shape(op, "weight", weight, input.size(1));
   check_shape(op, "bias", bias, input.size(1));
-  return product_of_sizes(input, 2, input.dim());
+  int64_t positions = 1;
+  for (int64_t d = 2; d < input.dim(); ++d) positions *= input.size(d);
+  return positions;
 }
 
-struct Running {
+struct RunningStatistics {
   const Tensor& mean;
   const Tensor& variance;
 
@@ -73,9 +75,7 @@ struct Running {
     for (const Tensor* running : {&mean, &variance}) {
       RETAPE_CHECK(!running->requires_grad() || !is_grad_enabled(), AutogradError,
                    "{}: running statistics have no gradient; detach them", op);
-      const bool is_writable = !running->impl().storage->is_read_only() &&
-                               !detail::may_overlap_itself(running->shape(), running->stride());
-      RETAPE_CHECK(is_writable || !updated, ValueError,
+      RETAPE_CHECK(detail::is_writable(*running) || !updated, ValueError,
                    "{}: the running statistics are read-only or expanded; clone them first", op);
     }
   }
@@ -96,19 +96,6 @@ struct Running {
   }
 };
 
-Normalizer over_batch(const Tensor& input, int64_t positions, const Tensor& weight, double eps,
-                      bool given) {
-  const int64_t channels = input.size(1);
-  return {
-      {input.size(0), channels, positions}, {0, 2}, {channels, 1}, eps, weight.defined(), given};
-}
-
-Normalizer over_groups(const Tensor& input, int64_t positions, const Tensor& weight, double eps,
-                       int64_t groups, int64_t width) {
-  return {
-      {input.size(0), groups, width, positions}, {2, 3}, {groups, width, 1}, eps, weight.defined()};
-}
-
 }  // namespace
 
 Tensor layer_norm(const Tensor& input, const Shape& normalized_shape, const Tensor& weight,
@@ -126,7 +113,7 @@ Tensor rms_norm(const Tensor& input, const Shape& normalized_shape, const Tensor
   const NormOp<rms> op{over_last_dims(rms.name, input, normalized_shape, weight, {}, eps)};
   if (!input.is_complex()) return call(op, input, weight, Tensor());
   // As in PyTorch, these are the squares of the numbers, not of their magnitudes.
-  const Tensor rows = input.reshape(op.view);
+  const Tensor rows = input.reshape(op.layout_in(input.shape()).view);
   const Tensor normal =
       (rows * (rows.square().mean(1, {.keepdim = true}) + eps).rsqrt()).view(input.shape());
   return weight.defined() ? (normal * weight).to(input.dtype()) : normal;
@@ -147,8 +134,7 @@ Tensor group_norm(const Tensor& input, int64_t num_groups, const Tensor& weight,
                input.shape(), num_groups);
   // As in PyTorch, where there is nothing to compute the dtype does not matter.
   if (input.numel() == 0 && !input.is_floating_point()) return input.clone();
-  const NormOp<group> op{
-      over_groups(input, positions, weight, options.eps, num_groups, input.size(1) / num_groups)};
+  const NormOp<group> op{{NormSets::channel_groups, num_groups, options.eps, weight.defined()}};
   return call(op, input, weight, bias);
 }
 
@@ -159,11 +145,10 @@ Tensor instance_norm(const Tensor& input, const Tensor& running_mean, const Tens
   RETAPE_CHECK(!measures || positions != 1, ValueError,
                "instance_norm: expected more than one value in a sample's channel, got shape {}",
                input.shape());
-  const Running running{running_mean, running_var};
+  const RunningStatistics running{running_mean, running_var};
   running.check(instance.name, input.size(1), measures);
-  const NormOp<instance> op{
-      measures ? over_groups(input, positions, weight, options.eps, input.size(1), 1)
-               : over_batch(input, positions, weight, options.eps, true)};
+  const NormSets sets = measures ? NormSets::sample_channels : NormSets::batch_channels;
+  const NormOp<instance> op{{sets, 0, options.eps, weight.defined(), !measures}};
   TensorList results = call_all(op, InputList(input, weight, bias, running_mean, running_var));
   if (measures) running.update(results, options.momentum);
   return std::move(results[0]);
@@ -179,9 +164,9 @@ Tensor batch_norm(const Tensor& input, const Tensor& running_mean, const Tensor&
                input.shape());
   RETAPE_CHECK(training ? options.eps > 0 : options.eps >= 0, ValueError,
                "batch_norm: eps must be positive, or zero outside training; got {}", options.eps);
-  const Running running{running_mean, running_var};
+  const RunningStatistics running{running_mean, running_var};
   running.check(batch.name, input.size(1), training);
-  const NormOp<batch> op{over_batch(input, positions, weight, options.eps, !training)};
+  const NormOp<batch> op{{NormSets::batch_channels, 0, options.eps, weight.defined(), !training}};
   TensorList results = call_all(op, InputList(input, weight, bias, running_mean, running_var));
   if (training) running.update(results, options.momentum);
   return std::move(results[0]);

@@ -1,5 +1,8 @@
 #include "normalization/norm_op.h"
 
+#include <functional>
+#include <numeric>
+
 #include "reduction/fold.h"
 #include "retape/core/layout.h"
 #include "retape/core/make.h"
@@ -51,7 +54,26 @@ void check_dtypes(const NormKind& kind, Inputs inputs) {
 
 }  // namespace
 
-TensorList Normalizer::results(const NormKind& kind, Inputs inputs) const {
+NormBody::SetLayout NormBody::layout_in(const Shape& shape) const {
+  const auto product = [&](int64_t first, int64_t last) {
+    return std::accumulate(shape.begin() + first, shape.begin() + last, int64_t{1},
+                           std::multiplies());
+  };
+  const int64_t rank = shape.size();
+  if (sets == NormSets::last_dims) {
+    const int64_t length = product(rank - count, rank);
+    return {{product(0, rank - count), length}, 1, length};
+  }
+  const int64_t channels = shape[1];
+  if (sets == NormSets::batch_channels) {
+    return {{shape[0], channels, product(2, rank)}, {0, 2}, {channels, 1}};
+  }
+  const int64_t groups = sets == NormSets::channel_groups ? count : channels;
+  const int64_t width = sets == NormSets::channel_groups ? channels / groups : 1;
+  return {{shape[0], groups, width, product(2, rank)}, {2, 3}, {groups, width, 1}};
+}
+
+TensorList NormBody::results(const NormKind& kind, Inputs inputs) const {
   check_dtypes(kind, inputs);
   const Tensor x = laid_out(inputs[0], kind.keeps_channels_last && has_channels_last(inputs[0]));
   const DType wide = widened(x.dtype());
@@ -62,12 +84,13 @@ TensorList Normalizer::results(const NormKind& kind, Inputs inputs) const {
     // A copy, since a call in training may change the running mean before the backward reads it.
     statistics.mean = as_parameter(inputs[3], wide).clone();
   } else {
+    const SetLayout layout = layout_in(x.shape());
     int64_t set_size = 1;
-    for (const int64_t dim : over) set_size *= view[dim];
-    const int64_t sets = x.numel() > 0 ? x.numel() / set_size : 0;
-    statistics.inverse_std = make_empty(sets, wide, x.device());
-    if (kind.statistics > 1) statistics.mean = make_empty(sets, wide, x.device());
-    if (kind.statistics > 2) statistics.variance = make_empty(sets, wide, x.device());
+    for (const int64_t dim : layout.over) set_size *= layout.view[dim];
+    const int64_t set_count = x.numel() > 0 ? x.numel() / set_size : 0;
+    statistics.inverse_std = make_empty(set_count, wide, x.device());
+    if (kind.statistics > 1) statistics.mean = make_empty(set_count, wide, x.device());
+    if (kind.statistics > 2) statistics.variance = make_empty(set_count, wide, x.device());
   }
 
   TensorList all = make_like(x, x.dtype());
@@ -82,7 +105,7 @@ TensorList Normalizer::results(const NormKind& kind, Inputs inputs) const {
   return all;
 }
 
-TensorList Normalizer::gradients(const NormKind& kind, const Context& c) const {
+TensorList NormBody::gradients(const NormKind& kind, const Context& c) const {
   if (c.recording() || c.grad().numel() == 0) return composed_gradients(kind, c);
   const bool channels_last = kind.keeps_channels_last && has_channels_last(c.input(0));
   const Tensor x = laid_out(c.input(0), channels_last);
@@ -104,8 +127,10 @@ TensorList Normalizer::gradients(const NormKind& kind, const Context& c) const {
 }
 
 // The input's own statistics are computed again, since the saved ones have no history.
-TensorList Normalizer::composed_gradients(const NormKind& kind, const Context& c) const {
-  const auto average = [&](const Tensor& x) { return x.mean(over, {.keepdim = true}); };
+TensorList NormBody::composed_gradients(const NormKind& kind, const Context& c) const {
+  const SetLayout layout = layout_in(c.input(0).shape());
+  const auto& [view, over, parameter] = layout;
+  const auto average = [&](const Tensor& x) { return x.mean(layout.over, {.keepdim = true}); };
   const auto centred = [&](const Tensor& x) { return is_centred(kind) ? x - average(x) : x; };
   const Tensor x = widen(c.input(0)).reshape(view);
   const Tensor g = widen(c.grad()).reshape(view);

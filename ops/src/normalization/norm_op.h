@@ -10,23 +10,33 @@ struct NormKind {
   const char* name;
   int statistics;  ///< how many of inverse_std, mean and variance it has; one means no centring
   bool keeps_channels_last;
+  AutocastRule autocast;
   const kernels::Table<kernels::Norm>* forward;
   const kernels::Table<kernels::NormBackward>* backward;
 };
 
+/// How a norm cuts its input into the sets of elements that share a mean and a variance.
+enum class NormSets : uint8_t { last_dims, channel_groups, sample_channels, batch_channels };
+
 /// The attributes and the body of every norm's op. Its inputs are the input, the weight, the bias
 /// and perhaps a running mean and variance, whose shapes have been checked. It changes none of
 /// them.
-struct Normalizer {
+struct NormBody {
   static constexpr unsigned optional_inputs = 0b11110;
 
-  Shape view;  ///< a shape for the input in which each set lies along the dims `over`
-  Dims over;
-  Shape parameter;  ///< the weight's shape, as it broadcasts to that view
+  NormSets sets;
+  int64_t count;  ///< of the last dims, or of the groups
   double eps;
   bool has_weight;
   bool given = false;  ///< the running statistics stand in for those of the input
 
+  struct SetLayout {
+    Shape view;  ///< a shape for the input in which each set lies along the dims `over`
+    Dims over;
+    Shape parameter;  ///< the weight's shape, as it broadcasts to that view
+  };
+
+  SetLayout layout_in(const Shape& shape) const;
   TensorList results(const NormKind& kind, Inputs inputs) const;
   TensorList gradients(const NormKind& kind, const Context& c) const;
 
@@ -35,9 +45,10 @@ struct Normalizer {
 };
 
 template <const NormKind& kind>
-struct NormOp : Normalizer {
+struct NormOp : NormBody {
   static constexpr const char* name = kind.name;
   static constexpr int statistics = kind.statistics;
+  static constexpr AutocastRule autocast = kind.autocast;
 
   TensorList forward(Inputs inputs) const { return results(kind, inputs); }
   static void save(Saver& saver) {

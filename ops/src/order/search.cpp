@@ -1,6 +1,7 @@
 #include "families.h"
 #include "retape/core/promotion.h"
 #include "retape/kernels/reduction.h"
+#include "retape/ops/check_values.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 
@@ -15,8 +16,11 @@ Tensor sorted_by(const Tensor& sorter, const Tensor& sequence) {
   RETAPE_CHECK(sorter.shape() == sequence.shape(), ShapeError,
                "searchsorted: the sorter must have the sequence's shape {}, got {}",
                sequence.shape(), sorter.shape());
-  RETAPE_CHECK(((sorter >= 0) & (sorter < sequence.size(-1))).all().item<bool>(), ShapeError,
-               "searchsorted: the sorter must hold indices from 0 to {}", sequence.size(-1) - 1);
+  const int64_t length = sequence.size(-1);
+  const Tensor fits = (sorter >= 0) & (sorter < length);
+  detail::check_values(fits, "searchsorted: the sorter holds an index that is out of range", [&] {
+    detail::fail<ShapeError>("searchsorted: the sorter must hold indices from 0 to {}", length - 1);
+  });
   return sequence.gather(-1, sorter);
 }
 

@@ -16,13 +16,13 @@ struct Argsort {
   static constexpr const char* name = "argsort";
   static constexpr bool no_derivative = true;
   int64_t dim;
-  int64_t places;
+  std::optional<int64_t> places;  ///< all, unless given
   kernels::SortOrder order;
 
   Tensor forward(const Tensor& x) const {
     const Tensor rows = detail::as_rows(x, dim);
     Shape shape = rows.shape();
-    shape.back() = places;
+    shape.back() = places.value_or(shape.back());
     const Tensor positions = empty(shape, {.dtype = int64, .device = x.device()});
     if (positions.numel() > 0) kernels::argsort.on(x)(positions, rows, order);
     return detail::from_rows(positions, dim, x.dim());
@@ -42,7 +42,7 @@ struct Line {
 
 Tensor sorting_positions(const char* op, const Tensor& x, int64_t dim, bool descending) {
   const Line line(op, x, dim);
-  return call(Argsort{line.dim, line.length, {.descending = descending}}, x);
+  return call(Argsort{line.dim, {}, {.descending = descending}}, x);
 }
 
 Tensor in_layout_of(const Tensor& x, const Tensor& result) {

@@ -1,5 +1,6 @@
 #include "families.h"
 #include "pointwise/pointwise.h"
+#include "retape/ops/check_values.h"
 
 namespace retape {
 namespace {
@@ -8,8 +9,8 @@ template <class F, template <class> class Run>
 decltype(auto) divide_by(const Tensor& a, const Tensor& b) {
   const DType dtype = result_type(a, b);
   if (is_integer(dtype) && a.numel() > 0) {
-    RETAPE_CHECK(eq(b.to(dtype), 0).sum().template item<int64_t>() == 0, ValueError,
-                 "{}: integer division by zero", F::name);
+    detail::check_values(b.to(dtype) != 0, "integer division by zero",
+                         [] { detail::fail<ValueError>("{}: integer division by zero", F::name); });
   }
   return Run<F>()(a, b);
 }

@@ -44,6 +44,8 @@ struct Pointwise {
       spec_of<F>(std::make_index_sequence<pointwise::derivative_count<F>()>());
   static constexpr const char* name = F::name;
   static constexpr bool mixes_devices = true;
+  static constexpr AutocastRule autocast =
+      F::wants_float32 ? AutocastRule::float32_off_cpu : AutocastRule::none;
   static constexpr bool no_derivative = spec.derivatives == 0;
 
   static Tensor forward(Inputs operands) { return pointwise_forward(spec, operands); }

@@ -25,6 +25,24 @@ decltype(auto) nan_to_num_by(const Tensor& x, const NanToNumOptions& options) {
                                     *Operand(options.neginf.value_or(-largest)));
 }
 
+struct FromParts {
+  static constexpr const char* name = "complex";
+
+  static Tensor forward(const Tensor& real, const Tensor& imag) {
+    RETAPE_CHECK(
+        real.dtype() == imag.dtype() && (real.dtype() == float32 || real.dtype() == float64),
+        DTypeError, "complex: expected two float32 or two float64 tensors, got {} and {}",
+        real.dtype(), imag.dtype());
+    const Shape shape = detail::broadcast_shapes("complex", real.shape(), imag.shape());
+    Tensor result = detail::make_strided(shape, detail::strides_like(shape, InputList(real, imag)),
+                                         to_complex(real.dtype()), real.device());
+    result.real().copy_(real);
+    result.imag().copy_(imag);
+    return result;
+  }
+  static TensorList backward(const Context& c) { return {c.grad().real(), c.grad().imag()}; }
+};
+
 }  // namespace
 
 RETAPE_UNARY(neg, Neg)
@@ -78,25 +96,12 @@ Tensor Tensor::angle() const {
   return is_complex() ? imag().atan2(real()) : apply<pointwise::Angle>(*this);
 }
 
-Tensor complex(const Tensor& real, const Tensor& imag) {
-  RETAPE_CHECK(real.dtype() == imag.dtype() && (real.dtype() == float32 || real.dtype() == float64),
-               DTypeError, "complex: expected two float32 or two float64 tensors, got {} and {}",
-               real.dtype(), imag.dtype());
-  RETAPE_CHECK(real.device() == imag.device(), DeviceError,
-               "complex: the operands are on {} and {}; move one of them with to()", real.device(),
-               imag.device());
-  const Shape shape = detail::broadcast_shapes("complex", real.shape(), imag.shape());
-  Tensor result = detail::make_strided(shape, detail::strides_like(shape, InputList(real, imag)),
-                                       to_complex(real.dtype()), real.device());
-  result.real().copy_(real);
-  result.imag().copy_(imag);
-  return result;
-}
+Tensor complex(const Tensor& real, const Tensor& imag) { return call(FromParts(), real, imag); }
 
 void detail::register_unary_ops() {
   const OpFamily family("unary");
   add_pointwise(family, pointwise::Unary());
-  family.add_composites({"real", "imag", "complex"});
+  family.add<FromParts>().add_composites({"real", "imag"});
 }
 
 }  // namespace retape

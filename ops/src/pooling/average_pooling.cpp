@@ -16,53 +16,63 @@ namespace {
 using kernels::Averaging;
 using kernels::Window;
 
-struct Pass {
-  Averaging how;
-  MemoryFormat format;
-  Shape shape;  ///< of the result
+Tensor planes_of(const Tensor& x, MemoryFormat format) {
+  const int64_t depth = format == MemoryFormat::channels_last ? x.size(1) : 1;
+  const Shape planes{x.numel() / x.size(-2) / x.size(-1) / depth, x.size(-2), x.size(-1), depth};
+  return detail::alias(x, planes, detail::contiguous_strides(planes), x.storage_offset());
+}
 
-  Tensor run(decltype(kernels::avg_pool2d)& kernel, const Tensor& x) const {
-    const DType wide = detail::widened(x.dtype());
-    const Tensor result = detail::make_in(format, shape, wide, x.device());
-    if (result.numel() == 0 || x.numel() == 0) return result.zero_().to(x.dtype());
-    kernel.on(x)(planes_of(result), planes_of(x.to(wide).contiguous(format)), how);
-    return result.to(x.dtype());
-  }
+/// Runs either kernel, for a result whose planes have the given height and width.
+Tensor average_planes(const char* op, decltype(kernels::avg_pool2d)& kernel, const Tensor& x,
+                      const Averaging& how, MemoryFormat format, int64_t height, int64_t width) {
+  Shape shape = x.shape();
+  shape[x.dim() - 2] = height;
+  shape.back() = width;
+  detail::checked_numel(op, shape);
+  const DType wide = detail::widened(x.dtype());
+  const Tensor result = detail::make_in(format, shape, wide, x.device());
+  if (result.numel() == 0 || x.numel() == 0) return result.zero_().to(x.dtype());
+  kernel.on(x)(planes_of(result, format), planes_of(x.to(wide).contiguous(format), format), how);
+  return result.to(x.dtype());
+}
 
-  Tensor planes_of(const Tensor& x) const {
-    const int64_t depth = format == MemoryFormat::channels_last ? x.size(1) : 1;
-    const Shape planes{x.numel() / x.size(-2) / x.size(-1) / depth, x.size(-2), x.size(-1), depth};
-    return detail::alias(x, planes, detail::contiguous_strides(planes), x.storage_offset());
-  }
-};
-
-struct AvgPool2d : Pass {
+struct AvgPool2d {
   static constexpr const char* name = "avg_pool2d";
+  const char* op;
+  Averaging how;
+  bool ceil_mode = false;
+  Size2 output_size = {};                          ///< of adaptive pooling
+  MemoryFormat format = MemoryFormat::contiguous;  ///< the input's, noted by save
 
-  Tensor forward(const Tensor& x) const { return run(kernels::avg_pool2d, x); }
+  Tensor forward(const Tensor& x) const {
+    const auto size = [&](int d, Window window) {
+      if (output_size.given) return output_size[d];
+      return detail::pooled_size(op, x.size(d - 2), window, ceil_mode);
+    };
+    const int64_t height = size(0, how.rows);
+    return average_planes(op, kernels::avg_pool2d, x, how, detail::format_of(x), height,
+                          size(1, how.columns));
+  }
+  void save(Saver& saver) { format = detail::format_of(saver.peek(0)); }
   TensorList backward(const Context& c) const;
 };
 
-struct AvgPool2dGradient : Pass {
+struct AvgPool2dGradient {
   static constexpr const char* name = "avg_pool2d_gradient";
+  AvgPool2d pool;
+  int64_t input_height;
+  int64_t input_width;
 
-  Tensor forward(const Tensor& g) const { return run(kernels::avg_pool2d_backward, g); }
-  TensorList backward(const Context& c) const {
-    return call(AvgPool2d{{how, format, c.shape(0)}}, c.grad());
+  Tensor forward(const Tensor& g) const {
+    return average_planes(name, kernels::avg_pool2d_backward, g, pool.how, pool.format,
+                          input_height, input_width);
   }
+  TensorList backward(const Context& c) const { return call(pool, c.grad()); }
 };
 
 TensorList AvgPool2d::backward(const Context& c) const {
-  return call(AvgPool2dGradient{{how, format, c.shape(0)}}, c.grad());
-}
-
-Tensor average(const char* op, const Tensor& x, const Averaging& how, int64_t rows,
-               int64_t columns) {
-  Shape shape = x.shape();
-  shape[x.dim() - 2] = rows;
-  shape[x.dim() - 1] = columns;
-  detail::checked_numel(op, shape);
-  return call(AvgPool2d{{how, detail::format_of(x), shape}}, x);
+  const Shape& shape = c.shape(0);
+  return call(AvgPool2dGradient{*this, shape[shape.size() - 2], shape.back()}, c.grad());
 }
 
 template <int N>
@@ -78,9 +88,7 @@ Tensor pool(const char* op, const Tensor& input, Sizes<N> size, const AvgPoolOpt
                       .counts_padding = options.count_include_pad,
                       .divisor = options.divisor_override.value_or(0)};
   const Tensor x = N == 2 ? input : input.contiguous().unsqueeze(-2);
-  const int64_t rows = detail::pooled_size(op, x.size(-2), how.rows, options.ceil_mode);
-  const int64_t columns = detail::pooled_size(op, x.size(-1), how.columns, options.ceil_mode);
-  const Tensor result = average(op, x, how, rows, columns);
+  const Tensor result = call(AvgPool2d{op, how, options.ceil_mode}, x);
   return N == 2 ? result : result.squeeze(-2);
 }
 
@@ -107,7 +115,7 @@ Tensor adaptive_avg_pool2d(const Tensor& input, Size2 output_size) {
   RETAPE_CHECK(std::max({rows, columns, input.size(-2), input.size(-1)}) <= INT32_MAX, ShapeError,
                "{}: heights and widths must be below 2^31, got shape {} and output size ({}, {})",
                op, input.shape(), rows, columns);
-  return average(op, input, {}, rows, columns);
+  return call(AvgPool2d{.op = op, .how = {}, .output_size = output_size}, input);
 }
 
 void detail::register_average_pooling_ops() {

@@ -34,7 +34,7 @@ struct MaxPool2d {
   Window rows;
   Window columns;
   bool ceil_mode;
-  MemoryFormat format;
+  MemoryFormat input_format = MemoryFormat::contiguous;  ///< noted by save
 
   TensorList forward(const Tensor& x) const {
     RETAPE_CHECK(!x.is_complex() && x.dtype() != bool_, DTypeError,
@@ -44,6 +44,7 @@ struct MaxPool2d {
     Shape shape = x.shape();
     shape[x.dim() - 2] = pooled(x.size(-2), rows);
     shape[x.dim() - 1] = pooled(x.size(-1), columns);
+    const MemoryFormat format = detail::format_of(x);
     const Tensor planes = comparable(x).contiguous(format);
     Tensor result = detail::make_in(format, shape, planes.dtype(), x.device());
     Tensor positions = detail::make_like(result, int32);
@@ -51,18 +52,21 @@ struct MaxPool2d {
     if (x.dtype() == int64) result = x.flatten(-2).gather(-1, positions.flatten(-2)).view(shape);
     return {result.to(x.dtype()).contiguous(format), std::move(positions)};
   }
-  static void save(Saver& saver) { saver.output(1); }
+  void save(Saver& saver) {
+    input_format = detail::format_of(saver.peek(0));
+    saver.output(1);
+  }
   TensorList backward(const Context& c) const {
     if (c.recording() || c.grad().numel() == 0) {
       const Tensor positions = c.output(1).flatten(-2);
       const auto selection =
-          detail::Selection::elements(name, positions.shape(), positions.dim() - 1);
+          detail::Selection::elements(name, positions.dim(), positions.dim() - 1);
       Tensor grad = zeros(c.shape(0), c.grad().options());
       detail::put_(selection, grad.flatten(-2), InputList(positions), c.grad().flatten(-2), true);
       return grad;
     }
-    const Tensor g = c.grad().contiguous(format).to(detail::widened(c.grad().dtype()));
-    Tensor grad = detail::make_in(format, c.shape(0), g.dtype(), g.device());
+    const Tensor g = c.grad().contiguous(input_format).to(detail::widened(c.grad().dtype()));
+    Tensor grad = detail::make_in(input_format, c.shape(0), g.dtype(), g.device());
     kernels::max_pool2d_backward.on(g)(grad, g, c.output(1), rows, columns);
     return grad;
   }
@@ -86,13 +90,11 @@ TensorList pool(const char* op, const Tensor& x, Sizes<N> size, const MaxPoolOpt
     return {size[d], stride[d], options.padding[d], dilation[d]};
   };
   if constexpr (N == 2) {
-    return call_all(MaxPool2d{op, window(0), window(1), options.ceil_mode, detail::format_of(x)},
-                    InputList(x));
+    return call_all(MaxPool2d{op, window(0), window(1), options.ceil_mode}, InputList(x));
   } else {
     const Tensor planes = x.contiguous().unsqueeze(-2);
     const TensorList results = call_all(
-        MaxPool2d{op, detail::single_row, window(0), options.ceil_mode, MemoryFormat::contiguous},
-        InputList(planes));
+        MaxPool2d{op, detail::single_row, window(0), options.ceil_mode}, InputList(planes));
     return {results[0].squeeze(-2), results[1].squeeze(-2)};
   }
 }

@@ -28,6 +28,7 @@ Tensor times_conj(const Tensor& x, const Scalar& factor) {
 template <int rank>
 struct AddProduct {
   static constexpr const char* name = rank == 2 ? "addmm" : "baddbmm";
+  static constexpr AutocastRule autocast = AutocastRule::lower_precision;
   Scalar beta;
   Scalar alpha;
 

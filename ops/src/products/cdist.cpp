@@ -2,6 +2,7 @@
 #include <cmath>
 #include <limits>
 
+#include "composition.h"
 #include "families.h"
 #include "products/gemm.h"
 #include "reduction/fold.h"
@@ -83,25 +84,36 @@ struct Cdist {
   }
 };
 
+struct CdistCall {
+  static constexpr const char* name = "cdist";
+  static constexpr AutocastRule autocast = AutocastRule::float32;
+  CdistOptions options;
+
+  Tensor compose(const Tensor& x1, const Tensor& x2) const {
+    RETAPE_CHECK(x1.dim() >= 2 && x2.dim() >= 2 && x1.size(-1) == x2.size(-1), ShapeError,
+                 "cdist: expected matrices with equally long rows, got shapes {} and {}",
+                 x1.shape(), x2.shape());
+    RETAPE_CHECK(x1.is_floating_point(), DTypeError,
+                 "cdist: expected floating-point tensors, got {}", x1.dtype());
+    detail::check_product_dtypes("cdist", x1, x2);
+    RETAPE_CHECK(options.p >= 0, ValueError, "cdist: p must be at least 0, got {}", options.p);
+    const Shape batch = detail::broadcast_batches("cdist", x1, x2);
+    const bool by_product = goes_by_product(x1, x2, options);
+    RETAPE_CHECK(
+        by_product || detail::widened(x1.dtype()) == x1.dtype() || x1.numel() == 0 ||
+            x2.numel() == 0,
+        DTypeError,
+        "cdist: {} is only supported for p = 2 by matrix product; convert the tensors with to()",
+        x1.dtype());
+    return call(Cdist{options.p, by_product}, detail::in_batch(x1, batch),
+                detail::in_batch(x2, batch));
+  }
+};
+
 }  // namespace
 
 Tensor cdist(const Tensor& x1, const Tensor& x2, const CdistOptions& options) {
-  RETAPE_CHECK(x1.dim() >= 2 && x2.dim() >= 2 && x1.size(-1) == x2.size(-1), ShapeError,
-               "cdist: expected matrices with equally long rows, got shapes {} and {}", x1.shape(),
-               x2.shape());
-  RETAPE_CHECK(x1.is_floating_point(), DTypeError, "cdist: expected floating-point tensors, got {}",
-               x1.dtype());
-  detail::check_product_dtypes("cdist", x1, x2);
-  RETAPE_CHECK(options.p >= 0, ValueError, "cdist: p must be at least 0, got {}", options.p);
-  const Shape batch = detail::broadcast_batches("cdist", x1, x2);
-  const bool by_product = goes_by_product(x1, x2, options);
-  RETAPE_CHECK(
-      by_product || detail::widened(x1.dtype()) == x1.dtype() || x1.numel() == 0 || x2.numel() == 0,
-      DTypeError,
-      "cdist: {} is only supported for p = 2 by matrix product; convert the tensors with to()",
-      x1.dtype());
-  return call(Cdist{options.p, by_product}, detail::in_batch(x1, batch),
-              detail::in_batch(x2, batch));
+  return detail::call_composition(CdistCall{options}, x1, x2);
 }
 
 void detail::register_cdist_ops() { OpFamily("products").add<Cdist>(); }

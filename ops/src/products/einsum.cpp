@@ -153,7 +153,9 @@ class Contraction {
   Term contracted(Term a, Term b, const Labels& needed) const {
     const Labels shared = within(a.labels, b.labels);
     const Labels inner = without(shared, needed);
-    if (!inner.empty()) detail::check_product_dtypes("einsum", a.tensor, b.tensor);
+    // matmul compares floating-point dtypes, after autocast has had its turn.
+    const bool are_floats = a.tensor.is_floating_point() && b.tensor.is_floating_point();
+    if (!inner.empty() && !are_floats) detail::check_product_dtypes("einsum", a.tensor, b.tensor);
     a.sum_all_but(joined({needed, shared}));
     b.sum_all_but(joined({needed, shared}));
     const Labels batch = within(shared, needed);
@@ -165,11 +167,15 @@ class Contraction {
           joined({within(equation_.output, labels), without(labels, equation_.output)});
       return {aligned(a, order) * aligned(b, order), order};
     }
-    // The sums above make int64 of narrower integers.
-    const DType dtype = promote_types(a.tensor.dtype(), b.tensor.dtype());
-    const Tensor left = grouped(a, {batch, rows, inner}).to(dtype);
-    const Tensor right = grouped(b, {batch, inner, columns}).to(dtype);
-    return {left.bmm(right).view(shape_of(labels)), labels};
+    Tensor left = grouped(a, {batch, rows, inner});
+    Tensor right = grouped(b, {batch, inner, columns});
+    if (!are_floats) {
+      // The sums above make int64 of narrower integers.
+      const DType dtype = promote_types(left.dtype(), right.dtype());
+      left = left.to(dtype);
+      right = right.to(dtype);
+    }
+    return {detail::matmul_as("einsum", left, right).view(shape_of(labels)), labels};
   }
 
   detail::Equation equation_;

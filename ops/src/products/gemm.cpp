@@ -1,6 +1,5 @@
 #include "products/gemm.h"
 
-#include "autocast_rules.h"
 #include "retape/core/layout.h"
 #include "retape/core/make.h"
 #include "retape/kernels/products.h"
@@ -22,7 +21,7 @@ void check_product_shapes(const char* op, int rank, const Tensor& a, const Tenso
 }
 
 void check_product_dtypes(const char* op, const Tensor& a, const Tensor& b) {
-  RETAPE_CHECK(a.dtype() == b.dtype() || (is_autocast(a) && is_autocast(b)), DTypeError,
+  RETAPE_CHECK(a.dtype() == b.dtype(), DTypeError,
                "{}: the operands are {} and {}; convert one of them with to()", op, a.dtype(),
                b.dtype());
   RETAPE_CHECK(a.dtype() != bool_ || a.numel() == 0 || b.numel() == 0, DTypeError,

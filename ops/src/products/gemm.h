@@ -23,4 +23,7 @@ Tensor in_batch(const Tensor& matrices, const Shape& batch);
 /// a @ b + bias for checked matrices, or stacks of them, of which any may be empty. Not recorded.
 Tensor gemm(const Tensor& a, const Tensor& b, const Tensor& bias = {});
 
+/// matmul, with errors that name `op`.
+Tensor matmul_as(const char* op, const Tensor& a, const Tensor& b);
+
 }  // namespace retape::detail

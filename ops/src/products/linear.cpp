@@ -1,3 +1,4 @@
+#include "composition.h"
 #include "families.h"
 #include "products/gemm.h"
 #include "retape/core/layout.h"
@@ -33,29 +34,39 @@ struct Linear {
   }
 };
 
+struct LinearCall {
+  static constexpr const char* name = "linear";
+  static constexpr AutocastRule autocast = AutocastRule::lower_precision;
+
+  static Tensor compose(const Tensor& input, const Tensor& weight, const Tensor& bias) {
+    RETAPE_CHECK(
+        input.dim() > 0 && (weight.dim() == 1 || weight.dim() == 2) &&
+            input.size(-1) == weight.size(-1),
+        ShapeError,
+        "linear: expected an input of (..., features) and a weight of (outputs, features), "
+        "got {} and {}",
+        input.shape(), weight.shape());
+    detail::check_product_dtypes("linear", input, weight);
+    if (bias.defined()) detail::check_product_dtypes("linear", input, bias);
+    // Without features the product is let through in any dtype, but the sum is not.
+    RETAPE_CHECK(!bias.defined() || bias.dtype() != bool_ || input.size(-1) > 0, DTypeError,
+                 "linear: it is not defined for bool");
+    if (weight.dim() == 2 && (!bias.defined() || bias.shape() == Shape(weight.size(0)))) {
+      return call(Linear(), input, weight, bias);
+    }
+    Tensor product = input.matmul(weight.t());
+    if (!bias.defined()) return product;
+    RETAPE_CHECK(detail::broadcasts_to(bias.shape(), product.shape()), ShapeError,
+                 "linear: a bias of shape {} does not broadcast to the result's shape {}",
+                 bias.shape(), product.shape());
+    return product + bias;
+  }
+};
+
 }  // namespace
 
 Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias) {
-  RETAPE_CHECK(input.dim() > 0 && (weight.dim() == 1 || weight.dim() == 2) &&
-                   input.size(-1) == weight.size(-1),
-               ShapeError,
-               "linear: expected an input of (..., features) and a weight of (outputs, features), "
-               "got {} and {}",
-               input.shape(), weight.shape());
-  detail::check_product_dtypes("linear", input, weight);
-  if (bias.defined()) detail::check_product_dtypes("linear", input, bias);
-  // Without features the product is let through in any dtype, but the sum is not.
-  RETAPE_CHECK(!bias.defined() || bias.dtype() != bool_ || input.size(-1) > 0, DTypeError,
-               "linear: it is not defined for bool");
-  if (weight.dim() == 2 && (!bias.defined() || bias.shape() == Shape(weight.size(0)))) {
-    return call(Linear(), input, weight, bias);
-  }
-  Tensor product = input.matmul(weight.t());
-  if (!bias.defined()) return product;
-  RETAPE_CHECK(detail::broadcasts_to(bias.shape(), product.shape()), ShapeError,
-               "linear: a bias of shape {} does not broadcast to the result's shape {}",
-               bias.shape(), product.shape());
-  return product + bias;
+  return detail::call_composition(LinearCall(), input, weight, bias);
 }
 
 void detail::register_linear_ops() { OpFamily("layers").add<Linear>(); }

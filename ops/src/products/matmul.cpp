@@ -1,3 +1,4 @@
+#include "composition.h"
 #include "families.h"
 #include "products/gemm.h"
 #include "retape/ops/registry.h"
@@ -15,13 +16,13 @@ bool is_column_major(const Tensor& x) {
 template <int rank>
 struct Product {
   static constexpr const char* name = rank == 2 ? "mm" : "bmm";
-  // Each gradient is computed in its input's layout, which spares a leaf a transposing copy.
-  bool a_column_major;
-  bool b_column_major;
+  static constexpr AutocastRule autocast = AutocastRule::lower_precision;
+  // Noted by save. Each gradient is computed in its input's layout, which spares a leaf a
+  // transposing copy.
+  bool a_column_major = false;
+  bool b_column_major = false;
 
-  static Tensor of(const Tensor& a, const Tensor& b) {
-    return call(Product{is_column_major(a), is_column_major(b)}, a, b);
-  }
+  static Tensor of(const Tensor& a, const Tensor& b) { return call(Product(), a, b); }
   static Tensor in_layout(const Tensor& a, const Tensor& b, bool column_major) {
     return column_major ? transposed(of(transposed(b), transposed(a))) : of(a, b);
   }
@@ -31,7 +32,9 @@ struct Product {
     detail::check_product_dtypes(name, a, b);
     return detail::gemm(a, b);
   }
-  static void save(Saver& saver) {
+  void save(Saver& saver) {
+    a_column_major = is_column_major(saver.peek(0));
+    b_column_major = is_column_major(saver.peek(1));
     if (saver.wants(0)) saver.input(1);
     if (saver.wants(1)) saver.input(0);
   }
@@ -59,21 +62,35 @@ Tensor stacked_product(const Tensor& a, const Tensor& b) {
   return batch.size() == 1 ? product : product.view(shape);
 }
 
+struct Matmul {
+  static constexpr const char* name = "matmul";
+  static constexpr AutocastRule autocast = AutocastRule::lower_precision;
+  const char* op;
+
+  Tensor compose(const Tensor& a, const Tensor& b) const {
+    RETAPE_CHECK(a.dim() > 0 && b.dim() > 0, ShapeError,
+                 "{}: each side needs at least one dim, got {} @ {}; use mul", op, a.shape(),
+                 b.shape());
+    detail::check_inner_sizes(op, a, b);
+    detail::check_product_dtypes(op, a, b);
+    if (b.dim() == 1) return compose(a, b.unsqueeze(1)).squeeze(-1);
+    if (a.dim() == 1) return compose(a.unsqueeze(0), b).squeeze(-2);
+    return a.dim() == 2 && b.dim() == 2 ? a.mm(b) : stacked_product(a, b);
+  }
+};
+
 }  // namespace
 
 Tensor Tensor::mm(const Tensor& other) const { return Product<2>::of(*this, other); }
 
 Tensor Tensor::bmm(const Tensor& other) const { return Product<3>::of(*this, other); }
 
+Tensor detail::matmul_as(const char* op, const Tensor& a, const Tensor& b) {
+  return call_composition(Matmul{op}, a, b);
+}
+
 Tensor Tensor::matmul(const Tensor& other) const {
-  RETAPE_CHECK(dim() > 0 && other.dim() > 0, ShapeError,
-               "matmul: each side needs at least one dim, got {} @ {}; use mul", shape(),
-               other.shape());
-  detail::check_inner_sizes("matmul", *this, other);
-  detail::check_product_dtypes("matmul", *this, other);
-  if (other.dim() == 1) return matmul(other.unsqueeze(1)).squeeze(-1);
-  if (dim() == 1) return unsqueeze(0).matmul(other).squeeze(-2);
-  return dim() == 2 && other.dim() == 2 ? mm(other) : stacked_product(*this, other);
+  return detail::matmul_as(Matmul::name, *this, other);
 }
 
 void detail::register_matmul_ops() {

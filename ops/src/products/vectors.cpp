@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "composition.h"
 #include "families.h"
 #include "products/gemm.h"
 #include "reduction/fold.h"
@@ -23,21 +24,37 @@ int64_t cross_dim(const Tensor& x, std::optional<int64_t> dim) {
   return first;
 }
 
+struct Cross {
+  static constexpr const char* name = "cross";
+  static constexpr AutocastRule autocast = AutocastRule::promote;
+  std::optional<int64_t> dim;
+
+  Tensor compose(const Tensor& x, const Tensor& y) const {
+    const int64_t d = cross_dim(x, dim);
+    RETAPE_CHECK(x.dim() == y.dim() && d < y.dim() && x.size(d) == 3 && y.size(d) == 3, ShapeError,
+                 "cross: expected equal ranks and size 3 in dim {}, got {} and {}", d, x.shape(),
+                 y.shape());
+    detail::broadcast_shapes(name, x.shape(), y.shape());
+    detail::check_product_dtypes(name, x, y);
+    const std::vector<Tensor> a = detail::widen(x).unbind(d);
+    const std::vector<Tensor> b = detail::widen(y).unbind(d);
+    const auto minor = [&](int i, int j) { return a[i] * b[j] - a[j] * b[i]; };
+    return stack({minor(1, 2), minor(2, 0), minor(0, 1)}, d).to(x.dtype());
+  }
+};
+
 }  // namespace
 
 Tensor Tensor::mv(const Tensor& other) const {
   RETAPE_CHECK(dim() == 2 && other.dim() == 1, ShapeError,
                "mv: expected a matrix and a vector, got {} @ {}; use matmul", shape(),
                other.shape());
-  detail::check_inner_sizes("mv", *this, other);
-  detail::check_product_dtypes("mv", *this, other);
-  return matmul(other);
+  return detail::matmul_as("mv", *this, other);
 }
 
 Tensor Tensor::dot(const Tensor& other) const {
   detail::check_product_shapes("dot", 1, *this, other);
-  detail::check_product_dtypes("dot", *this, other);
-  return matmul(other);
+  return detail::matmul_as("dot", *this, other);
 }
 
 Tensor Tensor::outer(const Tensor& other) const {
@@ -67,16 +84,7 @@ Tensor Tensor::trace() const {
 }
 
 Tensor Tensor::cross(const Tensor& other, std::optional<int64_t> dim) const {
-  const int64_t d = cross_dim(*this, dim);
-  RETAPE_CHECK(this->dim() == other.dim() && d < other.dim() && size(d) == 3 && other.size(d) == 3,
-               ShapeError, "cross: expected equal ranks and size 3 in dim {}, got {} and {}", d,
-               shape(), other.shape());
-  detail::broadcast_shapes("cross", shape(), other.shape());
-  detail::check_product_dtypes("cross", *this, other);
-  const std::vector<Tensor> a = detail::widen(*this).unbind(d);
-  const std::vector<Tensor> b = detail::widen(other).unbind(d);
-  const auto minor = [&](int i, int j) { return a[i] * b[j] - a[j] * b[i]; };
-  return stack({minor(1, 2), minor(2, 0), minor(0, 1)}, d).to(dtype());
+  return detail::call_composition(Cross{dim}, *this, other);
 }
 
 void detail::register_vector_product_ops() {

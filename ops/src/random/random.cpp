@@ -7,6 +7,7 @@
 #include "creation/finish.h"
 #include "families.h"
 #include "retape/core/layout.h"
+#include "retape/ops/check_values.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 
@@ -14,8 +15,7 @@ namespace retape {
 namespace {
 
 using detail::as_leaf;
-
-bool holds_everywhere(const Tensor& condition) { return condition.all().item<bool>(); }
+using detail::check_values;
 
 Generator& generator_of(const RandomOptions& options) {
   return options.generator ? *options.generator : default_generator();
@@ -81,17 +81,80 @@ Tensor integers(const Shape& shape, int64_t low, uint64_t range, const RandomOpt
 void check_integers_fit(const char* op, int64_t lowest, int64_t highest, DType dtype) {
   RETAPE_CHECK(!is_complex(dtype), DTypeError, "{}: it is not defined for {}", op, dtype);
   const Tensor bounds = tensor({lowest, highest}, {.device = "cpu"});
-  RETAPE_CHECK(holds_everywhere(bounds.to(dtype).to(int64) == bounds), ValueError,
-               "{}: {} cannot hold the integers from {} to {}", op, dtype, lowest, highest);
+  check_values(bounds.to(dtype).to(int64) == bounds, "the dtype cannot hold the integers", [&] {
+    detail::fail<ValueError>("{}: {} cannot hold the integers from {} to {}", op, dtype, lowest,
+                             highest);
+  });
 }
 
-Tensor laid_out_like(const Tensor& model, const Tensor& values, const RandomOptions& options) {
-  if (model.is_contiguous()) return as_leaf(values, options.requires_grad);
-  return as_leaf(empty_like(model, values.options()).copy_(values), options.requires_grad);
-}
+/// The base of ops that draw a new tensor, whose shape is given or is that of their input.
+struct Draw {
+  static constexpr bool gives_constants = true;
+  RandomOptions options;
+};
+
+struct Rand : Draw {
+  static constexpr const char* name = "rand";
+  Shape shape;
+
+  Tensor forward() const { return uniform(name, shape, 0, 1, options); }
+};
+
+struct Randn : Draw {
+  static constexpr const char* name = "randn";
+  Shape shape;
+  double mean = 0;
+  double std = 1;
+  const char* op = name;
+
+  Tensor forward() const { return gaussian(op, shape, mean, std, options); }
+};
+
+template <bool is_normal>
+struct DrawLike : Draw {
+  static constexpr const char* name = is_normal ? "randn_like" : "rand_like";
+
+  Tensor forward(const Tensor& x) const {
+    const auto distribution = is_normal ? gaussian : uniform;
+    const Tensor values = distribution(name, x.shape(), 0, 1, detail::like(x, options));
+    return x.is_contiguous() ? values : empty_like(x, values.options()).copy_(values);
+  }
+};
+
+struct Randint : Draw {
+  static constexpr const char* name = "randint";
+  int64_t low;
+  int64_t high;
+  Shape shape;
+
+  Tensor forward() const {
+    RETAPE_CHECK(low < high, ValueError, "randint: low must be below high, got {} and {}", low,
+                 high);
+    detail::checked_numel("randint", shape);
+    const DType dtype = options.dtype.value_or(int64);
+    if (dtype != int64) check_integers_fit("randint", low, high - 1, dtype);
+    const Tensor values = integers(shape, low, static_cast<uint64_t>(high) - low, options);
+    return values.to(dtype);
+  }
+};
+
+struct Randperm : Draw {
+  static constexpr const char* name = "randperm";
+  int64_t n;
+
+  Tensor forward() const {
+    RETAPE_CHECK(n >= 0, ValueError, "randperm: n cannot be negative, got {}", n);
+    const DType dtype = options.dtype.value_or(int64);
+    RETAPE_CHECK(dtype != bool_, DTypeError, "randperm: it is not defined for bool");
+    if (dtype != int64) check_integers_fit("randperm", 0, std::max<int64_t>(n - 1, 0), dtype);
+    // Sorting random keys gives the same order on every device.
+    const Tensor keys = integers(n, INT64_MIN, UINT64_MAX, options);
+    return keys.argsort().to(dtype);
+  }
+};
 
 /// The base of ops whose result is drawn, and so does not vary with their inputs.
-struct Drawn {
+struct RandomOp {
   static constexpr bool mixes_devices = true;
   Generator* generator;
 
@@ -106,7 +169,7 @@ struct Drawn {
   RandomOptions like(const Tensor& x) const { return {generator, x.dtype(), x.device()}; }
 };
 
-struct Uniform : Drawn {
+struct Uniform : RandomOp {
   static constexpr const char* name = "uniform";
   double from;
   double to;
@@ -114,14 +177,13 @@ struct Uniform : Drawn {
   void update(const Tensor& x) const { x.copy_(uniform("uniform_", x.shape(), from, to, like(x))); }
 };
 
-struct Normal : Drawn {
+struct Normal : RandomOp {
   static constexpr const char* name = "normal";
 
   Tensor forward(const Tensor& mean, const Tensor& std) const {
     RETAPE_CHECK(!std.is_complex(), DTypeError, "normal: the standard deviation cannot be {}",
                  std.dtype());
-    RETAPE_CHECK(holds_everywhere(std >= 0), ValueError,
-                 "normal: a standard deviation is negative or NaN");
+    check_values(std >= 0, "normal: a standard deviation is negative or NaN");
     const Tensor& model = mean.impl().is_number ? std : mean;
     const DType dtype = model.impl().is_number ? get_default_dtype() : model.dtype();
     const Tensor noise = gaussian(name, detail::broadcast_shapes(name, mean.shape(), std.shape()),
@@ -133,7 +195,7 @@ struct Normal : Drawn {
   }
 };
 
-struct Bernoulli : Drawn {
+struct Bernoulli : RandomOp {
   static constexpr const char* name = "bernoulli";
 
   Tensor forward(const Tensor& p) const {
@@ -150,8 +212,9 @@ struct Bernoulli : Drawn {
   Tensor successes(const char* op, const Tensor& x, const Tensor& p) const {
     RETAPE_CHECK(p.is_floating_point(), DTypeError,
                  "{}: probabilities must be floating-point, got {}", op, p.dtype());
-    RETAPE_CHECK(holds_everywhere((p >= 0) & (p <= 1)), ValueError,
-                 "{}: probabilities must lie between 0 and 1", op);
+    check_values((p >= 0) & (p <= 1), "bernoulli: probabilities must lie between 0 and 1", [&] {
+      detail::fail<ValueError>("{}: probabilities must lie between 0 and 1", op);
+    });
     return uniform(op, x.shape(), 0, 1, {generator, detail::widened(p.dtype()), x.device()}) < p;
   }
 };
@@ -159,32 +222,29 @@ struct Bernoulli : Drawn {
 /// Each row in float64 and with 1 as its largest weight, so that sums stay finite.
 Tensor relative_weights(const Tensor& x) {
   const Tensor weights = x.detach().to(float64);
-  RETAPE_CHECK(holds_everywhere((weights >= 0) & (weights < HUGE_VAL)), ValueError,
+  check_values((weights >= 0) & (weights < HUGE_VAL),
                "multinomial: a weight is negative, infinite or NaN");
   const Tensor largest = weights.amax(-1, {.keepdim = true});
-  RETAPE_CHECK(holds_everywhere(largest > 0), ValueError,
-               "multinomial: the weights of a row are all zero");
+  check_values(largest > 0, "multinomial: the weights of a row are all zero");
   return weights / largest;
 }
 
 }  // namespace
 
 Tensor rand(const Shape& shape, const RandomOptions& options) {
-  return as_leaf(uniform("rand", shape, 0, 1, options), options.requires_grad);
+  return as_leaf(call(Rand{{options}, shape}), options.requires_grad);
 }
 
 Tensor randn(const Shape& shape, const RandomOptions& options) {
-  return as_leaf(gaussian("randn", shape, 0, 1, options), options.requires_grad);
+  return as_leaf(call(Randn{{options}, shape}), options.requires_grad);
 }
 
 Tensor rand_like(const Tensor& input, const RandomOptions& options) {
-  const Tensor values = uniform("rand_like", input.shape(), 0, 1, detail::like(input, options));
-  return laid_out_like(input, values, options);
+  return as_leaf(call(DrawLike<false>{{options}}, input), options.requires_grad);
 }
 
 Tensor randn_like(const Tensor& input, const RandomOptions& options) {
-  const Tensor values = gaussian("randn_like", input.shape(), 0, 1, detail::like(input, options));
-  return laid_out_like(input, values, options);
+  return as_leaf(call(DrawLike<true>{{options}}, input), options.requires_grad);
 }
 
 const Tensor& Tensor::uniform_(double from, double to, const GeneratorOptions& options) const {
@@ -200,7 +260,7 @@ Tensor normal(const Operand& mean, const Operand& std, const GeneratorOptions& o
 }
 
 Tensor normal(double mean, double std, const Shape& shape, const RandomOptions& options) {
-  return as_leaf(gaussian("normal", shape, mean, std, options), options.requires_grad);
+  return as_leaf(call(Randn{{options}, shape, mean, std, "normal"}), options.requires_grad);
 }
 
 Tensor Tensor::bernoulli(const GeneratorOptions& options) const {
@@ -234,27 +294,18 @@ Tensor Tensor::multinomial(int64_t num_samples, const MultinomialOptions& option
 }
 
 Tensor randint(int64_t low, int64_t high, const Shape& shape, const RandomOptions& options) {
-  RETAPE_CHECK(low < high, ValueError, "randint: low must be below high, got {} and {}", low, high);
-  detail::checked_numel("randint", shape);
-  const DType dtype = options.dtype.value_or(int64);
-  if (dtype != int64) check_integers_fit("randint", low, high - 1, dtype);
-  const Tensor values = integers(shape, low, static_cast<uint64_t>(high) - low, options);
-  return as_leaf(values.to(dtype), options.requires_grad);
+  return as_leaf(call(Randint{{options}, low, high, shape}), options.requires_grad);
 }
 
 Tensor randperm(int64_t n, const RandomOptions& options) {
-  RETAPE_CHECK(n >= 0, ValueError, "randperm: n cannot be negative, got {}", n);
-  const DType dtype = options.dtype.value_or(int64);
-  RETAPE_CHECK(dtype != bool_, DTypeError, "randperm: it is not defined for bool");
-  if (dtype != int64) check_integers_fit("randperm", 0, std::max<int64_t>(n - 1, 0), dtype);
-  // Sorting random keys gives the same order on every device.
-  const Tensor keys = integers(n, INT64_MIN, UINT64_MAX, options);
-  return as_leaf(keys.argsort().to(dtype), options.requires_grad);
+  return as_leaf(call(Randperm{{options}, n}), options.requires_grad);
 }
 
 void detail::register_random_ops() {
-  OpFamily("random").add<Uniform, Normal, Bernoulli>().add_composites(
-      {"rand", "randn", "rand_like", "randn_like", "randint", "randperm", "multinomial"});
+  OpFamily("random")
+      .add<Rand, Randn, DrawLike<false>, DrawLike<true>, Randint, Randperm, Uniform, Normal,
+           Bernoulli>()
+      .add_composites({"multinomial"});
 }
 
 }  // namespace retape

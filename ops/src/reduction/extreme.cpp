@@ -41,12 +41,15 @@ struct Extreme {
 template <bool largest>
 struct ExtremeOver {
   static constexpr const char* name = largest ? "amax" : "amin";
-  Reduced reduced;
+  detail::OverDims over;
 
-  Tensor forward(const Tensor& x) const { return fold_extreme<largest>(name, reduced, x); }
+  Tensor forward(const Tensor& x) const {
+    return fold_extreme<largest>(name, over.in(name, x.shape()), x);
+  }
   static void save(Saver& saver) { Extreme<largest>::save(saver); }
   // Nothing ties with NaN here, so its whole slice gets NaN, as in PyTorch.
   TensorList backward(const Context& c) const {
+    const detail::Reduced reduced = over.in(name, c.shape(0));
     const Tensor grad = detail::widen(reduced.unreduced(c.grad()));
     const Tensor ties = (c.input(0) == reduced.unreduced(c.output())).to(grad.dtype());
     return grad / reduced.kept_sum(ties) * ties;
@@ -119,11 +122,11 @@ Tensor Tensor::max(const Tensor& other) const { return maximum(other); }
 Tensor Tensor::min(const Tensor& other) const { return minimum(other); }
 
 Tensor Tensor::amax(const Dims& dims, const KeepdimOptions& options) const {
-  return call(ExtremeOver<true>{{"amax", shape(), dims, options.keepdim}}, *this);
+  return call(ExtremeOver<true>{{dims, options.keepdim}}, *this);
 }
 
 Tensor Tensor::amin(const Dims& dims, const KeepdimOptions& options) const {
-  return call(ExtremeOver<false>{{"amin", shape(), dims, options.keepdim}}, *this);
+  return call(ExtremeOver<false>{{dims, options.keepdim}}, *this);
 }
 
 void detail::register_extreme_ops() {

@@ -48,6 +48,19 @@ class Reduced {
   int64_t count_ = 1;
 };
 
+/// The attributes of a reduction.
+struct OverDims {
+  Dims dims;
+  bool keepdim;
+
+  Reduced in(const char* op, const Shape& shape) const { return {op, shape, dims, keepdim}; }
+};
+
+/// The dtype of a sum or a product, unless the caller names one.
+inline DType accumulated_dtype(const Tensor& x) {
+  return is_inexact(x.dtype()) ? x.dtype() : int64;
+}
+
 /// 16-bit floats as float32, and any other tensor itself.
 inline Tensor widen(const Tensor& x) { return x.to(widened(x.dtype())); }
 

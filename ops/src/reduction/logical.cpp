@@ -8,8 +8,6 @@
 namespace retape {
 namespace {
 
-using detail::Reduced;
-
 /// PyTorch answers in uint8 for uint8, which was its type for masks before it had bool.
 DType truth_dtype(const Tensor& x) { return x.dtype() == uint8 ? uint8 : bool_; }
 
@@ -17,9 +15,10 @@ template <bool every>
 struct Truth {
   static constexpr const char* name = every ? "all" : "any";
   static constexpr bool no_derivative = true;
-  Reduced reduced;
+  detail::OverDims over;
 
   Tensor forward(const Tensor& x) const {
+    const detail::Reduced reduced = over.in(name, x.shape());
     using Fold = std::conditional_t<every, pointwise::Minimum, pointwise::Maximum>;
     Tensor result = reduced.fold<Fold>(x.to(bool_), truth_dtype(x));
     if (reduced.count() == 0) result.fill_(every);
@@ -29,7 +28,7 @@ struct Truth {
 
 template <bool every>
 Tensor truth(const Tensor& x, const Dims& dims, bool keepdim) {
-  return call(Truth<every>{{Truth<every>::name, x.shape(), dims, keepdim}}, x);
+  return call(Truth<every>{{dims, keepdim}}, x);
 }
 
 Tensor truth_of_each(const Tensor& x) { return (x != 0).to(truth_dtype(x)); }
@@ -37,9 +36,9 @@ Tensor truth_of_each(const Tensor& x) { return (x != 0).to(truth_dtype(x)); }
 struct CountNonzero {
   static constexpr const char* name = "count_nonzero";
   static constexpr bool no_derivative = true;
-  Reduced reduced;
+  detail::OverDims over;
 
-  Tensor forward(const Tensor& x) const { return reduced.sum(x.to(bool_), int64); }
+  Tensor forward(const Tensor& x) const { return over.in(name, x.shape()).sum(x.to(bool_), int64); }
 };
 
 }  // namespace
@@ -57,7 +56,7 @@ Tensor Tensor::any(const Dims& dims, const KeepdimOptions& options) const {
 }
 
 Tensor Tensor::count_nonzero(const Dims& dims) const {
-  return call(CountNonzero{{"count_nonzero", shape(), dims, false}}, *this);
+  return call(CountNonzero{{dims, false}}, *this);
 }
 
 void detail::register_logical_ops() {

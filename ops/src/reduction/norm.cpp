@@ -15,15 +15,18 @@ using detail::widen;
 
 struct Norm {
   static constexpr const char* name = "norm";
-  detail::Reduced reduced;
+  static constexpr AutocastRule autocast = AutocastRule::float32_off_cpu;
+  detail::OverDims over;
   double p;
 
   Tensor forward(const Tensor& x) const {
+    const detail::Reduced reduced = over.in(name, x.shape());
     RETAPE_CHECK(reduced.count() > 0 || (p >= 0 && !std::isinf(p)), ShapeError,
                  "norm: with p = {} it needs an element, but the shape is {}", p, x.shape());
     return of_wide(widen(x)).to(to_real(x.dtype()));
   }
   Tensor of_wide(const Tensor& x) const {
+    const detail::Reduced reduced = over.in(name, x.shape());
     const DType dtype = to_real(x.dtype());
     if (p == 0) return reduced.sum(x != 0, int64);
     if (p == 2) return reduced.sum((x * x.conj()).real(), dtype).sqrt_();
@@ -38,6 +41,7 @@ struct Norm {
     saver.output();
   }
   TensorList backward(const Context& c) const {
+    const detail::Reduced reduced = over.in(name, c.shape(0));
     if (p == 0) return Tensor();
     const Tensor x = widen(c.input(0));
     const Tensor norm = reduced.unreduced(detail::wide_output(*this, c));
@@ -69,8 +73,7 @@ Tensor detail::norm_backward(const Tensor& grad, const Tensor& x, const Tensor& 
 }
 
 Tensor Tensor::norm(double p, const Dims& dims, const ReduceOptions& options) const {
-  return call(Norm{{"norm", shape(), dims, options.keepdim}, p},
-              detail::in_norm_dtype(*this, options));
+  return call(Norm{{dims, options.keepdim}, p}, detail::in_norm_dtype(*this, options));
 }
 
 Tensor Tensor::norm(std::string_view p, const Dims& dims, const ReduceOptions& options) const {

@@ -13,12 +13,12 @@ namespace {
 
 using detail::widen;
 
-/// The way that a scan goes.
-struct Course {
+/// The dim that a scan runs along, and the end that it starts from.
+struct Direction {
   int64_t dim;
   bool reverse = false;
 
-  Course opposite() const { return {dim, !reverse}; }
+  Direction opposite() const { return {dim, !reverse}; }
 
   /// As kernels::scan, for tensors of any shape and dtype.
   Tensor scan(const Tensor& factors, const Tensor& terms) const {
@@ -47,67 +47,74 @@ struct Course {
 /// result[i] = factors[i] * result[i - 1] + terms[i]. Its gradient is another of its kind.
 struct Recurrence {
   static constexpr const char* name = "linear_recurrence";
-  Course course;
+  Direction direction;
 
   /// The gradient that reaches each result, directly and through those after it.
-  static Tensor total_grad(Course course, const Tensor& factors, const Tensor& grad) {
-    const Course back = course.opposite();
+  static Tensor total_grad(Direction direction, const Tensor& factors, const Tensor& grad) {
+    const Direction back = direction.opposite();
     return call(Recurrence{back}, back.previous(factors.conj(), 0), grad);
   }
 
   Tensor forward(const Tensor& factors, const Tensor& terms) const {
-    return course.scan(factors, terms);
+    return direction.scan(factors, terms);
   }
   static void save(Saver& saver) {
     saver.input(0);
     saver.output();
   }
   TensorList backward(const Context& c) const {
-    const Tensor total = total_grad(course, c.input(0), c.grad());
-    return {c.wants(0) ? total * course.previous(c.output().conj(), 0) : Tensor(), total};
+    const Tensor total = total_grad(direction, c.input(0), c.grad());
+    return {c.wants(0) ? total * direction.previous(c.output().conj(), 0) : Tensor(), total};
   }
 };
 
 struct Cumsum {
   static constexpr const char* name = "cumsum";
-  Course course;
+  static constexpr AutocastRule autocast = AutocastRule::float32_off_cpu;
+  Direction direction;
 
-  Tensor forward(const Tensor& x) const { return course.scan({}, x); }
+  Tensor forward(const Tensor& x) const { return direction.scan({}, x); }
   void update(const Tensor& x) const { x.copy_(forward(x)); }
-  TensorList backward(const Context& c) const { return call(Cumsum{course.opposite()}, c.grad()); }
+  TensorList backward(const Context& c) const {
+    return call(Cumsum{direction.opposite()}, c.grad());
+  }
 };
 
 struct Cumprod {
   static constexpr const char* name = "cumprod";
-  Course course;
+  static constexpr AutocastRule autocast = AutocastRule::float32_off_cpu;
+  Direction direction;
 
   /// The product of the elements before each one.
-  static Tensor before(Course course, const Tensor& x) {
-    return course.previous(call(Cumprod{course}, x), 1);
+  static Tensor before(Direction direction, const Tensor& x) {
+    return direction.previous(call(Cumprod{direction}, x), 1);
   }
 
-  Tensor forward(const Tensor& x) const { return course.scan(x, {}); }
+  Tensor forward(const Tensor& x) const { return direction.scan(x, {}); }
   void update(const Tensor& x) const { x.copy_(forward(x)); }
   static void save(Saver& saver) { saver.input(0); }
   TensorList backward(const Context& c) const {
     const Tensor x = widen(c.input(0));
-    return Recurrence::total_grad(course, x, widen(c.grad())) * before(course, x).conj();
+    return Recurrence::total_grad(direction, x, widen(c.grad())) * before(direction, x).conj();
   }
 };
 
 struct Prod {
   static constexpr const char* name = "prod";
-  detail::Reduced reduced;
-  DType dtype;
+  static constexpr AutocastRule autocast = AutocastRule::float32;
+  detail::OverDims over;
+  std::optional<DType> dtype;
 
   Tensor forward(const Tensor& x) const {
-    Tensor result = reduced.fold<pointwise::Mul>(x, dtype);
+    const detail::Reduced reduced = over.in(name, x.shape());
+    Tensor result = reduced.fold<pointwise::Mul>(x, dtype.value_or(detail::accumulated_dtype(x)));
     if (reduced.count() == 0) result.fill_(1);
     return result;
   }
   static void save(Saver& saver) { saver.input(0); }
   // Each element's gradient has the product of all the others, built up a dim at a time.
   TensorList backward(const Context& c) const {
+    const detail::Reduced reduced = over.in(name, c.shape(0));
     Tensor rest = widen(c.input(0)).conj();
     Tensor grad = reduced.unreduced(c.grad());
     for (int64_t d = 0; d < rest.dim(); ++d) {
@@ -128,7 +135,7 @@ Op scan_of(const Tensor& x, int64_t dim, DType dtype) {
 
 template <class Op>
 Tensor scanned(const Tensor& x, int64_t dim, const DTypeOptions& options) {
-  const DType dtype = options.dtype.value_or(is_inexact(x.dtype()) ? x.dtype() : int64);
+  const DType dtype = options.dtype.value_or(detail::accumulated_dtype(x));
   return call(scan_of<Op>(x, dim, dtype), x.to(dtype));
 }
 
@@ -161,9 +168,8 @@ const Tensor& Tensor::cumprod_(int64_t dim, const DTypeOptions& options) const {
 }
 
 Tensor Tensor::prod(const Dims& dims, const ReduceOptions& options) const {
-  const detail::Reduced reduced("prod", shape(), dims, options.keepdim);
-  if (options.dtype) return call(Prod{reduced, *options.dtype}, to(*options.dtype));
-  return call(Prod{reduced, is_inexact(dtype()) ? dtype() : int64}, *this);
+  const Prod op{{dims, options.keepdim}, options.dtype};
+  return options.dtype ? call(op, to(*options.dtype)) : call(op, *this);
 }
 
 void detail::register_scan_ops() { OpFamily("reduction").add<Prod, Cumsum, Cumprod, Recurrence>(); }

@@ -15,6 +15,7 @@ constexpr int64_t many_columns = 16;
 template <bool is_log>
 struct Softmax {
   static constexpr const char* name = is_log ? "log_softmax" : "softmax";
+  static constexpr AutocastRule autocast = AutocastRule::float32_off_cpu;
   int64_t dim;
 
   Tensor forward(const Tensor& x) const {
@@ -66,9 +67,11 @@ struct Softmax {
 
 struct Logsumexp {
   static constexpr const char* name = "logsumexp";
-  detail::Reduced reduced;
+  static constexpr AutocastRule autocast = AutocastRule::float32_off_cpu;
+  detail::OverDims over;
 
   Tensor forward(const Tensor& x) const {
+    const detail::Reduced reduced = over.in(name, x.shape());
     if (reduced.count() == 0) return zeros(reduced.result_shape(), x.options()).log_();
     const Tensor wide = detail::widen(x);
     const Tensor top = reduced.fold<pointwise::Maximum>(wide.real(), to_real(wide.dtype()));
@@ -82,6 +85,7 @@ struct Logsumexp {
     saver.output();
   }
   TensorList backward(const Context& c) const {
+    const detail::Reduced reduced = over.in(name, c.shape(0));
     const Tensor total = reduced.unreduced(detail::wide_output(*this, c));
     const Tensor shares = (detail::widen(c.input(0)) - total).exp();
     return shares.conj() * reduced.unreduced(c.grad());
@@ -99,7 +103,7 @@ Tensor Tensor::log_softmax(int64_t dim, const DTypeOptions& options) const {
 }
 
 Tensor Tensor::logsumexp(const Dims& dims, const KeepdimOptions& options) const {
-  return call(Logsumexp{{"logsumexp", shape(), dims, options.keepdim}},
+  return call(Logsumexp{{dims, options.keepdim}},
               is_inexact(dtype()) ? *this : to(get_default_dtype()));
 }
 

@@ -6,29 +6,33 @@
 namespace retape {
 namespace {
 
-using detail::Reduced;
-
 struct Sum {
   static constexpr const char* name = "sum";
-  Reduced reduced;
-  DType dtype;
+  static constexpr AutocastRule autocast = AutocastRule::float32_off_cpu;
+  detail::OverDims over;
+  std::optional<DType> dtype;
 
-  Tensor forward(const Tensor& x) const { return reduced.sum(x, dtype); }
+  Tensor forward(const Tensor& x) const {
+    return over.in(name, x.shape()).sum(x, dtype.value_or(detail::accumulated_dtype(x)));
+  }
   TensorList backward(const Context& c) const {
+    const detail::Reduced reduced = over.in(name, c.shape(0));
     return reduced.unreduced(c.grad()).expand(c.shape(0));
   }
 };
 
 struct Mean {
   static constexpr const char* name = "mean";
-  Reduced reduced;
+  detail::OverDims over;
 
   Tensor forward(const Tensor& x) const {
+    const detail::Reduced reduced = over.in(name, x.shape());
     RETAPE_CHECK(is_inexact(x.dtype()), DTypeError,
                  "mean: it is not defined for {}; give a floating-point dtype", x.dtype());
     return reduced.sum(x, detail::widened(x.dtype())).div_(reduced.count()).to(x.dtype());
   }
   TensorList backward(const Context& c) const {
+    const detail::Reduced reduced = over.in(name, c.shape(0));
     return reduced.unreduced(c.grad() / reduced.count()).expand(c.shape(0));
   }
 };
@@ -36,13 +40,12 @@ struct Mean {
 }  // namespace
 
 Tensor Tensor::sum(const Dims& dims, const ReduceOptions& options) const {
-  const Reduced reduced("sum", shape(), dims, options.keepdim);
-  if (options.dtype) return call(Sum{reduced, *options.dtype}, to(*options.dtype));
-  return call(Sum{reduced, is_inexact(dtype()) ? dtype() : int64}, *this);
+  const Sum op{{dims, options.keepdim}, options.dtype};
+  return options.dtype ? call(op, to(*options.dtype)) : call(op, *this);
 }
 
 Tensor Tensor::mean(const Dims& dims, const ReduceOptions& options) const {
-  return call(Mean{{"mean", shape(), dims, options.keepdim}}, to(options.dtype.value_or(dtype())));
+  return call(Mean{{dims, options.keepdim}}, to(options.dtype.value_or(dtype())));
 }
 
 Tensor Tensor::sum_to_size(const Shape& shape) const {

@@ -47,25 +47,64 @@ void copy_into(const Tensor& result, const Layout& place, const Tensor& x) {
 
 struct Cat {
   static constexpr const char* name = "cat";
+  const char* op;
   int64_t dim;
-  Shape shape;
-  Shape sizes;  ///< of each input along the dim
+  Shape sizes = {};  ///< of each input along the dim, noted by save
+
+  /// The first input that is no placeholder, if there is any.
+  static const Tensor* model_of(Inputs inputs) {
+    for (const Tensor& x : inputs) {
+      if (!is_placeholder(x)) return &x;
+    }
+    return nullptr;
+  }
+
+  Shape joined_shape(Inputs inputs, const Tensor& model, int64_t d) const {
+    Shape shape = model.shape();
+    int64_t total = 0;
+    for (int64_t i = 0; i < inputs.size(); ++i) {
+      const Tensor& x = inputs[i];
+      if (is_placeholder(x)) continue;
+      if (x.dim() == model.dim()) shape[d] = x.shape()[d];
+      RETAPE_CHECK(x.shape() == shape, ShapeError,
+                   "{}: shapes must agree in every dim but {}: got {} and, as tensor {}, {}", op, d,
+                   model.shape(), i, x.shape());
+      RETAPE_CHECK(!__builtin_add_overflow(total, shape[d], &total), ShapeError,
+                   "{}: dim {} would have more elements than 64 bits can count", op, d);
+    }
+    shape[d] = total;
+    detail::checked_numel(op, shape);
+    return shape;
+  }
 
   Tensor forward(Inputs inputs) const {
+    const Tensor* model = model_of(inputs);
+    if (!model) return detail::make_empty(0, result_type(inputs), inputs[0].device());
+    RETAPE_CHECK(model->dim() > 0, ShapeError, "{}: a 0-d tensor has no dim to join; use stack",
+                 op);
+    const int64_t d = detail::wrap_dim(op, dim, model->dim());
+    const Shape shape = joined_shape(inputs, *model, d);
     const Strides strides = all_channels_last(inputs) ? detail::channels_last_strides(shape)
                                                       : detail::contiguous_strides(shape);
     Tensor result = detail::make_strided(shape, strides, result_type(inputs), inputs[0].device());
     Layout place(result);
-    for (int64_t i = 0; i < inputs.size(); ++i) {
-      place.shape[dim] = sizes[i];
-      copy_into(result, place, inputs[i]);
-      place.offset += sizes[i] * strides[dim];
+    for (const Tensor& x : inputs) {
+      place.shape[d] = is_placeholder(x) ? 0 : x.shape()[d];
+      copy_into(result, place, x);
+      place.offset += place.shape[d] * strides[d];
     }
     return result;
   }
+  void save(Saver& saver) {
+    for (int64_t i = 0; i < saver.input_count(); ++i) {
+      const Tensor& x = saver.peek(i);
+      sizes.push_back(is_placeholder(x) ? 0 : x.size(dim));
+    }
+  }
   TensorList backward(const Context& c) const {
     TensorList grads;
-    for (Tensor& part : c.grad().split(sizes, dim)) {
+    // Placeholders alone are joined whatever the dim.
+    for (Tensor& part : c.grad().split(sizes, c.grad().dim() == 1 ? 0 : dim)) {
       const bool was_placeholder = c.wants(grads.size()) && c.shape(grads.size()) != part.shape();
       grads.push_back(was_placeholder ? part.flatten() : std::move(part));
     }
@@ -109,30 +148,7 @@ struct Stack {
 };
 
 Tensor concatenate(const char* op, const std::vector<Tensor>& tensors, int64_t dim) {
-  const auto model = std::ranges::find_if_not(tensors, is_placeholder);
-  const bool all_placeholders = model == tensors.end();
-  Cat cat{.dim = 0, .shape = all_placeholders ? Shape{0} : model->shape(), .sizes = {}};
-  RETAPE_CHECK(!cat.shape.empty(), ShapeError, "{}: a 0-d tensor has no dim to join; use stack",
-               op);
-  if (!all_placeholders) cat.dim = detail::wrap_dim(op, dim, model->dim());
-
-  int64_t total = 0;
-  for (const Tensor& x : tensors) {
-    if (is_placeholder(x)) {
-      cat.sizes.push_back(0);
-      continue;
-    }
-    if (x.dim() == cat.shape.size()) cat.shape[cat.dim] = x.shape()[cat.dim];
-    RETAPE_CHECK(x.shape() == cat.shape, ShapeError,
-                 "{}: shapes must agree in every dim but {}: got {} and, as tensor {}, {}", op,
-                 cat.dim, model->shape(), cat.sizes.size(), x.shape());
-    cat.sizes.push_back(x.shape()[cat.dim]);
-    RETAPE_CHECK(!__builtin_add_overflow(total, cat.sizes.back(), &total), ShapeError,
-                 "{}: dim {} would have more elements than 64 bits can count", op, cat.dim);
-  }
-  cat.shape[cat.dim] = total;
-  detail::checked_numel(op, cat.shape);
-  return std::move(call_all(cat, InputList().add_all(tensors))[0]);
+  return std::move(call_all(Cat{op, dim}, InputList().add_all(tensors))[0]);
 }
 
 std::vector<Tensor> with_rank_at_least(int64_t rank, std::vector<Tensor> tensors) {

@@ -33,12 +33,21 @@ Tensor checked_view(const Tensor& x, const Layout& layout) {
 
 struct AsStrided : detail::ViewOp {
   static constexpr const char* name = "as_strided";
-  Layout layout;
-  detail::Region region;
+  Shape size;
+  Strides stride;
+  std::optional<int64_t> offset;
+  std::optional<detail::Region> region = {};  ///< noted by save
 
-  Tensor forward(const Tensor& x) const { return checked_view(x, layout); }
-  TensorList backward(const Context& c) const { return region.spread(c.grad(), c.pending_grad()); }
-  Tensor view_of(const Tensor& other) const { return region.view_of(other); }
+  Tensor forward(const Tensor& x) const {
+    Layout layout(x);
+    layout.shape = size;
+    layout.strides = stride;
+    layout.offset = offset.value_or(layout.offset);
+    return checked_view(x, layout);
+  }
+  void save(Saver& saver) { region.emplace(saver.peek(0).impl(), forward(saver.peek(0)).impl()); }
+  TensorList backward(const Context& c) const { return region->spread(c.grad(), c.pending_grad()); }
+  Tensor view_of(const Tensor& other) const { return region->view_of(other); }
 };
 
 struct ViewAsReal : detail::ViewOp {
@@ -88,12 +97,7 @@ struct ViewAsComplex : detail::ViewOp {
 
 Tensor Tensor::as_strided(const Shape& size, const Strides& stride,
                           std::optional<int64_t> storage_offset) const {
-  Layout layout(*this);
-  layout.shape = size;
-  layout.strides = stride;
-  layout.offset = storage_offset.value_or(layout.offset);
-  const detail::Region region(impl(), checked_view(*this, layout).impl());
-  return call(AsStrided{{}, layout, region}, *this);
+  return call(AsStrided{{}, size, stride, storage_offset}, *this);
 }
 
 Tensor Tensor::view_as_real() const { return call(ViewAsReal(), *this); }

@@ -1,5 +1,6 @@
 // Views that keep the elements in their row-major order.
 
+#include "composition.h"
 #include "families.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
@@ -84,6 +85,43 @@ struct Unsqueeze : Reshaping {
   Tensor view_of(const Tensor& other) const { return call(*this, other); }
 };
 
+struct Flatten {
+  static constexpr const char* name = "flatten";
+  int64_t start_dim;
+  int64_t end_dim;
+
+  Tensor compose(const Tensor& x) const {
+    const int64_t first = detail::wrap_dim("flatten", start_dim, x.dim());
+    const int64_t last = detail::wrap_dim("flatten", end_dim, x.dim());
+    RETAPE_CHECK(first <= last, IndexError, "flatten: start_dim {} comes after end_dim {}",
+                 start_dim, end_dim);
+    if (x.dim() == 0) return x.view(1);
+    if (first == last) return x;
+    Shape sizes = x.shape();
+    for (int64_t d = last; d > first; --d) {
+      sizes[first] *= sizes[d];
+      sizes.erase(d);
+    }
+    return x.reshape(sizes);
+  }
+};
+
+struct Unflatten {
+  static constexpr const char* name = "unflatten";
+  int64_t dim;
+  Shape sizes;
+
+  Tensor compose(const Tensor& x) const {
+    const int64_t d = detail::existing_dim("unflatten", x, dim);
+    RETAPE_CHECK(!sizes.empty(), ShapeError, "unflatten: it needs at least one size");
+    Shape result = x.shape().sublist(0, d);
+    for (const int64_t part : resolved("unflatten", x.size(d), x.size(d), sizes))
+      result.push_back(part);
+    result.append(x.shape().begin() + d + 1, x.shape().end());
+    return call(View{{}, result, "unflatten"}, x);
+  }
+};
+
 }  // namespace
 
 Tensor Tensor::view(const Shape& shape) const { return call(View{{}, shape}, *this); }
@@ -94,8 +132,8 @@ Tensor Tensor::view_as(const Tensor& other) const {
 
 Tensor Tensor::reshape(const Shape& shape) const {
   const Shape sizes = resolved("reshape", *this, shape);
-  if (is_contiguous() || detail::view_strides(this->shape(), stride(), sizes)) return view(sizes);
-  return contiguous().view(sizes);
+  if (is_contiguous() || detail::view_strides(this->shape(), stride(), sizes)) return view(shape);
+  return contiguous().view(shape);
 }
 
 Tensor Tensor::reshape_as(const Tensor& other) const {
@@ -103,27 +141,11 @@ Tensor Tensor::reshape_as(const Tensor& other) const {
 }
 
 Tensor Tensor::flatten(int64_t start_dim, int64_t end_dim) const {
-  const int64_t first = detail::wrap_dim("flatten", start_dim, dim());
-  const int64_t last = detail::wrap_dim("flatten", end_dim, dim());
-  RETAPE_CHECK(first <= last, IndexError, "flatten: start_dim {} comes after end_dim {}", start_dim,
-               end_dim);
-  if (dim() == 0) return view(1);
-  if (first == last) return *this;
-  Shape sizes = shape();
-  for (int64_t d = last; d > first; --d) {
-    sizes[first] *= sizes[d];
-    sizes.erase(d);
-  }
-  return reshape(sizes);
+  return detail::call_composition(Flatten{start_dim, end_dim}, *this);
 }
 
 Tensor Tensor::unflatten(int64_t dim, const Shape& sizes) const {
-  const int64_t d = detail::existing_dim("unflatten", *this, dim);
-  RETAPE_CHECK(!sizes.empty(), ShapeError, "unflatten: it needs at least one size");
-  Shape result = shape().sublist(0, d);
-  for (const int64_t part : resolved("unflatten", size(d), size(d), sizes)) result.push_back(part);
-  result.append(shape().begin() + d + 1, shape().end());
-  return call(View{{}, result, "unflatten"}, *this);
+  return detail::call_composition(Unflatten{dim, sizes}, *this);
 }
 
 Tensor Tensor::squeeze() const {

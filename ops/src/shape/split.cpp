@@ -44,15 +44,58 @@ Tensor join_as_laid_out(std::vector<Tensor> parts, int64_t dim) {
   return cat(parts, back[dim]).permute(back);
 }
 
+int64_t dim_to_cut(const char* op, const Tensor& x, int64_t dim) {
+  RETAPE_CHECK(x.dim() > 0, ShapeError, "{}: a 0-d tensor has no dim to cut", op);
+  return detail::wrap_dim(op, dim, x.dim());
+}
+
+/// For a dim of a view that repeats its elements, which may be longer than any memory.
+void check_part_count(const char* op, int64_t count) {
+  RETAPE_CHECK(count <= detail::max_parts, ShapeError,
+               "{}: {} parts are too many; the limit is 2^24", op, count);
+}
+
+/// Parts of `size` each, and a shorter last one where that does not divide `length`.
+Shape even_parts(const char* op, int64_t length, int64_t size) {
+  check_part_count(op, length / size);
+  Shape sizes = Shape::filled(length / size, size);
+  if (length % size != 0) sizes.push_back(length % size);
+  return sizes;
+}
+
+/// Cuts by one of three attributes: the size of a part, the number of parts, or a list of sizes.
 struct Split : detail::ViewOp {
   static constexpr const char* name = "split";
   int64_t dim;
-  Shape sizes;
+  std::optional<int64_t> part_size = {};
+  std::optional<int64_t> chunks = {};
+  Shape listed = {};
+
+  Shape sizes_in(const Shape& shape) const {
+    const int64_t length = shape[dim];
+    if (part_size) {
+      RETAPE_CHECK(*part_size > 0 || (*part_size == 0 && length == 0), ValueError,
+                   "split: the size of a part must be positive, got {}", *part_size);
+      return length == 0 ? Shape{0} : even_parts(name, length, *part_size);
+    }
+    if (chunks) {
+      RETAPE_CHECK(*chunks > 0, ValueError, "chunk: the number of chunks must be positive, got {}",
+                   *chunks);
+      if (length > 0) return even_parts("chunk", length, (length - 1) / *chunks + 1);
+      check_part_count("chunk", *chunks);
+      return Shape::filled(*chunks, 0);
+    }
+    int64_t left = length;
+    for (const int64_t part : listed) left = part >= 0 && part <= left ? left - part : -1;
+    RETAPE_CHECK(left == 0, ShapeError,
+                 "split: parts of sizes {} do not make up dim {} of shape {}", listed, dim, shape);
+    return listed;
+  }
 
   TensorList forward(const Tensor& x) const {
     TensorList parts;
     Layout layout(x);
-    for (const int64_t size : sizes) {
+    for (const int64_t size : sizes_in(x.shape())) {
       layout.shape[dim] = size;
       parts.push_back(layout.over(x));
       layout.offset += size * layout.strides[dim];
@@ -60,6 +103,7 @@ struct Split : detail::ViewOp {
     return parts;
   }
   TensorList backward(const Context& c) const {
+    const Shape sizes = sizes_in(c.shape(0));
     const auto shape_of = [&](int64_t part) {
       Shape shape = c.shape(0);
       shape[dim] = sizes[part];
@@ -96,53 +140,18 @@ std::vector<Tensor> parts_of(const Op& op, const Tensor& x) {
   return {std::make_move_iterator(parts.begin()), std::make_move_iterator(parts.end())};
 }
 
-int64_t dim_to_cut(const char* op, const Tensor& x, int64_t dim) {
-  RETAPE_CHECK(x.dim() > 0, ShapeError, "{}: a 0-d tensor has no dim to cut", op);
-  return detail::wrap_dim(op, dim, x.dim());
-}
-
-/// For a dim of a view that repeats its elements, which may be longer than any memory.
-void check_part_count(const char* op, int64_t count) {
-  RETAPE_CHECK(count <= detail::max_parts, ShapeError,
-               "{}: {} parts are too many; the limit is 2^24", op, count);
-}
-
-/// Parts of `size` each, and a shorter last one where that does not divide `length`.
-Shape even_parts(const char* op, int64_t length, int64_t size) {
-  check_part_count(op, length / size);
-  Shape sizes = Shape::filled(length / size, size);
-  if (length % size != 0) sizes.push_back(length % size);
-  return sizes;
-}
-
 }  // namespace
 
 std::vector<Tensor> Tensor::split(int64_t split_size, int64_t dim) const {
-  const int64_t d = dim_to_cut("split", *this, dim);
-  RETAPE_CHECK(split_size > 0 || (split_size == 0 && size(d) == 0), ValueError,
-               "split: the size of a part must be positive, got {}", split_size);
-  const Shape sizes = size(d) == 0 ? Shape{0} : even_parts("split", size(d), split_size);
-  return parts_of(Split{{}, d, sizes}, *this);
+  return parts_of(Split{{}, dim_to_cut("split", *this, dim), split_size}, *this);
 }
 
 std::vector<Tensor> Tensor::split(const Shape& split_sizes, int64_t dim) const {
-  const int64_t d = dim_to_cut("split", *this, dim);
-  int64_t left = size(d);
-  for (const int64_t part : split_sizes) left = part >= 0 && part <= left ? left - part : -1;
-  RETAPE_CHECK(left == 0, ShapeError, "split: parts of sizes {} do not make up dim {} of shape {}",
-               split_sizes, d, shape());
-  return parts_of(Split{{}, d, split_sizes}, *this);
+  return parts_of(Split{{}, dim_to_cut("split", *this, dim), {}, {}, split_sizes}, *this);
 }
 
 std::vector<Tensor> Tensor::chunk(int64_t chunks, int64_t dim) const {
-  const int64_t d = dim_to_cut("chunk", *this, dim);
-  RETAPE_CHECK(chunks > 0, ValueError, "chunk: the number of chunks must be positive, got {}",
-               chunks);
-  const int64_t length = size(d);
-  if (length == 0) check_part_count("chunk", chunks);
-  const Shape sizes = length == 0 ? Shape::filled(chunks, 0)
-                                  : even_parts("chunk", length, (length - 1) / chunks + 1);
-  return parts_of(Split{{}, d, sizes}, *this);
+  return parts_of(Split{{}, dim_to_cut("chunk", *this, dim), {}, chunks}, *this);
 }
 
 std::vector<Tensor> Tensor::unbind(int64_t dim) const {

@@ -5,6 +5,19 @@ namespace {
 
 LikeOptions like(Arguments& any) { return {any.dtype(), any.device(), false, memory_format(any)}; }
 
+Tensor gradient_of_square(const Tensor& x) {
+  const GradMode recording(true);
+  const Tensor leaf = x.detach().requires_grad_();
+  leaf.square().backward(ones_like(x));
+  return leaf.grad();
+}
+
+Tensor showing(const Tensor& x, const Tensor& data) {
+  Tensor handle = x.detach();
+  handle.set_data(data);
+  return handle;
+}
+
 }  // namespace
 
 OP(empty) {
@@ -122,6 +135,16 @@ OP(normal) {
   WILD(normal(any.real(0), any.real(1), any.shape({2, 3}), any.options()));
   WILD(any.reals().normal_(any.real(0), any.real(1)));
 }
+
+// These are made on the way to something else.
+
+OP(constant) { SAMPLE((), tensor({1.5, 2.0}, {.dtype = any.dtype()})); }
+OP(dropout_mask) { SAMPLE((reals({2, 3})), dropout(a, {any.real(0.5)})); }
+OP(check) { SAMPLE((tensor({7, -3}), tensor({2, 5})), a.remainder(b)); }
+OP(accumulate_grad) { SAMPLE((reals({2, 3})), gradient_of_square(a)); }
+
+OP(detach) { SAMPLE((reals({2, 3})), a.detach()); }
+OP(set_data) { SAMPLE((reals({2, 3}), reals(4)), showing(a, b)); }
 
 // These three are not in the registry, so they have only wild calls.
 

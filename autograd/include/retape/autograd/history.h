@@ -45,4 +45,14 @@ void check_recordable_write(std::string_view op, const Tensor& target);
 /// root is rerouted.
 void rebase(const Tensor& target, Edge edge, int64_t input = 0);
 
+/// What set_data does.
+void replace_data(const Tensor& tensor, const Tensor& data);
+
+/// Adds to the gradient that a leaf's node holds, and returns the sum. A frozen leaf gives none.
+Tensor accumulate_into(autograd::Node& accumulator, const Tensor& grad);
+
+/// The same as an op, for interceptors to see; false for a frozen leaf. Like Tensor's methods, it
+/// is defined in the layer of the ops.
+bool accumulate_as_op(autograd::Node& accumulator, const Tensor& grad);
+
 }  // namespace retape::detail

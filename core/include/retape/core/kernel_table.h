@@ -60,6 +60,9 @@ class Table<Result(Declared...)> : public TableBase {
       return kernel_(arguments...);
     }
 
+    /// The bare function, with which a backend can fill its own slot.
+    operator Kernel*() const { return kernel_; }
+
    private:
     const Table& table_;
     Kernel* kernel_;

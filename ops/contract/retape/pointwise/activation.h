@@ -121,6 +121,7 @@ struct Mish : Function<1, floats> {
 
 struct Softplus : Function<3, floats, Result::promoted, 2> {
   static constexpr const char* name = "softplus";
+  static constexpr bool wants_float32 = true;
   static auto value(auto x, auto beta, auto threshold) {
     return where(x * beta > threshold, x, soft_ramp(x * beta) / beta);
   }

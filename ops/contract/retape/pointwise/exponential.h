@@ -6,6 +6,7 @@ namespace retape::pointwise {
 
 struct Exp : Function<1, any, Result::floating> {
   static constexpr const char* name = "exp";
+  static constexpr bool wants_float32 = true;
   static auto value(auto x) { return exp(x); }
   static constexpr unsigned reads[] = {result};
   static auto d0(auto g, auto y) { return g * conj(y); }
@@ -20,6 +21,7 @@ struct Exp2 : Function<1, any, Result::floating> {
 
 struct Expm1 : Function<1, any, Result::floating> {
   static constexpr const char* name = "expm1";
+  static constexpr bool wants_float32 = true;
   static auto value(auto x) { return expm1(x); }
   static constexpr unsigned reads[] = {result};
   static auto d0(auto g, auto y) { return g * conj(y + 1); }
@@ -27,6 +29,7 @@ struct Expm1 : Function<1, any, Result::floating> {
 
 struct Log : Function<1, any, Result::floating> {
   static constexpr const char* name = "log";
+  static constexpr bool wants_float32 = true;
   static auto value(auto x) { return log(x); }
   static constexpr unsigned reads[] = {first};
   static auto d0(auto g, auto x) { return g / conj(x); }
@@ -34,6 +37,7 @@ struct Log : Function<1, any, Result::floating> {
 
 struct Log2 : Function<1, any, Result::floating> {
   static constexpr const char* name = "log2";
+  static constexpr bool wants_float32 = true;
   static auto value(auto x) { return log2(x); }
   static constexpr unsigned reads[] = {first};
   static auto d0(auto g, auto x) { return g / (conj(x) * ln2); }
@@ -41,6 +45,7 @@ struct Log2 : Function<1, any, Result::floating> {
 
 struct Log10 : Function<1, any, Result::floating> {
   static constexpr const char* name = "log10";
+  static constexpr bool wants_float32 = true;
   static auto value(auto x) { return log10(x); }
   static constexpr unsigned reads[] = {first};
   static auto d0(auto g, auto x) { return g / (conj(x) * ln10); }
@@ -48,6 +53,7 @@ struct Log10 : Function<1, any, Result::floating> {
 
 struct Log1p : Function<1, any, Result::floating> {
   static constexpr const char* name = "log1p";
+  static constexpr bool wants_float32 = true;
   static auto value(auto x) { return log1p(x); }
   static constexpr unsigned reads[] = {first};
   static auto d0(auto g, auto x) { return g / conj(x + 1); }

@@ -67,6 +67,8 @@ struct Function {
   static constexpr int parameters = Parameters;
   static constexpr Domain domain = Accepts;
   static constexpr Result gives = Gives;
+  /// Its results can leave the range or the precision of 16 bits, so a card's autocast widens it.
+  static constexpr bool wants_float32 = false;
 };
 
 template <class F>

@@ -9,6 +9,7 @@ namespace retape::pointwise {
 
 struct Pow : Function<2, numbers> {
   static constexpr const char* name = "pow";
+  static constexpr bool wants_float32 = true;
   static auto value(auto a, auto b) { return pow(a, b); }
   static constexpr unsigned reads[] = {first | second, first | second};
   static auto d0(auto g, auto a, auto b) { return where(b == 0, 0, g * conj(b * pow(a, b - 1))); }
@@ -19,6 +20,7 @@ struct Pow : Function<2, numbers> {
 
 struct Cube : Function<1, inexact> {
   static constexpr const char* name = "cube";
+  static constexpr bool wants_float32 = true;
   static auto value(auto x) { return x * x * x; }
   static constexpr unsigned reads[] = {first};
   static auto d0(auto g, auto x) { return g * conj(3 * x * x); }

@@ -20,6 +20,7 @@ struct Erfc : Function<1, ordered, Result::floating> {
 
 struct Erfinv : Function<1, ordered, Result::floating> {
   static constexpr const char* name = "erfinv";
+  static constexpr bool wants_float32 = true;
   static auto value(auto x) { return erfinv(x); }
   static constexpr unsigned reads[] = {first};
   static auto d0(auto g, auto x) {

@@ -20,6 +20,7 @@ struct Cos : Function<1, any, Result::floating> {
 
 struct Tan : Function<1, any, Result::floating> {
   static constexpr const char* name = "tan";
+  static constexpr bool wants_float32 = true;
   static auto value(auto x) { return tan(x); }
   static constexpr unsigned reads[] = {result};
   static auto d0(auto g, auto y) { return g * conj(1 + y * y); }
@@ -27,6 +28,7 @@ struct Tan : Function<1, any, Result::floating> {
 
 struct Asin : Function<1, any, Result::floating> {
   static constexpr const char* name = "asin";
+  static constexpr bool wants_float32 = true;
   static auto value(auto x) { return asin(x); }
   static constexpr unsigned reads[] = {first};
   static auto d0(auto g, auto x) { return g / conj(sqrt(1 - x * x)); }
@@ -34,6 +36,7 @@ struct Asin : Function<1, any, Result::floating> {
 
 struct Acos : Function<1, any, Result::floating> {
   static constexpr const char* name = "acos";
+  static constexpr bool wants_float32 = true;
   static auto value(auto x) { return acos(x); }
   static constexpr unsigned reads[] = {first};
   static auto d0(auto g, auto x) { return -g / conj(sqrt(1 - x * x)); }
@@ -48,6 +51,7 @@ struct Atan : Function<1, any, Result::floating> {
 
 struct Sinh : Function<1, any, Result::floating> {
   static constexpr const char* name = "sinh";
+  static constexpr bool wants_float32 = true;
   static auto value(auto x) { return sinh(x); }
   static constexpr unsigned reads[] = {first};
   static auto d0(auto g, auto x) { return g * conj(cosh(x)); }
@@ -55,6 +59,7 @@ struct Sinh : Function<1, any, Result::floating> {
 
 struct Cosh : Function<1, any, Result::floating> {
   static constexpr const char* name = "cosh";
+  static constexpr bool wants_float32 = true;
   static auto value(auto x) { return cosh(x); }
   static constexpr unsigned reads[] = {first};
   static auto d0(auto g, auto x) { return g * conj(sinh(x)); }

@@ -50,6 +50,7 @@ struct Angle : Function<1, ordered, Result::floating> {
 
 struct Reciprocal : Function<1, any, Result::floating> {
   static constexpr const char* name = "reciprocal";
+  static constexpr bool wants_float32 = true;
   static auto value(auto x) { return 1 / x; }
   static constexpr unsigned reads[] = {result};
   static auto d0(auto g, auto y) { return -g * conj(y * y); }
@@ -57,6 +58,7 @@ struct Reciprocal : Function<1, any, Result::floating> {
 
 struct Square : Function<1, numbers> {
   static constexpr const char* name = "square";
+  static constexpr bool wants_float32 = true;
   static auto value(auto x) { return x * x; }
   static constexpr unsigned reads[] = {first};
   static auto d0(auto g, auto x) { return g * conj(2 * x); }
@@ -71,6 +73,7 @@ struct Sqrt : Function<1, any, Result::floating> {
 
 struct Rsqrt : Function<1, any, Result::floating> {
   static constexpr const char* name = "rsqrt";
+  static constexpr bool wants_float32 = true;
   static auto value(auto x) { return 1 / sqrt(x); }
   static constexpr unsigned reads[] = {result};
   static auto d0(auto g, auto y) { return -0.5 * g * conj(y * y * y); }

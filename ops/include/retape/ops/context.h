@@ -13,6 +13,9 @@
 // What an op's functions are given.
 
 namespace retape {
+
+class Interceptor;
+
 namespace detail {
 
 class OpNode;
@@ -29,12 +32,14 @@ struct Boxed final : Shared {
 /// What an op's `save` is given.
 class RETAPE_API Saver {
  public:
-  Saver(detail::OpNode& node, Inputs inputs, bool in_place)
-      : node_(node), inputs_(inputs), in_place_(in_place) {}
+  Saver(detail::OpNode& node, Inputs inputs, bool in_place, Interceptor* intercepted_by)
+      : node_(node), inputs_(inputs), in_place_(in_place), intercepted_by_(intercepted_by) {}
 
   int64_t input_count() const { return inputs_.size(); }
   /// Whether input `index` requires grad.
   bool wants(int64_t index) const;
+  /// An input to look at, which is not saved by that.
+  const Tensor& peek(int64_t index) const { return inputs_[index]; }
   void input(int64_t index);
   void output(int64_t index = 0);
 
@@ -42,6 +47,7 @@ class RETAPE_API Saver {
   detail::OpNode& node_;
   Inputs inputs_;
   bool in_place_;
+  Interceptor* intercepted_by_;
 };
 
 /// What a `forward` may take as its first parameter, to decide while it runs what to keep.
@@ -96,7 +102,7 @@ class RETAPE_API ForwardContext {
 class RETAPE_API Context {
  public:
   Context(detail::OpNode& node, std::span<Tensor> grads, std::span<const bool> wanted,
-          FunctionRef<Tensor()> pending);
+          FunctionRef<Tensor()> pending, bool is_observed);
 
   /// The gradient of a result, at any strides; zeros if that result was not used.
   const Tensor& grad(int64_t index = 0) const;
@@ -135,7 +141,8 @@ class RETAPE_API Context {
   DType dtype(int64_t index) const;
   Device device(int64_t index) const;
 
-  /// True under create_graph, when the gradients must be computed in differentiable ops.
+  /// Whether the gradients must be computed in differentiable ops: under create_graph, and for an
+  /// interceptor that sees inside the backward.
   bool recording() const { return recording_; }
 
   const autograd::Node& node() const;
@@ -149,6 +156,7 @@ class RETAPE_API Context {
   std::span<Tensor> grads_;
   std::span<const bool> wanted_;
   FunctionRef<Tensor()> pending_;
+  bool creates_graph_;
   bool recording_;
   mutable detail::SmallVector<Tensor, 4> unpacked_;
 };

@@ -5,6 +5,9 @@
 #include "retape/ops/op.h"
 
 namespace retape {
+namespace detail {
+class HiddenInterceptors;
+}
 
 /// An op about to run. `op.copy` makes a lasting copy of `attributes`, to run it again later.
 struct RETAPE_API OpCall {
@@ -12,13 +15,16 @@ struct RETAPE_API OpCall {
   const void* attributes;
   Inputs inputs;
   bool in_place;
+  Interceptor* intercepted_by = nullptr;  ///< the first that got an in-place call
 
   /// Carries on, with these inputs or others. An in-place op returns its target.
   TensorList run(Inputs with) const;
 };
 
-/// Sees every op, forward and backward, that its thread runs while an InterceptorScope lasts. It
-/// does not see the ops that those are built from, nor its own.
+/// Sees every op, forward and backward, that its thread runs while an InterceptorScope lasts. Every
+/// tensor that those ops make or use is the result of one of them, existed before, was read from a
+/// file, or stands for a plain number. It does not see what a forward is built from, nor its own
+/// ops.
 class RETAPE_API Interceptor {
  public:
   virtual ~Interceptor() = default;
@@ -29,12 +35,22 @@ class RETAPE_API Interceptor {
     return run();
   }
 
-  /// The interceptor of the enclosing scope, which is next in line.
-  Interceptor* outer() const { return outer_; }
+  /// Whether `forward` gets a call of this composition, and not the ops that it is composed of.
+  virtual bool sees_whole(const OpInfo& /*composition*/) const { return false; }
+
+  /// Whether `forward` also gets the ops inside a backward, which then uses no fused kernel. If a
+  /// backward needs what an in-place op overwrites, `forward` gets that clone during the op's
+  /// `run`.
+  virtual bool sees_inside_backward() const { return false; }
+
+  /// The interceptor of an enclosing scope that is next in line.
+  Interceptor* outer() const { return outer_ && outer_->hidden_ ? outer_->outer() : outer_; }
 
  private:
   friend class InterceptorScope;
+  friend class detail::HiddenInterceptors;
   Interceptor* outer_ = nullptr;
+  bool hidden_ = false;
   bool active_ = false;
 };
 

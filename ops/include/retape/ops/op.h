@@ -10,7 +10,8 @@
 #include "retape/core/tensor_list.h"
 #include "retape/ops/context.h"
 
-// An op is a copyable struct whose fields are its attributes:
+// An op is a copyable struct whose fields are its attributes. They hold what the caller said, and
+// nothing derived from the inputs' shapes, so that the op can run again on another batch:
 //
 //     struct Scale {
 //       static constexpr const char* name = "scale";
@@ -24,11 +25,14 @@
 //            TensorList. Nothing inside it is recorded. It may take a ForwardContext& first, which
 //            then takes the place of update and save.
 // update     is the in-place form, if there is one: it checks, then writes to its first input.
-// save       names the inputs and results that backward will read, if any.
+// save       names the inputs and results that backward will read, if any. It runs on the node's
+//            own copy of the struct, and may note there what backward must know of the inputs.
 // backward   returns one gradient for each input. It may leave them broadcast or in a wider dtype.
 //            An op without one says `static constexpr bool no_derivative = true;`.
 // view_of    of a view op, makes the same view of another tensor of the input's shape, or returns
 //            an undefined one. Reads through the view then add straight to the input's gradient.
+// compose    takes the place of all those, in an op that only calls other ops. It lets an
+//            interceptor see the call whole, and gives the op's rules a place.
 //
 // An absent input, such as a missing bias, is an undefined tensor.
 //
@@ -39,16 +43,29 @@
 // returns_views         the results show the first input's elements
 // mixes_devices         the op itself checks where its inputs are
 // statistics            how many of the last results only serve backward and have no gradient
+// gives_constants       no result has a gradient, so the op is never recorded and has no backward
+// autocast              the AutocastRule for its floating-point inputs
 
 namespace retape {
+
+/// What an Autocast scope casts an op's inputs to. It leaves float64, plain numbers and in-place
+/// forms alone.
+enum class AutocastRule : uint8_t {
+  none,
+  lower_precision,  ///< the scope's 16-bit dtype
+  float32,
+  float32_off_cpu,  ///< as float32, except on the CPU
+  promote,          ///< float32 if their dtypes differ
+};
 
 /// An op's forward and backward with its type erased. Each function takes the op struct first.
 struct OpInfo {
   const char* name = "";
   TensorList (*forward)(const void*, Inputs) = nullptr;
   TensorList (*forward_in_context)(const void*, ForwardContext&, Inputs) = nullptr;
+  TensorList (*compose)(const void*, Inputs) = nullptr;
   void (*update)(const void*, Inputs) = nullptr;
-  void (*save)(const void*, Saver&) = nullptr;
+  void (*save)(void*, Saver&) = nullptr;
   TensorList (*backward)(const void*, const Context&) = nullptr;
   Tensor (*view_of)(const void*, const Tensor&) = nullptr;
 
@@ -61,13 +78,16 @@ struct OpInfo {
   bool once_differentiable = false;
   bool returns_views = false;
   bool mixes_devices = false;
+  bool gives_constants = false;
+  AutocastRule autocast = AutocastRule::none;
 };
 
 namespace detail {
 
 /// The one path that every op takes: intercept, check, run, record.
 RETAPE_API TensorList dispatch(const OpInfo& info, const void* op, Inputs inputs);
-RETAPE_API void dispatch_in_place(const OpInfo& info, const void* op, Inputs inputs);
+RETAPE_API void dispatch_in_place(const OpInfo& info, const void* op, Inputs inputs,
+                                  Interceptor* intercepted_by = nullptr);
 
 template <class R, class... Args>
 R (*as_plain(R (*)(Args...)))(Args...);
@@ -123,6 +143,10 @@ consteval OpInfo describe() {
     info.forward = [](const void* op, Inputs inputs) -> TensorList {
       return call_with<&Op::forward>(*static_cast<const Op*>(op), inputs);
     };
+  } else if constexpr (requires { &Op::compose; }) {
+    info.compose = [](const void* op, Inputs inputs) -> TensorList {
+      return call_with<&Op::compose>(*static_cast<const Op*>(op), inputs);
+    };
   }
   if constexpr (requires { &Op::update; }) {
     info.update = [](const void* op, Inputs inputs) {
@@ -130,9 +154,12 @@ consteval OpInfo describe() {
     };
   }
   if constexpr (requires { &Op::save; }) {
-    info.save = [](const void* op, Saver& saver) { static_cast<const Op*>(op)->save(saver); };
+    info.save = [](void* op, Saver& saver) { static_cast<Op*>(op)->save(saver); };
   }
-  if constexpr (!requires { requires Op::no_derivative; }) {
+  constexpr bool is_constant = requires { requires Op::gives_constants; };
+  constexpr bool is_composed = requires { &Op::compose; } && !requires { &Op::forward; };
+  info.gives_constants = is_constant;
+  if constexpr (!is_constant && !is_composed && !requires { requires Op::no_derivative; }) {
     static_assert(requires { &Op::backward; }, "give the op a backward, or say no_derivative");
     info.backward = [](const void* op, const Context& context) -> TensorList {
       return static_cast<const Op*>(op)->backward(context);
@@ -150,6 +177,7 @@ consteval OpInfo describe() {
   if constexpr (requires { Op::statistics; }) info.statistics = Op::statistics;
   if constexpr (requires { Op::returns_views; }) info.returns_views = Op::returns_views;
   if constexpr (requires { Op::mixes_devices; }) info.mixes_devices = Op::mixes_devices;
+  if constexpr (requires { AutocastRule{Op::autocast}; }) info.autocast = Op::autocast;
   return info;
 }
 
@@ -170,6 +198,13 @@ template <class Op, class... Rest>
 Tensor call(const Op& op, const Tensor& first, const Rest&... rest) {
   const Tensor* const inputs[] = {&first, &rest...};
   return std::move(call_all(op, Inputs(inputs))[0]);
+}
+
+/// Likewise for an op without inputs.
+template <class Op>
+  requires requires { Op::name; }
+Tensor call(const Op& op) {
+  return std::move(call_all(op, InputList())[0]);
 }
 
 /// Runs an op's `update` on its first input.

@@ -18,10 +18,10 @@ using autograd::Node;
 constexpr int32_t absent = NodeIndex::absent;
 
 // Without a bound, each read of `x = x[1:]` in a loop would walk all the views before it.
-constexpr int most_views_passed = 8;
+constexpr int max_view_depth = 8;
 
 // The one place where gradients are summed over broadcast dims and cast back.
-Tensor conform(Tensor grad, const TensorType& type, std::string_view op) {
+Tensor reduce_to_input_type(Tensor grad, const TensorType& type, std::string_view op) {
   if (grad.shape() != type.shape) {
     RETAPE_CHECK(broadcasts_to(type.shape, grad.shape()), AutogradError,
                  "{}: its backward gave a gradient of shape {} for an input of shape {}", op,
@@ -178,7 +178,7 @@ void BackwardPass::execute(const Task& task, bool retain_graph) {
   }
 
   const bool reached = std::ranges::any_of(slots, &Tensor::defined);
-  const auto pending = [&] { return pending_grad(task, most_views_passed); };
+  const auto pending = [&] { return pending_grad(task, max_view_depth); };
   TensorList grads = reached ? node.backward(slots, wanted, pending) : TensorList();
   RETAPE_CHECK(!reached || grads.size() == node.edges.size(), AutogradError,
                "{}: its backward gave {} gradients for {} inputs", node.name(), grads.size(),
@@ -211,7 +211,7 @@ void BackwardPass::deliver(const Node* from, const Edge& edge, int32_t task, Ten
   if (grad.defined()) {
     const TensorType& type = edge.node->outputs[edge.output];
     if (grad.shape() != type.shape || grad.dtype() != type.dtype || grad.device() != type.device) {
-      grad = conform(std::move(grad), type, from->name());
+      grad = reduce_to_input_type(std::move(grad), type, from->name());
     }
     accumulate(slots_[tasks_[task].first_slot + edge.output], std::move(grad));
   }

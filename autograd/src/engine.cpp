@@ -31,8 +31,8 @@ Tensor seed_for(std::string_view op, const Tensor& root, const Tensor& given) {
 }
 
 /// Where a pass starts, and with which gradients.
-struct Start {
-  Start(std::string_view op, std::span<const Tensor> roots, std::span<const Tensor> given) {
+struct BackwardRoots {
+  BackwardRoots(std::string_view op, std::span<const Tensor> roots, std::span<const Tensor> given) {
     RETAPE_CHECK(given.empty() || given.size() == roots.size(), ValueError,
                  "{}: got {} gradients for {} outputs", op, given.size(), roots.size());
     for (size_t i = 0; i < roots.size(); ++i) {
@@ -61,7 +61,7 @@ std::vector<Edge> edges_of(std::string_view op, const std::vector<Tensor>& input
 
 void accumulate(std::span<const Tensor> roots, std::span<const Tensor> gradients,
                 const BackwardOptions& options) {
-  const Start start("backward", roots, gradients);
+  const BackwardRoots start("backward", roots, gradients);
   const std::vector<Edge> targets = edges_of("backward", options.inputs);
   for (const Tensor& input : options.inputs) input.retain_grad();
 
@@ -90,7 +90,7 @@ void autograd::backward(const std::vector<Tensor>& tensors, const std::vector<Te
 
 std::vector<Tensor> autograd::grad(const std::vector<Tensor>& outputs,
                                    const std::vector<Tensor>& inputs, const GradOptions& options) {
-  const Start start("grad", outputs, options.grad_outputs);
+  const BackwardRoots start("grad", outputs, options.grad_outputs);
   const std::vector<Edge> targets = edges_of("grad", inputs);
 
   const GradMode mode(options.create_graph);

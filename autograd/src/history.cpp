@@ -33,7 +33,7 @@ class ViewRead final : public RegionNode {
   std::string_view name() const override { return "as_strided"; }
   TensorList backward(std::span<Tensor> grads, std::span<const bool> /*wanted*/,
                       PendingGrad pending) override {
-    return region_.spread(grads[0], pending());
+    return region_.read_backward(grads[0], pending());
   }
   bool is_view() const override { return true; }
   Tensor view_of(const Tensor& other) override { return region_.view_of(other); }
@@ -46,7 +46,7 @@ class ViewWrite final : public RegionNode {
   std::string_view name() const override { return "copy_slices"; }
   TensorList backward(std::span<Tensor> grads, std::span<const bool> /*wanted*/,
                       PendingGrad /*pending*/) override {
-    return region_.split(grads[0]);
+    return region_.write_backward(grads[0]);
   }
 };
 

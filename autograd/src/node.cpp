@@ -7,7 +7,7 @@ namespace {
 
 /// Nodes that nothing refers to any more. They are linked through `sequence`, which they no longer
 /// need, so that freeing a tape allocates nothing and cannot fail.
-class Doomed {
+class DeletionStack {
  public:
   void push(Node* node) { node->sequence = std::bit_cast<uintptr_t>(std::exchange(top_, node)); }
 
@@ -21,15 +21,15 @@ class Doomed {
 };
 
 // The nodes that this thread still has to free. Set while one is being freed.
-constinit thread_local Doomed* doomed = nullptr;
+constinit thread_local DeletionStack* pending_deletions = nullptr;
 
 }  // namespace
 
 // Releasing the edges in place would recurse once for each node of a chain. Instead the outermost
 // destructor runs a loop, and the ones that it sets off only add to its list.
 Node::~Node() {
-  Doomed own;
-  auto*& list = doomed;
+  DeletionStack own;
+  auto*& list = pending_deletions;
   const bool outermost = list == nullptr;
   if (outermost) list = &own;
   // A hook may hold tensors from earlier on the tape, so it goes while the edges still keep them.

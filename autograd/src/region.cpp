@@ -8,7 +8,7 @@
 
 namespace retape::detail {
 
-Region::Window::Window(const TensorImpl& tensor)
+Region::RealLayout::RealLayout(const TensorImpl& tensor)
     : shape(tensor.shape),
       strides(tensor.strides),
       offset(tensor.offset),
@@ -49,7 +49,7 @@ Tensor Region::zeros(const Tensor& like) const {
   return like.new_zeros(length_, {.dtype = to_real(like.dtype())});
 }
 
-Tensor Region::summed_into_buffer(const Window& window, const Tensor& reals) const {
+Tensor Region::summed_into_buffer(const RealLayout& window, const Tensor& reals) const {
   Tensor buffer = zeros(reals);
   if (!may_overlap_itself(window.shape, window.strides)) {
     window.in(buffer).copy_(reals);
@@ -59,7 +59,7 @@ Tensor Region::summed_into_buffer(const Window& window, const Tensor& reals) con
   return buffer.index_put_({window.in(positions)}, reals, {.accumulate = true});
 }
 
-Tensor Region::spread(const Tensor& view_grad, const Tensor& pending) const {
+Tensor Region::read_backward(const Tensor& view_grad, const Tensor& pending) const {
   if (const Tensor part = pending.defined() ? view_of(pending) : Tensor(); part.defined()) {
     part.add_(view_grad);
     return {};
@@ -74,7 +74,7 @@ Tensor Region::spread(const Tensor& view_grad, const Tensor& pending) const {
   return whole_.restored(grad);
 }
 
-TensorList Region::split(Tensor& whole_grad) const {
+TensorList Region::write_backward(Tensor& whole_grad) const {
   // A loop of writes hands one gradient from each to the one before, and touches only the regions.
   make_writable(whole_grad);
   if (const Tensor part = view_of(whole_grad); part.defined()) {

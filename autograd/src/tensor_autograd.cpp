@@ -17,7 +17,7 @@ Accumulator* own_accumulator(const Tensor& tensor) {
 }
 
 /// What holds the gradient of a leaf, or of a tensor that retains it.
-Accumulator* keeper_of(const Tensor& tensor) {
+Accumulator* grad_holder_of(const Tensor& tensor) {
   const detail::Retainer* retainer = detail::retainer_of(tensor.impl());
   return retainer ? &retainer->accumulator() : own_accumulator(tensor);
 }
@@ -69,13 +69,13 @@ const autograd::Node* Tensor::grad_fn() const {
 }
 
 Tensor Tensor::grad() const {
-  Accumulator* accumulator = keeper_of(*this);
+  Accumulator* accumulator = grad_holder_of(*this);
   return accumulator ? accumulator->grad() : Tensor();
 }
 
 void Tensor::set_grad(const Tensor& grad) const {
   if (!grad.defined()) {
-    if (Accumulator* accumulator = keeper_of(*this)) accumulator->set_grad({});
+    if (Accumulator* accumulator = grad_holder_of(*this)) accumulator->set_grad({});
     return;
   }
   RETAPE_CHECK(is_leaf() || retains_grad(), AutogradError,
@@ -87,7 +87,7 @@ void Tensor::set_grad(const Tensor& grad) const {
                grad.dtype());
   RETAPE_CHECK(grad.device() == device(), DeviceError, "set_grad: expected a tensor on {}, got {}",
                device(), grad.device());
-  (retains_grad() ? *keeper_of(*this) : accumulator_for(*this)).set_grad(grad);
+  (retains_grad() ? *grad_holder_of(*this) : accumulator_for(*this)).set_grad(grad);
 }
 
 void Tensor::retain_grad() const {

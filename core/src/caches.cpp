@@ -23,7 +23,7 @@ size_t cpu::primitives_cached() {
 
 void cpu::empty_cache() {
   kernels::Backend* plugin = detail::backend_if_loaded(DeviceType::cpu);
-  detail::on_own_team([&] {
+  detail::run_on_whole_team([&] {
     if (plugin) plugin->empty_cache();
     detail::free_cached_blocks();
   });

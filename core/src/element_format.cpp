@@ -10,17 +10,17 @@ ElementFormat::Real::Real(const std::vector<double>& values, int precision,
                           std::optional<bool> scientific)
     : precision_(precision), scientific_(scientific.value_or(false)) {
   // Zeros, infinities and NaN fit any notation, so they have no say in it.
-  std::vector<double> telling;
-  std::ranges::copy_if(values, std::back_inserter(telling),
+  std::vector<double> significant;
+  std::ranges::copy_if(values, std::back_inserter(significant),
                        [](double value) { return std::isfinite(value) && value != 0; });
-  if (telling.empty()) return;
+  if (significant.empty()) return;
 
   const auto magnitude = [](double value) { return std::abs(value); };
-  const double least = std::abs(std::ranges::min(telling, {}, magnitude));
-  const double most = std::abs(std::ranges::max(telling, {}, magnitude));
-  whole_ = std::ranges::all_of(telling, [](double value) { return value == std::ceil(value); });
+  const double least = std::abs(std::ranges::min(significant, {}, magnitude));
+  const double most = std::abs(std::ranges::max(significant, {}, magnitude));
+  whole_ = std::ranges::all_of(significant, [](double value) { return value == std::ceil(value); });
   scientific_ = scientific.value_or(most / least > 1000 || most > 1e8 || least < 1e-4);
-  for (const double value : telling) width = std::max(width, unpadded(value).size());
+  for (const double value : significant) width = std::max(width, unpadded(value).size());
 }
 
 std::string ElementFormat::Real::unpadded(double value) const {

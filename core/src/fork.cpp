@@ -11,23 +11,23 @@ namespace retape::detail {
 namespace {
 
 // A fork is the writer. It goes first, or threads that take turns could keep it waiting for ever.
-constinit pthread_rwlock_t gate = platform::lock_preferring_writers;
+constinit pthread_rwlock_t fork_lock = platform::lock_preferring_writers;
 constinit thread_local int depth = 0;
 constinit uint32_t generation = 0;
 
 void before_fork() {
-  if (depth++ == 0) pthread_rwlock_wrlock(&gate);
+  if (depth++ == 0) pthread_rwlock_wrlock(&fork_lock);
 }
 
-void leave_gate() {
-  if (--depth == 0) pthread_rwlock_unlock(&gate);
+void release_fork_lock() {
+  if (--depth == 0) pthread_rwlock_unlock(&fork_lock);
 }
 
 void in_child() {
   ++generation;
   forget_team();
   // Unlocking would hand the gate to threads that the child does not have.
-  if (--depth == 0) gate = platform::lock_preferring_writers;
+  if (--depth == 0) fork_lock = platform::lock_preferring_writers;
 }
 
 // At load rather than on first use: a child's first kernel would hang on the OpenMP threads of a
@@ -42,13 +42,13 @@ void in_child() {
 uint32_t fork_generation() { return generation; }
 
 ForkDelay::ForkDelay() {
-  if (depth++ == 0) pthread_rwlock_rdlock(&gate);
+  if (depth++ == 0) pthread_rwlock_rdlock(&fork_lock);
 }
 
-ForkDelay::~ForkDelay() { leave_gate(); }
+ForkDelay::~ForkDelay() { release_fork_lock(); }
 
 // The newest handlers run first.
-void precede_fork_handlers() { pthread_atfork(before_fork, leave_gate, in_child); }
+void precede_fork_handlers() { pthread_atfork(before_fork, release_fork_lock, in_child); }
 
 void ObjectMutex::renew() {
   static constinit std::mutex renewing;

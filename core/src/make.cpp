@@ -6,8 +6,8 @@
 namespace retape::detail {
 namespace {
 
-[[gnu::always_inline]] inline Tensor blank(DType dtype, Device device, const Shape& shape,
-                                           int64_t numel) {
+[[gnu::always_inline]] inline Tensor without_storage(DType dtype, Device device, const Shape& shape,
+                                                     int64_t numel) {
   auto impl = Ref<TensorImpl>::adopt(new TensorImpl);
   impl->dtype = dtype;
   impl->device = device;
@@ -16,8 +16,8 @@ namespace {
   return Tensor(std::move(impl));
 }
 
-[[gnu::always_inline]] inline Tensor blank_like(const TensorImpl& source, DType dtype) {
-  Tensor tensor = blank(dtype, source.device, source.shape, source.numel);
+[[gnu::always_inline]] inline Tensor without_storage_like(const TensorImpl& source, DType dtype) {
+  Tensor tensor = without_storage(dtype, source.device, source.shape, source.numel);
   tensor.impl().strides = source.strides;
   tensor.impl().contiguous = source.contiguous;
   return tensor;
@@ -41,7 +41,7 @@ bool is_row_major(const Shape& shape, const Strides& strides) {
 }
 
 // Nothing bounds a stride or an offset that leads to no element, so a later view could overflow it.
-void bound_idle_steps(TensorImpl& impl) {
+void reset_unused_strides(TensorImpl& impl) {
   for (int64_t d = 0; d < impl.shape.size(); ++d) {
     const int64_t size = std::max<int64_t>(impl.shape[d], 1);
     if ((impl.numel == 0 || size == 1) && impl.strides[d] > max_numel / size) impl.strides[d] = 1;
@@ -49,9 +49,9 @@ void bound_idle_steps(TensorImpl& impl) {
   if (impl.numel == 0 && impl.offset > max_numel) impl.offset = 0;
 }
 
-Tensor shown(Ref<Storage> storage, DType dtype, const Shape& shape, int64_t numel,
-             const Strides& strides, int64_t offset) {
-  Tensor tensor = blank(dtype, storage->device(), shape, numel);
+Tensor with_layout(Ref<Storage> storage, DType dtype, const Shape& shape, int64_t numel,
+                   const Strides& strides, int64_t offset) {
+  Tensor tensor = without_storage(dtype, storage->device(), shape, numel);
   TensorImpl& impl = tensor.impl();
   impl.storage = std::move(storage);
   impl.strides = strides;
@@ -60,7 +60,7 @@ Tensor shown(Ref<Storage> storage, DType dtype, const Shape& shape, int64_t nume
   int64_t stride_bits = 0;
   for (const int64_t stride : strides) stride_bits |= stride;
   if (numel == 0 || static_cast<uint64_t>(stride_bits) > max_numel) [[unlikely]] {
-    bound_idle_steps(impl);
+    reset_unused_strides(impl);
   }
   return tensor;
 }
@@ -68,7 +68,7 @@ Tensor shown(Ref<Storage> storage, DType dtype, const Shape& shape, int64_t nume
 }  // namespace
 
 Tensor make_empty(const Shape& shape, DType dtype, Device device) {
-  Tensor tensor = blank(dtype, device, shape, checked_numel("empty", shape));
+  Tensor tensor = without_storage(dtype, device, shape, checked_numel("empty", shape));
   tensor.impl().strides = contiguous_strides(shape);
   tensor.impl().storage = storage_for(tensor.numel(), dtype, device);
   return tensor;
@@ -76,24 +76,25 @@ Tensor make_empty(const Shape& shape, DType dtype, Device device) {
 
 Tensor make_strided(const Shape& shape, const Strides& strides, DType dtype, Device device) {
   const int64_t numel = checked_numel("empty", shape);
-  return shown(storage_for(extent(shape, strides), dtype, device), dtype, shape, numel, strides, 0);
+  return with_layout(storage_for(extent(shape, strides), dtype, device), dtype, shape, numel,
+                     strides, 0);
 }
 
 Tensor make_like(const Tensor& dense, DType dtype) {
-  Tensor tensor = blank_like(dense.impl(), dtype);
+  Tensor tensor = without_storage_like(dense.impl(), dtype);
   tensor.impl().storage = storage_for(dense.numel(), dtype, dense.device());
   return tensor;
 }
 
 Tensor make_over(Ref<Storage> storage, DType dtype, const Shape& shape, const Strides& strides,
                  int64_t offset) {
-  return shown(std::move(storage), dtype, shape, checked_view_numel("view", shape), strides,
-               offset);
+  return with_layout(std::move(storage), dtype, shape, checked_view_numel("view", shape), strides,
+                     offset);
 }
 
 Tensor alias(const Tensor& source) {
   const TensorImpl& from = source.impl();
-  Tensor tensor = blank_like(from, from.dtype);
+  Tensor tensor = without_storage_like(from, from.dtype);
   tensor.impl().storage = from.storage;
   tensor.impl().offset = from.offset;
   tensor.impl().is_number = from.is_number;

@@ -25,7 +25,7 @@ void* open_plugin(std::string_view name, const char* /*entry*/, int /*version*/,
 
 namespace {
 
-constexpr size_t room_to_load = size_t{128} << 20;
+constexpr size_t load_headroom = size_t{128} << 20;
 
 // Relative entries are dropped: they would load code from whatever the working directory is.
 std::vector<std::string> search_path() {
@@ -60,7 +60,7 @@ void* open_plugin(std::string_view name, const char* entry, int version,
   const std::string path = find_plugin(name);
   RETAPE_CHECK(!platform::is_truncated_library(path), DeviceError,
                "the {} plugin cannot be loaded: {} is cut short; install it again", name, path);
-  require_room(room_to_load, "loading a plugin");
+  require_room(load_headroom, "loading a plugin");
   // A refused file is closed, or the loader would go on preferring it to its replacement.
   std::unique_ptr<void, int (*)(void*)> library(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL),
                                                 dlclose);

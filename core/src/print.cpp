@@ -62,8 +62,8 @@ class Body {
     if (dim == tensor_.dim()) return format_(element(offset));
     const size_t indent = opening.size() + dim;
     const bool is_row = dim == tensor_.dim() - 1;
-    const size_t room = settings_.line_width - std::min(indent, settings_.line_width);
-    const size_t per_line = is_row ? std::max<size_t>(1, room / (format_.width() + 2)) : 1;
+    const size_t available = settings_.line_width - std::min(indent, settings_.line_width);
+    const size_t per_line = is_row ? std::max<size_t>(1, available / (format_.width() + 2)) : 1;
     const std::string line_break =
         std::string(is_row ? 1 : tensor_.dim() - dim - 1, '\n') + std::string(indent + 1, ' ');
 
@@ -147,11 +147,11 @@ std::vector<std::string> suffixes(const Tensor& tensor) {
 
 void set_printoptions(const PrintOptions& options) {
   // The exact value of the least float64 has this many digits.
-  constexpr int most_digits = 1074;
+  constexpr int max_digits = 1074;
   const detail::ProcessLock lock(settings_mutex);
   Settings next = options.profile.empty() ? shared_settings : profile_named(options.profile);
   int& precision = next.notation.precision;
-  if (options.precision) precision = checked("precision", *options.precision, 0, most_digits);
+  if (options.precision) precision = checked("precision", *options.precision, 0, max_digits);
   if (options.threshold) next.threshold = checked("threshold", *options.threshold, 0);
   if (options.edgeitems) next.edge_items = checked("edgeitems", *options.edgeitems, 1);
   if (options.linewidth) next.line_width = checked("linewidth", *options.linewidth, 1);

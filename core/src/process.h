@@ -8,7 +8,7 @@ namespace retape::detail {
 
 /// Calls `work` on this thread, and on each that its last parallel kernel ran on. It must not
 /// throw.
-void on_own_team(FunctionRef<void()> work);
+void run_on_whole_team(FunctionRef<void()> work);
 
 /// Frees the shared blocks and this thread's. Safe at any point of a kernel.
 void free_cached_blocks();

@@ -13,8 +13,8 @@ constexpr size_t header_bytes = block_alignment;
 static_assert(sizeof(Storage) <= header_bytes);
 
 // The count spares all other threads a thread-local lookup for each tensor.
-constinit std::atomic<int> threads_inferring = 0;
-constinit thread_local bool inferring = false;
+constinit std::atomic<int> threads_in_inference_mode = 0;
+constinit thread_local bool in_inference_mode = false;
 
 // A deleter may drop a tensor that has a deleter too, and so on down a chain of any length. Up to
 // this depth they nest, as their owners expect. Deeper ones wait until the one above has returned.
@@ -25,11 +25,11 @@ constinit thread_local Storage* waiting = nullptr;  // each has the next in plac
 }  // namespace
 
 bool Storage::is_inference_mode() {
-  return threads_inferring.load(std::memory_order_relaxed) > 0 && inferring;
+  return threads_in_inference_mode.load(std::memory_order_relaxed) > 0 && in_inference_mode;
 }
 
 void Storage::set_inference_mode(bool on) {
-  if (std::exchange(inferring, on) != on) threads_inferring += on ? 1 : -1;
+  if (std::exchange(in_inference_mode, on) != on) threads_in_inference_mode += on ? 1 : -1;
 }
 
 Ref<Storage> Storage::allocate(size_t bytes, Device device) {

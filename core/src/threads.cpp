@@ -17,13 +17,13 @@
 #include "process.h"
 #include "retape/core/error.h"
 #include "retape/core/exhaustion.h"
-#include "retape/core/keeping_team.h"
+#include "retape/core/openmp_team.h"
 #include "retape/core/thread_scopes.h"
 
 namespace retape {
 namespace {
 
-constexpr int most_threads = 1024;
+constexpr int max_threads = 1024;
 constinit std::atomic<int> chosen_count = 0;
 constinit thread_local bool is_serial = false;
 constinit thread_local int team_size = 1;  // at this thread's last parallel kernel
@@ -43,7 +43,7 @@ int default_count() {
   const char* asked = std::getenv("OMP_NUM_THREADS");
   if (!asked || *asked == '\0')
     count = std::min({count, omp_get_num_procs(), detail::platform::cpu_quota()});
-  return std::min(count, most_threads);
+  return std::min(count, max_threads);
 }
 
 bool can_open_region() {
@@ -79,8 +79,8 @@ int get_num_threads() {
 }
 
 void set_num_threads(int count) {
-  RETAPE_CHECK(count >= 1 && count <= most_threads, ValueError,
-               "set_num_threads: expected 1 to {}, got {}", most_threads, count);
+  RETAPE_CHECK(count >= 1 && count <= max_threads, ValueError,
+               "set_num_threads: expected 1 to {}, got {}", max_threads, count);
   chosen_count = count;
 }
 
@@ -95,7 +95,7 @@ int detail::available_threads() {
   return threads;
 }
 
-void detail::on_own_team(FunctionRef<void()> work) {
+void detail::run_on_whole_team(FunctionRef<void()> work) {
   if (team_size == 1 || !may_have_team()) {
     work();
     return;
@@ -106,7 +106,7 @@ void detail::on_own_team(FunctionRef<void()> work) {
 
 // When the thread count is lowered outside a parallel region, LLVM's OpenMP frees the team. It
 // needs memory to rebuild it, and crashes if there is none. So the work runs inside a region.
-void detail::keeping_team(FunctionRef<void()> work) {
+void detail::run_preserving_team(FunctionRef<void()> work) {
   if (!is_llvm_openmp || team_size == 1 || get_num_threads() == 1 || !can_open_region()) {
     work();
     return;
@@ -123,12 +123,12 @@ void detail::forget_team() {
 void detail::run_in_parallel(int64_t count, int64_t grain,
                              FunctionRef<void(int64_t, int64_t)> body) {
   const int threads = available_threads();
-  const int64_t most_pieces = count / std::max<int64_t>(grain, 1);
-  if (threads == 1 || most_pieces <= 1) {
+  const int64_t max_pieces = count / std::max<int64_t>(grain, 1);
+  if (threads == 1 || max_pieces <= 1) {
     body(0, count);
     return;
   }
-  const int64_t pieces = std::min<int64_t>(threads, most_pieces);
+  const int64_t pieces = std::min<int64_t>(threads, max_pieces);
   const auto start = [&](int64_t i) { return i * (count / pieces) + std::min(i, count % pieces); };
   // The reference lets the team's other threads reach this thread's monitor rather than their own.
   ContentionMonitor& monitor = contention;

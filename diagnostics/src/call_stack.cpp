@@ -20,7 +20,7 @@
 namespace retape::detail {
 namespace {
 
-constexpr int most_frames = 64;
+constexpr int max_frames = 64;
 
 struct Frame {
   std::string function;
@@ -89,8 +89,8 @@ bool is_in_retape([[maybe_unused]] const void* address) {
 }  // namespace
 
 CallStack::CallStack() {
-  void* addresses[most_frames];
-  void** const end = addresses + backtrace(addresses, most_frames);
+  void* addresses[max_frames];
+  void** const end = addresses + backtrace(addresses, max_frames);
   // A sanitizer wraps backtrace, and so adds a frame of its own before this one.
   void** const caller = std::find(addresses, end, __builtin_return_address(0));
   addresses_.assign(caller == end ? addresses : caller, end);

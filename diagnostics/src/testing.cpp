@@ -6,7 +6,7 @@
 namespace retape {
 namespace {
 
-constexpr int64_t most_listed = 5;
+constexpr int64_t max_listed = 5;
 
 struct Tolerances {
   double rtol;
@@ -98,7 +98,7 @@ Comparison testing::compare(const Tensor& actual, const Tensor& expected,
       "{} of {} elements differ by more than atol {} and rtol {}; the furthest apart:", mismatched,
       a.numel(), atol, rtol);
   for (const int64_t i :
-       ranks.topk(std::min(mismatched, most_listed)).indices.to_vector<int64_t>()) {
+       ranks.topk(std::min(mismatched, max_listed)).indices.to_vector<int64_t>()) {
     const auto gap = gaps[i].item<double>();
     text += fmt::format("\n  {} is {}, expected {}: off by {:.3g}, or {:.3g} of it",
                         index_text(actual.shape(), i), element_text(a[i]), element_text(e[i]), gap,

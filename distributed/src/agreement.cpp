@@ -15,26 +15,26 @@ namespace {
 
 using Kind = kernels::Collective::Kind;
 
-struct Notice {
+struct CallHeader {
   uint64_t digest = 0;
   int64_t number = 0;
   char call[240] = {};  ///< as much as fits, for the message
 };
 
 /// With no tensors, since it also runs as the process exits.
-std::vector<Notice> exchange(World& world, std::string_view call, int64_t number) {
+std::vector<CallHeader> exchange(World& world, std::string_view call, int64_t number) {
   // The last is this rank's own.
-  auto notices = std::make_unique<std::vector<Notice>>(world.place().size + 1);
-  Notice& own = notices->back() = {digest_of(call), number};
+  auto headers = std::make_unique<std::vector<CallHeader>>(world.place().size + 1);
+  CallHeader& own = headers->back() = {digest_of(call), number};
   call.copy(own.call, sizeof own.call - 1);
   try {
-    world.run({Kind::all_gather, &own, notices->data(), sizeof own}, call);
+    world.run({Kind::all_gather, &own, headers->data(), sizeof own}, call);
   } catch (...) {
-    std::ignore = notices.release();  // MPI may yet write there
+    std::ignore = headers.release();  // MPI may yet write there
     throw;
   }
-  notices->pop_back();
-  return std::move(*notices);
+  headers->pop_back();
+  return std::move(*headers);
 }
 
 }  // namespace
@@ -51,14 +51,14 @@ std::vector<int64_t> agree_on(std::string_view call, int64_t number) {
   if (!world) return {number};
   RETAPE_CHECK(!world->is_averaging, DistributedError,
                "{}: it cannot run within DataParallel::backward; call it afterwards", call);
-  const std::vector<Notice> notices =
-      world->in_step([&] { return exchange(*world, call, number); });
+  const std::vector<CallHeader> headers =
+      world->close_on_failure([&] { return exchange(*world, call, number); });
   std::vector<int64_t> numbers;
-  for (const Notice& notice : notices) {
-    RETAPE_CHECK(notice.digest == notices[0].digest, DistributedError,
-                 "the ranks differ: rank 0 has come to {}, but rank {} to {}", notices[0].call,
-                 numbers.size(), notice.call);
-    numbers.push_back(notice.number);
+  for (const CallHeader& header : headers) {
+    RETAPE_CHECK(header.digest == headers[0].digest, DistributedError,
+                 "the ranks differ: rank 0 has come to {}, but rank {} to {}", headers[0].call,
+                 numbers.size(), header.call);
+    numbers.push_back(header.number);
   }
   return numbers;
 }
@@ -70,7 +70,7 @@ std::string first_text(std::string_view call, std::string own) {
   const auto first = std::ranges::find_if(lengths, [](int64_t length) { return length > 0; });
   if (first == lengths.end()) return "";
   const auto root = static_cast<int>(first - lengths.begin());
-  return world->in_step([&] {
+  return world->close_on_failure([&] {
     const Tensor bytes = make_empty({*first}, uint8, Device());
     if (root == world->place().rank) std::memcpy(bytes.data_ptr(), own.data(), own.size());
     const Tensor received = Transfer::broadcast(bytes, root).finish(call);

@@ -122,7 +122,8 @@ bool Averaging::finish(bool has_failed) {
       const int64_t number = numbers[position];
       if (fields[number] == absent) continue;
       // The program may hold a gradient that was there before the pass.
-      bucket.hand_out(position, entries_[number].had_grad && parameters_[number].grad().defined());
+      bucket.assign_grad(position,
+                         entries_[number].had_grad && parameters_[number].grad().defined());
     }
   }
   return true;

@@ -30,7 +30,7 @@ void Bucket::add(const Tensor& parameter, int64_t number) {
 std::string Bucket::layout() const {
   const Device device = parameters_[0].device();
   std::string bytes = {static_cast<char>(parameters_[0].dtype()), static_cast<char>(device.type()),
-                       static_cast<char>(World::current()->carries(device))};
+                       static_cast<char>(World::current()->has_transport_for(device))};
   const auto append = [&](int64_t number) {
     bytes.append(reinterpret_cast<const char*>(&number), sizeof number);
   };
@@ -49,7 +49,8 @@ Tensor Bucket::part_of(const Tensor& flat, int64_t position) const {
 
 void Bucket::send() {
   const Tensor& first = parameters_[0];
-  const bool is_widened = first.device().is_cpu() || !World::current()->carries(first.device());
+  const bool is_widened =
+      first.device().is_cpu() || !World::current()->has_transport_for(first.device());
   const Tensor flat =
       make_empty({count_}, is_widened ? widened(first.dtype()) : first.dtype(), first.device());
   for (int64_t i = 0; i < std::ssize(parameters_); ++i) {
@@ -69,7 +70,7 @@ void Bucket::wait(std::string_view call) {
       (first.is_complex() ? reals.view_as_complex() : reals).to(first.device(), first.dtype());
 }
 
-void Bucket::hand_out(int64_t position, bool in_place) const {
+void Bucket::assign_grad(int64_t position, bool in_place) const {
   const Tensor& parameter = parameters_[position];
   if (in_place) {
     parameter.grad().detach().copy_(part_of(average_, position));

@@ -25,7 +25,7 @@ class Bucket {
   bool poll() { return transfer_->poll(); }
   void wait(std::string_view call);
   /// Makes the average the gradient of the parameter at this position.
-  void hand_out(int64_t position, bool in_place) const;
+  void assign_grad(int64_t position, bool in_place) const;
 
  private:
   Tensor part_of(const Tensor& flat, int64_t position) const;

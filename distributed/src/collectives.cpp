@@ -38,14 +38,14 @@ void check_writable(std::string_view op, const Tensor& tensor) {
 
 /// What `work` gives, once all ranks are known to have come to this call with such a tensor.
 template <class Work>
-Tensor together(std::string_view op, const Tensor& tensor, const Work& work) {
+Tensor run_collective(std::string_view op, const Tensor& tensor, const Work& work) {
   World& world = *World::current();
   RETAPE_CHECK(!cuda::is_capturing(), DeviceError, "{}: a Graph cannot record it", op);
-  const std::string call = fmt::format("{} of {} {} on {}{}", op, brief(tensor.dtype()),
-                                       brief(tensor.shape()), tensor.device().type(),
-                                       world.carries(tensor.device()) ? "" : " through the host");
+  const std::string call = fmt::format(
+      "{} of {} {} on {}{}", op, brief(tensor.dtype()), brief(tensor.shape()),
+      tensor.device().type(), world.has_transport_for(tensor.device()) ? "" : " through the host");
   detail::agree_on(call);
-  return world.in_step([&] { return work(call); });
+  return world.close_on_failure([&] { return work(call); });
 }
 
 Tensor reduced(const Tensor& values, ReduceOp op, std::string_view call) {
@@ -77,8 +77,8 @@ void all_reduce(const Tensor& tensor, ReduceOp op) {
   if (!World::current()) return;
   const NoGrad off;
   const Tensor values = tensor.is_complex() ? tensor.detach().view_as_real() : tensor.detach();
-  values.copy_(together(fmt::format("all_reduce ({})", name), tensor,
-                        [&](std::string_view call) { return reduced(values, op, call); }));
+  values.copy_(run_collective(fmt::format("all_reduce ({})", name), tensor,
+                              [&](std::string_view call) { return reduced(values, op, call); }));
 }
 
 void broadcast(const Tensor& tensor, int src) {
@@ -87,7 +87,7 @@ void broadcast(const Tensor& tensor, int src) {
                "broadcast: there is no rank {} in a world of {}", src, world_size());
   if (!World::current()) return;
   const NoGrad off;
-  const Tensor received = together(
+  const Tensor received = run_collective(
       fmt::format("broadcast (from {})", src), tensor,
       [&](std::string_view call) { return Transfer::broadcast(tensor, src).finish(call); });
   if (rank() != src) tensor.detach().copy_(received);
@@ -102,7 +102,7 @@ Tensor all_gather(const Tensor& tensor) {
   const auto gather = [&](std::string_view call) {
     return Transfer::all_gather(tensor).finish(call);
   };
-  return together("all_gather", tensor, gather).to(tensor.device());
+  return run_collective("all_gather", tensor, gather).to(tensor.device());
 }
 
 }  // namespace retape::distributed

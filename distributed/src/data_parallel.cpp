@@ -21,7 +21,7 @@ using detail::Override;
 using detail::Ref;
 using detail::World;
 
-constexpr int64_t most_samples = int64_t{1} << 53;
+constexpr int64_t max_samples = int64_t{1} << 53;
 
 /// Adds the time until the end of the scope.
 class Stopwatch {
@@ -87,7 +87,7 @@ class Replica final : public detail::Shared {
         "differ between ranks; call that one's backward, or open its no_sync scope");
     if (!averaging_) return;
     const NoGrad off;
-    World::current()->in_step([&] { averaging_->arrived(number); });
+    World::current()->close_on_failure([&] { averaging_->arrived(number); });
   }
 
   /// The factor on this rank's loss that makes the plain average of the ranks' gradients the right
@@ -120,7 +120,7 @@ class Replica final : public detail::Shared {
     }
 
     double seconds_waiting = traffic.seconds_waiting;
-    const bool all_succeeded = World::current()->in_step([&] {
+    const bool all_succeeded = World::current()->close_on_failure([&] {
       const NoGrad off;
       const Stopwatch waiting(seconds_waiting);
       return averaging.finish(static_cast<bool>(failure));
@@ -175,7 +175,7 @@ DataParallel::DataParallel(const Module& module, const DataParallelOptions& opti
 }
 
 void DataParallel::backward(const Tensor& loss, int64_t samples, const BackwardOptions& options) {
-  RETAPE_CHECK(samples >= 0 && samples <= most_samples, ValueError,
+  RETAPE_CHECK(samples >= 0 && samples <= max_samples, ValueError,
                "DataParallel::backward: samples must be from 0 to 2^53, got {}", samples);
   RETAPE_CHECK(samples == 0 || loss.defined(), ValueError,
                "DataParallel::backward: the loss is undefined, but there are {} samples", samples);

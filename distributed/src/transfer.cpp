@@ -12,11 +12,13 @@ using Kind = kernels::Collective::Kind;
 
 int64_t bytes_of(const Tensor& tensor) { return tensor.numel() * tensor.element_size(); }
 
-Device carrier_of(const Tensor& tensor) {
-  return World::current()->carries(tensor.device()) ? tensor.device() : Device();
+Device transport_device_of(const Tensor& tensor) {
+  return World::current()->has_transport_for(tensor.device()) ? tensor.device() : Device();
 }
 
-Tensor as_sent(const Tensor& tensor) { return tensor.detach().to(carrier_of(tensor)).contiguous(); }
+Tensor as_sent(const Tensor& tensor) {
+  return tensor.detach().to(transport_device_of(tensor)).contiguous();
+}
 
 // MPI has no 16-bit floats, and its sums of narrow integers saturate on some processors.
 DType reducible(DType dtype, Device device) {
@@ -27,7 +29,7 @@ DType reducible(DType dtype, Device device) {
 }  // namespace
 
 Transfer Transfer::all_reduce(const Tensor& tensor, distributed::ReduceOp op) {
-  const Tensor from = as_sent(tensor).to(reducible(tensor.dtype(), carrier_of(tensor)));
+  const Tensor from = as_sent(tensor).to(reducible(tensor.dtype(), transport_device_of(tensor)));
   return {{Kind::all_reduce, nullptr, nullptr, from.numel(), from.dtype(), op},
           from,
           make_empty(from.shape(), from.dtype(), from.device())};
@@ -38,7 +40,7 @@ Transfer Transfer::broadcast(const Tensor& tensor, int root) {
           Tensor(),
           root == distributed::rank()
               ? as_sent(tensor)
-              : make_empty(tensor.shape(), tensor.dtype(), carrier_of(tensor))};
+              : make_empty(tensor.shape(), tensor.dtype(), transport_device_of(tensor))};
 }
 
 Transfer Transfer::all_gather(const Tensor& tensor) {
@@ -46,37 +48,37 @@ Transfer Transfer::all_gather(const Tensor& tensor) {
   stacked.append(tensor.shape().begin(), tensor.shape().end());
   return {{Kind::all_gather, nullptr, nullptr, bytes_of(tensor)},
           as_sent(tensor),
-          make_empty(stacked, tensor.dtype(), carrier_of(tensor))};
+          make_empty(stacked, tensor.dtype(), transport_device_of(tensor))};
 }
 
 Transfer::Transfer(kernels::Collective collective, Tensor from, Tensor to)
-    : underway_(new Underway{std::move(from), std::move(to)}) {
+    : in_flight_(new InFlight{std::move(from), std::move(to)}) {
   if (collective.count == 0) return;
-  collective.from = underway_->from.defined() ? underway_->from.data_ptr() : nullptr;
-  collective.to = underway_->to.data_ptr();
-  kernels::Transport& transport = World::current()->transport_for(underway_->to.device());
-  underway_->request.reset(transport.start(collective));
+  collective.from = in_flight_->from.defined() ? in_flight_->from.data_ptr() : nullptr;
+  collective.to = in_flight_->to.data_ptr();
+  kernels::Transport& transport = World::current()->transport_for(in_flight_->to.device());
+  in_flight_->request.reset(transport.start(collective));
 }
 
 // A collective cannot be called off, so its memory must stay.
 Transfer::~Transfer() {
-  if (underway_ && underway_->request) std::ignore = underway_.release();
+  if (in_flight_ && in_flight_->request) std::ignore = in_flight_.release();
 }
 
 bool Transfer::poll() {
-  if (underway_->request && !underway_->request->is_done()) return false;
-  underway_->request.reset();
-  underway_->from = Tensor();
+  if (in_flight_->request && !in_flight_->request->is_done()) return false;
+  in_flight_->request.reset();
+  in_flight_->from = Tensor();
   return true;
 }
 
 Tensor Transfer::finish(std::string_view call) {
-  if (underway_->request) {
-    World::current()->wait(*underway_->request, bytes_of(underway_->to), call);
-    underway_->request.reset();
+  if (in_flight_->request) {
+    World::current()->wait(*in_flight_->request, bytes_of(in_flight_->to), call);
+    in_flight_->request.reset();
   }
-  underway_->from = Tensor();
-  return std::move(underway_->to);
+  in_flight_->from = Tensor();
+  return std::move(in_flight_->to);
 }
 
 }  // namespace retape::detail

@@ -26,7 +26,7 @@ class Transfer {
   Tensor finish(std::string_view call);
 
  private:
-  struct Underway {
+  struct InFlight {
     Tensor from;
     Tensor to;
     std::unique_ptr<kernels::Request> request = {};  ///< null once it is done
@@ -34,7 +34,7 @@ class Transfer {
 
   Transfer(kernels::Collective collective, Tensor from, Tensor to);
 
-  std::unique_ptr<Underway> underway_;
+  std::unique_ptr<InFlight> in_flight_;
 };
 
 }  // namespace retape::detail

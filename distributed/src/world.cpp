@@ -17,7 +17,7 @@ using Clock = std::chrono::steady_clock;
 constexpr double seconds_before_yielding = 1e-4;
 constexpr double least_spin_seconds = 5e-3;
 constexpr double slowest_bytes_a_second = 1e8;
-constexpr std::chrono::microseconds nap(100);
+constexpr std::chrono::microseconds sleep_interval(100);
 
 void copy_from_first_rank(void* bytes, int64_t count) {
   World::current()->run({kernels::Collective::Kind::broadcast, nullptr, bytes, count},
@@ -38,7 +38,7 @@ kernels::Transport& open_transport(std::string_view name, const void* setup) {
 World::World(kernels::Transport& mpi, const distributed::InitOptions& given)
     : options(given), mpi_(mpi), place_(mpi.place()), generation_(fork_generation()) {}
 
-bool World::carries(Device device) const {
+bool World::has_transport_for(Device device) const {
   return device.is_cpu() || (device.type() == DeviceType::cuda && *options.nccl);
 }
 
@@ -71,7 +71,7 @@ void World::wait(kernels::Request& request, int64_t bytes, std::string_view call
                  "distributed::init a longer timeout",
                  call, place_.rank, *options.timeout);
     if (waited > spin) {
-      std::this_thread::sleep_for(nap);
+      std::this_thread::sleep_for(sleep_interval);
     } else if (waited > seconds_before_yielding) {
       std::this_thread::yield();
     }

@@ -21,7 +21,7 @@ class World {
   const kernels::Place& place() const { return place_; }
 
   /// Whether tensors on this device travel as they are, rather than through the host.
-  bool carries(Device device) const;
+  bool has_transport_for(Device device) const;
   /// Every rank must ask for a card's at the same point, since the first time they connect.
   kernels::Transport& transport_for(Device device);
 
@@ -33,7 +33,7 @@ class World {
   /// For work that the other ranks count on. If it throws, they no longer agree on which collective
   /// is next, so all later calls throw.
   template <class Work>
-  decltype(auto) in_step(const Work& work) {
+  decltype(auto) close_on_failure(const Work& work) {
     check_usable();
     try {
       return work();

@@ -7,7 +7,7 @@ namespace {
 
 using detail::require;
 
-Tensor surprise(const Tensor& logits, const Tensor& ones) {
+Tensor binary_log_loss(const Tensor& logits, const Tensor& ones) {
   return binary_cross_entropy_with_logits(logits, ones, {.reduction = Reduction::none});
 }
 
@@ -31,7 +31,7 @@ Tensor Bernoulli::probs() const { return from_logits_ ? parameter_.sigmoid() : p
 
 Tensor Bernoulli::logits() const {
   if (from_logits_) return parameter_;
-  const Tensor p = detail::short_of_certain(parameter_);
+  const Tensor p = detail::clamp_probs(parameter_);
   return p.log() - (-p).log1p();
 }
 
@@ -55,13 +55,13 @@ Tensor Bernoulli::log_prob(const Tensor& value) const {
   const Tensor ones = value.to(dtype);
   // The loss of an outcome that an infinite logit makes certain would be 0 times infinity.
   const Tensor certain = x.isinf() & (ones == (x > 0));
-  return (-surprise(x.expand(shape), ones.expand(shape))).masked_fill(certain, 0);
+  return (-binary_log_loss(x.expand(shape), ones.expand(shape))).masked_fill(certain, 0);
 }
 
 Tensor Bernoulli::entropy() const {
   const Tensor x = logits();
   const Tensor certain = x.isinf();
-  return surprise(x.masked_fill(certain, 0), probs()).masked_fill(certain, 0);
+  return binary_log_loss(x.masked_fill(certain, 0), probs()).masked_fill(certain, 0);
 }
 
 Tensor Bernoulli::enumerate_support(bool expand) const {

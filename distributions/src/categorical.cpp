@@ -36,7 +36,7 @@ Categorical::Categorical(const CategoricalOptions& options)
 Tensor Categorical::probs() const { return from_logits_ ? parameter_.softmax(-1) : parameter_; }
 
 Tensor Categorical::logits() const {
-  return from_logits_ ? parameter_ : detail::short_of_certain(parameter_).log();
+  return from_logits_ ? parameter_ : detail::clamp_probs(parameter_).log();
 }
 
 Categorical Categorical::expand(const Shape& batch_shape) const {

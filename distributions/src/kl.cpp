@@ -19,8 +19,8 @@ Shape common_batch(const Distribution& p, const Distribution& q) {
 /// or NaN, so it is dropped before the product, and reaches no gradient.
 Tensor terms(const Tensor& p, const Tensor& q_rules_out, const Tensor& log_ratio) {
   const Tensor never = p == 0;
-  const Tensor unforeseen = q_rules_out & ~never;
-  return (p * log_ratio.masked_fill(never | unforeseen, 0)).masked_fill(unforeseen, infinity);
+  const Tensor is_infinite = q_rules_out & ~never;
+  return (p * log_ratio.masked_fill(never | is_infinite, 0)).masked_fill(is_infinite, infinity);
 }
 
 }  // namespace
@@ -44,8 +44,8 @@ Tensor kl_divergence(const Uniform& p, const Normal& q) {
 
 Tensor kl_divergence(const Uniform& p, const Uniform& q) {
   common_batch(p, q);
-  const Tensor sticks_out = (p.low() < q.low()) | (p.high() > q.high());
-  return (q.entropy() - p.entropy()).masked_fill(sticks_out, infinity);
+  const Tensor exceeds_support = (p.low() < q.low()) | (p.high() > q.high());
+  return (q.entropy() - p.entropy()).masked_fill(exceeds_support, infinity);
 }
 
 Tensor kl_divergence(const Bernoulli& p, const Bernoulli& q) {

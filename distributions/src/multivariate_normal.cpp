@@ -14,17 +14,17 @@ using detail::require;
 
 constexpr const char* family = "MultivariateNormal";
 
-struct Given {
+struct NamedMatrix {
   const char* name;
   Tensor matrix;
 };
 
-Given only_matrix(const MultivariateNormalOptions& options) {
-  Given only = {};
+NamedMatrix only_matrix(const MultivariateNormalOptions& options) {
+  NamedMatrix only = {};
   int count = 0;
-  for (const Given& given : {Given{"covariance_matrix", options.covariance_matrix},
-                             Given{"precision_matrix", options.precision_matrix},
-                             Given{"scale_tril", options.scale_tril}}) {
+  for (const NamedMatrix& given : {NamedMatrix{"covariance_matrix", options.covariance_matrix},
+                                   NamedMatrix{"precision_matrix", options.precision_matrix},
+                                   NamedMatrix{"scale_tril", options.scale_tril}}) {
     if (!given.matrix.defined()) continue;
     only = given;
     ++count;
@@ -56,7 +56,7 @@ Tensor identity_like(const Tensor& matrix) { return eye(matrix.size(-1), matrix.
 
 MultivariateNormal::MultivariateNormal(const Tensor& loc, const MultivariateNormalOptions& options)
     : Distribution(family, options.validate_args) {
-  const Given given = only_matrix(options);
+  const NamedMatrix given = only_matrix(options);
   const auto [mean, matrix] = detail::as_floats(family, loc, given.matrix);
   RETAPE_CHECK(mean.dim() > 0, ShapeError, "{}: loc needs at least one dim", family);
   const int64_t length = mean.size(-1);

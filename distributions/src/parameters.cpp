@@ -81,7 +81,7 @@ void require(std::string_view family, std::string_view rule, const Tensor& holds
   });
 }
 
-Tensor short_of_certain(const Tensor& probs) {
+Tensor clamp_probs(const Tensor& probs) {
   const double margin = epsilon(probs.dtype());
   return probs.clamp(margin, 1 - margin);
 }

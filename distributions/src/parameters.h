@@ -29,7 +29,7 @@ void require(std::string_view family, std::string_view rule, const Tensor& holds
              const Tensor& values);
 
 /// Clamped to one epsilon inside 0 and 1, so that logarithms are finite.
-Tensor short_of_certain(const Tensor& probs);
+Tensor clamp_probs(const Tensor& probs);
 
 /// `outcomes` along a first dim, before the dims of the batch.
 Tensor across_batch(const Tensor& outcomes, const Shape& batch_shape, bool expand);

@@ -44,15 +44,15 @@ bool InputFile::has_input() {
 size_t InputFile::read(void* into, size_t bytes) {
   size_t done = 0;
   while (done < bytes && (has_input() || inside_member_)) {
-    const size_t room = std::min(bytes - done, largest_piece);
+    const size_t available = std::min(bytes - done, largest_piece);
     stream_.next_out = static_cast<unsigned char*>(into) + done;
-    stream_.avail_out = room;
+    stream_.avail_out = available;
     if (gzipped_) {
       inflate_input();
     } else {
       copy_input();
     }
-    done += room - stream_.avail_out;
+    done += available - stream_.avail_out;
   }
   return done;
 }

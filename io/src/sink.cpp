@@ -10,7 +10,7 @@
 namespace retape::detail {
 namespace {
 
-constexpr int most_links = 40;  // as in Linux
+constexpr int max_links = 40;  // as in Linux
 constexpr mode_t permission_bits = 0777;
 
 std::string folder_of(const std::string& path) {
@@ -20,7 +20,7 @@ std::string folder_of(const std::string& path) {
 
 // Unlike realpath, this follows a link to a file that does not exist yet.
 std::string follow_links(std::string path) {
-  for (int hop = 0; hop < most_links; ++hop) {
+  for (int hop = 0; hop < max_links; ++hop) {
     char link[PATH_MAX];
     const auto length = readlink(path.c_str(), link, sizeof(link));
     if (length <= 0) break;

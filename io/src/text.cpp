@@ -41,8 +41,9 @@ std::optional<Recoded> recode(std::string_view bytes, const char* from, const ch
   for (size_t left = bytes.size(); left > 0 && result.whole;) {
     char piece[1 << 14];
     char* out = piece;
-    size_t room = sizeof(piece);
-    result.whole = iconv(converter.get(), &in, &left, &out, &room) != SIZE_MAX || errno == E2BIG;
+    size_t available = sizeof(piece);
+    result.whole =
+        iconv(converter.get(), &in, &left, &out, &available) != SIZE_MAX || errno == E2BIG;
     result.text.append(piece, out);
   }
   return result;

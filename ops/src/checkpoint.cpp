@@ -37,7 +37,7 @@ class RandomState {
 };
 
 /// Notes the storages that ops write to.
-struct Writes final : Interceptor {
+struct WriteTracker final : Interceptor {
   TensorList forward(const OpCall& call) override {
     if (call.in_place) storages.insert(call.inputs[0].impl().storage.get());
     return call.run(call.inputs);
@@ -160,7 +160,7 @@ class Frame final : public Shared {
   void recompute(std::vector<Slot>& slots) const {
     const InferenceMode recording(false);
     const Tensors inputs = call_.inputs();
-    Writes writes;
+    WriteTracker writes;
     const InterceptorScope watching(writes);
     size_t count = 0;
     const autograd::SavedTensorHooks hooks([&](const Tensor& tensor) {
@@ -177,7 +177,7 @@ class Frame final : public Shared {
         slots.size(), count);
   }
 
-  static void refill(Slot& slot, const Tensor& tensor, const Writes& own_writes) {
+  static void refill(Slot& slot, const Tensor& tensor, const WriteTracker& own_writes) {
     const TensorType& type = slot.type;
     RETAPE_CHECK(tensor.shape() == type.shape && tensor.dtype() == type.dtype &&
                      tensor.device() == type.device,
@@ -201,13 +201,13 @@ class Frame final : public Shared {
 };
 
 /// A node's claim on one of a frame's tensors.
-class Claim {
+class SlotHandle {
  public:
-  Claim(Ref<Frame> frame, const Tensor& tensor)
+  SlotHandle(Ref<Frame> frame, const Tensor& tensor)
       : frame_(std::move(frame)), position_(frame_->add(tensor)) {}
-  Claim(Claim&&) = default;
-  Claim& operator=(Claim&&) = delete;
-  ~Claim() {
+  SlotHandle(SlotHandle&&) = default;
+  SlotHandle& operator=(SlotHandle&&) = delete;
+  ~SlotHandle() {
     if (frame_) frame_->drop(position_);
   }
 
@@ -230,7 +230,7 @@ void run_checkpointed(FunctionRef<void()> first, Callback<void(const Tensors&)> 
   }
   const auto frame = make_ref<Frame>(Call(std::move(again), inputs, preserve_rng_state));
   const autograd::SavedTensorHooks hooks(
-      [&](const Tensor& tensor) { return Claim(frame, tensor); });
+      [&](const Tensor& tensor) { return SlotHandle(frame, tensor); });
   first();
 }
 

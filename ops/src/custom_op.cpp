@@ -9,7 +9,7 @@
 namespace retape {
 namespace {
 
-struct TwoFunctions {
+struct CallbackOp {
   static constexpr const char* name = "custom_op";
   static constexpr bool mixes_devices = true;
 
@@ -35,7 +35,7 @@ const OpInfo& info_for(std::string_view name, bool once_differentiable) {
   const detail::ProcessLock lock(mutex);
   static auto* const records = new std::map<std::pair<std::string, bool>, OpInfo>;
   const auto [record, is_new] =
-      records->try_emplace({std::string(name), once_differentiable}, op_info<TwoFunctions>);
+      records->try_emplace({std::string(name), once_differentiable}, op_info<CallbackOp>);
   if (is_new) {
     record->second.name = record->first.first.c_str();
     record->second.once_differentiable = once_differentiable;
@@ -55,8 +55,8 @@ CustomOp::CustomOp(std::string_view name, Forward forward, Backward backward,
 }
 
 std::vector<Tensor> CustomOp::all(const std::vector<Tensor>& inputs) const {
-  const TwoFunctions op{forward_, backward_};
-  return detail::listed(detail::dispatch(*info_, &op, InputList().add_all(inputs)));
+  const CallbackOp op{forward_, backward_};
+  return detail::as_tensors(detail::dispatch(*info_, &op, InputList().add_all(inputs)));
 }
 
 }  // namespace retape

@@ -47,7 +47,7 @@ class Evaluation {
   }
 
   /// The gradient of `by`, with zeros where `of` does not depend on it.
-  Tensors pull(const Tensors& of, const Tensors& by, const Tensors& seeds, bool records) const {
+  Tensors vjp_of(const Tensors& of, const Tensors& by, const Tensors& seeds, bool records) const {
     Tensors roots;
     autograd::GradOptions grad{.retain_graph = true, .create_graph = records, .allow_unused = true};
     for (size_t k = 0; k < of.size(); ++k) {
@@ -77,19 +77,19 @@ class Evaluation {
 
   /// The Jacobian of `of` by the inputs, times `v`. A backward is linear in its seed, so its own
   /// derivative by that seed gives the product, at any seed.
-  Tensors push(const Tensors& of, const Tensors& v) const {
+  Tensors jvp_of(const Tensors& of, const Tensors& v) const {
     Tensors seeds;
     for (const Tensor& output : of) {
       seeds.push_back(zeros_like(output).requires_grad_(is_inexact(output.dtype())));
     }
-    return pull(pull(of, inputs, seeds, true), seeds, v, options_.create_graph);
+    return vjp_of(vjp_of(of, inputs, seeds, true), seeds, v, options_.create_graph);
   }
 
   /// Of the one real number that the function returned.
   Tensors gradient() const {
     RETAPE_CHECK(outputs.size() == 1 && outputs[0].numel() == 1 && !outputs[0].is_complex(),
                  ShapeError, "{}: the function must return one real number", op_);
-    return pull(outputs, inputs, {ones_like(outputs[0])}, true);
+    return vjp_of(outputs, inputs, {ones_like(outputs[0])}, true);
   }
 
   std::vector<Tensors> jacobian(const Tensors& of) const {
@@ -123,7 +123,7 @@ class Evaluation {
       const Tensor seed = output.new_zeros(output.numel());
       seed.select(0, y).fill_(1);
       const Tensors row =
-          pull({output}, inputs, {seed.view(output.shape())}, options_.create_graph);
+          vjp_of({output}, inputs, {seed.view(output.shape())}, options_.create_graph);
       for (size_t i = 0; i < inputs.size(); ++i) rows[i].push_back(row[i]);
     }
     Tensors blocks;
@@ -145,26 +145,26 @@ Products vjp(ListFunction function, const Tensors& inputs, const Tensors& v,
              const FunctionalOptions& options) {
   const Evaluation at("vjp", function, inputs, options);
   const Tensors seeds = at.checked(v, at.outputs, "output");
-  return at.with(at.pull(at.outputs, at.inputs, seeds, options.create_graph));
+  return at.with(at.vjp_of(at.outputs, at.inputs, seeds, options.create_graph));
 }
 
 Products jvp(ListFunction function, const Tensors& inputs, const Tensors& v,
              const FunctionalOptions& options) {
   const Evaluation at("jvp", function, inputs, options);
-  return at.with(at.push(at.outputs, at.checked(v, at.inputs, "input")));
+  return at.with(at.jvp_of(at.outputs, at.checked(v, at.inputs, "input")));
 }
 
 Products hvp(ListFunction function, const Tensors& inputs, const Tensors& v,
              const FunctionalOptions& options) {
   const Evaluation at("hvp", function, inputs, options);
-  return at.with(at.push(at.gradient(), at.checked(v, at.inputs, "input")));
+  return at.with(at.jvp_of(at.gradient(), at.checked(v, at.inputs, "input")));
 }
 
 Products vhp(ListFunction function, const Tensors& inputs, const Tensors& v,
              const FunctionalOptions& options) {
   const Evaluation at("vhp", function, inputs, options);
   const Tensors seeds = at.checked(v, at.inputs, "input");
-  return at.with(at.pull(at.gradient(), at.inputs, seeds, options.create_graph));
+  return at.with(at.vjp_of(at.gradient(), at.inputs, seeds, options.create_graph));
 }
 
 std::vector<Tensors> jacobian(ListFunction function, const Tensors& inputs,

@@ -191,7 +191,7 @@ struct PoolArguments {
   pooling::Axis columns;
 };
 
-struct UnpoolArguments {
+struct MaxPoolBackwardArguments {
   void* input_grad;
   const void* grad;
   const int* positions;
@@ -201,7 +201,7 @@ struct UnpoolArguments {
 };
 
 /// The tensors are (planes, rows, columns, depth). An axis with a size of 0 is adaptive.
-struct AverageArguments {
+struct AvgPoolArguments {
   void* written;
   const void* read;
   Int64 count;

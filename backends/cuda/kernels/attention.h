@@ -11,7 +11,7 @@ namespace retape::gpu {
 /// walks over the positions of the other kind. Nothing is added atomically, so results repeat.
 ///
 /// A thread has every 16th row from threadIdx.y, and every 16th column from threadIdx.x.
-template <int DType, int Pass, int Width>
+template <int DType, int Phase, int Width>
 class Attention {
  public:
   using Arguments = AttentionArguments;
@@ -32,10 +32,10 @@ class Attention {
   using T = Computed<DType>;
   static constexpr int side = attention_side;
   static constexpr int tile = attention_tile(sizeof(T));
-  static constexpr int share = tile / side;
-  static constexpr bool owns_queries = Pass == output_pass || Pass == query_pass;
-  static constexpr bool uses_slopes = Pass == query_pass || Pass == key_pass;
-  using Cells = T[share][share];
+  static constexpr int per_thread = tile / side;
+  static constexpr bool owns_queries = Phase == forward_phase || Phase == query_grad_phase;
+  static constexpr bool uses_score_grads = Phase == query_grad_phase || Phase == key_grad_phase;
+  using Cells = T[per_thread][per_thread];
 
   // Rows have a spare element, so that a column's elements are in different banks.
   struct Shared {
@@ -49,10 +49,12 @@ class Attention {
     __shared__ Shared memory;
     return memory;
   }
-  static Int64 width_of(const Arguments& a) { return uses_slopes ? a.features : a.value_features; }
+  static Int64 width_of(const Arguments& a) {
+    return uses_score_grads ? a.features : a.value_features;
+  }
   static T minus_infinity() { return from_bits<float>(0xff800000U); }
   /// A query that has seen no key yet must not subtract minus infinity from itself.
-  static T as_shift(T top) { return top == minus_infinity() ? 0 : top; }
+  static T as_shift(T row_max) { return row_max == minus_infinity() ? 0 : row_max; }
   static int row(int i) { return i * side + threadIdx.y; }
   static int column(int j) { return j * side + threadIdx.x; }
 
@@ -60,19 +62,19 @@ class Attention {
       : a_(a), sample_(sample), first_(first), first_feature_(first_feature) {}
 
   template <class Cell>
-  Cell& at(const Heads& x, Int64 head, Int64 position, Int64 feature) const {
+  Cell& at(const Tensor4d& x, Int64 head, Int64 position, Int64 feature) const {
     return static_cast<Cell*>(x.data)[sample_ * x.strides[0] + head * x.strides[1] +
                                       position * x.strides[2] + feature * x.strides[3]];
   }
 
   /// An element of a tensor with a row for each query, or for each key; zero beyond its edges.
-  T read(const Heads& x, bool by_query, Int64 position, Int64 feature, Int64 width) const {
+  T read(const Tensor4d& x, bool by_query, Int64 position, Int64 feature, Int64 width) const {
     if (position >= (by_query ? a_.queries : a_.keys) || feature >= width) return 0;
     return convert<T>(at<Stored>(x, by_query ? head_ : key_head_, position, feature));
   }
 
   void compute(Int64 result_head) {
-    for (T& top : top_) top = minus_infinity();
+    for (T& row_max : row_max_) row_max = minus_infinity();
     key_head_ = owns_queries ? result_head / a_.group : result_head;
     const Int64 begin = owns_queries || !a_.is_causal ? 0 : first_;
     const Int64 end = !owns_queries  ? a_.queries
@@ -82,22 +84,23 @@ class Attention {
       head_ = owns_queries ? result_head : result_head * a_.group + member;
       for (other_ = begin; other_ < end; other_ += tile) {
         weigh();
-        accumulate(Pass == output_pass  ? a_.value
-                   : Pass == query_pass ? a_.key
-                   : Pass == key_pass   ? a_.query
-                                        : a_.grad);
+        accumulate(Phase == forward_phase      ? a_.value
+                   : Phase == query_grad_phase ? a_.key
+                   : Phase == key_grad_phase   ? a_.query
+                                               : a_.grad);
       }
     }
     finish(result_head);
   }
 
   /// The dot products of this tile's pairs of rows.
-  void multiply(Cells& products, const Heads& by_query, const Heads& by_key, Int64 width) const {
+  void multiply(Cells& products, const Tensor4d& by_query, const Tensor4d& by_key,
+                Int64 width) const {
     Shared& s = shared();
     for (Int64 start = 0; start < width; start += side) {
       const Int64 feature = start + threadIdx.x;
 #pragma unroll
-      for (int i = 0; i < share; ++i) {
+      for (int i = 0; i < per_thread; ++i) {
         s.own[row(i)][threadIdx.x] =
             read(owns_queries ? by_query : by_key, owns_queries, first_ + row(i), feature, width);
         s.other[row(i)][threadIdx.x] =
@@ -106,9 +109,9 @@ class Attention {
       __syncthreads();
       for (int k = 0; k < smaller(side, width - start); ++k) {
 #pragma unroll
-        for (int n = 0; n < share * share; ++n) {
-          products[n / share][n % share] +=
-              s.own[row(n / share)][k] * s.other[column(n % share)][k];
+        for (int n = 0; n < per_thread * per_thread; ++n) {
+          products[n / per_thread][n % per_thread] +=
+              s.own[row(n / per_thread)][k] * s.other[column(n % per_thread)][k];
         }
       }
       __syncthreads();
@@ -120,13 +123,13 @@ class Attention {
   template <class Body>
   void for_each_cell(const Body& body) const {
 #pragma unroll
-    for (int n = 0; n < share * share; ++n) {
-      const Int64 own = first_ + row(n / share);
-      const Int64 other = other_ + column(n % share);
+    for (int n = 0; n < per_thread * per_thread; ++n) {
+      const Int64 own = first_ + row(n / per_thread);
+      const Int64 other = other_ + column(n % per_thread);
       const Int64 query = owns_queries ? own : other;
       const Int64 key = owns_queries ? other : own;
       if (query < a_.queries && key < a_.keys && (!a_.is_causal || key <= query)) {
-        body(n / share, n % share, query, key);
+        body(n / per_thread, n % per_thread, query, key);
       }
     }
   }
@@ -154,13 +157,13 @@ class Attention {
 
   /// Folds each row's values over the threads that share the row.
   template <class Combine>
-  static void fold_rows(T (&values)[share], const Combine& combine) {
+  static void fold_rows(T (&values)[per_thread], const Combine& combine) {
     Shared& s = shared();
 #pragma unroll
-    for (int i = 0; i < share; ++i) s.own[row(i)][threadIdx.x] = values[i];
+    for (int i = 0; i < per_thread; ++i) s.own[row(i)][threadIdx.x] = values[i];
     __syncthreads();
 #pragma unroll
-    for (int i = 0; i < share; ++i) {
+    for (int i = 0; i < per_thread; ++i) {
       values[i] = s.own[row(i)][0];
       for (int k = 1; k < side; ++k) values[i] = combine(values[i], s.own[row(i)][k]);
     }
@@ -175,56 +178,58 @@ class Attention {
       scores[i][j] = scores[i][j] * static_cast<T>(a_.scale) + mask_term(query, key);
     });
     Cells weights = {};
-    if constexpr (Pass == output_pass) {
+    if constexpr (Phase == forward_phase) {
       extend_softmax(weights, scores);
     } else {
       differentiate(weights, scores);
     }
 #pragma unroll
-    for (int n = 0; n < share * share; ++n) {
-      shared().weights[row(n / share)][column(n % share)] = weights[n / share][n % share];
+    for (int n = 0; n < per_thread * per_thread; ++n) {
+      shared().weights[row(n / per_thread)][column(n % per_thread)] =
+          weights[n / per_thread][n % per_thread];
     }
   }
 
   void extend_softmax(Cells& weights, const Cells& scores) {
-    T top[share];
+    T row_max[per_thread];
 #pragma unroll
-    for (int i = 0; i < share; ++i) top[i] = top_[i];
-    for_each_cell([&](int i, int j, Int64, Int64) { top[i] = ::fmax(top[i], scores[i][j]); });
-    fold_rows(top, [](T x, T y) { return ::fmax(x, y); });
+    for (int i = 0; i < per_thread; ++i) row_max[i] = row_max_[i];
+    for_each_cell(
+        [&](int i, int j, Int64, Int64) { row_max[i] = ::fmax(row_max[i], scores[i][j]); });
+    fold_rows(row_max, [](T x, T y) { return ::fmax(x, y); });
 #pragma unroll
-    for (int i = 0; i < share; ++i) {
-      const T correction = ::exp(top_[i] - as_shift(top[i]));
-      top_[i] = top[i];
+    for (int i = 0; i < per_thread; ++i) {
+      const T correction = ::exp(row_max_[i] - as_shift(row_max[i]));
+      row_max_[i] = row_max[i];
       total_[i] *= correction;
 #pragma unroll
       for (T& sum : sums_[i]) sum *= correction;
     }
     for_each_cell([&](int i, int j, Int64 query, Int64 key) {
-      const T weight = ::exp(scores[i][j] - as_shift(top[i]));
+      const T weight = ::exp(scores[i][j] - as_shift(row_max[i]));
       total_[i] += weight;
       weights[i][j] = weight * dropout_factor(query, key);
     });
   }
 
   void differentiate(Cells& weights, const Cells& scores) const {
-    Cells slopes = {};
-    if constexpr (uses_slopes) multiply(slopes, a_.grad, a_.value, a_.value_features);
+    Cells score_grads = {};
+    if constexpr (uses_score_grads) multiply(score_grads, a_.grad, a_.value, a_.value_features);
     for_each_cell([&](int i, int j, Int64 query, Int64 key) {
       const T weight = ::exp(scores[i][j] - statistic(0, query)) * statistic(1, query);
       weights[i][j] = weight * dropout_factor(query, key);
-      if constexpr (uses_slopes) {
-        const T expected = static_cast<const T*>(a_.expected)[query_number(query)];
-        const T slope = weights[i][j] * slopes[i][j] - weight * expected;
-        weights[i][j] = slope * static_cast<T>(a_.scale);
-        if (Pass == key_pass && a_.mask_grad.data && first_feature_ == 0) {
-          at<T>(a_.mask_grad, head_, query % a_.mask_grad_rows, key) += slope;
+      if constexpr (uses_score_grads) {
+        const T delta = static_cast<const T*>(a_.delta)[query_number(query)];
+        const T score_grad = weights[i][j] * score_grads[i][j] - weight * delta;
+        weights[i][j] = score_grad * static_cast<T>(a_.scale);
+        if (Phase == key_grad_phase && a_.mask_grad.data && first_feature_ == 0) {
+          at<T>(a_.mask_grad, head_, query % a_.mask_grad_rows, key) += score_grad;
         }
       }
     });
   }
 
-  void accumulate(const Heads& operand) {
+  void accumulate(const Tensor4d& operand) {
     Shared& s = shared();
     const Int64 count = smaller(tile, (owns_queries ? a_.keys : a_.queries) - other_);
     for (int start = 0; start < count; start += side) {
@@ -237,9 +242,9 @@ class Attention {
       __syncthreads();
       for (int k = 0; k < smaller(side, count - start); ++k) {
 #pragma unroll
-        for (int n = 0; n < share * Width / side; ++n) {
-          sums_[n % share][n / share] +=
-              s.weights[row(n % share)][start + k] * s.operand[k][column(n / share)];
+        for (int n = 0; n < per_thread * Width / side; ++n) {
+          sums_[n % per_thread][n / per_thread] +=
+              s.weights[row(n % per_thread)][start + k] * s.operand[k][column(n / per_thread)];
         }
       }
       __syncthreads();
@@ -247,14 +252,14 @@ class Attention {
   }
 
   void finish(Int64 result_head) {
-    if constexpr (Pass == output_pass) fold_rows(total_, [](T x, T y) { return x + y; });
+    if constexpr (Phase == forward_phase) fold_rows(total_, [](T x, T y) { return x + y; });
 #pragma unroll
-    for (int i = 0; i < share; ++i) {
+    for (int i = 0; i < per_thread; ++i) {
       const Int64 position = first_ + row(i);
       if (position >= (owns_queries ? a_.queries : a_.keys)) continue;
-      const T factor = Pass != output_pass ? 1 : total_[i] == 0 ? 0 : 1 / total_[i];
-      if (Pass == output_pass && first_feature_ == 0 && threadIdx.x == 0) {
-        statistic(0, position) = as_shift(top_[i]);
+      const T factor = Phase != forward_phase ? 1 : total_[i] == 0 ? 0 : 1 / total_[i];
+      if (Phase == forward_phase && first_feature_ == 0 && threadIdx.x == 0) {
+        statistic(0, position) = as_shift(row_max_[i]);
         statistic(1, position) = factor;
       }
 #pragma unroll
@@ -274,9 +279,9 @@ class Attention {
   Int64 head_ = 0;
   Int64 key_head_ = 0;
   Int64 other_ = 0;  ///< the tile's first position of the other kind
-  T sums_[share][Width / side] = {};
-  T top_[share] = {};
-  T total_[share] = {};  ///< this thread's part of each row's
+  T sums_[per_thread][Width / side] = {};
+  T row_max_[per_thread] = {};
+  T total_[per_thread] = {};  ///< this thread's part of each row's
 };
 
 }  // namespace retape::gpu

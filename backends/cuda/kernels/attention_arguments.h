@@ -12,25 +12,25 @@ inline constexpr int attention_side = 16;
 constexpr int attention_tile(Int64 element_size) { return element_size == 8 ? 32 : 64; }
 
 /// What a launch computes.
-enum AttentionPass : int { output_pass, query_pass, key_pass, value_pass };
+enum AttentionPhase : int { forward_phase, query_grad_phase, key_grad_phase, value_grad_phase };
 
 /// Four dims, with strides in elements.
-struct Heads {
+struct Tensor4d {
   void* data;
   Int64 strides[4];
 };
 
 struct AttentionArguments {
-  Heads result;
-  Heads query;
-  Heads key;
-  Heads value;
-  Heads mask;
-  Heads grad;
-  Heads mask_grad;  ///< with a row for each query, or for each thread along a block's side
+  Tensor4d result;
+  Tensor4d query;
+  Tensor4d key;
+  Tensor4d value;
+  Tensor4d mask;
+  Tensor4d grad;
+  Tensor4d mask_grad;  ///< with a row for each query, or for each thread along a block's side
   Int64 mask_grad_rows;
   void* statistics;
-  const void* expected;  ///< each query's output times that output's gradient
+  const void* delta;  ///< each query's output times that output's gradient
   const Uint64* seed;
   Int64 samples;
   Int64 heads;

@@ -38,7 +38,7 @@ struct CrossEntropy {
   static void run(const Arguments& a) {
     const Team team;
     if constexpr (Backward == 0) weigh_rows(a, team);
-    const auto spread = static_cast<T>(a.label_smoothing / static_cast<double>(a.classes));
+    const auto smoothing = static_cast<T>(a.label_smoothing / static_cast<double>(a.classes));
     team.for_each_item(a.rows, [&](Int64 row, bool exists) {
       const Int64 classes = exists ? a.classes : 0;
       const T* logits = static_cast<const T*>(a.logits) + row * classes;
@@ -47,28 +47,30 @@ struct CrossEntropy {
       top = team.fold(top, team.size, [](T x, T y) { return ::fmax(x, y); });
       const T total = sum(team, classes, [&](Int64 i) { return ::exp(logits[i] - top); });
       const T log_total = ::log(total);
-      const auto surprise = [&](Int64 i) { return log_total - (logits[i] - top); };
+      const auto neg_log_prob = [&](Int64 i) { return log_total - (logits[i] - top); };
       // What smoothing adds: to the loss, or to the sum of the target's shares.
-      const T smoothed =
-          spread == 0 ? 0 : spread * sum(team, classes, [&](Int64 i) {
-                              return Backward == 0 ? weight(a, i) * surprise(i) : weight(a, i);
-                            });
+      const T smoothed = smoothing == 0 ? 0 : smoothing * sum(team, classes, [&](Int64 i) {
+                                                return Backward == 0
+                                                           ? weight(a, i) * neg_log_prob(i)
+                                                           : weight(a, i);
+                                              });
       if (!exists) return;
 
       const Int64 target = a.target[row];
       const bool counted = counts(a, target);
-      const T share = counted ? static_cast<T>(1 - a.label_smoothing) * weight(a, target) : 0;
+      const T target_weight =
+          counted ? static_cast<T>(1 - a.label_smoothing) * weight(a, target) : 0;
       T* result = static_cast<T*>(a.result);
       if constexpr (Backward == 0) {
         if (team.member != 0) return;
         if (!counted && target != a.ignore_index)
           report(a.fault, {Fault::none, a.op, 0, row, classes, Fault::bad_target}, target);
-        result[row] = counted ? share * surprise(target) + smoothed : 0;
+        result[row] = counted ? target_weight * neg_log_prob(target) + smoothed : 0;
       } else {
         const T grad = static_cast<const T*>(a.grad)[row * a.grad_stride];
         for (Int64 i = team.member; i < classes; i += team.size) {
-          const T predicted = (share + smoothed) * (::exp(logits[i] - top) / total);
-          const T wanted = (i == target ? share : 0) + spread * weight(a, i);
+          const T predicted = (target_weight + smoothed) * (::exp(logits[i] - top) / total);
+          const T wanted = (i == target ? target_weight : 0) + smoothing * weight(a, i);
           result[row * classes + i] = counted ? grad * (predicted - wanted) : 0;
         }
       }

@@ -6,7 +6,7 @@
 namespace retape::gpu {
 
 /// Set once any of the offsets had a bad index.
-inline Int64& is_spoiled(char* offsets) { return reinterpret_cast<Int64*>(offsets)[-1]; }
+inline Int64& bad_index_flag(char* offsets) { return reinterpret_cast<Int64*>(offsets)[-1]; }
 
 template <int = 0>
 struct AddOffsets {
@@ -20,7 +20,7 @@ struct AddOffsets {
       const Int64 index = *reinterpret_cast<const Int64*>(a.walk.data[1] + at[1]);
       if (index < (a.wraps ? -size : 0) || index >= size) {
         report(a.fault, a.details, index);
-        is_spoiled(a.walk.data[0]) = 1;
+        bad_index_flag(a.walk.data[0]) = 1;
       } else {
         offset += (index < 0 ? index + size : index) * a.stride;
       }
@@ -51,7 +51,7 @@ struct Take {
   static void run(const Arguments& a) {
     for_each_index(a.walk.count, [&](Int64 i) {
       const Move<T> move(a.walk, i);
-      *move.to = is_spoiled(a.walk.data[2]) != 0 ? T{} : move.from[move.offset];
+      *move.to = bad_index_flag(a.walk.data[2]) != 0 ? T{} : move.from[move.offset];
     });
   }
 };
@@ -63,7 +63,7 @@ struct Put {
   using T = Element<DType>;
 
   static void run(const Arguments& a) {
-    if (is_spoiled(a.walk.data[2]) != 0) return;
+    if (bad_index_flag(a.walk.data[2]) != 0) return;
     for_each_index(a.walk.count, [&](Int64 i) {
       const Move<T> move(a.walk, i);
       if constexpr (Adds == 0) {
@@ -92,27 +92,27 @@ struct PutAddresses {
   }
 };
 
-/// One thread makes all the writes to a cell, in the walk's order. `How` is a ScatterReduce.
-template <int DType, int How>
+/// One thread makes all the writes to a cell, in the walk's order. `Mode` is a ScatterReduce.
+template <int DType, int Mode>
 struct OrderedPut {
   using Arguments = MoveArguments;
   using T = Element<DType>;
   using V = Value<Computed<DType>>;
 
   static void run(const Arguments& a) {
-    if (is_spoiled(a.walk.data[2]) != 0) return;
+    if (bad_index_flag(a.walk.data[2]) != 0) return;
     for_each_index(a.walk.count, [&](Int64 i) {
       const Int64 address = a.addresses[a.order[i]];
       if (i > 0 && a.addresses[a.order[i - 1]] == address) return;
       T& cell = reinterpret_cast<T*>(a.walk.data[0])[address];
       for (; i < a.walk.count && a.addresses[a.order[i]] == address; ++i) {
         const T value = *Move<T>(a.walk, a.order[i]).from;
-        if constexpr (How == 0) {
+        if constexpr (Mode == 0) {
           cell = value;
         } else {
           const V old = convert<Computed<DType>>(cell);
           const V more = convert<Computed<DType>>(value);
-          cell = convert<T>((How == 1 ? old + more : old * more).raw);
+          cell = convert<T>((Mode == 1 ? old + more : old * more).raw);
         }
       }
     });

@@ -35,8 +35,8 @@ struct MaxPool {
 };
 
 template <int DType>
-struct Unpool {
-  using Arguments = UnpoolArguments;
+struct MaxPoolBackward {
+  using Arguments = MaxPoolBackwardArguments;
   using T = Element<DType>;
 
   static void run(const Arguments& a) {

@@ -28,9 +28,9 @@ std::string explain(cusolverStatus_t status) {
 
 /// Memory for calls. It may go before they have run, as any tensor may.
 template <class T>
-class Room {
+class DeviceBuffer {
  public:
-  Room(Device card, int64_t count)
+  DeviceBuffer(Device card, int64_t count)
       : memory_(detail::make_empty(std::max<int64_t>(count, 1) * sizeof(T), uint8, card)) {}
 
   T* data() const { return static_cast<T*>(memory_.data_ptr()); }
@@ -56,7 +56,7 @@ class Cusolver final : public Solver {
     with_routines(a.dtype, [&]<class R>(R /*routines*/) {
       const int n = a.rows;
       const int length = ask(R::potrf_length, lower, n, R::data(a), n);
-      const Room<typename R::T> work(card_, length);
+      const DeviceBuffer<typename R::T> work(card_, length);
       check(R::potrf(solver_, lower, n, R::data(a), n, work.data(), length, status));
     });
   }
@@ -64,14 +64,14 @@ class Cusolver final : public Solver {
   void lu(Matrix a, int* pivots, int* status) override {
     with_routines(a.dtype, [&]<class R>(R /*routines*/) {
       const int n = a.rows;
-      const Room<typename R::T> work(card_, ask(R::getrf_length, n, n, R::data(a), n));
+      const DeviceBuffer<typename R::T> work(card_, ask(R::getrf_length, n, n, R::data(a), n));
       check(R::getrf(solver_, n, n, R::data(a), n, work.data(), pivots, status));
     });
   }
 
   void lu_solve(Matrix b, Matrix factors, const int* pivots, bool adjoint) override {
     const cublasOperation_t conjugated = is_complex(b.dtype) ? CUBLAS_OP_C : CUBLAS_OP_T;
-    const Room<int> unread_status(card_, 1);
+    const DeviceBuffer<int> unread_status(card_, 1);
     with_routines(b.dtype, [&]<class R>(R /*routines*/) {
       const int n = b.rows;
       check(R::getrs(solver_, adjoint ? conjugated : CUBLAS_OP_N, n, b.columns, R::data(factors), n,
@@ -91,16 +91,16 @@ class Cusolver final : public Solver {
   }
 
   void qr(Matrix a, Matrix q) override {
-    const Room<int> unread_status(card_, 1);
+    const DeviceBuffer<int> unread_status(card_, 1);
     with_routines(a.dtype, [&]<class R>(R /*routines*/) {
       using T = typename R::T;
       const int m = a.rows;
       const int k = std::min(m, a.columns);
-      const Room<T> scales(card_, k);
+      const DeviceBuffer<T> scales(card_, k);
       const int length = std::max(
           ask(R::geqrf_length, m, a.columns, R::data(a), m),
           q.data ? ask(R::orgqr_length, m, q.columns, k, R::data(q), m, scales.data()) : 0);
-      const Room<T> work(card_, length);
+      const DeviceBuffer<T> work(card_, length);
       check(R::geqrf(solver_, m, a.columns, R::data(a), m, scales.data(), work.data(), length,
                      unread_status.data()));
       if (!q.data) return;
@@ -119,7 +119,7 @@ class Cusolver final : public Solver {
       const int n = a.rows;
       const int length =
           ask(R::syevd_length, job(wants_vectors), lower, n, R::data(a), n, R::reals(values));
-      const Room<typename R::T> work(card_, length);
+      const DeviceBuffer<typename R::T> work(card_, length);
       check(R::syevd(solver_, job(wants_vectors), lower, n, R::data(a), n, R::reals(values),
                      work.data(), length, status));
     });
@@ -131,8 +131,8 @@ class Cusolver final : public Solver {
       const int m = a.rows;
       const int n = a.columns;
       const int length = ask(R::gesvd_length, m, n);
-      const Room<typename R::T> work(card_, length);
-      const Room<typename R::Real> unconverged(card_, n);
+      const DeviceBuffer<typename R::T> work(card_, length);
+      const DeviceBuffer<typename R::Real> unconverged(card_, n);
       check(R::gesvd(solver_, vectors, vectors, m, n, R::data(a), m, R::reals(values), R::data(u),
                      m, R::data(vh), n, work.data(), length, unconverged.data(), status));
     });
@@ -149,7 +149,7 @@ class Cusolver final : public Solver {
       };
       int length = 0;
       call(R::syevj_length, &length);
-      const Room<typename R::T> work(card_, length);
+      const DeviceBuffer<typename R::T> work(card_, length);
       call(R::syevj, work.data(), length, statuses);
     });
   }
@@ -167,7 +167,7 @@ class Cusolver final : public Solver {
       };
       int length = 0;
       call(R::gesvdj_length, &length);
-      const Room<typename R::T> work(card_, length);
+      const DeviceBuffer<typename R::T> work(card_, length);
       call(R::gesvdj, work.data(), length, statuses);
     });
   }

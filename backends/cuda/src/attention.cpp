@@ -12,7 +12,7 @@ namespace {
 using kernels::AttentionSettings;
 using kernels::AttentionTensors;
 
-gpu::Heads heads_of(const Tensor& x) {
+gpu::Tensor4d as_tensor4d(const Tensor& x) {
   if (!x.defined()) return {};
   return {x.data_ptr(), {x.stride(0), x.stride(1), x.stride(2), x.stride(3)}};
 }
@@ -20,10 +20,10 @@ gpu::Heads heads_of(const Tensor& x) {
 gpu::AttentionArguments arguments_for(const AttentionTensors& t, const Tensor& statistics,
                                       const AttentionSettings& settings) {
   gpu::AttentionArguments a{};
-  a.query = heads_of(t.query);
-  a.key = heads_of(t.key);
-  a.value = heads_of(t.value);
-  a.mask = heads_of(t.mask);
+  a.query = as_tensor4d(t.query);
+  a.key = as_tensor4d(t.key);
+  a.value = as_tensor4d(t.value);
+  a.mask = as_tensor4d(t.mask);
   a.mask_is_bool = t.mask.defined() && t.mask.dtype() == bool_;
   a.statistics = statistics.data_ptr();
   a.samples = t.query.size(0);
@@ -41,21 +41,21 @@ gpu::AttentionArguments arguments_for(const AttentionTensors& t, const Tensor& s
   return a;
 }
 
-void run(gpu::AttentionPass pass, const Tensor& result, gpu::AttentionArguments a) {
+void run(gpu::AttentionPhase phase, const Tensor& result, gpu::AttentionArguments a) {
   const OnDevice on(result);
-  a.result = heads_of(result);
+  a.result = as_tensor4d(result);
   const int64_t features = result.size(3);
   const int64_t width = features <= 32 ? 32 : features <= 64 ? 64 : 128;
-  const int64_t tiles = divided_up(result.size(2), gpu::attention_tile(result.element_size()));
-  const int64_t blocks = result.size(0) * result.size(1) * tiles * divided_up(features, width);
-  launch(on, {"attention.h", "Attention", result.dtype(), pass, width},
+  const int64_t tiles = ceil_div(result.size(2), gpu::attention_tile(result.element_size()));
+  const int64_t blocks = result.size(0) * result.size(1) * tiles * ceil_div(features, width);
+  launch(on, {"attention.h", "Attention", result.dtype(), phase, width},
          {grid_size(on, blocks), dim3(gpu::attention_side, gpu::attention_side)}, a);
 }
 
 void attention(const AttentionTensors& tensors, const Tensor& statistics,
                const AttentionSettings& settings) {
   if (dnn::try_attention(tensors, statistics, settings)) return;
-  run(gpu::output_pass, tensors.output, arguments_for(tensors, statistics, settings));
+  run(gpu::forward_phase, tensors.output, arguments_for(tensors, statistics, settings));
 }
 
 void attention_backward(const AttentionTensors& grads, const AttentionTensors& tensors,
@@ -64,10 +64,10 @@ void attention_backward(const AttentionTensors& grads, const AttentionTensors& t
   gpu::AttentionArguments a = arguments_for(tensors, statistics, settings);
   const Tensor terms =
       detail::make_empty(grads.output.shape(), statistics.dtype(), statistics.device());
-  const Tensor expected = kernels::direct::sum(
+  const Tensor delta = kernels::direct::sum(
       kernels::direct::map<pointwise::Mul>(terms, grads.output, tensors.output), 3);
-  a.expected = expected.data_ptr();
-  a.grad = heads_of(grads.output);
+  a.delta = delta.data_ptr();
+  a.grad = as_tensor4d(grads.output);
   // A sum over the queries is first taken by each thread for itself.
   const bool sums_mask = grads.mask.defined() && grads.mask.size(2) < a.queries;
   a.mask_grad_rows = sums_mask ? gpu::attention_side : a.queries;
@@ -77,10 +77,10 @@ void attention_backward(const AttentionTensors& grads, const AttentionTensors& t
     mask_grad =
         kernels::direct::fill(detail::make_empty(shape, mask_grad.dtype(), mask_grad.device()), 0);
   }
-  a.mask_grad = heads_of(mask_grad);
-  run(gpu::query_pass, grads.query, a);
-  run(gpu::key_pass, grads.key, a);
-  run(gpu::value_pass, grads.value, a);
+  a.mask_grad = as_tensor4d(mask_grad);
+  run(gpu::query_grad_phase, grads.query, a);
+  run(gpu::key_grad_phase, grads.key, a);
+  run(gpu::value_grad_phase, grads.value, a);
   if (sums_mask) kernels::direct::copy(grads.mask, kernels::direct::sum(mask_grad, 2));
 }
 

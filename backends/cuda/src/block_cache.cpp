@@ -33,16 +33,16 @@ void* BlockCache::take(size_t bytes, Owner owner) {
   const size_t size = rounded_up(bytes);
   const bool may_wait = !cuda::is_capturing();
   const std::lock_guard lock(mutex_);
-  if (may_wait) shelve_finished(false);
-  if (const auto shelf = shelves_.find({owner, size});
-      shelf != shelves_.end() && !shelf->second.empty()) {
-    const char* block = shelf->second.back();
-    shelf->second.pop_back();
+  if (may_wait) reclaim_finished(false);
+  if (const auto free_list = free_lists_.find({owner, size});
+      free_list != free_lists_.end() && !free_list->second.empty()) {
+    const char* block = free_list->second.back();
+    free_list->second.pop_back();
     return const_cast<char*>(block);
   }
   void* block = from_cuda(size);
   if (!block && may_wait) {
-    free_shelved();
+    release_free_blocks();
     block = from_cuda(size);
   }
   RETAPE_CHECK(block || device_ != host, OutOfMemory, "cannot pin {} bytes", bytes);
@@ -59,14 +59,14 @@ void BlockCache::give(void* memory) noexcept try {
   for (const cuda::Stream& stream : std::exchange(block.other_users, {})) {
     block.awaited.emplace_back().record(stream);
   }
-  block.awaited.empty() ? shelve(address) : in_use_elsewhere_.push_back(address);
+  block.awaited.empty() ? push_free(address) : in_use_elsewhere_.push_back(address);
 } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
   // CUDA has failed, or is being unloaded at exit. A block that is never reused harms nobody.
 }
 
 void BlockCache::note_use(const void* address, const cuda::Stream& stream) {
   const std::lock_guard lock(mutex_);
-  const auto found = around(address);
+  const auto found = find_containing(address);
   if (found == blocks_.end()) return;
   Block& block = found->second;
   const bool is_owner = stream.device() == device_ && stream.handle() == block.owner;
@@ -77,12 +77,12 @@ void BlockCache::note_use(const void* address, const cuda::Stream& stream) {
 
 bool BlockCache::contains(const void* address) {
   const std::lock_guard lock(mutex_);
-  return around(address) != blocks_.end();
+  return find_containing(address) != blocks_.end();
 }
 
 BlockCache::Owner BlockCache::owner_of(const void* block) {
   const std::lock_guard lock(mutex_);
-  return around(block)->second.owner;
+  return find_containing(block)->second.owner;
 }
 
 void BlockCache::add_graph(Owner graph) {
@@ -96,18 +96,19 @@ void BlockCache::hand_over(Owner from, Owner to) {
   for (auto& [address, block] : blocks_) {
     if (block.owner == from) block.owner = to;
   }
-  auto shelf = shelves_.lower_bound({from, 0});
-  for (; shelf != shelves_.end() && shelf->first.first == from; shelf = shelves_.erase(shelf)) {
-    for (const char* block : shelf->second) shelve(block);
+  auto free_list = free_lists_.lower_bound({from, 0});
+  for (; free_list != free_lists_.end() && free_list->first.first == from;
+       free_list = free_lists_.erase(free_list)) {
+    for (const char* block : free_list->second) push_free(block);
   }
 }
 
 void BlockCache::empty() {
   const std::lock_guard lock(mutex_);
-  free_shelved();
+  release_free_blocks();
 }
 
-BlockCache::Blocks::iterator BlockCache::around(const void* memory) {
+BlockCache::Blocks::iterator BlockCache::find_containing(const void* memory) {
   const auto* address = static_cast<const char*>(memory);
   auto found = blocks_.upper_bound(address);
   if (found == blocks_.begin()) return blocks_.end();
@@ -115,12 +116,12 @@ BlockCache::Blocks::iterator BlockCache::around(const void* memory) {
   return address < found->first + found->second.bytes ? found : blocks_.end();
 }
 
-void BlockCache::shelve(const char* address) {
+void BlockCache::push_free(const char* address) {
   const Block& block = blocks_.at(address);
-  shelves_[{block.owner, block.bytes}].push_back(address);
+  free_lists_[{block.owner, block.bytes}].push_back(address);
 }
 
-void BlockCache::shelve_finished(bool wait) {
+void BlockCache::reclaim_finished(bool wait) {
   for (size_t i = in_use_elsewhere_.size(); i-- > 0;) {
     const char* address = in_use_elsewhere_[i];
     std::vector<cuda::Event>& awaited = blocks_.at(address).awaited;
@@ -128,23 +129,23 @@ void BlockCache::shelve_finished(bool wait) {
     if (!std::ranges::all_of(awaited, &cuda::Event::query)) continue;
     awaited.clear();
     in_use_elsewhere_.erase(in_use_elsewhere_.begin() + static_cast<ptrdiff_t>(i));
-    shelve(address);
+    push_free(address);
   }
 }
 
-void BlockCache::free_shelved() {
-  shelve_finished(true);
-  for (auto& [key, shelf] : shelves_) {
-    if (shelf.empty() || std::ranges::count(graphs_, key.first) > 0) continue;
+void BlockCache::release_free_blocks() {
+  reclaim_finished(true);
+  for (auto& [key, free_list] : free_lists_) {
+    if (free_list.empty() || std::ranges::count(graphs_, key.first) > 0) continue;
     // cudaFree waits for the card, so work that still uses a block is safe.
     const OnDevice on(device_ == host ? cuda::current_device() : device_);
-    for (; !shelf.empty(); shelf.pop_back()) {
-      void* block = const_cast<char*>(shelf.back());
+    for (; !free_list.empty(); free_list.pop_back()) {
+      void* block = const_cast<char*>(free_list.back());
       check(device_ == host ? cudaFreeHost(block) : cudaFree(block), "emptying the cache");
-      blocks_.erase(shelf.back());
+      blocks_.erase(free_list.back());
     }
   }
-  std::erase_if(shelves_, [](const auto& shelf) { return shelf.second.empty(); });
+  std::erase_if(free_lists_, [](const auto& free_list) { return free_list.second.empty(); });
 }
 
 void* BlockCache::from_cuda(size_t bytes) const {

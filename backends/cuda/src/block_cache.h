@@ -53,16 +53,16 @@ class BlockCache {
 
   explicit BlockCache(int device) : device_(device) {}
 
-  Blocks::iterator around(const void* address);
-  void shelve(const char* block);
-  void shelve_finished(bool wait);
-  void free_shelved();
+  Blocks::iterator find_containing(const void* address);
+  void push_free(const char* block);
+  void reclaim_finished(bool wait);
+  void release_free_blocks();
   void* from_cuda(size_t bytes) const;
 
   int device_;
   std::mutex mutex_;
   Blocks blocks_;
-  std::map<std::pair<Owner, size_t>, std::vector<const char*>> shelves_;
+  std::map<std::pair<Owner, size_t>, std::vector<const char*>> free_lists_;
   std::vector<const char*> in_use_elsewhere_;
   std::vector<Owner> graphs_;
 };

@@ -10,20 +10,20 @@
 namespace retape::cuda_backend {
 namespace {
 
-constinit thread_local Recording* recording_now = nullptr;
+constinit thread_local CapturedGraph* recording_now = nullptr;
 
 }  // namespace
 
-Recording* Recording::in_progress() { return recording_now; }
+CapturedGraph* CapturedGraph::in_progress() { return recording_now; }
 
-Recording::Recording(int device)
+CapturedGraph::CapturedGraph(int device)
     : last_used_on_(cuda::current_stream(device)), capturing_on_(last_used_on_) {
   BlockCache::of(device).add_graph(this);
 }
 
 // Nothing waits here: CUDA frees a running graph when it ends, and the memory stays in stream
 // order.
-Recording::~Recording() {
+CapturedGraph::~CapturedGraph() {
   if (executable_) cudaGraphExecDestroy(executable_);
   BlockCache& cache = BlockCache::of(last_used_on_.device());
   cache.hand_over(this, last_used_on_.handle());
@@ -33,7 +33,7 @@ Recording::~Recording() {
   }
 }
 
-void Recording::capture(FunctionRef<void()> work) {
+void CapturedGraph::capture(FunctionRef<void()> work) {
   const OnDevice on(last_used_on_.device());
   // The default stream cannot be captured, and a pooled one may be in another thread's use.
   cudaStream_t own = nullptr;
@@ -64,7 +64,7 @@ void Recording::capture(FunctionRef<void()> work) {
   check(status, "Graph");
 }
 
-Recording::RandomBlocks Recording::reserve(Generator& generator, uint64_t blocks) {
+CapturedGraph::RandomBlocks CapturedGraph::reserve(Generator& generator, uint64_t blocks) {
   auto use = std::ranges::find(random_uses_, &generator, &RandomUse::generator);
   if (use == random_uses_.end()) {
     // Not from the graph's own blocks, which its kernels overwrite.
@@ -76,7 +76,7 @@ Recording::RandomBlocks Recording::reserve(Generator& generator, uint64_t blocks
   return {use->position, std::exchange(use->blocks, use->blocks + blocks)};
 }
 
-void Recording::replay() {
+void CapturedGraph::replay() {
   const OnDevice on(last_used_on_.device());
   const cuda::Stream stream = cuda::current_stream(on.device());
   if (stream != last_used_on_) stream.wait_stream(last_used_on_);

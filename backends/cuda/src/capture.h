@@ -10,15 +10,15 @@
 namespace retape::cuda_backend {
 
 /// A captured graph, and the memory that its kernels use.
-class Recording {
+class CapturedGraph {
  public:
-  explicit Recording(int device);
-  Recording(const Recording&) = delete;
-  Recording& operator=(const Recording&) = delete;
-  ~Recording();
+  explicit CapturedGraph(int device);
+  CapturedGraph(const CapturedGraph&) = delete;
+  CapturedGraph& operator=(const CapturedGraph&) = delete;
+  ~CapturedGraph();
 
   /// The one that this thread is capturing, or null.
-  static Recording* in_progress();
+  static CapturedGraph* in_progress();
 
   void capture(FunctionRef<void()> work);
   void replay();

@@ -46,7 +46,7 @@ OnDevice::~OnDevice() {
 
 cudaStream_t OnDevice::stream() const {
   const cuda::Stream stream = cuda::current_stream(device_);
-  const Recording* recording = Recording::in_progress();
+  const CapturedGraph* recording = CapturedGraph::in_progress();
   RETAPE_CHECK(
       !recording || recording->stream() == stream, DeviceError,
       "Graph: everything that it records must run on its card, without a change of stream");
@@ -58,7 +58,7 @@ int card_count() { return static_cast<int>(cards().size()); }
 const Card& card(int device) { return cards()[device]; }
 
 void check_not_capturing(const char* what) {
-  RETAPE_CHECK(!Recording::in_progress(), DeviceError,
+  RETAPE_CHECK(!CapturedGraph::in_progress(), DeviceError,
                "Graph: {} cannot be recorded; do it before or after", what);
 }
 

@@ -12,7 +12,7 @@ void run(const Tensor& result, const kernels::ClassScores& scores, const Tensor&
   const OnDevice on(result);
   const Tensor& logits = scores.logits;
   launch(on, {"cross_entropy.h", "CrossEntropy", logits.dtype(), grad.defined()},
-         Teams(logits.size(0), logits.size(1), false).geometry(on),
+         TeamLayout(logits.size(0), logits.size(1), false).geometry(on),
          gpu::CrossEntropyArguments{.result = result.data_ptr(),
                                     .total_weight = address_of(total_weight),
                                     .logits = logits.data_ptr(),

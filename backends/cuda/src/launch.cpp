@@ -73,12 +73,12 @@ unsigned grid_size(const OnDevice& on, int64_t wanted) {
 
 Geometry threads_for(const OnDevice& on, int64_t count) {
   const int64_t threads = std::max(power_of_two_for(count, gpu::max_threads), warp);
-  return {grid_size(on, divided_up(count, threads)), static_cast<unsigned>(threads)};
+  return {grid_size(on, ceil_div(count, threads)), static_cast<unsigned>(threads)};
 }
 
 // Whatever runs along memory gets a warp's width first, so that loads are coalesced.
-Teams::Teams(int64_t items, int64_t length, bool interleaved) : interleaved(interleaved) {
-  const int64_t wanted = divided_up(length, 4);
+TeamLayout::TeamLayout(int64_t items, int64_t length, bool interleaved) : interleaved(interleaved) {
+  const int64_t wanted = ceil_div(length, 4);
   if (interleaved) {
     const bool items_fill_card = items >= 1024 * gpu::max_threads;
     size = items_fill_card
@@ -88,11 +88,11 @@ Teams::Teams(int64_t items, int64_t length, bool interleaved) : interleaved(inte
     size = std::max(power_of_two_for(wanted, gpu::max_threads), power_of_two_for(length, warp));
   }
   in_block = power_of_two_for(items, gpu::max_threads / size);
-  blocks = divided_up(items, in_block);
-  share = divided_up(length, size);
+  blocks = ceil_div(items, in_block);
+  share = ceil_div(length, size);
 }
 
-Geometry Teams::geometry(const OnDevice& on, int64_t pieces) const {
+Geometry TeamLayout::geometry(const OnDevice& on, int64_t pieces) const {
   const auto members = static_cast<unsigned>(size);
   const auto teams = static_cast<unsigned>(in_block);
   return {dim3(grid_size(on, blocks), static_cast<unsigned>(pieces)),
@@ -100,9 +100,9 @@ Geometry Teams::geometry(const OnDevice& on, int64_t pieces) const {
 }
 
 // A member's share is also kept short, which bounds the rounding error of its running total.
-int64_t Teams::pieces(int64_t most) const {
+int64_t TeamLayout::pieces(int64_t most) const {
   const int64_t to_fill_card = std::min(1024 / blocks, share / 16);
-  return std::clamp<int64_t>(std::max(to_fill_card, divided_up(share, 1024)), 1, most);
+  return std::clamp<int64_t>(std::max(to_fill_card, ceil_div(share, 1024)), 1, most);
 }
 
 }  // namespace retape::cuda_backend

@@ -43,7 +43,7 @@ void launch(const OnDevice& on, const Kernel& kernel, const Geometry& geometry,
   launch(on, kernel, geometry, &arguments, sizeof(Arguments));
 }
 
-constexpr int64_t divided_up(int64_t count, int64_t by) { return (count + by - 1) / by; }
+constexpr int64_t ceil_div(int64_t count, int64_t by) { return (count + by - 1) / by; }
 
 /// A grid of `wanted` blocks, or of as many as fill the card several times; kernels loop for more.
 unsigned grid_size(const OnDevice& on, int64_t wanted);
@@ -58,9 +58,9 @@ void launch_over(const OnDevice& on, const Kernel& kernel, int64_t count,
 }
 
 /// The shape of a block of gpu::Team, which depends on the sizes alone.
-struct Teams {
+struct TeamLayout {
   /// For `items` of `length` elements each.
-  Teams(int64_t items, int64_t length, bool interleaved);
+  TeamLayout(int64_t items, int64_t length, bool interleaved);
 
   Geometry geometry(const OnDevice& on, int64_t pieces = 1) const;
 

@@ -67,7 +67,7 @@ void map(PointwisePart part, DType dtype, const Plan& plan) {
     }
     Kernel kernel("map.h", "FlatMap", part.function, part.part, dtype, plan.operands[0].dtype);
     kernel.label = name_of(part.function);
-    launch_over(on, kernel, divided_up(plan.numel, lanes_for(plan, dtype)), arguments);
+    launch_over(on, kernel, ceil_div(plan.numel, lanes_for(plan, dtype)), arguments);
     return;
   }
   gpu::StridedMapArguments arguments{walk_of<gpu::max_map_operands>(plan), {}, {}};
@@ -95,7 +95,7 @@ bool copy_in_tiles(const Plan& plan) {
     arguments.sizes[side] = plan.sizes[dim];
     std::copy_n(plan.strides[dim], 2, arguments.strides[side]);
     arguments.planes.count /= std::exchange(arguments.planes.sizes[dim], 1);
-    tiles *= divided_up(plan.sizes[dim], gpu::tile_size);
+    tiles *= ceil_div(plan.sizes[dim], gpu::tile_size);
   }
   const OnDevice on(plan.device.index());
   launch(on, {"map.h", "Transpose", dtype},

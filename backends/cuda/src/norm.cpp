@@ -42,7 +42,7 @@ void normalize(const Tensor& result, gpu::NormArguments a) {
                              : detail::make_empty(result.shape(), result.dtype(), result.device());
   a.result = written.data_ptr();
   launch(on, {"norm.h", "Normalize", result.dtype(), a.grad != nullptr},
-         Teams(a.samples * a.set_step, a.width * a.positions, false).geometry(on), a);
+         TeamLayout(a.samples * a.set_step, a.width * a.positions, false).geometry(on), a);
   if (!written.is_same(result)) kernels::direct::copy(result, written);
 }
 
@@ -50,7 +50,7 @@ void sum_for_parameters(const NormTensors& grads, gpu::NormArguments a) {
   if (!grads.weight.defined() && !grads.bias.defined()) return;
   const OnDevice on(grads.output);
   const DType dtype = grads.output.dtype();
-  const Teams teams(a.channels, a.samples * a.positions, a.positions == 1);
+  const TeamLayout teams(a.channels, a.samples * a.positions, a.positions == 1);
   const int64_t pieces = teams.pieces(1024);
   const Tensor sums =
       detail::make_empty({pieces, 2, a.channels}, detail::widened(dtype), grads.output.device());

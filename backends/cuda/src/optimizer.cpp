@@ -27,7 +27,7 @@ void optimizer_step(const kernels::UpdateShares& shares, const kernels::UpdateSe
     };
     for (const kernels::UpdateShare& share : shares) {
       if (share.parameter.dtype() != dtype) continue;
-      blocks += divided_up(share.parameter.numel(), UpdateArguments::block_elements);
+      blocks += ceil_div(share.parameter.numel(), UpdateArguments::block_elements);
       batch.shares[batch.count++] = {share.parameter.data_ptr(),
                                      share.grad.data_ptr(),
                                      {address_of(share.buffers[0]), address_of(share.buffers[1]),

@@ -39,7 +39,7 @@ class Plugin final : public kernels::CudaBackend {
 
   void* allocate(size_t bytes, int device) override {
     const Stream stream = cuda::current_stream(device);
-    const Recording* recording = Recording::in_progress();
+    const CapturedGraph* recording = CapturedGraph::in_progress();
     if (recording && recording->stream() == stream)
       return BlockCache::of(device).take(bytes, recording);
     return BlockCache::of(device).take(bytes, stream.handle());
@@ -47,7 +47,7 @@ class Plugin final : public kernels::CudaBackend {
 
   void deallocate(void* block, size_t /*bytes*/, int device) noexcept override {
     BlockCache& cache = BlockCache::of(device);
-    Recording* recording = Recording::in_progress();
+    CapturedGraph* recording = CapturedGraph::in_progress();
     if (recording && recording->stream().device() == device && cache.owner_of(block) != recording) {
       recording->keep(block);
     } else {
@@ -118,7 +118,7 @@ class Plugin final : public kernels::CudaBackend {
   // ---- Events
 
   void* record_event(const Stream& stream) override {
-    const Recording* recording = Recording::in_progress();
+    const CapturedGraph* recording = CapturedGraph::in_progress();
     if (recording && recording->stream() == stream) check_not_capturing("an event");
     const OnDevice on(stream.device());
     cudaEvent_t event = nullptr;
@@ -147,13 +147,13 @@ class Plugin final : public kernels::CudaBackend {
   // ---- Graphs
 
   void* capture(int device, FunctionRef<void()> work) override {
-    auto recording = std::make_unique<Recording>(device);
+    auto recording = std::make_unique<CapturedGraph>(device);
     recording->capture(work);
     return recording.release();
   }
-  void replay(void* recording) override { static_cast<Recording*>(recording)->replay(); }
+  void replay(void* recording) override { static_cast<CapturedGraph*>(recording)->replay(); }
   void destroy_recording(void* recording) noexcept override {
-    delete static_cast<Recording*>(recording);
+    delete static_cast<CapturedGraph*>(recording);
   }
 
  private:

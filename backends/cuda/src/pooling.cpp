@@ -12,15 +12,15 @@ namespace {
 
 int64_t plane_size(const Tensor& planes) { return planes.size(-2) * planes.size(-1); }
 
-Tensor contiguous_room(const Tensor& x) {
+Tensor empty_contiguous(const Tensor& x) {
   return detail::make_empty(x.shape(), x.dtype(), x.device());
 }
 
 void max_pool2d(const Tensor& result, const Tensor& positions, const Tensor& input,
                 kernels::Window rows, kernels::Window columns) {
   if (!input.is_contiguous() || !result.is_contiguous()) {
-    const Tensor values = contiguous_room(result);
-    const Tensor found = contiguous_room(positions);
+    const Tensor values = empty_contiguous(result);
+    const Tensor found = empty_contiguous(positions);
     max_pool2d(values, found, kernels::direct::contiguous(input), rows, columns);
     kernels::direct::copy(result, values);
     kernels::direct::copy(positions, found);
@@ -52,7 +52,7 @@ void add_in_order(const Tensor& input_grad, const Tensor& grad, const Tensor& po
 void max_pool2d_backward(const Tensor& input_grad, const Tensor& grad, const Tensor& positions,
                          kernels::Window rows, kernels::Window columns) {
   if (!input_grad.is_contiguous() || !grad.is_contiguous()) {
-    const Tensor planes = contiguous_room(input_grad);
+    const Tensor planes = empty_contiguous(input_grad);
     max_pool2d_backward(planes, kernels::direct::contiguous(grad),
                         kernels::direct::contiguous(positions), rows, columns);
     kernels::direct::copy(input_grad, planes);
@@ -60,13 +60,13 @@ void max_pool2d_backward(const Tensor& input_grad, const Tensor& grad, const Ten
   }
   kernels::direct::fill(input_grad, 0);
   if (cuda::is_deterministic()) return add_in_order(input_grad, grad, positions);
-  launch_over(
-      OnDevice(grad), {"pooling.h", "Unpool", grad.dtype()}, grad.numel(),
-      gpu::UnpoolArguments{input_grad.data_ptr(), grad.data_ptr(), positions.data_ptr<int32_t>(),
-                           grad.numel(), plane_size(input_grad), plane_size(grad)});
+  launch_over(OnDevice(grad), {"pooling.h", "MaxPoolBackward", grad.dtype()}, grad.numel(),
+              gpu::MaxPoolBackwardArguments{input_grad.data_ptr(), grad.data_ptr(),
+                                            positions.data_ptr<int32_t>(), grad.numel(),
+                                            plane_size(input_grad), plane_size(grad)});
 }
 
-void average(const Tensor& written, const Tensor& read, const kernels::Averaging& how,
+void average(const Tensor& written, const Tensor& read, const kernels::Averaging& config,
              bool backward) {
   const Tensor& input = backward ? written : read;
   const Tensor& output = backward ? read : written;
@@ -74,20 +74,21 @@ void average(const Tensor& written, const Tensor& read, const kernels::Averaging
     return {input.size(dim), output.size(dim), window.size,
             window.stride,   window.padding,   window.dilation};
   };
-  launch_over(OnDevice(read), {"averaging.h", backward ? "Spread" : "Average", read.dtype()},
+  launch_over(OnDevice(read),
+              {"average_pooling.h", backward ? "AvgPoolBackward" : "AvgPool", read.dtype()},
               written.numel(),
-              gpu::AverageArguments{written.data_ptr(), read.data_ptr(), written.numel(),
-                                    written.size(3), axis(1, how.rows), axis(2, how.columns),
-                                    how.divisor, how.counts_padding});
+              gpu::AvgPoolArguments{written.data_ptr(), read.data_ptr(), written.numel(),
+                                    written.size(3), axis(1, config.rows), axis(2, config.columns),
+                                    config.divisor, config.counts_padding});
 }
 
-void avg_pool2d(const Tensor& result, const Tensor& input, const kernels::Averaging& how) {
-  average(result, input, how, false);
+void avg_pool2d(const Tensor& result, const Tensor& input, const kernels::Averaging& config) {
+  average(result, input, config, false);
 }
 
 void avg_pool2d_backward(const Tensor& input_grad, const Tensor& grad,
-                         const kernels::Averaging& how) {
-  average(input_grad, grad, how, true);
+                         const kernels::Averaging& config) {
+  average(input_grad, grad, config, true);
 }
 
 }  // namespace

@@ -9,7 +9,7 @@ namespace {
 void draw(const Kernel& kernel, int64_t blocks, const Tensor& result, Generator& generator,
           int64_t low, uint64_t range) {
   gpu::RandomArguments arguments{result.data_ptr(), result.numel(), {}, nullptr, low, range};
-  if (Recording* recording = Recording::in_progress()) {
+  if (CapturedGraph* recording = CapturedGraph::in_progress()) {
     const auto [replayed, offset] = recording->reserve(generator, blocks);
     arguments.replayed = replayed;
     arguments.start.offset = offset;

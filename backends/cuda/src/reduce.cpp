@@ -8,7 +8,7 @@ namespace {
 
 using kernels::ReductionPlan;
 
-constexpr int64_t most_pieces = 65535;
+constexpr int64_t max_pieces = 65535;
 
 /// Points one operand of the kept walk at partial results, which lie in the walk's order.
 void use_partials(gpu::Walk<2>& kept, int operand, const Tensor& partials) {
@@ -24,9 +24,9 @@ void fold(const Kernel& kernel, Device device, gpu::ReduceArguments arguments) {
   arguments.by_columns =
       arguments.kept.sizes[0] > 1 &&
       (arguments.kept.strides[0][1] < arguments.reduced.strides[0][0] || length == 1);
-  const Teams teams(arguments.kept.count, length, arguments.by_columns);
-  arguments.piece = divided_up(teams.share, teams.pieces(most_pieces)) * teams.size;
-  const int64_t pieces = divided_up(length, arguments.piece);
+  const TeamLayout teams(arguments.kept.count, length, arguments.by_columns);
+  arguments.piece = ceil_div(teams.share, teams.pieces(max_pieces)) * teams.size;
+  const int64_t pieces = ceil_div(length, arguments.piece);
   if (pieces == 1) {
     launch(on, kernel, teams.geometry(on), arguments);
     return;

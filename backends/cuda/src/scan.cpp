@@ -6,15 +6,15 @@ namespace retape::cuda_backend {
 namespace {
 
 // Each piece composes the totals of all those before it, so there must not be many.
-constexpr int64_t most_scan_pieces = 512;
+constexpr int64_t max_scan_pieces = 512;
 
 void scan(const Tensor& result, const Tensor& factors, const Tensor& terms, bool reverse) {
   const OnDevice on(result);
   const int64_t length = result.size(1);
   const int64_t lines = result.numel() / length;
-  const Teams teams(lines, length, result.size(2) > 1);
-  const int64_t piece = divided_up(teams.share, teams.pieces(most_scan_pieces)) * teams.size;
-  const int64_t pieces = divided_up(length, piece);
+  const TeamLayout teams(lines, length, result.size(2) > 1);
+  const int64_t piece = ceil_div(teams.share, teams.pieces(max_scan_pieces)) * teams.size;
+  const int64_t pieces = ceil_div(length, piece);
   const Tensor totals =
       detail::make_empty({pieces > 1 ? pieces : 0, lines, 2}, complex128, result.device());
 

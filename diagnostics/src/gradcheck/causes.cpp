@@ -10,7 +10,7 @@ constexpr int64_t sample_size = 12;
 /// One input's gradient for random weights: whole by backward, and in a few places by differences.
 class Sample {
  public:
-  Sample(const Probe& probe, const Entry& entry) : probe_(probe), input_(entry.input) {
+  Sample(const Probe& probe, const JacobianEntry& entry) : probe_(probe), input_(entry.input) {
     Generator generator(3);
     weights_ = probe.output_weights(generator);
     analytical_ = probe.gradients(weights_)[input_];
@@ -21,7 +21,7 @@ class Sample {
       places_.push_back(x);
     }
     for (const int64_t x : places_) {
-      numerical_.push_back(dot(Column(probe, input_, x).slopes(), weights_));
+      numerical_.push_back(dot(JacobianColumn(probe, input_, x).slopes(), weights_));
     }
   }
 
@@ -37,7 +37,7 @@ class Sample {
 
   /// Whether the gradient of a matrix has its elements in the order of the transpose.
   bool is_transposed() const {
-    const Tensor& input = probe_.subject.point[input_];
+    const Tensor& input = probe_.test_case.point[input_];
     if (input.dim() < 2 || input.is_complex()) return false;
     const int64_t rows = input.size(-2);
     const int64_t columns = input.size(-1);
@@ -71,8 +71,8 @@ class Sample {
   Reals numerical_;
 };
 
-std::string cause_of(const Probe& probe, const Entry& entry) {
-  GradcheckElement whole = probe.subject.input_element(entry.input, entry.real);
+std::string cause_of(const Probe& probe, const JacobianEntry& entry) {
+  GradcheckElement whole = probe.test_case.input_element(entry.input, entry.real);
   whole.index = {};
   whole.part = GradcheckElement::Part::whole;
   const std::string gradient = fmt::format("the gradient of {}", whole);
@@ -93,7 +93,7 @@ std::string cause_of(const Probe& probe, const Entry& entry) {
   }
   if (sample.is_transposed()) return gradient + " is transposed";
   if (!sample.runs_forwards()) return "";
-  return probe.subject.point[entry.input].is_complex()
+  return probe.test_case.point[entry.input].is_complex()
              ? gradient + " lacks a conjugate: multiply by conj() of the derivative"
              : gradient +
                    " comes from the transposed Jacobian: look for a missing t(), or an "
@@ -102,11 +102,11 @@ std::string cause_of(const Probe& probe, const Entry& entry) {
 
 }  // namespace
 
-std::vector<std::string> likely_causes(const Probe& probe, const Entry& entry) {
+std::vector<std::string> likely_causes(const Probe& probe, const JacobianEntry& entry) {
   std::vector<std::string> causes;
   if (std::string cause = cause_of(probe, entry); !cause.empty())
     causes.push_back(std::move(cause));
-  const int64_t k = probe.subject.output_element(probe.outputs(), entry.output).tensor;
+  const int64_t k = probe.test_case.output_element(probe.outputs(), entry.output).tensor;
   if (!probe.outputs()[k].requires_grad()) {
     causes.emplace_back(
         "the differentiated tensor has no history: look for detach() or NoGrad on the way to it");

@@ -35,10 +35,10 @@ std::string_view last_line_of(const std::exception& error) {
 /// A check with its inputs in one precision.
 class Check {
  public:
-  Check(int order, const Subject& subject, const GradcheckOptions& options)
-      : subject_(subject),
+  Check(int order, const TestCase& test_case, const GradcheckOptions& options)
+      : test_case_(test_case),
         options_(options),
-        recording_(subject),
+        recording_(test_case),
         report_{.order = order, .fast_mode = options.fast_mode, .precision = recording_.precision} {
   }
 
@@ -54,8 +54,9 @@ class Check {
       report_.faults.emplace_back(
           "the outputs depend on tensors that the function captures, and on none of its inputs");
     }
-    const Probe probe = probe_for(report_.order, without_outputs(subject_, recording_.is_constant),
-                                  {recording_.precision, options_});
+    const Probe probe =
+        probe_for(report_.order, without_outputs(test_case_, recording_.is_constant),
+                  {recording_.precision, options_});
     if (const std::string fault = check_repeatable(probe); !fault.empty()) {
       report_.deterministic = false;
       report_.faults.push_back("the function is not deterministic: " + fault);
@@ -111,8 +112,8 @@ class Check {
     report_.culprits = search.culprits;
     // Two kinks can cancel in the function but not in its backward, as in relu(x) - relu(-x).
     const bool excused = outcome.fails_only_here && search.culprits.empty() &&
-                         std::ranges::all_of(outcome.entries, [&](const Entry& entry) {
-                           return search.leads_to_kink(subject_, entry.input, entry.real);
+                         std::ranges::all_of(outcome.entries, [&](const JacobianEntry& entry) {
+                           return search.leads_to_kink(test_case_, entry.input, entry.real);
                          });
     if (excused) report_.kinks += outcome.failed;
     if (report_.kinks > 0) note_kinks(search.at_kinks);
@@ -148,7 +149,7 @@ class Check {
     }
   }
 
-  const Subject& subject_;
+  const TestCase& test_case_;
   const GradcheckOptions& options_;
   Recording recording_;
   GradcheckReport report_;
@@ -156,21 +157,21 @@ class Check {
 
 }  // namespace
 
-GradcheckReport check(int order, const Subject& subject, const GradcheckOptions& options,
+GradcheckReport check(int order, const TestCase& test_case, const GradcheckOptions& options,
                       bool has_all_leaves) {
-  check_arguments(order == 1 ? "gradcheck" : "gradgradcheck", subject.point, options);
-  const uint64_t seed = subject.random_state.seed;
+  check_arguments(order == 1 ? "gradcheck" : "gradgradcheck", test_case.point, options);
+  const uint64_t seed = test_case.random_state.seed;
   const InferenceMode recording(false);
   DType given = float64;
-  for (const Tensor& input : subject.point) {
+  for (const Tensor& input : test_case.point) {
     if (has_derivatives(input)) given = coarser(given, input.dtype());
   }
 
   // The finest precision that the function takes, down to that of its inputs.
   std::string refusal;
   for (DType dtype = float64;; dtype = dtype == float64 ? float32 : given) {
-    Subject widened = subject;
-    widened.point = widened_to(dtype, subject.point);
+    TestCase widened = test_case;
+    widened.point = widened_to(dtype, test_case.point);
     try {
       GradcheckReport report = Check(order, widened, options).run(has_all_leaves);
       if (!refusal.empty()) report.notes.push_back(refusal);

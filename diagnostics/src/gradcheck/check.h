@@ -1,13 +1,13 @@
 #pragma once
 
-#include "gradcheck/subject.h"
+#include "gradcheck/test_case.h"
 #include "retape/diagnostics/gradcheck.h"
 
 namespace retape::detail {
 
 /// The whole of gradcheck or gradgradcheck. With `has_all_leaves`, a leaf on the tape that is not
-/// among the subject's inputs is a fault.
-GradcheckReport check(int order, const Subject& subject, const GradcheckOptions& options,
+/// among the test case's inputs is a fault.
+GradcheckReport check(int order, const TestCase& test_case, const GradcheckOptions& options,
                       bool has_all_leaves = false);
 
 }  // namespace retape::detail

@@ -14,7 +14,7 @@ double rounded_to(DType dtype, double value) {
 
 }  // namespace
 
-const Column::Slopes& Column::at(double factor) {
+const JacobianColumn::Slopes& JacobianColumn::at(double factor) {
   if (const auto known = by_factor_.find(factor); known != by_factor_.end()) return known->second;
 
   Reals reals = probe_.input(input_);
@@ -22,7 +22,7 @@ const Column::Slopes& Column::at(double factor) {
   const bool grows = !precision_.step_is_given && std::isfinite(x);
   const double step = precision_.step * factor * (grows ? std::max(1.0, std::abs(x) / 16) : 1);
   // What is divided by is the step that the input's dtype lets the function see.
-  const DType dtype = probe_.subject.point[input_].dtype();
+  const DType dtype = probe_.test_case.point[input_].dtype();
   reals[real_] = rounded_to(dtype, x + step);
   const double up = std::isfinite(x) ? reals[real_] - x : step;
   const Reals above = probe_.values_with(input_, reals);
@@ -39,24 +39,24 @@ const Column::Slopes& Column::at(double factor) {
   return by_factor_.emplace(factor, std::move(slopes)).first->second;
 }
 
-bool Column::matches(double analytical, double numerical, double allowance) const {
+bool JacobianColumn::matches(double analytical, double numerical, double allowance) const {
   const double gap = std::abs(analytical - numerical);
   return std::isfinite(gap) && gap <= precision_.tolerance(numerical) + allowance;
 }
 
-double Column::rounding_error(int64_t output, const Slopes& slopes) const {
+double JacobianColumn::rounding_error(int64_t output, const Slopes& slopes) const {
   return precision_.rounding * std::abs(probe_.values()[output]) / slopes.step;
 }
 
 // A step that is lost in rounding gives zero, which would agree with a missing gradient.
-bool Column::agrees_at(const Slopes& slopes, int64_t output, double analytical) const {
+bool JacobianColumn::agrees_at(const Slopes& slopes, int64_t output, double analytical) const {
   const double numerical = slopes.central[output];
   return matches(analytical, numerical) &&
          (numerical != 0 || rounding_error(output, slopes) <= precision_.atol);
 }
 
 // A kernel may round more coarsely than its dtype. The shorter steps then show by how much.
-double Column::noise_at(int64_t output, const Slopes& longest) const {
+double JacobianColumn::noise_at(int64_t output, const Slopes& longest) const {
   double amplitude = 0;
   for (const auto& [factor, slopes] : by_factor_) {
     if (slopes.step > longest.step / 100) break;
@@ -68,12 +68,12 @@ double Column::noise_at(int64_t output, const Slopes& longest) const {
   return std::max(2 * rounding_error(output, longest), 8 * amplitude / longest.step);
 }
 
-bool Column::bends_sharply(int64_t output) {
+bool JacobianColumn::bends_sharply(int64_t output) {
   const Slopes& first = at(1);
   return !matches(first.left[output], first.right[output], 4 * rounding_error(output, first));
 }
 
-bool Column::agrees_at_shorter_step(int64_t output, double analytical) {
+bool JacobianColumn::agrees_at_shorter_step(int64_t output, double analytical) {
   if (precision_.step_is_given && !bends_sharply(output)) return false;
   const bool flat_to_one_side = at(1).left[output] == 0 || at(1).right[output] == 0;
   for (const double factor : precision_.shorter) {
@@ -90,14 +90,14 @@ bool Column::agrees_at_shorter_step(int64_t output, double analytical) {
 }
 
 // In a smooth bend the two slopes draw together as the step shrinks. At a kink they stay apart.
-bool Column::has_kink(int64_t output) {
+bool JacobianColumn::has_kink(int64_t output) {
   if (!bends_sharply(output)) return false;
   const auto gap = [&](const Slopes& s) { return std::abs(s.right[output] - s.left[output]); };
   const double closer = gap(at(precision_.shorter.front()));
   return std::isfinite(closer) && closer > 0.4 * gap(at(1));
 }
 
-double Column::widest_kink() {
+double JacobianColumn::widest_kink() {
   if (!widest_kink_) {
     double widest = 0;
     for (int64_t y = 0; y < probe_.value_count(); ++y) {
@@ -108,7 +108,7 @@ double Column::widest_kink() {
   return *widest_kink_;
 }
 
-Verdict Column::judge(int64_t output, double analytical) {
+Verdict JacobianColumn::judge(int64_t output, double analytical) {
   if (std::isinf(probe_.values()[output])) return Verdict::unresolved;
   if (agrees_at(at(1), output, analytical)) return Verdict::agrees;
   if (!std::isfinite(analytical)) return Verdict::wrong;

@@ -17,9 +17,9 @@ enum class Verdict : uint8_t {
 
 /// The finite differences of all the outputs by one real number of an input. Further steps are
 /// taken only when a derivative disagrees at the first.
-class Column {
+class JacobianColumn {
  public:
-  Column(const Probe& probe, size_t input, int64_t real)
+  JacobianColumn(const Probe& probe, size_t input, int64_t real)
       : probe_(probe), precision_(probe.precision), input_(input), real_(real) {}
 
   /// At the first step.

@@ -7,24 +7,24 @@
 namespace retape::detail {
 namespace {
 
-constexpr size_t most_reported = 8;
-constexpr double most_derivatives = 0x1p28;  // 2 GiB
+constexpr size_t max_reported = 8;
+constexpr double max_derivatives = 0x1p28;  // 2 GiB
 
 /// How many tolerances apart the two values are. NaN counts as furthest.
-double severity(const Entry& entry) {
+double severity(const JacobianEntry& entry) {
   const double gap = std::abs(entry.analytical - entry.numerical);
   if (!std::isfinite(gap)) return std::numeric_limits<double>::infinity();
   return entry.tolerance > 0 ? gap / entry.tolerance : gap;
 }
 
-void keep_if_among_worst(std::vector<Entry>& worst, const Entry& entry) {
+void keep_if_among_worst(std::vector<JacobianEntry>& worst, const JacobianEntry& entry) {
   worst.insert(std::ranges::upper_bound(worst, severity(entry), std::greater(), severity), entry);
-  if (worst.size() > most_reported) worst.pop_back();
+  if (worst.size() > max_reported) worst.pop_back();
 }
 
 }  // namespace
 
-Verdict Findings::add(const Probe& probe, Column& column, size_t input, int64_t real,
+Verdict Findings::add(const Probe& probe, JacobianColumn& column, size_t input, int64_t real,
                       int64_t output, double analytical) {
   const Verdict verdict = column.judge(output, analytical);
   ++(verdict == Verdict::unresolved ? unresolved : compared);
@@ -42,7 +42,7 @@ Verdict Findings::add(const Probe& probe, Column& column, size_t input, int64_t 
 Findings compare_fully(const Probe& probe) {
   double input_count = 0;
   for (const size_t i : probe.inputs()) input_count += static_cast<double>(probe.input(i).size());
-  RETAPE_CHECK(input_count * static_cast<double>(probe.value_count()) <= most_derivatives,
+  RETAPE_CHECK(input_count * static_cast<double>(probe.value_count()) <= max_derivatives,
                ValueError,
                "gradcheck: {} outputs by {} inputs are too many derivatives to compare one by one; "
                "pass {{.fast_mode = true}}",
@@ -59,7 +59,7 @@ Findings compare_fully(const Probe& probe) {
   Findings findings;
   for (const size_t i : probe.inputs()) {
     for (int64_t x = 0; x < std::ssize(probe.input(i)); ++x) {
-      Column column(probe, i, x);
+      JacobianColumn column(probe, i, x);
       column.slopes();  // even without outputs, which a step might bring about
       for (int64_t y = 0; y < probe.value_count(); ++y) {
         findings.add(probe, column, i, x, y, rows[y][i][x]);
@@ -69,9 +69,9 @@ Findings compare_fully(const Probe& probe) {
   return findings;
 }
 
-GradcheckMismatch described(const Probe& probe, const Entry& entry) {
-  return {.output = probe.subject.output_element(probe.outputs(), entry.output),
-          .input = probe.subject.input_element(entry.input, entry.real),
+GradcheckMismatch described(const Probe& probe, const JacobianEntry& entry) {
+  return {.output = probe.test_case.output_element(probe.outputs(), entry.output),
+          .input = probe.test_case.input_element(entry.input, entry.real),
           .analytical = entry.analytical,
           .numerical = entry.numerical,
           .tolerance = entry.tolerance};

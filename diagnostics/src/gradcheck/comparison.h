@@ -8,7 +8,7 @@
 namespace retape::detail {
 
 /// One derivative: a real number of the outputs by one of an input.
-struct Entry {
+struct JacobianEntry {
   size_t input;
   int64_t real;
   int64_t output;
@@ -20,8 +20,8 @@ struct Entry {
 /// What a comparison of backward with finite differences found.
 struct Findings {
   /// Judges one derivative, and counts it.
-  Verdict add(const Probe& probe, Column& column, size_t input, int64_t real, int64_t output,
-              double analytical);
+  Verdict add(const Probe& probe, JacobianColumn& column, size_t input, int64_t real,
+              int64_t output, double analytical);
 
   bool is_clean() const { return failed == 0 && kinks == 0; }
 
@@ -29,9 +29,9 @@ struct Findings {
   int64_t failed = 0;
   int64_t kinks = 0;
   int64_t unresolved = 0;
-  bool saw_slope = false;    ///< whether anything that agrees is other than zero
-  std::vector<Entry> worst;  ///< of the failures, worst first
-  std::vector<Entry> at_kinks;
+  bool saw_slope = false;            ///< whether anything that agrees is other than zero
+  std::vector<JacobianEntry> worst;  ///< of the failures, worst first
+  std::vector<JacobianEntry> at_kinks;
 };
 
 /// Every derivative: two calls for each input element, and a backward for each output element.
@@ -45,6 +45,6 @@ inline Findings compare(const Probe& probe, bool fast_mode) {
   return fast_mode ? compare_projections(probe) : compare_fully(probe);
 }
 
-GradcheckMismatch described(const Probe& probe, const Entry& entry);
+GradcheckMismatch described(const Probe& probe, const JacobianEntry& entry);
 
 }  // namespace retape::detail

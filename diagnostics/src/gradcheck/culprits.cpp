@@ -25,17 +25,19 @@ void unless_it_throws(FunctionRef<void()> check) {
 
 /// Whether a tiny change in its input, in one direction or the other, changes the op's choice.
 bool is_tied(const RecordedCall& choice) {
-  const Tensor x = choice.alone.point[0].detach();
+  const Tensor x = choice.isolated.point[0].detach();
   Generator generator;
   const Tensor change = from_reals(random_weights(real_count(x), generator), x) *
                         Precision(to_real(choice.precision), {}).step;
-  return !choice.alone.call({x + change}).back().equal(choice.alone.call({x - change}).back());
+  return !choice.isolated.call({x + change})
+              .back()
+              .equal(choice.isolated.call({x - change}).back());
 }
 
 }  // namespace
 
-Probe probe_for(int order, const Subject& subject, const Precision& precision) {
-  return {order == 1 ? subject : backward_of(subject), precision};
+Probe probe_for(int order, const TestCase& test_case, const Precision& precision) {
+  return {order == 1 ? test_case : backward_of(test_case), precision};
 }
 
 std::vector<GradcheckCulprit> ops_with_layout_faults(const Recording& recording,
@@ -45,7 +47,7 @@ std::vector<GradcheckCulprit> ops_with_layout_faults(const Recording& recording,
     if (call.built_in || is_among(call, culprits)) continue;
     unless_it_throws([&] {
       GradcheckCulprit culprit = call.as_culprit();
-      culprit.finding = check_gradient_layouts(Probe(call.alone, {call.precision, options}));
+      culprit.finding = check_gradient_layouts(Probe(call.isolated, {call.precision, options}));
       if (!culprit.finding.empty()) culprits.push_back(std::move(culprit));
     });
   }
@@ -57,7 +59,7 @@ CulpritSearch::CulpritSearch(int order, const Recording& recording, const Gradch
   // The steps and tolerances that suit a whole model say nothing about one op of it.
   const GradcheckOptions usual{.nondet_tol = options.nondet_tol};
   const auto examine = [&](const RecordedCall& call, int in_order) {
-    const Probe probe = probe_for(in_order, call.alone, {call.precision, usual});
+    const Probe probe = probe_for(in_order, call.isolated, {call.precision, usual});
     GradcheckCulprit culprit = call.as_culprit();
     if (const std::string fault = check_repeatable(probe); !fault.empty()) {
       culprit.finding = "it is not deterministic: " + fault;
@@ -99,11 +101,11 @@ void CulpritSearch::note_kink(const RecordedCall& call) {
   if (std::ranges::count(at_kinks, call.op->name) == 0) at_kinks.emplace_back(call.op->name);
 }
 
-bool CulpritSearch::leads_to_kink(const Subject& subject, size_t input, int64_t real) const {
+bool CulpritSearch::leads_to_kink(const TestCase& test_case, size_t input, int64_t real) const {
   // The gradients that a backward is fed move no op of the forward.
-  if (input >= subject.point.size()) return false;
-  Subject moved = subject;
-  moved.point = stand_ins(subject.point);
+  if (input >= test_case.point.size()) return false;
+  TestCase moved = test_case;
+  moved.point = leaf_copies(test_case.point);
   Reals reals = to_reals(moved.point[input]);
   reals[real] += Precision(recording_.precision, {}).step * std::max(1.0, std::abs(reals[real]));
   moved.point[input].detach().copy_(from_reals(reals, moved.point[input]));
@@ -112,7 +114,7 @@ bool CulpritSearch::leads_to_kink(const Subject& subject, size_t input, int64_t 
   const auto is_moved = [&](const RecordedCall& call) {
     return std::ranges::any_of(kinked_calls_, [&](const RecordedCall* before) {
       return before->op == call.op && before->number == call.number &&
-             to_reals(before->alone.point) != to_reals(call.alone.point);
+             to_reals(before->isolated.point) != to_reals(call.isolated.point);
     });
   };
   return std::ranges::any_of(after.calls, is_moved) || std::ranges::any_of(after.choices, is_moved);

@@ -8,8 +8,8 @@
 
 namespace retape::detail {
 
-/// The subject itself in the first order, and its backward in the second.
-Probe probe_for(int order, const Subject& subject, const Precision& precision);
+/// The test case itself in the first order, and its backward in the second.
+Probe probe_for(int order, const TestCase& test_case, const Precision& precision);
 
 /// The program's own ops whose backward cannot take every layout of gradient. Inside a model such
 /// an op could read past its gradient's end, so this is asked first, with gradients that have room.
@@ -20,8 +20,8 @@ std::vector<GradcheckCulprit> ops_with_layout_faults(const Recording& recording,
 struct CulpritSearch {
   CulpritSearch(int order, const Recording& recording, const GradcheckOptions& options);
 
-  /// Whether moving one real number of the subject's inputs moves those of an op at a kink.
-  bool leads_to_kink(const Subject& subject, size_t input, int64_t real) const;
+  /// Whether moving one real number of the test case's inputs moves those of an op at a kink.
+  bool leads_to_kink(const TestCase& test_case, size_t input, int64_t real) const;
 
   std::vector<GradcheckCulprit> culprits;  ///< the first wrong call of each op
   std::vector<std::string> at_kinks;       ///< the names of ops

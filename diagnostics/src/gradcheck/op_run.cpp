@@ -39,8 +39,8 @@ std::string difference_in(const Tensors& actual, const Tensors& expected,
 
 }  // namespace
 
-OpRun::OpRun(const Subject& subject, const Tensors& inputs, bool create_graph)
-    : OpRun(subject.call(inputs), inputs, create_graph) {}
+OpRun::OpRun(const TestCase& test_case, const Tensors& inputs, bool create_graph)
+    : OpRun(test_case.call(inputs), inputs, create_graph) {}
 
 OpRun::OpRun(Tensors results, const Tensors& inputs, bool create_graph)
     : outputs(std::move(results)), grads(inputs.size()) {
@@ -59,11 +59,11 @@ OpRun::OpRun(Tensors results, const Tensors& inputs, bool create_graph)
   }
 }
 
-std::optional<OpRun> OpRun::unless_refused(const Subject& subject, const Tensors& inputs,
+std::optional<OpRun> OpRun::unless_refused(const TestCase& test_case, const Tensors& inputs,
                                            std::string& refusal) {
   Tensors results;
   try {
-    results = subject.call(inputs);
+    results = test_case.call(inputs);
     // A card reports a bad index only when it is waited for.
     for (const Tensor& input : inputs) {
       if (input.defined() && input.is_cuda()) cuda::synchronize(input.device().index());

@@ -3,16 +3,16 @@
 #include <optional>
 #include <string>
 
-#include "gradcheck/subject.h"
+#include "gradcheck/test_case.h"
 
 namespace retape::detail {
 
-/// One forward and backward of a subject on given leaves, with fixed weights on its outputs.
+/// One forward and backward of a test case on given leaves, with fixed weights on its outputs.
 struct OpRun {
-  OpRun(const Subject& subject, const Tensors& inputs, bool create_graph = false);
+  OpRun(const TestCase& test_case, const Tensors& inputs, bool create_graph = false);
 
   /// Nothing if the forward throws, which is how an op refuses a dtype, a shape or a device.
-  static std::optional<OpRun> unless_refused(const Subject& subject, const Tensors& inputs,
+  static std::optional<OpRun> unless_refused(const TestCase& test_case, const Tensors& inputs,
                                              std::string& refusal);
 
   /// The first tensor that differs by more than `share` of its largest element, or "".

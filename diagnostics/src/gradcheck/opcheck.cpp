@@ -40,8 +40,8 @@ constexpr auto in_single_precision = [](const Tensor& x) {
 
 class OpChecks {
  public:
-  OpChecks(const Subject& subject, const OpcheckOptions& options)
-      : subject_(subject), options_(options), recording_(subject) {}
+  OpChecks(const TestCase& test_case, const OpcheckOptions& options)
+      : test_case_(test_case), options_(options), recording_(test_case) {}
 
   Result first_order() const { return derivatives(1); }
 
@@ -49,15 +49,15 @@ class OpChecks {
 
   Result create_graph() const {
     if (is_once_differentiable()) return only_once();
-    return failed_if(OpRun(subject_, fresh(), true).difference_from(plain(), share()));
+    return failed_if(OpRun(test_case_, fresh(), true).difference_from(plain(), share()));
   }
 
   /// A backward often skips the gradients that are not wanted, and may skip the wrong ones.
   Result each_alone() const {
-    if (requiring_grad(subject_.point).size() < 2) return failed_if("");
+    if (requiring_grad(test_case_.point).size() < 2) return failed_if("");
     const OpRun all = plain();
-    for (size_t i = 0; i < subject_.point.size(); ++i) {
-      if (!wants_grad(subject_.point[i])) continue;
+    for (size_t i = 0; i < test_case_.point.size(); ++i) {
+      if (!wants_grad(test_case_.point[i])) continue;
       const Tensors inputs = fresh();
       OpRun expected = all;
       for (size_t other = 0; other < inputs.size(); ++other) {
@@ -65,7 +65,7 @@ class OpChecks {
         inputs[other].requires_grad_(false);
         expected.grads[other] = Tensor();
       }
-      const std::string fault = OpRun(subject_, inputs).difference_from(expected, share());
+      const std::string fault = OpRun(test_case_, inputs).difference_from(expected, share());
       if (!fault.empty())
         return failed_if(fmt::format("if input {} alone wants one, {}", i, fault));
     }
@@ -75,7 +75,7 @@ class OpChecks {
   Result single_precision() const {
     if (recording_.drew_random_numbers) return skipped("its random numbers depend on the dtype");
     // Both get the same rounded inputs, so only the op's own error is left.
-    const Tensors narrow = changed(subject_.point, in_single_precision);
+    const Tensors narrow = changed(test_case_.point, in_single_precision);
     std::string refusal;
     const auto wide_run = attempt(widened_to(float64, narrow), refusal);
     const auto narrow_run = attempt(narrow, refusal);
@@ -85,12 +85,12 @@ class OpChecks {
 
   Result strided() const {
     if (recording_.drew_random_numbers) return skipped("its random numbers depend on the strides");
-    const Tensors dense =
-        changed(subject_.point, [](const Tensor& x) { return x.clone(MemoryFormat::contiguous); });
+    const Tensors dense = changed(
+        test_case_.point, [](const Tensor& x) { return x.clone(MemoryFormat::contiguous); });
     std::string refusal;
     const auto dense_run = attempt(dense, refusal);
     const auto strided_run =
-        attempt(changed(subject_.point, [](const Tensor& x) { return with_gaps(x); }), refusal);
+        attempt(changed(test_case_.point, [](const Tensor& x) { return with_gaps(x); }), refusal);
     if (!dense_run) return skipped(refusal);
     if (!strided_run) return failed_if(refusal);
     return failed_if(strided_run->difference_from(*dense_run, share()));
@@ -99,13 +99,13 @@ class OpChecks {
   /// With no rows in the first input, and in the others that have as many.
   Result empty() const {
     const auto has_rows = [](const Tensor& x) { return x.defined() && x.dim() > 0; };
-    const auto first = std::ranges::find_if(subject_.point, has_rows);
-    if (first == subject_.point.end()) return skipped("its inputs have no dims");
-    const Tensors inputs = changed(subject_.point, [&](const Tensor& x) {
+    const auto first = std::ranges::find_if(test_case_.point, has_rows);
+    if (first == test_case_.point.end()) return skipped("its inputs have no dims");
+    const Tensors inputs = changed(test_case_.point, [&](const Tensor& x) {
       return (has_rows(x) && x.size(0) == first->size(0) ? x.slice(0, 0, 0) : x).clone();
     });
     std::string refusal;
-    const auto run = OpRun::unless_refused(subject_, inputs, refusal);
+    const auto run = OpRun::unless_refused(test_case_, inputs, refusal);
     if (!run) return skipped(refusal);
     if (!to_reals(run->outputs).empty()) return failed_if("");
     for (size_t i = 0; i < inputs.size(); ++i) {
@@ -118,11 +118,11 @@ class OpChecks {
 
   Result unchanged() const {
     const Tensors inputs = fresh();
-    const OpRun run(subject_, inputs);
+    const OpRun run(test_case_, inputs);
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (!inputs[i].defined()) continue;
       const Tensor now = inputs[i].detach();
-      const Tensor before = subject_.point[i].detach();
+      const Tensor before = test_case_.point[i].detach();
       if (((now == before) | (now.isnan() & before.isnan())).all().item<bool>()) continue;
       return failed_if(fmt::format("input {} was written to", i));
     }
@@ -130,7 +130,7 @@ class OpChecks {
   }
 
   Result devices() const {
-    const auto first = std::ranges::find_if(subject_.point, wants_grad);
+    const auto first = std::ranges::find_if(test_case_.point, wants_grad);
     Device other = options_.device.value_or(first->device());
     if (other.is_cpu() && !options_.device && cuda::is_available()) other = "cuda";
     if (other.is_cpu()) return skipped("there is no device but the CPU");
@@ -145,8 +145,8 @@ class OpChecks {
   }
 
  private:
-  Tensors fresh() const { return stand_ins(subject_.point); }
-  OpRun plain() const { return {subject_, fresh()}; }
+  Tensors fresh() const { return leaf_copies(test_case_.point); }
+  OpRun plain() const { return {test_case_, fresh()}; }
 
   /// For two ways to compute the same in one precision.
   double share() const {
@@ -157,7 +157,7 @@ class OpChecks {
   /// A dtype or a device may be refused by the forward, or by the backward alone.
   std::optional<OpRun> attempt(const Tensors& inputs, std::string& refusal) const {
     try {
-      return OpRun::unless_refused(subject_, inputs, refusal);
+      return OpRun::unless_refused(test_case_, inputs, refusal);
     } catch (const DTypeError& error) {
       refusal = fmt::format("its backward throws \"{}\"", error.what());
       return std::nullopt;
@@ -172,12 +172,12 @@ class OpChecks {
   static Result only_once() { return skipped("the op is marked as differentiable only once"); }
 
   Result derivatives(int order) const {
-    const GradcheckReport report = check(order, subject_, options_.gradcheck);
+    const GradcheckReport report = check(order, test_case_, options_.gradcheck);
     if (!report) return failed_if(to_string(report));
     return {OpcheckReport::Outcome::passed, report.notes.empty() ? "" : report.notes.front()};
   }
 
-  const Subject& subject_;
+  const TestCase& test_case_;
   const OpcheckOptions& options_;
   Recording recording_;
 };
@@ -189,8 +189,8 @@ OpcheckReport check_op(ListFunction function, const Tensors& inputs,
   RETAPE_CHECK(std::ranges::any_of(inputs, wants_grad), ValueError,
                "opcheck: no input requires grad; make the inputs with {{.requires_grad = true}}");
   const InferenceMode recording(false);
-  const Subject subject{function, inputs};
-  const OpChecks checks(subject, options);
+  const TestCase test_case{function, inputs};
+  const OpChecks checks(test_case, options);
   const std::pair<const char*, Result (OpChecks::*)() const> list[] = {
       {"first order", &OpChecks::first_order},
       {"second order", &OpChecks::second_order},

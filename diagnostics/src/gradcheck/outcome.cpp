@@ -8,12 +8,12 @@
 namespace retape::detail {
 namespace {
 
-constexpr int most_nudges = 4;
+constexpr int max_nudges = 4;
 
 /// Null if the nudge has left the function's domain.
 std::unique_ptr<Probe> probe_beside(const Probe& probe, Generator& generator) {
-  Subject subject = probe.subject;
-  subject.point = stand_ins(subject.point);
+  TestCase test_case = probe.test_case;
+  test_case.point = leaf_copies(test_case.point);
   for (const size_t i : probe.inputs()) {
     Reals reals = probe.input(i);
     const Reals shifts = random_weights(std::ssize(reals), generator);
@@ -21,10 +21,10 @@ std::unique_ptr<Probe> probe_beside(const Probe& probe, Generator& generator) {
       if (!std::isfinite(reals[x])) continue;
       reals[x] += probe.precision.nudge * shifts[x] * std::max(1.0, std::abs(reals[x]) / 16);
     }
-    subject.point[i].detach().copy_(from_reals(reals, subject.point[i]));
+    test_case.point[i].detach().copy_(from_reals(reals, test_case.point[i]));
   }
   try {
-    auto beside = std::make_unique<Probe>(std::move(subject), probe.precision);
+    auto beside = std::make_unique<Probe>(std::move(test_case), probe.precision);
     if (std::ranges::any_of(beside->values(), [](double y) { return std::isnan(y); })) return {};
     return beside;
   } catch (const std::exception&) {
@@ -32,11 +32,11 @@ std::unique_ptr<Probe> probe_beside(const Probe& probe, Generator& generator) {
   }
 }
 
-Findings judge_again(const Probe& probe, const std::vector<Entry>& entries) {
+Findings judge_again(const Probe& probe, const std::vector<JacobianEntry>& entries) {
   Findings findings;
-  for (const Entry& entry : entries) {
+  for (const JacobianEntry& entry : entries) {
     if (entry.output >= probe.value_count()) continue;
-    Column column(probe, entry.input, entry.real);
+    JacobianColumn column(probe, entry.input, entry.real);
     findings.add(probe, column, entry.input, entry.real, entry.output,
                  probe.derivative(entry.input, entry.real, entry.output));
   }
@@ -56,7 +56,7 @@ Outcome::Outcome(const Probe& probe, bool fast_mode) {
 
   Generator generator(4);
   bool checked_beside = false;
-  for (int nudge = 1; nudge <= most_nudges; ++nudge) {
+  for (int nudge = 1; nudge <= max_nudges; ++nudge) {
     const std::unique_ptr<Probe> beside = probe_beside(probe, generator);
     if (!beside) continue;
     Findings there = judge_again(*beside, here.worst);
@@ -68,7 +68,7 @@ Outcome::Outcome(const Probe& probe, bool fast_mode) {
       break;
     }
     // One nudge may land on another kink, but a function with kinks everywhere is only noise.
-    if (there.failed == 0 && nudge < most_nudges) continue;
+    if (there.failed == 0 && nudge < max_nudges) continue;
     if (here.failed == 0) {
       compared = there.compared;
       kinks = 0;
@@ -82,10 +82,11 @@ Outcome::Outcome(const Probe& probe, bool fast_mode) {
   if (!checked_beside) compared -= kinks;
 }
 
-void Outcome::take_failures(const Probe& probe, int64_t count, const std::vector<Entry>& found) {
+void Outcome::take_failures(const Probe& probe, int64_t count,
+                            const std::vector<JacobianEntry>& found) {
   failed = count;
   entries = found;
-  for (const Entry& entry : entries) worst.push_back(described(probe, entry));
+  for (const JacobianEntry& entry : entries) worst.push_back(described(probe, entry));
   hints = likely_causes(probe, entries.front());
 }
 

@@ -20,12 +20,12 @@ struct Outcome {
   int64_t unresolved = 0;
   /// The failures are finite and do not occur close by, as if an op inside were at a kink.
   bool fails_only_here = false;
-  std::vector<Entry> entries;  ///< those of `worst`
+  std::vector<JacobianEntry> entries;  ///< those of `worst`
   std::vector<GradcheckMismatch> worst;
   std::vector<std::string> hints;
 
  private:
-  void take_failures(const Probe& probe, int64_t count, const std::vector<Entry>& found);
+  void take_failures(const Probe& probe, int64_t count, const std::vector<JacobianEntry>& found);
 };
 
 }  // namespace retape::detail

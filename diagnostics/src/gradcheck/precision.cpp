@@ -47,7 +47,7 @@ Precision::Precision(DType coarsest, const GradcheckOptions& options)
   least_atol = options.atol.value_or(atol / (dtype == float64 ? 1000 : dtype == float32 ? 100 : 4));
 }
 
-void Precision::suit(double scale) { atol = std::clamp(scale / 100, least_atol, atol); }
+void Precision::scale_atol_to(double scale) { atol = std::clamp(scale / 100, least_atol, atol); }
 
 DType coarser(DType a, DType b) { return to_real(fraction_bits(a) <= fraction_bits(b) ? a : b); }
 

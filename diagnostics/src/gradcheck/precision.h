@@ -15,7 +15,7 @@ struct Precision {
 
   /// Lowers the usual atol for a function whose gradients are no larger than `scale`. Otherwise any
   /// backward of a mean over many elements would pass.
-  void suit(double scale);
+  void scale_atol_to(double scale);
 
   DType dtype;
   double rounding = 0;  ///< the dtype's relative spacing

@@ -4,24 +4,24 @@
 
 namespace retape::detail {
 
-Probe::Probe(Subject checked, Precision steps)
-    : subject(std::move(checked)),
+Probe::Probe(TestCase checked, Precision steps)
+    : test_case(std::move(checked)),
       precision(std::move(steps)),
-      input_reals_(subject.point.size()),
-      arguments_(stand_ins(subject.point)),
-      outputs_(subject.call(arguments_)),
+      input_reals_(test_case.point.size()),
+      arguments_(leaf_copies(test_case.point)),
+      outputs_(test_case.call(arguments_)),
       values_(to_reals(outputs_)) {
-  for (size_t i = 0; i < subject.point.size(); ++i) {
-    if (!wants_grad(subject.point[i]) || subject.point[i].numel() == 0) continue;
+  for (size_t i = 0; i < test_case.point.size(); ++i) {
+    if (!wants_grad(test_case.point[i]) || test_case.point[i].numel() == 0) continue;
     inputs_.push_back(i);
-    input_reals_[i] = to_reals(subject.point[i]);
+    input_reals_[i] = to_reals(test_case.point[i]);
   }
   Generator generator;
   double scale = 0;
   for (const Reals& gradient : gradients(output_weights(generator))) {
     scale = std::max(scale, largest_magnitude(gradient));
   }
-  precision.suit(scale);
+  precision.scale_atol_to(scale);
 }
 
 Tensors Probe::seeds_of(const Reals& weights) const {
@@ -47,7 +47,7 @@ std::vector<Reals> Probe::gradients(const Tensors& seeds) const {
   }
   Tensors leaves;
   for (const size_t i : inputs_) leaves.push_back(arguments_[i]);
-  if (subject.before_backward) subject.before_backward(arguments_);
+  if (test_case.before_backward) test_case.before_backward(arguments_);
   const Tensors grads = autograd::grad(roots, leaves, options);
 
   std::vector<Reals> by_input(arguments_.size());
@@ -73,9 +73,9 @@ Reals Probe::output_weights(Generator& generator) const {
 
 Reals Probe::values_with(size_t i, const Reals& reals) const {
   // Each call gets its own copies, since it may write to those that require no grad.
-  const Tensors arguments = stand_ins(subject.point);
+  const Tensors arguments = leaf_copies(test_case.point);
   arguments[i].detach().copy_(from_reals(reals, arguments[i]));
-  const Tensors outputs = subject.call(arguments);
+  const Tensors outputs = test_case.call(arguments);
   RETAPE_CHECK(std::ranges::equal(outputs, outputs_, {}, real_count, real_count), ShapeError,
                "gradcheck: a small change in input {} changes the size of the outputs, so they "
                "have no derivative here; check at another point",

@@ -4,15 +4,15 @@
 #include <vector>
 
 #include "gradcheck/precision.h"
-#include "gradcheck/subject.h"
+#include "gradcheck/test_case.h"
 
 namespace retape::detail {
 
-/// A subject, run once at its point, from which come derivatives of both kinds. All the outputs
+/// A test case, run once at its point, from which come derivatives of both kinds. All the outputs
 /// count as one list of reals.
 class Probe {
  public:
-  Probe(Subject checked, Precision steps);
+  Probe(TestCase checked, Precision steps);
 
   /// The positions of the inputs that require grad and have elements.
   const std::vector<size_t>& inputs() const { return inputs_; }
@@ -37,7 +37,7 @@ class Probe {
   /// The outputs' central differences along a direction in input `i`.
   Reals slopes_along(size_t i, const Reals& direction, double step) const;
 
-  const Subject subject;
+  const TestCase test_case;
   Precision precision;
 
  private:

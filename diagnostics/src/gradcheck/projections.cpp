@@ -8,7 +8,7 @@
 namespace retape::detail {
 namespace {
 
-constexpr int64_t most_localised = 3;
+constexpr int64_t max_localised = 3;
 
 /// Zero outside the range.
 Reals restricted(const Reals& reals, int64_t begin, int64_t end) {
@@ -59,7 +59,7 @@ class Projections {
   Findings run() {
     if (std::ranges::count(weights_, 0.0) == probe_.value_count()) return findings_;
     for (const size_t i : probe_.inputs()) {
-      if (findings_.failed + findings_.kinks >= most_localised) break;
+      if (findings_.failed + findings_.kinks >= max_localised) break;
       screen(i);
     }
     return findings_;
@@ -108,7 +108,7 @@ class Projections {
   }
 
   void judge(size_t i, int64_t x) {
-    Column column(probe_, i, x);
+    JacobianColumn column(probe_, i, x);
     const int64_t y = bisect(probe_.value_count(), [&](int64_t begin, int64_t end) {
       const Reals part = restricted(weights_, begin, end);
       return probe_.gradients(part)[i][x] - weighted_sum(column.slopes(), part);

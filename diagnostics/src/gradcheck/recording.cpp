@@ -36,7 +36,7 @@ Callback<Tensors(const Tensors&)> function_of(const OpCall& call) {
     }
     InputList list;
     list.add_all(inputs);
-    Tensors results = listed(OpCall{*op, attributes.get(), list, in_place}.run(list));
+    Tensors results = as_tensors(OpCall{*op, attributes.get(), list, in_place}.run(list));
     for (Tensor& result : results) {
       if (has_derivatives(result) && !result.requires_grad()) result = Tensor();
     }
@@ -63,12 +63,12 @@ class Recorder final : public Interceptor {
     const bool may_choose = inputs.size() == 1 && has_derivatives(inputs[0]) && !call.in_place;
     if (!records && !may_choose) return call.run(call.inputs);
 
-    Subject alone{function_of(call), stand_ins(inputs)};
+    TestCase isolated{function_of(call), leaf_copies(inputs)};
     TensorList results = call.run(call.inputs);
     const auto* recorded = std::ranges::find_if(results, wants_grad);
     if (recorded == results.end()) {
       if (may_choose && !results.empty() && results.back().dtype() == int64) {
-        choices.push_back({&call.op, number, true, inputs[0].dtype(), std::move(alone), {}});
+        choices.push_back({&call.op, number, true, inputs[0].dtype(), std::move(isolated), {}});
       }
       return results;
     }
@@ -79,7 +79,7 @@ class Recorder final : public Interceptor {
     Ref<Node> node = recorded->impl().history.root && !call.op.returns_views
                          ? Ref<Node>()
                          : edge_of(*recorded).node;
-    calls.push_back({&call.op, number, false, precision, std::move(alone), std::move(node)});
+    calls.push_back({&call.op, number, false, precision, std::move(isolated), std::move(node)});
     return results;
   }
 
@@ -95,19 +95,19 @@ class Recorder final : public Interceptor {
 
 GradcheckCulprit RecordedCall::as_culprit() const {
   GradcheckCulprit culprit{.op = op->name, .call = number};
-  for (const Tensor& input : alone.point) {
+  for (const Tensor& input : isolated.point) {
     if (input.defined()) culprit.input_shapes.push_back(input.shape());
   }
   return culprit;
 }
 
-Recording::Recording(const Subject& subject) {
-  const Tensors arguments = stand_ins(subject.point);
+Recording::Recording(const TestCase& test_case) {
+  const Tensors arguments = leaf_copies(test_case.point);
   Recorder recorder;
   Tensors outputs;
   {
     const InterceptorScope scope(recorder);
-    outputs = subject.call(arguments, &drew_random_numbers);
+    outputs = test_case.call(arguments, &drew_random_numbers);
   }
 
   std::set<const Node*> on_tape;

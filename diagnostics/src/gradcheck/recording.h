@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "gradcheck/subject.h"
+#include "gradcheck/test_case.h"
 #include "retape/ops/op.h"
 
 namespace retape::detail {
@@ -16,13 +16,13 @@ struct RecordedCall {
   int64_t number;  ///< among the calls of this op, from 1
   bool built_in;
   DType precision;
-  Subject alone;
+  TestCase isolated;
   Ref<autograd::Node> node;
 };
 
-/// One run of a subject.
+/// One run of a test case.
 struct Recording {
-  explicit Recording(const Subject& subject);
+  explicit Recording(const TestCase& test_case);
 
   /// The ops that the outputs' gradients pass through, in the order they were called.
   std::vector<RecordedCall> calls;

@@ -25,7 +25,7 @@ std::string compare_gradients(const Probe& probe, const Gradients& actual,
         worst_difference(actual[i], expected[i], atol + noise(probe.precision, expected[i]), rtol);
     if (x < 0) continue;
     return fmt::format("the gradient of {} is {:.6g} instead of {:.6g}",
-                       probe.subject.input_element(i, x), actual[i][x], expected[i][x]);
+                       probe.test_case.input_element(i, x), actual[i][x], expected[i][x]);
   }
   return "";
 }
@@ -82,13 +82,13 @@ Tensor with_gaps(const Tensor& tensor) {
 }
 
 std::string check_repeatable(const Probe& probe) {
-  const Probe again(probe.subject, probe.precision);
+  const Probe again(probe.test_case, probe.precision);
   if (again.value_count() != probe.value_count()) return "its outputs change their size";
   const int64_t y =
       worst_difference(again.values(), probe.values(), noise(probe.precision, probe.values()));
   if (y >= 0) {
     return fmt::format("{} was {:.9g}, and then {:.9g}",
-                       probe.subject.output_element(probe.outputs(), y), probe.values()[y],
+                       probe.test_case.output_element(probe.outputs(), y), probe.values()[y],
                        again.values()[y]);
   }
   const Gradients first = probe.gradients(random_seeds(probe));

@@ -13,20 +13,20 @@ namespace {
 
 /// Lets a tensor show another's elements and pass its gradient to it, through every handle, until
 /// the end of the scope. Its own elements, gradient and hooks are set aside untouched.
-class Disguise {
+class ScopedRedirect {
  public:
-  explicit Disguise(Tensor tensor) : tensor_(std::move(tensor)) {
+  explicit ScopedRedirect(Tensor tensor) : tensor_(std::move(tensor)) {
     copy_layout(own_, tensor_.impl());
     std::swap(own_.history, tensor_.impl().history);
   }
-  Disguise(const Disguise&) = delete;
-  Disguise& operator=(const Disguise&) = delete;
-  ~Disguise() {
+  ScopedRedirect(const ScopedRedirect&) = delete;
+  ScopedRedirect& operator=(const ScopedRedirect&) = delete;
+  ~ScopedRedirect() {
     copy_layout(tensor_.impl(), own_);
     std::swap(own_.history, tensor_.impl().history);
   }
 
-  void show(const Tensor& other) const {
+  void redirect_to(const Tensor& other) const {
     TensorImpl& impl = tensor_.impl();
     copy_layout(impl, other.impl());
     impl.history = {};
@@ -58,38 +58,38 @@ Tensors captured_by(ListFunction function, const Tensors& inputs) {
   return {};
 }
 
-GradcheckReport check_disguised(int order, ListFunction function, const Tensors& inputs,
-                                const std::vector<NamedTensor>& state,
-                                const GradcheckOptions& options, bool has_all_leaves) {
+GradcheckReport check_with_redirects(int order, ListFunction function, const Tensors& inputs,
+                                     const std::vector<NamedTensor>& state,
+                                     const GradcheckOptions& options, bool has_all_leaves) {
   Tensors originals = inputs;
-  Subject subject{.function = {}, .point = {}, .names = std::vector<std::string>(inputs.size())};
+  TestCase test_case{.function = {}, .point = {}, .names = std::vector<std::string>(inputs.size())};
   // A module must not run undisguised, since it may write to its buffers.
   Tensors hidden = has_all_leaves ? Tensors() : captured_by(function, inputs);
   for (const auto& [name, tensor] : state) {
     originals.push_back(tensor);
     hidden.push_back(tensor);
-    subject.names.push_back(name);
+    test_case.names.push_back(name);
   }
   for (const Tensor& tensor : originals) {
-    subject.point.push_back(tensor.defined() ? stand_in(tensor, tensor.dtype()) : Tensor());
+    test_case.point.push_back(tensor.defined() ? leaf_copy(tensor, tensor.dtype()) : Tensor());
   }
 
-  std::deque<Disguise> disguises;
+  std::deque<ScopedRedirect> redirects;
   std::vector<size_t> positions;
   for (size_t i = 0; i < originals.size(); ++i) {
     const auto is_this = [&](const Tensor& tensor) { return tensor.is_same(originals[i]); };
     if (std::erase_if(hidden, is_this) == 0) continue;
-    disguises.emplace_back(originals[i]);
+    redirects.emplace_back(originals[i]);
     positions.push_back(i);
   }
-  subject.before_backward = [&](const Tensors& arguments) {
-    for (size_t n = 0; n < disguises.size(); ++n) disguises[n].show(arguments[positions[n]]);
+  test_case.before_backward = [&](const Tensors& arguments) {
+    for (size_t n = 0; n < redirects.size(); ++n) redirects[n].redirect_to(arguments[positions[n]]);
   };
-  subject.function = [&](const Tensors& arguments) {
-    subject.before_backward(arguments);
+  test_case.function = [&](const Tensors& arguments) {
+    test_case.before_backward(arguments);
     return function(Tensors(arguments.begin(), arguments.begin() + std::ssize(inputs)));
   };
-  return check(order, subject, options, has_all_leaves);
+  return check(order, test_case, options, has_all_leaves);
 }
 
 }  // namespace
@@ -102,13 +102,13 @@ std::vector<NamedTensor> state_of(const nn::Module& module) {
 
 GradcheckReport check_function(int order, ListFunction function, const Tensors& inputs,
                                const GradcheckOptions& options) {
-  return check_disguised(order, function, inputs, {}, options, false);
+  return check_with_redirects(order, function, inputs, {}, options, false);
 }
 
 GradcheckReport check_with_state(int order, ListFunction function, const Tensors& inputs,
                                  const std::vector<NamedTensor>& state,
                                  const GradcheckOptions& options) {
-  return check_disguised(order, function, inputs, state, options, true);
+  return check_with_redirects(order, function, inputs, state, options, true);
 }
 
 }  // namespace retape::detail

@@ -13,7 +13,7 @@ namespace {
 using Sample = std::vector<Record>;
 
 constexpr size_t sample_size = 200;
-constexpr size_t most_columns = 1'000'000;
+constexpr size_t max_columns = 1'000'000;
 
 Sample take_sample(Records records) {
   Sample sample;
@@ -38,19 +38,19 @@ char find_delimiter(const Records& records) {
     const Sample sample = take_sample(records.with_delimiter(delimiter));
     // Titles are at the top, and may be more than the rows.
     const auto lower_half = sample.begin() + std::ssize(sample) / 2;
-    const auto parted = std::count_if(lower_half, sample.end(), [](const Record& record) {
+    const auto split_records = std::count_if(lower_half, sample.end(), [](const Record& record) {
       return record.cells.size() > 1 && !record.is_malformed;
     });
     // A stray one at the end of each line parts nothing.
-    const bool parts_any = std::ranges::any_of(sample, [](auto& row) { return row.width() > 1; });
-    if (parts_any && 2 * parted > sample.end() - lower_half) return delimiter;
+    const bool splits_any = std::ranges::any_of(sample, [](auto& row) { return row.width() > 1; });
+    if (splits_any && 2 * split_records > sample.end() - lower_half) return delimiter;
   }
   return ',';
 }
 
-class Finder {
+class LayoutFinder {
  public:
-  Finder(const Records& records, const CsvOptions& options, const Source& source)
+  LayoutFinder(const Records& records, const CsvOptions& options, const Source& source)
       : records_(records), sample_(take_sample(records)), options_(options), source_(source) {
     if (sample_.empty()) source.reject("it has no rows");
   }
@@ -214,8 +214,8 @@ class Finder {
   void name_columns(Layout& layout, const Record* header, size_t first) {
     const Record& model = header ? *header : sample_[first];
     if (model.is_malformed) source_.reject("line {} has a quote that is out of place", model.line);
-    if (model.cells.size() > most_columns) {
-      source_.reject("line {} has more than {} columns", model.line, most_columns);
+    if (model.cells.size() > max_columns) {
+      source_.reject("line {} has more than {} columns", model.line, max_columns);
     }
     for (size_t column = 0; column < model.cells.size(); ++column) {
       const bool is_used = std::any_of(at(first), sample_.end(), [&](const Record& record) {
@@ -246,7 +246,7 @@ Layout find_layout(std::string_view text, const CsvOptions& options, const Sourc
   for (int64_t i = std::min(skipped, std::ssize(text)); i > 0; --i) records.skip_line();
   const std::optional<char> known = options.delimiter ? options.delimiter : announced;
   const char delimiter = known ? *known : find_delimiter(records);
-  return Finder(records.with_delimiter(delimiter), options, source).find();
+  return LayoutFinder(records.with_delimiter(delimiter), options, source).find();
 }
 
 }  // namespace retape::detail::csv

@@ -157,7 +157,7 @@ class TableReader {
   double number_in(size_t column) const {
     const std::string& cell = row_.cells[column];
     const std::optional<double> value = to_number(cell, decimal_.value_or('.'));
-    if (!value) return stand_in_for(column);
+    if (!value) return missing_value_for(column);
     // Where commas part the cells, a point is a decimal mark unless the file shows otherwise.
     const char* doubtful = layout_.rows.delimiter() == ',' ? "," : ",.";
     if (!decimal_ && cell.find_first_of(doubtful) != std::string::npos) {
@@ -172,7 +172,7 @@ class TableReader {
     return *value;
   }
 
-  double stand_in_for(size_t column) const {
+  double missing_value_for(size_t column) const {
     const std::string& cell = row_.cells[column];
     if (is_missing(cell)) {
       if (options_.missing) return *options_.missing;

@@ -11,20 +11,20 @@
 namespace retape::detail::pickle {
 namespace {
 
-constexpr size_t most_objects = 4'000'000;
+constexpr size_t max_objects = 4'000'000;
 constexpr size_t longest_global = 1000;
 
-class Machine {
+class Unpickler {
  public:
-  Machine(std::string_view bytes, Objects& objects, const Source& source,
-          FunctionRef<void(const std::string&)> check_global)
+  Unpickler(std::string_view bytes, Objects& objects, const Source& source,
+            FunctionRef<void(const std::string&)> check_global)
       : bytes_(bytes), objects_(objects), source_(source), check_global_(check_global) {}
 
   const Object& run() {
     for (Opcode opcode; (opcode = static_cast<Opcode>(take(1)[0])) != Opcode::stop;) {
       step(opcode);
-      if (std::max({objects_.size(), stack_.size(), marks_.size(), memo_.size()}) > most_objects) {
-        source_.reject("its pickle has more than {} objects", most_objects);
+      if (std::max({objects_.size(), stack_.size(), marks_.size(), memo_.size()}) > max_objects) {
+        source_.reject("its pickle has more than {} objects", max_objects);
       }
     }
     check(stack_.size() == 1 && marks_.empty(), "it does not end with one object");
@@ -211,7 +211,7 @@ class Machine {
 
 const Object& parse(std::string_view bytes, Objects& objects, const Source& source,
                     FunctionRef<void(const std::string&)> check_global) {
-  return Machine(bytes, objects, source, check_global).run();
+  return Unpickler(bytes, objects, source, check_global).run();
 }
 
 }  // namespace retape::detail::pickle

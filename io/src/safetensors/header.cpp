@@ -22,7 +22,7 @@ class Parser final : public nlohmann::json_sax<Json> {
   Header take() { return std::move(header_); }
 
   bool start_object(size_t /*size*/) override {
-    if (depth_ > top && !is_foreign()) refuse("an object");
+    if (depth_ > top && !in_unknown_field()) refuse("an object");
     if (depth_ == top) fields_ = {};
     return descend();
   }
@@ -38,7 +38,7 @@ class Parser final : public nlohmann::json_sax<Json> {
   }
 
   bool start_array(size_t /*size*/) override {
-    if (is_foreign()) return descend();
+    if (in_unknown_field()) return descend();
     if (depth_ != member || in_metadata() || field_ == "dtype") refuse("a list");
     set(list(), Shape());
     return descend();
@@ -55,25 +55,25 @@ class Parser final : public nlohmann::json_sax<Json> {
     } else if (depth_ == member && field_ == "dtype") {
       set(fields_.dtype, std::move(text));
     } else {
-      pass_over("a string");
+      skip("a string");
     }
     return true;
   }
 
   bool number_unsigned(uint64_t value) override {
-    if (depth_ != item || is_foreign()) return pass_over("a number");
+    if (depth_ != item || in_unknown_field()) return skip("a number");
     if (value > INT64_MAX) refuse("a number that is too large");
     if (list()->size() == max_rank) refuse(fmt::format("more than {} numbers", max_rank));
     list()->push_back(static_cast<int64_t>(value));
     return true;
   }
 
-  bool null() override { return (depth_ == top && in_metadata()) || pass_over("null"); }
-  bool boolean(bool /*value*/) override { return pass_over("a boolean"); }
-  bool number_integer(int64_t /*value*/) override { return pass_over("a negative number"); }
-  bool binary(binary_t& /*value*/) override { return pass_over("binary data"); }
+  bool null() override { return (depth_ == top && in_metadata()) || skip("null"); }
+  bool boolean(bool /*value*/) override { return skip("a boolean"); }
+  bool number_integer(int64_t /*value*/) override { return skip("a negative number"); }
+  bool binary(binary_t& /*value*/) override { return skip("binary data"); }
   bool number_float(double /*value*/, const std::string& /*text*/) override {
-    return pass_over("a number that is no 64-bit integer");
+    return skip("a number that is no 64-bit integer");
   }
 
   bool parse_error(size_t position, const std::string& token,
@@ -95,7 +95,7 @@ class Parser final : public nlohmann::json_sax<Json> {
   bool in_metadata() const { return name_ == metadata_key; }
 
   /// In a field that the format does not define. Other readers ignore those too.
-  bool is_foreign() const {
+  bool in_unknown_field() const {
     return depth_ >= member && !in_metadata() && field_ != "dtype" && field_ != "shape" &&
            field_ != "data_offsets";
   }
@@ -115,8 +115,8 @@ class Parser final : public nlohmann::json_sax<Json> {
     field = std::move(value);
   }
 
-  bool pass_over(std::string_view what) const {
-    if (!is_foreign()) refuse(what);
+  bool skip(std::string_view what) const {
+    if (!in_unknown_field()) refuse(what);
     return true;
   }
 

@@ -27,22 +27,22 @@ kernels::ConvolutionGeometry geometry_of(const Options& options) {
 }
 
 /// Checks ranks, channels and windows, and starts the result's shape. Gives the input a batch.
-Tensor checked_batch(ConvolutionCall& how, const Tensor& input, const Tensor& weight,
+Tensor checked_batch(ConvolutionCall& config, const Tensor& input, const Tensor& weight,
                      const Tensor& bias) {
-  const char* op = how.op;
-  const int64_t rank = 2 + how.geometry.stride.size();
-  const int64_t groups = how.geometry.groups;
+  const char* op = config.op;
+  const int64_t rank = 2 + config.geometry.stride.size();
+  const int64_t groups = config.geometry.groups;
   RETAPE_CHECK((input.dim() == rank - 1 || input.dim() == rank) && weight.dim() == rank, ShapeError,
                "{}: expected an input of {} or {} dims and a weight of {}, got {} and {}", op,
                rank - 1, rank, rank, input.shape(), weight.shape());
   RETAPE_CHECK(groups > 0, ValueError, "{}: groups must be positive, got {}", op, groups);
   RETAPE_CHECK(weight.size(0) >= groups && weight.size(0) % groups == 0, ShapeError,
                "{}: the {} channels of a weight of shape {} do not split into {} groups", op,
-               how.transposed ? "input" : "output", weight.shape(), groups);
+               config.transposed ? "input" : "output", weight.shape(), groups);
   Tensor x = input.dim() == rank ? input : input.unsqueeze(0);
   int64_t inputs = weight.size(1) * groups;
   int64_t outputs = weight.size(0);
-  if (how.transposed) std::swap(inputs, outputs);
+  if (config.transposed) std::swap(inputs, outputs);
   RETAPE_CHECK(x.size(1) == inputs, ShapeError,
                "{}: a weight of shape {} in {} groups takes {} channels, but the input has {}", op,
                weight.shape(), groups, inputs, x.size(1));
@@ -50,8 +50,8 @@ Tensor checked_batch(ConvolutionCall& how, const Tensor& input, const Tensor& we
                "{}: expected a bias for {} output channels, got shape {}", op, outputs,
                bias.shape());
   for (int64_t d = 0; d < rank - 2; ++d)
-    detail::check_window(op, window_along(how.geometry, weight, d));
-  how.result = {x.size(0), outputs};
+    detail::check_window(op, window_along(config.geometry, weight, d));
+  config.result = {x.size(0), outputs};
   return x;
 }
 
@@ -66,13 +66,13 @@ Tensor extended(const Tensor& x, const Shape& zeros) {
   return pad(x, sizes);
 }
 
-Tensor convolve(const ConvolutionCall& how, const Tensor& x, const Tensor& weight,
+Tensor convolve(const ConvolutionCall& config, const Tensor& x, const Tensor& weight,
                 const Tensor& bias) {
-  if (x.is_floating_point()) return detail::convolve_floats(how, x, weight, bias);
-  detail::check_convolution_dtypes(how.op, x, weight, bias);
-  if (!x.is_complex()) return detail::convolve_integers(how, x, weight, bias);
+  if (x.is_floating_point()) return detail::convolve_floats(config, x, weight, bias);
+  detail::check_convolution_dtypes(config.op, x, weight, bias);
+  if (!x.is_complex()) return detail::convolve_integers(config, x, weight, bias);
   const auto part = [&](const Tensor& a, const Tensor& b, const Tensor& offset = {}) {
-    return detail::convolve_floats(how, a, b, offset);
+    return detail::convolve_floats(config, a, b, offset);
   };
   const Tensor real = part(x.real(), weight.real(), bias.defined() ? bias.real() : bias);
   const Tensor imag = part(x.real(), weight.imag(), bias.defined() ? bias.imag() : bias);
@@ -80,10 +80,10 @@ Tensor convolve(const ConvolutionCall& how, const Tensor& x, const Tensor& weigh
 }
 
 /// Sets the padding that keeps the size. Where that is odd, the input takes the extra zero.
-Tensor padded_to_same(ConvolutionCall& how, const Tensor& x, const Tensor& weight) {
-  kernels::ConvolutionGeometry& geometry = how.geometry;
+Tensor padded_to_same(ConvolutionCall& config, const Tensor& x, const Tensor& weight) {
+  kernels::ConvolutionGeometry& geometry = config.geometry;
   RETAPE_CHECK(std::ranges::max(geometry.stride) == 1, ValueError,
-               R"({}: padding "same" needs a stride of 1, got {})", how.op, geometry.stride);
+               R"({}: padding "same" needs a stride of 1, got {})", config.op, geometry.stride);
   Shape extra;
   for (int64_t d = 0; d < geometry.stride.size(); ++d) {
     const int64_t total = geometry.dilation[d] * (weight.size(2 + d) - 1);
@@ -93,15 +93,15 @@ Tensor padded_to_same(ConvolutionCall& how, const Tensor& x, const Tensor& weigh
   return extended(x, extra);
 }
 
-Tensor forward(ConvolutionCall how, bool same, const Tensor& input, const Tensor& weight,
+Tensor forward(ConvolutionCall config, bool same, const Tensor& input, const Tensor& weight,
                const Tensor& bias) {
-  Tensor x = checked_batch(how, input, weight, bias);
-  if (same) x = padded_to_same(how, x, weight);
+  Tensor x = checked_batch(config, input, weight, bias);
+  if (same) x = padded_to_same(config, x, weight);
   for (int64_t d = 0; d < x.dim() - 2; ++d) {
-    how.result.push_back(
-        detail::window_count(how.op, x.size(2 + d), window_along(how.geometry, weight, d)));
+    config.result.push_back(
+        detail::window_count(config.op, x.size(2 + d), window_along(config.geometry, weight, d)));
   }
-  const Tensor result = convolve(how, x, weight, bias);
+  const Tensor result = convolve(config, x, weight, bias);
   return input.dim() == x.dim() ? result : result.squeeze(0);
 }
 
@@ -121,19 +121,19 @@ int64_t transposed_size(const char* op, int64_t length, kernels::Window window,
   return full - 2 * padding;
 }
 
-Tensor transposed(ConvolutionCall how, const Shape& output_padding, const Tensor& input,
+Tensor transposed(ConvolutionCall config, const Shape& output_padding, const Tensor& input,
                   const Tensor& weight, const Tensor& bias) {
-  const Tensor x = checked_batch(how, input, weight, bias);
+  const Tensor x = checked_batch(config, input, weight, bias);
   // Each whole stride of output padding has room for one more window than the input has elements.
   Shape extra;
   for (int64_t d = 0; d < x.dim() - 2; ++d) {
-    how.result.push_back(transposed_size(how.op, x.size(2 + d),
-                                         window_along(how.geometry, weight, d), output_padding[d]));
-    extra.push_back(output_padding[d] / how.geometry.stride[d]);
-    how.output_padding.push_back(output_padding[d] % how.geometry.stride[d]);
+    config.result.push_back(transposed_size(
+        config.op, x.size(2 + d), window_along(config.geometry, weight, d), output_padding[d]));
+    extra.push_back(output_padding[d] / config.geometry.stride[d]);
+    config.output_padding.push_back(output_padding[d] % config.geometry.stride[d]);
   }
-  detail::checked_numel(how.op, how.result);
-  const Tensor result = convolve(how, extended(x, extra), weight, bias);
+  detail::checked_numel(config.op, config.result);
+  const Tensor result = convolve(config, extended(x, extra), weight, bias);
   return input.dim() == x.dim() ? result : result.squeeze(0);
 }
 

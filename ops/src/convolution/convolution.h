@@ -27,10 +27,10 @@ inline int64_t covered_length(int64_t count, kernels::Window window) {
   return (count - 1) * window.stride + window.dilation * (window.size - 1) + 1;
 }
 
-Tensor convolve_floats(const ConvolutionCall& how, const Tensor& x, const Tensor& weight,
+Tensor convolve_floats(const ConvolutionCall& config, const Tensor& x, const Tensor& weight,
                        const Tensor& bias);
 
-Tensor convolve_integers(const ConvolutionCall& how, const Tensor& x, const Tensor& weight,
+Tensor convolve_integers(const ConvolutionCall& config, const Tensor& x, const Tensor& weight,
                          const Tensor& bias);
 
 /// Throws unless they are all the same.

@@ -160,10 +160,11 @@ Tensor convolve(const Geometry& geometry, const Tensor& x, const Tensor& weight)
 
 }  // namespace
 
-Tensor convolve_floats(const ConvolutionCall& how, const Tensor& x, const Tensor& weight,
+Tensor convolve_floats(const ConvolutionCall& config, const Tensor& x, const Tensor& weight,
                        const Tensor& bias) {
-  if (!how.transposed) return call(Convolution{how.op, how.geometry}, x, weight, bias);
-  return call(TransposedConvolution{how.op, how.geometry, how.output_padding}, x, weight, bias);
+  if (!config.transposed) return call(Convolution{config.op, config.geometry}, x, weight, bias);
+  return call(TransposedConvolution{config.op, config.geometry, config.output_padding}, x, weight,
+              bias);
 }
 
 void register_convolution_ops() {

@@ -26,18 +26,18 @@ Tensor multiply_patches(const Tensor& x, const Tensor& weight, const Geometry& g
   return filters.matmul(patches.flatten(2, 3)).reshape(result);
 }
 
-Tensor forward(const ConvolutionCall& how, const Tensor& x, const Tensor& weight) {
+Tensor forward(const ConvolutionCall& config, const Tensor& x, const Tensor& weight) {
   Shape sizes;
-  for (const int64_t padding : how.geometry.padding) {
+  for (const int64_t padding : config.geometry.padding) {
     sizes.insert(0, padding);
     sizes.insert(0, padding);
   }
-  return multiply_patches(pad(x, sizes), weight, how.geometry, how.result);
+  return multiply_patches(pad(x, sizes), weight, config.geometry, config.result);
 }
 
 /// The input, spread out by the stride, is convolved with the mirrored weight.
-Tensor transposed(const ConvolutionCall& how, const Tensor& x, const Tensor& weight) {
-  Geometry geometry = how.geometry;
+Tensor transposed(const ConvolutionCall& config, const Tensor& x, const Tensor& weight) {
+  Geometry geometry = config.geometry;
   Tensor spread = x;
   Tensor mirrored = weight.unflatten(0, {geometry.groups, -1}).transpose(1, 2).flatten(0, 1);
   for (int64_t d = 2; d < x.dim(); ++d) {
@@ -45,28 +45,28 @@ Tensor transposed(const ConvolutionCall& how, const Tensor& x, const Tensor& wei
     const int64_t padding = geometry.padding[d - 2];
     const int64_t margin = geometry.dilation[d - 2] * (weight.size(d) - 1);
     Shape shape = spread.shape();
-    shape[d] = how.result[d] + 2 * padding + margin;
+    shape[d] = config.result[d] + 2 * padding + margin;
     const Tensor wider = spread.new_zeros(shape);
     wider.slice(d, margin, {}, stride).narrow(d, 0, x.size(d)).copy_(spread);
-    spread = wider.narrow(d, padding, how.result[d] + margin);
+    spread = wider.narrow(d, padding, config.result[d] + margin);
     mirrored = mirrored.flip(d);
   }
-  return multiply_patches(spread, mirrored, geometry, how.result);
+  return multiply_patches(spread, mirrored, geometry, config.result);
 }
 
 }  // namespace
 
-Tensor convolve_integers(const ConvolutionCall& how, const Tensor& x, const Tensor& weight,
+Tensor convolve_integers(const ConvolutionCall& config, const Tensor& x, const Tensor& weight,
                          const Tensor& bias) {
-  RETAPE_CHECK(x.dtype() != bool_, DTypeError, "{}: expected numbers, got bool", how.op);
-  const bool is_plain = !how.transposed && std::ranges::max(how.geometry.dilation) == 1;
+  RETAPE_CHECK(x.dtype() != bool_, DTypeError, "{}: expected numbers, got bool", config.op);
+  const bool is_plain = !config.transposed && std::ranges::max(config.geometry.dilation) == 1;
   RETAPE_CHECK(is_plain || x.dtype() == int64, DTypeError,
                "{}: a dilated or transposed convolution takes no integers but int64, got {}",
-               how.op, x.dtype());
+               config.op, x.dtype());
   RETAPE_CHECK(weight.device() == x.device(), DeviceError,
-               "{}: the input is on {}, but the weight is on {}", how.op, x.device(),
+               "{}: the input is on {}, but the weight is on {}", config.op, x.device(),
                weight.device());
-  Tensor result = how.transposed ? transposed(how, x, weight) : forward(how, x, weight);
+  Tensor result = config.transposed ? transposed(config, x, weight) : forward(config, x, weight);
   return bias.defined() ? result + per_channel(bias, x.dim()) : result;
 }
 

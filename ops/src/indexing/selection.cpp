@@ -39,7 +39,7 @@ Tensor unexpanded(const Tensor& index) {
   return alias(index, shape, index.stride(), index.storage_offset());
 }
 
-/// How far each selected element lies from where `followed` points. Checks every index.
+/// How far each selected element lies from where `strided_base` points. Checks every index.
 Tensor offsets_of(const Selection& selection, const Tensor& base, Inputs indices) {
   if (indices.size() != 1) return computed_offsets(selection, base, indices);
   // A result that keeps the base's layout also takes after the offsets' strides.
@@ -56,7 +56,7 @@ Tensor offsets_of(const Selection& selection, const Tensor& base, Inputs indices
 }
 
 /// The base in the selection's shape, standing still along the dims that indices decide.
-Tensor followed(const Selection& selection, const Tensor& base, const Shape& shape) {
+Tensor strided_base(const Selection& selection, const Tensor& base, const Shape& shape) {
   Strides strides;
   for (const int64_t dim : selection.follows) {
     strides.push_back(dim == Selection::by_index ? 0 : base.stride()[dim]);
@@ -88,8 +88,8 @@ void write(const Tensor& target, const Tensor& values, const Tensor& offsets,
 // ever set or read.
 void combine_widened(const Tensor& base, const Tensor& target, const Tensor& values,
                      const Tensor& offsets, ScatterReduce reduce) {
-  const Tensor twin = make_strided(base.shape(), base.stride(), float32, base.device());
-  const Tensor wide_target = alias(twin, target.shape(), target.stride(), 0);
+  const Tensor wide_base = make_strided(base.shape(), base.stride(), float32, base.device());
+  const Tensor wide_target = alias(wide_base, target.shape(), target.stride(), 0);
   const Tensor selected = make_empty(target.shape(), base.dtype(), base.device());
   read(selected, target, offsets);
   const Tensor wide = selected.to(float32);
@@ -106,7 +106,7 @@ Tensor Take::forward(Inputs inputs) const {
   const Shape shape = selection.shape_for(base, inputs.after(1));
   checked_numel(selection.op, shape);
   const Tensor offsets = offsets_of(selection, base, inputs.after(1));
-  const Tensor source = followed(selection, base, shape);
+  const Tensor source = strided_base(selection, base, shape);
   const Strides strides = selection.keeps_layout && !base.is_contiguous()
                               ? strides_like(shape, InputList(source, offsets))
                               : contiguous_strides(shape);
@@ -136,7 +136,7 @@ void Put::update(Inputs inputs) const {
                "{}: values of shape {} do not broadcast to the selected shape {}", selection.op,
                inputs[1].shape(), shape);
   const Tensor offsets = offsets_of(selection, base, inputs.after(2));
-  const Tensor target = followed(selection, base, shape);
+  const Tensor target = strided_base(selection, base, shape);
   if (target.numel() == 0) return;
   if (reduce != ScatterReduce::none && widened(base.dtype()) != base.dtype()) {
     combine_widened(base, target, inputs[1], offsets, reduce);

@@ -52,7 +52,7 @@ class Subscript {
     }
   }
 
-  bool is_view() const { return pickers_.empty(); }
+  bool is_view() const { return tensor_indices_.empty(); }
 
   Tensor read() {
     if (is_view()) return view_.is_same(tensor_) ? call(Alias(), tensor_) : view_;
@@ -78,7 +78,7 @@ class Subscript {
 
  private:
   /// An index tensor or a mask, and the first dim that it applies to.
-  struct Picker {
+  struct TensorIndex {
     Tensor index;
     int64_t view_dim;
     int64_t tensor_dim;
@@ -110,13 +110,15 @@ class Subscript {
     }
   }
 
-  bool has_only_a_mask() const { return pickers_.size() == 1 && is_mask(pickers_[0].index); }
+  bool has_only_a_mask() const {
+    return tensor_indices_.size() == 1 && is_mask(tensor_indices_[0].index);
+  }
 
   // One pass that needs no count of the selected elements, so a card is never waited for.
   void fill_masked(const Tensor& value) const {
-    const Tensor& mask = pickers_[0].index;
+    const Tensor& mask = tensor_indices_[0].index;
     Shape padded = mask.shape();
-    padded.resize(view_.dim() - pickers_[0].view_dim, 1);
+    padded.resize(view_.dim() - tensor_indices_[0].view_dim, 1);
     view_.masked_fill_(mask.to(bool_).view(padded), detail::as_element_of(op_, view_, value));
   }
 
@@ -156,7 +158,7 @@ class Subscript {
     } else {
       RETAPE_CHECK(index.dtype() == int64 || index.dtype() == int32, IndexError,
                    "{}: an index tensor must be int64, int32 or bool, got {}", op_, index.dtype());
-      pickers_.push_back({index.to(view_.device()), view_dim_++, tensor_dim_});
+      tensor_indices_.push_back({index.to(view_.device()), view_dim_++, tensor_dim_});
     }
   }
 
@@ -169,13 +171,13 @@ class Subscript {
     RETAPE_CHECK(mask.shape() == view_.shape().sublist(view_dim_, view_dim_ + mask.dim()),
                  IndexError, "{}: a mask of shape {} does not match shape {} from dim {}", op_,
                  mask.shape(), tensor_.shape(), tensor_dim_);
-    pickers_.push_back({mask.to(view_.device()), view_dim_, tensor_dim_});
+    tensor_indices_.push_back({mask.to(view_.device()), view_dim_, tensor_dim_});
     view_dim_ += mask.dim();
   }
 
   /// Gives each indexed dim its positions: a mask stands for the coordinates at which it is true.
   void find_positions(Selection& selection) {
-    for (const auto& [index, view_dim, tensor_dim] : pickers_) {
+    for (const auto& [index, view_dim, tensor_dim] : tensor_indices_) {
       const std::vector<Tensor> columns = is_mask(index) ? where(index) : std::vector{index};
       for (int64_t d = 0; d < std::ssize(columns); ++d) {
         positions_.push_back(columns[d]);
@@ -223,12 +225,12 @@ class Subscript {
   // The dim that the next index applies to, in the user's tensor and in the view.
   int64_t tensor_dim_ = 0;
   int64_t view_dim_ = 0;
-  detail::SmallVector<Picker, 3> pickers_;
+  detail::SmallVector<TensorIndex, 3> tensor_indices_;
   TensorList positions_;
 };
 
 /// Whether a temporary is a copy that indexing made, or a part of one, and has no name elsewhere.
-bool is_passing_copy(const Tensor& temporary) {
+bool is_temporary_copy(const Tensor& temporary) {
   const detail::TensorImpl& impl = temporary.impl();
   if (impl.indexed != Indexed::copy && impl.indexed != Indexed::part_of_copy) return false;
   return impl.use_count() == (impl.picked_by ? 2U : 1U);
@@ -264,7 +266,7 @@ const Tensor& Tensor::index_put_(const std::vector<Index>& indices, const Operan
 
 Tensor::Tensor(const Tensor& source, const detail::IndexList& indices, bool source_is_temporary) {
   // Before the indexing, whose view adds a reference.
-  const bool of_copy = source_is_temporary && is_passing_copy(source);
+  const bool of_copy = source_is_temporary && is_temporary_copy(source);
   Subscript subscript("index", source, {indices.indices_.begin(), indices.indices_.end()});
   *this = subscript.read();
   if (of_copy) {
@@ -289,7 +291,7 @@ bool detail::IndexList::write_through(const Tensor& result, const Tensor& values
 }
 
 const Tensor& detail::IndexList::write_back(const Tensor& result) {
-  if (!write_through(result, result) && is_passing_copy(result)) fail_to_write_copy();
+  if (!write_through(result, result) && is_temporary_copy(result)) fail_to_write_copy();
   return result;  // NOLINT(bugprone-return-const-ref-from-parameter): as in-place methods do
 }
 

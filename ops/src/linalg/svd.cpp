@@ -48,12 +48,12 @@ struct SvdOp {
   TensorList forward(const Tensor& a) const {
     const int64_t rows = a.size(-2);
     const int64_t columns = a.size(-1);
-    const auto room = [&](int64_t height, int64_t width) {
+    const auto empty_matrices = [&](int64_t height, int64_t width) {
       if (vectors == Vectors::none) return Tensor();
       return detail::empty_by_columns(detail::with_matrix(detail::batch_of(a), height, width), a);
     };
-    const Tensor u = room(rows, vectors == Vectors::full ? rows : columns);
-    const Tensor vh = room(columns, columns);
+    const Tensor u = empty_matrices(rows, vectors == Vectors::full ? rows : columns);
+    const Tensor vh = empty_matrices(columns, columns);
     const Tensor values = detail::empty_vectors(a, columns, to_real(a.dtype()));
     if (a.numel() > 0) {
       detail::check_converged(name, a,

@@ -19,8 +19,8 @@ int64_t class_dim(const Tensor& input) { return input.dim() > 1 ? 1 : 0; }
 /// Each row's class as a column, with 0 in place of those that are ignored.
 struct Labels {
   Labels(const Tensor& target, int64_t ignore_index)
-      : counts(target.unsqueeze(1) != ignore_index),
-        classes(where(counts, target.unsqueeze(1), 0)) {}
+      : is_counted(target.unsqueeze(1) != ignore_index),
+        classes(where(is_counted, target.unsqueeze(1), 0)) {}
 
   /// Of a matrix with a row for each label.
   static detail::Selection selection(const char* op) {
@@ -33,7 +33,7 @@ struct Labels {
     return pick(op, weight.expand({classes.size(0), weight.size(0)}));
   }
 
-  Tensor counts;
+  Tensor is_counted;
   Tensor classes;
 };
 
@@ -79,13 +79,13 @@ struct NllLoss : ClassLoss {
   TensorList forward(const Tensor& input, const Tensor& target, const Tensor& weight) const {
     const Labels labels(target, ignore_index);
     const Tensor losses = labels.pick(name, input).to(widened(input.dtype())).neg_();
-    Tensor weights = labels.counts.to(losses.dtype());
+    Tensor weights = labels.is_counted.to(losses.dtype());
     if (weight.defined()) {
       weights = labels.pick_weights(name, wide_weight(name, weight, input.dtype()));
       losses.mul_(weights);
-      weights = where(labels.counts, weights, 0);
+      weights = where(labels.is_counted, weights, 0);
     }
-    return results(where(labels.counts, losses, 0).squeeze(1), weights.sum(), input.dtype());
+    return results(where(labels.is_counted, losses, 0).squeeze(1), weights.sum(), input.dtype());
   }
   static void save(Saver& saver) { save_labels(saver); }
   TensorList backward(const Context& c) const {
@@ -94,7 +94,7 @@ struct NllLoss : ClassLoss {
     if (weighted) g = g * labels.pick_weights(name, saved_weight(c));
     Tensor grad = g.new_zeros(c.shape(0));
     detail::put_(Labels::selection(name), grad, InputList(labels.classes),
-                 where(labels.counts, g, 0), true);
+                 where(labels.is_counted, g, 0), true);
     return {std::move(grad), Tensor(), Tensor()};
   }
 };
@@ -163,8 +163,8 @@ void check_scores(const char* op, const Tensor& input, const Tensor& weight, Red
 
 /// Runs a ClassLoss on an input of any rank.
 template <class Op>
-Tensor against_classes(const Op& op, const Tensor& input, const Tensor& target,
-                       const Tensor& weight) {
+Tensor loss_for_class_targets(const Op& op, const Tensor& input, const Tensor& target,
+                              const Tensor& weight) {
   RETAPE_CHECK(target.dtype() == int64 || target.dtype() == uint8, DTypeError,
                "{}: the target holds class numbers as int64, got {}", Op::name, target.dtype());
   Shape expected = input.shape();
@@ -184,8 +184,8 @@ Tensor against_classes(const Op& op, const Tensor& input, const Tensor& target,
   return op.reduction == Reduction::none ? loss.view(expected) : loss;
 }
 
-Tensor against_probabilities(const Tensor& input, const Tensor& target,
-                             const CrossEntropyOptions& options) {
+Tensor loss_for_probability_targets(const Tensor& input, const Tensor& target,
+                                    const CrossEntropyOptions& options) {
   RETAPE_CHECK(options.ignore_index < 0, ValueError,
                "cross_entropy: ignore_index needs class numbers as the target, not probabilities");
   const int64_t dim = class_dim(input);
@@ -201,30 +201,31 @@ Tensor against_probabilities(const Tensor& input, const Tensor& target,
   return detail::reduce_losses(losses, options.reduction).to(dtype);
 }
 
-struct CrossEntropyLoss {
+struct CrossEntropyCall {
   static constexpr const char* name = "cross_entropy";
 
-  static Tensor of(const Tensor& input, const Tensor& target, const CrossEntropyOptions& options) {
+  static Tensor compute(const Tensor& input, const Tensor& target,
+                        const CrossEntropyOptions& options) {
     const auto& [weight, ignore_index, reduction, smoothing] = options;
     check_scores(CrossEntropy::name, input, weight, reduction);
     RETAPE_CHECK(smoothing >= 0 && smoothing <= 1, ValueError,
                  "cross_entropy: label_smoothing must lie between 0 and 1, got {}", smoothing);
     if (target.is_floating_point() && target.shape() == input.shape()) {
-      return against_probabilities(input, target, options);
+      return loss_for_probability_targets(input, target, options);
     }
     const CrossEntropy op{{ignore_index, reduction, weight.defined()}, smoothing};
-    return against_classes(op, input, target, weight);
+    return loss_for_class_targets(op, input, target, weight);
   }
 };
 
-struct NegativeLogLikelihood {
+struct NllLossCall {
   static constexpr const char* name = "nll_loss";
 
-  static Tensor of(const Tensor& input, const Tensor& target, const NllLossOptions& options) {
+  static Tensor compute(const Tensor& input, const Tensor& target, const NllLossOptions& options) {
     const auto& [weight, ignore_index, reduction] = options;
     check_scores(NllLoss::name, input, weight, reduction);
     const NllLoss op{{ignore_index, reduction, weight.defined()}};
-    return against_classes(op, input, target, weight);
+    return loss_for_class_targets(op, input, target, weight);
   }
 };
 
@@ -232,11 +233,11 @@ struct NegativeLogLikelihood {
 
 Tensor cross_entropy(const Tensor& input, const Tensor& target,
                      const CrossEntropyOptions& options) {
-  return detail::call_loss<CrossEntropyLoss>(input, target, options);
+  return detail::call_loss<CrossEntropyCall>(input, target, options);
 }
 
 Tensor nll_loss(const Tensor& input, const Tensor& target, const NllLossOptions& options) {
-  return detail::call_loss<NegativeLogLikelihood>(input, target, options);
+  return detail::call_loss<NllLossCall>(input, target, options);
 }
 
 void detail::register_class_loss_ops() { OpFamily("losses").add<CrossEntropy, NllLoss>(); }

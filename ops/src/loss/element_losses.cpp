@@ -89,19 +89,19 @@ void check_probabilities(const char* what, const Tensor& x) {
   });
 }
 
-struct MeanSquaredError {
+struct MseLossCall {
   static constexpr const char* name = "mse_loss";
 
-  static Tensor of(const Tensor& input, const Tensor& target, const LossOptions& options) {
+  static Tensor compute(const Tensor& input, const Tensor& target, const LossOptions& options) {
     check_pairing("mse_loss", input, target);
     return weighted_average("mse_loss", apply<pointwise::MseLoss>(input, target), input, options);
   }
 };
 
-struct AbsoluteError {
+struct L1LossCall {
   static constexpr const char* name = "l1_loss";
 
-  static Tensor of(const Tensor& input, const Tensor& target, const LossOptions& options) {
+  static Tensor compute(const Tensor& input, const Tensor& target, const LossOptions& options) {
     const DType dtype = result_type(input, target);
     const bool averages = options.reduction == Reduction::mean && !options.weight.defined();
     RETAPE_CHECK(averages ? is_inexact(dtype) : dtype != bool_, DTypeError,
@@ -111,10 +111,11 @@ struct AbsoluteError {
   }
 };
 
-struct SmoothL1 {
+struct SmoothL1LossCall {
   static constexpr const char* name = "smooth_l1_loss";
 
-  static Tensor of(const Tensor& input, const Tensor& target, const SmoothL1LossOptions& options) {
+  static Tensor compute(const Tensor& input, const Tensor& target,
+                        const SmoothL1LossOptions& options) {
     check_reduction(name, options.reduction);
     RETAPE_CHECK(options.beta >= 0, ValueError, "{}: beta cannot be negative, got {}", name,
                  options.beta);
@@ -126,10 +127,11 @@ struct SmoothL1 {
   }
 };
 
-struct Huber {
+struct HuberLossCall {
   static constexpr const char* name = "huber_loss";
 
-  static Tensor of(const Tensor& input, const Tensor& target, const HuberLossOptions& options) {
+  static Tensor compute(const Tensor& input, const Tensor& target,
+                        const HuberLossOptions& options) {
     check_reduction(name, options.reduction);
     RETAPE_CHECK(options.delta > 0, ValueError, "{}: delta must be positive, got {}", name,
                  options.delta);
@@ -139,11 +141,11 @@ struct Huber {
   }
 };
 
-struct BinaryEntropy {
+struct BinaryCrossEntropyCall {
   static constexpr const char* name = "binary_cross_entropy";
 
-  static Tensor of(const Tensor& input, const Tensor& target,
-                   const BinaryCrossEntropyOptions& options) {
+  static Tensor compute(const Tensor& input, const Tensor& target,
+                        const BinaryCrossEntropyOptions& options) {
     check_binary(name, input, target, options.reduction);
     check_probabilities("input", input);
     check_probabilities("target", target);
@@ -152,11 +154,11 @@ struct BinaryEntropy {
   }
 };
 
-struct BinaryEntropyWithLogits {
+struct BinaryCrossEntropyWithLogitsCall {
   static constexpr const char* name = "binary_cross_entropy_with_logits";
 
-  static Tensor of(const Tensor& input, const Tensor& target,
-                   const BinaryCrossEntropyWithLogitsOptions& options) {
+  static Tensor compute(const Tensor& input, const Tensor& target,
+                        const BinaryCrossEntropyWithLogitsOptions& options) {
     check_binary(name, input, target, options.reduction);
     const Tensor pos_weight =
         options.pos_weight.defined()
@@ -167,10 +169,10 @@ struct BinaryEntropyWithLogits {
   }
 };
 
-struct KlDivergence {
+struct KlDivCall {
   static constexpr const char* name = "kl_div";
 
-  static Tensor of(const Tensor& input, const Tensor& target, const KlDivOptions& options) {
+  static Tensor compute(const Tensor& input, const Tensor& target, const KlDivOptions& options) {
     check_floats("kl_div", input, target);
     check_pairing("kl_div", input, target);
     const DType dtype = result_type(input, target);
@@ -187,34 +189,34 @@ struct KlDivergence {
 }  // namespace
 
 Tensor mse_loss(const Tensor& input, const Tensor& target, const LossOptions& options) {
-  return detail::call_loss<MeanSquaredError>(input, target, options);
+  return detail::call_loss<MseLossCall>(input, target, options);
 }
 
 Tensor l1_loss(const Tensor& input, const Tensor& target, const LossOptions& options) {
-  return detail::call_loss<AbsoluteError>(input, target, options);
+  return detail::call_loss<L1LossCall>(input, target, options);
 }
 
 Tensor smooth_l1_loss(const Tensor& input, const Tensor& target,
                       const SmoothL1LossOptions& options) {
-  return detail::call_loss<SmoothL1>(input, target, options);
+  return detail::call_loss<SmoothL1LossCall>(input, target, options);
 }
 
 Tensor huber_loss(const Tensor& input, const Tensor& target, const HuberLossOptions& options) {
-  return detail::call_loss<Huber>(input, target, options);
+  return detail::call_loss<HuberLossCall>(input, target, options);
 }
 
 Tensor binary_cross_entropy(const Tensor& input, const Tensor& target,
                             const BinaryCrossEntropyOptions& options) {
-  return detail::call_loss<BinaryEntropy>(input, target, options);
+  return detail::call_loss<BinaryCrossEntropyCall>(input, target, options);
 }
 
 Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& target,
                                         const BinaryCrossEntropyWithLogitsOptions& options) {
-  return detail::call_loss<BinaryEntropyWithLogits>(input, target, options);
+  return detail::call_loss<BinaryCrossEntropyWithLogitsCall>(input, target, options);
 }
 
 Tensor kl_div(const Tensor& input, const Tensor& target, const KlDivOptions& options) {
-  return detail::call_loss<KlDivergence>(input, target, options);
+  return detail::call_loss<KlDivCall>(input, target, options);
 }
 
 void detail::register_element_loss_ops() {

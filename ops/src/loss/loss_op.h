@@ -7,7 +7,7 @@
 namespace retape::detail {
 
 /// A loss as a composition, which autocast runs in float32. `Loss` has a `name` and the function
-/// `of(input, target, options)`.
+/// `compute(input, target, options)`.
 template <class Loss, class Options>
 struct LossOp {
   static constexpr const char* name = Loss::name;
@@ -19,7 +19,7 @@ struct LossOp {
     Options whole = options;
     if constexpr (requires { whole.weight; }) whole.weight = weight;
     if constexpr (requires { whole.pos_weight; }) whole.pos_weight = pos_weight;
-    return Loss::of(input, target, whole);
+    return Loss::compute(input, target, whole);
   }
 };
 

@@ -30,8 +30,8 @@ struct Argsort {
 };
 
 /// A dim that can be sorted along.
-struct Line {
-  Line(const char* op, const Tensor& x, int64_t given)
+struct SortDim {
+  SortDim(const char* op, const Tensor& x, int64_t given)
       : dim(detail::wrap_dim(op, given, x.dim())), length(x.dim() == 0 ? 1 : x.size(dim)) {
     detail::check_ordered(op, x);
   }
@@ -41,8 +41,8 @@ struct Line {
 };
 
 Tensor sorting_positions(const char* op, const Tensor& x, int64_t dim, bool descending) {
-  const Line line(op, x, dim);
-  return call(Argsort{line.dim, {}, {.descending = descending}}, x);
+  const SortDim along(op, x, dim);
+  return call(Argsort{along.dim, {}, {.descending = descending}}, x);
 }
 
 Tensor in_layout_of(const Tensor& x, const Tensor& result) {
@@ -86,25 +86,25 @@ ValuesAndIndices Tensor::sort(int64_t dim, const SortOptions& options) const {
 }
 
 ValuesAndIndices Tensor::topk(int64_t k, int64_t dim, const TopkOptions& options) const {
-  const Line line("topk", *this, dim);
+  const SortDim along("topk", *this, dim);
   check_not_bool("topk", *this);
-  RETAPE_CHECK(k >= 0 && k <= line.length, ShapeError,
-               "topk: k must be from 0 to {} for dim {} of shape {}, got {}", line.length, line.dim,
-               shape(), k);
+  RETAPE_CHECK(k >= 0 && k <= along.length, ShapeError,
+               "topk: k must be from 0 to {} for dim {} of shape {}, got {}", along.length,
+               along.dim, shape(), k);
   const int64_t places = this->dim() == 0 ? 1 : k;
   const Tensor indices =
-      call(Argsort{line.dim, places, {.descending = options.largest, .stable = false}}, *this);
+      call(Argsort{along.dim, places, {.descending = options.largest, .stable = false}}, *this);
   return {gather(dim, indices), indices};
 }
 
 Tensor Tensor::median() const { return call(Median(), *this); }
 
 ValuesAndIndices Tensor::median(int64_t dim, const KeepdimOptions& options) const {
-  const Line line("median", *this, dim);
+  const SortDim along("median", *this, dim);
   check_not_bool("median", *this);
-  RETAPE_CHECK(line.length > 0, IndexError, "median: dim {} of shape {} has no element to choose",
-               line.dim, shape());
-  Tensor indices = call(Argsort{line.dim, 1, {.skipped = (line.length - 1) / 2}}, *this);
+  RETAPE_CHECK(along.length > 0, IndexError, "median: dim {} of shape {} has no element to choose",
+               along.dim, shape());
+  Tensor indices = call(Argsort{along.dim, 1, {.skipped = (along.length - 1) / 2}}, *this);
   if (is_floating_point()) {
     // A NaN anywhere is the median, and max finds the first one.
     const auto [top, position] = detach().max(dim, {.keepdim = true});

@@ -47,7 +47,7 @@ Tensor slice_keys(const Tensor& x, int64_t dim) {
 }
 
 /// Gives the values, then whichever of the inverse and the counts are wanted.
-struct Distinct {
+struct UniqueOp {
   static constexpr const char* name = "unique";
   static constexpr bool no_derivative = true;
   UniqueOptions options;
@@ -101,7 +101,7 @@ struct Bincount {
 }  // namespace
 
 Unique Tensor::unique(const UniqueOptions& options) const {
-  const TensorList results = call_all(Distinct{options}, InputList(*this));
+  const TensorList results = call_all(UniqueOp{options}, InputList(*this));
   return {results[0], options.return_inverse ? results[1] : Tensor(),
           options.return_counts ? results.back() : Tensor()};
 }
@@ -110,6 +110,6 @@ Tensor Tensor::bincount(const Tensor& weights, const BincountOptions& options) c
   return call(Bincount{options.minlength}, *this, weights);
 }
 
-void detail::register_unique_ops() { OpFamily("order").add<Distinct, Bincount>(); }
+void detail::register_unique_ops() { OpFamily("order").add<UniqueOp, Bincount>(); }
 
 }  // namespace retape

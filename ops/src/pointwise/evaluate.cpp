@@ -117,7 +117,7 @@ void evaluate(const PointwiseSpec& spec, DType dtype, const Tensor& result, Inpu
 }
 
 /// The usual case, with nothing to promote, broadcast, lay out or refuse.
-[[gnu::always_inline]] inline bool are_ready(const PointwiseSpec& spec, Inputs operands) {
+[[gnu::always_inline]] inline bool suits_fast_path(const PointwiseSpec& spec, Inputs operands) {
   if (operands.size() != spec.operands) return false;
   const TensorImpl& first = operands[0].impl();
   if (!is_floating_point(first.dtype) || (spec.domain & pointwise::floats) == 0) return false;
@@ -133,7 +133,7 @@ void evaluate(const PointwiseSpec& spec, DType dtype, const Tensor& result, Inpu
 }
 
 /// Whether writing the first operand cannot change another.
-bool stand_apart(Inputs operands) {
+bool have_separate_storage(Inputs operands) {
   const Storage& written = *operands[0].impl().storage;
   for (const Tensor& operand : operands.after(1)) {
     const Storage& read = *operand.impl().storage;
@@ -170,7 +170,7 @@ Tensor composed_gradient(const PointwiseSpec& spec, int index, Inputs arguments)
 }  // namespace
 
 [[gnu::flatten]] Tensor pointwise_forward(const PointwiseSpec& spec, Inputs operands) {
-  if (spec.gives == Result::boolean || !are_ready(spec, operands)) {
+  if (spec.gives == Result::boolean || !suits_fast_path(spec, operands)) {
     return forward_any(spec, operands);
   }
   const DType dtype = operands[0].dtype();
@@ -182,7 +182,8 @@ Tensor composed_gradient(const PointwiseSpec& spec, int index, Inputs arguments)
 }
 
 void pointwise_update(const PointwiseSpec& spec, Inputs operands) {
-  if (spec.gives != Result::boolean && are_ready(spec, operands) && stand_apart(operands)) {
+  if (spec.gives != Result::boolean && suits_fast_path(spec, operands) &&
+      have_separate_storage(operands)) {
     return launch({spec.function, 0}, operands[0].dtype(), operands[0], operands);
   }
   const DType dtype = compute_dtype(spec, operands);

@@ -83,7 +83,7 @@ struct ApplyInPlace {
 };
 
 template <class F, template <class> class Run>
-decltype(auto) as_it_is(const Tensor& a, const Tensor& b) {
+decltype(auto) run_directly(const Tensor& a, const Tensor& b) {
   return Run<F>()(a, b);
 }
 
@@ -112,7 +112,7 @@ void add_pointwise(const OpFamily& family, pointwise::List<Functions...> /*list*
     return by<F, detail::ApplyInPlace>(*this, *other);                                     \
   }
 
-#define RETAPE_BINARY(name, F) RETAPE_BINARY_BY(name, detail::as_it_is, pointwise::F)
+#define RETAPE_BINARY(name, F) RETAPE_BINARY_BY(name, detail::run_directly, pointwise::F)
 
 /// Likewise, through the template `name_by<Run>(a, b, options)`.
 #define RETAPE_BINARY_WITH_OPTIONS(name, Options)                                     \

@@ -25,7 +25,7 @@ decltype(auto) nan_to_num_by(const Tensor& x, const NanToNumOptions& options) {
                                     *Operand(options.neginf.value_or(-largest)));
 }
 
-struct FromParts {
+struct ComplexOp {
   static constexpr const char* name = "complex";
 
   static Tensor forward(const Tensor& real, const Tensor& imag) {
@@ -96,12 +96,12 @@ Tensor Tensor::angle() const {
   return is_complex() ? imag().atan2(real()) : apply<pointwise::Angle>(*this);
 }
 
-Tensor complex(const Tensor& real, const Tensor& imag) { return call(FromParts(), real, imag); }
+Tensor complex(const Tensor& real, const Tensor& imag) { return call(ComplexOp(), real, imag); }
 
 void detail::register_unary_ops() {
   const OpFamily family("unary");
   add_pointwise(family, pointwise::Unary());
-  family.add<FromParts>().add_composites({"real", "imag"});
+  family.add<ComplexOp>().add_composites({"real", "imag"});
 }
 
 }  // namespace retape

@@ -24,7 +24,7 @@ Tensor planes_of(const Tensor& x, MemoryFormat format) {
 
 /// Runs either kernel, for a result whose planes have the given height and width.
 Tensor average_planes(const char* op, decltype(kernels::avg_pool2d)& kernel, const Tensor& x,
-                      const Averaging& how, MemoryFormat format, int64_t height, int64_t width) {
+                      const Averaging& config, MemoryFormat format, int64_t height, int64_t width) {
   Shape shape = x.shape();
   shape[x.dim() - 2] = height;
   shape.back() = width;
@@ -32,14 +32,14 @@ Tensor average_planes(const char* op, decltype(kernels::avg_pool2d)& kernel, con
   const DType wide = detail::widened(x.dtype());
   const Tensor result = detail::make_in(format, shape, wide, x.device());
   if (result.numel() == 0 || x.numel() == 0) return result.zero_().to(x.dtype());
-  kernel.on(x)(planes_of(result, format), planes_of(x.to(wide).contiguous(format), format), how);
+  kernel.on(x)(planes_of(result, format), planes_of(x.to(wide).contiguous(format), format), config);
   return result.to(x.dtype());
 }
 
 struct AvgPool2d {
   static constexpr const char* name = "avg_pool2d";
   const char* op;
-  Averaging how;
+  Averaging config;
   bool ceil_mode = false;
   Size2 output_size = {};                          ///< of adaptive pooling
   MemoryFormat format = MemoryFormat::contiguous;  ///< the input's, noted by save
@@ -49,9 +49,9 @@ struct AvgPool2d {
       if (output_size.given) return output_size[d];
       return detail::pooled_size(op, x.size(d - 2), window, ceil_mode);
     };
-    const int64_t height = size(0, how.rows);
-    return average_planes(op, kernels::avg_pool2d, x, how, detail::format_of(x), height,
-                          size(1, how.columns));
+    const int64_t height = size(0, config.rows);
+    return average_planes(op, kernels::avg_pool2d, x, config, detail::format_of(x), height,
+                          size(1, config.columns));
   }
   void save(Saver& saver) { format = detail::format_of(saver.peek(0)); }
   TensorList backward(const Context& c) const;
@@ -64,7 +64,7 @@ struct AvgPool2dGradient {
   int64_t input_width;
 
   Tensor forward(const Tensor& g) const {
-    return average_planes(name, kernels::avg_pool2d_backward, g, pool.how, pool.format,
+    return average_planes(name, kernels::avg_pool2d_backward, g, pool.config, pool.format,
                           input_height, input_width);
   }
   TensorList backward(const Context& c) const { return call(pool, c.grad()); }
@@ -83,12 +83,12 @@ Tensor pool(const char* op, const Tensor& input, Sizes<N> size, const AvgPoolOpt
   RETAPE_CHECK(options.divisor_override != 0, ValueError, "{}: divisor_override cannot be 0", op);
   const Sizes<N> stride = options.stride.given ? options.stride : size;
   const auto window = [&](int d) -> Window { return {size[d], stride[d], options.padding[d], 1}; };
-  const Averaging how{.rows = N == 2 ? window(0) : detail::single_row,
-                      .columns = window(N - 1),
-                      .counts_padding = options.count_include_pad,
-                      .divisor = options.divisor_override.value_or(0)};
+  const Averaging config{.rows = N == 2 ? window(0) : detail::single_row,
+                         .columns = window(N - 1),
+                         .counts_padding = options.count_include_pad,
+                         .divisor = options.divisor_override.value_or(0)};
   const Tensor x = N == 2 ? input : input.contiguous().unsqueeze(-2);
-  const Tensor result = call(AvgPool2d{op, how, options.ceil_mode}, x);
+  const Tensor result = call(AvgPool2d{op, config, options.ceil_mode}, x);
   return N == 2 ? result : result.squeeze(-2);
 }
 
@@ -115,7 +115,7 @@ Tensor adaptive_avg_pool2d(const Tensor& input, Size2 output_size) {
   RETAPE_CHECK(std::max({rows, columns, input.size(-2), input.size(-1)}) <= INT32_MAX, ShapeError,
                "{}: heights and widths must be below 2^31, got shape {} and output size ({}, {})",
                op, input.shape(), rows, columns);
-  return call(AvgPool2d{.op = op, .how = {}, .output_size = output_size}, input);
+  return call(AvgPool2d{.op = op, .config = {}, .output_size = output_size}, input);
 }
 
 void detail::register_average_pooling_ops() {

@@ -22,11 +22,11 @@ int64_t window_count(const char* op, int64_t length, kernels::Window window, boo
   check_window(op, window);
   const auto [size, stride, padding, dilation] = window;
   const int64_t reach = dilation * (size - 1) + 1;
-  const int64_t room = length + 2 * padding - reach + (ceil_mode ? stride - 1 : 0);
-  RETAPE_CHECK(room >= 0, ShapeError,
+  const int64_t slack = length + 2 * padding - reach + (ceil_mode ? stride - 1 : 0);
+  RETAPE_CHECK(slack >= 0, ShapeError,
                "{}: a kernel that spans {} does not fit in a size of {} with padding {}", op, reach,
                length, padding);
-  const int64_t count = room / stride + 1;
+  const int64_t count = slack / stride + 1;
   return ceil_mode && (count - 1) * stride >= length + padding ? count - 1 : count;
 }
 

@@ -16,7 +16,7 @@ namespace {
 /// Differences are formed for a few rows at a time, so that they stay in the cache.
 constexpr int64_t differences_at_once = 1 << 17;
 
-bool goes_by_product(const Tensor& a, const Tensor& b, const CdistOptions& options) {
+bool uses_matmul(const Tensor& a, const Tensor& b, const CdistOptions& options) {
   constexpr int64_t few_rows = 25;
   if (options.p != 2 || options.compute_mode == CdistMode::donot_use_mm_for_euclid_dist)
     return false;
@@ -30,7 +30,7 @@ int64_t rows_at_once(const Tensor& b) { return differences_at_once / b.numel() +
 
 // |a - b|^2 = |a|^2 + |b|^2 - 2 a.b cancels for close points. It is taken in float64, and what is
 // left within its rounding error counts as zero, so a point is at no distance from itself.
-Tensor euclidean_by_product(const Tensor& a, const Tensor& b) {
+Tensor euclidean_by_matmul(const Tensor& a, const Tensor& b) {
   const Tensor lengths = (a * a).sum(-1).unsqueeze(-1) + (b * b).sum(-1).unsqueeze(-2);
   const Tensor squares = (a * -2).matmul(b.mT()).add_(lengths);
   const double rounding = std::numeric_limits<double>::epsilon() * (4 + std::sqrt(a.size(-1)));
@@ -41,7 +41,7 @@ Tensor euclidean_by_product(const Tensor& a, const Tensor& b) {
 struct Cdist {
   static constexpr const char* name = "cdist";
   double p;
-  bool by_product;
+  bool by_matmul;
 
   Tensor forward(const Tensor& a, const Tensor& b) const {
     if (a.numel() == 0 || b.numel() == 0) {
@@ -49,7 +49,7 @@ struct Cdist {
       shape.back() = b.size(-2);
       return a.new_zeros(shape);
     }
-    if (by_product) return euclidean_by_product(a.to(float64), b.to(float64)).to(a.dtype());
+    if (by_matmul) return euclidean_by_matmul(a.to(float64), b.to(float64)).to(a.dtype());
     std::vector<Tensor> parts = a.split(rows_at_once(b), -2);
     for (Tensor& part : parts) part = differences(part, b).norm(p, -1);
     return cat(parts, -2);
@@ -63,7 +63,7 @@ struct Cdist {
     const Tensor& a = c.input(0);
     const Tensor& b = c.input(1);
     if (p == 0 || a.numel() == 0 || b.numel() == 0) return {zeros_like(a), zeros_like(b)};
-    if (by_product) {
+    if (by_matmul) {
       const Tensor weights = detail::divided_or_zero(c.grad().to(float64), c.output());
       const auto pull = [](const Tensor& w, const Tensor& on, const Tensor& from) {
         return on * w.sum(-1, {.keepdim = true}) - w.matmul(from.to(float64));
@@ -98,14 +98,14 @@ struct CdistCall {
     detail::check_product_dtypes("cdist", x1, x2);
     RETAPE_CHECK(options.p >= 0, ValueError, "cdist: p must be at least 0, got {}", options.p);
     const Shape batch = detail::broadcast_batches("cdist", x1, x2);
-    const bool by_product = goes_by_product(x1, x2, options);
+    const bool by_matmul = uses_matmul(x1, x2, options);
     RETAPE_CHECK(
-        by_product || detail::widened(x1.dtype()) == x1.dtype() || x1.numel() == 0 ||
+        by_matmul || detail::widened(x1.dtype()) == x1.dtype() || x1.numel() == 0 ||
             x2.numel() == 0,
         DTypeError,
         "cdist: {} is only supported for p = 2 by matrix product; convert the tensors with to()",
         x1.dtype());
-    return call(Cdist{options.p, by_product}, detail::in_batch(x1, batch),
+    return call(Cdist{options.p, by_matmul}, detail::in_batch(x1, batch),
                 detail::in_batch(x2, batch));
   }
 };

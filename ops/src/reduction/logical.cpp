@@ -9,10 +9,10 @@ namespace retape {
 namespace {
 
 /// PyTorch answers in uint8 for uint8, which was its type for masks before it had bool.
-DType truth_dtype(const Tensor& x) { return x.dtype() == uint8 ? uint8 : bool_; }
+DType mask_dtype(const Tensor& x) { return x.dtype() == uint8 ? uint8 : bool_; }
 
 template <bool every>
-struct Truth {
+struct AllOrAny {
   static constexpr const char* name = every ? "all" : "any";
   static constexpr bool no_derivative = true;
   detail::OverDims over;
@@ -20,18 +20,18 @@ struct Truth {
   Tensor forward(const Tensor& x) const {
     const detail::Reduced reduced = over.in(name, x.shape());
     using Fold = std::conditional_t<every, pointwise::Minimum, pointwise::Maximum>;
-    Tensor result = reduced.fold<Fold>(x.to(bool_), truth_dtype(x));
+    Tensor result = reduced.fold<Fold>(x.to(bool_), mask_dtype(x));
     if (reduced.count() == 0) result.fill_(every);
     return result;
   }
 };
 
 template <bool every>
-Tensor truth(const Tensor& x, const Dims& dims, bool keepdim) {
-  return call(Truth<every>{{dims, keepdim}}, x);
+Tensor all_or_any(const Tensor& x, const Dims& dims, bool keepdim) {
+  return call(AllOrAny<every>{{dims, keepdim}}, x);
 }
 
-Tensor truth_of_each(const Tensor& x) { return (x != 0).to(truth_dtype(x)); }
+Tensor nonzero_mask(const Tensor& x) { return (x != 0).to(mask_dtype(x)); }
 
 struct CountNonzero {
   static constexpr const char* name = "count_nonzero";
@@ -43,16 +43,16 @@ struct CountNonzero {
 
 }  // namespace
 
-Tensor Tensor::all() const { return truth<true>(*this, {}, false); }
+Tensor Tensor::all() const { return all_or_any<true>(*this, {}, false); }
 
-Tensor Tensor::any() const { return truth<false>(*this, {}, false); }
+Tensor Tensor::any() const { return all_or_any<false>(*this, {}, false); }
 
 Tensor Tensor::all(const Dims& dims, const KeepdimOptions& options) const {
-  return dims.empty() ? truth_of_each(*this) : truth<true>(*this, dims, options.keepdim);
+  return dims.empty() ? nonzero_mask(*this) : all_or_any<true>(*this, dims, options.keepdim);
 }
 
 Tensor Tensor::any(const Dims& dims, const KeepdimOptions& options) const {
-  return dims.empty() ? truth_of_each(*this) : truth<false>(*this, dims, options.keepdim);
+  return dims.empty() ? nonzero_mask(*this) : all_or_any<false>(*this, dims, options.keepdim);
 }
 
 Tensor Tensor::count_nonzero(const Dims& dims) const {
@@ -60,7 +60,7 @@ Tensor Tensor::count_nonzero(const Dims& dims) const {
 }
 
 void detail::register_logical_ops() {
-  OpFamily("reduction").add<Truth<true>, Truth<false>, CountNonzero>();
+  OpFamily("reduction").add<AllOrAny<true>, AllOrAny<false>, CountNonzero>();
 }
 
 }  // namespace retape

@@ -46,7 +46,9 @@ struct AsStrided : detail::ViewOp {
     return checked_view(x, layout);
   }
   void save(Saver& saver) { region.emplace(saver.peek(0).impl(), forward(saver.peek(0)).impl()); }
-  TensorList backward(const Context& c) const { return region->spread(c.grad(), c.pending_grad()); }
+  TensorList backward(const Context& c) const {
+    return region->read_backward(c.grad(), c.pending_grad());
+  }
   Tensor view_of(const Tensor& other) const { return region->view_of(other); }
 };
 

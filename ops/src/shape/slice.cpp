@@ -24,7 +24,7 @@ void step_along(Layout& layout, int64_t dim, int64_t count, int64_t step) {
 /// The gradient in the part of the input that `view` shows. Only the first read of an input pays
 /// for zeros of its size; the others add to them.
 template <class Op>
-Tensor placed(const Op& view, const Context& c) {
+Tensor scatter_grad(const Op& view, const Context& c) {
   if (const Tensor pending = c.pending_grad(); pending.defined()) {
     call(view, pending).add_(c.grad());
     return {};
@@ -49,7 +49,7 @@ struct Select : detail::ViewOp {
     layout.erase(d);
     return layout.over(x);
   }
-  TensorList backward(const Context& c) const { return placed(*this, c); }
+  TensorList backward(const Context& c) const { return scatter_grad(*this, c); }
   Tensor view_of(const Tensor& other) const { return call(*this, other); }
 };
 
@@ -73,7 +73,7 @@ struct SliceDim : detail::ViewOp {
     step_along(layout, d, span > 0 ? (span - 1) / step + 1 : 0, step);
     return layout.over(x);
   }
-  TensorList backward(const Context& c) const { return placed(*this, c); }
+  TensorList backward(const Context& c) const { return scatter_grad(*this, c); }
   Tensor view_of(const Tensor& other) const { return call(*this, other); }
 };
 
@@ -98,7 +98,7 @@ struct Diagonal : detail::ViewOp {
     layout.insert(x.dim() - 2, length, x.stride(down) + x.stride(across));
     return layout.over(x);
   }
-  TensorList backward(const Context& c) const { return placed(*this, c); }
+  TensorList backward(const Context& c) const { return scatter_grad(*this, c); }
   Tensor view_of(const Tensor& other) const { return call(*this, other); }
 };
 
@@ -122,7 +122,7 @@ struct Unfold : detail::ViewOp {
     return layout.over(x);
   }
   TensorList backward(const Context& c) const {
-    if (step >= size) return placed(*this, c);
+    if (step >= size) return scatter_grad(*this, c);
     const Tensor grad = zeros(c.shape(0), c.grad().options());
     const int64_t d = wrap_dim(name, dim, grad.dim());
     const Tensor positions = arange(grad.size(d), {.device = grad.device()}).unfold(0, size, step);

@@ -2,9 +2,8 @@
 
 #include "backends/cuda/simulator/prelude.h"
 // The prelude must come first.
-#include "kernels/around_solver.h"
 #include "kernels/attention.h"
-#include "kernels/averaging.h"
+#include "kernels/average_pooling.h"
 #include "kernels/check.h"
 #include "kernels/cross_entropy.h"
 #include "kernels/embedding.h"
@@ -19,3 +18,4 @@
 #include "kernels/reduce.h"
 #include "kernels/scan.h"
 #include "kernels/small_matrices.h"
+#include "kernels/solver_helpers.h"

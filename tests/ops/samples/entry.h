@@ -45,13 +45,13 @@ bool add_entry(const char* op, void (*fill)(Entry&), Operands operands = Operand
 
 #define WITHOUT_PARENTHESES(...) __VA_ARGS__
 
-#define SAMPLE(inputs, ...)                                                                \
-  entry.samples.emplace_back(                                                              \
-      Sample{{WITHOUT_PARENTHESES inputs},                                                 \
-             []([[maybe_unused]] Arguments& any, [[maybe_unused]] const Tensor& a,         \
-                [[maybe_unused]] const Tensor& b, [[maybe_unused]] const Tensor& c,        \
-                [[maybe_unused]] const Tensor& d) { return detail::listed(__VA_ARGS__); }, \
-             #__VA_ARGS__},                                                                \
+#define SAMPLE(inputs, ...)                                                                    \
+  entry.samples.emplace_back(                                                                  \
+      Sample{{WITHOUT_PARENTHESES inputs},                                                     \
+             []([[maybe_unused]] Arguments& any, [[maybe_unused]] const Tensor& a,             \
+                [[maybe_unused]] const Tensor& b, [[maybe_unused]] const Tensor& c,            \
+                [[maybe_unused]] const Tensor& d) { return detail::as_tensors(__VA_ARGS__); }, \
+             #__VA_ARGS__},                                                                    \
       entry.operands)
 
 #define WILD(...) entry.wild_calls.push_back(WILD_CALL(entry.operands, __VA_ARGS__))

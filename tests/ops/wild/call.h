@@ -24,7 +24,7 @@ Calls faulty_calls();
 
 }  // namespace retape::wild
 
-#define WILD_CALL(operands, ...)                                                       \
-  wild::Call {                                                                         \
-    [](Arguments& any) { return detail::listed(__VA_ARGS__); }, #__VA_ARGS__, operands \
+#define WILD_CALL(operands, ...)                                                           \
+  wild::Call {                                                                             \
+    [](Arguments& any) { return detail::as_tensors(__VA_ARGS__); }, #__VA_ARGS__, operands \
   }

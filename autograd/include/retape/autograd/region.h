@@ -18,16 +18,16 @@ class Region {
 
   /// The gradient of the whole, given that of the view. If it can be added to `pending`, which may
   /// be undefined, that is done instead and the result is undefined.
-  Tensor spread(const Tensor& view_grad, const Tensor& pending) const;
+  Tensor read_backward(const Tensor& view_grad, const Tensor& pending) const;
 
   /// After a write through the view: the gradients of the old whole and of the written values. The
   /// first is made of `whole_grad` in place, if nothing else can see that.
-  TensorList split(Tensor& whole_grad) const;
+  TensorList write_backward(Tensor& whole_grad) const;
 
  private:
   /// A layout over a flat buffer of real numbers, so that complex and real views can be mixed.
-  struct Window {
-    explicit Window(const TensorImpl& tensor);
+  struct RealLayout {
+    explicit RealLayout(const TensorImpl& tensor);
 
     Tensor in(const Tensor& buffer) const { return buffer.as_strided(shape, strides, offset); }
     Tensor as_reals(const Tensor& values) const { return complex ? values.view_as_real() : values; }
@@ -41,10 +41,10 @@ class Region {
 
   bool is_plain_part() const;
   Tensor zeros(const Tensor& like) const;
-  Tensor summed_into_buffer(const Window& window, const Tensor& reals) const;
+  Tensor summed_into_buffer(const RealLayout& window, const Tensor& reals) const;
 
-  Window whole_;
-  Window view_;
+  RealLayout whole_;
+  RealLayout view_;
   int64_t length_;
 };
 

@@ -72,9 +72,9 @@ class Worker {
     const int64_t sample = number / p.heads;
     const int64_t own = number % p.heads;
     if (number_ < 0 || number / p.group != number_ / p.group) {
-      T* room = scratch() + p.query_block * (p.features + p.value_features);
-      head_.key = read(p.tensors.key, sample, own / p.group, room);
-      head_.value = read(p.tensors.value, sample, own / p.group, room);
+      T* buffer = scratch() + p.query_block * (p.features + p.value_features);
+      head_.key = read(p.tensors.key, sample, own / p.group, buffer);
+      head_.value = read(p.tensors.value, sample, own / p.group, buffer);
     }
     number_ = number;
     T* shifts = p.statistics.data_ptr<T>() + number * p.queries;
@@ -103,13 +103,13 @@ class Worker {
  private:
   /// Rows that lie far apart compete for a few of the cache's sets, so they are packed if they will
   /// be read often.
-  StridedRows<T> read(const Tensor& x, int64_t sample, int64_t head, T*& room) const {
+  StridedRows<T> read(const Tensor& x, int64_t sample, int64_t head, T*& buffer) const {
     const StridedRows<T> rows = rows_of<T>(x, sample, head);
     const int64_t length = x.size(3);
     if (!packs_ || rows.stride <= length) return rows;
-    const StridedRows<T> packed{room, length};
+    const StridedRows<T> packed{buffer, length};
     float_loops<T>().attention->copy_rows(packed, rows, problem_.keys, length);
-    room += problem_.keys * length;
+    buffer += problem_.keys * length;
     return packed;
   }
 

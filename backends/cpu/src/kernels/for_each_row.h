@@ -8,6 +8,9 @@
 
 namespace retape::cpu_backend {
 
+/// The work for one element of a softmax or a cross-entropy, counted in additions.
+inline constexpr int64_t exp_cost = 4;
+
 /// Calls `body(row, start)` with the number and the first element of each row along the last dim
 /// of a contiguous tensor. `cost` is an element's work, counted in additions.
 template <class Body>

@@ -14,24 +14,24 @@ void with_pooling(const Tensor& input, const Tensor& output, Window rows, Window
   const Axis across(input.size(-1), output.size(-1), columns);
   // Planes of one element are in both formats, so it takes both tensors to tell.
   const int64_t depth = input.is_contiguous() && output.is_contiguous() ? 1 : input.size(1);
-  const Pooling how{*down, *across, input.numel() / input.size(-2) / input.size(-1) / depth, depth,
-                    0};
-  switch_float(input.dtype(), [&]<class T>() { body.template operator()<T>(how); });
+  const Pooling config{*down, *across, input.numel() / input.size(-2) / input.size(-1) / depth,
+                       depth, 0};
+  switch_float(input.dtype(), [&]<class T>() { body.template operator()<T>(config); });
 }
 
 void max_pool2d(const Tensor& result, const Tensor& positions, const Tensor& input, Window rows,
                 Window columns) {
-  with_pooling(input, result, rows, columns, [&]<class T>(const Pooling& how) {
+  with_pooling(input, result, rows, columns, [&]<class T>(const Pooling& config) {
     const PoolLoops<T>& loops = *float_loops<T>().pooling;
-    const Planes<T> out{result.data_ptr<T>(), output_plane(how)};
-    const Planes<int32_t> found{positions.data_ptr<int32_t>(), output_plane(how)};
-    const Planes<const T> in{input.data_ptr<T>(), input_plane(how)};
+    const Planes<T> out{result.data_ptr<T>(), output_plane(config)};
+    const Planes<int32_t> found{positions.data_ptr<int32_t>(), output_plane(config)};
+    const Planes<const T> in{input.data_ptr<T>(), input_plane(config)};
     // Fewer windows in a row would leave most lanes idle. That loop also visits the padding.
-    if (how.depth == 1 && columns.stride <= 2 && rows.dilation == 1 && how.columns.output >= 4 &&
-        columns.padding <= how.columns.input) {
-      run_by_rows(loops.max_along_rows, how, how.rows.output, out, found, in);
+    if (config.depth == 1 && columns.stride <= 2 && rows.dilation == 1 &&
+        config.columns.output >= 4 && columns.padding <= config.columns.input) {
+      run_by_rows(loops.max_along_rows, config, config.rows.output, out, found, in);
     } else {
-      run_along_depth(loops.max, how, how.rows.output, out, found, in);
+      run_along_depth(loops.max, config, config.rows.output, out, found, in);
     }
   });
 }
@@ -41,17 +41,18 @@ bool are_apart(const PoolAxis& windows) {
 }
 
 template <class T>
-void scatter_gradients(T* input_grad, const T* grad, const int32_t* positions, const Pooling& how) {
-  const int64_t depth = how.depth;
-  const int64_t in_size = input_plane(how) * depth;
-  const int64_t out_size = output_plane(how) * depth;
-  parallel_for(how.planes, grain_for(in_size), [=](int64_t begin, int64_t end) {
+void scatter_gradients(T* input_grad, const T* grad, const int32_t* positions,
+                       const Pooling& config) {
+  const int64_t depth = config.depth;
+  const int64_t in_size = input_plane(config) * depth;
+  const int64_t out_size = output_plane(config) * depth;
+  parallel_for(config.planes, grain_for(in_size), [=](int64_t begin, int64_t end) {
     for (int64_t plane = begin; plane < end; ++plane) {
       T* out = input_grad + plane * in_size;
       const T* g = grad + plane * out_size;
       const int32_t* position = positions + plane * out_size;
       std::fill_n(out, in_size, 0);
-      if (depth == 1 && are_apart(how.rows) && are_apart(how.columns)) {
+      if (depth == 1 && are_apart(config.rows) && are_apart(config.columns)) {
 #pragma GCC unroll 4
         for (int64_t i = 0; i < out_size; ++i) out[position[i]] = g[i] + 0;
         continue;
@@ -70,17 +71,17 @@ void scatter_gradients(T* input_grad, const T* grad, const int32_t* positions, c
 
 void max_pool2d_backward(const Tensor& input_grad, const Tensor& grad, const Tensor& positions,
                          Window rows, Window columns) {
-  with_pooling(input_grad, grad, rows, columns, [&]<class T>(const Pooling& how) {
+  with_pooling(input_grad, grad, rows, columns, [&]<class T>(const Pooling& config) {
     T* out = input_grad.data_ptr<T>();
     const T* g = grad.data_ptr<T>();
     const int32_t* found = positions.data_ptr<int32_t>();
     // Asking each window about each of its taps costs a vector where scattering costs one number.
-    const bool suits_vectors = how.depth >= 8 && rows.size * columns.size <= 9 &&
+    const bool suits_vectors = config.depth >= 8 && rows.size * columns.size <= 9 &&
                                rows.dilation == 1 && columns.dilation == 1;
-    if (!suits_vectors) return scatter_gradients(out, g, found, how);
-    run_by_rows(float_loops<T>().pooling->max_backward, how, how.rows.input,
-                Planes<T>{out, input_plane(how)}, Planes<const T>{g, output_plane(how)},
-                Planes<const int32_t>{found, output_plane(how)});
+    if (!suits_vectors) return scatter_gradients(out, g, found, config);
+    run_by_rows(float_loops<T>().pooling->max_backward, config, config.rows.input,
+                Planes<T>{out, input_plane(config)}, Planes<const T>{g, output_plane(config)},
+                Planes<const int32_t>{found, output_plane(config)});
   });
 }
 

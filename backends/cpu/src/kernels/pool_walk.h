@@ -29,8 +29,12 @@ class Axis {
   PoolAxis axis_;
 };
 
-inline int64_t input_plane(const Pooling& how) { return how.rows.input * how.columns.input; }
-inline int64_t output_plane(const Pooling& how) { return how.rows.output * how.columns.output; }
+inline int64_t input_plane(const Pooling& config) {
+  return config.rows.input * config.columns.input;
+}
+inline int64_t output_plane(const Pooling& config) {
+  return config.rows.output * config.columns.output;
+}
 
 /// An operand of a pooling loop, which writes it unless T is const.
 template <class T>
@@ -43,17 +47,17 @@ struct Planes {
 template <class T>
 class Interleaved {
  public:
-  Interleaved(Planes<T> planes, int64_t most) : planes_(planes), room_(planes.size * most) {}
+  Interleaved(Planes<T> planes, int64_t most) : planes_(planes), buffer_(planes.size * most) {}
 
   T* load(int64_t first, int64_t count) const {
     if constexpr (std::is_const_v<T>) {
-      transpose(room_.data(), planes_.first + first * planes_.size, count, planes_.size);
+      transpose(buffer_.data(), planes_.first + first * planes_.size, count, planes_.size);
     }
-    return room_.data();
+    return buffer_.data();
   }
   void store(int64_t first, int64_t count) const {
     if constexpr (!std::is_const_v<T>) {
-      transpose(planes_.first + first * planes_.size, room_.data(), planes_.size, count);
+      transpose(planes_.first + first * planes_.size, buffer_.data(), planes_.size, count);
     }
   }
 
@@ -65,32 +69,32 @@ class Interleaved {
   }
 
   Planes<T> planes_;
-  detail::Scratch<std::remove_const_t<T>> room_;
+  detail::Scratch<std::remove_const_t<T>> buffer_;
 };
 
 /// Shares out a loop that writes `height` rows of each plane.
 template <class Loop, class... T>
-void run_by_rows(Loop loop, const Pooling& how, int64_t height, Planes<T>... operands) {
-  const int64_t work = (operands.size + ...) / height * how.depth;
-  parallel_for(how.planes * height, grain_for(work), [&](int64_t begin, int64_t end) {
-    loop(operands.first..., how, RowRange{begin, end});
+void run_by_rows(Loop loop, const Pooling& config, int64_t height, Planes<T>... operands) {
+  const int64_t work = (operands.size + ...) / height * config.depth;
+  parallel_for(config.planes * height, grain_for(work), [&](int64_t begin, int64_t end) {
+    loop(operands.first..., config, RowRange{begin, end});
   });
 }
 
 /// The same for a loop whose vectors lie along the depth. Planes without depth are interleaved for
 /// it a few at a time, which fills the vectors whatever the windows are.
 template <class Loop, class... T>
-void run_along_depth(Loop loop, const Pooling& how, int64_t height, Planes<T>... operands) {
-  if (how.depth > 1 || how.planes == 1) return run_by_rows(loop, how, height, operands...);
-  const int64_t most = std::min<int64_t>(max_vector_bytes / sizeof(float), how.planes);
-  const int64_t groups = (how.planes + most - 1) / most;
+void run_along_depth(Loop loop, const Pooling& config, int64_t height, Planes<T>... operands) {
+  if (config.depth > 1 || config.planes == 1) return run_by_rows(loop, config, height, operands...);
+  const int64_t most = std::min<int64_t>(max_vector_bytes / sizeof(float), config.planes);
+  const int64_t groups = (config.planes + most - 1) / most;
   parallel_for(groups, grain_for(most * (operands.size + ...)), [&](int64_t begin, int64_t end) {
-    const auto run_in = [&](const auto&... rooms) {
+    const auto run_in = [&](const auto&... buffers) {
       for (int64_t first = begin * most; first < end * most; first += most) {
-        const int64_t count = std::min(most, how.planes - first);
-        loop(rooms.load(first, count)..., {how.rows, how.columns, 1, count, how.divisor},
+        const int64_t count = std::min(most, config.planes - first);
+        loop(buffers.load(first, count)..., {config.rows, config.columns, 1, count, config.divisor},
              RowRange{0, height});
-        (rooms.store(first, count), ...);
+        (buffers.store(first, count), ...);
       }
     };
     run_in(Interleaved<T>(operands, most)...);

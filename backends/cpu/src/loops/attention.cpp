@@ -31,28 +31,28 @@ class QueryBlock {
         first_(first),
         count_(smaller(head.query_block, head.queries - first)),
         lanes_((count_ + V::lanes - 1) / V::lanes * V::lanes),
-        seen_(head.is_causal ? smaller(head.keys, first + count_) : head.keys),
+        visible_keys_(head.is_causal ? smaller(head.keys, first + count_) : head.keys),
         queries_(scratch) {
     pack(queries_, own(head.query), head.features, head.scale);
   }
 
   void forward() const {
     const int64_t pitch = pitch_;
-    alignas(V) Line top;
+    alignas(V) Line row_max;
     alignas(V) Line total;
     alignas(V) Line rescale;
     alignas(V) Tile weights;
     alignas(V) Tile kept;
     for (int64_t i = 0; i < lanes_; i += V::lanes) {
-      V(minus_infinity).store(top + i);
+      V(minus_infinity).store(row_max + i);
       V(0).store(total + i);
     }
     const StridedRows<T> output = own(head_.output);
-    for (int64_t key = 0; key < seen_; key += key_block) {
-      const int64_t keys = smaller(key_block, seen_ - key);
+    for (int64_t key = 0; key < visible_keys_; key += key_block) {
+      const int64_t keys = smaller(key_block, visible_keys_ - key);
       score(weights, key, keys);
       for (int64_t i = 0; i < lanes_; i += V::lanes) {
-        const V before = V::load(top + i);
+        const V before = V::load(row_max + i);
         const V after = largest(weights + i, keys, before);
         const V shift = as_shift(after);
         const V correction = weight_of(before - shift);
@@ -62,7 +62,7 @@ class QueryBlock {
           weight.store(cell);
           sum = sum + weight;
         }
-        after.store(top + i);
+        after.store(row_max + i);
         correction.store(rescale + i);
         (V::load(total + i) * correction + sum).store(total + i);
       }
@@ -77,7 +77,7 @@ class QueryBlock {
     }
     for_each_vector<V>(count_, [&](int64_t i, auto... rest) {
       const V sum = V::load(total + i);
-      as_shift(V::load(top + i)).store(head_.shifts + first_ + i, rest...);
+      as_shift(V::load(row_max + i)).store(head_.shifts + first_ + i, rest...);
       where(sum == 0, 0, 1 / sum).store(head_.factors + first_ + i, rest...);
     });
     scale_rows(output, head_.factors + first_);
@@ -90,24 +90,24 @@ class QueryBlock {
     pack(packed_grad, grad, head_.value_features, 1);
     // Each query's weighted mean of its weights' gradients. It is also the output's dot product
     // with its gradient, which is how it is known before all the keys have been seen.
-    alignas(V) Line expected = {};
-    const bool is_one_tile = seen_ <= key_block;
+    alignas(V) Line delta = {};
+    const bool is_one_tile = visible_keys_ <= key_block;
     if (!is_one_tile) {
       for_each_column(own(head_.output), head_.value_features, [&](int64_t column, int64_t i, V v) {
         const V g = V::load(packed_grad + column * pitch + i);
-        (V::load(expected + i) + v * g).store(expected + i);
+        (V::load(delta + i) + v * g).store(delta + i);
       });
     }
     alignas(V) Tile weights;
-    alignas(V) Tile slopes;
+    alignas(V) Tile score_grads;
     alignas(V) Tile spare;
     const bool dropping = drops();
     const bool keeps_unscaled = grads.mask.first != nullptr;
     T* const kept = dropping ? spare : weights;
-    for (int64_t key = 0; key < seen_; key += key_block) {
-      const int64_t keys = smaller(key_block, seen_ - key);
+    for (int64_t key = 0; key < visible_keys_; key += key_block) {
+      const int64_t keys = smaller(key_block, visible_keys_ - key);
       score(weights, key, keys);
-      multiply(slopes, from(head_.value, key), packed_grad, keys, head_.value_features);
+      multiply(score_grads, from(head_.value, key), packed_grad, keys, head_.value_features);
       if (dropping) place(key, keys).draw_dropout(kept);
       for_each_vector<V>(count_, [&](int64_t i, auto... rest) {
         const V shift = V::load(head_.shifts + first_ + i, rest...);
@@ -119,22 +119,24 @@ class QueryBlock {
           if (dropping) {
             const V keep = V::load(kept + at);
             (keep * weight).store(kept + at);
-            (keep * V::load(slopes + at)).store(slopes + at);
+            (keep * V::load(score_grads + at)).store(score_grads + at);
           }
-          sum = sum + weight * V::load(slopes + at);
+          sum = sum + weight * V::load(score_grads + at);
         }
-        if (is_one_tile) sum.store(expected + i);
+        if (is_one_tile) sum.store(delta + i);
       });
       add_over_queries(from(grads.value, key), kept, grad, keys, head_.value_features);
       const V scale = head_.scale;
       for_each_cell(keys, [&](int64_t at, int64_t i) {
-        const V slope = V::load(weights + at) * (V::load(slopes + at) - V::load(expected + i));
-        (slope * scale).store(slopes + at);
-        if (keeps_unscaled) slope.store(spare + at);
+        const V score_grad =
+            V::load(weights + at) * (V::load(score_grads + at) - V::load(delta + i));
+        (score_grad * scale).store(score_grads + at);
+        if (keeps_unscaled) score_grad.store(spare + at);
       });
       if (keeps_unscaled) place(key, keys).add_to(grads.mask, spare);
-      add_over_queries(from(grads.key, key), slopes, own(head_.query), keys, head_.features);
-      sum_over_keys(own(grads.query), slopes, from(head_.key, key), keys, head_.features, key > 0);
+      add_over_queries(from(grads.key, key), score_grads, own(head_.query), keys, head_.features);
+      sum_over_keys(own(grads.query), score_grads, from(head_.key, key), keys, head_.features,
+                    key > 0);
     }
   }
 
@@ -149,16 +151,16 @@ class QueryBlock {
   bool drops() const { return head_.dropout.p > 0; }
 
   /// A query that has seen no key yet must not subtract minus infinity from itself.
-  static V as_shift(V top) { return where(top == minus_infinity, 0, top); }
+  static V as_shift(V row_max) { return where(row_max == minus_infinity, 0, row_max); }
 
-  V largest(const T* column, int64_t keys, V top) const {
+  V largest(const T* column, int64_t keys, V row_max) const {
     const auto larger = [](V a, V b) { return where(b > a, b, a); };
-    V other = larger(top, V::load(column + (keys - 1) * pitch_));
+    V other = larger(row_max, V::load(column + (keys - 1) * pitch_));
     for (int64_t j = 0; j + 1 < keys; j += 2) {
-      top = larger(top, V::load(column + j * pitch_));
+      row_max = larger(row_max, V::load(column + j * pitch_));
       other = larger(other, V::load(column + (j + 1) * pitch_));
     }
-    return larger(top, other);
+    return larger(row_max, other);
   }
 
   template <class Body>
@@ -227,9 +229,9 @@ class QueryBlock {
   int64_t pitch_;  ///< between the rows of a tile
   int64_t first_;
   int64_t count_;
-  int64_t lanes_;  ///< the count in whole vectors
-  int64_t seen_;   ///< no query of the block sees a later key
-  T* queries_;     ///< scaled and transposed
+  int64_t lanes_;         ///< the count in whole vectors
+  int64_t visible_keys_;  ///< no query of the block sees a later key
+  T* queries_;            ///< scaled and transposed
 };
 
 template <class T>

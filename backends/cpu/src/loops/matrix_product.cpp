@@ -46,14 +46,14 @@ class BlockedProduct {
         packs_b_(product.b.column_stride != 1 ||
                  (product.rows > few_rows && outgrows_level1(product.b.row_stride))) {}
 
-  int64_t scratch() const { return room_for_b() + (packs_a_ ? packed_rows * depth_ : 0); }
+  int64_t scratch() const { return packed_b_size() + (packs_a_ ? packed_rows * depth_ : 0); }
 
   void run(T* scratch) const {
     for (int64_t column = 0; column < whole_.columns; column += width_) {
       for (int64_t k = 0; k < whole_.depth; k += depth_) {
         Tile tile = block(column, k);
         if (packs_b_) pack_b(tile, scratch);
-        packs_a_ ? run_packing_a(tile, scratch + room_for_b()) : tile.run();
+        packs_a_ ? run_packing_a(tile, scratch + packed_b_size()) : tile.run();
       }
     }
   }
@@ -68,7 +68,7 @@ class BlockedProduct {
   bool outgrows_level1(int64_t depth_stride) const {
     return depth_ * depth_stride * size > level1_bytes / 2;
   }
-  int64_t room_for_b() const { return packs_b_ ? depth_ * width_ : 0; }
+  int64_t packed_b_size() const { return packs_b_ ? depth_ * width_ : 0; }
 
   Tile block(int64_t column, int64_t k) const {
     const auto& [out, a, b, bias, rows, columns, depth] = whole_;

@@ -50,14 +50,14 @@ struct Maxima {
 
 /// Pools one window, NaN and all.
 template <class T>
-[[gnu::noinline]] void pool_one(T* out, int32_t* position, const T* plane, const Pooling& how,
+[[gnu::noinline]] void pool_one(T* out, int32_t* position, const T* plane, const Pooling& config,
                                 const Span& ys, const Span& xs) {
-  int64_t found = ys.first * how.columns.input + xs.first;
+  int64_t found = ys.first * config.columns.input + xs.first;
   T best = -__builtin_inf();
-  for (int64_t y = ys.first; y < ys.end; y += how.rows.dilation) {
-    for (int64_t x = xs.first; x < xs.end; x += how.columns.dilation) {
-      const int64_t here = y * how.columns.input + x;
-      const T value = plane[here * how.depth];
+  for (int64_t y = ys.first; y < ys.end; y += config.rows.dilation) {
+    for (int64_t x = xs.first; x < xs.end; x += config.columns.dilation) {
+      const int64_t here = y * config.columns.input + x;
+      const T value = plane[here * config.depth];
       if (value > best || __builtin_isnan(value)) best = value, found = here;
     }
   }
@@ -101,13 +101,13 @@ struct WindowsInLanes {
   /// vectors, wherever a row ends. If it may have met NaN it says so, and the results are of no
   /// use.
   [[gnu::flatten, gnu::noinline]] static bool try_pool(T* out, int32_t* positions, const T* plane,
-                                                       const Pooling& how, RowRange rows,
+                                                       const Pooling& config, RowRange rows,
                                                        int64_t left) {
-    const int64_t width = how.columns.input;
-    const int64_t pitch = how.columns.output;
-    const int64_t size = Size > 0 ? Size : how.columns.size;
-    const int64_t dilation = Size > 0 ? 1 : how.columns.dilation;
-    const Span* spans = how.rows.spans;
+    const int64_t width = config.columns.input;
+    const int64_t pitch = config.columns.output;
+    const int64_t size = Size > 0 ? Size : config.columns.size;
+    const int64_t dilation = Size > 0 ? 1 : config.columns.dilation;
+    const Span* spans = config.rows.spans;
     const V lowest = -__builtin_inf();
     const Positions lefts = V::lane_numbers() * Stride + Maxima<T>::all(left);
     const Positions lanes_lefts = V::from_bits(lefts).template shuffled<window_in>().bits();
@@ -116,7 +116,7 @@ struct WindowsInLanes {
     for (int64_t x = left; Clipped && x < 0; x += dilation) {
       first = lanes_lefts + first < 0 ? first + Maxima<T>::all(dilation) : first;
     }
-    V watch = 0;
+    V nan_probe = 0;
     for (int64_t row = rows.begin; row < rows.end; ++row) {
       const Span ys = spans[row];
       const T* corner = plane + ys.first * width + left;
@@ -146,25 +146,25 @@ struct WindowsInLanes {
       } else {
         for (int64_t y = ys.first; y < ys.end; ++y) take_row(y - ys.first);
       }
-      watch = watch + total;
+      nan_probe = nan_probe + total;
       maxima.values = maxima.values.template shuffled<lane_of>();
       maxima.positions = V::from_bits(maxima.positions).template shuffled<lane_of>().bits() +
                          lefts + Maxima<T>::all(ys.first * width);
       maxima.store(out + row * pitch, positions + row * pitch);
     }
-    return !isnan(watch).any();
+    return !isnan(nan_probe).any();
   }
 
   /// Goes down a few rows at a time, in strips one vector wide. What the last strip writes beyond a
   /// row is overwritten by the first, so that comes last.
-  static void run(T* out, int32_t* positions, const T* in, const Pooling& how, RowRange range) {
-    constexpr int64_t most_rows = 16;
-    const PoolAxis& columns = how.columns;
-    const Span* spans = how.rows.spans;
-    const int64_t height = how.rows.output;
-    const int64_t plane_size = how.rows.input * columns.input;
+  static void run(T* out, int32_t* positions, const T* in, const Pooling& config, RowRange range) {
+    constexpr int64_t max_rows = 16;
+    const PoolAxis& columns = config.columns;
+    const Span* spans = config.rows.spans;
+    const int64_t height = config.rows.output;
+    const int64_t plane_size = config.rows.input * columns.input;
     const int64_t reach = (columns.size - 1) * columns.dilation + Stride * V::lanes;
-    const int64_t last_read = how.planes * plane_size - reach;
+    const int64_t last_read = config.planes * plane_size - reach;
     const int64_t last_write = range.end * columns.output - V::lanes;
 
     const auto pool_strip = [&](int64_t plane, RowRange rows, int64_t column) {
@@ -180,13 +180,13 @@ struct WindowsInLanes {
       RowRange done = rows;
       while (done.begin < done.end && !fits(done.begin)) ++done.begin;
       while (done.begin < done.end && !fits(done.end - 1)) --done.end;
-      if (!try_pool(out + to, positions + to, in + from, how, done, left)) done.end = done.begin;
+      if (!try_pool(out + to, positions + to, in + from, config, done, left)) done.end = done.begin;
       const RowRange rests[] = {{rows.begin, done.begin}, {done.end, rows.end}};
       for (const RowRange rest : rests) {
         for (int64_t row = rest.begin; row < rest.end; ++row) {
           for (int64_t i = 0; i < V::lanes && column + i < columns.output; ++i) {
             const int64_t at = to + row * columns.output + i;
-            pool_one(out + at, positions + at, in + from, how, spans[row],
+            pool_one(out + at, positions + at, in + from, config, spans[row],
                      columns.spans[column + i]);
           }
         }
@@ -196,8 +196,8 @@ struct WindowsInLanes {
     for (int64_t plane = range.begin / height; plane * height < range.end; ++plane) {
       const int64_t end = range.end - plane * height < height ? range.end - plane * height : height;
       const int64_t begin = range.begin > plane * height ? range.begin - plane * height : 0;
-      for (int64_t top = begin; top < end; top += most_rows) {
-        const RowRange rows{top, top + most_rows < end ? top + most_rows : end};
+      for (int64_t top = begin; top < end; top += max_rows) {
+        const RowRange rows{top, top + max_rows < end ? top + max_rows : end};
         for (int64_t strip = (columns.output - 1) / V::lanes; strip >= 0; --strip) {
           pool_strip(plane, rows, strip * V::lanes);
         }
@@ -207,50 +207,51 @@ struct WindowsInLanes {
 };
 
 template <class T>
-void max_along_rows(T* out, int32_t* positions, const T* in, const Pooling& how, RowRange range) {
+void max_along_rows(T* out, int32_t* positions, const T* in, const Pooling& config,
+                    RowRange range) {
   const auto has_size = [&](int64_t size) {
-    return how.rows.size == size && how.columns.size == size && how.columns.dilation == 1;
+    return config.rows.size == size && config.columns.size == size && config.columns.dilation == 1;
   };
   const auto fits = [](const PoolAxis& axis) {
     return axis.padding == 0 && (axis.output - 1) * axis.stride + axis.size <= axis.input;
   };
   auto* run = WindowsInLanes<T, 2, 0, true>::run;
-  if (how.columns.stride == 1) {
+  if (config.columns.stride == 1) {
     run = has_size(3) ? WindowsInLanes<T, 1, 3, true>::run : WindowsInLanes<T, 1, 0, true>::run;
   } else if (has_size(3)) {
     run = WindowsInLanes<T, 2, 3, true>::run;
-  } else if (has_size(2) && fits(how.rows) && fits(how.columns)) {
+  } else if (has_size(2) && fits(config.rows) && fits(config.columns)) {
     run = WindowsInLanes<T, 2, 2, false>::run;
   }
-  run(out, positions, in, how, range);
+  run(out, positions, in, config, range);
 }
 
 template <class T>
 [[gnu::flatten]] void max_along_depth(T* out, int32_t* positions, const T* in, const Pooling& given,
                                       RowRange range) {
   using V = Vec<T>;
-  const Pooling how = given;
-  const int64_t width = how.columns.input;
-  for_each_window(how, range, [&](int64_t at, int64_t plane, const Span& ys, const Span& xs) {
-    for_each_vector_group<V>(how.depth, [&]<int... K>(int64_t i, auto... rest) {
+  const Pooling config = given;
+  const int64_t width = config.columns.input;
+  for_each_window(config, range, [&](int64_t at, int64_t plane, const Span& ys, const Span& xs) {
+    for_each_vector_group<V>(config.depth, [&]<int... K>(int64_t i, auto... rest) {
       const Maxima<T> none{-__builtin_inf(), Maxima<T>::all(ys.first * width + xs.first)};
       Maxima<T> maxima[] = {(static_cast<void>(K), none)...};
-      V watch = 0;
-      for (int64_t y = ys.first; y < ys.end; y += how.rows.dilation) {
-        for (int64_t x = xs.first; x < xs.end; x += how.columns.dilation) {
-          const T* tap = in + plane + (y * width + x) * how.depth + i;
+      V nan_probe = 0;
+      for (int64_t y = ys.first; y < ys.end; y += config.rows.dilation) {
+        for (int64_t x = xs.first; x < xs.end; x += config.columns.dilation) {
+          const T* tap = in + plane + (y * width + x) * config.depth + i;
           const auto load = [&](int k) { return V::load(tap + k * V::lanes, rest...); };
           const V values[] = {load(K)...};
           (maxima[K].take(values[K], Maxima<T>::all(y * width + x)), ...);
-          watch = watch + (values[K] + ...);
+          nan_probe = nan_probe + (values[K] + ...);
         }
       }
       (maxima[K].store(out + at + i + K * V::lanes, positions + at + i + K * V::lanes, rest...),
        ...);
-      if (!isnan(watch).any()) [[likely]] {
+      if (!isnan(nan_probe).any()) [[likely]] {
         return;
       }
-      for (int64_t c = i; c < i + V::lanes * int{sizeof...(K)} && c < how.depth; ++c) {
+      for (int64_t c = i; c < i + V::lanes * int{sizeof...(K)} && c < config.depth; ++c) {
         pool_one(out + at + c, positions + at + c, in + plane + c, given, ys, xs);
       }
     });
@@ -261,8 +262,8 @@ template <class T>
 [[gnu::flatten]] void max_backward(T* input_grad, const T* grad, const int32_t* positions,
                                    const Pooling& given, RowRange range) {
   using V = Vec<T>;
-  const Pooling how = given;
-  collect_gradients(input_grad, how, range, [=](int64_t, int64_t, int64_t position) {
+  const Pooling config = given;
+  collect_gradients(input_grad, config, range, [=](int64_t, int64_t, int64_t position) {
     return [=, here = Maxima<T>::all(position)](int64_t at, auto... rest) {
       return where({Maxima<T>::load(positions + at, rest...) == here}, V::load(grad + at, rest...),
                    V(0));

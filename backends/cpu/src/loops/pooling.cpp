@@ -7,23 +7,23 @@ namespace retape::cpu_backend::RETAPE_ISA {
 namespace {
 
 template <class T>
-Vec<T> divisor_of(const Pooling& how, const Span& ys, const Span& xs) {
-  return how.divisor != 0 ? how.divisor : ys.counted * xs.counted;
+Vec<T> divisor_of(const Pooling& config, const Span& ys, const Span& xs) {
+  return config.divisor != 0 ? config.divisor : ys.counted * xs.counted;
 }
 
 template <class T>
 [[gnu::flatten]] void average(T* out, const T* in, const Pooling& given, RowRange range) {
   using V = Vec<T>;
-  const Pooling how = given;
-  for_each_window(how, range, [&](int64_t at, int64_t plane, const Span& ys, const Span& xs) {
-    const V divisor = divisor_of<T>(how, ys, xs);
-    for_each_vector_group<V>(how.depth, [&]<int... K>(int64_t i, auto... rest) {
+  const Pooling config = given;
+  for_each_window(config, range, [&](int64_t at, int64_t plane, const Span& ys, const Span& xs) {
+    const V divisor = divisor_of<T>(config, ys, xs);
+    for_each_vector_group<V>(config.depth, [&]<int... K>(int64_t i, auto... rest) {
       V sums[sizeof...(K)] = {};
       for (int64_t y = ys.first; y < ys.end; ++y) {
         // Each row is summed apart, which keeps a large window's rounding error small.
         V parts[sizeof...(K)] = {};
-        const T* tap = in + plane + (y * how.columns.input + xs.first) * how.depth + i;
-        for (int64_t x = xs.first; x < xs.end; ++x, tap += how.depth) {
+        const T* tap = in + plane + (y * config.columns.input + xs.first) * config.depth + i;
+        for (int64_t x = xs.first; x < xs.end; ++x, tap += config.depth) {
           const auto load = [&](int k) { return V::load(tap + k * V::lanes, rest...); };
           ((parts[K] = parts[K] + load(K)), ...);
         }
@@ -37,11 +37,13 @@ template <class T>
 template <class T>
 [[gnu::flatten]] void average_backward(T* input_grad, const T* grad, const Pooling& given,
                                        RowRange range) {
-  const Pooling how = given;
-  collect_gradients(input_grad, how, range, [&](int64_t row, int64_t column, int64_t /*position*/) {
-    const Vec<T> divisor = divisor_of<T>(how, how.rows.spans[row], how.columns.spans[column]);
-    return [=](int64_t at, auto... rest) { return Vec<T>::load(grad + at, rest...) / divisor; };
-  });
+  const Pooling config = given;
+  collect_gradients(
+      input_grad, config, range, [&](int64_t row, int64_t column, int64_t /*position*/) {
+        const Vec<T> divisor =
+            divisor_of<T>(config, config.rows.spans[row], config.columns.spans[column]);
+        return [=](int64_t at, auto... rest) { return Vec<T>::load(grad + at, rest...) / divisor; };
+      });
 }
 
 template <class T>

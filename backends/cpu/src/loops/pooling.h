@@ -32,15 +32,15 @@ template <class T>
 struct PoolLoops {
   /// With a window in each lane. For a depth of 1, undilated rows, and a stride of 1 or 2 along
   /// them.
-  void (*max_along_rows)(T* out, int32_t* positions, const T* in, const Pooling& how, RowRange);
+  void (*max_along_rows)(T* out, int32_t* positions, const T* in, const Pooling& config, RowRange);
 
   // In the rest the vectors lie along the depth, and only `max` takes a dilation.
 
-  void (*max)(T* out, int32_t* positions, const T* in, const Pooling& how, RowRange);
-  void (*max_backward)(T* input_grad, const T* grad, const int32_t* positions, const Pooling& how,
-                       RowRange);
-  void (*average)(T* out, const T* in, const Pooling& how, RowRange);
-  void (*average_backward)(T* input_grad, const T* grad, const Pooling& how, RowRange);
+  void (*max)(T* out, int32_t* positions, const T* in, const Pooling& config, RowRange);
+  void (*max_backward)(T* input_grad, const T* grad, const int32_t* positions,
+                       const Pooling& config, RowRange);
+  void (*average)(T* out, const T* in, const Pooling& config, RowRange);
+  void (*average_backward)(T* input_grad, const T* grad, const Pooling& config, RowRange);
 };
 
 }  // namespace retape::cpu_backend

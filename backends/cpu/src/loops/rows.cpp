@@ -136,45 +136,52 @@ struct Rows {
     }
   }
 
-  static V spread_at(const ClassShares<T>& shares, int64_t i, auto... rest) {
-    return shares.weights ? shares.spread * V::load(shares.weights + i, rest...) : V(shares.spread);
+  static V smoothing_at(const TargetDistribution<T>& distribution, int64_t i, auto... rest) {
+    return distribution.weights
+               ? distribution.smoothing * V::load(distribution.weights + i, rest...)
+               : V(distribution.smoothing);
   }
 
   [[gnu::flatten]] static T cross_entropy(const T* row, int64_t count,
-                                          const ClassShares<T>& shares) {
+                                          const TargetDistribution<T>& distribution) {
     const V top = largest(row, count);
     const T log_total = log_of(sum_of_exp(row, count, top));
-    const T loss = shares.share * (log_total - (row[shares.target] - top.first()));
-    if (shares.spread == 0) return loss;
+    const T loss =
+        distribution.target_weight * (log_total - (row[distribution.target] - top.first()));
+    if (distribution.smoothing == 0) return loss;
     const V others = sum(count, [&](int64_t i, auto... rest) {
-      return spread_at(shares, i, rest...) * (log_total - (V::load(row + i, rest...) - top));
+      return smoothing_at(distribution, i, rest...) *
+             (log_total - (V::load(row + i, rest...) - top));
     });
     return loss + others.first();
   }
 
   [[gnu::flatten]] static void cross_entropy_backward(T* out, const T* row, int64_t count,
-                                                      const ClassShares<T>& shares, T grad) {
-    const auto spread = [&](int64_t i, auto... rest) { return spread_at(shares, i, rest...); };
-    const bool smooths = shares.spread != 0;
-    const T total = shares.share + (smooths ? sum(count, spread).first() : 0);
+                                                      const TargetDistribution<T>& distribution,
+                                                      T grad) {
+    const auto smoothing = [&](int64_t i, auto... rest) {
+      return smoothing_at(distribution, i, rest...);
+    };
+    const bool smooths = distribution.smoothing != 0;
+    const T total = distribution.target_weight + (smooths ? sum(count, smoothing).first() : 0);
     scaled_softmax(out, row, count, grad * total);
     for_each_vector<V>(smooths ? count : 0, [&](int64_t i, auto... rest) {
-      (V::load(out + i, rest...) - grad * spread(i, rest...)).store(out + i, rest...);
+      (V::load(out + i, rest...) - grad * smoothing(i, rest...)).store(out + i, rest...);
     });
-    out[shares.target] -= grad * shares.share;
+    out[distribution.target] -= grad * distribution.target_weight;
   }
 
   [[gnu::flatten]] static int64_t arg_extreme(const T* row, int64_t count, bool largest) {
     const V sign = largest ? 1 : -1;
     // A NaN makes this sum NaN. So do opposite infinities, which only cost a slower search.
-    V watch = 0;
+    V nan_probe = 0;
     const V top = largest_of(count, [&](int64_t i, auto... rest) {
       __builtin_prefetch(row + count + i);
       const V x = V::load(row + i, rest...);
-      watch = watch + x;
+      nan_probe = nan_probe + x;
       return sign * x;
     });
-    if (isnan(watch).any()) [[unlikely]] {
+    if (isnan(nan_probe).any()) [[unlikely]] {
       for (int64_t i = 0; i < count; ++i) {
         if (__builtin_isnan(row[i])) return i;
       }

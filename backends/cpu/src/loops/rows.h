@@ -16,10 +16,10 @@ struct RowBlock {
 
 /// How much each class counts in a row's cross-entropy.
 template <class T>
-struct ClassShares {
+struct TargetDistribution {
   int64_t target;
-  T share;           ///< of the target
-  T spread;          ///< besides, of every class, times its weight
+  T target_weight;   ///< of the target
+  T smoothing;       ///< besides, of every class, times its weight
   const T* weights;  ///< null for ones
 };
 
@@ -27,9 +27,9 @@ template <class T>
 struct RowLoops {
   void (*softmax)(T* out, const RowBlock<T>& rows, bool log);
   void (*softmax_backward)(T* out, const T* grad, const RowBlock<T>& results, bool log);
-  T (*cross_entropy)(const T* row, int64_t count, const ClassShares<T>& shares);
-  void (*cross_entropy_backward)(T* out, const T* row, int64_t count, const ClassShares<T>& shares,
-                                 T grad);
+  T (*cross_entropy)(const T* row, int64_t count, const TargetDistribution<T>& distribution);
+  void (*cross_entropy_backward)(T* out, const T* row, int64_t count,
+                                 const TargetDistribution<T>& distribution, T grad);
 };
 
 }  // namespace retape::cpu_backend

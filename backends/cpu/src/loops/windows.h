@@ -49,22 +49,22 @@ struct Covering {
 /// `window(row, column, position)(offset, rest...)`. `position` is the element's in its plane, and
 /// `offset` the vector's in the output.
 template <class T, class Window>
-void collect_gradients(T* input_grad, const Pooling& how, RowRange range, const Window& window) {
+void collect_gradients(T* input_grad, const Pooling& config, RowRange range, const Window& window) {
   using V = Vec<T>;
-  const int64_t depth = how.depth;
+  const int64_t depth = config.depth;
   Covering rows;
   Covering columns;
-  for_each_plane_row(range, how.rows.input, [&](int64_t line, int64_t plane, int64_t y) {
-    rows.move_to(how.rows, y);
-    T* out = input_grad + line * how.columns.input * depth;
-    for (int64_t x = 0; x < how.columns.input; ++x, out += depth) {
-      columns.move_to(how.columns, x);
+  for_each_plane_row(range, config.rows.input, [&](int64_t line, int64_t plane, int64_t y) {
+    rows.move_to(config.rows, y);
+    T* out = input_grad + line * config.columns.input * depth;
+    for (int64_t x = 0; x < config.columns.input; ++x, out += depth) {
+      columns.move_to(config.columns, x);
       for_each_vector_group<V>(depth, [&]<int... K>(int64_t i, auto... rest) {
         V sums[sizeof...(K)] = {};
         for (int64_t row = rows.first; row < rows.end; ++row) {
-          const int64_t start = (plane * how.rows.output + row) * how.columns.output;
+          const int64_t start = (plane * config.rows.output + row) * config.columns.output;
           for (int64_t column = columns.first; column < columns.end; ++column) {
-            const auto share = window(row, column, y * how.columns.input + x);
+            const auto share = window(row, column, y * config.columns.input + x);
             const int64_t offset = (start + column) * depth + i;
             ((sums[K] = sums[K] + share(offset + K * V::lanes, rest...)), ...);
           }
@@ -78,13 +78,13 @@ void collect_gradients(T* input_grad, const Pooling& how, RowRange range, const 
 /// Calls `body(offset in the output, offset of the input's plane, rows' span, columns' span)` for
 /// each window.
 template <class Body>
-void for_each_window(const Pooling& how, RowRange range, const Body& body) {
-  const int64_t plane_size = how.rows.input * how.columns.input * how.depth;
-  for_each_plane_row(range, how.rows.output, [&](int64_t line, int64_t plane, int64_t row) {
-    const Span& ys = how.rows.spans[row];
-    for (int64_t column = 0; column < how.columns.output; ++column) {
-      body((line * how.columns.output + column) * how.depth, plane * plane_size, ys,
-           how.columns.spans[column]);
+void for_each_window(const Pooling& config, RowRange range, const Body& body) {
+  const int64_t plane_size = config.rows.input * config.columns.input * config.depth;
+  for_each_plane_row(range, config.rows.output, [&](int64_t line, int64_t plane, int64_t row) {
+    const Span& ys = config.rows.spans[row];
+    for (int64_t column = 0; column < config.columns.output; ++column) {
+      body((line * config.columns.output + column) * config.depth, plane * plane_size, ys,
+           config.columns.spans[column]);
     }
   });
 }

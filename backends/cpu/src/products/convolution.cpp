@@ -12,10 +12,11 @@
 namespace retape::cpu_backend {
 namespace {
 
-using Target = ConvolutionPass::Target;
+using Direction = ConvolutionProblem::Direction;
 
 /// The same pass over tensors that compute in `dtype`. Those that already suit are shared.
-ConvolutionPass converted(const ConvolutionPass& pass, DType dtype, bool allow_channels_last) {
+ConvolutionProblem converted(const ConvolutionProblem& problem, DType dtype,
+                             bool allow_channels_last) {
   const auto convert = [&](const Tensor& tensor, DType wanted, bool is_written) {
     const bool suits =
         !tensor.defined() ||
@@ -26,23 +27,23 @@ ConvolutionPass converted(const ConvolutionPass& pass, DType dtype, bool allow_c
     if (!is_written) kernels::direct::copy(copy, tensor);
     return copy;
   };
-  const bool writes_weight = pass.target == Target::weight;
-  return {.target = pass.target,
-          .geometry = pass.geometry,
-          .input = convert(pass.input, dtype, pass.target == Target::input),
-          .weight = convert(pass.weight, dtype, writes_weight),
-          .bias = convert(pass.bias, detail::widened(dtype), writes_weight),
-          .output = convert(pass.output, dtype, pass.target == Target::output)};
+  const bool writes_weight = problem.direction == Direction::backward_weights;
+  return {.direction = problem.direction,
+          .geometry = problem.geometry,
+          .input = convert(problem.input, dtype, problem.direction == Direction::backward_data),
+          .weight = convert(problem.weight, dtype, writes_weight),
+          .bias = convert(problem.bias, detail::widened(dtype), writes_weight),
+          .output = convert(problem.output, dtype, problem.direction == Direction::forward)};
 }
 
-void copy_results(const ConvolutionPass& to, const ConvolutionPass& from) {
+void copy_results(const ConvolutionProblem& to, const ConvolutionProblem& from) {
   const auto copy = [](const Tensor& result, const Tensor& computed) {
     if (!result.is_same(computed)) kernels::direct::copy(result, computed);
   };
-  switch (to.target) {
-    case Target::output: copy(to.output, from.output); break;
-    case Target::input: copy(to.input, from.input); break;
-    case Target::weight:
+  switch (to.direction) {
+    case Direction::forward: copy(to.output, from.output); break;
+    case Direction::backward_data: copy(to.input, from.input); break;
+    case Direction::backward_weights:
       copy(to.weight, from.weight);
       copy(to.bias, from.bias);
       break;
@@ -50,11 +51,11 @@ void copy_results(const ConvolutionPass& to, const ConvolutionPass& from) {
 }
 
 /// Runs the pass in a geometry that has less padding, on an input that holds the rest as zeros.
-bool convolve_padded_input(const ConvolutionPass& pass,
+bool convolve_padded_input(const ConvolutionProblem& problem,
                            const kernels::ConvolutionGeometry& geometry) {
-  const Tensor& input = pass.input;
+  const Tensor& input = problem.input;
   const auto margin = [&](int64_t dim) {
-    return pass.geometry.padding[dim - 2] - geometry.padding[dim - 2];
+    return problem.geometry.padding[dim - 2] - geometry.padding[dim - 2];
   };
   Shape shape = input.shape();
   for (int64_t dim = 2; dim < shape.size(); ++dim) shape[dim] += 2 * margin(dim);
@@ -68,66 +69,68 @@ bool convolve_padded_input(const ConvolutionPass& pass,
   const Tensor padded = detail::make_strided(shape, strides, input.dtype(), input.device());
   const Tensor inside = detail::alias(padded, input.shape(), strides, corner);
 
-  if (pass.target != Target::input) {
+  if (problem.direction != Direction::backward_data) {
     kernels::direct::fill(padded, 0);
     kernels::direct::copy(inside, input);
   }
-  if (!convolve_with_onednn({pass.target, geometry, padded, pass.weight, pass.bias, pass.output})) {
+  if (!convolve_with_onednn(
+          {problem.direction, geometry, padded, problem.weight, problem.bias, problem.output})) {
     return false;
   }
-  if (pass.target == Target::input) kernels::direct::copy(input, inside);
+  if (problem.direction == Direction::backward_data) kernels::direct::copy(input, inside);
   return true;
 }
 
-bool try_onednn(const ConvolutionPass& pass, DType dtype) {
+bool try_onednn(const ConvolutionProblem& problem, DType dtype) {
   if (!onednn::computes_in(dtype)) return false;
-  const auto geometry = onednn::trusted_geometry(pass);
+  const auto geometry = onednn::trusted_geometry(problem);
   if (!geometry) return false;
-  const ConvolutionPass suited = converted(pass, dtype, true);
-  const bool is_done = geometry->padding == pass.geometry.padding
+  const ConvolutionProblem suited = converted(problem, dtype, true);
+  const bool is_done = geometry->padding == problem.geometry.padding
                            ? convolve_with_onednn(suited)
                            : convolve_padded_input(suited, *geometry);
   if (!is_done) return false;
-  copy_results(pass, suited);
+  copy_results(problem, suited);
   return true;
 }
 
 /// oneDNN's vectors run along the channels, so few or odd ones leave lanes idle, and a window of
 /// one element does not repay its reorders. The own loops' vectors run along the positions.
-bool suits_own_loops(const ConvolutionPass& pass) {
+bool suits_own_loops(const ConvolutionProblem& problem) {
   const int64_t lanes = vector_loops().vector_bytes / int64_t{sizeof(float)};
-  if (pass.geometry.groups > 1 || pass.positions() < 4 * lanes) return false;
-  if (!pass.input.is_contiguous() || !pass.output.is_contiguous()) return false;
-  const int64_t filters = pass.weight.shape()[0];
-  const int64_t channels = pass.weight.shape()[1];
+  if (problem.geometry.groups > 1 || problem.positions() < 4 * lanes) return false;
+  if (!problem.input.is_contiguous() || !problem.output.is_contiguous()) return false;
+  const int64_t filters = problem.weight.shape()[0];
+  const int64_t channels = problem.weight.shape()[1];
   const auto filled = [&](int64_t count) {
     return static_cast<double>(count) / static_cast<double>(count + (-count & (lanes - 1)));
   };
-  const bool is_pointwise = pass.weight.numel() == filters * channels;
+  const bool is_pointwise = problem.weight.numel() == filters * channels;
   return filled(filters) * filled(channels) < 0.7 || (is_pointwise && channels <= 4 * lanes);
 }
 
-void run(const ConvolutionPass& pass) {
-  const DType dtype = pass.output.dtype();
+void run(const ConvolutionProblem& problem) {
+  const DType dtype = problem.output.dtype();
   const DType wide = detail::widened(dtype);
   // Only the output is computed in bfloat16. oneDNN gets its gradients wrong for some dilations,
   // narrow images and odd channel counts.
-  if (dtype != wide && pass.target == Target::output && try_onednn(pass, dtype)) return;
-  if (!suits_own_loops(pass) && try_onednn(pass, wide)) return;
-  const ConvolutionPass suited = converted(pass, wide, false);
+  if (dtype != wide && problem.direction == Direction::forward && try_onednn(problem, dtype))
+    return;
+  if (!suits_own_loops(problem) && try_onednn(problem, wide)) return;
+  const ConvolutionProblem suited = converted(problem, wide, false);
   convolve_directly(suited);
-  copy_results(pass, suited);
+  copy_results(problem, suited);
 }
 
-void run_both(const ConvolutionPass& for_weight, ConvolutionPass for_input) {
+void run_both(const ConvolutionProblem& for_weight, ConvolutionProblem for_input) {
   if (!onednn::computes_in(detail::widened(for_weight.output.dtype())) ||
       suits_own_loops(for_weight) || suits_own_loops(for_input)) {
     run(for_weight);
     return run(for_input);
   }
-  const ConvolutionPass first = converted(for_weight, float32, true);
+  const ConvolutionProblem first = converted(for_weight, float32, true);
   for_input.output = first.output;
-  const ConvolutionPass second = converted(for_input, float32, true);
+  const ConvolutionProblem second = converted(for_input, float32, true);
   if (!differentiate_with_onednn(first, second)) {
     run(first);
     run(second);
@@ -154,16 +157,16 @@ bool is_channels_last(const Tensor& tensor) {
 
 void convolution(const kernels::ConvolutionGeometry& geometry,
                  const kernels::ConvolutionTensors& tensors) {
-  run({Target::output, geometry, tensors.input, tensors.weight, tensors.bias, tensors.output});
+  run({Direction::forward, geometry, tensors.input, tensors.weight, tensors.bias, tensors.output});
 }
 
 void convolution_backward(const kernels::ConvolutionGeometry& geometry,
                           const kernels::ConvolutionTensors& grads, const Tensor& input,
                           const Tensor& weight) {
-  const ConvolutionPass for_weight{Target::weight, geometry,   input,
-                                   grads.weight,   grads.bias, grads.output};
-  const ConvolutionPass for_input{Target::input, geometry, grads.input,
-                                  weight,        Tensor(), grads.output};
+  const ConvolutionProblem for_weight{
+      Direction::backward_weights, geometry, input, grads.weight, grads.bias, grads.output};
+  const ConvolutionProblem for_input{
+      Direction::backward_data, geometry, grads.input, weight, Tensor(), grads.output};
   if (grads.weight.defined() && grads.input.defined()) return run_both(for_weight, for_input);
   if (grads.weight.defined()) run(for_weight);
   if (grads.input.defined()) run(for_input);

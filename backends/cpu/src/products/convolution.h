@@ -15,10 +15,10 @@ void convolution_backward(const kernels::ConvolutionGeometry& geometry,
 
 /// One of a convolution's three passes, each of which computes one corner of the triangle of
 /// input, weight and output from the other two. A gradient stands in the place of its tensor.
-struct ConvolutionPass {
-  enum class Target : uint8_t { output, input, weight };
+struct ConvolutionProblem {
+  enum class Direction : uint8_t { forward, backward_data, backward_weights };
 
-  Target target;
+  Direction direction;
   const kernels::ConvolutionGeometry& geometry;
   Tensor input;
   Tensor weight;
@@ -39,13 +39,14 @@ bool is_channels_last(const Tensor& tensor);
 /// For tensors that are contiguous or channels last; the bias and all gradients are float32.
 /// Returns false, having written nothing, if oneDNN has no fast code for the pass or is not
 /// trusted with its geometry.
-bool convolve_with_onednn(const ConvolutionPass& pass);
+bool convolve_with_onednn(const ConvolutionProblem& problem);
 
 /// Likewise for both gradients at once, so that the output's is brought into oneDNN's layout only
 /// once. It also returns false if the two want different layouts.
-bool differentiate_with_onednn(const ConvolutionPass& for_weight, const ConvolutionPass& for_input);
+bool differentiate_with_onednn(const ConvolutionProblem& for_weight,
+                               const ConvolutionProblem& for_input);
 
 /// For contiguous tensors, all float32 or all float64.
-void convolve_directly(const ConvolutionPass& pass);
+void convolve_directly(const ConvolutionProblem& problem);
 
 }  // namespace retape::cpu_backend

@@ -12,21 +12,21 @@
 namespace retape::cpu_backend {
 namespace {
 
-using Target = ConvolutionPass::Target;
+using Direction = ConvolutionProblem::Direction;
 
-WindowShape window_of(const ConvolutionPass& pass) {
+WindowShape window_of(const ConvolutionProblem& problem) {
   const auto axis = [&](int64_t from_last) -> WindowAxis {
-    const auto& [stride, padding, dilation, groups] = pass.geometry;
+    const auto& [stride, padding, dilation, groups] = problem.geometry;
     const int64_t dim = stride.size() - 1 - from_last;
     if (dim < 0) return {};
-    return {pass.input.shape()[dim + 2],
-            pass.weight.shape()[dim + 2],
-            pass.output.shape()[dim + 2],
+    return {problem.input.shape()[dim + 2],
+            problem.weight.shape()[dim + 2],
+            problem.output.shape()[dim + 2],
             stride[dim],
             padding[dim],
             dilation[dim]};
   };
-  return {pass.weight.shape()[1], axis(2), axis(1), axis(0)};
+  return {problem.weight.shape()[1], axis(2), axis(1), axis(0)};
 }
 
 /// One thread's planes, which hold a tile's patches or their gradient.
@@ -63,22 +63,22 @@ class Planes {
 template <class T>
 class Direct {
  public:
-  explicit Direct(const ConvolutionPass& pass)
-      : pass_(pass),
-        shape_(window_of(pass)),
-        input_(pass.input.data_ptr<T>()),
-        weight_(pass.weight.data_ptr<T>()),
-        bias_(pass.bias.defined() ? pass.bias.data_ptr<T>() : nullptr),
-        output_(pass.output.data_ptr<T>()),
-        filters_(pass.weight.shape()[0] / groups_) {}
+  explicit Direct(const ConvolutionProblem& problem)
+      : problem_(problem),
+        shape_(window_of(problem)),
+        input_(problem.input.data_ptr<T>()),
+        weight_(problem.weight.data_ptr<T>()),
+        bias_(problem.bias.defined() ? problem.bias.data_ptr<T>() : nullptr),
+        output_(problem.output.data_ptr<T>()),
+        filters_(problem.weight.shape()[0] / groups_) {}
 
   void run() const {
-    switch (pass_.target) {
-      case Target::output: return write_output();
-      case Target::weight: return write_weight();
-      case Target::input:
-        return std::ranges::max(pass_.geometry.stride) == 1 ? write_input_by_mirror()
-                                                            : write_input_by_planes();
+    switch (problem_.direction) {
+      case Direction::forward: return write_output();
+      case Direction::backward_weights: return write_weight();
+      case Direction::backward_data:
+        return std::ranges::max(problem_.geometry.stride) == 1 ? write_input_by_mirror()
+                                                               : write_input_by_planes();
     }
   }
 
@@ -86,7 +86,7 @@ class Direct {
   int64_t weights() const { return shape_.channels * shape_.taps(); }
   int64_t filter_size() const { return weights() + (bias_ ? 1 : 0); }
   int64_t shares_of(int64_t items) const {
-    return std::min<int64_t>(threads_for(pass_.multiplications()), items);
+    return std::min<int64_t>(threads_for(problem_.multiplications()), items);
   }
 
   /// Calls `body(share, block, tile, patches)` for each tile of each block of `images`.
@@ -210,22 +210,22 @@ class Direct {
     }
   }
 
-  const ConvolutionPass& pass_;
+  const ConvolutionProblem& problem_;
   const ConvolutionLoops<T>& loops_ = *float_loops<T>().convolution;
   WindowShape shape_;
   T* input_;
   T* weight_;
   T* bias_;
   T* output_;
-  int64_t groups_ = pass_.geometry.groups;
-  int64_t blocks_ = pass_.batch() * groups_;
+  int64_t groups_ = problem_.geometry.groups;
+  int64_t blocks_ = problem_.batch() * groups_;
   int64_t filters_;  ///< in a group
 };
 
 }  // namespace
 
-void convolve_directly(const ConvolutionPass& pass) {
-  switch_float(pass.output.dtype(), [&]<class T>() { Direct<T>(pass).run(); });
+void convolve_directly(const ConvolutionProblem& problem) {
+  switch_float(problem.output.dtype(), [&]<class T>() { Direct<T>(problem).run(); });
 }
 
 }  // namespace retape::cpu_backend

@@ -12,15 +12,15 @@
 namespace retape::cpu_backend {
 namespace {
 
-using Target = ConvolutionPass::Target;
+using Direction = ConvolutionProblem::Direction;
 using Buffer = detail::Scratch<std::byte>;
 using onednn::ConvolutionPrimitives;
 
 /// With fewer positions than this in an image, reading the weight once an image costs too much.
-constexpr int64_t fewest_positions_by_image = 128;
+constexpr int64_t min_positions_by_image = 128;
 
 /// Every share reads all the weights and sums a gradient of its own. oneDNN's threads divide them.
-constexpr int64_t most_weights_by_share = int64_t{1} << 16;
+constexpr int64_t max_weights_by_share = int64_t{1} << 16;
 
 /// The batch as `slices` slices of `images` images, dealt into `shares` that run side by side,
 /// each on `threads` threads.
@@ -31,36 +31,38 @@ struct Schedule {
   int threads;
 };
 
-Schedule schedule_for(const ConvolutionPass& pass) {
-  const int threads = threads_for(pass.multiplications());
-  if (pass.positions() >= fewest_positions_by_image && shares_evenly(pass.batch(), threads)) {
-    return {.images = 1, .slices = pass.batch(), .shares = threads, .threads = 1};
+Schedule schedule_for(const ConvolutionProblem& problem) {
+  const int threads = threads_for(problem.multiplications());
+  if (problem.positions() >= min_positions_by_image && shares_evenly(problem.batch(), threads)) {
+    return {.images = 1, .slices = problem.batch(), .shares = threads, .threads = 1};
   }
-  if (pass.batch() % threads == 0 && pass.weight.numel() <= most_weights_by_share) {
-    return {.images = pass.batch() / threads, .slices = threads, .shares = threads, .threads = 1};
+  if (problem.batch() % threads == 0 && problem.weight.numel() <= max_weights_by_share) {
+    return {
+        .images = problem.batch() / threads, .slices = threads, .shares = threads, .threads = 1};
   }
-  return {.images = pass.batch(), .slices = 1, .shares = 1, .threads = threads};
+  return {.images = problem.batch(), .slices = 1, .shares = 1, .threads = threads};
 }
 
 /// One thread's means to run a pass on slices of the batch.
 class Worker {
  public:
-  /// With `follows`, each run is handed the output that another worker has staged.
-  Worker(const ConvolutionPass& pass, const Schedule& schedule, bool follows = false)
-      : pass_(pass),
+  /// With `reuses_staged_output`, each run is handed the output that another worker has staged.
+  Worker(const ConvolutionProblem& problem, const Schedule& schedule,
+         bool reuses_staged_output = false)
+      : problem_(problem),
         slices_(schedule.slices),
         team_(schedule.threads),
-        primitives_(find(pass, schedule)),
+        primitives_(find(problem, schedule)),
         input_buffer_(primitives_.input.buffer_bytes()),
-        output_buffer_(follows ? 0 : primitives_.output.buffer_bytes()) {}
+        output_buffer_(reuses_staged_output ? 0 : primitives_.output.buffer_bytes()) {}
 
   /// `weight` is in the primitive's layout. Returns where the output's slice lies in its own.
   const void* run(int64_t slice, const void* weight, const void* bias,
                   const void* staged_output = nullptr) {
-    const Side input{primitives_.input, slice_of(pass_.input, slice), input_buffer_.data(),
-                     pass_.target == Target::input};
-    const Side output{primitives_.output, slice_of(pass_.output, slice), output_buffer_.data(),
-                      pass_.target == Target::output};
+    const StagedSlice input{primitives_.input, slice_of(problem_.input, slice),
+                            input_buffer_.data(), problem_.direction == Direction::backward_data};
+    const StagedSlice output{primitives_.output, slice_of(problem_.output, slice),
+                             output_buffer_.data(), problem_.direction == Direction::forward};
     if (!staged_output) staged_output = output.before();
     primitives_.convolution.run({input.before(), weight, bias, staged_output});
     input.after();
@@ -70,7 +72,7 @@ class Worker {
 
  private:
   /// A slice of the input or of the output, on its way to the primitive or from it.
-  struct Side {
+  struct StagedSlice {
     onednn::Staging& staging;
     void* slice;
     void* buffer;
@@ -85,8 +87,8 @@ class Worker {
     }
   };
 
-  static ConvolutionPrimitives& find(const ConvolutionPass& pass, const Schedule& schedule) {
-    auto* primitives = onednn::find_convolution(pass, schedule.images, schedule.threads);
+  static ConvolutionPrimitives& find(const ConvolutionProblem& problem, const Schedule& schedule) {
+    auto* primitives = onednn::find_convolution(problem, schedule.images, schedule.threads);
     RETAPE_CHECK(primitives, DeviceError, "oneDNN declines a convolution that it has accepted");
     return *primitives;
   }
@@ -96,7 +98,7 @@ class Worker {
            slice * (tensor.numel() / slices_) * tensor.element_size();
   }
 
-  const ConvolutionPass& pass_;
+  const ConvolutionProblem& problem_;
   int64_t slices_;
   TeamSize team_;
   ConvolutionPrimitives& primitives_;
@@ -104,29 +106,30 @@ class Worker {
   Buffer output_buffer_;
 };
 
-void write_images(const ConvolutionPass& pass, const Schedule& schedule, onednn::Staging& staging) {
+void write_images(const ConvolutionProblem& problem, const Schedule& schedule,
+                  onednn::Staging& staging) {
   const Buffer buffer(staging.buffer_bytes());
-  const void* weight = staging.read(pass.weight.data_ptr(), buffer.data());
-  const void* bias = pass.bias.defined() ? pass.bias.data_ptr() : nullptr;
+  const void* weight = staging.read(problem.weight.data_ptr(), buffer.data());
+  const void* bias = problem.bias.defined() ? problem.bias.data_ptr() : nullptr;
   for_each_share(schedule.shares, schedule.slices, [&](int64_t, int64_t first, int64_t last) {
-    Worker worker(pass, schedule);
+    Worker worker(problem, schedule);
     for (int64_t slice = first; slice < last; ++slice) worker.run(slice, weight, bias);
   });
 }
 
 /// The input's gradient, which takes each slice of the output's from the weight's.
-struct Follower {
-  const ConvolutionPass& pass;
+struct InputGradJob {
+  const ConvolutionProblem& problem;
   const void* weight;  ///< in its primitive's layout
 };
 
 /// Each share sums its slices' gradients, the weight's and then the bias's, in a row of its own.
-void write_weight(const ConvolutionPass& pass, const Schedule& schedule, onednn::Staging& staging,
-                  const Follower* follower = nullptr) {
+void write_weight(const ConvolutionProblem& problem, const Schedule& schedule,
+                  onednn::Staging& staging, const InputGradJob* input_grad_job = nullptr) {
   constexpr int64_t line = detail::block_alignment / sizeof(float);
   const auto whole_lines = [](int64_t count) { return (count + line - 1) / line * line; };
   const auto weight_count = static_cast<int64_t>(staging.bytes / sizeof(float));
-  const int64_t bias_count = pass.bias.defined() ? pass.bias.numel() : 0;
+  const int64_t bias_count = problem.bias.defined() ? problem.bias.numel() : 0;
   const int64_t bias_at = whole_lines(weight_count);
   const int64_t row = bias_at + whole_lines(bias_count);
   const auto add = [&](float* sum, const float* term) {
@@ -136,12 +139,12 @@ void write_weight(const ConvolutionPass& pass, const Schedule& schedule, onednn:
 
   const detail::Scratch<float> sums(schedule.shares * row);
   for_each_share(schedule.shares, schedule.slices, [&](int64_t share, int64_t first, int64_t last) {
-    Worker worker(pass, schedule);
+    Worker worker(problem, schedule);
     std::optional<Worker> second;
-    if (follower) second.emplace(follower->pass, schedule, true);
+    if (input_grad_job) second.emplace(input_grad_job->problem, schedule, true);
     const auto run = [&](int64_t slice, float* into) {
       const void* staged = worker.run(slice, into, into + bias_at);
-      if (second) second->run(slice, follower->weight, nullptr, staged);
+      if (second) second->run(slice, input_grad_job->weight, nullptr, staged);
     };
     float* sum = &sums[share * row];
     run(first, sum);
@@ -154,31 +157,31 @@ void write_weight(const ConvolutionPass& pass, const Schedule& schedule, onednn:
   for (int64_t share = 1; share < schedule.shares; ++share) add(sums.data(), &sums[share * row]);
 
   if (staging.converts()) {
-    staging.convert(sums.data(), pass.weight.data_ptr());
+    staging.convert(sums.data(), problem.weight.data_ptr());
   } else {
-    std::copy_n(sums.data(), weight_count, pass.weight.data_ptr<float>());
+    std::copy_n(sums.data(), weight_count, problem.weight.data_ptr<float>());
   }
-  if (bias_count > 0) std::copy_n(&sums[bias_at], bias_count, pass.bias.data_ptr<float>());
+  if (bias_count > 0) std::copy_n(&sums[bias_at], bias_count, problem.bias.data_ptr<float>());
 }
 
 }  // namespace
 
-bool convolve_with_onednn(const ConvolutionPass& pass) {
+bool convolve_with_onednn(const ConvolutionProblem& problem) {
   onednn::generate_first_code();
-  const Schedule schedule = schedule_for(pass);
+  const Schedule schedule = schedule_for(problem);
   const TeamSize team(schedule.threads);
-  auto* primitives = onednn::find_convolution(pass, schedule.images, schedule.threads);
+  auto* primitives = onednn::find_convolution(problem, schedule.images, schedule.threads);
   if (!primitives) return false;
-  if (pass.target == Target::weight) {
-    write_weight(pass, schedule, primitives->weight);
+  if (problem.direction == Direction::backward_weights) {
+    write_weight(problem, schedule, primitives->weight);
   } else {
-    write_images(pass, schedule, primitives->weight);
+    write_images(problem, schedule, primitives->weight);
   }
   return true;
 }
 
-bool differentiate_with_onednn(const ConvolutionPass& for_weight,
-                               const ConvolutionPass& for_input) {
+bool differentiate_with_onednn(const ConvolutionProblem& for_weight,
+                               const ConvolutionProblem& for_input) {
   onednn::generate_first_code();
   const Schedule schedule = schedule_for(for_weight);
   const TeamSize team(schedule.threads);
@@ -186,9 +189,9 @@ bool differentiate_with_onednn(const ConvolutionPass& for_weight,
   auto* second = onednn::find_convolution(for_input, schedule.images, schedule.threads);
   if (!first || !second || first->output_layout != second->output_layout) return false;
   const Buffer buffer(second->weight.buffer_bytes());
-  const Follower follower{for_input,
-                          second->weight.read(for_input.weight.data_ptr(), buffer.data())};
-  write_weight(for_weight, schedule, first->weight, &follower);
+  const InputGradJob input_grad_job{
+      for_input, second->weight.read(for_input.weight.data_ptr(), buffer.data())};
+  write_weight(for_weight, schedule, first->weight, &input_grad_job);
   return true;
 }
 

@@ -14,7 +14,7 @@
 namespace retape::cpu_backend::onednn {
 namespace {
 
-using Target = ConvolutionPass::Target;
+using Direction = ConvolutionProblem::Direction;
 using Sizes = dnnl::memory::dims;
 using Tag = dnnl::memory::format_tag;
 
@@ -57,31 +57,32 @@ Operand weight_of(const Tensor& tensor, int64_t groups) {
   return operand;
 }
 
-Primitive make_primitive(const ConvolutionPass& pass, const Layout& input, const Operand& weight,
-                         const Layout& output) {
-  const Sizes stride = to_sizes(pass.geometry.stride);
-  const Sizes padding = to_sizes(pass.geometry.padding);
-  Sizes gaps = to_sizes(pass.geometry.dilation);
+Primitive make_primitive(const ConvolutionProblem& problem, const Layout& input,
+                         const Operand& weight, const Layout& output) {
+  const Sizes stride = to_sizes(problem.geometry.stride);
+  const Sizes padding = to_sizes(problem.geometry.padding);
+  Sizes gaps = to_sizes(problem.geometry.dilation);
   for (int64_t& gap : gaps) --gap;
-  const Layout bias =
-      pass.bias.defined() ? Layout({pass.bias.numel()}, data_type(float32), Tag::a) : Layout();
+  const Layout bias = problem.bias.defined()
+                          ? Layout({problem.bias.numel()}, data_type(float32), Tag::a)
+                          : Layout();
   const auto direct = dnnl::algorithm::convolution_direct;
 
   // Weights in any fixed layout get reference code.
   const auto forward = describe<dnnl::convolution_forward>(
       engine(), attributes(), dnnl::prop_kind::forward_training, direct, input, weight.any(), bias,
       output, stride, gaps, padding, padding);
-  switch (pass.target) {
-    case Target::output:
+  switch (problem.direction) {
+    case Direction::forward:
       return {forward, {DNNL_ARG_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_BIAS, DNNL_ARG_DST}};
-    case Target::input: {
+    case Direction::backward_data: {
       auto backward = describe_backward<dnnl::convolution_backward_data>(
           engine(), attributes(), forward, direct, input, weight.any(), output, stride, gaps,
           padding, padding);
-      pass_over_nested(backward);
+      skip_nested_implementations(backward);
       return {backward, {DNNL_ARG_DIFF_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_BIAS, DNNL_ARG_DIFF_DST}};
     }
-    case Target::weight: break;
+    case Direction::backward_weights: break;
   }
   return {describe_backward<dnnl::convolution_backward_weights>(
               engine(), attributes(), forward, direct, input, weight.any(), bias, output, stride,
@@ -122,34 +123,35 @@ Staging make_staging(const Operand& operand, const Layout& wanted, int64_t block
 
 /// oneDNN 2.6 and 3.13 overrun their scratchpad in the weight's gradient of a strided window of one
 /// element, if the images are channels last and their channels do not fill whole vectors.
-bool is_sound_in_channels_last(const ConvolutionPass& pass) {
-  if (pass.target != Target::weight) return true;
-  const Shape& weight = pass.weight.shape();
-  const bool skips_input =
-      pass.weight.numel() == weight[0] * weight[1] && std::ranges::max(pass.geometry.stride) > 1;
+bool is_sound_in_channels_last(const ConvolutionProblem& problem) {
+  if (problem.direction != Direction::backward_weights) return true;
+  const Shape& weight = problem.weight.shape();
+  const bool skips_input = problem.weight.numel() == weight[0] * weight[1] &&
+                           std::ranges::max(problem.geometry.stride) > 1;
   return !skips_input || weight[1] % 16 == 0;
 }
 
-ConvolutionPrimitives make_primitives(const ConvolutionPass& pass, int64_t images) {
-  const Operand input = images_of(pass.input, images);
-  const Operand weight = weight_of(pass.weight, pass.geometry.groups);
-  const Operand output = images_of(pass.output, images);
+ConvolutionPrimitives make_primitives(const ConvolutionProblem& problem, int64_t images) {
+  const Operand input = images_of(problem.input, images);
+  const Operand weight = weight_of(problem.weight, problem.geometry.groups);
+  const Operand output = images_of(problem.output, images);
   // Channels-last images are used in place. Others must be reordered whatever the choice, and then
   // oneDNN's own layout is the cheaper one to reach.
   const bool in_place =
-      (input.channels_last || output.channels_last) && is_sound_in_channels_last(pass);
+      (input.channels_last || output.channels_last) && is_sound_in_channels_last(problem);
   Primitive convolution =
-      in_place ? make_primitive(pass, input.gapless(true), weight, output.gapless(true))
-               : make_primitive(pass, input.any(), weight, output.any());
-  const auto staging = [&](const Operand& operand, size_t position, Target role) {
+      in_place ? make_primitive(problem, input.gapless(true), weight, output.gapless(true))
+               : make_primitive(problem, input.any(), weight, output.any());
+  const auto staging = [&](const Operand& operand, size_t position, Direction written_in) {
     const Layout wanted = convolution.layout(position);
-    const int64_t block = role == Target::weight ? 0 : channels_in_block(operand, wanted);
-    return make_staging(operand, wanted, block, pass.target == role);
+    const int64_t block =
+        written_in == Direction::backward_weights ? 0 : channels_in_block(operand, wanted);
+    return make_staging(operand, wanted, block, problem.direction == written_in);
   };
   return {.convolution = convolution,
-          .input = staging(input, 0, Target::input),
-          .weight = staging(weight, 1, Target::weight),
-          .output = staging(output, 3, Target::output),
+          .input = staging(input, 0, Direction::backward_data),
+          .weight = staging(weight, 1, Direction::backward_weights),
+          .output = staging(output, 3, Direction::forward),
           .output_layout = convolution.layout(3)};
 }
 
@@ -170,21 +172,22 @@ void Staging::convert(const void* from, void* to) {
   if (reorder) reorder->run({from, to});
 }
 
-ConvolutionPrimitives* find_convolution(const ConvolutionPass& pass, int64_t images, int threads) {
-  if (!is_trusted(pass)) return nullptr;
-  const kernels::ConvolutionGeometry& geometry = pass.geometry;
-  Key key{threads,         static_cast<int64_t>(pass.target),
-          images,          static_cast<int64_t>(pass.input.dtype()),
-          geometry.groups, pass.bias.defined() ? 1 : 0};
-  for (const Tensor* tensor : {&pass.input, &pass.weight, &pass.output}) {
+ConvolutionPrimitives* find_convolution(const ConvolutionProblem& problem, int64_t images,
+                                        int threads) {
+  if (!is_trusted(problem)) return nullptr;
+  const kernels::ConvolutionGeometry& geometry = problem.geometry;
+  Key key{threads,         static_cast<int64_t>(problem.direction),
+          images,          static_cast<int64_t>(problem.input.dtype()),
+          geometry.groups, problem.bias.defined() ? 1 : 0};
+  for (const Tensor* tensor : {&problem.input, &problem.weight, &problem.output}) {
     key.push_back(tensor->is_contiguous() ? 1 : 0);
     key.append(tensor->shape().begin() + 1, tensor->shape().end());
   }
   for (const Shape* list : {&geometry.stride, &geometry.padding, &geometry.dilation}) {
     key.append(list->begin(), list->end());
   }
-  return PrimitiveCache<ConvolutionPrimitives>::find(key,
-                                                     [&] { return make_primitives(pass, images); });
+  return PrimitiveCache<ConvolutionPrimitives>::find(
+      key, [&] { return make_primitives(problem, images); });
 }
 
 }  // namespace retape::cpu_backend::onednn

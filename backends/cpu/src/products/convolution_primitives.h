@@ -48,6 +48,7 @@ struct ConvolutionPrimitives {
 
 /// The calling thread's primitives, or null if oneDNN declines the pass or is not trusted with it.
 /// Call it under TeamSize(threads).
-ConvolutionPrimitives* find_convolution(const ConvolutionPass& pass, int64_t images, int threads);
+ConvolutionPrimitives* find_convolution(const ConvolutionProblem& problem, int64_t images,
+                                        int threads);
 
 }  // namespace retape::cpu_backend::onednn

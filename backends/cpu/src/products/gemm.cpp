@@ -15,7 +15,7 @@ namespace retape::cpu_backend {
 namespace {
 
 /// Up to here, plain loops are done before a library call has started.
-constexpr double most_multiplications_in_loops = 256;
+constexpr double max_multiplications_in_loops = 256;
 
 Matrices as_stored(const Tensor& x) {
   const Strides& strides = x.stride();
@@ -62,9 +62,9 @@ class LibraryOperand {
 /// own loops are level with it at its best, while each thread has enough to repay packing an
 /// operand.
 bool outruns_onednn(const Product& product) {
-  constexpr int64_t fewest_lines_per_thread = 256;
+  constexpr int64_t min_lines_per_thread = 256;
   return DNNL_VERSION_MAJOR == 2 && vector_loops().vector_bytes == 32 &&
-         std::max(product.rows, product.columns) >= fewest_lines_per_thread * get_num_threads();
+         std::max(product.rows, product.columns) >= min_lines_per_thread * get_num_threads();
 }
 
 /// The libraries take longer to start. They win where the own loops have only the baseline's
@@ -72,7 +72,7 @@ bool outruns_onednn(const Product& product) {
 bool suits_own_loops(const Product& product) {
   if (product.dtype != float32 && product.dtype != float64) return false;
   if (vector_loops().vector_bytes == 16) return product.multiplications() <= 0x1p16;
-  return product.dtype == float64 || product.multiplications() <= most_multiplications_by_share ||
+  return product.dtype == float64 || product.multiplications() <= max_multiplications_by_share ||
          outruns_onednn(product);
 }
 
@@ -119,7 +119,7 @@ void gemm(const Tensor& result, const Tensor& a, const Tensor& b, const Tensor& 
                   .result = result.data_ptr()};
   const bool is_half = detail::widened(product.dtype) != product.dtype;
   const bool suits_libraries =
-      is_inexact(product.dtype) && product.multiplications() > most_multiplications_in_loops &&
+      is_inexact(product.dtype) && product.multiplications() > max_multiplications_in_loops &&
       std::max({product.rows, product.columns, product.depth}) <= blas::largest_size;
 
   if (is_half && !(suits_libraries && onednn::computes_in(product.dtype))) {

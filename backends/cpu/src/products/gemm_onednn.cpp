@@ -55,7 +55,7 @@ bool multiply_on(int threads, const Product& product) {
 }
 
 /// With fewer rows than this, a thread would spend too much of its time rearranging `b`.
-constexpr int64_t fewest_rows_by_share = 64;
+constexpr int64_t min_rows_by_share = 64;
 
 }  // namespace
 
@@ -63,8 +63,8 @@ bool multiply_with_onednn(const Product& product) {
   onednn::generate_first_code();
   const int threads = threads_for(product.multiplications());
   if (threads == 1 || product.count > 1 ||
-      product.multiplications() > most_multiplications_by_share ||
-      product.rows < threads * fewest_rows_by_share) {
+      product.multiplications() > max_multiplications_by_share ||
+      product.rows < threads * min_rows_by_share) {
     return multiply_on(threads, product);
   }
   // Cut as the ops before and after cut their rows, each thread finds its own in its cache.

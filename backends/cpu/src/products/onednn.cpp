@@ -14,8 +14,8 @@
 namespace retape::cpu_backend::onednn {
 namespace {
 
-constexpr size_t room_to_set_up = size_t{32} << 20;
-constexpr int most_exit_handlers = 2048;
+constexpr size_t set_up_headroom = size_t{32} << 20;
+constexpr int max_exit_handlers = 2048;
 
 constinit std::atomic<bool> is_exiting = false;
 
@@ -27,7 +27,7 @@ constinit bool has_bfloat16 = false;
 // So the handler is registered again after every call that may have made one.
 void register_exit_handler() {
   static constinit std::atomic<int> handlers = 0;
-  if (handlers < most_exit_handlers && std::atexit([] { is_exiting = true; }) == 0) ++handlers;
+  if (handlers < max_exit_handlers && std::atexit([] { is_exiting = true; }) == 0) ++handlers;
 }
 
 [[noreturn]] void fail_to_allocate() {
@@ -88,7 +88,7 @@ void generate_first_code() {
 
 void set_up(FunctionRef<void()> work) {
   const detail::ForkDelay delay;
-  detail::require_room(room_to_set_up, "oneDNN");
+  detail::require_room(set_up_headroom, "oneDNN");
   try {
     work();
   } catch (const std::bad_alloc&) {
@@ -128,7 +128,7 @@ dnnl::primitive_attr attributes() {
   return attributes;
 }
 
-void pass_over_nested(dnnl::primitive_desc& description) {
+void skip_nested_implementations(dnnl::primitive_desc& description) {
   // Such code has both names, as in brg_conv_bwd:avx2+brg_conv_fwd:avx2.
   while (std::string_view(description.impl_info_str()).find('+') != std::string_view::npos &&
          description.next_impl()) {

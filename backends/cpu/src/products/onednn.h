@@ -41,7 +41,7 @@ dnnl::primitive_attr attributes();
 
 /// Advances to the next implementation while the current one runs another primitive inside itself.
 /// oneDNN 3 allocates a few bytes in every run of such code, and crashes if that fails.
-void pass_over_nested(dnnl::primitive_desc& description);
+void skip_nested_implementations(dnnl::primitive_desc& description);
 
 /// A primitive with all that it needs to run, for one thread at a time. It must be made and run
 /// under the same TeamSize.

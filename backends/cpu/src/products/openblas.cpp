@@ -29,7 +29,7 @@ constexpr size_t buffer_bytes = size_t{129} << 20;
 constexpr int lowest_limit = 25;
 
 /// A caller needs a seat, and each seat stands for a buffer that OpenBLAS has mapped.
-class Seats {
+class BufferSlots {
  public:
   void start(const Routines& routines) {
     // Half of the table is for callers, and half for its own threads.
@@ -61,7 +61,7 @@ class Seats {
   void add_one(const Routines& routines) {
     std::vector<std::unique_ptr<void, void (*)(void*)>> held;
     held.reserve(count_ + 1);
-    for (int seat = 0; seat < count_; ++seat) wait();
+    for (int slot = 0; slot < count_; ++slot) wait();
     try {
       detail::require_room(buffer_bytes, "OpenBLAS");
     } catch (...) {
@@ -84,7 +84,7 @@ class Seats {
 
 constinit std::atomic<bool> is_loaded = false;
 constinit Routines routines = {};
-constinit Seats seats;
+constinit BufferSlots buffer_slots;
 
 void* open_library() {
   constexpr int mode = RTLD_NOW | RTLD_LOCAL;
@@ -140,7 +140,7 @@ void load() {
   const std::lock_guard lock(loading);
   if (is_loaded) return;
   routines = found;
-  seats.start(routines);
+  buffer_slots.start(routines);
   // Its own handler frees the buffers, even of calls that are running.
   detail::precede_fork_handlers();
   is_loaded = true;
@@ -148,10 +148,10 @@ void load() {
 
 OpenBlas::OpenBlas() {
   load();
-  seats.take(routines);
+  buffer_slots.take(routines);
 }
 
-OpenBlas::~OpenBlas() { seats.give(1); }
+OpenBlas::~OpenBlas() { buffer_slots.give(1); }
 
 const Routines* OpenBlas::operator->() const { return &routines; }
 

@@ -3,7 +3,7 @@
 #include <cblas.h>
 
 #include "retape/core/fork.h"
-#include "retape/core/keeping_team.h"
+#include "retape/core/openmp_team.h"
 #include "team.h"
 
 namespace retape::cpu_backend::blas {
@@ -37,7 +37,7 @@ class OpenBlas {
   /// Calls one of the routines, without OpenBLAS's own threads.
   template <class Routine, class... Arguments>
   void call(Routine* routine, Arguments... arguments) const {
-    detail::keeping_team([&] {
+    detail::run_preserving_team([&] {
       const TeamSize alone(1);
       routine(arguments...);
     });

@@ -5,8 +5,8 @@ namespace {
 
 /// The planes should stay in the L2 cache, but long runs of positions matter more.
 constexpr int64_t bytes_in_tile = int64_t{256} << 10;
-constexpr int64_t fewest_positions = 256;
-constexpr int64_t most_positions = 2048;
+constexpr int64_t min_positions = 256;
+constexpr int64_t max_positions = 2048;
 constexpr int64_t cache_line = 64;
 
 int64_t parts_of(int64_t total, int64_t part) { return (total + part - 1) / part; }
@@ -23,7 +23,7 @@ Patches::Patches(const WindowShape& shape, int64_t element_size)
       offsets_(shape.channels * shape.taps() + 1) {
   const auto& [channels, z, y, x] = shape;
   const int64_t positions =
-      std::clamp(bytes_in_tile / element_size / planes(), fewest_positions, most_positions);
+      std::clamp(bytes_in_tile / element_size / planes(), min_positions, max_positions);
   length_ = even_part(x.output, positions);
   lines_ = length_ < x.output ? 1 : even_part(y.output, positions / length_);
   line_tiles_ = parts_of(y.output, lines_);

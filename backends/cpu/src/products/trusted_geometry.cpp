@@ -11,13 +11,13 @@ constexpr int64_t longest_step = 1 << 14;
 
 /// One spatial dim of a pass.
 struct Axis {
-  Axis(const ConvolutionPass& pass, int64_t dim)
-      : input(pass.input.shape()[dim + 2]),
-        window(pass.weight.shape()[dim + 2]),
-        stride(pass.geometry.stride[dim]),
-        padding(pass.geometry.padding[dim]),
-        dilation(pass.geometry.dilation[dim]),
-        is_depth(dim == 0 && pass.geometry.stride.size() == 3) {}
+  Axis(const ConvolutionProblem& problem, int64_t dim)
+      : input(problem.input.shape()[dim + 2]),
+        window(problem.weight.shape()[dim + 2]),
+        stride(problem.geometry.stride[dim]),
+        padding(problem.geometry.padding[dim]),
+        dilation(problem.geometry.dilation[dim]),
+        is_depth(dim == 0 && problem.geometry.stride.size() == 3) {}
 
   // oneDNN 3's time for the input's gradient grows with the product of the strides, so it can take
   // minutes over a few windows that lie far apart.
@@ -49,21 +49,21 @@ struct Axis {
 
 }  // namespace
 
-bool is_trusted(const ConvolutionPass& pass) {
-  for (int64_t dim = 0; dim < pass.geometry.stride.size(); ++dim) {
-    const Axis axis(pass, dim);
+bool is_trusted(const ConvolutionProblem& problem) {
+  for (int64_t dim = 0; dim < problem.geometry.stride.size(); ++dim) {
+    const Axis axis(problem, dim);
     if (!axis.has_trusted_window() || !axis.has_trusted_padding()) return false;
   }
   return true;
 }
 
-std::optional<kernels::ConvolutionGeometry> trusted_geometry(const ConvolutionPass& pass) {
-  kernels::ConvolutionGeometry geometry = pass.geometry;
+std::optional<kernels::ConvolutionGeometry> trusted_geometry(const ConvolutionProblem& problem) {
+  kernels::ConvolutionGeometry geometry = problem.geometry;
   double volume = 1;
   double padded_volume = 1;
-  auto reads = static_cast<double>(pass.positions());
+  auto reads = static_cast<double>(problem.positions());
   for (int64_t dim = 0; dim < geometry.stride.size(); ++dim) {
-    const Axis axis(pass, dim);
+    const Axis axis(problem, dim);
     if (!axis.has_trusted_window()) return {};
     if (!axis.has_trusted_padding()) geometry.padding[dim] = 0;
     volume *= static_cast<double>(axis.input);

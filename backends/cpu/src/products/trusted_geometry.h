@@ -10,10 +10,10 @@
 
 namespace retape::cpu_backend::onednn {
 
-bool is_trusted(const ConvolutionPass& pass);
+bool is_trusted(const ConvolutionProblem& problem);
 
 /// The pass's geometry without the padding that oneDNN is not trusted with, which the caller must
 /// add to the input as zeros. There is none if that is not enough, or would be a vast copy.
-std::optional<kernels::ConvolutionGeometry> trusted_geometry(const ConvolutionPass& pass);
+std::optional<kernels::ConvolutionGeometry> trusted_geometry(const ConvolutionProblem& problem);
 
 }  // namespace retape::cpu_backend::onednn

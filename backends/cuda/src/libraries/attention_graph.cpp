@@ -23,7 +23,7 @@ constexpr const char* op = "scaled_dot_product_attention";
 // clang-format off
 enum Slot : uint8_t {
   query, key, value, output, query_grad, key_grad, value_grad, output_grad,  // in 16 bits
-  logsumexp, expected, query_sums,                                           // contiguous floats
+  logsumexp, delta, query_sums,                                           // contiguous floats
   scale, minus_infinity, one,                                                // numbers
   slot_count
 };
@@ -130,8 +130,7 @@ class Plan {
     const Node dots =
         g.reduce(CUDNN_REDUCE_TENSOR_ADD, g.map(CUDNN_POINTWISE_MUL, {grad, stored(output)}),
                  g.inner(per_query(1)));
-    const Node level =
-        g.map(CUDNN_POINTWISE_MUL, {dots, g.number(one)}, floats(expected, dots.shape));
+    const Node level = g.map(CUDNN_POINTWISE_MUL, {dots, g.number(one)}, floats(delta, dots.shape));
 
     const Node scores =
         g.map(CUDNN_POINTWISE_MUL, {g.matmul(q, k, g.inner(scores_shape())), factor});
@@ -142,14 +141,14 @@ class Plan {
     const Node weights_grad = g.matmul(grad, stored(value, true), g.inner(scores_shape()));
     const Node scores_grad =
         g.map(CUDNN_POINTWISE_MUL, {g.map(CUDNN_POINTWISE_SUB, {weights_grad, level}), weights});
-    const Node slopes = g.map(CUDNN_POINTWISE_MUL, {scores_grad, factor});
-    sum_over_queries(key_grad, slopes, q);
+    const Node score_grads = g.map(CUDNN_POINTWISE_MUL, {scores_grad, factor});
+    sum_over_queries(key_grad, score_grads, q);
 
     // With float sums in memory cuDNN adds atomically, and otherwise it would store all the slopes.
     const Layout& keys = problem_.layouts[key];
     const Node by_key =
         g.restride(k, g.inner(as_shape(keys.shape), CUDNN_DATA_FLOAT, as_shape(keys.strides)));
-    g.map(CUDNN_POINTWISE_IDENTITY, {g.matmul(slopes, by_key, floats(query_sums, q.shape))},
+    g.map(CUDNN_POINTWISE_IDENTITY, {g.matmul(score_grads, by_key, floats(query_sums, q.shape))},
           stored(query_grad));
   }
 
@@ -238,14 +237,14 @@ bool try_attention_backward(const AttentionTensors& grads, const AttentionTensor
             settings);
   if (!call.has_engine()) return false;
   const Tensor shifts = kernels::direct::select(statistics, 0, 0);
-  const auto room = [&](const Shape& shape) {
+  const auto empty_floats = [&](const Shape& shape) {
     return detail::make_empty(shape, shifts.dtype(), shifts.device());
   };
   const Tensor logs = kernels::direct::map<pointwise::Log>(
-      room(shifts.shape()), kernels::direct::select(statistics, 0, 1));
+      empty_floats(shifts.shape()), kernels::direct::select(statistics, 0, 1));
   call.put(logsumexp, kernels::direct::map<pointwise::Sub>(logs, shifts, logs));
-  call.put(expected, room(shifts.shape()));
-  call.put(query_sums, room(t.query.shape()));
+  call.put(delta, empty_floats(shifts.shape()));
+  call.put(query_sums, empty_floats(t.query.shape()));
   return call.run();
 }
 

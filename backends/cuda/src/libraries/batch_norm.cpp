@@ -39,11 +39,11 @@ class Call {
   Tensor to_write(const Tensor& x) const { return dnn::to_write(x, dtype_, channels_last_); }
 
   /// Room for a number a channel, unless there is a tensor already.
-  Tensor or_room(const Tensor& x) const {
+  Tensor or_empty(const Tensor& x) const {
     return x.defined() ? x : detail::make_empty(channels_, detail::widened(dtype_), device_);
   }
   Tensor or_filled(const Tensor& x, int value) const {
-    return x.defined() ? dnn::to_read(x, x.dtype()) : kernels::direct::fill(or_room(x), value);
+    return x.defined() ? dnn::to_read(x, x.dtype()) : kernels::direct::fill(or_empty(x), value);
   }
 
   dnn::TensorDescriptor data;
@@ -75,7 +75,7 @@ void batch_norm(const NormTensors& tensors, const NormStatistics& statistics) {
     // cuDNN gives the variance only as a running one. A momentum of 1 makes that the batch's, if it
     // does not start as NaN.
     const Tensor running_mean = call.or_filled({}, 0);
-    const Tensor variance = kernels::direct::fill(call.or_room(statistics.variance), 0);
+    const Tensor variance = kernels::direct::fill(call.or_empty(statistics.variance), 0);
     dnn::check(cudnnBatchNormalizationForwardTraining(
                    call.handle(), mode, call.one(), call.zero(), call.data.get(), x.data_ptr(),
                    call.data.get(), y.data_ptr(), call.parameters.get(), weight.data_ptr(),
@@ -97,8 +97,8 @@ void batch_norm_backward(const NormTensors& grads, const Tensor& input, const Te
   const Tensor dx =
       grads.input.defined() ? call.to_write(grads.input) : detail::make_like(x, x.dtype());
   const Tensor weight = call.or_filled(given_weight, 1);
-  const Tensor weight_grad = call.or_room(grads.weight);
-  const Tensor bias_grad = call.or_room(grads.bias);
+  const Tensor weight_grad = call.or_empty(grads.weight);
+  const Tensor bias_grad = call.or_empty(grads.bias);
   dnn::check(
       cudnnBatchNormalizationBackward(
           call.handle(), mode, call.one(), call.zero(), call.one(), call.zero(), call.data.get(),

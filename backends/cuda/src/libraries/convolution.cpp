@@ -11,15 +11,17 @@ namespace {
 using kernels::ConvolutionGeometry;
 using kernels::ConvolutionTensors;
 
-struct Pass {
-  Target target;
+struct ConvolutionArgs {
+  Direction direction;
   const ConvolutionGeometry& geometry;
   Tensor input;
   Tensor weight;
   Tensor output;
 
   const Tensor& written() const {
-    return target == Target::output ? output : target == Target::input ? input : weight;
+    return direction == Direction::forward         ? output
+           : direction == Direction::backward_data ? input
+                                                   : weight;
   }
 };
 
@@ -33,35 +35,37 @@ std::array<int, most> as_ints(Shape list, int64_t height) {
   return ints;
 }
 
-ConvolutionProblem problem_of(const Pass& pass, DType dtype, bool channels_last) {
-  return {.target = pass.target,
+ConvolutionProblem problem_of(const ConvolutionArgs& args, DType dtype, bool channels_last) {
+  return {.direction = args.direction,
           .dtype = dtype,
           .channels_last = channels_last,
           .allows_tf32 = dtype == float32 && cuda::get_allow_tf32().convolution,
           .is_deterministic = cuda::is_deterministic(),
-          .rank = std::max(4, static_cast<int>(pass.input.dim())),
-          .groups = static_cast<int>(pass.geometry.groups),
-          .input = as_ints<5>(pass.input.shape(), 1),
-          .weight = as_ints<5>(pass.weight.shape(), 1),
-          .output = as_ints<5>(pass.output.shape(), 1),
-          .stride = as_ints<3>(pass.geometry.stride, 1),
-          .padding = as_ints<3>(pass.geometry.padding, 0),
-          .dilation = as_ints<3>(pass.geometry.dilation, 1)};
+          .rank = std::max(4, static_cast<int>(args.input.dim())),
+          .groups = static_cast<int>(args.geometry.groups),
+          .input = as_ints<5>(args.input.shape(), 1),
+          .weight = as_ints<5>(args.weight.shape(), 1),
+          .output = as_ints<5>(args.output.shape(), 1),
+          .stride = as_ints<3>(args.geometry.stride, 1),
+          .padding = as_ints<3>(args.geometry.padding, 0),
+          .dilation = as_ints<3>(args.geometry.dilation, 1)};
 }
 
 /// Returns false, and says why in `refusal`, if cuDNN has no algorithm for this dtype and layout.
-bool try_as(const Pass& pass, DType dtype, bool channels_last, std::string& refusal) {
-  const OnDevice on(pass.output);
+bool try_as(const ConvolutionArgs& args, DType dtype, bool channels_last, std::string& refusal) {
+  const OnDevice on(args.output);
   ConvolutionPlan& plan = PlanCache<ConvolutionProblem, ConvolutionPlan>::find(
-      on, problem_of(pass, dtype, channels_last));
+      on, problem_of(args, dtype, channels_last));
   if (plan.has_candidates()) {
-    const auto prepare = [&](const Tensor& tensor, Target role) {
-      return (role == pass.target ? dnn::to_write : dnn::to_read)(tensor, dtype, channels_last);
+    const auto prepare = [&](const Tensor& tensor, Direction written_in) {
+      return (written_in == args.direction ? dnn::to_write : dnn::to_read)(tensor, dtype,
+                                                                           channels_last);
     };
-    const Pass ready{pass.target, pass.geometry, prepare(pass.input, Target::input),
-                     prepare(pass.weight, Target::weight), prepare(pass.output, Target::output)};
+    const ConvolutionArgs ready{
+        args.direction, args.geometry, prepare(args.input, Direction::backward_data),
+        prepare(args.weight, Direction::backward_filter), prepare(args.output, Direction::forward)};
     if (plan.run(on, {ready.input.data_ptr(), ready.weight.data_ptr(), ready.output.data_ptr()})) {
-      dnn::write_back(pass.written(), ready.written());
+      dnn::write_back(args.written(), ready.written());
       return true;
     }
   }
@@ -69,60 +73,60 @@ bool try_as(const Pass& pass, DType dtype, bool channels_last, std::string& refu
   return false;
 }
 
-int64_t elements_to_copy(const Pass& pass, bool channels_last) {
+int64_t elements_to_copy(const ConvolutionArgs& args, bool channels_last) {
   int64_t count = 0;
-  for (const Tensor* tensor : {&pass.input, &pass.weight, &pass.output}) {
+  for (const Tensor* tensor : {&args.input, &args.weight, &args.output}) {
     if (!dnn::is_ready(*tensor, tensor->dtype(), channels_last)) count += tensor->numel();
   }
   return count;
 }
 
-void run_whole(const Pass& pass) {
-  const DType dtype = pass.output.dtype();
+void run_whole(const ConvolutionArgs& args) {
+  const DType dtype = args.output.dtype();
   const DType wide = detail::widened(dtype);
   // All three tensors have one layout, and for float64 cuDNN is reliable only in the plain one.
   const bool channels_last =
-      dtype != float64 && elements_to_copy(pass, true) < elements_to_copy(pass, false);
+      dtype != float64 && elements_to_copy(args, true) < elements_to_copy(args, false);
   std::string refusal;
-  if (channels_last && try_as(pass, dtype, true, refusal)) return;
-  if (try_as(pass, dtype, false, refusal)) return;
-  if (wide != dtype && try_as(pass, wide, false, refusal)) return;
+  if (channels_last && try_as(args, dtype, true, refusal)) return;
+  if (try_as(args, dtype, false, refusal)) return;
+  if (wide != dtype && try_as(args, wide, false, refusal)) return;
   detail::fail<DeviceError>(
       "convolution: cuDNN has no {}algorithm for an input of shape {} and a weight of shape {} in "
       "{}: {}",
-      cuda::is_deterministic() ? "deterministic " : "", pass.input.shape(), pass.weight.shape(),
+      cuda::is_deterministic() ? "deterministic " : "", args.input.shape(), args.weight.shape(),
       dtype, refusal);
 }
 
 /// Takes as many samples at a time as cuDNN can count.
-void run(const Pass& pass) {
-  const int64_t batch = pass.input.size(0);
-  const int64_t sample = std::max(pass.input.numel(), pass.output.numel()) / batch;
-  RETAPE_CHECK(std::max(sample, pass.weight.numel()) <= largest_library_size, ShapeError,
+void run(const ConvolutionArgs& args) {
+  const int64_t batch = args.input.size(0);
+  const int64_t sample = std::max(args.input.numel(), args.output.numel()) / batch;
+  RETAPE_CHECK(std::max(sample, args.weight.numel()) <= largest_library_size, ShapeError,
                "convolution: on cuda the weight and each sample have at most {} elements, but the "
                "input is {}, the weight {} and the output {}",
-               largest_library_size, pass.input.shape(), pass.weight.shape(), pass.output.shape());
+               largest_library_size, args.input.shape(), args.weight.shape(), args.output.shape());
   const int64_t step = std::min(largest_library_size / sample, largest_library_batch);
-  if (batch <= step) return run_whole(pass);
+  if (batch <= step) return run_whole(args);
 
-  const bool sums_parts = pass.target == Target::weight;
+  const bool sums_parts = args.direction == Direction::backward_filter;
   Tensor total;
   if (sums_parts) {
     total = kernels::direct::fill(
-        detail::make_like(pass.weight, detail::widened(pass.weight.dtype())), 0);
+        detail::make_like(args.weight, detail::widened(args.weight.dtype())), 0);
   }
   for (int64_t first = 0; first < batch; first += step) {
-    run_whole({pass.target, pass.geometry, kernels::direct::narrow(pass.input, 0, first, step),
-               pass.weight, kernels::direct::narrow(pass.output, 0, first, step)});
-    if (sums_parts) kernels::direct::map<pointwise::Add>(total, total, pass.weight);
+    run_whole({args.direction, args.geometry, kernels::direct::narrow(args.input, 0, first, step),
+               args.weight, kernels::direct::narrow(args.output, 0, first, step)});
+    if (sums_parts) kernels::direct::map<pointwise::Add>(total, total, args.weight);
   }
-  if (sums_parts) kernels::direct::copy(pass.weight, total);
+  if (sums_parts) kernels::direct::copy(args.weight, total);
 }
 
 // cuDNN's kernels for the bias are slower than an ordinary addition and sum.
 
 void convolution(const ConvolutionGeometry& geometry, const ConvolutionTensors& tensors) {
-  run({Target::output, geometry, tensors.input, tensors.weight, tensors.output});
+  run({Direction::forward, geometry, tensors.input, tensors.weight, tensors.output});
   if (!tensors.bias.defined()) return;
   Shape per_channel = Shape::filled(tensors.output.dim() - 1, 1);
   per_channel[0] = tensors.bias.numel();
@@ -132,8 +136,10 @@ void convolution(const ConvolutionGeometry& geometry, const ConvolutionTensors& 
 
 void convolution_backward(const ConvolutionGeometry& geometry, const ConvolutionTensors& grads,
                           const Tensor& input, const Tensor& weight) {
-  if (grads.input.defined()) run({Target::input, geometry, grads.input, weight, grads.output});
-  if (grads.weight.defined()) run({Target::weight, geometry, input, grads.weight, grads.output});
+  if (grads.input.defined())
+    run({Direction::backward_data, geometry, grads.input, weight, grads.output});
+  if (grads.weight.defined())
+    run({Direction::backward_filter, geometry, input, grads.weight, grads.output});
   if (!grads.bias.defined()) return;
   Dims summed = 0;
   for (int64_t dim = 2; dim < grads.output.dim(); ++dim) summed.push_back(dim);

@@ -103,8 +103,8 @@ std::vector<ConvolutionPlan::Candidate> ConvolutionPlan::suggestions(cudnnHandle
       usable.push_back({entry.algo, is_too_coarse ? preferred_math() : entry.mathType});
     }
   };
-  switch (problem_.target) {
-    case Target::output: {
+  switch (problem_.direction) {
+    case Direction::forward: {
       cudnnConvolutionFwdAlgoPerf_t ranked[CUDNN_CONVOLUTION_FWD_ALGO_COUNT];
       collect(cudnnGetConvolutionForwardAlgorithm_v7(handle, input_.get(), weight_.get(),
                                                      convolution_.get(), output_.get(),
@@ -112,7 +112,7 @@ std::vector<ConvolutionPlan::Candidate> ConvolutionPlan::suggestions(cudnnHandle
               ranked);
       break;
     }
-    case Target::input: {
+    case Direction::backward_data: {
       cudnnConvolutionBwdDataAlgoPerf_t ranked[CUDNN_CONVOLUTION_BWD_DATA_ALGO_COUNT];
       collect(cudnnGetConvolutionBackwardDataAlgorithm_v7(handle, weight_.get(), output_.get(),
                                                           convolution_.get(), input_.get(),
@@ -120,7 +120,7 @@ std::vector<ConvolutionPlan::Candidate> ConvolutionPlan::suggestions(cudnnHandle
               ranked);
       break;
     }
-    case Target::weight: {
+    case Direction::backward_filter: {
       // One of the algorithms that it counts is not implemented.
       cudnnConvolutionBwdFilterAlgoPerf_t ranked[CUDNN_CONVOLUTION_BWD_FILTER_ALGO_COUNT - 1];
       collect(cudnnGetConvolutionBackwardFilterAlgorithm_v7(handle, input_.get(), output_.get(),
@@ -137,12 +137,12 @@ std::vector<ConvolutionPlan::Candidate> ConvolutionPlan::suggestions(cudnnHandle
 /// atomically.
 std::vector<ConvolutionPlan::Candidate> ConvolutionPlan::last_resorts() const {
   const cudnnMathType_t math = preferred_math();
-  if (problem_.target == Target::output) {
+  if (problem_.direction == Direction::forward) {
     return {{CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM, math},
             {CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM, math}};
   }
   std::vector<Candidate> general;
-  if (problem_.target == Target::input) {
+  if (problem_.direction == Direction::backward_data) {
     general = {{CUDNN_CONVOLUTION_BWD_DATA_ALGO_1, math},
                {CUDNN_CONVOLUTION_BWD_DATA_ALGO_0, math}};
   } else {
@@ -155,12 +155,12 @@ std::vector<ConvolutionPlan::Candidate> ConvolutionPlan::last_resorts() const {
 
 cudnnStatus_t ConvolutionPlan::measure_workspace(cudnnHandle_t handle, Candidate& candidate) {
   set_math(candidate.math);
-  if (problem_.target == Target::output) {
+  if (problem_.direction == Direction::forward) {
     return cudnnGetConvolutionForwardWorkspaceSize(
         handle, input_.get(), weight_.get(), convolution_.get(), output_.get(),
         static_cast<cudnnConvolutionFwdAlgo_t>(candidate.algorithm), &candidate.workspace_bytes);
   }
-  if (problem_.target == Target::input) {
+  if (problem_.direction == Direction::backward_data) {
     return cudnnGetConvolutionBackwardDataWorkspaceSize(
         handle, weight_.get(), output_.get(), convolution_.get(), input_.get(),
         static_cast<cudnnConvolutionBwdDataAlgo_t>(candidate.algorithm),
@@ -182,13 +182,13 @@ cudnnStatus_t ConvolutionPlan::launch(const OnDevice& on, const Candidate& candi
   const void* const one = factor(true, problem_.dtype);
   const void* const zero = factor(false, problem_.dtype);
   set_math(candidate.math);
-  if (problem_.target == Target::output) {
+  if (problem_.direction == Direction::forward) {
     return cudnnConvolutionForward(
         handle, one, input_.get(), data.input, weight_.get(), data.weight, convolution_.get(),
         static_cast<cudnnConvolutionFwdAlgo_t>(candidate.algorithm), workspace.data(),
         candidate.workspace_bytes, zero, output_.get(), data.output);
   }
-  if (problem_.target == Target::input) {
+  if (problem_.direction == Direction::backward_data) {
     return cudnnConvolutionBackwardData(
         handle, one, weight_.get(), data.weight, output_.get(), data.output, convolution_.get(),
         static_cast<cudnnConvolutionBwdDataAlgo_t>(candidate.algorithm), workspace.data(),

@@ -10,11 +10,11 @@
 namespace retape::cuda_backend {
 
 /// Which of a convolution's three tensors a pass writes, from the other two.
-enum class Target { output, input, weight };
+enum class Direction { forward, backward_data, backward_filter };
 
 /// All that decides which kernel convolves. Entries past the rank are zero.
 struct ConvolutionProblem {
-  Target target;
+  Direction direction;
   DType dtype;
   bool channels_last;
   bool allows_tf32;

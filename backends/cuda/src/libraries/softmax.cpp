@@ -21,11 +21,11 @@ void for_rows(bool log, const Run& run, const Tensor& result, const Operands&...
   RETAPE_CHECK(length <= largest_library_size, ShapeError,
                "{}: on cuda the dim has at most {} elements, got {}", op, largest_library_size,
                length);
-  if (const int64_t most_rows = largest_library_size / length; rows > most_rows) {
-    for (int64_t first = 0; first < rows; first += most_rows) {
+  if (const int64_t max_rows = largest_library_size / length; rows > max_rows) {
+    for (int64_t first = 0; first < rows; first += max_rows) {
       const auto part = [&](const Tensor& x) {
         return kernels::direct::narrow(kernels::direct::view(x, {rows, length}), 0, first,
-                                       most_rows);
+                                       max_rows);
       };
       for_rows(log, run, part(result), part(operands)...);
     }

@@ -61,7 +61,7 @@ gpu::MatricesArguments Batch::arguments(int* statuses) const {
 
 Geometry Batch::teams(const OnDevice& on) const {
   static_assert(longest_jacobi_side <= 32, "a longer item may get fewer members than elements");
-  return Teams(count_, std::max(rows(), columns()), false).geometry(on);
+  return TeamLayout(count_, std::max(rows(), columns()), false).geometry(on);
 }
 
 Statuses::Statuses(const char* op, Device card, int64_t count) {

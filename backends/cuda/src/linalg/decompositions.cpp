@@ -33,9 +33,9 @@ void qr(const Tensor& matrices, const Tensor& orthogonal) {
 
 /// What eigh and svd have in common. Batches of small matrices go to Jacobi's method, and any on
 /// which that does not converge are done again, as large ones are: one by one.
-class Spectra {
+class SpectralBatch {
  public:
-  Spectra(const char* op, const Tensor& matrices, const Tensor& values, bool hermitian)
+  SpectralBatch(const char* op, const Tensor& matrices, const Tensor& values, bool hermitian)
       : on_(matrices),
         a_(op, matrices),
         // The first half tells of infinities and NaN, and the second of convergence.
@@ -45,7 +45,8 @@ class Spectra {
     check(cudaMemsetAsync(statuses_.data(), 0, 2 * count() * sizeof(int), on_.stream()), op);
     gpu::MatricesArguments arguments = a_.arguments(statuses_.data());
     arguments.hermitian = hermitian;
-    launch_over(on_, {"around_solver.h", "Screen", matrices.dtype()}, matrices.numel(), arguments);
+    launch_over(on_, {"solver_helpers.h", "ZeroNonFinite", matrices.dtype()}, matrices.numel(),
+                arguments);
   }
 
   Solver& library() const { return library_; }
@@ -105,7 +106,7 @@ Tensor squares_for(const Tensor& matrices, int64_t side) {
 
 Failure eigh(const Tensor& matrices, const Tensor& values, bool wants_vectors) {
   constexpr const char* op = "eigh";
-  const Spectra spectra(op, matrices, values, true);
+  const SpectralBatch spectra(op, matrices, values, true);
   const Batch a(op, matrices);
   const auto decompose = [&](int64_t i) {
     spectra.library().eigh(a[i], spectra.values(i), wants_vectors, spectra.status(i));
@@ -131,13 +132,13 @@ Failure svd(const Tensor& matrices, const Tensor& left, const Tensor& values, co
   const Batch a(op, matrices);
   const Batch u(op, left);
   const Batch vh(op, right);
-  const Spectra spectra(op, matrices, values, false);
+  const SpectralBatch spectra(op, matrices, values, false);
   if (spectra.uses_jacobi()) {
-    const Tensor spoilt = copy_of(matrices);
+    const Tensor scratch_copy = copy_of(matrices);
     const Tensor full_u = u.columns() == a.rows() ? left : squares_for(matrices, a.rows());
     const Tensor v = squares_for(matrices, a.columns());
     spectra.in_runs([&](int64_t i, int count) {
-      spectra.library().jacobi_svd(count, Batch(op, spoilt)[i], Batch(op, full_u)[i],
+      spectra.library().jacobi_svd(count, Batch(op, scratch_copy)[i], Batch(op, full_u)[i],
                                    spectra.values(i), Batch(op, v)[i], left.defined(),
                                    spectra.status(i));
     });

@@ -22,7 +22,7 @@ Failure cholesky(const Tensor& matrices) {
   } else {
     Solver& library = solver(on, op);
     for (int64_t i = 0; i < a.count(); ++i) library.cholesky(a[i], statuses.data() + i);
-    launch_over(on, {"around_solver.h", "FinishCholesky", a.dtype()}, matrices.numel(), arguments);
+    launch_over(on, {"solver_helpers.h", "FinishCholesky", a.dtype()}, matrices.numel(), arguments);
   }
   return statuses.first_failure();
 }

@@ -4,7 +4,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "retape/autograd/listed.h"
+#include "retape/autograd/list_function.h"
 #include "retape/core/api.h"
 #include "retape/diagnostics/gradcheck_report.h"
 #include "retape/nn/module.h"
@@ -33,13 +33,13 @@ RETAPE_API GradcheckReport check_with_state(int order, ListFunction function, co
 
 RETAPE_API std::vector<NamedTensor> state_of(const nn::Module& module);
 
-/// on_lists, but a CustomOp, which is callable with any number of tensors, gets them all.
+/// as_list_function, but a CustomOp, which is callable with any number of tensors, gets them all.
 template <class F>
 auto checked_function(const char* caller, F& function) {
   if constexpr (requires { function.all(Tensors()); }) {
     return [&function](const Tensors& inputs) { return function.all(inputs); };
   } else {
-    return on_lists(caller, function);
+    return as_list_function(caller, function);
   }
 }
 
@@ -64,9 +64,9 @@ GradcheckReport check_module(int order, const M& module, F& function, const Tens
   const auto run = [&](const Tensors& given) {
     if constexpr (std::is_invocable_v<F&>) {
       RETAPE_CHECK(given.empty(), ValueError, "gradcheck: the function takes no inputs");
-      return listed(function());
+      return as_tensors(function());
     } else {
-      return on_lists("gradcheck", function)(given);
+      return as_list_function("gradcheck", function)(given);
     }
   };
   return check_with_state(order, run, inputs, state_of(module), options);

@@ -52,7 +52,7 @@ OpcheckReport opcheck(Op&& op, const detail::CheckedInputs& inputs,
                       const OpcheckOptions& options = {}) {
   if constexpr (requires { op.name; }) {
     const auto function = [&](const detail::Tensors& given) {
-      return detail::listed(call_all(op, InputList().add_all(given)));
+      return detail::as_tensors(call_all(op, InputList().add_all(given)));
     };
     return detail::check_op(function, inputs, options);
   } else {

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "retape/autograd/listed.h"
+#include "retape/autograd/list_function.h"
 #include "retape/core/api.h"
 #include "retape/core/callback.h"
 

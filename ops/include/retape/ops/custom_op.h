@@ -4,7 +4,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "retape/autograd/listed.h"
+#include "retape/autograd/list_function.h"
 #include "retape/core/callback.h"
 #include "retape/ops/op.h"
 
@@ -44,7 +44,7 @@ template <class F, size_t... I>
 consteval bool takes_tensors_alone(std::index_sequence<I...> /*positions*/) {
   if constexpr (std::is_invocable_v<F&, decltype(std::declval<const Tensors&>()[I])...>) {
     return true;
-  } else if constexpr (sizeof...(I) < most_separate_inputs) {
+  } else if constexpr (sizeof...(I) < max_separate_inputs) {
     return takes_tensors_alone<F>(std::index_sequence<I..., sizeof...(I)>());
   } else {
     return std::is_invocable_v<F&, const Tensors&>;
@@ -67,9 +67,9 @@ CustomOp custom_op(std::string_view name, Forward forward, Backward backward,
   auto run = [=](ForwardContext& context, const detail::Tensors& inputs) mutable {
     if constexpr (detail::takes_tensors_alone<Forward>(from_one)) {
       context.save_everything();
-      return detail::call_listed(from_one, context.name(), forward, inputs);
+      return detail::call_with_list(from_one, context.name(), forward, inputs);
     } else {
-      return detail::call_listed(from_one, context.name(), forward, inputs, context);
+      return detail::call_with_list(from_one, context.name(), forward, inputs, context);
     }
   };
   return {name, std::move(run), std::move(backward), options};

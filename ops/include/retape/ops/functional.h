@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "retape/autograd/listed.h"
+#include "retape/autograd/list_function.h"
 #include "retape/core/api.h"
 
 // Derivatives of a function at a point. The function takes its tensors one by one or as a
@@ -40,7 +40,9 @@ RETAPE_API MatrixFunction jacobian, hessian;
 RETAPE_API autograd::Product<Tensor> only(const char* op, const Products& products);
 RETAPE_API Tensor only(const char* op, const std::vector<Tensors>& blocks);
 
-inline Tensors listed_if_defined(const Tensor& v) { return v.defined() ? Tensors{v} : Tensors(); }
+inline Tensors as_tensors_if_defined(const Tensor& v) {
+  return v.defined() ? Tensors{v} : Tensors();
+}
 
 }  // namespace detail
 
@@ -51,14 +53,14 @@ template <class F>
 Product<std::vector<Tensor>> vjp(F&& function, const std::vector<Tensor>& inputs,
                                  const std::vector<Tensor>& v = {},
                                  const FunctionalOptions& options = {}) {
-  return detail::vjp(detail::on_lists("vjp", function), inputs, v, options);
+  return detail::vjp(detail::as_list_function("vjp", function), inputs, v, options);
 }
 
 template <class F>
 Product<Tensor> vjp(F&& function, const Tensor& input, const Tensor& v = {},
                     const FunctionalOptions& options = {}) {
-  return detail::only("vjp",
-                      vjp(function, detail::listed(input), detail::listed_if_defined(v), options));
+  return detail::only(
+      "vjp", vjp(function, detail::as_tensors(input), detail::as_tensors_if_defined(v), options));
 }
 
 /// The Jacobian times `v`, which is shaped as the inputs. It differentiates the backward.
@@ -66,14 +68,14 @@ template <class F>
 Product<std::vector<Tensor>> jvp(F&& function, const std::vector<Tensor>& inputs,
                                  const std::vector<Tensor>& v = {},
                                  const FunctionalOptions& options = {}) {
-  return detail::jvp(detail::on_lists("jvp", function), inputs, v, options);
+  return detail::jvp(detail::as_list_function("jvp", function), inputs, v, options);
 }
 
 template <class F>
 Product<Tensor> jvp(F&& function, const Tensor& input, const Tensor& v = {},
                     const FunctionalOptions& options = {}) {
-  return detail::only("jvp",
-                      jvp(function, detail::listed(input), detail::listed_if_defined(v), options));
+  return detail::only(
+      "jvp", jvp(function, detail::as_tensors(input), detail::as_tensors_if_defined(v), options));
 }
 
 /// The Hessian of a function with one real result, times `v`, which is shaped as the inputs.
@@ -81,14 +83,14 @@ template <class F>
 Product<std::vector<Tensor>> hvp(F&& function, const std::vector<Tensor>& inputs,
                                  const std::vector<Tensor>& v = {},
                                  const FunctionalOptions& options = {}) {
-  return detail::hvp(detail::on_lists("hvp", function), inputs, v, options);
+  return detail::hvp(detail::as_list_function("hvp", function), inputs, v, options);
 }
 
 template <class F>
 Product<Tensor> hvp(F&& function, const Tensor& input, const Tensor& v = {},
                     const FunctionalOptions& options = {}) {
-  return detail::only("hvp",
-                      hvp(function, detail::listed(input), detail::listed_if_defined(v), options));
+  return detail::only(
+      "hvp", hvp(function, detail::as_tensors(input), detail::as_tensors_if_defined(v), options));
 }
 
 /// `v` times the Hessian: hvp for half the work, wherever the second derivatives are continuous.
@@ -96,38 +98,38 @@ template <class F>
 Product<std::vector<Tensor>> vhp(F&& function, const std::vector<Tensor>& inputs,
                                  const std::vector<Tensor>& v = {},
                                  const FunctionalOptions& options = {}) {
-  return detail::vhp(detail::on_lists("vhp", function), inputs, v, options);
+  return detail::vhp(detail::as_list_function("vhp", function), inputs, v, options);
 }
 
 template <class F>
 Product<Tensor> vhp(F&& function, const Tensor& input, const Tensor& v = {},
                     const FunctionalOptions& options = {}) {
-  return detail::only("vhp",
-                      vhp(function, detail::listed(input), detail::listed_if_defined(v), options));
+  return detail::only(
+      "vhp", vhp(function, detail::as_tensors(input), detail::as_tensors_if_defined(v), options));
 }
 
 /// `result[k][i]` is output k by input i, with the output's dims first.
 template <class F>
 std::vector<std::vector<Tensor>> jacobian(F&& function, const std::vector<Tensor>& inputs,
                                           const FunctionalOptions& options = {}) {
-  return detail::jacobian(detail::on_lists("jacobian", function), inputs, options);
+  return detail::jacobian(detail::as_list_function("jacobian", function), inputs, options);
 }
 
 template <class F>
 Tensor jacobian(F&& function, const Tensor& input, const FunctionalOptions& options = {}) {
-  return detail::only("jacobian", jacobian(function, detail::listed(input), options));
+  return detail::only("jacobian", jacobian(function, detail::as_tensors(input), options));
 }
 
 /// `result[i][j]` is the one real result by inputs i and j.
 template <class F>
 std::vector<std::vector<Tensor>> hessian(F&& function, const std::vector<Tensor>& inputs,
                                          const FunctionalOptions& options = {}) {
-  return detail::hessian(detail::on_lists("hessian", function), inputs, options);
+  return detail::hessian(detail::as_list_function("hessian", function), inputs, options);
 }
 
 template <class F>
 Tensor hessian(F&& function, const Tensor& input, const FunctionalOptions& options = {}) {
-  return detail::only("hessian", hessian(function, detail::listed(input), options));
+  return detail::only("hessian", hessian(function, detail::as_tensors(input), options));
 }
 
 }  // namespace autograd

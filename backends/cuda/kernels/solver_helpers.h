@@ -21,7 +21,7 @@ void for_each_element(const MatricesArguments& g, const Body& body) {
 /// Marks each matrix that holds an infinity or NaN, and puts zeros in their place. A Hermitian
 /// matrix is completed from its lower triangle.
 template <int DType>
-struct Screen {
+struct ZeroNonFinite {
   using Arguments = MatricesArguments;
 
   static void run(const Arguments& g) {

@@ -32,13 +32,13 @@ struct Place {
   Int64 channel;
 };
 
-inline Int64 divisor_of(const AverageArguments& a, const Span& row, const Span& column) {
+inline Int64 divisor_of(const AvgPoolArguments& a, const Span& row, const Span& column) {
   return a.divisor != 0 ? a.divisor : row.counted * column.counted;
 }
 
 template <int DType>
-struct Average {
-  using Arguments = AverageArguments;
+struct AvgPool {
+  using Arguments = AvgPoolArguments;
   using T = Element<DType>;
 
   static void run(const Arguments& a) {
@@ -61,8 +61,8 @@ struct Average {
 
 /// The gradient. Each element collects its shares, which needs no atomics.
 template <int DType>
-struct Spread {
-  using Arguments = AverageArguments;
+struct AvgPoolBackward {
+  using Arguments = AvgPoolArguments;
   using T = Element<DType>;
 
   static void run(const Arguments& a) {

@@ -1,4 +1,4 @@
-#include "gradcheck/subject.h"
+#include "gradcheck/test_case.h"
 
 #include <algorithm>
 
@@ -13,12 +13,12 @@ using Role = GradcheckElement::Role;
 
 /// Sets the default generator for a scope. One that nothing draws from is never written, which
 /// leaves other threads' draws alone.
-class Replay {
+class RandomStateGuard {
  public:
-  explicit Replay(const GeneratorState& state) { set(state); }
-  Replay(const Replay&) = delete;
-  Replay& operator=(const Replay&) = delete;
-  ~Replay() { set(before_); }
+  explicit RandomStateGuard(const GeneratorState& state) { set(state); }
+  RandomStateGuard(const RandomStateGuard&) = delete;
+  RandomStateGuard& operator=(const RandomStateGuard&) = delete;
+  ~RandomStateGuard() { set(before_); }
 
  private:
   static void set(const GeneratorState& state) {
@@ -61,7 +61,7 @@ bool holds(const Tensors& tensors, const Tensor& tensor) {
   return std::ranges::any_of(tensors, [&](const Tensor& held) { return held.is_same(tensor); });
 }
 
-Tensor stand_in(const Tensor& input, DType dtype) {
+Tensor leaf_copy(const Tensor& input, DType dtype) {
   if (input.impl().is_number) return input;
   // Elements that share a cell could not be moved one at a time.
   const Strides strides = may_overlap_itself(input.shape(), input.stride())
@@ -73,7 +73,7 @@ Tensor stand_in(const Tensor& input, DType dtype) {
       .requires_grad_(input.requires_grad());
 }
 
-Tensors stand_ins(const Tensors& inputs) { return widened_to(bfloat16, inputs); }
+Tensors leaf_copies(const Tensors& inputs) { return widened_to(bfloat16, inputs); }
 
 Tensors widened_to(DType least, const Tensors& inputs) {
   Tensors copies(inputs.size());
@@ -83,19 +83,19 @@ Tensors widened_to(DType least, const Tensors& inputs) {
     if (is_inexact(dtype) && coarser(least, dtype) != least) {
       dtype = is_complex(dtype) ? complex128 : least;
     }
-    copies[i] = stand_in(inputs[i], dtype);
+    copies[i] = leaf_copy(inputs[i], dtype);
   }
   return copies;
 }
 
-Tensors Subject::call(const Tensors& arguments, bool* drew) const {
-  const Replay replay(random_state);
+Tensors TestCase::call(const Tensors& arguments, bool* drew) const {
+  const RandomStateGuard guard(random_state);
   Tensors outputs = function(arguments);
   if (drew) *drew = default_generator().get_state() != random_state;
   return outputs;
 }
 
-GradcheckElement Subject::input_element(size_t input, int64_t real) const {
+GradcheckElement TestCase::input_element(size_t input, int64_t real) const {
   GradcheckElement element = locate_real(point[input], real);
   element.tensor = static_cast<int64_t>(input);
   if (input < names.size()) element.name = names[input];
@@ -106,7 +106,7 @@ GradcheckElement Subject::input_element(size_t input, int64_t real) const {
   return element;
 }
 
-GradcheckElement Subject::output_element(const Tensors& outputs, int64_t real) const {
+GradcheckElement TestCase::output_element(const Tensors& outputs, int64_t real) const {
   size_t k = 0;
   for (; real >= real_count(outputs[k]); ++k) real -= real_count(outputs[k]);
   GradcheckElement element = locate_real(outputs[k], real);
@@ -116,21 +116,21 @@ GradcheckElement Subject::output_element(const Tensors& outputs, int64_t real) c
   return element;
 }
 
-Subject without_outputs(Subject subject, const std::vector<bool>& dropped) {
-  subject.function = [dropped, function = subject.function](const Tensors& inputs) {
+TestCase without_outputs(TestCase test_case, const std::vector<bool>& dropped) {
+  test_case.function = [dropped, function = test_case.function](const Tensors& inputs) {
     Tensors outputs = function(inputs);
     for (size_t k = 0; k < std::min(outputs.size(), dropped.size()); ++k) {
       if (dropped[k]) outputs[k] = Tensor();
     }
     return outputs;
   };
-  return subject;
+  return test_case;
 }
 
-Subject backward_of(const Subject& subject) {
-  Subject backward = subject;
-  backward.forward_inputs = std::ssize(subject.point);
-  const Tensors outputs = subject.call(stand_ins(subject.point));
+TestCase backward_of(const TestCase& test_case) {
+  TestCase backward = test_case;
+  backward.forward_inputs = std::ssize(test_case.point);
+  const Tensors outputs = test_case.call(leaf_copies(test_case.point));
   Generator generator;
   for (const Tensor& output : outputs) {
     backward.point.push_back(
@@ -140,7 +140,7 @@ Subject backward_of(const Subject& subject) {
   }
   // A function without real or complex outputs has no backward to compare.
   const bool has_backward = std::ranges::any_of(outputs, has_derivatives);
-  backward.function = [=, function = subject.function,
+  backward.function = [=, function = test_case.function,
                        count = backward.forward_inputs](const Tensors& all) {
     const Tensors inputs(all.begin(), all.begin() + count);
     const Tensors output_grads(all.begin() + count, all.end());

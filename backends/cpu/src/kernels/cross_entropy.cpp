@@ -1,43 +1,10 @@
-// Softmax and cross-entropy.
-
-#include "loops/rows.h"
-
 #include "isa.h"
 #include "kernels/for_each_row.h"
+#include "loops/rows.h"
 #include "retape/kernels/network.h"
-#include "retape/kernels/reduction.h"
 
 namespace retape::cpu_backend {
 namespace {
-
-constexpr int64_t exp_cost = 4;
-
-/// Calls `body(block, its first element's number)` for blocks that cover the rows.
-template <class T, class Body>
-void for_each_block(const Tensor& rows, const Body& body) {
-  const int64_t length = rows.shape().back();
-  parallel_for(
-      rows.numel() / length, grain_for(exp_cost * length), [&](int64_t begin, int64_t end) {
-        body(RowBlock<T>{rows.data_ptr<T>() + begin * length, end - begin, length}, begin * length);
-      });
-}
-
-void softmax(const Tensor& result, const Tensor& rows, bool log) {
-  switch_float(rows.dtype(), [&]<class T>() {
-    for_each_block<T>(rows, [&](const RowBlock<T>& block, int64_t start) {
-      float_loops<T>().rows->softmax(result.data_ptr<T>() + start, block, log);
-    });
-  });
-}
-
-void softmax_backward(const Tensor& rows_grad, const Tensor& grad, const Tensor& result, bool log) {
-  switch_float(grad.dtype(), [&]<class T>() {
-    for_each_block<T>(result, [&](const RowBlock<T>& block, int64_t start) {
-      float_loops<T>().rows->softmax_backward(rows_grad.data_ptr<T>() + start,
-                                              grad.data_ptr<T>() + start, block, log);
-    });
-  });
-}
 
 template <class T>
 const T* weights_of(const kernels::ClassScores& scores) {
@@ -45,13 +12,14 @@ const T* weights_of(const kernels::ClassScores& scores) {
 }
 
 template <class T>
-ClassShares<T> shares_for(const kernels::ClassScores& scores, int64_t target) {
+TargetDistribution<T> distribution_for(const kernels::ClassScores& scores, int64_t target) {
   const T* weights = weights_of<T>(scores);
   const auto classes = static_cast<double>(scores.logits.shape()[1]);
-  return {.target = target,
-          .share = static_cast<T>(1 - scores.label_smoothing) * (weights ? weights[target] : 1),
-          .spread = static_cast<T>(scores.label_smoothing / classes),
-          .weights = weights};
+  return {
+      .target = target,
+      .target_weight = static_cast<T>(1 - scores.label_smoothing) * (weights ? weights[target] : 1),
+      .smoothing = static_cast<T>(scores.label_smoothing / classes),
+      .weights = weights};
 }
 
 /// Checks the targets, and sums the weights of those that are not ignored.
@@ -82,8 +50,8 @@ void cross_entropy(const Tensor& losses, const Tensor& total_weight,
     for_each_row(scores.logits, exp_cost, [&](int64_t row, int64_t start) {
       const bool ignored = target[row] == scores.ignore_index;
       out[row] = ignored ? 0
-                         : float_loops<T>().rows->cross_entropy(logits + start, classes,
-                                                                shares_for<T>(scores, target[row]));
+                         : float_loops<T>().rows->cross_entropy(
+                               logits + start, classes, distribution_for<T>(scores, target[row]));
     });
   });
 }
@@ -103,7 +71,7 @@ void cross_entropy_backward(const Tensor& logits_grad, const Tensor& grad,
         std::fill_n(out + start, classes, 0);
       } else {
         float_loops<T>().rows->cross_entropy_backward(out + start, logits + start, classes,
-                                                      shares_for<T>(scores, target[row]),
+                                                      distribution_for<T>(scores, target[row]),
                                                       g[row * grad.stride()[0]]);
       }
     });
@@ -112,9 +80,7 @@ void cross_entropy_backward(const Tensor& logits_grad, const Tensor& grad,
 
 }  // namespace
 
-void install_rows() {
-  kernels::softmax.set(DeviceType::cpu, softmax);
-  kernels::softmax_backward.set(DeviceType::cpu, softmax_backward);
+void install_cross_entropy() {
   kernels::cross_entropy.set(DeviceType::cpu, cross_entropy);
   kernels::cross_entropy_backward.set(DeviceType::cpu, cross_entropy_backward);
 }

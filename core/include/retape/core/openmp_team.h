@@ -7,6 +7,6 @@ namespace retape::detail {
 
 /// Calls `work` on this thread, which may lower OpenMP's thread count there without losing its
 /// team. It must not throw.
-RETAPE_API void keeping_team(FunctionRef<void()> work);
+RETAPE_API void run_preserving_team(FunctionRef<void()> work);
 
 }  // namespace retape::detail

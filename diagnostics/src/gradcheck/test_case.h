@@ -15,14 +15,14 @@ Tensors requiring_grad(const Tensors& tensors);
 bool holds(const Tensors& tensors, const Tensor& tensor);
 
 /// A new leaf with the values and strides of `input`, in `dtype`, that requires grad if it does.
-Tensor stand_in(const Tensor& input, DType dtype);
-Tensors stand_ins(const Tensors& inputs);
+Tensor leaf_copy(const Tensor& input, DType dtype);
+Tensors leaf_copies(const Tensors& inputs);
 
 /// Stand-ins whose inexact numbers are at least as fine as the real dtype `least`.
 Tensors widened_to(DType least, const Tensors& inputs);
 
 /// A function and the point where it is checked.
-struct Subject {
+struct TestCase {
   /// Calls the function on the random numbers that it had the first time, and leaves the default
   /// generator as it was.
   Tensors call(const Tensors& arguments, bool* drew = nullptr) const;
@@ -45,9 +45,9 @@ struct Subject {
 };
 
 /// With undefined tensors in the places of some outputs.
-Subject without_outputs(Subject subject, const std::vector<bool>& dropped);
+TestCase without_outputs(TestCase test_case, const std::vector<bool>& dropped);
 
-/// The subject's backward as a function of its inputs and of random gradients for its outputs.
-Subject backward_of(const Subject& subject);
+/// The test case's backward as a function of its inputs and of random gradients for its outputs.
+TestCase backward_of(const TestCase& test_case);
 
 }  // namespace retape::detail

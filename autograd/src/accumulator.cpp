@@ -27,7 +27,8 @@ TensorList Accumulator::backward(std::span<Tensor> grads, std::span<const bool> 
 }
 
 bool Accumulator::add(const Tensor& grad) {
-  Tensor replaced;  // its deleter is the program's code, which must not run under the lock
+  // Destroyed after the lock is released, because its deleter may be the program's own code.
+  Tensor replaced;
   const std::lock_guard lock(mutex_);
   if (frozen_) return false;
   if (!grad_.defined()) {
@@ -54,7 +55,8 @@ Tensor Accumulator::own_copy(const Tensor& grad) const {
   return make_strided(grad.shape(), strides_, grad.dtype(), grad.device()).copy_(grad);
 }
 
-// A gradient made under create_graph leads back to this node; dropping it breaks that cycle.
+// A gradient computed under create_graph refers back to this node, so it is dropped here to break
+// the reference cycle.
 void Accumulator::disown() noexcept {
   Tensor dropped;
   const std::lock_guard lock(mutex_);

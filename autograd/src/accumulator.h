@@ -8,7 +8,8 @@ namespace retape::detail {
 /// The node at a leaf. It holds the leaf's gradient, and does not keep the leaf alive.
 class Accumulator final : public autograd::Node, public Pooled {
  public:
-  /// Not `is_leaf`, it serves retain_grad and is on no tape.
+  /// With `is_leaf` false, the accumulator only stores the gradient for retain_grad, and is not
+  /// part of any tape.
   explicit Accumulator(const Tensor& tensor, bool is_leaf = true);
 
   std::string_view name() const override { return "accumulate_grad"; }
@@ -26,7 +27,8 @@ class Accumulator final : public autograd::Node, public Pooled {
   Tensor grad();
   void set_grad(Tensor grad);
 
-  /// A frozen leaf keeps its gradient, and passes over older tapes add nothing to it.
+  /// A frozen leaf, one that no longer requires grad, keeps the gradient that it has. A backward
+  /// over a tape that was recorded earlier adds nothing to it.
   void set_frozen(bool frozen);
 
   /// Drops the gradient, and expects another shape from now on.

@@ -17,7 +17,8 @@ using autograd::Node;
 
 constexpr int32_t absent = NodeIndex::absent;
 
-// Without a bound, each read of `x = x[1:]` in a loop would walk all the views before it.
+// Limits how many views pending_grad looks through. Without a limit, the backward of `x = x[1:]` in
+// a loop would walk the whole chain of earlier views at every step.
 constexpr int max_view_depth = 8;
 
 // The one place where gradients are summed over broadcast dims and cast back.
@@ -76,7 +77,8 @@ BackwardPass::BackwardPass(std::span<const Edge> roots) : roots_(roots) {
 }
 
 int32_t BackwardPass::task_for(Node* node) {
-  // A node with one reference is met once, so most of a tape never enters the index.
+  // A node with a single reference can be reached only once, so it needs no entry in the index.
+  // That holds for most nodes of a tape.
   int32_t unindexed = absent;
   int32_t& task = node->use_count() == 1 ? unindexed : index_[node];
   if (task == absent) {
@@ -105,7 +107,8 @@ void BackwardPass::capture_only(std::span<const Edge> targets) {
     captures_.back().previous = std::exchange(tasks_[task].last_capture, captures_.size() - 1);
   }
 
-  // Put consumers before producers, then decide backwards: a node runs if it feeds one in need.
+  // Sort the nodes so that consumers come before producers, then go through them in reverse. A node
+  // must run if one of the nodes that it sends gradients to needs them.
   std::vector<int32_t> order;
   std::vector<int32_t> arrived(tasks_.size());
   const auto arrive = [&](int32_t task) {
@@ -192,8 +195,10 @@ void BackwardPass::execute(const Task& task, bool retain_graph) {
   }
 }
 
-// `x[0][i]` reads through a view of its own, which has no gradient yet. Unless someone looks at
-// that gradient, the same view of x's serves as well, and spares zeros of the size of a row.
+// Returns the gradient so far of the task's first input, for the task to add to in place. In
+// `x[0][i]` that input is the view `x[0]`, which has no gradient yet. Unless a hook or a capture
+// would observe the view's gradient, the same view of x's gradient is returned, which saves
+// allocating a row of zeros.
 Tensor BackwardPass::pending_grad(const Task& task, int views_left) {
   const int32_t target = targets_of(task)[0];
   if (target == absent || !tasks_[target].needs_grad()) return {};

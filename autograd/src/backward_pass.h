@@ -19,7 +19,7 @@ class BackwardPass {
   /// Collects the gradients at `targets` instead of filling leaves, and skips all other work.
   void capture_only(std::span<const Edge> targets);
 
-  /// Skips all work but that which fills the leaves among `targets` or reaches the others.
+  /// Runs only the nodes that lead to `targets`, and accumulates only into the leaves among them.
   void accumulate_only(std::span<const Edge> targets);
 
   /// `seeds` pairs with the roots. Returns what was captured, undefined where nothing arrived.

@@ -30,7 +30,7 @@ Tensor seed_for(std::string_view op, const Tensor& root, const Tensor& given) {
   return given;
 }
 
-/// Where a pass starts, and with which gradients.
+/// The edges that a backward pass starts from, and the gradient that each is given.
 struct BackwardRoots {
   BackwardRoots(std::string_view op, std::span<const Tensor> roots, std::span<const Tensor> given) {
     RETAPE_CHECK(given.empty() || given.size() == roots.size(), ValueError,

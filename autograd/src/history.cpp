@@ -107,7 +107,8 @@ void set_edge(TensorImpl& tensor, Edge edge) {
   }
   history.node = Ref<NodeBase>::adopt(edge.node.leak());
   history.output = edge.output;
-  // Other threads read the flag of a view that this one is refreshing.
+  // Write the flag only if it changes, because other threads may be reading it while this one
+  // refreshes a view.
   if (!history.requires_grad) history.requires_grad = true;
 }
 
@@ -117,8 +118,8 @@ void mark_view(const Tensor& view, const Tensor& base, bool grad_enabled) {
   TensorImpl* root = of_base.untracked ? of_base.root.get() : tracked_root(base.impl());
   history.root = Ref<TensorImpl>::share(root ? root : &base.impl());
   history.epoch = history.root->history.epoch;
-  // NoGrad cuts a view off only from a history that exists. Otherwise the many results that are
-  // views of a temporary would refuse recorded writes for ever.
+  // A view made under NoGrad is untracked only if its base requires grad. Many ops return a view of
+  // a temporary, and those results would otherwise never accept a recorded write.
   history.untracked = of_base.untracked || (!grad_enabled && requires_grad(base.impl()));
 }
 
@@ -162,8 +163,9 @@ void rebase(const Tensor& target, Edge edge, int64_t input) {
   TensorImpl& impl = target.impl();
   TensorImpl* root = tracked_root(impl);
   if (root) {
-    // The old values come straight from the root: as_strided can reach cells that the views before
-    // it do not show, and through those the cells would lose their gradient.
+    // Connect the old values directly to the root. as_strided can reach elements that the views
+    // before it do not cover, and those elements would lose their gradient if it went through those
+    // views.
     if (root->history.requires_grad) edge.node->edges[input] = read_from(*root, impl);
     auto write = Ref<Node>::adopt(new ViewWrite(*root, impl));
     write->edges.push_back(current_edge(*root));

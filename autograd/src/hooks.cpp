@@ -20,7 +20,8 @@ HookHandle NodeHooks::add(Stage stage, uint32_t output, GradHook hook) {
 }
 
 void NodeHooks::remove(uint64_t id) {
-  GradHook removed;  // its destructor is the program's, and runs after the lock is released
+  // Destroyed after the lock is released, because its destructor is the program's own code.
+  GradHook removed;
   const std::lock_guard lock(mutex_);
   const auto entry = std::ranges::find(entries_, id, &Entry::id);
   if (entry == entries_.end()) return;
@@ -79,7 +80,8 @@ autograd::SavedTensorHooks::SavedTensorHooks(Pack pack)
   detail::thread_state.saved_tensor_hooks = this;
 }
 
-// A scope on the heap may outlast the one that it began in, and ends with that one.
+// A scope on the heap, such as Python's, may be destroyed after the scope that encloses it. So
+// ending a scope also ends those inside it, and destroying one of them later does nothing.
 autograd::SavedTensorHooks::~SavedTensorHooks() {
   const SavedTensorHooks*& innermost = detail::thread_state.saved_tensor_hooks;
   for (const SavedTensorHooks* open = innermost; open; open = open->outer_) {

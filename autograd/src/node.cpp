@@ -32,7 +32,8 @@ Node::~Node() {
   auto*& list = pending_deletions;
   const bool outermost = list == nullptr;
   if (outermost) list = &own;
-  // A hook may hold tensors from earlier on the tape, so it goes while the edges still keep them.
+  // Release the hooks first. A hook may hold tensors from earlier on the tape, and while the edges
+  // still refer to their nodes, dropping them cannot start a recursion.
   hooks = {};
   for (detail::Edge& edge : edges) {
     if (Node* node = edge.node.leak(); node && node->release()) list->push(node);

@@ -75,14 +75,16 @@ Tensor Region::read_backward(const Tensor& view_grad, const Tensor& pending) con
 }
 
 TensorList Region::write_backward(Tensor& whole_grad) const {
-  // A loop of writes hands one gradient from each to the one before, and touches only the regions.
+  // In a loop of writes, each node passes the same gradient on to the previous one and touches only
+  // its own region of it. That keeps the cost of a write proportional to its size.
   make_writable(whole_grad);
   if (const Tensor part = view_of(whole_grad); part.defined()) {
     Tensor written = part.clone(MemoryFormat::contiguous);
     part.zero_();
     return {whole_grad, std::move(written)};
   }
-  // This lays the gradient out as the whole is, so the write before can take the way above.
+  // The result has the whole's layout, so the backward of the previous write can take the fast path
+  // above.
   const Tensor buffer = summed_into_buffer(whole_, whole_.as_reals(whole_grad));
   const Tensor written = view_.in(buffer).clone(MemoryFormat::contiguous);
   view_.in(buffer).zero_();

@@ -12,7 +12,7 @@ class Retainer final : public NodeBase {
 
   Accumulator& accumulator() const { return *accumulator_; }
 
-  /// Listens at `edge` from now on. A write in place gives the tensor a new one.
+  /// Moves the hook to `edge`. That is needed whenever an in-place op gives the tensor a new node.
   void follow(const Edge& edge) {
     hook_.remove();
     const TensorType& type = edge.node->outputs[edge.output];

@@ -10,7 +10,8 @@ void Saved::pack(std::string_view op) {
                "{}: its gradient needs a tensor that was made in inference mode; clone that tensor "
                "outside the mode, or use NoGrad instead",
                op);
-  // A plain number is not worth packing, and would lose its rank in promotion.
+  // A plain number is not worth packing, and it would come back as an ordinary 0-d tensor, which
+  // promotes differently.
   if (data_.impl().is_number) return;
   const autograd::Pack& pack = thread_state.saved_tensor_hooks->pack();
   const Override<const autograd::SavedTensorHooks*> off(thread_state.saved_tensor_hooks, nullptr);

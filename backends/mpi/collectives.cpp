@@ -91,7 +91,8 @@ kernels::Request* start(const Collective& collective, MPI_Comm communicator, int
     check(MPI_Iallgather(from, count, MPI_BYTE, to, count, MPI_BYTE, communicator, pieces->add()),
           "MPI_Iallgather");
   } else {
-    // A gather cannot be cut into pieces, since it puts the ranks' parts side by side.
+    // Too large for one call. A gather cannot be cut into pieces, because it puts the ranks' parts
+    // side by side, so each rank broadcasts its part instead.
     int rank = 0;
     check(MPI_Comm_rank(communicator, &rank), "MPI_Comm_rank");
     std::copy_n(from, collective.count, to + rank * collective.count);

@@ -17,8 +17,8 @@ bool is_finalized() {
   return finalized != 0;
 }
 
-// MPI_Finalize waits for the other ranks, which may be waiting for this one. A rank that fails
-// therefore leaves without, and mpirun ends the rest.
+// MPI_Finalize waits for the other ranks, which may be waiting for this one in a collective. So a
+// rank that fails exits without finalising, and mpirun then ends the rest.
 void finalize_after_success(int status, void* owner) {
   const bool is_forked_child = *static_cast<const pid_t*>(owner) != getpid();
   if (status == 0 && !is_forked_child && !is_finalized()) MPI_Finalize();
@@ -64,7 +64,8 @@ class Mpi final : public kernels::Transport {
     MPI_Comm_set_errhandler(communicator_, MPI_ERRORS_RETURN);
     place_ = place_in(communicator_);
 
-    // MPI_Finalize begins by deleting these attributes, whoever calls it.
+    // MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF. That calls before_finalize,
+    // whether retape or the program finalises MPI.
     int key = MPI_KEYVAL_INVALID;
     check(MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, before_finalize, &key, nullptr),
           "MPI_Comm_create_keyval");

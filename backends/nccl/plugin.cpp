@@ -1,4 +1,5 @@
-// Collectives on one card of each rank, on a stream of their own so that backward goes on beside.
+// Collectives on one card of each rank. They run on a stream of their own, so that they overlap
+// with the backward pass.
 
 #include <nccl.h>
 

@@ -31,7 +31,8 @@ Backend& backend(DeviceType type) {
   std::atomic<Backend*>& slot = loaded[static_cast<int>(type)];
   if (Backend* plugin = slot.load(std::memory_order_acquire)) return *plugin;
   const detail::ForkDelay delay;
-  // Not under the lock: a library's constructor may get here while its thread holds the loader's.
+  // Load outside the lock. Another thread may get here from a library's constructor, holding the
+  // loader's lock, and the two locks would then deadlock.
   Backend* plugin = open_backend(type);
   const std::lock_guard lock(loading);
   if (!slot) {

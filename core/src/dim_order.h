@@ -13,8 +13,9 @@ inline int64_t broadcast_stride(const Tensor& tensor, const Shape& shape, int64_
   return own >= 0 && tensor.shape()[own] == shape[dim] ? tensor.stride()[own] : 0;
 }
 
-/// The dims of `shape` in the operands' memory order. Earlier operands decide, a broadcast dim has
-/// no say, and where nobody has one the order is row-major.
+/// Sorts the dims of `shape` into the operands' memory order, innermost first. Earlier operands
+/// take precedence, broadcast dims are ignored, and where no operand decides the order is
+/// row-major.
 inline Dims dims_innermost_first(const Shape& shape, Inputs operands) {
   // Positive if dim a lies outside dim b, negative if inside, zero if no operand tells.
   const auto compare = [&](int64_t a, int64_t b) {

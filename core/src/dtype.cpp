@@ -14,7 +14,7 @@ constinit std::atomic<DType> default_dtype = float32;
 
 DType promote_types(DType a, DType b) {
   const auto [low, high] = std::minmax(a, b);
-  // Three pairs have no member that holds the other; everywhere else the later dtype does.
+  // In three pairs neither dtype can represent the other. In all other pairs the later dtype wins.
   if (low == uint8 && high == int8) return int16;
   if (low == float16 && high == bfloat16) return float32;
   if (low == float64 && high == complex64) return complex128;

@@ -11,7 +11,7 @@
 namespace retape::detail {
 namespace {
 
-/// An empty string needs no memory.
+/// An OutOfMemory that can be constructed without allocating, since its stored message is empty.
 struct WithFixedMessage final : OutOfMemory {
   WithFixedMessage() : OutOfMemory("") {}
   const char* what() const noexcept override { return "cannot allocate memory on cpu"; }

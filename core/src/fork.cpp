@@ -10,7 +10,8 @@
 namespace retape::detail {
 namespace {
 
-// A fork is the writer. It goes first, or threads that take turns could keep it waiting for ever.
+// A fork takes this lock for writing, and each ForkDelay takes it for reading. It prefers writers,
+// or overlapping readers could keep a fork waiting for ever.
 constinit pthread_rwlock_t fork_lock = platform::lock_preferring_writers;
 constinit thread_local int depth = 0;
 constinit uint32_t generation = 0;
@@ -26,12 +27,13 @@ void release_fork_lock() {
 void in_child() {
   ++generation;
   forget_team();
-  // Unlocking would hand the gate to threads that the child does not have.
+  // Reinitialise the lock, because unlocking would hand it to waiting threads that do not exist in
+  // the child.
   if (--depth == 0) fork_lock = platform::lock_preferring_writers;
 }
 
-// At load rather than on first use: a child's first kernel would hang on the OpenMP threads of a
-// parent that never used retape.
+// The handlers are registered at load, not on first use. A parent that never called retape may
+// still have started OpenMP threads, and the child's first kernel would hang waiting for them.
 [[gnu::constructor]] void watch_forks() {
   carry_blocks_across_forks();
   precede_fork_handlers();
@@ -47,7 +49,7 @@ ForkDelay::ForkDelay() {
 
 ForkDelay::~ForkDelay() { release_fork_lock(); }
 
-// The newest handlers run first.
+// pthread_atfork runs the most recently registered `prepare` handler first.
 void precede_fork_handlers() { pthread_atfork(before_fork, release_fork_lock, in_child); }
 
 void ObjectMutex::renew() {

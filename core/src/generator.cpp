@@ -13,8 +13,9 @@
 namespace retape {
 namespace {
 
-// A seed from entropy has a mark in its top bits. So a run counts as unseeded also when a
-// checkpoint brings its seed back, and manual_seed of that seed repeats all of the run.
+// A seed that comes from entropy carries a marker in its top bits. The run then still counts as
+// unseeded after a checkpoint restores that seed, or after manual_seed is given it, so such a run
+// repeats the original exactly.
 constexpr int entropy_bits = 48;
 constexpr uint64_t entropy_mark = 0x5eed;
 
@@ -45,7 +46,8 @@ void choose_first_seed() {
   has_seed = true;
 }
 
-// The forked members of an ensemble would otherwise all be the same run.
+// Gives each forked child of an unseeded process a new seed. Otherwise all the members of a forked
+// ensemble would draw the same numbers.
 [[gnu::constructor]] void reseed_children() {
   pthread_atfork(nullptr, nullptr, [] {
     if (!was_seeded_by_hand && has_seed_from_entropy()) seed_from_entropy();

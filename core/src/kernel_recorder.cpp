@@ -9,7 +9,7 @@ namespace {
 
 constinit thread_local kernels::Recorder* thread_recorder = nullptr;
 
-/// Calls the thread's recorder, which meanwhile sees nothing.
+/// Calls the thread's recorder, with recording turned off so that it does not see its own kernels.
 void tell_recorder(FunctionRef<void(kernels::Recorder&)> tell) {
   struct Restore {
     ~Restore() { thread_recorder = recorder; }

@@ -9,7 +9,8 @@
 namespace retape::detail {
 namespace {
 
-// Strides may be worked out before their shape is checked. If this wraps, the shape is refused.
+// Multiplies without signed overflow, because strides may be computed before their shape is
+// checked. A shape for which this wraps is refused later.
 int64_t next_stride(int64_t stride, int64_t size) {
   return static_cast<int64_t>(static_cast<uint64_t>(stride) * std::max<int64_t>(size, 1));
 }

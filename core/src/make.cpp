@@ -40,7 +40,9 @@ bool is_row_major(const Shape& shape, const Strides& strides) {
   return true;
 }
 
-// Nothing bounds a stride or an offset that leads to no element, so a later view could overflow it.
+// The stride of a dim of size 1 is never used, nor are the strides and offset of an empty tensor,
+// so nothing limits their values. Huge ones are reset, because arithmetic on them in a later view
+// could overflow.
 void reset_unused_strides(TensorImpl& impl) {
   for (int64_t d = 0; d < impl.shape.size(); ++d) {
     const int64_t size = std::max<int64_t>(impl.shape[d], 1);

@@ -15,7 +15,8 @@ namespace retape::detail {
 
 #ifdef RETAPE_STATIC
 
-// A plugin links libretape.so, and would work on that second copy.
+// A static build cannot load plugins. A plugin links libretape.so, and would use that second copy
+// of the library.
 void* open_plugin(std::string_view name, const char* /*entry*/, int /*version*/,
                   FunctionRef<void*(void*)> /*enter*/) {
   fail<DeviceError>("{} is not available: it is a plugin, and this retape is a static build", name);
@@ -61,7 +62,8 @@ void* open_plugin(std::string_view name, const char* entry, int version,
   RETAPE_CHECK(!platform::is_truncated_library(path), DeviceError,
                "the {} plugin cannot be loaded: {} is cut short; install it again", name, path);
   require_room(load_headroom, "loading a plugin");
-  // A refused file is closed, or the loader would go on preferring it to its replacement.
+  // A refused library is closed. Otherwise dlopen would keep returning it, even after the file has
+  // been replaced.
   std::unique_ptr<void, int (*)(void*)> library(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL),
                                                 dlclose);
   RETAPE_CHECK(library, DeviceError,
@@ -70,7 +72,8 @@ void* open_plugin(std::string_view name, const char* entry, int version,
                name, dlerror());
   void* function = dlsym(library.get(), entry);
   RETAPE_CHECK(function, DeviceError, "{} is not a retape plugin: it has no {}", path, entry);
-  // What the entry throws may be of the plugin's own type, which must outlive the exception.
+  // Give up ownership before the call. If the entry throws, the exception's type may be defined in
+  // the plugin, which must then stay loaded.
   void* opened = library.release();
   void* plugin = enter(function);
   if (!plugin) library.reset(opened);

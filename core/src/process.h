@@ -13,7 +13,8 @@ void run_on_whole_team(FunctionRef<void()> work);
 /// Frees the shared blocks and this thread's. Safe at any point of a kernel.
 void free_cached_blocks();
 
-/// For a child that has just been forked.
+/// Called in a forked child, which has none of its parent's OpenMP threads. It sets the thread
+/// count to 1.
 void forget_team();
 
 /// Registers the fork handlers of the block caches.

@@ -12,7 +12,7 @@ namespace {
 constexpr size_t header_bytes = block_alignment;
 static_assert(sizeof(Storage) <= header_bytes);
 
-// The count spares all other threads a thread-local lookup for each tensor.
+// While no thread is in inference mode, this count saves a thread-local lookup for each new tensor.
 constinit std::atomic<int> threads_in_inference_mode = 0;
 constinit thread_local bool in_inference_mode = false;
 
@@ -20,7 +20,8 @@ constinit thread_local bool in_inference_mode = false;
 // this depth they nest, as their owners expect. Deeper ones wait until the one above has returned.
 constexpr int deepest_release = 32;
 constinit thread_local int release_depth = 0;
-constinit thread_local Storage* waiting = nullptr;  // each has the next in place of its data
+// A list of storages whose deleters have yet to run, linked through their `data_`.
+constinit thread_local Storage* waiting = nullptr;
 
 }  // namespace
 

@@ -63,7 +63,7 @@ class Detector final : public detail::Shared, public Interceptor {
 
   TensorList backward(const OpInfo& op, const Context& context,
                       FunctionRef<TensorList()> run) override {
-    // Asked first, since a backward may reuse its gradient's memory.
+    // Checked before the backward runs, because that may overwrite the gradient that it is given.
     const bool inherits = options_.check_nan && was_given_nan(context);
     TensorList grads;
     try {

@@ -43,7 +43,8 @@ backtrace_state* symbols() {
 }
 #endif
 
-/// Several, where calls were inlined. None without debug information.
+/// The source locations of an address. There are several where calls were inlined, and none without
+/// debug information.
 std::vector<Frame> source_frames([[maybe_unused]] uintptr_t address) {
   std::vector<Frame> frames;
 #ifdef RETAPE_HAS_LIBBACKTRACE

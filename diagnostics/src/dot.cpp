@@ -43,7 +43,7 @@ std::string to_dot(const std::vector<Tensor>& results, const std::vector<NamedTe
                 : box(id, name_at[node.get()] + std::string(node->name()), "white");
   }
 
-  // A leaf's shape and a result's are in their boxes.
+  // Arrows from a leaf or to a result get no label, because those boxes already show the shape.
   const auto add_arrow = [&](const Edge& from, const std::string& to, bool to_result) {
     if (!from.node) return;
     const bool plain = to_result || from.node->is_accumulator();

@@ -21,7 +21,8 @@ struct CallHeader {
   char call[240] = {};  ///< as much as fits, for the message
 };
 
-/// With no tensors, since it also runs as the process exits.
+/// Gathers the headers of all ranks. It uses no tensors, because it also runs while the process
+/// exits.
 std::vector<CallHeader> exchange(World& world, std::string_view call, int64_t number) {
   // The last is this rank's own.
   auto headers = std::make_unique<std::vector<CallHeader>>(world.place().size + 1);
@@ -30,7 +31,8 @@ std::vector<CallHeader> exchange(World& world, std::string_view call, int64_t nu
   try {
     world.run({Kind::all_gather, &own, headers->data(), sizeof own}, call);
   } catch (...) {
-    std::ignore = headers.release();  // MPI may yet write there
+    // Leaked on purpose, because MPI may still write to it.
+    std::ignore = headers.release();
     throw;
   }
   headers->pop_back();

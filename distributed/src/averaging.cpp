@@ -13,7 +13,8 @@ namespace {
 /// What a rank reports of a gradient. The greatest of all ranks' reports counts.
 enum Report : int32_t { absent, present, stale };
 
-/// The nodes behind a tensor that are held more than once, as every leaf's is.
+/// The nodes behind a tensor that have more than one reference. That includes the accumulator of
+/// every leaf.
 std::unordered_set<const autograd::Node*> shared_nodes_behind(const Tensor& tensor) {
   const Edge root = edge_of(tensor);
   std::unordered_set<const autograd::Node*> seen;
@@ -121,7 +122,8 @@ bool Averaging::finish(bool has_failed) {
     for (int64_t position = 0; position < std::ssize(numbers); ++position) {
       const int64_t number = numbers[position];
       if (fields[number] == absent) continue;
-      // The program may hold a gradient that was there before the pass.
+      // A gradient that existed before the pass is overwritten in place, because the program may
+      // hold a handle to it.
       bucket.assign_grad(position,
                          entries_[number].had_grad && parameters_[number].grad().defined());
     }

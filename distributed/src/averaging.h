@@ -18,10 +18,12 @@ class Averaging {
  public:
   Averaging(const std::vector<Tensor>& parameters, int64_t bucket_bytes);
 
-  /// For the ranks to agree on before it starts.
+  /// A description of this backward and its buckets, which the ranks must agree on before it
+  /// starts.
   const std::string& call() const { return call_; }
 
-  /// Finds the parameters that the pass will reach, so that no bucket waits for another.
+  /// Finds the parameters that the pass will reach, so that no bucket waits for a gradient that
+  /// will never come.
   void expect_from(const Tensor& loss);
   /// The pass has added to the gradient of this parameter.
   void arrived(int64_t number);

@@ -12,15 +12,16 @@ namespace retape::detail {
 class Bucket {
  public:
   bool suits(const Tensor& parameter) const;
-  /// `number` is the caller's name for it.
+  /// `number` is the parameter's position in the caller's list.
   void add(const Tensor& parameter, int64_t number);
 
   const std::vector<int64_t>& numbers() const { return numbers_; }
   int64_t bytes() const { return count_ * parameters_[0].element_size(); }
-  /// What other ranks' buckets must share with it.
+  /// A description of the bucket that must be equal on all ranks.
   std::string layout() const;
 
-  /// Starts on a copy of the gradients as they are, with zeros for those that are absent.
+  /// Starts an all-reduce on a copy of the current gradients, with zeros for those that are
+  /// undefined.
   void send();
   bool poll() { return transfer_->poll(); }
   void wait(std::string_view call);

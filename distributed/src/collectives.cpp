@@ -23,7 +23,8 @@ void check_defined(std::string_view op, const Tensor& tensor) {
   RETAPE_CHECK(tensor.defined(), ValueError, "{}: the tensor is undefined", op);
 }
 
-// Also in a world of one, so that a mistake does not wait for the second rank to show.
+// These checks run even with a single rank, so that a mistake shows before the program is run with
+// several.
 void check_writable(std::string_view op, const Tensor& tensor) {
   check_defined(op, tensor);
   RETAPE_CHECK(tensor.is_leaf(), AutogradError,
@@ -36,7 +37,8 @@ void check_writable(std::string_view op, const Tensor& tensor) {
   }
 }
 
-/// What `work` gives, once all ranks are known to have come to this call with such a tensor.
+/// Checks that all ranks have reached this call with the same kind of tensor, then runs `work` and
+/// returns its result.
 template <class Work>
 Tensor run_collective(std::string_view op, const Tensor& tensor, const Work& work) {
   World& world = *World::current();

@@ -90,8 +90,9 @@ class Replica final : public detail::Shared {
     World::current()->close_on_failure([&] { averaging_->arrived(number); });
   }
 
-  /// The factor on this rank's loss that makes the plain average of the ranks' gradients the right
-  /// one. Gradients from earlier passes need none, and so can add up beside it.
+  /// The factor on this rank's loss that turns the plain average of the ranks' gradients into the
+  /// mean over all samples. Because the loss is scaled and not the gradients, those from earlier
+  /// passes can accumulate in the same tensors.
   double weight_of(int64_t samples, std::string_view call) {
     const Stopwatch waiting(traffic.seconds_waiting);
     double total = 0;
@@ -108,7 +109,8 @@ class Replica final : public detail::Shared {
     Averaging averaging(parameters_, options_.bucket_bytes);
     const double weight = weight_of(samples, averaging.call());
 
-    // The other ranks count on this one's buckets, however its pass ends.
+    // An exception is held back until the transfers are done, because the other ranks wait for this
+    // rank's buckets even if its pass fails.
     std::exception_ptr failure;
     try {
       const Override<Averaging*> active(averaging_, &averaging);

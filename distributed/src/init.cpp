@@ -29,7 +29,8 @@ long launched_count() {
   return std::getenv("PMIX_RANK") ? 0 : 1;
 }
 
-// Leaving is a call like any other, so ranks that expect more of this one learn that it is gone.
+// Leaving is agreed on like any other collective call. A rank that is still expecting this one in
+// another call then gets an error instead of hanging.
 bool leave() noexcept {
   World* world = World::current();
   if (!world) return true;
@@ -55,8 +56,8 @@ kernels::Transport& open_mpi(const distributed::InitOptions& options) {
   }
 }
 
-// From three ranks on, mpirun lets each use all cores of a socket, and each would start as many
-// threads.
+// Divides the host's cores among its ranks. With three or more ranks, mpirun lets each use all the
+// cores of a socket, and each would otherwise start a thread for every one of them.
 void share_cores(int ranks_on_host) {
   const char* asked = std::getenv("OMP_NUM_THREADS");
   if (asked && *asked != '\0') return;

@@ -19,7 +19,8 @@ void broadcast_together(const std::vector<Tensor>& tensors) {
   for (const Tensor& tensor : tensors) rows.push_back(tensor.flatten());
   const Tensor joined = cat(rows);
   distributed::broadcast(joined);
-  // Rank 0 writes too, so that a tape which holds a buffer fares alike on all ranks.
+  // Rank 0 writes too, so that the buffers' versions change on all ranks. A tape that has saved a
+  // buffer then behaves the same everywhere.
   int64_t start = 0;
   for (const Tensor& tensor : tensors) {
     tensor.copy_(joined.slice(0, start, start + tensor.numel()).view(tensor.shape()));

@@ -60,7 +60,7 @@ Transfer::Transfer(kernels::Collective collective, Tensor from, Tensor to)
   in_flight_->request.reset(transport.start(collective));
 }
 
-// A collective cannot be called off, so its memory must stay.
+// A running collective cannot be cancelled, so its buffers are leaked rather than freed.
 Transfer::~Transfer() {
   if (in_flight_ && in_flight_->request) std::ignore = in_flight_.release();
 }

@@ -12,8 +12,9 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// A waiting rank may hold the core that a late one needs, so it soon yields. It naps only once the
-// data cannot explain the wait, since MPI moves data only while it is asked.
+// A waiting rank may occupy the core that a late rank needs, so it soon starts to yield. It sleeps
+// only once the wait is longer than the size of the data explains, because MPI makes progress only
+// while it is being polled.
 constexpr double seconds_before_yielding = 1e-4;
 constexpr double least_spin_seconds = 5e-3;
 constexpr double slowest_bytes_a_second = 1e8;

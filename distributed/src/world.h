@@ -22,16 +22,17 @@ class World {
 
   /// Whether tensors on this device travel as they are, rather than through the host.
   bool has_transport_for(Device device) const;
-  /// Every rank must ask for a card's at the same point, since the first time they connect.
+  /// The first request for a card connects the ranks through NCCL, so every rank must make it at
+  /// the same point.
   kernels::Transport& transport_for(Device device);
 
-  /// Throws DistributedError after the timeout. `bytes` tells a long transfer from a late rank.
+  /// Throws DistributedError after the timeout. `bytes` decides how long to poll before sleeping.
   void wait(kernels::Request& request, int64_t bytes, std::string_view call) const;
   /// Starts a collective on the host and waits for it.
   void run(const kernels::Collective& collective, std::string_view call);
 
-  /// For work that the other ranks count on. If it throws, they no longer agree on which collective
-  /// is next, so all later calls throw.
+  /// Runs work that the other ranks take part in. If it throws, the ranks no longer agree on which
+  /// collective is next, so the world is closed and all later calls throw.
   template <class Work>
   decltype(auto) close_on_failure(const Work& work) {
     check_usable();
@@ -48,7 +49,8 @@ class World {
 
   /// The timeout and `nccl` are always set.
   distributed::InitOptions options;
-  /// Ranks send their buckets at different points of a pass, so nothing may come between them.
+  /// Set during DataParallel::backward. Ranks send their buckets at different points of the pass,
+  /// so no other collective may run meanwhile.
   bool is_averaging = false;
 
  private:

@@ -53,7 +53,8 @@ Tensor Bernoulli::log_prob(const Tensor& value) const {
   const DType dtype = promote_types(parameter_.dtype(), value.dtype());
   const Tensor x = logits().to(dtype);
   const Tensor ones = value.to(dtype);
-  // The loss of an outcome that an infinite logit makes certain would be 0 times infinity.
+  // Where an infinite logit makes the outcome certain, the loss would be 0 times infinity, so it is
+  // set to 0.
   const Tensor certain = x.isinf() & (ones == (x > 0));
   return (-binary_log_loss(x.expand(shape), ones.expand(shape))).masked_fill(certain, 0);
 }

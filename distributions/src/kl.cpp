@@ -15,8 +15,8 @@ Shape common_batch(const Distribution& p, const Distribution& q) {
   return detail::broadcast_shapes("kl_divergence", p.batch_shape(), q.batch_shape());
 }
 
-/// p log(p / q) for each outcome. The log ratio of one that either side rules out may be infinite
-/// or NaN, so it is dropped before the product, and reaches no gradient.
+/// p log(p / q) for each outcome. Where p or q is zero, the log ratio may be infinite or NaN. It is
+/// masked before the product, so that it reaches neither the result nor a gradient.
 Tensor terms(const Tensor& p, const Tensor& q_rules_out, const Tensor& log_ratio) {
   const Tensor never = p == 0;
   const Tensor is_infinite = q_rules_out & ~never;

@@ -87,8 +87,9 @@ MultivariateNormal::MultivariateNormal(const Tensor& loc, const MultivariateNorm
     covariance_ = matrix;
     factor_ = cholesky(matrix);
   } else {
-    // Factored from its far corner, the precision is U U^T with U upper. The covariance's factor is
-    // then the inverse of U^T, and no full inverse is needed.
+    // Flipping the precision matrix, factorising it and flipping back gives U U^T with U upper
+    // triangular. The covariance's factor is then the inverse of U^T, and no full inverse is
+    // needed.
     precision_ = matrix;
     const Tensor upper = cholesky(matrix.flip({-2, -1})).flip({-2, -1});
     factor_ = linalg::solve_triangular(upper.mT(), identity_like(matrix), {.upper = false});

@@ -153,7 +153,7 @@ DLManagedTensor* to_legacy_dlpack(const Tensor& tensor, const DLPackOptions& opt
 Tensor from_dlpack(DLManagedTensorVersioned* managed) try {
   RETAPE_CHECK(managed, ValueError, "from_dlpack: the pointer is null");
   auto& versioned = *reinterpret_cast<Versioned*>(managed);
-  // Another major version promises only where the deleter is.
+  // For another major version, DLPack guarantees only the position of the deleter.
   RETAPE_CHECK(versioned.major == dlpack::major_version, ValueError,
                "from_dlpack: retape reads DLPack {}, got version {}", dlpack::major_version,
                versioned.major);

@@ -24,7 +24,8 @@ std::optional<int64_t> byte_count(DType dtype, const Shape& shape);
 /// block grows as they arrive, so a header alone cannot claim memory. `filled` counts them.
 Ref<Storage> read_growing(int64_t total, int64_t& filled, FunctionRef<size_t(void*, size_t)> read);
 
-/// Makes values of a file's bytes: puts them in the host's order, and bools at 0 or 1.
+/// Converts a file's bytes to valid elements in place: it puts them in the host's byte order, and
+/// makes each bool 0 or 1.
 void make_native(const Storage& elements, DType dtype, std::endian order);
 
 /// A tensor's elements in row-major order on the host, copied only if they are not so already.

@@ -5,7 +5,8 @@
 
 #include "descriptor.h"
 
-// zlib's own gzread is not used: it can take a file that is cut inside its checksum for whole.
+// zlib's own gzread is not used, because it can accept a file that is truncated inside its
+// checksum.
 
 namespace retape::detail {
 namespace {

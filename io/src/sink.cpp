@@ -35,7 +35,8 @@ int open_nameless(const std::string& folder, mode_t mode) {
   return open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
 }
 
-// Only root may give a file away, and some file systems have no permissions, so this may fail.
+// Copies the old file's owner and permissions. Failures are ignored, because only root may change
+// the owner, and some file systems have no permissions.
 void inherit_access(int file, const struct stat& old) {
   [[maybe_unused]] const bool kept =
       fchown(file, old.st_uid, old.st_gid) == 0 || fchown(file, -1, old.st_gid) == 0;
@@ -112,7 +113,8 @@ void AtomicFile::commit() {
   });
   check(std::rename(temporary_.c_str(), target_.c_str()) == 0);
   temporary_.clear();
-  // The new name too should outlast a power cut. The save has happened, whatever comes of this.
+  // Sync the folder too, so that the new name survives a power cut. A failure is ignored, because
+  // the save has already happened.
   const Descriptor folder(open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (folder) fsync(folder.get());
 }

@@ -26,7 +26,8 @@ class Scope final : public detail::Shared, public Interceptor {
  public:
   Scope(DeviceType type, std::optional<DType> dtype)
       : type_(type), dtype_(dtype), enclosing_(std::exchange(innermost, this)) {}
-  // A scope on the heap may outlast the one that it began in, and ends with that one.
+  // A scope on the heap, such as Python's, may be destroyed after the scope that encloses it. So
+  // ending a scope also ends those inside it, and destroying one of them later does nothing.
   ~Scope() override {
     for (const Scope* open = innermost; open; open = open->enclosing_) {
       if (open == this) innermost = enclosing_;

@@ -84,8 +84,8 @@ class Call {
   }
 
  private:
-  // A function may compare its arguments, so one that was given twice is one handle again, and a
-  // parameter is itself.
+  // A function may compare its arguments by identity. So a tensor that was passed twice is again
+  // one handle in the second run, and a leaf that requires grad is passed as the original handle.
   struct Input {
     int64_t first_position;
     Saved saved = {};
@@ -166,7 +166,8 @@ class Frame final : public Shared {
     const autograd::SavedTensorHooks hooks([&](const Tensor& tensor) {
       if (count < slots.size()) refill(slots[count], tensor, writes);
       ++count;
-      // The function may run a backward of its own.
+      // Keep the tensor for the second run's own tape too, because the function may run a backward
+      // inside itself.
       return [tensor] { return tensor; };
     });
     call_.run(inputs);
@@ -200,7 +201,8 @@ class Frame final : public Shared {
   std::vector<Slot> slots_;
 };
 
-/// A node's claim on one of a frame's tensors.
+/// The unpack function that a node keeps for one of a frame's tensors. Destroying it tells the
+/// frame that the tensor is no longer needed.
 class SlotHandle {
  public:
   SlotHandle(Ref<Frame> frame, const Tensor& tensor)

@@ -34,7 +34,8 @@ void Saver::input(int64_t index) {
   const bool about_to_change =
       in_place_ && input.impl().storage.get() == inputs_[0].impl().storage.get();
   if (about_to_change) {
-    // Only the backward reads the copy, so it is shown to those who look inside that.
+    // Only the backward reads the copy, so the clone is shown only to interceptors that see inside
+    // a backward.
     const detail::Override no_grad(detail::thread_state.grad_enabled, false);
     const detail::InsideBackward shown(intercepted_by_);
     node_.keep(index, OpNode::Kind::linked, input.clone());
@@ -106,7 +107,8 @@ int64_t Context::saved_count() const { return node_.kept_.size(); }
 
 const Tensor& Context::kept(int64_t position) const {
   const auto& [slot, kind, saved] = node_.kept_[position];
-  // A program's own backward may ask what requires grad, or turn recording on for itself.
+  // Saved tensors get their history back under create_graph. So do those of an op with a
+  // ForwardContext, whose backward may ask what requires grad, or turn recording on for itself.
   const bool links = creates_graph_ || node_.info_.forward_in_context != nullptr;
   if (!links && !saved.is_packed() && kind != OpNode::Kind::absent) [[likely]] {
     return saved.data(name());

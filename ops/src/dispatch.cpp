@@ -11,14 +11,16 @@ namespace {
 
 using autograd::Node;
 
-// Unless it is hidden from g++ where the address came from, each use of it asks the loader again.
+// Returns this thread's state. The empty asm hides where the address came from. Otherwise g++ would
+// repeat the thread-local lookup, a call into the loader, at every use.
 ThreadState& look_up_thread() {
   ThreadState* thread = &thread_state;
   asm("" : "+r"(thread));
   return *thread;
 }
 
-// The innermost interceptor that wants it whole gets it, and the others go on seeing its parts.
+// The innermost interceptor that wants to see the composition whole gets the call. The other
+// interceptors still see the ops that it is made of.
 TensorList intercept_composition(ThreadState& thread, const OpCall& call) {
   Interceptor* whole = thread.interceptor;
   while (whole && !whole->sees_whole(call.op)) whole = whole->outer();

@@ -49,7 +49,8 @@ class ContextualCall {
   }
 
   TensorList run() {
-    // Before forward, since a write would give a view another edge.
+    // The inputs' edges are taken before the forward, because a write in it would give a view a
+    // different edge.
     if (context_.records_) node_ = OpNode::record(info_, op_, inputs_, false);
     run_forward();
     if (node_) keep_saved();
@@ -125,7 +126,7 @@ class ContextualCall {
     }
     if (context_.saves_everything_) {
       for (int64_t i = 0; i < inputs_.size(); ++i) {
-        // What a dirty input held is gone.
+        // A dirty input is not saved as an input, because its old values have been overwritten.
         if (position_of(inputs_[i], context_.dirty_) < 0) keep(i, true, inputs_[i]);
       }
       for (int64_t k = 0; k < returned_.size(); ++k) {

@@ -7,7 +7,7 @@ namespace {
 
 using autograd::FunctionalOptions;
 
-/// One call of a function, on stand-ins for its inputs that require grad.
+/// One call of a function, on aliases of its inputs that require grad.
 class Evaluation {
  public:
   Evaluation(const char* op, ListFunction function, const Tensors& given,
@@ -46,7 +46,8 @@ class Evaluation {
     return v;
   }
 
-  /// The gradient of `by`, with zeros where `of` does not depend on it.
+  /// The vector-Jacobian product: the gradients of the tensors `of` with respect to the tensors
+  /// `by`, given `seeds`. It gives zeros where there is no dependence.
   Tensors vjp_of(const Tensors& of, const Tensors& by, const Tensors& seeds, bool records) const {
     Tensors roots;
     autograd::GradOptions grad{.retain_graph = true, .create_graph = records, .allow_unused = true};
@@ -75,8 +76,8 @@ class Evaluation {
     return all;
   }
 
-  /// The Jacobian of `of` by the inputs, times `v`. A backward is linear in its seed, so its own
-  /// derivative by that seed gives the product, at any seed.
+  /// The Jacobian of `of` with respect to the inputs, times `v`. A backward is linear in its seed,
+  /// so differentiating it with respect to the seed gives this product, whatever the seed's value.
   Tensors jvp_of(const Tensors& of, const Tensors& v) const {
     Tensors seeds;
     for (const Tensor& output : of) {

@@ -46,12 +46,15 @@ inline void check_writable(const char* op, const TensorImpl& target) {
                op, target.shape, target.strides);
 }
 
-/// A view made under NoGrad requires no grad itself, yet writing to it changes a root that may.
+/// A view made under NoGrad does not require grad itself, but writing to it changes its root, which
+/// may.
 inline bool root_requires_grad(const TensorImpl& target) {
   return target.history.root && target.history.root->history.requires_grad;
 }
 
-/// A forward may hand back an input, or a view that it made, and those have a history of their own.
+/// Replaces a result by a new handle to the same elements if it is shared or has a history. A
+/// forward may return one of its inputs, or a view that it made, and their histories must not be
+/// overwritten.
 inline void make_fresh(const OpInfo& info, Tensor& result) {
   RETAPE_CHECK(result.defined(), ValueError, "{}: its forward returned an undefined tensor",
                info.name);
@@ -59,8 +62,9 @@ inline void make_fresh(const OpInfo& info, Tensor& result) {
   if (impl.use_count() > 1 || impl.history.root || impl.history.node) result = alias(result);
 }
 
-/// A result that shows an input's elements without being a view of it refuses recorded writes,
-/// since the input's history could not follow them, and refuses to be used after one to the input.
+/// Guards a result that shares an input's storage although the op is not a view op. Recorded writes
+/// to the result are refused, because the input's history could not follow them. Using the result
+/// after a recorded write to the input is refused too.
 inline void guard_if_aliased(const Tensor& result, Inputs inputs) {
   const Storage* storage = result.impl().storage.get();
   if (storage->use_count() == 1) [[likely]] {

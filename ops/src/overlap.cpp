@@ -28,7 +28,8 @@ bool spans_overlap(const Tensor& a, const Tensor& b) {
 bool overlaps_itself(const Shape& shape, const Strides& strides) {
   if (!may_overlap_itself(shape, strides)) return false;
   if (checked_numel("overlap", shape) > extent(shape, strides)) return true;
-  // Dims that interleave without meeting are rare enough to settle by listing the cells.
+  // What is left are dims that interleave, with or without overlapping. That is rare enough to
+  // decide by listing every element's offset.
   std::vector<int64_t> cells = {0};
   for (int64_t d = 0; d < shape.size(); ++d) {
     const int64_t count = std::ssize(cells);

@@ -10,7 +10,8 @@
 namespace retape {
 namespace {
 
-// Recursive, because the built-ins are added through the same door as a program's own ops.
+// The mutex is recursive, because the built-in ops are added through OpFamily::add while the first
+// call of registry() holds it.
 constinit std::recursive_mutex registry_mutex;
 
 constinit size_t built_in_count = 0;

@@ -31,7 +31,8 @@ struct Fault {
   enum Kind : int { bad_index, bad_target, bad_value };
 
   int state;
-  const char* op;  ///< or a check's complaint; a host address, only passed back
+  /// The op's name, or a check's message. It is a host address, which the kernel only passes back.
+  const char* op;
   Int64 index;
   Int64 dim;  ///< or the sample, for a target
   Int64 size;
@@ -67,7 +68,7 @@ struct StridedMapArguments {
   Constant constants[max_map_operands];
 };
 
-/// The map function that changes nothing, which makes a map a copy.
+/// The number of the identity function. A map with it is a copy.
 inline constexpr int identity = -1;
 
 /// A flat map moves this many elements of its wider dtype at once.

@@ -6,9 +6,11 @@
 
 namespace retape::gpu {
 
-/// Every pass multiplies tiles of weights, made from the scores, by rows of some operand. A block
-/// owns `Width` features of a tile's worth of the result's rows, which are queries or keys, and
-/// walks over the positions of the other kind. Nothing is added atomically, so results repeat.
+/// Attention in four phases: the forward, and the gradients of the query, the key and the value.
+/// Each phase computes tiles of weights from the scores, and multiplies them by rows of one
+/// operand. A block of threads owns `Width` features of one tile of the result's rows. If those
+/// rows are queries it loops over the keys, and the other way round. No atomics are used, so the
+/// results are deterministic.
 ///
 /// A thread has every 16th row from threadIdx.y, and every 16th column from threadIdx.x.
 template <int DType, int Phase, int Width>
@@ -53,7 +55,8 @@ class Attention {
     return uses_score_grads ? a.features : a.value_features;
   }
   static T minus_infinity() { return from_bits<float>(0xff800000U); }
-  /// A query that has seen no key yet must not subtract minus infinity from itself.
+  /// The shift is the row's maximum, or 0 while that is still minus infinity, since subtracting
+  /// infinity from itself would give NaN.
   static T as_shift(T row_max) { return row_max == minus_infinity() ? 0 : row_max; }
   static int row(int i) { return i * side + threadIdx.y; }
   static int column(int j) { return j * side + threadIdx.x; }
@@ -278,10 +281,10 @@ class Attention {
   Int64 first_feature_;
   Int64 head_ = 0;
   Int64 key_head_ = 0;
-  Int64 other_ = 0;  ///< the tile's first position of the other kind
+  Int64 other_ = 0;  ///< the tile's first key if the rows are queries, else its first query
   T sums_[per_thread][Width / side] = {};
   T row_max_[per_thread] = {};
-  T total_[per_thread] = {};  ///< this thread's part of each row's
+  T total_[per_thread] = {};  ///< this thread's part of each row's sum of weights
 };
 
 }  // namespace retape::gpu

@@ -7,7 +7,7 @@ namespace retape::gpu {
 /// A block is a square of this many threads a side.
 inline constexpr int attention_side = 16;
 
-/// The side of a tile of scores. One of doubles that was as large as the others would not fit in
+/// The side of a tile of scores. It is smaller for doubles, whose full-sized tile would not fit in
 /// shared memory.
 constexpr int attention_tile(Int64 element_size) { return element_size == 8 ? 32 : 64; }
 

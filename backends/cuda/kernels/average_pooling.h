@@ -59,7 +59,7 @@ struct AvgPool {
   }
 };
 
-/// The gradient. Each element collects its shares, which needs no atomics.
+/// Each input element gathers the gradient from the windows that cover it, which needs no atomics.
 template <int DType>
 struct AvgPoolBackward {
   using Arguments = AvgPoolArguments;

@@ -53,7 +53,7 @@ inline Complex over_i(Complex z) { return {z.y(), -z.x()}; }
 inline Complex divided(Complex z, double by) { return {z.x() / by, z.y() / by}; }
 inline Complex sgn(Complex z) { return (z == 0).raw ? 0 : divided(z, abs(z).x()); }
 
-/// A product in which an exact zero beats an overflow.
+/// A product that is zero if `factor` is zero, even when `huge` has overflowed to infinity.
 inline double scaled(double huge, double factor) { return factor == 0 ? factor : huge * factor; }
 
 inline Complex sqrt(Complex z) {

@@ -26,7 +26,8 @@ struct CrossEntropy {
     return team.fold(total, team.size, [](Sum x, Sum y) { return x + y; });
   }
 
-  // The first team does this, which spares a launch.
+  // Computes the total weight of the targets. The grid's first team does it, which saves a separate
+  // launch.
   static void weigh_rows(const Arguments& a, const Team& team) {
     if (blockIdx.x != 0) return;
     const auto total = sum<double>(team, team.number == 0 ? a.rows : 0, [&](Int64 row) {
@@ -48,7 +49,8 @@ struct CrossEntropy {
       const T total = sum(team, classes, [&](Int64 i) { return ::exp(logits[i] - top); });
       const T log_total = ::log(total);
       const auto neg_log_prob = [&](Int64 i) { return log_total - (logits[i] - top); };
-      // What smoothing adds: to the loss, or to the sum of the target's shares.
+      // The term that label smoothing adds: to the loss in the forward, and to the total weight of
+      // the target distribution in the backward.
       const T smoothed = smoothing == 0 ? 0 : smoothing * sum(team, classes, [&](Int64 i) {
                                                 return Backward == 0
                                                            ? weight(a, i) * neg_log_prob(i)

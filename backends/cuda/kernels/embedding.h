@@ -4,9 +4,9 @@
 
 namespace retape::gpu {
 
-/// Sums the rows that share an index, without atomics. In sorted order they are neighbours. The
-/// first pass sums pieces of such a run and the second the pieces, so that a frequent index does
-/// not keep one thread busy for long.
+/// Sums the gradient rows that share an index, without atomics. After sorting, such rows form a
+/// run. The first pass sums fixed-size pieces of each run and the second adds up the pieces, so
+/// that a frequent index does not keep one thread busy for long.
 template <int DType, int SecondPass>
 struct EmbeddingBackward {
   using Arguments = EmbeddingArguments;

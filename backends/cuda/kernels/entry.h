@@ -3,7 +3,7 @@
 // The headers in this folder are compiled by NVRTC, as device code, and include nothing from
 // outside the project. A kernel is a struct with a type `Arguments` and a function `run`.
 
-// A simulator brings its own.
+// The tests' simulator defines this macro differently.
 #ifndef RETAPE_ENTRY
 #define RETAPE_ENTRY(name, ...)                                          \
   extern "C" __global__ void __launch_bounds__(retape::gpu::max_threads) \

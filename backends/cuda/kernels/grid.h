@@ -39,7 +39,8 @@ struct Offsets {
 
 /// A block's threads as teams that each work on one item, such as a row.
 struct Team {
-  /// A team's members are neighbours, unless `interleaved` makes the teams so.
+  /// By default, consecutive threads belong to the same team. With `interleaved`, consecutive
+  /// threads belong to consecutive teams.
   explicit Team(bool interleaved = false)
       : member(interleaved ? threadIdx.y : threadIdx.x),
         size(interleaved ? blockDim.y : blockDim.x),
@@ -48,7 +49,8 @@ struct Team {
         slot(threadIdx.y * blockDim.x + threadIdx.x),
         spacing(interleaved ? blockDim.x : 1) {}
 
-  /// Calls `body(item, exists)`. Teams past the end go along, since barriers need every thread.
+  /// Calls `body(item, exists)`. Teams past the last item are called too, with `exists` false,
+  /// because every thread of the block must reach each barrier.
   template <class Body>
   void for_each_item(Int64 count, const Body& body) const {
     for (Int64 first = Int64{blockIdx.x} * in_block; first < count;

@@ -5,7 +5,7 @@
 
 namespace retape::gpu {
 
-/// Set once any of the offsets had a bad index.
+/// The int64 just before the offsets, which is set once any index is out of range.
 inline Int64& bad_index_flag(char* offsets) { return reinterpret_cast<Int64*>(offsets)[-1]; }
 
 template <int = 0>

@@ -82,7 +82,7 @@ struct Transpose {
   using T = Element<DType>;
 
   static void run(const Arguments& a) {
-    // The further column puts a column's cells in different banks.
+    // The extra column puts the cells of one column in different shared-memory banks.
     __shared__ T tile[tile_size][tile_size + 1];
     const Int64 across = (a.sizes[0] + tile_size - 1) / tile_size;
     const Int64 in_plane = across * ((a.sizes[1] + tile_size - 1) / tile_size);

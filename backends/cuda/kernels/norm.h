@@ -22,7 +22,7 @@ struct Normalize {
     const Arguments& a;
     const Team& team;
     Int64 number;
-    Int64 length;  ///< 0 for a team that only goes along
+    Int64 length;  ///< 0 for a team past the last set
     Int64 first_channel = number % a.set_step * a.width;
 
     T read(const void* tensor, Int64 i) const {

@@ -4,7 +4,8 @@
 
 namespace retape::gpu {
 
-// A launch of its own, since every block of the update must see the same count.
+// Increments the step counts. It is a separate launch, because every block of the update must see
+// the same count.
 template <int = 0>
 struct CountStep {
   using Arguments = UpdateArguments;

@@ -3,14 +3,15 @@
 #include "elements.h"
 #include "special.h"
 
-// The pointwise vocabulary for real numbers. Wrapping them makes a constant take their precision.
+// The pointwise vocabulary for real numbers. They are wrapped in Value so that a literal in an
+// expression converts to their precision, and does not promote them to double.
 
 namespace retape::gpu {
 
 template <class T>
 struct Value;
 
-/// It knows its value type so that `where` can take two constants.
+/// A mask carries its value type, so that `where` can take two literals.
 template <class T>
 struct Mask {
   bool raw;
@@ -24,7 +25,7 @@ struct Mask {
 
 template <class T>
 struct Value {
-  /// Integers wrap, which only unsigned ones are sure to do.
+  /// Integer arithmetic must wrap, so it is done in an unsigned type, where overflow is defined.
   using Wrapping = typename Nth<is_float<T> ? 0 : sizeof(T) / 4, T, unsigned, Uint64>::Type;
 
   template <class Number>

@@ -2,7 +2,8 @@
 
 #include "matrix.h"
 
-// What cuSOLVER leaves to its caller. It promises nothing about infinities and NaN.
+// Kernels that run before or after cuSOLVER, for what it leaves to its caller. In particular it
+// promises nothing about infinities and NaN.
 
 namespace retape::gpu {
 
@@ -38,7 +39,8 @@ struct ZeroNonFinite {
   }
 };
 
-/// Clears what is above the diagonal, and moves the failure to an earlier NaN on it.
+/// Zeroes the upper triangle. If the diagonal has a NaN before the position at which cuSOLVER
+/// failed, or cuSOLVER reported no failure, the status becomes the position of that NaN.
 template <int DType>
 struct FinishCholesky {
   using Arguments = MatricesArguments;

@@ -44,7 +44,7 @@ inline double polygamma(double n, double x) {
   if (x > 0) return sign * ::tgamma(s) * zeta(s, x);
   if (::isnan(x) || ::isinf(x)) return x * 0;
   if (x == ::trunc(x)) return sign / ::fabs(x * 0);
-  // Below zero, the terms with a negative base are a whole series less its tail.
+  // For negative x, the terms with a negative base are summed as the difference of two zeta series.
   return sign * ::tgamma(s) *
          (zeta(s, x - ::floor(x)) + sign * (zeta(s, ::ceil(x) - x) - zeta(s, 1 - x)));
 }

@@ -26,7 +26,8 @@ std::string explain(cusolverStatus_t status) {
   }
 }
 
-/// Memory for calls. It may go before they have run, as any tensor may.
+/// Device memory for a library call. Like any tensor, it may be freed while the call is still
+/// queued, because it is reused only in stream order.
 template <class T>
 class DeviceBuffer {
  public:
@@ -185,7 +186,8 @@ class Cusolver final : public Solver {
 
   void check(cudaError_t status) const {
     if (status == cudaSuccess) return;
-    cudaGetLastError();  // or the program's next check would meet it again
+    // Clears the error, which the program's next check would otherwise see.
+    cudaGetLastError();
     detail::fail<DeviceError>("{}: {}", op_, cudaGetErrorString(status));
   }
 
@@ -193,7 +195,8 @@ class Cusolver final : public Solver {
   Handle create(Status (*function)(Handle*)) const {
     Handle created = nullptr;
     if (function(&created) == Status{}) return created;
-    cuda::empty_cache();  // it allocates behind the cache's back
+    // The library allocates directly from CUDA, so cached blocks may be what it lacks.
+    cuda::empty_cache();
     check(function(&created));
     return created;
   }

@@ -17,7 +17,7 @@ struct Matrix {
   int columns = 0;
 };
 
-/// Both sides of a matrix for Jacobi's method end here.
+/// The longest side that cuSOLVER's batched Jacobi routines accept.
 inline constexpr int longest_jacobi_side = 32;
 
 /// One thread's handles on one card, which must be current. The methods queue what the contract's
@@ -29,7 +29,7 @@ class Solver {
   /// Sets the stream of the calls that follow, and the op that their errors name.
   virtual void prepare(cudaStream_t stream, const char* op) = 0;
 
-  /// It spoils what is above the diagonal, and may take a NaN for positive.
+  /// Leaves garbage above the diagonal, and may not report a NaN as a failure.
   virtual void cholesky(Matrix a, int* status) = 0;
   virtual void lu(Matrix a, int* pivots, int* status) = 0;
   virtual void lu_solve(Matrix b, Matrix factors, const int* pivots, bool adjoint) = 0;
@@ -43,7 +43,8 @@ class Solver {
   virtual void jacobi_eigh(int count, Matrix a, void* values, bool wants_vectors,
                            int* statuses) = 0;
 
-  /// It needs room for the square U and V even if they are not wanted. V is not transposed.
+  /// U and V must be allocated, as square matrices, even if they are not wanted. V is not
+  /// transposed.
   virtual void jacobi_svd(int count, Matrix a, Matrix u, void* values, Matrix v, bool wants_vectors,
                           int* statuses) = 0;
 };

@@ -68,7 +68,8 @@ void attention_backward(const AttentionTensors& grads, const AttentionTensors& t
       kernels::direct::map<pointwise::Mul>(terms, grads.output, tensors.output), 3);
   a.delta = delta.data_ptr();
   a.grad = as_tensor4d(grads.output);
-  // A sum over the queries is first taken by each thread for itself.
+  // If the mask's gradient is summed over the queries, each thread first accumulates into a row of
+  // its own, and those rows are summed afterwards.
   const bool sums_mask = grads.mask.defined() && grads.mask.size(2) < a.queries;
   a.mask_grad_rows = sums_mask ? gpu::attention_side : a.queries;
   Tensor mask_grad = grads.mask;

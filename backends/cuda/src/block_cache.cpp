@@ -61,7 +61,7 @@ void BlockCache::give(void* memory) noexcept try {
   }
   block.awaited.empty() ? push_free(address) : in_use_elsewhere_.push_back(address);
 } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
-  // CUDA has failed, or is being unloaded at exit. A block that is never reused harms nobody.
+  // CUDA has failed, or is being unloaded at exit. It is safe to leak the block.
 }
 
 void BlockCache::note_use(const void* address, const cuda::Stream& stream) {

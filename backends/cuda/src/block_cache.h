@@ -34,10 +34,10 @@ class BlockCache {
   Owner owner_of(const void* block);
   void hand_over(Owner from, Owner to);
 
-  /// Frees what waits for reuse, except the blocks of a graph, which its replays still write.
+  /// Frees the cached blocks, except those of a graph, which its replays still write to.
   void empty();
 
-  /// While an owner is a graph, its blocks outlast `empty`.
+  /// Marks an owner as a graph, so that `empty` leaves its blocks alone until `hand_over`.
   void add_graph(Owner graph);
 
  private:

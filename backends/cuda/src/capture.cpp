@@ -21,8 +21,8 @@ CapturedGraph::CapturedGraph(int device)
   BlockCache::of(device).add_graph(this);
 }
 
-// Nothing waits here: CUDA frees a running graph when it ends, and the memory stays in stream
-// order.
+// This need not wait for a running replay. CUDA defers freeing the graph until it ends, and the
+// blocks go to the stream of the last replay, which reuses them only in order.
 CapturedGraph::~CapturedGraph() {
   if (executable_) cudaGraphExecDestroy(executable_);
   BlockCache& cache = BlockCache::of(last_used_on_.device());
@@ -67,7 +67,8 @@ void CapturedGraph::capture(FunctionRef<void()> work) {
 CapturedGraph::RandomBlocks CapturedGraph::reserve(Generator& generator, uint64_t blocks) {
   auto use = std::ranges::find(random_uses_, &generator, &RandomUse::generator);
   if (use == random_uses_.end()) {
-    // Not from the graph's own blocks, which its kernels overwrite.
+    // The block belongs to the stream and not to the graph, because the graph's kernels may
+    // overwrite any of the graph's own blocks.
     void* cell = BlockCache::of(last_used_on_.device())
                      .take(sizeof(gpu::RandomPosition), last_used_on_.handle());
     keep(cell);

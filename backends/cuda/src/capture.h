@@ -26,7 +26,8 @@ class CapturedGraph {
   /// Where it is being captured.
   const cuda::Stream& stream() const { return capturing_on_; }
 
-  /// Keeps a block from before the capture out of the cache, since replays may read it.
+  /// Takes over a block that was allocated before the capture and freed during it. It stays out of
+  /// the cache, because replays may read it.
   void keep(void* block) { kept_.push_back(block); }
 
   struct RandomBlocks {
@@ -34,7 +35,7 @@ class CapturedGraph {
     uint64_t offset;                      ///< from there
   };
 
-  /// Claims blocks of each replay's share of a generator's stream.
+  /// Reserves Philox blocks within the range that each replay will take from the generator.
   RandomBlocks reserve(Generator& generator, uint64_t blocks);
 
  private:

@@ -74,7 +74,8 @@ std::string run_nvrtc(const std::string& source, int capability) {
                : fetch(program, nvrtcGetPTXSize, nvrtcGetPTX);
 }
 
-/// Stands for all but the source and the card that a result depends on.
+/// A key for everything that compiled code depends on, other than its source and the card: NVRTC's
+/// version and the embedded headers.
 std::string toolchain() {
   int major = 0;
   int minor = 0;

@@ -31,7 +31,8 @@ const std::vector<Card>& cards() {
 
 void check(cudaError_t status, const char* doing) {
   if (status == cudaSuccess) return;
-  cudaGetLastError();  // or the program's next check would meet it again
+  // Clears the error, which the program's next check would otherwise see.
+  cudaGetLastError();
   detail::fail<DeviceError>("{}: {}", doing, cudaGetErrorString(status));
 }
 

@@ -18,7 +18,8 @@ namespace fs = std::filesystem;
 
 constexpr size_t digest_size = 16;
 
-/// Empty if there is no cache. A relative folder would run code from the working directory.
+/// The cache file for a key, or an empty path if there is no cache. Relative folders are refused,
+/// because they would load code from the working directory.
 fs::path file_for(const std::string& key) {
   const auto in = [&](const fs::path& folder) {
     return folder.is_absolute() ? folder / digest(key) : fs::path();

@@ -76,7 +76,8 @@ Geometry threads_for(const OnDevice& on, int64_t count) {
   return {grid_size(on, ceil_div(count, threads)), static_cast<unsigned>(threads)};
 }
 
-// Whatever runs along memory gets a warp's width first, so that loads are coalesced.
+// The thread index that runs along memory is given a warp's width first, so that loads are
+// coalesced.
 TeamLayout::TeamLayout(int64_t items, int64_t length, bool interleaved) : interleaved(interleaved) {
   const int64_t wanted = ceil_div(length, 4);
   if (interleaved) {
@@ -99,7 +100,8 @@ Geometry TeamLayout::geometry(const OnDevice& on, int64_t pieces) const {
           interleaved ? dim3(teams, members) : dim3(members, teams)};
 }
 
-// A member's share is also kept short, which bounds the rounding error of its running total.
+// The pieces also keep each thread's share short, which bounds the rounding error of its running
+// total.
 int64_t TeamLayout::pieces(int64_t most) const {
   const int64_t to_fill_card = std::min(1024 / blocks, share / 16);
   return std::clamp<int64_t>(std::max(to_fill_card, ceil_div(share, 1024)), 1, most);

@@ -57,7 +57,7 @@ void launch_over(const OnDevice& on, const Kernel& kernel, int64_t count,
   launch(on, kernel, threads_for(on, count), arguments);
 }
 
-/// The shape of a block of gpu::Team, which depends on the sizes alone.
+/// How a block's threads are divided into gpu::Team groups. It depends only on the sizes.
 struct TeamLayout {
   /// For `items` of `length` elements each.
   TeamLayout(int64_t items, int64_t length, bool interleaved);

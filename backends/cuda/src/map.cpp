@@ -79,7 +79,7 @@ void map(PointwisePart part, DType dtype, const Plan& plan) {
   launch_over(on, kernel, plan.numel, arguments);
 }
 
-/// Whether the copy is one that tiles suit, and has been queued.
+/// Launches a tiled transposition and returns true, if the copy is one that tiles suit.
 bool copy_in_tiles(const Plan& plan) {
   const DType dtype = plan.operands[0].dtype;
   int across = 1;

@@ -91,7 +91,8 @@ class Plugin final : public kernels::CudaBackend {
     throw_noted_fault(device);
   }
 
-  // Streams are never destroyed, so the blocks that they own always have a queue to be ordered by.
+  // Streams are never destroyed, because cached blocks stay assigned to the stream that they were
+  // allocated on.
   CUstream_st* pooled_stream(int device) override {
     const std::lock_guard lock(pools_mutex_);
     StreamPool& pool = pools_[device];

@@ -38,7 +38,7 @@ void max_pool2d(const Tensor& result, const Tensor& positions, const Tensor& inp
 /// Adds each of `grad` at its position in the plane, as `put` does it: without atomics.
 void add_in_order(const Tensor& input_grad, const Tensor& grad, const Tensor& positions) {
   const Shape shape = {grad.numel() / plane_size(grad), plane_size(grad)};
-  // The flag of a bad index comes before the offsets.
+  // `put` expects the flag for a bad index in the int64 just before the offsets.
   const Tensor after_flag =
       kernels::direct::fill(detail::make_empty(1 + grad.numel(), int64, grad.device()), 0);
   const Tensor offsets = kernels::direct::copy(detail::alias(after_flag, shape, {shape[1], 1}, 1),

@@ -43,7 +43,8 @@ void transfer(void* to, Device to_device, const void* from, Device from_device, 
                         on.stream()),
         "copying between host and card");
   const cuda::Stream stream = cuda::current_stream(on.device());
-  // Even an upload waits, since memory that the program pinned itself looks like any other.
+  // An upload waits too. If the program pinned the memory itself, CUDA would return before reading
+  // it, and retape cannot tell such memory from any other.
   if (!goes_on) {
     wait_for(stream);
   } else if (!cuda::is_capturing()) {

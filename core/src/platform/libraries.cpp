@@ -19,7 +19,8 @@ bool read_at(int file, uint64_t offset, T& into) {
   return pread(file, &into, sizeof into, static_cast<off_t>(offset)) == sizeof into;
 }
 
-// What is no library of this machine's kind is left to the loader, which says what is wrong.
+// Whether an ELF file ends inside one of its segments. For a file that is not ELF of this machine's
+// kind it returns false, and leaves the loader to report the error.
 bool lacks_segment(int file) {
   ElfW(Ehdr) header;
   ElfW(Phdr) segment;

@@ -7,7 +7,8 @@ namespace {
 
 constexpr int64_t sample_size = 12;
 
-/// One input's gradient for random weights: whole by backward, and in a few places by differences.
+/// The gradient of one input for random output weights. Backward gives all of it, and finite
+/// differences give a few sampled elements to compare with.
 class Sample {
  public:
   Sample(const Probe& probe, const JacobianEntry& entry) : probe_(probe), input_(entry.input) {
@@ -29,7 +30,8 @@ class Sample {
     return std::ranges::count(analytical_, 0.0) == std::ssize(analytical_);
   }
 
-  /// NaN unless one factor explains every place.
+  /// The ratio of the analytical to the numerical gradient, or NaN unless it is the same at every
+  /// sampled element.
   double factor() const {
     const double ratio = analytical_[places_[0]] / numerical_[0];
     return explains([&](int64_t x) { return analytical_[x] / ratio; }) ? ratio : NAN;

@@ -25,7 +25,7 @@ void check_arguments(std::string_view op, const Tensors& inputs, const Gradcheck
   }
 }
 
-/// An error from Python comes with its traceback.
+/// An error from Python includes its traceback, of which only the last line is the message.
 std::string_view last_line_of(const std::exception& error) {
   std::string_view text = error.what();
   while (text.ends_with('\n')) text.remove_suffix(1);
@@ -110,7 +110,9 @@ class Check {
 
     const CulpritSearch search(report_.order, recording_, options_);
     report_.culprits = search.culprits;
-    // Two kinks can cancel in the function but not in its backward, as in relu(x) - relu(-x).
+    // Two kinks can cancel in the function but not in its backward, as in relu(x) - relu(-x). Such
+    // failures count as kinks if no op is wrong and each failing input feeds an op that is at a
+    // kink.
     const bool excused = outcome.fails_only_here && search.culprits.empty() &&
                          std::ranges::all_of(outcome.entries, [&](const JacobianEntry& entry) {
                            return search.leads_to_kink(test_case_, entry.input, entry.real);
@@ -167,7 +169,8 @@ GradcheckReport check(int order, const TestCase& test_case, const GradcheckOptio
     if (has_derivatives(input)) given = coarser(given, input.dtype());
   }
 
-  // The finest precision that the function takes, down to that of its inputs.
+  // Try float64 first. If the function throws, fall back to float32, and then to the dtype of its
+  // inputs.
   std::string refusal;
   for (DType dtype = float64;; dtype = dtype == float64 ? float32 : given) {
     TestCase widened = test_case;

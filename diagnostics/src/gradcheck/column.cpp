@@ -21,7 +21,8 @@ const JacobianColumn::Slopes& JacobianColumn::at(double factor) {
   const double x = reals[real_];
   const bool grows = !precision_.step_is_given && std::isfinite(x);
   const double step = precision_.step * factor * (grows ? std::max(1.0, std::abs(x) / 16) : 1);
-  // What is divided by is the step that the input's dtype lets the function see.
+  // Divide by the step that remains after rounding to the input's dtype, since that is what the
+  // function sees.
   const DType dtype = probe_.test_case.point[input_].dtype();
   reals[real_] = rounded_to(dtype, x + step);
   const double up = std::isfinite(x) ? reals[real_] - x : step;
@@ -55,7 +56,8 @@ bool JacobianColumn::agrees_at(const Slopes& slopes, int64_t output, double anal
          (numerical != 0 || rounding_error(output, slopes) <= precision_.atol);
 }
 
-// A kernel may round more coarsely than its dtype. The shorter steps then show by how much.
+// Estimates the rounding error of the derivative at the longest step. A kernel may be less accurate
+// than its dtype, and the disagreement of the much shorter steps shows by how much.
 double JacobianColumn::noise_at(int64_t output, const Slopes& longest) const {
   double amplitude = 0;
   for (const auto& [factor, slopes] : by_factor_) {
@@ -63,7 +65,7 @@ double JacobianColumn::noise_at(int64_t output, const Slopes& longest) const {
     const double gap = std::abs(slopes.central[output] - longest.central[output]);
     amplitude = std::max(amplitude, gap * slopes.step);
   }
-  // More than float32 would leave is a jump in the function.
+  // A difference larger than float32's rounding could explain is a jump in the function, not noise.
   if (amplitude > 1e-5 * std::max(1.0, std::abs(probe_.values()[output]))) amplitude = 0;
   return std::max(2 * rounding_error(output, longest), 8 * amplitude / longest.step);
 }
@@ -89,7 +91,8 @@ bool JacobianColumn::agrees_at_shorter_step(int64_t output, double analytical) {
   return false;
 }
 
-// In a smooth bend the two slopes draw together as the step shrinks. At a kink they stay apart.
+// Tells a kink from a tight but smooth bend. In a bend the left and right slopes converge as the
+// step shrinks, and at a kink they stay apart.
 bool JacobianColumn::has_kink(int64_t output) {
   if (!bends_sharply(output)) return false;
   const auto gap = [&](const Slopes& s) { return std::abs(s.right[output] - s.left[output]); };
@@ -132,7 +135,9 @@ Verdict JacobianColumn::judge(int64_t output, double analytical) {
     const auto [low, high] = std::minmax({0.0, at(1).left[output], at(1).right[output]});
     return matches(analytical, std::clamp(analytical, low, high)) ? Verdict::kink : Verdict::wrong;
   }
-  // Of three tied values, the middle one moves with none of them alone.
+  // Another output of this column may have a kink that explains the mismatch. For example, the
+  // median of three tied values does not move when any one of them does, yet backward gives them
+  // its gradient.
   const bool is_shared = widest_kink() > 0 && matches(analytical, slopes()[output], widest_kink());
   return is_shared ? Verdict::kink : Verdict::wrong;
 }

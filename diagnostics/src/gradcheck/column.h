@@ -15,8 +15,8 @@ enum class Verdict : uint8_t {
   wrong,
 };
 
-/// The finite differences of all the outputs by one real number of an input. Further steps are
-/// taken only when a derivative disagrees at the first.
+/// One column of the Jacobian by finite differences: all the outputs by one real number of an
+/// input. Other step sizes are tried only when a derivative disagrees at the first.
 class JacobianColumn {
  public:
   JacobianColumn(const Probe& probe, size_t input, int64_t real)

@@ -60,7 +60,9 @@ Findings compare_fully(const Probe& probe) {
   for (const size_t i : probe.inputs()) {
     for (int64_t x = 0; x < std::ssize(probe.input(i)); ++x) {
       JacobianColumn column(probe, i, x);
-      column.slopes();  // even without outputs, which a step might bring about
+      // Evaluated even if there are no outputs, because a step might produce some, which is an
+      // error.
+      column.slopes();
       for (int64_t y = 0; y < probe.value_count(); ++y) {
         findings.add(probe, column, i, x, y, rows[y][i][x]);
       }

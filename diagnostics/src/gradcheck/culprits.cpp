@@ -12,8 +12,8 @@ bool is_among(const RecordedCall& call, const std::vector<GradcheckCulprit>& cul
   return std::ranges::count(culprits, call.op->name, &GradcheckCulprit::op) > 0;
 }
 
-/// An op that cannot run away from its own tensors, as one that reads a storage offset may not, is
-/// passed over.
+/// Runs a check of one op, and ignores it if it throws. Some ops cannot run on copies of their
+/// inputs, such as one that is given a storage offset.
 void unless_it_throws(FunctionRef<void()> check) {
   try {
     check();
@@ -102,7 +102,8 @@ void CulpritSearch::note_kink(const RecordedCall& call) {
 }
 
 bool CulpritSearch::leads_to_kink(const TestCase& test_case, size_t input, int64_t real) const {
-  // The gradients that a backward is fed move no op of the forward.
+  // The inputs past the point are gradgradcheck's output gradients, which no op of the forward
+  // depends on.
   if (input >= test_case.point.size()) return false;
   TestCase moved = test_case;
   moved.point = leaf_copies(test_case.point);

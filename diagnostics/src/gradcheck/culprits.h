@@ -11,8 +11,9 @@ namespace retape::detail {
 /// The test case itself in the first order, and its backward in the second.
 Probe probe_for(int order, const TestCase& test_case, const Precision& precision);
 
-/// The program's own ops whose backward cannot take every layout of gradient. Inside a model such
-/// an op could read past its gradient's end, so this is asked first, with gradients that have room.
+/// Finds the program's own ops whose backward mishandles some layout of gradient. Inside a model
+/// such an op could read past the end of its gradient. So this check runs first, with gradients
+/// whose storage is large enough for that to be harmless.
 std::vector<GradcheckCulprit> ops_with_layout_faults(const Recording& recording,
                                                      const GradcheckOptions& options);
 

@@ -25,7 +25,8 @@ std::string difference_in(const Tensors& actual, const Tensors& expected,
     }
     const Reals got = all_values(actual[k]);
     const Reals wanted = all_values(expected[k]);
-    // What should cancel to zero is left as rounding error of numbers near one.
+    // The scale has a floor, because a result that should cancel to zero is left with the rounding
+    // error of terms near one.
     const double scale = std::max(largest_magnitude(wanted), 0.1);
     const int64_t x = worst_difference(got, wanted, has_derivatives(actual[k]) ? share * scale : 0);
     if (x < 0) continue;
@@ -47,7 +48,8 @@ OpRun::OpRun(Tensors results, const Tensors& inputs, bool create_graph)
   Generator generator(5);
   autograd::GradOptions options{.create_graph = create_graph, .materialize_grads = true};
   for (const Tensor& output : outputs) {
-    // Drawn for every output, so that each has the same whichever of them require grad.
+    // Weights are generated for every output, so that each output gets the same ones regardless of
+    // which others require grad.
     const Reals weights = random_weights(real_count(output), generator);
     if (wants_grad(output)) options.grad_outputs.push_back(from_reals(weights, output));
   }

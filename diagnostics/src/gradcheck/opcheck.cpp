@@ -148,7 +148,7 @@ class OpChecks {
   Tensors fresh() const { return leaf_copies(test_case_.point); }
   OpRun plain() const { return {test_case_, fresh()}; }
 
-  /// For two ways to compute the same in one precision.
+  /// The relative tolerance for two computations of the same thing in the same precision.
   double share() const {
     if (recording_.precision == float64) return 1e-9;
     return recording_.precision == float32 ? options_.float32_tol : 0.05;

@@ -10,7 +10,7 @@ namespace {
 
 constexpr int max_nudges = 4;
 
-/// Null if the nudge has left the function's domain.
+/// A probe at a randomly nudged point, or null if the nudge has left the function's domain.
 std::unique_ptr<Probe> probe_beside(const Probe& probe, Generator& generator) {
   TestCase test_case = probe.test_case;
   test_case.point = leaf_copies(test_case.point);
@@ -47,7 +47,8 @@ Findings judge_again(const Probe& probe, const std::vector<JacobianEntry>& entri
 
 Outcome::Outcome(const Probe& probe, bool fast_mode) {
   const Findings here = compare(probe, fast_mode);
-  // Zeros that agree say nothing if every other derivative was left out.
+  // If some derivatives were unresolved and all the others are zero, the agreement proves nothing,
+  // and counts as no comparison.
   compared = here.is_clean() && here.unresolved > 0 && !here.saw_slope ? 0 : here.compared;
   kinks = here.kinks;
   unresolved = here.unresolved;
@@ -67,7 +68,8 @@ Outcome::Outcome(const Probe& probe, bool fast_mode) {
                         std::isfinite(here.worst[0].numerical);
       break;
     }
-    // One nudge may land on another kink, but a function with kinks everywhere is only noise.
+    // A nudge may land on another kink, so try again. If every nudge does, the function is just
+    // noisy, and that counts as a failure.
     if (there.failed == 0 && nudge < max_nudges) continue;
     if (here.failed == 0) {
       compared = there.compared;

@@ -7,8 +7,8 @@
 
 namespace retape::detail {
 
-/// The comparison at a point and, unless that was clean, at one close by. A kink does not follow
-/// the point there, and a wrong backward does.
+/// The result of comparing at a point and, unless that was clean, at a nudged point close by. A
+/// mismatch caused by a kink disappears there, while a wrong backward still shows.
 struct Outcome {
   Outcome(const Probe& probe, bool fast_mode);
 

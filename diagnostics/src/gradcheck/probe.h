@@ -8,8 +8,8 @@
 
 namespace retape::detail {
 
-/// A test case, run once at its point, from which come derivatives of both kinds. All the outputs
-/// count as one list of reals.
+/// A test case that has been run once at its point. It gives both analytical and numerical
+/// derivatives there. All the outputs are treated as one list of reals.
 class Probe {
  public:
   Probe(TestCase checked, Precision steps);

@@ -1,5 +1,5 @@
-// The fast mode. A projection only screens: the verdict is always on one derivative, by the same
-// rules as in the full mode.
+// The fast mode. A random projection only detects that something disagrees. Bisection then finds a
+// single derivative, which is judged by the same rules as in the full mode.
 
 #include <algorithm>
 
@@ -26,7 +26,7 @@ double weighted_sum(const Reals& values, const Reals& weights) {
   return sum;
 }
 
-/// Of the finite ones.
+/// The Euclidean norm of the finite elements.
 double length(const Reals& reals) {
   double squares = 0;
   for (const double real : reals) squares += std::isfinite(real) ? real * real : 0;
@@ -74,13 +74,16 @@ class Projections {
     const Precision& precision = probe_.precision;
     const Reals direction = random_weights(std::ssize(probe_.input(i)), generator_);
     const double analytical = dot(gradients_[i], direction);
-    // A sum of n terms of random sign is about sqrt(n) of them, so this would notice a single one.
+    // A sum of n terms of random sign is about sqrt(n) times one term, so this is the tolerance for
+    // a single typical term.
     const auto terms = static_cast<double>(direction.size() * weights_.size());
     const double for_one_term = precision.tolerance(analytical / std::sqrt(terms));
-    // Where there are digits to spare, it also notices a small term among large ones.
+    // In high precision this bound is tighter, and also catches an error in a small term among
+    // large ones.
     const double truncation = std::sqrt(precision.rounding) * length(gradients_[i]);
 
-    // Among many units some always cross a kink, and fewer do over a shorter step.
+    // In a large model a step always takes some units across a kink, and a shorter step takes
+    // fewer.
     std::vector<double> factors = {1};
     factors.insert(factors.end(), precision.shorter.begin(), precision.shorter.end());
     double best_step = precision.step;
@@ -88,7 +91,8 @@ class Projections {
     for (const double factor : factors) {
       const double slope = numerical(i, direction, precision.step * factor);
       const double rounding = 16 * precision.rounding * output_length_ / (precision.step * factor);
-      if (slope == 0 && (factor != 1 || rounding > for_one_term)) break;  // the step may be lost
+      // The step may have been lost in rounding.
+      if (slope == 0 && (factor != 1 || rounding > for_one_term)) break;
       const double tolerance = std::min(for_one_term, truncation + rounding);
       const double gap = std::abs(analytical - slope);
       // Only a clear gain is worth the rounding error of a shorter step.

@@ -30,12 +30,13 @@ Tensor from_reals(std::span<const double> reals, const Tensor& like);
 /// Which element, and which part of it, a position in the list is.
 GradcheckElement locate_real(const Tensor& tensor, int64_t position);
 
-/// Of either sign and between 0.5 and 1.5 in size, so that no element is weighted away.
+/// Random weights of either sign, with magnitudes between 0.5 and 1.5, so that no element's error
+/// is hidden by a tiny weight.
 Reals random_weights(int64_t count, Generator& generator);
 
 double dot(std::span<const double> a, std::span<const double> b);
 
-/// Of the finite ones.
+/// Infinities and NaN are ignored.
 double largest_magnitude(const Reals& reals);
 
 /// Where two lists are furthest apart, if that is by more than `atol + rtol * |b|`, or else -1.

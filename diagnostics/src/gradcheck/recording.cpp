@@ -29,7 +29,8 @@ std::shared_ptr<void> copy_of_attributes(const OpCall& call) {
 Callback<Tensors(const Tensors&)> function_of(const OpCall& call) {
   return [op = &call.op, attributes = copy_of_attributes(call),
           in_place = call.in_place](Tensors inputs) {
-    // A leaf cannot be written to.
+    // Clone the inputs that the op may write to, because a leaf that requires grad cannot be
+    // changed in place.
     for (size_t i = 0; i < inputs.size(); ++i) {
       const bool may_change = in_place ? i == 0 : op->forward_in_context != nullptr;
       if (may_change && wants_grad(inputs[i])) inputs[i] = inputs[i].clone();

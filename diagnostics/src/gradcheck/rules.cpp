@@ -47,7 +47,8 @@ Tensors each(Tensors seeds, FunctionRef<Tensor(const Tensor&)> change) {
   return seeds;
 }
 
-/// All ones, in one cell, as the backward of a sum gives them.
+/// A gradient of ones with all strides 0, as the backward of a sum gives. The rest of its storage
+/// holds the filler, so a backward that ignores the strides reads wrong values but stays in bounds.
 Tensor expanded_ones(const Tensor& like) {
   const Tensor cells = full(like.numel(), filler, like.options());
   cells.narrow(0, 0, 1).fill_(1);
@@ -105,7 +106,7 @@ std::string check_gradient_layouts(const Probe& probe) {
     return "its backward writes to the gradient that it is given, which other ops may share";
   }
   const Gradients again = probe.gradients(seeds);
-  // Such a backward is reported as not deterministic.
+  // If two backwards differ, the layouts cannot be compared. check_repeatable reports that case.
   if (!compare_loosely(probe, again, plain).empty()) return "";
 
   std::string fault =

@@ -63,7 +63,8 @@ bool holds(const Tensors& tensors, const Tensor& tensor) {
 
 Tensor leaf_copy(const Tensor& input, DType dtype) {
   if (input.impl().is_number) return input;
-  // Elements that share a cell could not be moved one at a time.
+  // An input that overlaps itself is made contiguous, because elements that share memory cannot be
+  // perturbed one at a time.
   const Strides strides = may_overlap_itself(input.shape(), input.stride())
                               ? contiguous_strides(input.shape())
                               : input.stride();

@@ -18,7 +18,8 @@ bool holds(const Tensors& tensors, const Tensor& tensor);
 Tensor leaf_copy(const Tensor& input, DType dtype);
 Tensors leaf_copies(const Tensors& inputs);
 
-/// Stand-ins whose inexact numbers are at least as fine as the real dtype `least`.
+/// Leaf copies in which floating-point and complex dtypes are at least as precise as the real dtype
+/// `least`.
 Tensors widened_to(DType least, const Tensors& inputs);
 
 /// A function and the point where it is checked.
@@ -33,8 +34,9 @@ struct TestCase {
   Callback<Tensors(const Tensors&)> function;
   Tensors point;
 
-  /// For a function that reads its arguments from elsewhere: puts them there again, since a
-  /// checkpointed part of it runs once more in backward.
+  /// For a function that reads tensors other than its arguments, such as a module's parameters. It
+  /// redirects those tensors to the given arguments again, because a checkpointed part of the
+  /// function runs once more in backward.
   Callback<void(const Tensors&)> before_backward = {};
 
   std::vector<std::string> names = {};  ///< of the inputs that are parameters

@@ -1,4 +1,5 @@
-// Checking a function by tensors that it reads without being given them.
+// Checks the gradients of tensors that a function reads without being passed them, such as a
+// module's parameters.
 
 #include <algorithm>
 #include <deque>
@@ -11,8 +12,9 @@
 namespace retape::detail {
 namespace {
 
-/// Lets a tensor show another's elements and pass its gradient to it, through every handle, until
-/// the end of the scope. Its own elements, gradient and hooks are set aside untouched.
+/// Until the end of the scope, lets a tensor be redirected to another: every handle to it then
+/// shows the other's elements, and its gradient flows to the other. Its own elements, gradient and
+/// hooks are set aside and restored afterwards.
 class ScopedRedirect {
  public:
   explicit ScopedRedirect(Tensor tensor) : tensor_(std::move(tensor)) {
@@ -46,7 +48,8 @@ class ScopedRedirect {
   TensorImpl own_;
 };
 
-/// The leaves that the function captures. One that cannot run is left to the check to report.
+/// The leaves that the function captures. If the function throws, this returns none, and the check
+/// itself reports the error.
 Tensors captured_by(ListFunction function, const Tensors& inputs) {
   const InferenceMode recording(false);
   for (const Tensors& point : {widened_to(float64, inputs), inputs}) {
@@ -63,7 +66,8 @@ GradcheckReport check_with_redirects(int order, ListFunction function, const Ten
                                      const GradcheckOptions& options, bool has_all_leaves) {
   Tensors originals = inputs;
   TestCase test_case{.function = {}, .point = {}, .names = std::vector<std::string>(inputs.size())};
-  // A module must not run undisguised, since it may write to its buffers.
+  // A module is not run here to find captured leaves. Before the redirects are in place, it could
+  // write to its own buffers.
   Tensors hidden = has_all_leaves ? Tensors() : captured_by(function, inputs);
   for (const auto& [name, tensor] : state) {
     originals.push_back(tensor);

@@ -32,16 +32,18 @@ std::optional<char> announced_delimiter(std::string_view text) {
   return announces ? std::optional(text[4]) : std::nullopt;
 }
 
-// The comma comes last, since it may be a decimal mark where either of the others parts the cells.
+// Tab and semicolon are tried before the comma, because a file that uses one of them may also have
+// commas as decimal marks.
 char find_delimiter(const Records& records) {
   for (const char delimiter : {'\t', ';'}) {
     const Sample sample = take_sample(records.with_delimiter(delimiter));
-    // Titles are at the top, and may be more than the rows.
+    // Only the lower half is counted, because title lines are at the top and may outnumber the
+    // rows.
     const auto lower_half = sample.begin() + std::ssize(sample) / 2;
     const auto split_records = std::count_if(lower_half, sample.end(), [](const Record& record) {
       return record.cells.size() > 1 && !record.is_malformed;
     });
-    // A stray one at the end of each line parts nothing.
+    // A stray delimiter at the end of each line does not count as splitting it.
     const bool splits_any = std::ranges::any_of(sample, [](auto& row) { return row.width() > 1; });
     if (splits_any && 2 * split_records > sample.end() - lower_half) return delimiter;
   }
@@ -159,7 +161,8 @@ class LayoutFinder {
            std::ranges::all_of(below, has_first_cell);
   }
 
-  /// Rows of a narrower table are no titles.
+  /// Rejects skipped lines that hold several numbers. They are probably rows of a narrower table,
+  /// and not titles.
   void check_titles(size_t top) const {
     for (const Record& record : std::span(sample_).first(top)) {
       if (std::ranges::count_if(record.cells, is_number) < 2) continue;

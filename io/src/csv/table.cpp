@@ -103,7 +103,8 @@ class TableReader {
  private:
   const Names& names() const { return layout_.names; }
 
-  /// Letter case counts only where a name matches exactly.
+  /// A name that matches a column exactly is taken as it is. Otherwise the search ignores letter
+  /// case.
   size_t position_of(const std::string& name) const {
     const bool exact = std::ranges::count(names(), name) > 0;
     const auto matches = [&](const std::string& other) {
@@ -158,7 +159,7 @@ class TableReader {
     const std::string& cell = row_.cells[column];
     const std::optional<double> value = to_number(cell, decimal_.value_or('.'));
     if (!value) return missing_value_for(column);
-    // Where commas part the cells, a point is a decimal mark unless the file shows otherwise.
+    // In a comma-delimited file, a point is a decimal mark unless the file shows otherwise.
     const char* doubtful = layout_.rows.delimiter() == ',' ? "," : ",.";
     if (!decimal_ && cell.find_first_of(doubtful) != std::string::npos) {
       refuse(column, quote(cell) + " could have decimals or thousands; set the option decimal");

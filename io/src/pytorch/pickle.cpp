@@ -144,7 +144,7 @@ class Unpickler {
       push({.kind = Kind::integer, .integer = static_cast<int64_t>(from_little_endian(whole))});
       return;
     }
-    // Seeds are often this large.
+    // An integer beyond int64, as seeds often are, is kept as text in hexadecimal.
     if (negative) source_.reject("it has an integer below the range of int64");
     std::string digits;
     for (const unsigned char byte : bytes) digits.insert(0, fmt::format("{:02x}", byte));

@@ -19,7 +19,8 @@ using pickle::Object;
 constexpr int64_t largest_pickle = 100'000'000;
 constexpr int deepest_nesting = 64;
 
-// A pickle can refer to one object many times over, so what it flattens to has a budget.
+// A pickle can refer to one object many times, so a small file could flatten to a huge result. The
+// size of the result therefore has a budget, of which each value costs this much besides its text.
 constexpr int64_t cost_of_a_value = 64;
 int64_t budget_for(int64_t pickle_bytes) {
   return std::min((int64_t{1} << 20) + 256 * pickle_bytes, int64_t{1} << 28);

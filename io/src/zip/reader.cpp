@@ -32,7 +32,8 @@ void ZipReader::add(const zip_stat_t& entry) {
     source_.reject("{} is packed by ZIP's method {}, and only deflate is read", quote(name),
                    entry.comp_method);
   }
-  // Files that shared their bytes could unpack to any multiple of the archive's size.
+  // The packed sizes must fit in the archive together. Files that shared their bytes could
+  // otherwise unpack to any multiple of the archive's size.
   check(entry.comp_size <= source_.size() - packed_bytes_ &&
             (stored ? entry.size == entry.comp_size : entry.size <= INT64_MAX),
         "the size of " + quote(name));

@@ -20,7 +20,8 @@ class ZipStream {
   /// Null if the source is no archive. It must not outlive the stream.
   ZipArchive open();
 
-  /// An exception cannot pass through libzip, so it waits here.
+  /// Rethrows an exception from the Source or the Sink. It was stored because it cannot propagate
+  /// through libzip.
   void rethrow() const {
     if (failure_) std::rethrow_exception(failure_);
   }

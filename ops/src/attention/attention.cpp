@@ -23,8 +23,8 @@ Tensor with_unit_stride(const Tensor& x) {
   return x.size(3) == 1 || x.stride(3) == 1 ? x : x.contiguous();
 }
 
-/// Where the heads of `model` were cut from one row a position, so are the result's, and joining
-/// them again copies nothing.
+/// Allocates a result in the layout of `model`. If its heads were split from one row of features
+/// for each position, the result's lie the same way, so that merging them again needs no copy.
 Tensor heads_like(const Tensor& model, int64_t features) {
   const Shape shape = {model.size(0), model.size(1), model.size(2), features};
   if (model.stride(1) == 0 || model.stride(1) >= model.stride(2) || features == 0) {
@@ -57,7 +57,8 @@ struct Attention {
     Tensor output = heads_like(q, v.size(3));
     Tensor softmax = detail::make_empty({2, q.size(0), q.size(1), q.size(2)},
                                         detail::widened(q.dtype()), q.device());
-    // Drawn on the device, so that each replay of a CUDA graph drops other weights.
+    // The seed is generated on the device, so that each replay of a CUDA graph drops different
+    // weights.
     Tensor seed = detail::make_empty(dropout_p > 0 ? Shape() : Shape(0), int64, q.device());
     if (dropout_p > 0) kernels::random_integers.on(q)(seed, default_generator(), 0, UINT64_MAX);
     if (is_empty(output, k)) {
@@ -146,7 +147,8 @@ struct Attention {
                                             Tensor mask, const Tensor& output) {
     if (mask.defined()) {
       if (mask.dtype() != bool_ && mask.dtype() != detail::widened(q.dtype())) {
-        // An expanded mask stays as small as it is.
+        // Undo any expansion before the conversion, so that the copy is no larger than the mask's
+        // memory.
         for (int64_t d = 0; d < 4; ++d) mask = mask.stride(d) == 0 ? mask.slice(d, 0, 1) : mask;
         mask = mask.to(detail::widened(q.dtype()));
       }
@@ -159,7 +161,8 @@ struct Attention {
 Shape batch_of(const Tensor& x) { return x.shape().sublist(0, x.dim() - 2); }
 int64_t heads_of(const Tensor& x) { return x.dim() > 2 ? x.size(-3) : 1; }
 
-/// The dims before the last two that a key or a value stands for.
+/// The batch dims of a key or a value. With grouped-query attention, its head count is replaced by
+/// the query's.
 Shape served_batch(const Tensor& x, const Tensor& query, bool grouped) {
   Shape batch = batch_of(x);
   if (!grouped) return batch;

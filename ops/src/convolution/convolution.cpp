@@ -79,7 +79,8 @@ Tensor convolve(const ConvolutionCall& config, const Tensor& x, const Tensor& we
   return complex(real - part(x.imag(), weight.imag()), imag + part(x.imag(), weight.real()));
 }
 
-/// Sets the padding that keeps the size. Where that is odd, the input takes the extra zero.
+/// Sets the padding for "same". If the total along a dim is odd, the extra zero is appended to the
+/// input.
 Tensor padded_to_same(ConvolutionCall& config, const Tensor& x, const Tensor& weight) {
   kernels::ConvolutionGeometry& geometry = config.geometry;
   RETAPE_CHECK(std::ranges::max(geometry.stride) == 1, ValueError,
@@ -124,7 +125,8 @@ int64_t transposed_size(const char* op, int64_t length, kernels::Window window,
 Tensor transposed(ConvolutionCall config, const Shape& output_padding, const Tensor& input,
                   const Tensor& weight, const Tensor& bias) {
   const Tensor x = checked_batch(config, input, weight, bias);
-  // Each whole stride of output padding has room for one more window than the input has elements.
+  // Each whole stride of output padding is equivalent to one more input element of zero, so the
+  // input is extended by those, and only the remainder stays as output padding.
   Shape extra;
   for (int64_t d = 0; d < x.dim() - 2; ++d) {
     config.result.push_back(transposed_size(

@@ -56,8 +56,8 @@ void shorten_rows(const Tensor& weight, const Tensor& indices, double max_norm, 
   const Tensor rows = Embedding::forward(indices, weight).to(detail::widened(weight.dtype()));
   const Tensor norms = rows.norm(norm_type, 1, {.keepdim = true});
   const Tensor shortened = where(norms > max_norm, rows * (max_norm / (norms + 1e-7)), rows);
-  // A repeated index writes the same row each time. As in PyTorch, it is no write to a parameter
-  // that autograd would record or refuse.
+  // Repeated indices are harmless, since they write the same values. As in PyTorch, the write is
+  // hidden from autograd, which would otherwise refuse it for a parameter.
   weight.detach().index_put_({indices}, shortened.to(weight.dtype()));
 }
 

@@ -63,7 +63,7 @@ void scatter_into(const Tensor& x, int64_t dim, const Tensor& index, const Tenso
 Tensor scaled(const char* op, const Tensor& source, const Scalar& alpha) {
   if (alpha.equals(1)) return source;
   const Tensor element = detail::as_element_of(op, source, *Operand(alpha));
-  // A floating-point product keeps the digits that the element has lost.
+  // Floats are multiplied by the number itself, because `element` has been rounded to their dtype.
   return source.is_floating_point() ? source * alpha.to<double>() : source * element;
 }
 

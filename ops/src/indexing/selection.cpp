@@ -30,7 +30,8 @@ Tensor computed_offsets(const Selection& selection, const Tensor& base, Inputs i
   return offsets;
 }
 
-/// An expanded index as it was before, since offsets broadcast too.
+/// Shrinks the expanded dims of an index back to size 1. The offsets broadcast too, so each is then
+/// computed only once.
 Tensor unexpanded(const Tensor& index) {
   Shape shape = index.shape();
   for (int64_t d = 0; d < shape.size(); ++d) {
@@ -42,11 +43,13 @@ Tensor unexpanded(const Tensor& index) {
 /// How far each selected element lies from where `strided_base` points. Checks every index.
 Tensor offsets_of(const Selection& selection, const Tensor& base, Inputs indices) {
   if (indices.size() != 1) return computed_offsets(selection, base, indices);
-  // A result that keeps the base's layout also takes after the offsets' strides.
+  // The index is left expanded if the result keeps the base's layout, because the strides of the
+  // offsets then help to decide that layout.
   const bool stays = indices[0].is_contiguous() || selection.keeps_layout;
   const Tensor index = stays ? indices[0] : unexpanded(indices[0]);
   const int64_t dim = selection.indexed[0];
-  // A recording must hold the check of the indices, since it will be run on others.
+  // While kernels are being recorded, the shortcut is not taken. The recording will be replayed on
+  // other indices, so it must include their check.
   const bool is_own_offset = !is_recording_kernels() && base.stride()[dim] == 1 &&
                              index.dtype() == int64 && index.is_contiguous() && index.numel() > 0 &&
                              !spans_overlap(base, index) &&
@@ -55,7 +58,8 @@ Tensor offsets_of(const Selection& selection, const Tensor& base, Inputs indices
   return is_own_offset ? index : computed_offsets(selection, base, InputList(index));
 }
 
-/// The base in the selection's shape, standing still along the dims that indices decide.
+/// A view of the base in the selection's shape, with a stride of 0 along the dims that indices
+/// decide.
 Tensor strided_base(const Selection& selection, const Tensor& base, const Shape& shape) {
   Strides strides;
   for (const int64_t dim : selection.follows) {
@@ -84,8 +88,8 @@ void write(const Tensor& target, const Tensor& values, const Tensor& offsets,
                           reduce);
 }
 
-// 16-bit floats are combined in a float32 twin of the base, of which only the selected cells are
-// ever set or read.
+// Adds or multiplies 16-bit floats in a float32 buffer with the base's layout. Only the selected
+// elements of that buffer are ever written or read.
 void combine_widened(const Tensor& base, const Tensor& target, const Tensor& values,
                      const Tensor& offsets, ScatterReduce reduce) {
   const Tensor wide_base = make_strided(base.shape(), base.stride(), float32, base.device());

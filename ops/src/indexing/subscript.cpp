@@ -197,7 +197,8 @@ class Subscript {
     throw IndexError(error.what());
   }
 
-  // The indices' shape stands where their dims stood if those are neighbours, and otherwise first.
+  // Builds the Selection. As in NumPy, the dims of the broadcast indices replace the indexed dims
+  // if those are adjacent, and otherwise come first.
   Selection arrange() {
     Selection selection{
         .op = op_, .follows = {}, .indexed = {}, .wraps = true, .keeps_layout = true};
@@ -229,7 +230,8 @@ class Subscript {
   TensorList positions_;
 };
 
-/// Whether a temporary is a copy that indexing made, or a part of one, and has no name elsewhere.
+/// Whether a temporary is a copy that indexing made, or a part of one, and no other handle refers
+/// to it. A write to it would be lost.
 bool is_temporary_copy(const Tensor& temporary) {
   const detail::TensorImpl& impl = temporary.impl();
   if (impl.indexed != Indexed::copy && impl.indexed != Indexed::part_of_copy) return false;
@@ -265,7 +267,7 @@ const Tensor& Tensor::index_put_(const std::vector<Index>& indices, const Operan
 }
 
 Tensor::Tensor(const Tensor& source, const detail::IndexList& indices, bool source_is_temporary) {
-  // Before the indexing, whose view adds a reference.
+  // This is tested before indexing, because the new view adds a reference to the source.
   const bool of_copy = source_is_temporary && is_temporary_copy(source);
   Subscript subscript("index", source, {indices.indices_.begin(), indices.indices_.end()});
   *this = subscript.read();

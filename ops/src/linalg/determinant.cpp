@@ -59,7 +59,8 @@ struct Determinant : KeepsFactors<1> {
     if (!is_singular.any().item<bool>()) {
       return scaled_inverse_adjoint(a, factors(c), scale, c.recording());
     }
-    // Singular matrices are kept from the solver, whose infinities would spoil the second order.
+    // Singular matrices are replaced by the identity before solving, because the solver's
+    // infinities would turn second derivatives into NaN.
     const Tensor regular =
         where(detail::as_matrices(is_singular), detail::identities(a.shape(), a), a);
     const Tensor for_singular =

@@ -9,7 +9,8 @@ namespace {
 
 struct EighOp {
   static constexpr const char* name = "eigh";
-  bool wants_vectors;  ///< as it must if it is recorded
+  /// Must be true if the op is recorded, because the backward needs the vectors.
+  bool wants_vectors;
 
   TensorList forward(const Tensor& a) const {
     const Tensor values = detail::empty_vectors(a, a.size(-1), to_real(a.dtype()));
@@ -27,7 +28,8 @@ struct EighOp {
     const Tensor& vectors = c.output(1);
     if (vectors.numel() == 0) return zeros_like(vectors);
     Tensor left = vectors * c.grad(0).unsqueeze(-2);
-    // Only the vectors' part divides by the gaps, so the values may repeat if it is absent.
+    // Only the gradient of the vectors divides by the gaps between eigenvalues. Without it,
+    // repeated eigenvalues are no problem.
     if (c.has_grad(1)) {
       const Tensor rotation = detail::rotation_of(vectors, c.grad(1));
       detail::check_phase_is_unused(name, rotation, c.grad(1));

@@ -47,7 +47,7 @@ struct PseudoInverse {
     const Tensor a = tall(c.input(0));
     const Tensor p = tall(c.output());
     const Tensor gh = adjoint(tall(c.grad()));
-    // In this order no product is a square with the longer side.
+    // The products are ordered so that none is a square matrix of the longer side.
     const Tensor ph = adjoint(p);
     const Tensor pg = p.matmul(gh);
     const Tensor outside_range = (gh - a.matmul(pg)).matmul(p.matmul(ph));
@@ -56,7 +56,7 @@ struct PseudoInverse {
   }
 };
 
-/// As float64 beside the matrices.
+/// Checks a tolerance, and converts it to float64 on the device of the matrices.
 Tensor tolerance(const Tensor& given, const Tensor& a) {
   RETAPE_CHECK(!given.is_complex(), DTypeError, "pinv: a tolerance must be real, got {}",
                given.dtype());
@@ -115,7 +115,7 @@ linalg::Lstsq linalg::lstsq(const Tensor& a, const Tensor& b, const LstsqOptions
     const Tensor misses = a.matmul(result.solution) - columns;
     result.residuals = (misses * misses.conj()).real().sum(-2);
   } else {
-    // Empty, but on the tape, so that a loss may add them up either way.
+    // The result is empty but on the tape, so that a loss can include the residuals in either case.
     result.residuals = result.solution.flatten().narrow(0, 0, 0).abs();
   }
   if (has_vectors) result.solution = result.solution.squeeze(-1);

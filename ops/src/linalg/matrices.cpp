@@ -88,7 +88,7 @@ bool lines_up(const Tensor& a, const Tensor& solutions) {
 }
 
 Tensor identities(const Shape& shape, const Tensor& like) {
-  // The side of an empty batch may be too long for memory.
+  // An empty batch may have a side so long that even one identity matrix would not fit in memory.
   if (checked_numel("linalg", shape) == 0) return like.new_zeros(shape);
   return eye(shape.back(), like.options()).expand(shape);
 }

@@ -29,7 +29,7 @@ bool is_by_columns(const Tensor& a);
 Tensor empty_by_columns(const Shape& shape, const Tensor& like);
 inline Tensor copy_by_columns(const Tensor& a) { return empty_by_columns(a.shape(), a).copy_(a); }
 
-/// Room for `count` numbers for each matrix of `a`.
+/// An uninitialised tensor with `count` numbers for each matrix of `a`.
 Tensor empty_vectors(const Tensor& a, int64_t count, DType dtype);
 
 /// A copy of `b`, broadcast to the batch of `a`, for a kernel to replace by the solutions.
@@ -38,7 +38,8 @@ Tensor copy_right_side(const char* op, const Tensor& a, const Tensor& b);
 /// Whether a kernel can share the columns of `solutions` among the matrices of `a`.
 bool lines_up(const Tensor& a, const Tensor& solutions);
 
-/// Identity matrices in the shape of `like`, which all show one.
+/// Identity matrices of the given shape, with the dtype and device of `like`. They are one expanded
+/// matrix.
 Tensor identities(const Shape& shape, const Tensor& like);
 
 /// The Hermitian matrices that have the lower triangle of `a`.

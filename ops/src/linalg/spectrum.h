@@ -12,7 +12,8 @@ void check_converged(const char* op, const Tensor& a, const kernels::Failure& fa
 /// Value j minus value i at row i and column j, and ones on the diagonal.
 Tensor gaps_between(const Tensor& values);
 
-/// The part of V* g that turns the vectors V towards each other, twice over.
+/// V* g minus its adjoint, which is twice its skew-Hermitian part. That is the part of the gradient
+/// that rotates the vectors V towards each other.
 Tensor rotation_of(const Tensor& vectors, const Tensor& grad);
 
 /// Throws if the loss depends on the arbitrary phase of complex vectors, which shows on the

@@ -27,8 +27,9 @@ Tensor vectors_backward(const linalg::Svd& parts, const Tensor& for_u, const Ten
   return within + (for_u - u.matmul(adjoint(u).matmul(for_u))) / by_column;
 }
 
-/// What the gradient of the further columns of a full U adds to that of the first ones, `u`. Only
-/// the space that they span is determined, and it turns so as to stay orthogonal to `u`.
+/// The contribution of the extra columns of a full U to the gradient of its first columns, `u`.
+/// Only the space that the extra columns span is determined, and it moves with `u` so as to stay
+/// orthogonal to it.
 Tensor complement_backward(const Tensor& u, const Tensor& further, const Tensor& grad) {
   if (const NoGrad off; grad.any().item<bool>()) {
     const Tensor limit = grad.abs().amax({-2, -1}, {.keepdim = true}) * 1e-2 + 1e-5;
@@ -43,7 +44,8 @@ Tensor complement_backward(const Tensor& u, const Tensor& further, const Tensor&
 /// For matrices with no fewer rows than columns. It returns the values, then U and Vh.
 struct SvdOp {
   static constexpr const char* name = "svd";
-  Vectors vectors;  ///< not none if it is recorded
+  /// Must not be none if the op is recorded, because the backward needs the vectors.
+  Vectors vectors;
 
   TensorList forward(const Tensor& a) const {
     const int64_t rows = a.size(-2);

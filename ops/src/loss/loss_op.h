@@ -6,8 +6,8 @@
 
 namespace retape::detail {
 
-/// A loss as a composition, which autocast runs in float32. `Loss` has a `name` and the function
-/// `compute(input, target, options)`.
+/// Wraps a loss as a composition, so that autocast can run all of it in float32. `Loss` has a
+/// `name` and the function `compute(input, target, options)`.
 template <class Loss, class Options>
 struct LossOp {
   static constexpr const char* name = Loss::name;

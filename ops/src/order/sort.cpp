@@ -29,7 +29,7 @@ struct Argsort {
   }
 };
 
-/// A dim that can be sorted along.
+/// The checked dim that an op sorts along, and its length.
 struct SortDim {
   SortDim(const char* op, const Tensor& x, int64_t given)
       : dim(detail::wrap_dim(op, given, x.dim())), length(x.dim() == 0 ? 1 : x.size(dim)) {

@@ -4,7 +4,8 @@
 namespace retape {
 namespace {
 
-// A number that wrapped into an integer dtype would be another bound, or another value.
+// A number must fit in an integer result dtype, because wrapping would silently change the bound or
+// the value.
 void check_fits(const char* op, const Tensor& operand, DType dtype) {
   if (operand.impl().is_number && is_integer(dtype)) operand.item().check_fits(op, dtype);
 }

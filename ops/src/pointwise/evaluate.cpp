@@ -86,8 +86,9 @@ Tensor allocate_result(const char* op, Inputs operands, DType dtype) {
   kernels::map.on(result)(part, dtype, kernels::Plan(result, operands));
 }
 
-// Kernels compute narrow dtypes in wider ones, so an operand is first rounded or wrapped as
-// promotion would have it. Only arithmetic on floats keeps a number's further digits.
+// Kernels compute narrow dtypes in wider ones, so an operand of another dtype must first be rounded
+// or wrapped to the promoted dtype. The exception is a plain number in floating-point arithmetic,
+// which keeps its extra digits.
 bool needs_narrowing(const PointwiseSpec& spec, const Tensor& operand, DType dtype) {
   if (operand.dtype() == dtype || (element_size(dtype) >= 4 && dtype != complex64)) return false;
   return !(operand.impl().is_number && is_inexact(dtype) && spec.gives != Result::boolean);
@@ -154,8 +155,8 @@ Tensor fused_gradient(const PointwiseSpec& spec, const Context& context, int ind
   return result;
 }
 
-// Each step of a derivative must compute in the gradient's precision, also one such as log(2.5)
-// that meets only plain numbers or integers.
+// Promotes the arguments first, so that every step of the derivative computes in the gradient's
+// precision. That matters for steps such as log(2.5), which involve only plain numbers or integers.
 Tensor composed_gradient(const PointwiseSpec& spec, int index, Inputs arguments) {
   if (arguments.size() == 1) return spec.composed[index](arguments);
   const DType dtype = promoted_dtype(arguments);

@@ -62,7 +62,8 @@ Tensor apply(const Operands&... operands) {
 template <class F, class... Operands>
 const Tensor& apply_in_place(const Tensor& target, const Operands&... others) {
   if constexpr (F::gives == pointwise::Result::boolean) {
-    // The result is a constant, and writing it as one gives the old values their zero gradient.
+    // A comparison has no derivative. Copying its result into the target records a write that gives
+    // the old values a gradient of zero.
     if ((target.requires_grad() || ... || others.requires_grad())) {
       return target.copy_(apply<F>(target, others...));
     }

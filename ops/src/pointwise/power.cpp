@@ -10,7 +10,8 @@ decltype(auto) pow_by(const Tensor& base, const Tensor& exponent) {
     const auto power = exponent.item<double>();
     RETAPE_CHECK(power >= 0 || is_inexact(result_type(base, exponent)), ValueError,
                  "pow: an integer has no power of {}; convert it to a floating-point dtype", power);
-    // An exponent that wrapped into a narrow integer dtype would be another power.
+    // The exponent must fit in an integer result dtype, because wrapping would silently change the
+    // power.
     if (is_integer(result_type(base, exponent))) {
       exponent.item().check_fits("pow", result_type(base, exponent));
     }

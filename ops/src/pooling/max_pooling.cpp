@@ -21,7 +21,8 @@ bool always_meets_input(int64_t length, Window window, int64_t count) {
   return true;
 }
 
-/// Floats that are ordered as the elements are. float64 cannot hold every int64, but its rank.
+/// Converts to floats that are ordered as the elements are. float64 cannot hold every int64
+/// exactly, so those are replaced by their ranks.
 Tensor comparable(const Tensor& x) {
   if (x.is_floating_point()) return x.to(detail::widened(x.dtype()));
   return (x.dtype() == int64 ? x.unique({.return_inverse = true}).inverse_indices : x).to(float64);

@@ -59,7 +59,8 @@ struct Term {
     }
   }
 
-  /// Without its dims of size 1, a term lacks the labels that it is broadcast along.
+  /// Removes the dims of size 1, so that the term no longer has the labels along which it is
+  /// broadcast.
   void squeeze() {
     const int64_t rank = tensor.dim();
     for (int64_t d = rank - 1; d >= 0; --d) {
@@ -153,7 +154,8 @@ class Contraction {
   Term contracted(Term a, Term b, const Labels& needed) const {
     const Labels shared = within(a.labels, b.labels);
     const Labels inner = without(shared, needed);
-    // matmul compares floating-point dtypes, after autocast has had its turn.
+    // For floating-point operands the dtype check is left to matmul, because autocast may still
+    // convert them.
     const bool are_floats = a.tensor.is_floating_point() && b.tensor.is_floating_point();
     if (!inner.empty() && !are_floats) detail::check_product_dtypes("einsum", a.tensor, b.tensor);
     a.sum_all_but(joined({needed, shared}));

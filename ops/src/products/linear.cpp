@@ -48,7 +48,8 @@ struct LinearCall {
         input.shape(), weight.shape());
     detail::check_product_dtypes("linear", input, weight);
     if (bias.defined()) detail::check_product_dtypes("linear", input, bias);
-    // Without features the product is let through in any dtype, but the sum is not.
+    // The dtype check above accepts bool when there are no features. Adding a bool bias is still
+    // refused.
     RETAPE_CHECK(!bias.defined() || bias.dtype() != bool_ || input.size(-1) > 0, DTypeError,
                  "linear: it is not defined for bool");
     if (weight.dim() == 2 && (!bias.defined() || bias.shape() == Shape(weight.size(0)))) {

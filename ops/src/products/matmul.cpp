@@ -49,7 +49,8 @@ Tensor stacked_product(const Tensor& a, const Tensor& b) {
   const Shape batch = detail::broadcast_batches("matmul", a, b);
   const Shape shape = detail::with_matrix(batch, a.size(-2), b.size(-1));
   if (b.dim() == 2) return a.flatten(0, -2).mm(b).view(shape);
-  // A matrix that serves a whole stack gets its gradient from one product too, not from a sum.
+  // If one matrix is broadcast over a stack, fold the stack into a single product. Its gradient
+  // then also comes from one product, and not from a sum over the stack.
   if (a.dim() == 2 && a.requires_grad()) {
     return transposed(stacked_product(transposed(b), transposed(a))).contiguous();
   }

@@ -153,7 +153,7 @@ struct Randperm : Draw {
   }
 };
 
-/// The base of ops whose result is drawn, and so does not vary with their inputs.
+/// The base of ops whose result is random, and whose gradient for every input is zero.
 struct RandomOp {
   static constexpr bool mixes_devices = true;
   Generator* generator;
@@ -284,7 +284,8 @@ Tensor Tensor::multinomial(int64_t num_samples, const MultinomialOptions& option
   const Tensor weights = relative_weights(*this);
   const RandomOptions draws{options.generator, float64, device()};
   if (!options.replacement) {
-    // A race: each category arrives after an exponential time, with its weight as the rate.
+    // The exponential race: each category gets an exponentially distributed time with its weight as
+    // the rate, and the earliest ones are the sample.
     return (weights / -rand(shape(), draws).log()).topk(num_samples).indices;
   }
   Shape samples = shape();

@@ -47,7 +47,8 @@ struct ExtremeOver {
     return fold_extreme<largest>(name, over.in(name, x.shape()), x);
   }
   static void save(Saver& saver) { Extreme<largest>::save(saver); }
-  // Nothing ties with NaN here, so its whole slice gets NaN, as in PyTorch.
+  // No element equals a NaN result, so the count of ties is zero and the whole slice gets a NaN
+  // gradient, as in PyTorch.
   TensorList backward(const Context& c) const {
     const detail::Reduced reduced = over.in(name, c.shape(0));
     const Tensor grad = detail::widen(reduced.unreduced(c.grad()));

@@ -9,7 +9,8 @@
 namespace retape {
 namespace {
 
-/// With this many elements after the dim, vectors across them beat transposing the dim into rows.
+/// With at least this many elements after the dim, composing the softmax from vectorised ops is
+/// faster than transposing the dim into rows.
 constexpr int64_t many_columns = 16;
 
 template <bool is_log>

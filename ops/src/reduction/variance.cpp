@@ -38,7 +38,8 @@ struct Variance {
     const detail::Reduced reduced = over.in(name, x.shape());
     RETAPE_CHECK(is_inexact(x.dtype()), DTypeError,
                  "{}: it is not defined for {}; convert the tensor with to()", name, x.dtype());
-    // In float32 the squares would leave the range long before their root does.
+    // Computed in float64, because in float32 the squares would overflow or underflow long before
+    // the standard deviation does.
     const Tensor d = deviations(x, promote_types(x.dtype(), float64));
     const Tensor squares = d.mul_(d.conj()).real();
     const Tensor variance =

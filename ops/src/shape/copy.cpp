@@ -120,8 +120,8 @@ struct Zero : Fill {
   static constexpr const char* name = "zero";
 };
 
-// Filling is the one write that is sound where elements share cells. Each cell is written once, so
-// that the value's gradient counts it once.
+// Filling is the only write that is well defined for a tensor that overlaps itself. Each memory
+// location is written once, so that the value's gradient counts it once.
 void fill_shared_cells(Tensor x, const Tensor& value) {
   for (int64_t d = 0; d < x.dim(); ++d) {
     if (x.stride(d) == 0) x = x.slice(d, 0, 1);

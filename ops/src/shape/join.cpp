@@ -103,7 +103,7 @@ struct Cat {
   }
   TensorList backward(const Context& c) const {
     TensorList grads;
-    // Placeholders alone are joined whatever the dim.
+    // If all the inputs were placeholders, the result is 1-d and `dim` may be out of range.
     for (Tensor& part : c.grad().split(sizes, c.grad().dim() == 1 ? 0 : dim)) {
       const bool was_placeholder = c.wants(grads.size()) && c.shape(grads.size()) != part.shape();
       grads.push_back(was_placeholder ? part.flatten() : std::move(part));

@@ -49,7 +49,7 @@ struct Triangle {
                  x.shape());
     if (x.numel() == 0) return x.new_zeros({}, {.dtype = bool_});
     const int64_t first = std::clamp(diagonal, -x.size(-2), x.size(-1));
-    // Floats compare fastest, and are exact this far.
+    // float32 compares fastest, and holds integers exactly up to 2^24.
     const DType dtype = x.size(-2) + x.size(-1) <= 1 << 24 ? float32 : int64;
     const Tensor edge =
         arange(first, first + x.size(-2), {.device = x.device()}).to(dtype).unsqueeze(1);

@@ -17,7 +17,8 @@ void relayout(const char* op, const Tensor& x, FunctionRef<Tensor(const Tensor&)
     x.set_data(view_of(x.detach()));
     return;
   }
-  // Even under NoGrad, since a history that went on in the old layout would misplace gradients.
+  // Record even under NoGrad. If the tensor kept a history from its old layout, gradients would go
+  // to the wrong elements.
   const GradMode recording(true);
   detail::become_view(x, view_of(x), same_cells);
 }

@@ -51,7 +51,7 @@ void check_output_size(int64_t size, const RepeatInterleaveOptions& options) {
 /// Each position of `repeats`, as often as it says.
 Tensor repeated_positions(const Tensor& repeats, const RepeatInterleaveOptions& options) {
   const Tensor ends = repeats.cumsum(0);
-  // A sum that overflows turns negative on its way.
+  // A sum that overflows makes one of the running totals negative.
   RETAPE_CHECK(((repeats < 0) | (ends < 0)).sum().item<int64_t>() == 0, ValueError,
                "repeat_interleave: repeats cannot be negative, nor add up beyond 64 bits");
   const int64_t total = ends.numel() > 0 ? ends[-1].item<int64_t>() : 0;

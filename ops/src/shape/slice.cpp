@@ -17,12 +17,14 @@ using detail::wrap_dim;
 
 void step_along(Layout& layout, int64_t dim, int64_t count, int64_t step) {
   layout.shape[dim] = count;
-  // A stride beyond any memory leaves one element at most, and would overflow when used.
+  // A stride this large leaves at most one element, so it is never used. It is not multiplied,
+  // because that could overflow.
   if (layout.strides[dim] <= detail::max_numel / step) layout.strides[dim] *= step;
 }
 
-/// The gradient in the part of the input that `view` shows. Only the first read of an input pays
-/// for zeros of its size; the others add to them.
+/// The backward of a view of a part: puts the gradient in that part of the input's gradient. Only
+/// the first such backward for an input allocates zeros of the input's size, and the others add to
+/// them in place.
 template <class Op>
 Tensor scatter_grad(const Op& view, const Context& c) {
   if (const Tensor pending = c.pending_grad(); pending.defined()) {

@@ -49,7 +49,7 @@ int64_t dim_to_cut(const char* op, const Tensor& x, int64_t dim) {
   return detail::wrap_dim(op, dim, x.dim());
 }
 
-/// For a dim of a view that repeats its elements, which may be longer than any memory.
+/// An expanded dim needs no memory, so it can ask for more parts than would fit in memory.
 void check_part_count(const char* op, int64_t count) {
   RETAPE_CHECK(count <= detail::max_parts, ShapeError,
                "{}: {} parts are too many; the limit is 2^24", op, count);

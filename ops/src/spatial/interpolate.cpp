@@ -75,7 +75,8 @@ struct Neighbours {
 
 Tensor linear_floats(const Tensor& x, int64_t dim, const Axis& axis, bool align_corners) {
   const auto [first, second, weight] = Neighbours(x, dim, axis, align_corners, x.dtype());
-  // Spread over short slices, the weights make one long run of many.
+  // If the slices after the dim are short, the weights are expanded over them. The pointwise
+  // kernels then run one long loop instead of many short ones.
   constexpr int64_t short_slice = 256;
   const Shape slices = first.shape().sublist(dim, first.dim());
   const bool spreads = detail::checked_numel(op, slices) < axis.output * short_slice;

@@ -9,12 +9,13 @@
 
 namespace retape::detail {
 
-/// The root whose history a view follows, or null. set_data can move a root away from its views.
+/// Returns the root tensor whose history this view follows, or null if there is none. A view stops
+/// following its root once set_data has given the root another storage.
 inline TensorImpl* tracked_root(const TensorImpl& tensor) {
   TensorImpl* root = tensor.history.root.get();
   if (!root || tensor.history.untracked) return nullptr;
   if (root->storage.get() != tensor.storage.get()) return nullptr;
-  // as_strided_ turns a root into a view.
+  // The root may itself have become a view since, through as_strided_.
   TensorImpl* further = root->history.root ? tracked_root(*root) : nullptr;
   return further ? further : root;
 }
@@ -34,25 +35,27 @@ void set_edge(TensorImpl& tensor, Edge edge);
 /// Notes that `view` shows the elements of `base`.
 void mark_view(const Tensor& view, const Tensor& base, bool grad_enabled);
 
-/// Gives `tensor` the layout of a view just made of it, and that view's place on the tape. If the
-/// view may show other cells, a hidden root keeps the old ones on the tape for older views.
+/// Implements the in-place view ops: `tensor` takes over the layout and the grad_fn of `view`,
+/// which was just made from it. If the view may cover other elements (`same_cells` is false), a
+/// hidden copy of the old tensor becomes the root, so that older views keep their history.
 void become_view(const Tensor& tensor, const Tensor& view, bool same_cells);
 
 /// Throws unless the tape can follow a write to `target`.
 void check_recordable_write(std::string_view op, const Tensor& target);
 
-/// After a recorded write: `target`, an input of the node at `edge`, is now its result, and its
-/// root is rerouted.
+/// Updates the history after a recorded in-place op. `target`, which was input number `input` of
+/// the node at `edge`, becomes that node's result. If `target` is a view, its root gets a new node
+/// that merges the written values into the old ones.
 void rebase(const Tensor& target, Edge edge, int64_t input = 0);
 
-/// What set_data does.
+/// Implements Tensor::set_data.
 void replace_data(const Tensor& tensor, const Tensor& data);
 
 /// Adds to the gradient that a leaf's node holds, and returns the sum. A frozen leaf gives none.
 Tensor accumulate_into(autograd::Node& accumulator, const Tensor& grad);
 
-/// The same as an op, for interceptors to see; false for a frozen leaf. Like Tensor's methods, it
-/// is defined in the layer of the ops.
+/// Does the same through the dispatcher, so that interceptors see it. Returns false for a frozen
+/// leaf. It is defined in ops/, because autograd cannot include that layer.
 bool accumulate_as_op(autograd::Node& accumulator, const Tensor& grad);
 
 }  // namespace retape::detail

@@ -10,7 +10,7 @@
 
 namespace retape {
 
-/// Names a hook. The hook stays when its handle goes.
+/// A handle with which a hook can be removed. Destroying the handle does not remove the hook.
 class RETAPE_API HookHandle {
  public:
   HookHandle() = default;

@@ -8,8 +8,9 @@
 #include "retape/core/function_ref.h"
 #include "retape/core/tensor_list.h"
 
-// A user's function takes its tensors one by one or as a `const std::vector<Tensor>&`, and returns
-// one or several. This gives it the one form that the library calls.
+// A user's function may take its tensors one by one or as a `const std::vector<Tensor>&`, and may
+// return one tensor or several. These helpers adapt any such function to a single signature, from a
+// list of tensors to a list of tensors.
 
 namespace retape::detail {
 
@@ -25,8 +26,8 @@ inline Tensors as_tensors(const ValuesAndIndices& results) {
 
 inline constexpr size_t max_separate_inputs = 16;
 
-// Tries one tensor, then two and so on, and the whole list last: asking a generic lambda about a
-// list would compile its body for one.
+// Finds the function's arity by trying one tensor, then two and so on. The whole list is tried
+// last, because testing a generic lambda with a list would compile its body for a list, and fail.
 template <size_t... I, class F, class... Leading>
 Tensors call_with_list(std::index_sequence<I...> /*positions*/, const char* caller, F& function,
                        const Tensors& inputs, Leading&... leading) {

@@ -28,11 +28,12 @@ struct TensorType {
   Device device;
 };
 
-/// Gives the gradient that a node's first input has got so far, to be added to in place, or an
-/// undefined tensor if there is none yet.
+/// Returns the gradient that has accumulated so far for a node's first input, so that the node can
+/// add to it in place. Returns an undefined tensor if there is none yet.
 using PendingGrad = FunctionRef<Tensor()>;
 
-/// Replaces a gradient by a copy, unless it can be written in place without anything else noticing.
+/// Replaces `grad` by a copy, unless it is already safe to write in place because nothing else can
+/// see its elements.
 void make_writable(Tensor& grad);
 
 }  // namespace detail

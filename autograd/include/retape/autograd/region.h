@@ -12,16 +12,18 @@ class Region {
  public:
   Region(const TensorImpl& whole, const TensorImpl& view);
 
-  /// The view's cells in another tensor of the whole's shape. Undefined unless that is laid out as
-  /// the whole is, without gaps, and the view lies inside it and shows no cell twice.
+  /// Applies the same view to `other`, which has the whole's shape. Returns an undefined tensor
+  /// unless `other` has the whole's strides, the whole has no gaps, and the view lies inside it
+  /// without overlapping itself.
   Tensor view_of(const Tensor& other) const;
 
-  /// The gradient of the whole, given that of the view. If it can be added to `pending`, which may
-  /// be undefined, that is done instead and the result is undefined.
+  /// The backward of reading the view: returns the gradient of the whole, given that of the view.
+  /// If `pending` is defined and can be viewed in the same way, it adds `view_grad` to that
+  /// instead, and returns an undefined tensor.
   Tensor read_backward(const Tensor& view_grad, const Tensor& pending) const;
 
-  /// After a write through the view: the gradients of the old whole and of the written values. The
-  /// first is made of `whole_grad` in place, if nothing else can see that.
+  /// The backward of a write through the view: returns the gradients of the old whole and of the
+  /// written values. The first reuses the memory of `whole_grad` if nothing else can see that.
   TensorList write_backward(Tensor& whole_grad) const;
 
  private:

@@ -22,7 +22,7 @@ StridedRows<T> rows_of(const Tensor& x, int64_t sample, int64_t head) {
   return {x.data_ptr<T>() + sample * strides[0] + head * strides[1], strides[2]};
 }
 
-/// One call's heads, numbered through the batch.
+/// The sizes of one attention call. Heads are numbered consecutively across the whole batch.
 struct Problem {
   const AttentionTensors& tensors;
   const Tensor& statistics;
@@ -34,12 +34,14 @@ struct Problem {
   int64_t keys = tensors.key.size(2);
   int64_t features = tensors.key.size(3);
   int64_t value_features = tensors.value.size(3);
-  /// A large block reads the keys less often, and a small one wastes less on a causal diagonal.
+  /// A large block of queries reads the keys fewer times. A small one wastes less work on the
+  /// masked side of a causal diagonal.
   int64_t query_block =
       queries >= 256 && features + value_features >= 128 ? large_query_block : small_query_block;
   int64_t blocks = (queries + query_block - 1) / query_block;
 
-  /// A block's work, counted in additions, each of which takes about as long as eight products do.
+  /// The work for one block of queries, in the unit of parallel_grain. Eight multiply-adds of a
+  /// matrix product take about as long as one element of a pointwise addition.
   int64_t block_cost() const {
     return std::min(queries, query_block) * keys * (features + value_features) / 8;
   }
@@ -134,8 +136,8 @@ void forward(const Problem& p) {
   });
 }
 
-/// An item is a head of the key and the value. Where those are too few to share out, each one's
-/// queries are dealt to several pieces, whose gradients are summed afterwards.
+/// Threads share out the key/value heads. If there are too few of those, each head's query blocks
+/// are also divided among several pieces, whose key and value gradients are summed afterwards.
 template <class T>
 void backward(const Problem& p, const AttentionTensors& grads) {
   const int64_t items = p.all_heads / p.group;
@@ -187,7 +189,8 @@ void backward(const Problem& p, const AttentionTensors& grads) {
   sum_pieces(grads.value, value_grad);
 }
 
-/// A copy follows its source's order of dims, which may not end in the features.
+/// Converts 16-bit floats to contiguous float32. `converted` would keep the source's order of dims,
+/// in which the features may not be innermost.
 Tensor wide_rows(const Tensor& x) {
   return is_narrow(x) ? kernels::direct::copy(detail::make_empty(x.shape(), float32, x.device()), x)
                       : x;
@@ -209,7 +212,9 @@ void attention_backward(const AttentionTensors& grads, const AttentionTensors& t
   const AttentionTensors wide = wide_operands(tensors);
   const AttentionTensors wide_grads{wide_result(grads.query), wide_result(grads.key),
                                     wide_result(grads.value), grads.mask, wide_rows(grads.output)};
-  // The scores' gradient is a difference, in which a rounded output would cost most of the digits.
+  // The gradient of the scores subtracts a term that comes from the output, and an output rounded
+  // to 16 bits would lose most digits of that difference. So the output is computed again in
+  // float32.
   if (is_narrow(tensors.output) && tensors.key.size(2) > key_block) {
     forward<float>({wide, detail::make_like(statistics, float32), settings});
   }

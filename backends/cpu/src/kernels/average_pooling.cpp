@@ -22,7 +22,7 @@ int64_t integer_mean(const int64_t* plane, const Pooling& config, const Span& ys
     }
   }
   const int64_t divisor = config.divisor != 0 ? config.divisor : ys.counted * xs.counted;
-  // The instruction traps on the lowest integer over -1.
+  // The division instruction traps when the lowest integer is divided by -1.
   return divisor == -1 ? -sum : sum / divisor;
 }
 

@@ -73,7 +73,8 @@ class ChannelNorm {
     if (!refine(part)) refine(part);
   }
 
-  /// Measures about the means so far, and tells whether those were close enough.
+  /// Computes the statistics from sums about the current estimates of the means. Returns false if
+  /// an estimate was too far off for an accurate variance, in which case the caller runs it again.
   bool refine(Part part) const {
     for_each_set(part, [&](int64_t set, int64_t first) { centre(first, mean_[set]); });
     walk_.sum(part, x_, nullptr);

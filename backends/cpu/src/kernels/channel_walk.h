@@ -10,12 +10,14 @@
 
 namespace retape::cpu_backend {
 
-/// Sums and maps the channels of (batch, channels, ...) in either layout. A cell is one channel of
-/// a slab, which is the whole batch or one sample, and a norm's set is a run of `width` cells.
+/// Runs the sums and elementwise maps of batch norm and group norm over (batch, channels, ...),
+/// contiguous or channels last. A "cell" is one channel of the whole batch for batch norm, and one
+/// channel of one sample for group norm. A "set" is `width` consecutive cells that share a mean and
+/// a variance.
 template <class T>
 class ChannelWalk {
  public:
-  /// Cells of one slab, in whole sets.
+  /// A range of cells that consists of whole sets. For group norm it lies within one sample.
   struct Part {
     int64_t first;
     int64_t last;
@@ -89,8 +91,9 @@ class ChannelWalk {
   const detail::Scratch<NormSums> sums;
 
  private:
-  /// That saves reading a large tensor from memory twice. But short planes would outrun the
-  /// prefetcher, and a small tensor is best left with the threads that wrote it, by samples.
+  /// Finishing one channel at a time saves reading a large tensor from memory twice. But planes
+  /// that are short defeat the prefetcher, and a small tensor is best split by samples, so that
+  /// each thread reads what it wrote in the previous op.
   bool pays_to_follow_channels() const {
     return positions_ * sizeof(T) >= 4096 && cells * cell_size * sizeof(T) > 8 << 20;
   }
@@ -106,7 +109,8 @@ class ChannelWalk {
 
   void sum_samples(const T* x, const T* grad) const {
     const int64_t samples = cell_size / positions_;
-    // Samples share the cost of adding up a vector's lanes, and each is one more stream to fetch.
+    // Summing several samples together shares the cost of adding up a vector's lanes, but each is
+    // one more stream for the prefetcher to follow.
     const int64_t band = std::clamp<int64_t>(512 / positions_, 1, 8);
     const int64_t bands = (samples + band - 1) / band;
     const detail::Scratch<NormSums> partial(bands * channels);

@@ -35,7 +35,7 @@ void transpose(std::byte* out, const std::byte* in, const Plan& plan, int64_t wi
       {reinterpret_cast<const T*>(in), plan.strides[0][1] / size, width, height});
 }
 
-/// Whether a tile can be turned in registers, with no cast and no gaps.
+/// Whether a tile can be transposed in registers, which needs equal dtypes and no gaps.
 bool only_transposes(const Plan& plan) {
   const DType dtype = plan.operands[0].dtype;
   const int64_t size = element_size(dtype);
@@ -43,8 +43,9 @@ bool only_transposes(const Plan& plan) {
          plan.strides[0][0] == size && plan.strides[1][1] == size;
 }
 
-// When the two sides run along different dims, square tiles use each cache line before it is lost.
-// Going through a buffer keeps rows a power of two apart from evicting each other.
+// For a copy whose source and target are contiguous along different dims. Square tiles use each
+// cache line fully before it is evicted. Going through a buffer keeps rows that are a power of two
+// apart from evicting each other.
 void copy_in_tiles(Plan plan, int across) {
   swap_dims(plan, 1, across);
   const DType from = plan.operands[1].dtype;
@@ -92,7 +93,8 @@ void copy_in_runs(const Plan& plan) {
   });
 }
 
-/// The cursor moves once for all the rows along dim 1, as it would cost more than a short one.
+/// For short rows. The cursor advances once for all the rows along dim 1, because advancing it for
+/// each would cost more than copying the row.
 void copy_in_rows(const Plan& plan) {
   const CastLoop cast = cast_loop(plan.operands[0].dtype, plan.operands[1].dtype);
   const int64_t width = plan.sizes[0];

@@ -61,7 +61,8 @@ void cross_entropy_backward(const Tensor& logits_grad, const Tensor& grad,
   const int64_t classes = scores.logits.size(1);
   const int64_t* target = scores.target.data_ptr<int64_t>();
   switch_float(grad.dtype(), [&]<class T>() {
-    // Borrowed targets can change after the forward without a new version.
+    // Check the targets again, because borrowed memory can change after the forward without its
+    // version changing.
     checked_total_weight<T>(scores);
     T* out = logits_grad.data_ptr<T>();
     const T* logits = scores.logits.data_ptr<T>();

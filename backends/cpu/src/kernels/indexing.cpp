@@ -51,8 +51,8 @@ void for_each_whole_run(const Plan& plan, const Body& body) {
   }
 }
 
-/// The best dim to cut among those along which operand 0 moves, or -1: the outermost that the
-/// threads can share evenly, or else the longest.
+/// Chooses the dim to split among threads, or returns -1. Only dims in which operand 0 has a stride
+/// qualify. It prefers the outermost one that divides evenly, and otherwise takes the longest.
 int dim_to_share(const Plan& plan) {
   const int64_t threads = detail::available_threads();
   int longest = -1;
@@ -64,8 +64,8 @@ int dim_to_share(const Plan& plan) {
   return longest;
 }
 
-/// The same on several threads. Indices do not move operand 0 along a dim that it follows, so where
-/// positions repeat one thread writes them all, in their order.
+/// As for_each_whole_run, on several threads. The work is split along a dim that is not indexed, so
+/// all writes to one element come from one thread, in order, even if indices repeat.
 template <class... T, class Body>
 void share_runs(const Plan& plan, const Body& body) {
   const int dim = plan.numel >= 2 * parallel_grain ? dim_to_share(plan) : -1;
@@ -118,7 +118,7 @@ void add_offsets(const Plan& plan, const kernels::IndexedDim& dim) {
     if (margins < 0) all_fit = false;
   });
   if (all_fit) return;
-  // One thread looks again, so that the error always names the first.
+  // Search again on one thread, so that the error always names the first bad index.
   for_each_whole_run<int64_t, const int64_t>(plan, [&](int64_t count, auto, auto indices) {
     for (int64_t i = 0; i < count; ++i) {
       RETAPE_CHECK(margin(*indices[i], lowest, dim.size) >= 0, IndexError,

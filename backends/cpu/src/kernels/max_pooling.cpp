@@ -12,7 +12,8 @@ void with_pooling(const Tensor& input, const Tensor& output, Window rows, Window
                   const Body& body) {
   const Axis down(input.size(-2), output.size(-2), rows);
   const Axis across(input.size(-1), output.size(-1), columns);
-  // Planes of one element are in both formats, so it takes both tensors to tell.
+  // With planes of a single element a tensor is both contiguous and channels last, so both tensors
+  // must be checked to tell the format.
   const int64_t depth = input.is_contiguous() && output.is_contiguous() ? 1 : input.size(1);
   const Pooling config{*down, *across, input.numel() / input.size(-2) / input.size(-1) / depth,
                        depth, 0};
@@ -26,7 +27,8 @@ void max_pool2d(const Tensor& result, const Tensor& positions, const Tensor& inp
     const Planes<T> out{result.data_ptr<T>(), output_plane(config)};
     const Planes<int32_t> found{positions.data_ptr<int32_t>(), output_plane(config)};
     const Planes<const T> in{input.data_ptr<T>(), input_plane(config)};
-    // Fewer windows in a row would leave most lanes idle. That loop also visits the padding.
+    // With fewer than four windows in a row most lanes would be idle. That loop also iterates over
+    // the padding, so it is not used if the padding is wider than the input.
     if (config.depth == 1 && columns.stride <= 2 && rows.dilation == 1 &&
         config.columns.output >= 4 && columns.padding <= config.columns.input) {
       run_by_rows(loops.max_along_rows, config, config.rows.output, out, found, in);
@@ -75,7 +77,8 @@ void max_pool2d_backward(const Tensor& input_grad, const Tensor& grad, const Ten
     T* out = input_grad.data_ptr<T>();
     const T* g = grad.data_ptr<T>();
     const int32_t* found = positions.data_ptr<int32_t>();
-    // Asking each window about each of its taps costs a vector where scattering costs one number.
+    // The vector loop does one comparison for every tap of every window, while scattering handles
+    // one number a window. So vectors pay only for small windows and many channels.
     const bool suits_vectors = config.depth >= 8 && rows.size * columns.size <= 9 &&
                                rows.dilation == 1 && columns.dilation == 1;
     if (!suits_vectors) return scatter_gradients(out, g, found, config);

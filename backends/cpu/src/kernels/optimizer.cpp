@@ -15,7 +15,8 @@ using kernels::UpdateShare;
 
 double number_in(const Tensor& tensor) { return *tensor.data_ptr<double>(); }
 
-/// Parameters are nearly always at the same step, so the powers are taken once for all.
+/// Caches the factors of the last step count. Nearly always all parameters are at the same step, so
+/// the powers are computed only once.
 class FactorsByStep {
  public:
   explicit FactorsByStep(const UpdateSettings& settings)

@@ -57,7 +57,8 @@ void arg_extreme(const Tensor& positions, const Tensor& narrow_rows, bool larges
     } else if constexpr (std::is_same_v<T, bool>) {
       const auto is_extreme = [=](const bool& flag) { return load_element(&flag) == largest; };
       for_each_row(rows, 1, [&](int64_t row, int64_t start) {
-        // In a row that has none, all are equal and the first is taken.
+        // If no element matches, all are equal, and the modulo turns the end of the row into
+        // position 0.
         const T* first = in + start;
         out[row] = (std::find_if(first, first + length, is_extreme) - first) % length;
       });
@@ -98,7 +99,8 @@ Entry* radix_sort(Entry* entries, Entry* spare, int64_t length) {
   return entries;
 }
 
-/// Puts the right entries in the places from `begin` to `end`, in linear time if they are few.
+/// Sorts just enough for the positions from `begin` to `end` to hold the right entries. That takes
+/// linear time if they are few.
 template <class Less>
 void sort_places(Entry* entries, int64_t length, int64_t begin, int64_t end, Less less) {
   // A heap of the best so far turns most entries away with one comparison.
@@ -141,7 +143,8 @@ void argsort(const Tensor& positions, const Tensor& rows, const SortOrder& order
   });
 }
 
-/// How many of the first elements pass `test`. It takes no branch, which would be a coin toss.
+/// A binary search for the number of leading elements that pass `test`. It has no branches, because
+/// they would be mispredicted half the time.
 template <class T, class Test>
 int64_t count_passing(const T* sorted, int64_t length, const Test& test) {
   int64_t low = 0;

@@ -59,7 +59,8 @@ class Mapper {
   int64_t longest_run_ = INT64_MAX;
 };
 
-/// Rows so short that starting each would cost more than its work are taken many to a run.
+/// For rows so short that starting each would cost more than computing it. Many rows are packed
+/// into a buffer and computed as one run.
 class ShortRowMapper {
  public:
   static bool suits(const Plan& plan) {
@@ -69,7 +70,7 @@ class ShortRowMapper {
   ShortRowMapper(const MapLoop& loop, DType computed, const Plan& plan)
       : loop_(loop), plan_(plan), computed_(computed), width_(plan.sizes[0]) {}
 
-  /// Counts in rows.
+  /// `begin` and `end` count rows, not elements.
   void operator()(int64_t begin, int64_t end) const {
     const int64_t most = buffer_bytes / element_size(computed_) / width_;
     for (Cursor cursor(plan_, begin, 1); begin < end;) {
@@ -90,7 +91,8 @@ class ShortRowMapper {
            plan_.strides[0][operand] == element_size(wanted(operand));
   }
 
-  /// Fills an input's buffer or empties the output's, by columns unless the rows follow evenly.
+  /// Copies an input into its buffer, or the output out of its buffer. It takes one pass if the
+  /// elements are evenly spaced across rows, and otherwise one pass for each column.
   void transfer(int operand, std::byte* buffer, std::byte* data, int64_t rows) const {
     const DType stored = plan_.operands[operand].dtype;
     const CastLoop cast =

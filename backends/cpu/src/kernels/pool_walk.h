@@ -43,7 +43,8 @@ struct Planes {
   int64_t size;  ///< rows times columns
 };
 
-/// Room for a few planes of an operand, interleaved so that they are the depth of one.
+/// A buffer for a few planes of one operand, interleaved so that they look like the channels of one
+/// channels-last plane.
 template <class T>
 class Interleaved {
  public:
@@ -81,8 +82,8 @@ void run_by_rows(Loop loop, const Pooling& config, int64_t height, Planes<T>... 
   });
 }
 
-/// The same for a loop whose vectors lie along the depth. Planes without depth are interleaved for
-/// it a few at a time, which fills the vectors whatever the windows are.
+/// As run_by_rows, for a loop that is vectorised along the depth. Planes of depth 1 are interleaved
+/// a few at a time, which fills the vectors whatever the size of the windows.
 template <class Loop, class... T>
 void run_along_depth(Loop loop, const Pooling& config, int64_t height, Planes<T>... operands) {
   if (config.depth > 1 || config.planes == 1) return run_by_rows(loop, config, height, operands...);

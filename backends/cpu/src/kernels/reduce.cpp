@@ -33,8 +33,9 @@ struct Tile {
   int64_t width;
 };
 
-// Where the input runs along the reduced dims, a tile is one result and the vectors lie along what
-// it folds. Where it runs along the kept dims, the vectors lie across a tile of many results.
+// If the input is contiguous along the reduced dims, a tile is a single result, and vectors run
+// along the elements being folded. If it is contiguous along the kept dims, a tile is many
+// neighbouring results, one in each lane.
 class Reducer {
  public:
   Reducer(int function, const ReductionPlan& plan)
@@ -76,7 +77,8 @@ class Reducer {
     }
   }
 
-  // Finding and storing each result by itself would cost more than folding a short row.
+  // Folds many results in one go, because locating and storing each separately would cost more than
+  // folding a short row.
   void fold_single_results(int64_t begin, int64_t end) const {
     alignas(max_vector_bytes) std::byte totals[tile_bytes];
     const bool is_one_leaf = reduced_.numel * size_ <= leaf_bytes;
@@ -140,7 +142,8 @@ class Reducer {
     combine(totals, more, tile.width);
   }
 
-  // The leaves stay out of line, so that their buffers are not on the stack at every level.
+  // The functions for the tree's leaves are not inlined, so that their buffers are not on the stack
+  // at every level of the recursion.
   [[gnu::noinline]] void fold_run(std::byte* total, const Tile& tile, int64_t begin,
                                   int64_t end) const {
     if (direct_ && reduced_.rank == 1) {
@@ -170,8 +173,8 @@ class Reducer {
     loops_.columns(totals, rows, count, tile.width);
   }
 
-  // Narrow rows that follow one another are read as lines of leaf_rows each, which fill the
-  // vectors.
+  // Narrow rows that are adjacent in memory are read `leaf_rows` at a time as one long line, which
+  // fills the vectors.
   [[gnu::noinline]] void fold_packed(std::byte* totals, const Tile& tile, int64_t begin,
                                      int64_t end) const {
     alignas(max_vector_bytes) std::byte buffers[leaf_rows][tile_bytes];

@@ -10,10 +10,10 @@ namespace retape::cpu_backend {
 
 using kernels::Plan;
 
-/// The fewest elements of cheap work that repay waking another thread.
+/// The least number of cheap elementwise operations for which waking another thread is worthwhile.
 inline constexpr int64_t parallel_grain = 32768;
 
-/// How many items of `elements` each make up a grain.
+/// How many items, of `elements` elements each, a thread must get for waking it to be worthwhile.
 inline int64_t grain_for(int64_t elements) {
   return parallel_grain / std::max<int64_t>(elements, 1) + 1;
 }
@@ -35,7 +35,7 @@ class Cursor {
   std::byte* data(int operand) const { return plan_.operands[operand].data + offsets_[operand]; }
   int64_t left_in_row() const { return plan_.sizes[first_] - index_[first_]; }
 
-  /// Goes no further than the start of the next row.
+  /// Moves `steps` along the innermost dim. That must not go past the start of the next row.
   void advance(int64_t steps = 1) {
     for (int d = first_; d < plan_.rank; ++d, steps = 1) {
       if (index_[d] + steps < plan_.sizes[d]) return move(d, steps);

@@ -4,13 +4,15 @@
 #include "retape/core/tensor.h"
 #include "retape/kernels/direct.h"
 
-// For kernels that take 16-bit floats, and whose loops do not. Any tensor here may be absent.
+// Helpers for kernels that accept 16-bit floats but whose loops need float32. Any tensor here may
+// be undefined.
 
 namespace retape::cpu_backend {
 
 inline bool is_narrow(const Tensor& x) { return x.defined() && x.element_size() == 2; }
 
-/// The tensor itself, or in place of 16-bit floats a float32 copy to read, or room to write.
+/// Both return `x` itself unless it has 16 bits. Then `wide_input` returns a float32 copy, and
+/// `wide_result` an uninitialised float32 tensor to write to.
 inline Tensor wide_input(const Tensor& x) {
   return is_narrow(x) ? kernels::direct::converted(x, float32) : x;
 }
@@ -18,7 +20,7 @@ inline Tensor wide_result(const Tensor& x) {
   return is_narrow(x) ? detail::make_like(x, float32) : x;
 }
 
-/// Completes `wide_result`.
+/// Copies a temporary from `wide_result` back into `x`, if one was needed.
 inline void write_back(const Tensor& x, const Tensor& written) {
   if (is_narrow(x)) kernels::direct::copy(x, written);
 }

@@ -42,7 +42,8 @@ struct Batch {
   int64_t count = 0;
 };
 
-/// How many items of this much work repay waking a thread. Each has a fixed cost besides.
+/// How many items of this many multiplications a thread must get for waking it to be worthwhile.
+/// The 32 stands for each item's fixed cost.
 inline int64_t grain_for(double multiplications) {
   return static_cast<int64_t>(0x1p15 / (multiplications + 32)) + 1;
 }
@@ -53,7 +54,7 @@ class FirstFailure {
   /// A position of zero is success.
   void note(int64_t matrix, int64_t position) {
     if (position == 0) return;
-    // LAPACK tells a bad argument by a negative number.
+    // LAPACK reports a bad argument as a negative number.
     const uint64_t packed = static_cast<uint64_t>(matrix) << position_bits |
                             (position < 0 ? 0 : static_cast<uint64_t>(position));
     uint64_t seen = first_.load();
@@ -69,7 +70,8 @@ class FirstFailure {
   }
 
  private:
-  /// No memory holds a square with a longer side, or as many matrices as the other bits count.
+  /// That is enough bits: a square matrix with a longer side would not fit in memory, nor would
+  /// more matrices than the remaining bits can count.
   static constexpr int position_bits = 22;
   static constexpr uint64_t none = ~uint64_t{0};
 

@@ -7,9 +7,10 @@
 #include "linalg/lapack.h"
 #include "retape/core/threads.h"
 
-// Factorises one large matrix on all threads: LAPACK does a panel of columns, and the threads then
-// update the later panels. Both functions return the position at which they fail, or zero. Their
-// caller must not hold a Lapack, for which the threads might wait.
+// Factorises one large matrix on all threads: LAPACK factorises a panel of columns, and the threads
+// then update the later panels. Both functions return the position at which they fail, or zero. The
+// caller must not hold a Lapack object, because the worker threads need such objects too, and could
+// wait for ever for that one.
 
 namespace retape::cpu_backend::blocked {
 
@@ -34,7 +35,7 @@ void for_each_panel(int first, int end, int width, const Body& body) {
   });
 }
 
-/// Spoils the upper triangle.
+/// Leaves garbage in the upper triangle.
 template <class T>
 int cholesky(T* a, int n) {
   const auto at = [&](int64_t row, int64_t column) { return a + column * n + row; };
@@ -55,7 +56,8 @@ int cholesky(T* a, int n) {
   return 0;
 }
 
-/// LAPACK's getrf. After a NaN, OpenBLAS may name a row that is not there.
+/// Calls LAPACK's getrf. The pivots are clamped, because after a NaN OpenBLAS may return a row that
+/// does not exist.
 template <class T>
 int lu_of_panel(const Lapack<T>& lapack, T* a, int stride, int rows, int columns, int32_t* pivots) {
   const int failure = lapack(Fortran::getrf, rows, columns, a, stride, pivots);

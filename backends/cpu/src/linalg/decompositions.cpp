@@ -22,12 +22,13 @@ using kernels::Failure;
 /// Beyond this, the length of LAPACK's working memory overflows its integers.
 constexpr int64_t longest_spectrum = 20000;
 
-/// `run(work, length)` calls a routine. Given a length of -1, that only tells the one it likes.
+/// Asks a LAPACK routine for its workspace size. `run(work, length)` calls the routine, which for a
+/// length of -1 only writes the size that it wants to `work`.
 template <class T, class Run>
 int work_length(const Run& run) {
   T answer = 1;
   run(&answer, -1);
-  // A float may have rounded it down.
+  // The size comes back as a floating-point number, which may have been rounded down.
   return as_int(std::llround(static_cast<double>(std::real(answer)) * (1 + 0x1p-22)));
 }
 
@@ -41,7 +42,8 @@ void share_out(const Batch<T>& a, const Body& body) {
                [&](int64_t begin, int64_t end) { body(Lapack<T>(), begin, end); });
 }
 
-/// LAPACK prints a complaint about other numbers, or iterates for long.
+/// Matrices are checked first, because on an infinity or NaN LAPACK prints a message or iterates
+/// for a long time.
 template <class T>
 bool are_finite(const T* first, int64_t count) {
   return std::all_of(first, first + count, [](T x) {

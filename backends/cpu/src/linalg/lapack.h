@@ -22,7 +22,8 @@ inline int as_int(int64_t size) {
   return static_cast<int>(size);
 }
 
-/// Leave to call the routines for T until the end of the scope, on this thread alone.
+/// Permits the calling thread, and no other, to call LAPACK's routines for T until the end of the
+/// scope.
 template <class T>
 class Lapack {
  public:
@@ -39,7 +40,8 @@ class Lapack {
     constexpr int type = (detail::ComplexNumber<T> ? 2 : 0) + (sizeof(Real<T>) == 8 ? 1 : 0);
     void* const found = library_->fortran[type][static_cast<int>(routine)];
     RETAPE_CHECK(found, DeviceError, "linear algebra needs an OpenBLAS that is built with LAPACK");
-    // Fortran takes the length of each letter after the arguments. None has more than four.
+    // Fortran expects the length of each character argument after all the others. No routine here
+    // has more than four of them.
     constexpr size_t one = 1;
     using Function = void(Address<Arguments>..., size_t, size_t, size_t, size_t);
     library_.call(reinterpret_cast<Function*>(found), address(arguments)..., one, one, one, one);

@@ -47,8 +47,8 @@ Failure factorise_each(const Batch<T>& a, const Factorise& factorise) {
   return failure.get();
 }
 
-/// Calls `solve(lapack, matrix, first column, count)` for blocks of the columns of `b`. Where they
-/// are cut does not depend on the number of threads, and so neither do the bits.
+/// Calls `solve(lapack, matrix, first column, count)` for blocks of the columns of `b`. The blocks
+/// do not depend on the number of threads, so the results are the same bit for bit.
 template <class T, class Solve>
 void solve_each(const Tensor& b, const Batch<T>& a, const Solve& solve) {
   constexpr int64_t widest_block = 128;
@@ -78,7 +78,7 @@ Failure cholesky(const Tensor& matrices) {
       for (int j = 0; j < n; ++j) {
         T* const column = a[i] + j * a.rows;
         std::fill_n(column, j, T(0));
-        // OpenBLAS takes a NaN for positive.
+        // OpenBLAS does not report a NaN on the diagonal as a failure.
         if (failure == 0 && std::isnan(std::real(column[j]))) failure = j + 1;
       }
       return failure;

@@ -8,8 +8,8 @@
 #include "retape/core/dtype.h"
 #include "retape/kernels/linalg.h"
 
-// Plain loops for matrices that are done before a call into LAPACK has started. They keep the
-// contract's conventions, and return the position at which they fail, or zero.
+// Plain loops for matrices so small that calling LAPACK would cost more than the work. They follow
+// the conventions of the kernel contract, and return the position at which they fail, or zero.
 
 namespace retape::cpu_backend::tiny {
 
@@ -70,7 +70,8 @@ int lu(T* a, int32_t* pivots, int n) {
   return failure;
 }
 
-/// The columns of `b` are the inner loop, so that one's divisions do not wait for each other.
+/// The inner loop runs over the columns of `b`, so that consecutive divisions are independent and
+/// can overlap.
 template <bool Conjugates = false, class T>
 void solve_triangular(T* b, int64_t columns, const T* a, int64_t n, kernels::Triangle triangle) {
   const auto at = [&](int64_t row, int64_t column) {

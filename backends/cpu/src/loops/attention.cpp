@@ -88,8 +88,9 @@ class QueryBlock {
     const StridedRows<T> grad = own(grads.output);
     T* const packed_grad = queries_ + head_.features * pitch;
     pack(packed_grad, grad, head_.value_features, 1);
-    // Each query's weighted mean of its weights' gradients. It is also the output's dot product
-    // with its gradient, which is how it is known before all the keys have been seen.
+    // For each query, the sum over the keys of weight times weight gradient, which the softmax's
+    // backward subtracts. It equals the dot product of the output and its gradient, which gives it
+    // before all the keys have been visited.
     alignas(V) Line delta = {};
     const bool is_one_tile = visible_keys_ <= key_block;
     if (!is_one_tile) {
@@ -150,7 +151,8 @@ class QueryBlock {
   Rows own(Rows rows) const { return from(rows, first_); }
   bool drops() const { return head_.dropout.p > 0; }
 
-  /// A query that has seen no key yet must not subtract minus infinity from itself.
+  /// The shift is the row's maximum, or 0 while that is still minus infinity, since subtracting
+  /// infinity from itself would give NaN.
   static V as_shift(V row_max) { return where(row_max == minus_infinity, 0, row_max); }
 
   V largest(const T* column, int64_t keys, V row_max) const {

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-// The contiguous casts that ops make on their own account: of masks, of counts, and to and from a
-// wider sum. They are common enough to be built for each instruction set.
+// The contiguous casts that ops make internally: of masks, of counts, and to and from a wider
+// accumulator. They are common enough to be built for each instruction set.
 
 namespace retape::cpu_backend {
 

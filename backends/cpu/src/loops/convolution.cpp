@@ -26,8 +26,9 @@ template <class T, class Body>
   }
 }
 
-/// Calls `body(i, first, second)` for each vector of a line that takes every other element. The
-/// two counts are of the image's elements, up to the last one taken.
+/// For a line that is read at a stride of 2: calls `body(i, first, second)` for each vector of
+/// results. Each comes from two vectors of the image, and `first` and `second` say how many lanes
+/// of those may be accessed. `second` is zero or negative if that vector is not needed.
 template <class V, class Body>
 [[gnu::always_inline]] inline void for_each_pair(int64_t columns, const Body& body) {
   for (int64_t i = 0; i < columns; i += V::lanes) {
@@ -119,7 +120,8 @@ template <int Span = 1, class V, int Count>
   }
 }
 
-/// A patch of dot products has as many sums as leave registers for the operands.
+/// The size of a patch of dot products: as many accumulators as fit while leaving registers for the
+/// operands.
 constexpr int dot_rows = vector_bytes == 64 ? 4 : 3;
 constexpr int dot_columns = vector_bytes == 64 ? 6 : 4;
 
@@ -165,7 +167,8 @@ void add_dots(StridedRows<T> out, StridedRows<const T> a, int64_t rows, const Li
   constexpr decltype(&add_band_of_dots<T, 1>) by_height[] = {
       add_band_of_dots<T, 1>, add_band_of_dots<T, 2>, add_band_of_dots<T, 3>,
       add_band_of_dots<T, dot_rows>};
-  // Even bands, since a thin one has too few sums in flight.
+  // The bands get equal heights, because a thin last band would have too few independent sums to
+  // hide the latency of a multiply-add.
   for (int64_t bands = (rows + dot_rows - 1) / dot_rows; bands > 0; --bands) {
     const int64_t height = rows / bands;
     by_height[height - 1](out, a, b);

@@ -6,9 +6,9 @@
 
 namespace retape::cpu_backend::RETAPE_ISA {
 
-/// The first maximum in each lane. It passes over NaN, for which a sum keeps watch: that costs half
-/// of heeding it, and each choice rests on one comparison, where g++ 12 would combine AVX-512 masks
-/// one bit at a time.
+/// The first maximum in each lane, and its position. It ignores NaN. Callers detect NaN separately,
+/// by summing the values, which costs half as much as handling it here. It also keeps each select
+/// on a single comparison, where g++ 12 would combine two AVX-512 masks one bit at a time.
 template <class T>
 struct Maxima {
   using V = Vec<T>;
@@ -48,7 +48,7 @@ struct Maxima {
   Positions positions;  ///< to begin with, where the result is if all values are -inf
 };
 
-/// Pools one window, NaN and all.
+/// Pools one window in scalar code, with full handling of NaN.
 template <class T>
 [[gnu::noinline]] void pool_one(T* out, int32_t* position, const T* plane, const Pooling& config,
                                 const Span& ys, const Span& xs) {
@@ -73,8 +73,9 @@ struct WindowsInLanes {
   using Positions = typename V::RawInteger;
   using Unsigned = typename RawVector<std::make_unsigned_t<typename V::Integer>, V::lanes>::Type;
 
-  // Every other element of two vectors is picked without moving any out of its 16 bytes, which is
-  // cheapest. That leaves the windows out of order until the end.
+  // A shuffle that picks every other element of two vectors. It moves nothing across a 16-byte
+  // boundary, which makes it cheap, but leaves the windows out of order in the lanes. The order is
+  // restored just before the store.
   template <int Parity>
   static constexpr int picked(int lane) {
     constexpr int block = 16 / sizeof(T);
@@ -98,8 +99,8 @@ struct WindowsInLanes {
   }
 
   /// Pools one vector of windows in each of some rows of a plane. It reads and writes whole
-  /// vectors, wherever a row ends. If it may have met NaN it says so, and the results are of no
-  /// use.
+  /// vectors, even past the end of a row. Returns false if it may have met a NaN, and the caller
+  /// must then compute those windows again.
   [[gnu::flatten, gnu::noinline]] static bool try_pool(T* out, int32_t* positions, const T* plane,
                                                        const Pooling& config, RowRange rows,
                                                        int64_t left) {
@@ -155,8 +156,9 @@ struct WindowsInLanes {
     return !isnan(nan_probe).any();
   }
 
-  /// Goes down a few rows at a time, in strips one vector wide. What the last strip writes beyond a
-  /// row is overwritten by the first, so that comes last.
+  /// Works down the plane a few rows at a time, in strips that are one vector wide. The last strip
+  /// may write past the end of a row, into the start of the next. So the strips go from right to
+  /// left, and the first strip overwrites that.
   static void run(T* out, int32_t* positions, const T* in, const Pooling& config, RowRange range) {
     constexpr int64_t max_rows = 16;
     const PoolAxis& columns = config.columns;

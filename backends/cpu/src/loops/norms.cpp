@@ -10,7 +10,7 @@ template <class T>
 struct Norms {
   using V = Vec<T>;
 
-  /// NormSums in each lane.
+  /// The two sums of NormSums, one pair in each lane.
   struct Sums {
     V plain = 0;
     V product = 0;
@@ -57,7 +57,8 @@ struct Norms {
     return total(even, odd);
   }
 
-  /// The same in blocks, whose sums move to double. That keeps a large set's rounding error small.
+  /// As sum_block, but in blocks whose sums are added up in double. That keeps the rounding error
+  /// of a large set small.
   template <class Add>
   static NormSums sum(int64_t lines, int64_t stride, int64_t length, const Add& add) {
     constexpr int64_t block = 128 * V::lanes;

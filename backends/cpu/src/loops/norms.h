@@ -14,13 +14,16 @@ struct NormSums {
   double product = 0;
 };
 
-// Always inlined, since loops built for different instruction sets must not share one copy.
+// The mean and variance that follow from NormSums. The functions are always inlined, because loops
+// built for different instruction sets must not share one copy of them.
 struct Moments {
   [[gnu::always_inline]] Moments(NormSums sums, double count)
       : shift(sums.plain / count), variance(sums.product / count - shift * shift) {}
 
-  /// Sums about a centre far from the mean cancel in the variance. They are taken about zero first,
-  /// which spares most data a pass, and again about the mean if that was not close enough.
+  /// Whether the centre was close enough to the mean. If it is far away, the variance is a
+  /// difference of two large numbers and loses its digits. The sums are first taken about zero,
+  /// which is good enough for most data and saves a pass, and are taken again about the mean if
+  /// this fails.
   [[gnu::always_inline]] bool is_accurate() const { return shift * shift <= 2 * variance; }
 
   [[gnu::always_inline]] double inverse_std(double eps) const {
@@ -57,16 +60,18 @@ struct NormLoops {
   void (*rows_backward)(T* input_grad, T* weight_grad, T* bias_grad, const T* grad,
                         const NormRows<T>& rows);
 
-  // In the rest, `grad` and `out` have the layout of `x`.
+  // In the remaining functions, `grad` and `out` have the layout of `x`.
 
-  /// Sums the lines as one set, and so on for `sets`, each a line's length past the one before.
+  /// Sums all the lines of `x` into `sums[0]`. Each further one of the `sets` covers the same
+  /// lines, moved on by one line's length.
   void (*sum_lines)(NormSums* sums, int64_t sets, const MatrixLines<T>& x, const T* grad,
                     const T* centre);
   /// The coefficients move on by `step` from one line to the next.
   void (*map_lines)(T* out, const MatrixLines<T>& x, const T* grad, const NormCoefficients<T>& with,
                     int64_t step);
 
-  /// In these two each column has its own. The first adds to the sums that are there.
+  /// In these two, each column has its own centre and coefficients. sum_columns adds to the sums
+  /// that are already there.
   void (*sum_columns)(T* plain, T* product, const MatrixLines<T>& x, const T* grad,
                       const T* centre);
   void (*map_columns)(T* out, const MatrixLines<T>& x, const T* grad,

@@ -32,7 +32,8 @@ template <class T>
 struct ProductLoops {
   /// How many elements of scratch `multiply` needs.
   int64_t (*scratch_for)(const MatrixProduct<T>& product);
-  /// An element's bits depend on its own row and column alone, so a product may be cut anywhere.
+  /// Each element of the result is computed in an order that does not depend on the others. So a
+  /// product can be split anywhere without changing a bit.
   void (*multiply)(const MatrixProduct<T>& product, T* scratch);
 };
 

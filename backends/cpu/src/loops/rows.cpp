@@ -9,7 +9,8 @@
 namespace retape::cpu_backend::RETAPE_ISA {
 namespace {
 
-/// exp without its care for overflow, and with the same results.
+/// exp for arguments that are not positive. It omits the handling of overflow, and gives the same
+/// results as exp.
 Floats exp_of_negative(Floats x) {
   const auto vanishes = x < -103.98F;
   const ExpParts parts(where(vanishes, 0, x));
@@ -36,7 +37,8 @@ struct Rows {
     V top = lowest;
     int64_t i = 0;
     for (; i + 4 * V::lanes <= count; i += 4 * V::lanes) {
-      // Only the last step waits for the round before.
+      // Only the outermost `larger` depends on the previous iteration, which keeps the dependency
+      // chain short.
       const V other = larger(larger(lowest, term(i)), term(i + V::lanes));
       top = larger(top, larger(larger(other, term(i + 2 * V::lanes)), term(i + 3 * V::lanes)));
     }
@@ -66,7 +68,8 @@ struct Rows {
     return fold_lanes(total, plus);
   }
 
-  /// The next row is fetched meanwhile, since memory would be idle until its maximum is sought.
+  /// Also prefetches the next row, because memory would otherwise be idle until the search for that
+  /// row's maximum.
   static V term_at(const T* row, int64_t count, V top, int64_t i, auto... rest) {
     __builtin_prefetch(row + count + i);
     return exp_of_negative(padded(V::load(row + i, rest...) - top, 0, rest...));
@@ -83,7 +86,8 @@ struct Rows {
 
   static void scaled_softmax(T* out, const T* row, int64_t count, T scale) {
     const V top = largest(row, count);
-    // The last terms wait in a register: a load just after a partial store would stall.
+    // A last, partial vector stays in a register, because loading it just after a partial store
+    // would stall.
     V last = 0;
     const V factor = scale / sum(count, [&](int64_t i, auto... rest) {
                        __builtin_prefetch(out + count + i, 1);
@@ -173,7 +177,8 @@ struct Rows {
 
   [[gnu::flatten]] static int64_t arg_extreme(const T* row, int64_t count, bool largest) {
     const V sign = largest ? 1 : -1;
-    // A NaN makes this sum NaN. So do opposite infinities, which only cost a slower search.
+    // This sum becomes NaN if the row has a NaN. Infinities of both signs make it NaN too, which
+    // only costs an unneeded search.
     V nan_probe = 0;
     const V top = largest_of(count, [&](int64_t i, auto... rest) {
       __builtin_prefetch(row + count + i);

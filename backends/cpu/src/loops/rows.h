@@ -14,12 +14,12 @@ struct RowBlock {
   int64_t length;
 };
 
-/// How much each class counts in a row's cross-entropy.
+/// The weight of each class in one row's cross-entropy, after label smoothing.
 template <class T>
 struct TargetDistribution {
   int64_t target;
-  T target_weight;   ///< of the target
-  T smoothing;       ///< besides, of every class, times its weight
+  T target_weight;   ///< of the target class
+  T smoothing;       ///< added for every class, times that class's weight
   const T* weights;  ///< null for ones
 };
 

@@ -92,7 +92,8 @@ struct VectorLoops {
   int vector_bytes;
   FloatLoops<float> floats;
   FloatLoops<double> doubles;
-  /// Of these, each instruction set has only its own folds.
+  /// For these types, only the folds are built for each instruction set. Their maps come from
+  /// portable/.
   FunctionLoops int32s;
   FunctionLoops int64s;
   FunctionLoops complexes;

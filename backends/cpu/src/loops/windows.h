@@ -34,7 +34,7 @@ void for_each_vector_group(int64_t depth, const Body& body) {
 
 /// The run of undilated windows that cover an element of the input, along one dim.
 struct Covering {
-  /// It is quick to move to the next element.
+  /// Elements must be visited in increasing order, starting from 0.
   void move_to(const PoolAxis& axis, int64_t element) {
     if (element == 0) first = end = 0;
     while (end < axis.output && axis.spans[end].first <= element) ++end;

@@ -50,8 +50,8 @@ Order order_of(const Matrices& matrix, int64_t columns) {
   return {CblasTrans, narrow(matrix.column_stride)};
 }
 
-/// How many bands of rows to cut the result into, so that each thread's tile is nearest to a square
-/// and the least of the operands is packed twice.
+/// Chooses how many bands of rows to cut the result into. The best choice makes each thread's tile
+/// nearly square, which minimises how much of the operands is packed by more than one thread.
 int bands_for(int threads, int64_t rows, int64_t columns) {
   const auto packed = [&](int bands) { return rows * (threads / bands) + columns * bands; };
   int best = 1;

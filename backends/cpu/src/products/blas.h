@@ -17,8 +17,9 @@ struct Result {
   bool accumulate;  ///< adds to what is there
 };
 
-/// Loads OpenBLAS. Call it before sharing products out: the other threads would need the loader's
-/// lock, which this one holds while it runs a library's constructors.
+/// Loads OpenBLAS. Call it before starting a parallel region. A worker thread that loaded it would
+/// need the loader's lock, which the calling thread holds if it is inside a shared library's
+/// constructor.
 void load();
 
 /// result (rows, columns) = a (rows, depth) @ b (depth, columns), for float, double and their

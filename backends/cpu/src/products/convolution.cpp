@@ -7,14 +7,16 @@
 #include "retape/kernels/direct.h"
 #include "trusted_geometry.h"
 
-// Chooses who convolves, and brings the tensors into a dtype and layout that it accepts.
+// Chooses between oneDNN and the plugin's own loops, and converts the tensors to a dtype and layout
+// that the choice accepts.
 
 namespace retape::cpu_backend {
 namespace {
 
 using Direction = ConvolutionProblem::Direction;
 
-/// The same pass over tensors that compute in `dtype`. Those that already suit are shared.
+/// The same problem on tensors of `dtype` in a supported layout. Tensors that already qualify are
+/// not copied.
 ConvolutionProblem converted(const ConvolutionProblem& problem, DType dtype,
                              bool allow_channels_last) {
   const auto convert = [&](const Tensor& tensor, DType wanted, bool is_written) {
@@ -50,7 +52,8 @@ void copy_results(const ConvolutionProblem& to, const ConvolutionProblem& from) 
   }
 }
 
-/// Runs the pass in a geometry that has less padding, on an input that holds the rest as zeros.
+/// Runs the problem in `geometry`, which has less padding. The rest of the padding is added to a
+/// copy of the input as explicit zeros.
 bool convolve_padded_input(const ConvolutionProblem& problem,
                            const kernels::ConvolutionGeometry& geometry) {
   const Tensor& input = problem.input;
@@ -94,8 +97,9 @@ bool try_onednn(const ConvolutionProblem& problem, DType dtype) {
   return true;
 }
 
-/// oneDNN's vectors run along the channels, so few or odd ones leave lanes idle, and a window of
-/// one element does not repay its reorders. The own loops' vectors run along the positions.
+/// Whether the plugin's own loops beat oneDNN. oneDNN vectorises along the channels, so few or odd
+/// channel counts leave lanes idle, and a 1x1 window does too little work to pay for its reorders.
+/// The plugin's loops vectorise along the positions.
 bool suits_own_loops(const ConvolutionProblem& problem) {
   const int64_t lanes = vector_loops().vector_bytes / int64_t{sizeof(float)};
   if (problem.geometry.groups > 1 || problem.positions() < 4 * lanes) return false;
@@ -112,8 +116,8 @@ bool suits_own_loops(const ConvolutionProblem& problem) {
 void run(const ConvolutionProblem& problem) {
   const DType dtype = problem.output.dtype();
   const DType wide = detail::widened(dtype);
-  // Only the output is computed in bfloat16. oneDNN gets its gradients wrong for some dilations,
-  // narrow images and odd channel counts.
+  // Only the forward direction runs in bfloat16. oneDNN computes wrong bfloat16 gradients for some
+  // dilations, narrow images and odd channel counts.
   if (dtype != wide && problem.direction == Direction::forward && try_onednn(problem, dtype))
     return;
   if (!suits_own_loops(problem) && try_onednn(problem, wide)) return;

@@ -13,8 +13,8 @@ void convolution_backward(const kernels::ConvolutionGeometry& geometry,
                           const kernels::ConvolutionTensors& grads, const Tensor& input,
                           const Tensor& weight);
 
-/// One of a convolution's three passes, each of which computes one corner of the triangle of
-/// input, weight and output from the other two. A gradient stands in the place of its tensor.
+/// One convolution in one direction. Each direction computes one of input, weight and output from
+/// the other two. In the backward directions, the computed tensor and `output` hold gradients.
 struct ConvolutionProblem {
   enum class Direction : uint8_t { forward, backward_data, backward_weights };
 
@@ -22,7 +22,8 @@ struct ConvolutionProblem {
   const kernels::ConvolutionGeometry& geometry;
   Tensor input;
   Tensor weight;
-  Tensor bias;  ///< read for the output and written with the weight; may be absent
+  /// Read by the forward direction, and written by backward_weights. It may be undefined.
+  Tensor bias;
   Tensor output;
 
   int64_t batch() const { return input.shape()[0]; }
@@ -37,7 +38,7 @@ struct ConvolutionProblem {
 bool is_channels_last(const Tensor& tensor);
 
 /// For tensors that are contiguous or channels last; the bias and all gradients are float32.
-/// Returns false, having written nothing, if oneDNN has no fast code for the pass or is not
+/// Returns false, having written nothing, if oneDNN has no fast code for the problem or is not
 /// trusted with its geometry.
 bool convolve_with_onednn(const ConvolutionProblem& problem);
 

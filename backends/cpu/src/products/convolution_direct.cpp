@@ -46,7 +46,8 @@ class Planes {
 
   /// Returns the first `rows` rows of the tile's patches.
   ListedRows<T> read(T* block, const Patches::Tile& tile, int64_t rows) {
-    // The same tile of another block has its padding in the same places.
+    // The padding must be zeroed again for a new tile. The same tile of another block has its
+    // padding in the same places, so it needs no clearing.
     if (last_read_ >= 0 && last_read_ != tile.first) clear();
     last_read_ = tile.first;
     patches_.for_each_sampling(tile, block, data(), float_loops<T>().convolution->copy_to_plane);
@@ -96,7 +97,8 @@ class Direct {
     const int64_t items = blocks_ * patches.tiles();
     for_each_share(shares_of(items), items, [&](int64_t share, int64_t first, int64_t last) {
       Planes<T> planes(patches);
-      // A share takes the same tile from each of its blocks in turn.
+      // Each thread finishes one tile position in all its blocks before the next, so that the
+      // planes rarely need clearing.
       for (int64_t start = first; start < std::min(last, first + patches.tiles()); ++start) {
         const Patches::Tile tile = patches.tile(start % patches.tiles());
         for (int64_t item = start; item < last; item += patches.tiles()) {
@@ -153,7 +155,8 @@ class Direct {
              {mirrored.data(), filters_ * taps, 1, channels}, input_);
   }
 
-  /// Sums the patches' gradient in the planes, and adds those to where they would be read from.
+  /// The input's gradient for a strided convolution. It accumulates the gradient of the patches in
+  /// the planes, and adds each plane to the input elements that the forward would copy it from.
   void write_input_by_planes() const {
     const Patches patches(shape_, sizeof(T));
     const int64_t positions = shape_.positions();

@@ -19,7 +19,9 @@ using onednn::ConvolutionPrimitives;
 /// With fewer positions than this in an image, reading the weight once an image costs too much.
 constexpr int64_t min_positions_by_image = 128;
 
-/// Every share reads all the weights and sums a gradient of its own. oneDNN's threads divide them.
+/// The largest weight for which the batch is split into one slice a thread. Each such thread reads
+/// all the weights and accumulates its own gradient, whereas oneDNN's threading divides the
+/// weights.
 constexpr int64_t max_weights_by_share = int64_t{1} << 16;
 
 /// The batch as `slices` slices of `images` images, dealt into `shares` that run side by side,
@@ -43,10 +45,11 @@ Schedule schedule_for(const ConvolutionProblem& problem) {
   return {.images = problem.batch(), .slices = 1, .shares = 1, .threads = threads};
 }
 
-/// One thread's means to run a pass on slices of the batch.
+/// The primitives and buffers with which one thread convolves slices of the batch.
 class Worker {
  public:
-  /// With `reuses_staged_output`, each run is handed the output that another worker has staged.
+  /// With `reuses_staged_output`, each run is given the output slice that another worker has
+  /// already converted, so this worker needs no buffer for it.
   Worker(const ConvolutionProblem& problem, const Schedule& schedule,
          bool reuses_staged_output = false)
       : problem_(problem),
@@ -56,7 +59,8 @@ class Worker {
         input_buffer_(primitives_.input.buffer_bytes()),
         output_buffer_(reuses_staged_output ? 0 : primitives_.output.buffer_bytes()) {}
 
-  /// `weight` is in the primitive's layout. Returns where the output's slice lies in its own.
+  /// `weight` must be in the primitive's layout. Returns the address of the output's slice in the
+  /// primitive's layout.
   const void* run(int64_t slice, const void* weight, const void* bias,
                   const void* staged_output = nullptr) {
     const StagedSlice input{primitives_.input, slice_of(problem_.input, slice),
@@ -117,7 +121,8 @@ void write_images(const ConvolutionProblem& problem, const Schedule& schedule,
   });
 }
 
-/// The input's gradient, which takes each slice of the output's from the weight's.
+/// The input's gradient, computed along with the weight's so that each slice of the output's
+/// gradient is converted only once.
 struct InputGradJob {
   const ConvolutionProblem& problem;
   const void* weight;  ///< in its primitive's layout

@@ -68,7 +68,7 @@ Primitive make_primitive(const ConvolutionProblem& problem, const Layout& input,
                           : Layout();
   const auto direct = dnnl::algorithm::convolution_direct;
 
-  // Weights in any fixed layout get reference code.
+  // The weight's layout is left to oneDNN, which has only reference code for a fixed one.
   const auto forward = describe<dnnl::convolution_forward>(
       engine(), attributes(), dnnl::prop_kind::forward_training, direct, input, weight.any(), bias,
       output, stride, gaps, padding, padding);
@@ -90,8 +90,8 @@ Primitive make_primitive(const ConvolutionProblem& problem, const Layout& input,
           {DNNL_ARG_SRC, DNNL_ARG_DIFF_WEIGHTS, DNNL_ARG_DIFF_BIAS, DNNL_ARG_DIFF_DST}};
 }
 
-/// How many of a contiguous image's channels `wanted` has innermost, if it differs in nothing else
-/// and they fill vectors; or else 0.
+/// If `wanted` is the contiguous layout with a block of channels moved innermost, and that block
+/// fills vectors, returns the block's size. Otherwise returns 0.
 int64_t channels_in_block(const Operand& images, const Layout& wanted) {
   if (images.channels_last || images.type != data_type(float32)) return 0;
   const int64_t channels = images.sizes[1];
@@ -104,7 +104,8 @@ int64_t channels_in_block(const Operand& images, const Layout& wanted) {
   return channels >= 16 && wanted == images.gapless(true) ? channels : 0;
 }
 
-/// `block` is that of channels_in_block, for which our transposition is faster than a reorder.
+/// `block` comes from channels_in_block. If it is not 0, the plugin's own transposition is used,
+/// which is faster than oneDNN's reorder.
 Staging make_staging(const Operand& operand, const Layout& wanted, int64_t block, bool is_written) {
   Staging staging{.bytes = wanted.get_size()};
   const Layout stored = operand.stored();

@@ -18,7 +18,7 @@ struct Transposition {
   void run(const float* from, float* to) const;
 };
 
-/// The way between a tensor's layout and the one that a primitive wants.
+/// Converts a tensor between its own layout and the one that a primitive wants.
 struct Staging {
   /// One of these converts, unless the two layouts are the same.
   std::optional<Transposition> transposition = {};
@@ -37,7 +37,7 @@ struct Staging {
   }
 };
 
-/// A pass over some images at a time. Its primitive takes input, weight, bias and output.
+/// A convolution of a fixed number of images. Its primitive takes input, weight, bias and output.
 struct ConvolutionPrimitives {
   Primitive convolution;
   Staging input;
@@ -46,8 +46,8 @@ struct ConvolutionPrimitives {
   Layout output_layout;  ///< kept, since asking oneDNN 3 for it allocates
 };
 
-/// The calling thread's primitives, or null if oneDNN declines the pass or is not trusted with it.
-/// Call it under TeamSize(threads).
+/// The calling thread's primitives, or null if oneDNN declines the problem or is not trusted with
+/// it. Call it under TeamSize(threads).
 ConvolutionPrimitives* find_convolution(const ConvolutionProblem& problem, int64_t images,
                                         int threads);
 

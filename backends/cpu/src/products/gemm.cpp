@@ -9,12 +9,13 @@
 #include "retape/core/threads.h"
 #include "retape/kernels/direct.h"
 
-// Chooses who multiplies, and brings the operands into a layout that it accepts.
+// Chooses between oneDNN, OpenBLAS and the plugin's own loops, and brings the operands into a
+// layout that the choice accepts.
 
 namespace retape::cpu_backend {
 namespace {
 
-/// Up to here, plain loops are done before a library call has started.
+/// Up to this size, plain loops finish in less time than a library call's overhead.
 constexpr double max_multiplications_in_loops = 256;
 
 Matrices as_stored(const Tensor& x) {
@@ -58,17 +59,17 @@ class LibraryOperand {
   Matrices matrices_;
 };
 
-/// oneDNN 2 has only its older code for AVX2, which runs at half the speed on narrow shapes. The
-/// own loops are level with it at its best, while each thread has enough to repay packing an
-/// operand.
+/// For AVX2, oneDNN 2 has only its older code, which runs at half the speed on narrow shapes. The
+/// plugin's own loops match its best speed, provided that each thread has enough work to pay for
+/// packing an operand.
 bool outruns_onednn(const Product& product) {
   constexpr int64_t min_lines_per_thread = 256;
   return DNNL_VERSION_MAJOR == 2 && vector_loops().vector_bytes == 32 &&
          std::max(product.rows, product.columns) >= min_lines_per_thread * get_num_threads();
 }
 
-/// The libraries take longer to start. They win where the own loops have only the baseline's
-/// instructions.
+/// The libraries have a higher overhead per call, so the plugin's own loops take small products.
+/// The limit is much lower if those loops have only the baseline instruction set.
 bool suits_own_loops(const Product& product) {
   if (product.dtype != float32 && product.dtype != float64) return false;
   if (vector_loops().vector_bytes == 16) return product.multiplications() <= 0x1p16;

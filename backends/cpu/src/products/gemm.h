@@ -32,7 +32,7 @@ struct Product {
   }
 };
 
-/// Beyond this a product is left to oneDNN's own team, which divides it better among many cores.
+/// A larger product is left to oneDNN's own threading, which divides it better among many cores.
 inline constexpr double max_multiplications_by_share = 0x1p27;
 
 void gemm(const Tensor& result, const Tensor& a, const Tensor& b, const Tensor& bias);

@@ -14,7 +14,8 @@ namespace {
 /// With less work than this, a thread spends longer fetching operands from another core's cache.
 constexpr int64_t blocked_work_per_thread = int64_t{1} << 19;
 
-/// Whole cache lines of the result's columns, and whole bands of its rows.
+/// Threads get multiples of these: whole cache lines of the result's columns, or whole bands of its
+/// rows.
 constexpr int64_t columns_in_unit = 16;
 constexpr int64_t rows_in_unit = 2;
 

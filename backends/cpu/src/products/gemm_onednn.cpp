@@ -67,7 +67,8 @@ bool multiply_with_onednn(const Product& product) {
       product.rows < threads * min_rows_by_share) {
     return multiply_on(threads, product);
   }
-  // Cut as the ops before and after cut their rows, each thread finds its own in its cache.
+  // Split by rows, as the ops before and after this one are, so that each thread finds its rows in
+  // its own cache.
   const int64_t size = element_size(product.dtype);
   std::atomic<bool> is_done = true;
   for_each_share(threads, product.rows, [&](int64_t, int64_t first, int64_t last) {

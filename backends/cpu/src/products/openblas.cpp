@@ -19,8 +19,9 @@
 // OpenBLAS is loaded on first use: it takes three times as long to load as oneDNN, and most
 // programs never call it. The plugin's run path leads to the build that CMake found.
 //
-// It maps a buffer for each processor and each caller, and tries for ever if one does not fit.
-// With more callers than its table of buffers holds, it prints and then exits.
+// OpenBLAS maps a buffer of this size for each processor and each caller, and retries for ever if
+// one does not fit. With more callers than its table of buffers holds, it prints a message and
+// exits the program.
 
 namespace retape::cpu_backend::blas {
 namespace {
@@ -28,7 +29,8 @@ namespace {
 constexpr size_t buffer_bytes = size_t{129} << 20;
 constexpr int lowest_limit = 25;
 
-/// A caller needs a seat, and each seat stands for a buffer that OpenBLAS has mapped.
+/// A semaphore that limits the threads inside OpenBLAS. Each caller takes a slot, and each slot
+/// stands for a buffer that OpenBLAS has already mapped.
 class BufferSlots {
  public:
   void start(const Routines& routines) {
@@ -57,7 +59,8 @@ class BufferSlots {
     }
   }
 
-  // Holding every buffer at once makes OpenBLAS map another now, while it is known to fit.
+  // Adds a slot. Taking all the existing buffers and one more forces OpenBLAS to map a new one now,
+  // just after the check that it fits.
   void add_one(const Routines& routines) {
     std::vector<std::unique_ptr<void, void (*)(void*)>> held;
     held.reserve(count_ + 1);
@@ -141,7 +144,8 @@ void load() {
   if (is_loaded) return;
   routines = found;
   buffer_slots.start(routines);
-  // Its own handler frees the buffers, even of calls that are running.
+  // OpenBLAS's own fork handler frees its buffers even while calls are running, so retape's handler
+  // must run first and wait for those calls.
   detail::precede_fork_handlers();
   is_loaded = true;
 }

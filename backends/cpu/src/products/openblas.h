@@ -23,8 +23,8 @@ struct Routines {
   void* fortran[4][static_cast<int>(Fortran::count)];
 };
 
-/// Leave to call OpenBLAS until the end of the scope, on this thread alone. Throws
-/// DeviceError if it is missing, and OutOfMemory if its buffers would not fit.
+/// Permits the calling thread, and no other, to call OpenBLAS until the end of the scope. Throws
+/// DeviceError if the library is missing, and OutOfMemory if its buffers would not fit.
 class OpenBlas {
  public:
   OpenBlas();

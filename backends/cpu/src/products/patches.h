@@ -6,9 +6,10 @@
 #include "loops/convolution.h"
 #include "retape/core/memory.h"
 
-// What a convolution's window sees, as a matrix with a row for each weight and a column for each
-// position. It is not written out. Each channel is copied to one plane for each column of the
-// window, shifted and padded, and the window's rows are then the same plane a few lines on.
+// The im2col matrix of a convolution, with a row for each weight and a column for each position,
+// without writing it out in full. Each channel is copied to one shifted and padded plane for each
+// column of the window. The rows of the window then share that plane, each starting a few lines
+// further down.
 
 namespace retape::cpu_backend {
 

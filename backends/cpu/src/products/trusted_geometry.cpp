@@ -5,11 +5,11 @@
 namespace retape::cpu_backend::onednn {
 namespace {
 
-/// The sweep goes this far. Well beyond it, oneDNN 3 fails to generate code, and after that for
-/// every other problem on the thread.
+/// The largest window and dilation that the sweep test covers. Well beyond it, oneDNN 3 fails to
+/// generate code, and then fails for every later problem on the thread too.
 constexpr int64_t longest_step = 1 << 14;
 
-/// One spatial dim of a pass.
+/// One spatial dim of a convolution.
 struct Axis {
   Axis(const ConvolutionProblem& problem, int64_t dim)
       : input(problem.input.shape()[dim + 2]),
@@ -27,11 +27,12 @@ struct Axis {
 
   bool has_trusted_padding() const {
     if (padding == 0) return true;
-    // The sweep's grid tries all windows up to this one. Beside a larger one, a copy costs little.
+    // The sweep test tries all windows up to this size. With a larger one, copying the input to pad
+    // it costs little compared with the convolution.
     if (window > 7) return false;
-    // Up to the padding of a causal or a full convolution.
+    // At a stride of 1, any padding up to that of a causal or a full convolution is trusted.
     if (stride == 1) return padding <= std::min(dilation * (window - 1), longest_step);
-    // The usual ways to shrink an image.
+    // With a stride, only the geometries that networks commonly use for downsampling are trusted.
     if (dilation > 1 || stride > 4 || padding > window / 2) return false;
     // Some window must lie wholly inside the input. The small windows of a net's last layers need
     // not, except along a volume's depth.

@@ -12,8 +12,9 @@ namespace retape::cpu_backend::onednn {
 
 bool is_trusted(const ConvolutionProblem& problem);
 
-/// The pass's geometry without the padding that oneDNN is not trusted with, which the caller must
-/// add to the input as zeros. There is none if that is not enough, or would be a vast copy.
+/// Returns the problem's geometry without the padding that oneDNN is not trusted with. The caller
+/// must add that padding to the input as zeros. Returns nothing if the geometry would still not be
+/// trusted, or if the padded copy would be too large.
 std::optional<kernels::ConvolutionGeometry> trusted_geometry(const ConvolutionProblem& problem);
 
 }  // namespace retape::cpu_backend::onednn

@@ -144,7 +144,8 @@ class Plan {
     const Node score_grads = g.map(CUDNN_POINTWISE_MUL, {scores_grad, factor});
     sum_over_queries(key_grad, score_grads, q);
 
-    // With float sums in memory cuDNN adds atomically, and otherwise it would store all the slopes.
+    // If the float accumulator is a tensor in memory, cuDNN adds to it atomically. Otherwise it
+    // would store the whole gradient of the scores.
     const Layout& keys = problem_.layouts[key];
     const Node by_key =
         g.restride(k, g.inner(as_shape(keys.shape), CUDNN_DATA_FLOAT, as_shape(keys.strides)));
@@ -158,8 +159,9 @@ class Plan {
   bool has_engine_ = false;
 };
 
-/// cuDNN neither promises zeros for a query whose keys are all masked, nor can its dropout be drawn
-/// again for a second derivative. Its versions before 9.16 mistake ragged last tiles.
+/// Whether cuDNN may be used. It does not promise zeros for a query whose keys are all masked, and
+/// its dropout mask cannot be reproduced for a second derivative. Before version 9.16 it mishandles
+/// a last tile that is only partly filled.
 bool may_take(const AttentionTensors& t, const AttentionSettings& settings) {
   if (t.query.element_size() != 2 || t.mask.defined() || settings.dropout_p > 0) return false;
   const int capability = card(t.query.device().index()).capability;

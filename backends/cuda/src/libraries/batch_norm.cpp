@@ -11,7 +11,7 @@ using kernels::NormTensors;
 constexpr const char* batch_norm_op = "batch_norm";
 constexpr cudnnBatchNormMode_t mode = CUDNN_BATCHNORM_SPATIAL;
 
-/// How one call's tensors are shown to cuDNN.
+/// The descriptors, dtype and layout in which one call's tensors are passed to cuDNN.
 class Call {
  public:
   explicit Call(const Tensor& input)
@@ -24,7 +24,8 @@ class Call {
     RETAPE_CHECK(input.numel() <= largest_library_size, ShapeError,
                  "batch_norm: on cuda the input has at most {} elements, got shape {}",
                  largest_library_size, input.shape());
-    // With the channels last, a batch that is too long for cuDNN is also one tall image.
+    // cuDNN limits the batch size. A larger batch is made channels last, and can then be described
+    // as one tall image.
     const int64_t samples = input.size(0) > largest_library_batch ? 1 : input.size(0);
     data = dnn::describe({samples, channels_, input.numel() / samples / channels_, 1}, dtype_,
                          channels_last_, batch_norm_op);
@@ -38,7 +39,8 @@ class Call {
   Tensor to_read(const Tensor& x) const { return dnn::to_read(x, dtype_, channels_last_); }
   Tensor to_write(const Tensor& x) const { return dnn::to_write(x, dtype_, channels_last_); }
 
-  /// Room for a number a channel, unless there is a tensor already.
+  /// Returns `x` if it is defined, and otherwise an uninitialised tensor with an element for each
+  /// channel.
   Tensor or_empty(const Tensor& x) const {
     return x.defined() ? x : detail::make_empty(channels_, detail::widened(dtype_), device_);
   }
@@ -72,8 +74,8 @@ void batch_norm(const NormTensors& tensors, const NormStatistics& statistics) {
             bias.data_ptr(), statistics.mean.data_ptr(), variance.data_ptr(), statistics.eps),
         batch_norm_op);
   } else {
-    // cuDNN gives the variance only as a running one. A momentum of 1 makes that the batch's, if it
-    // does not start as NaN.
+    // cuDNN returns the variance only as a running average. With a momentum of 1 that is the
+    // batch's variance, provided that the buffer does not start as NaN.
     const Tensor running_mean = call.or_filled({}, 0);
     const Tensor variance = kernels::direct::fill(call.or_empty(statistics.variance), 0);
     dnn::check(cudnnBatchNormalizationForwardTraining(

@@ -35,8 +35,8 @@ inline uint32_t alignment_of(const void* address) {
   return alignment_of(reinterpret_cast<uintptr_t>(address));
 }
 
-/// 0 or 1 as alpha or beta for data of a dtype: a float or a double, and an imaginary part after
-/// it.
+/// A pointer to 0 or 1, to pass as alpha or beta for data of this dtype. It is a float or a double,
+/// followed by a zero that serves as the imaginary part for complex data.
 inline const void* factor(bool value, DType dtype) {
   alignas(16) static constexpr float floats[2][2] = {{0, 0}, {1, 0}};
   alignas(16) static constexpr double doubles[2][2] = {{0, 0}, {1, 0}};
@@ -44,7 +44,8 @@ inline const void* factor(bool value, DType dtype) {
   return floats[value];
 }
 
-/// Scratch memory for one call. It may go before the call has run, as any tensor may.
+/// Scratch memory for one call. Like any tensor, it may be freed while the call is still queued,
+/// because it is reused only in stream order.
 class Workspace {
  public:
   Workspace(const OnDevice& on, size_t bytes) {

@@ -25,8 +25,9 @@ struct ConvolutionArgs {
   }
 };
 
-/// A list that ends with an entry for each spatial dim, of which `most` leaves room for three.
-/// cuDNN has no convolution over one dim, so a list for one gets an entry for a height.
+/// Converts a list that ends with one entry for each spatial dim. `most` is its length for three
+/// spatial dims. cuDNN has no 1-d convolution, so a list for one spatial dim gets `height` inserted
+/// to make it 2-d.
 template <int most>
 std::array<int, most> as_ints(Shape list, int64_t height) {
   if (list.size() == most - 2) list.insert(list.size() - 1, height);
@@ -84,7 +85,8 @@ int64_t elements_to_copy(const ConvolutionArgs& args, bool channels_last) {
 void run_whole(const ConvolutionArgs& args) {
   const DType dtype = args.output.dtype();
   const DType wide = detail::widened(dtype);
-  // All three tensors have one layout, and for float64 cuDNN is reliable only in the plain one.
+  // All three tensors must have the same layout, so choose the one that needs less copying. For
+  // float64, cuDNN is reliable only in the contiguous layout.
   const bool channels_last =
       dtype != float64 && elements_to_copy(args, true) < elements_to_copy(args, false);
   std::string refusal;
@@ -98,7 +100,7 @@ void run_whole(const ConvolutionArgs& args) {
       dtype, refusal);
 }
 
-/// Takes as many samples at a time as cuDNN can count.
+/// Splits the batch if it has more samples or elements than cuDNN can count.
 void run(const ConvolutionArgs& args) {
   const int64_t batch = args.input.size(0);
   const int64_t sample = std::max(args.input.numel(), args.output.numel()) / batch;

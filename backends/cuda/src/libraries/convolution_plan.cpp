@@ -10,7 +10,7 @@ namespace {
 
 constexpr const char* op = "convolution";
 
-/// Whether asking again would be refused again.
+/// Whether a failure is permanent, so that the same call need not be tried again.
 bool is_final(cudnnStatus_t status) {
   const int category = CUDNN_STATUS_CATEGORY(status);
   return category == CUDNN_STATUS_NOT_SUPPORTED || category == CUDNN_STATUS_BAD_PARAM;
@@ -22,8 +22,8 @@ Shape as_shape(const std::array<int, 5>& sizes, int rank) {
   return shape;
 }
 
-/// An algorithm that wants more is tried only after all that do not. The fastest ones transpose
-/// their operands in the workspace, so the limit grows with those.
+/// Algorithms that need more workspace than this are tried only after all the others. The fastest
+/// ones transpose their operands in the workspace, so the limit grows with the operands.
 size_t workspace_limit(const ConvolutionProblem& problem) {
   size_t elements = 0;
   for (const auto& sizes : {problem.input, problem.weight, problem.output}) {
@@ -209,7 +209,8 @@ bool ConvolutionPlan::run(const OnDevice& on, const ConvolutionData& data) {
       refusal_ = dnn::explain(status);
       candidate = is_final(status) ? candidates_.erase(candidate) : candidate + 1;
     } catch (const OutOfMemory&) {
-      if (problem_.is_deterministic) throw;  // or the bits would depend on the free memory
+      // A fallback would make the result depend on how much memory is free.
+      if (problem_.is_deterministic) throw;
       lack_of_memory = std::current_exception();
       ++candidate;
     }

@@ -9,7 +9,8 @@
 
 namespace retape::cuda_backend {
 
-/// Which of a convolution's three tensors a pass writes, from the other two.
+/// cuDNN's three directions, which write the output, the input's gradient and the weight's
+/// gradient.
 enum class Direction { forward, backward_data, backward_filter };
 
 /// All that decides which kernel convolves. Entries past the rank are zero.
@@ -37,7 +38,7 @@ struct ConvolutionData {
   void* output;
 };
 
-/// cuDNN's description of one pass, and its algorithms for it, best first.
+/// cuDNN's description of one problem, and its algorithms for it, best first.
 class ConvolutionPlan {
  public:
   ConvolutionPlan(const OnDevice& on, const ConvolutionProblem& problem);

@@ -25,7 +25,8 @@ cudnnHandle_t handle(const OnDevice& on, const char* op) {
     check_not_capturing("a thread's first call to cuDNN on a card");
     cudnnHandle_t created = nullptr;
     if (cudnnCreate(&created) == CUDNN_STATUS_SUCCESS) return created;
-    cuda::empty_cache();  // it allocates behind the cache's back
+    // The library allocates directly from CUDA, so cached blocks may be what it lacks.
+    cuda::empty_cache();
     check(cudnnCreate(&created), "cuda");
     return created;
   });

@@ -32,11 +32,12 @@ TensorDescriptor describe(const Shape& shape, DType dtype, bool channels_last, c
 /// Whether cuDNN can use the tensor where it is. Its kernels assume addresses aligned to 16 bytes.
 bool is_ready(const Tensor& tensor, DType dtype, bool channels_last);
 
-/// The tensor itself if it is ready, and otherwise one that is: a copy to read, or room to write.
+/// Both return the tensor itself if it is ready. Otherwise `to_read` returns a copy that is ready,
+/// and `to_write` an uninitialised tensor.
 Tensor to_read(const Tensor& tensor, DType dtype, bool channels_last = false);
 Tensor to_write(const Tensor& tensor, DType dtype, bool channels_last = false);
 
-/// Completes `to_write`.
+/// Copies a temporary from `to_write` back into `tensor`, if one was needed.
 void write_back(const Tensor& tensor, const Tensor& written);
 
 }  // namespace retape::cuda_backend::dnn

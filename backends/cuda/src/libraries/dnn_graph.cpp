@@ -9,7 +9,7 @@ namespace {
 
 constexpr const char* graph_op = "a cuDNN graph";
 
-/// Slots are their tensors' ids, and inner tensors have theirs from here.
+/// A tensor in memory has its slot as its id. The ids of virtual tensors start here.
 constexpr int64_t first_inner_id = 1000;
 
 using Raw = cudnnBackendDescriptor_t;

@@ -69,7 +69,7 @@ bool multiply(const Tensor& result, const Tensor& a, const Tensor& b, const Tens
 
 bool multiply_and_add(const Tensor& result, const Tensor& a, const Tensor& b, const Tensor& bias) {
   if (!bias.defined()) return multiply(result, a, b, {}, false);
-  // The epilogue serves the products that PyTorch trusts it with.
+  // The fused bias epilogue is used only for the kinds of product for which PyTorch uses it too.
   const bool suits_epilogue =
       !result.is_complex() && stack_count(result) == 1 && row_count(b) > 1 && b.shape().back() > 1;
   if (suits_epilogue && multiply(result, a, b, kernels::direct::contiguous(bias), false))

@@ -24,7 +24,8 @@ cublasLtHandle_t handle(const OnDevice& on) {
     check_not_capturing("a thread's first matrix product on a card");
     cublasLtHandle_t created = nullptr;
     if (cublasLtCreate(&created) == CUBLAS_STATUS_SUCCESS) return created;
-    cuda::empty_cache();  // it allocates behind the cache's back
+    // The library allocates directly from CUDA, so cached blocks may be what it lacks.
+    cuda::empty_cache();
     check(cublasLtCreate(&created));
     return created;
   });

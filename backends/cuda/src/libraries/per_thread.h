@@ -14,7 +14,8 @@
 
 namespace retape::cuda_backend {
 
-/// Held by a plain pointer, so that destructors that run after the thread's own can still compute.
+/// This thread's instance of T. It is held by a plain pointer, so that code in destructors that run
+/// after the thread's cleanup gets a new instance and can still compute.
 template <class T>
 T& of_this_thread() {
   static constinit thread_local T* object = nullptr;

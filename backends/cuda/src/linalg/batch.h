@@ -24,7 +24,8 @@ class Batch {
 
   Matrix operator[](int64_t number) const;
 
-  /// Whether the own kernels and Jacobi's method take the batch, all at once.
+  /// Whether the matrices are small enough for retape's own kernels and for batched Jacobi, which
+  /// take the whole batch at once.
   bool is_small() const;
 
   gpu::MatricesArguments arguments(int* statuses = nullptr) const;

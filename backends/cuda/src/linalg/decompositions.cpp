@@ -31,14 +31,15 @@ void qr(const Tensor& matrices, const Tensor& orthogonal) {
   for (int64_t i = 0; i < a.count(); ++i) library.qr(a[i], q[i]);
 }
 
-/// What eigh and svd have in common. Batches of small matrices go to Jacobi's method, and any on
-/// which that does not converge are done again, as large ones are: one by one.
+/// The steps that eigh and svd share. A batch of small matrices goes to batched Jacobi first. Large
+/// matrices, and any on which Jacobi did not converge, are decomposed one at a time.
 class SpectralBatch {
  public:
   SpectralBatch(const char* op, const Tensor& matrices, const Tensor& values, bool hermitian)
       : on_(matrices),
         a_(op, matrices),
-        // The first half tells of infinities and NaN, and the second of convergence.
+        // The first half of the statuses reports infinities and NaN, and the second half failures
+        // to converge.
         statuses_(op, matrices.device(), 2 * count()),
         library_(solver(on_, op)),
         values_(values) {
@@ -96,7 +97,7 @@ Tensor copy_of(const Tensor& matrices) {
   return kernels::direct::copy(detail::make_like(matrices, matrices.dtype()), matrices);
 }
 
-/// Room for a square matrix, stored by columns, for each of `matrices`.
+/// An uninitialised square matrix, stored by columns, for each of `matrices`.
 Tensor squares_for(const Tensor& matrices, int64_t side) {
   Shape shape = matrices.shape();
   shape[shape.size() - 2] = shape.back() = side;

@@ -29,8 +29,8 @@ class Accessor {
   RETAPE_HOST_DEVICE int64_t size(int dim) const { return sizes_[dim]; }
   RETAPE_HOST_DEVICE int64_t stride(int dim) const { return strides_[dim]; }
 
-  /// An element, or an accessor with one dim less. That of a named accessor relies on it, as an
-  /// iterator does, so that loops count no references.
+  /// Returns an element, or an accessor with one dim less. If this accessor is an lvalue, the
+  /// result borrows from it, as an iterator does, so that loops do no reference counting.
   RETAPE_HOST_DEVICE decltype(auto) operator[](int64_t index) const& { return at(index, nullptr); }
   RETAPE_HOST_DEVICE decltype(auto) operator[](int64_t index) const&& { return at(index, owner_); }
 

@@ -8,7 +8,8 @@
 namespace retape {
 namespace detail {
 
-/// A counted object of any type, for public headers that do without <memory>.
+/// A reference-counted base class with a virtual destructor. It lets public headers own objects
+/// without including <memory>.
 class Shared : public RefCounted {
  public:
   Shared() = default;

@@ -13,8 +13,9 @@ namespace retape::detail {
 /// Differs between a process and every child that it forks.
 RETAPE_API uint32_t fork_generation();
 
-/// Makes a fork on another thread wait until the end of the scope. Scopes nest, and do not exclude
-/// each other. None may wait for a thread that has yet to open one, or run the program's code.
+/// Makes a fork on another thread wait until the end of the scope. Scopes may nest, and several
+/// threads may hold one at once. Code inside one must not run the program's callbacks, or wait for
+/// a thread that has yet to open a scope, since a pending fork would block that thread.
 class RETAPE_API ForkDelay {
  public:
   ForkDelay();
@@ -23,10 +24,12 @@ class RETAPE_API ForkDelay {
   ~ForkDelay();
 };
 
-/// Makes a fork wait before the handlers of a library that has just been loaded can run.
+/// Registers retape's fork handlers again. Call it after loading a library that has its own, so
+/// that a fork waits for every ForkDelay before that library's handlers run.
 RETAPE_API void precede_fork_handlers();
 
-/// Locks state of the whole process, which a child therefore finds unlocked and whole.
+/// A lock for process-wide state. It also delays a fork, so a child finds that state unlocked and
+/// consistent.
 template <class Mutex>
 class ProcessLock {
  public:

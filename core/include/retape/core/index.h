@@ -63,8 +63,10 @@ class RETAPE_API Index {
 
 namespace detail {
 
-/// The indices of one indexing expression. It is a temporary of the caller's statement, so it can
-/// tell an assignment in that statement where a copy came from, and leave a plain tensor behind.
+/// The indices of one indexing expression. The list is a temporary that lives until the end of the
+/// caller's statement. If the indexing made a copy, the list remembers its source, so that an
+/// assignment in the same statement can write through. After the statement, the result is an
+/// ordinary tensor.
 class IndexList {
  public:
   template <class First>
@@ -95,7 +97,8 @@ class IndexList {
  private:
   friend class retape::Tensor;
 
-  /// Writes to the elements that `result` is a copy of. False if this statement did not pick it.
+  /// Writes `values` to the source elements that `result` was copied from. Returns false unless
+  /// `result` was made by indexing in the current statement.
   static bool write_through(const Tensor& result, const Tensor& values);
 
   mutable SmallVector<Index, 3> indices_;

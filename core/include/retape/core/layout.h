@@ -73,7 +73,7 @@ RETAPE_API bool may_overlap_itself(const Shape& shape, const Strides& strides);
 /// Whether each element can be overwritten on its own.
 RETAPE_API bool is_writable(const Tensor& tensor);
 
-/// Whether a 4-d tensor is stored channels last, and not merely both ways at once.
+/// Whether a 4-d tensor is channels last and not also contiguous, as it can be with dims of size 1.
 RETAPE_API bool prefers_channels_last(const Tensor& tensor);
 
 }  // namespace retape::detail

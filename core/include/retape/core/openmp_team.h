@@ -5,8 +5,8 @@
 
 namespace retape::detail {
 
-/// Calls `work` on this thread, which may lower OpenMP's thread count there without losing its
-/// team. It must not throw.
+/// Calls `work` on this thread in such a way that it can lower OpenMP's thread count without OpenMP
+/// freeing the thread's team. `work` must not throw.
 RETAPE_API void run_preserving_team(FunctionRef<void()> work);
 
 }  // namespace retape::detail

@@ -8,8 +8,9 @@
 
 namespace retape::detail {
 
-/// Loads libretape_<name>.so for good, and returns what `enter` makes of its function `entry`. Null
-/// from `enter` means that the plugin refused `version`. Throws DeviceError.
+/// Loads libretape_<name>.so permanently, looks up its function `entry`, and returns the result of
+/// `enter` on that function. `enter` returns null if the plugin refuses `version`. Throws
+/// DeviceError.
 void* open_plugin(std::string_view name, const char* entry, int version,
                   FunctionRef<void*(void* function)> enter);
 

@@ -67,7 +67,7 @@ struct NumbersFormatter {
 
 }  // namespace detail
 
-/// Floats follow the stream's precision and notation, unless those are still the stream's first.
+/// Floats follow the stream's precision and notation, unless both are still at their defaults.
 template <class Traits, class T>
   requires(std::is_base_of_v<Tensor, T> || std::is_same_v<Scalar, T>)
 std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out,

@@ -71,7 +71,8 @@ class RETAPE_API Tensor {
 
   bool defined() const { return static_cast<bool>(impl_); }
   bool is_same(const Tensor& other) const { return impl_.get() == other.impl_.get(); }
-  // A temporary gives copies, since `for (auto size : m[0].shape())` outlasts it.
+  // On a temporary these return copies, because in `for (auto size : m[0].shape())` a reference
+  // would dangle.
   const Shape& shape() const& { return impl().shape; }
   Shape shape() const&& { return impl().shape; }
   const Shape& size() const& { return impl().shape; }

@@ -34,13 +34,16 @@ struct History {
   Ref<TensorImpl> root;    ///< of a view: the tensor at the start of the chain of views
   Ref<NodeBase> retainer;  ///< after retain_grad: what keeps the gradient
   uint32_t output = 0;     ///< which of the node's results this is
-  uint32_t epoch = 0;      ///< a root counts its changes of node; a view keeps the count it saw
+  /// On a root, how often its node has changed. On a view, the root's count when the view last
+  /// updated its node.
+  uint32_t epoch = 0;
   bool requires_grad = false;
   bool owns_node = false;  ///< this is the very leaf that `node` accumulates for
   bool untracked = false;  ///< a view made under NoGrad, or inside a custom op
 };
 
-/// How an indexing expression made a tensor, which decides what assigning to it does.
+/// Whether a tensor came from an indexing expression, and how. That decides what assigning to it
+/// does.
 enum class Indexed : uint8_t { no, view, copy, part_of_copy };
 
 struct RETAPE_API TensorImpl : RefCounted, Pooled {
@@ -61,7 +64,8 @@ struct RETAPE_API TensorImpl : RefCounted, Pooled {
   Shape shape;
   Strides strides;
   History history;
-  const IndexList* picked_by = nullptr;  ///< of an indexed copy, until the end of its statement
+  /// Set on a copy that indexing made, until the end of that statement.
+  const IndexList* picked_by = nullptr;
 };
 
 }  // namespace retape::detail

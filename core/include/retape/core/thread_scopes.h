@@ -19,7 +19,7 @@ class UsingGenerator {
   Generator* previous_;
 };
 
-/// Whether the program has chosen the default generator's seed. Restoring a state is no choice.
+/// Whether the program has seeded the default generator. Restoring a saved state does not count.
 bool is_run_seeded();
 
 /// Keeps CPU kernels from starting threads.

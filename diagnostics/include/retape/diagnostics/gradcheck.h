@@ -33,7 +33,8 @@ RETAPE_API GradcheckReport check_with_state(int order, ListFunction function, co
 
 RETAPE_API std::vector<NamedTensor> state_of(const nn::Module& module);
 
-/// as_list_function, but a CustomOp, which is callable with any number of tensors, gets them all.
+/// As as_list_function, except that a CustomOp is given all the inputs at once. It is callable with
+/// any number of tensors, so its arity cannot be deduced.
 template <class F>
 auto checked_function(const char* caller, F& function) {
   if constexpr (requires { function.all(Tensors()); }) {
@@ -88,7 +89,8 @@ GradcheckReport gradcheck(F&& function, const detail::CheckedInputs& inputs,
                                 options);
 }
 
-/// Also by the parameters of `module`, which `function` uses. The module is left as it was.
+/// Also checks the gradients of the parameters of `module`, which `function` uses. The module is
+/// left as it was.
 template <detail::AnyModule M, class F>
   requires(!std::is_convertible_v<F, detail::CheckedInputs>)
 GradcheckReport gradcheck(const M& module, F&& function, const detail::CheckedInputs& inputs = {},
@@ -96,7 +98,7 @@ GradcheckReport gradcheck(const M& module, F&& function, const detail::CheckedIn
   return detail::check_module(1, module, function, inputs, options);
 }
 
-/// Of `module.forward(input)`.
+/// Checks `module.forward(input)`.
 template <detail::AnyModule M>
 GradcheckReport gradcheck(M& module, const Tensor& input, const GradcheckOptions& options = {}) {
   auto forward = [&](const Tensor& x) { return module.forward(x); };

@@ -18,7 +18,8 @@ class RETAPE_API Bernoulli : public Distribution {
   explicit Bernoulli(const BernoulliOptions& options);
 
   Tensor probs() const;
-  /// Those of given probabilities are finite: they are first kept an epsilon from 0 and 1.
+  /// If the distribution was given probabilities, they are first clamped to one epsilon from 0 and
+  /// 1, so the logits are finite.
   Tensor logits() const;
   Bernoulli expand(const Shape& batch_shape) const;
 

@@ -24,7 +24,7 @@ class RETAPE_API Distribution {
   const Shape& event_shape() const { return event_shape_; }
   bool validate_args() const { return validate_args_; }
 
-  /// Off the tape. The continuous families have `rsample` too, which is on it.
+  /// The sample is not recorded on the tape. The continuous families also have `rsample`, which is.
   Tensor sample(const Shape& sample_shape = {}, const GeneratorOptions& options = {}) const;
   /// `value` ends in the event shape, and its other dims broadcast with the batch shape.
   virtual Tensor log_prob(const Tensor& value) const = 0;

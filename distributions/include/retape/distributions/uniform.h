@@ -20,7 +20,7 @@ class RETAPE_API Uniform : public Distribution {
   Tensor icdf(const Tensor& value) const;
 
   Tensor mean() const override;
-  /// NaN, since every point is one.
+  /// NaN, since every point of the support is a mode.
   Tensor mode() const override;
   Tensor variance() const override;
   Tensor stddev() const override;

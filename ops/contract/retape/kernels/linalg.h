@@ -26,8 +26,9 @@ RETAPE_KERNEL(cholesky, Failure(InOut<> a));
 /// as int32 from 1. It fails at a pivot of zero, but finishes that matrix too.
 RETAPE_KERNEL(lu, Failure(InOut<> a, Out<> pivots));
 
-// The next two replace `b` by the solutions. Its columns, in the order of memory, are shared
-// equally among the matrices, of which there may thus be only one. They divide by a zero.
+// The next two replace `b` by the solutions. Its columns, in memory order, are divided equally
+// among the matrices, so a single matrix can serve all of them. They do not check for singular
+// matrices, and divide by zero on one.
 
 /// With `adjoint`, for the conjugate transpose of the matrix that `lu` was given.
 RETAPE_KERNEL(lu_solve, void(InOut<> b, const Tensor& factors, const Tensor& pivots, bool adjoint));
@@ -40,18 +41,19 @@ struct Triangle {
 
 RETAPE_KERNEL(solve_triangular, void(InOut<> b, const Tensor& a, Triangle triangle));
 
-/// Replaces the upper triangle of `a` by R, and spoils the rest. `q` is absent, or has as many
-/// columns as the shorter side of `a`, or is square.
+/// Replaces the upper triangle of `a` by R, and leaves garbage in the rest. `q` is absent, or has
+/// as many columns as the shorter side of `a`, or is square.
 RETAPE_KERNEL(qr, void(InOut<> a, Out<> q));
 
 // The next two fail on a matrix that does not converge, or in which they read an infinity or NaN.
 
 /// Reads the lower triangle of `a`, and writes real values in ascending order. It replaces `a` by
-/// the vectors, or spoils it.
+/// the vectors if they are wanted, and otherwise may leave garbage in it.
 RETAPE_KERNEL(eigh, Failure(InOut<> a, Out<> values, bool wants_vectors));
 
-/// Spoils `a`, which has no fewer rows than columns, and writes real values in descending order.
-/// `u` and `vh` are both absent, or `vh` is square and `u` is square or has the shape of `a`.
+/// Overwrites `a`, which has no fewer rows than columns, and writes real values in descending
+/// order. `u` and `vh` are both absent, or `vh` is square and `u` is square or has the shape of
+/// `a`.
 RETAPE_KERNEL(svd, Failure(InOut<> a, Out<> u, Out<> values, Out<> vh));
 
 }  // namespace retape::kernels

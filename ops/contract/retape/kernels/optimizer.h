@@ -7,14 +7,14 @@
 
 namespace retape::kernels {
 
-/// One parameter's share of a step. All but the count are float32, or all float64, with the same
-/// gapless strides and at least one element.
+/// One parameter's tensors for an optimiser step. All but `step` are float32, or all float64, with
+/// the same gapless strides and at least one element.
 struct UpdateShare {
   Tensor parameter;
   Tensor grad;
   Tensor buffers[update::max_buffers];  ///< those that the rule does not use are undefined
   Tensor step;                          ///< 0-d float64, which the kernel adds one to first
-  bool is_first;                        ///< stands in for the count where there is none
+  bool is_first;                        ///< whether this is the first step, if there is no `step`
 };
 
 using UpdateShares = std::span<const UpdateShare>;

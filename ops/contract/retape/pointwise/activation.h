@@ -15,7 +15,8 @@ auto sigmoid(auto x) { return Sigmoid::value(x); }
 auto bell_curve(auto x) { return exp(-0.5 * x * x); }
 auto normal_cdf(auto x) { return 0.5 * erfc(x * (-1 / sqrt2)); }
 
-/// exp(-|x|). Unlike abs, it takes one side at zero, which keeps higher derivatives right there.
+/// exp(-|x|). It is written with `where` because abs has a derivative of zero at zero, which would
+/// make the higher derivatives wrong there.
 auto decay(auto x) { return exp(where(x < 0, x, -x)); }
 
 auto sigmoid_slope(auto x) {
@@ -28,7 +29,7 @@ auto soft_ramp(auto x) { return where(x < 0, 0, x) + log1p(decay(x)); }
 
 struct Relu : Function<1, reals> {
   static constexpr const char* name = "relu";
-  // Asked this way round, NaN fails the test and so passes through.
+  // With the comparison this way round, a NaN fails it and so passes through unchanged.
   static auto value(auto x) { return where(x < 0, 0, x); }
   static constexpr unsigned reads[] = {result};
   static auto d0(auto g, auto y) { return where(y <= 0, 0, g); }
@@ -162,7 +163,7 @@ struct Glu : Function<2, floats> {
   static auto d1(auto g, auto x, auto gate) { return g * x * sigmoid_slope(gate); }
 };
 
-/// `kept` is 1 or 0, and is drawn by the caller.
+/// `kept` is the random mask of ones and zeros, which the caller generates.
 struct Dropout : Function<3, floats, Result::promoted, 2> {
   static constexpr const char* name = "dropout";
   static auto value(auto x, auto kept, auto scale) { return x * (kept * scale); }

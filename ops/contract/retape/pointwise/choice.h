@@ -29,7 +29,7 @@ struct Minimum : Function<2, ordered> {
   static auto d1(auto g, auto a, auto b) { return Maximum::d0(g, a, b); }
 };
 
-/// Against plain numbers, an element on a bound gets no gradient.
+/// When the bounds are plain numbers, an element that equals a bound gets no gradient.
 struct ClampMin : Function<2, ordered> {
   static constexpr const char* name = "clamp_min";
   static auto value(auto x, auto low) { return Maximum::value(x, low); }
@@ -55,7 +55,7 @@ struct Clamp : Function<3, reals> {
   }
 };
 
-/// Against tensors, it shares the gradient with the bound.
+/// When the bounds are tensors, an element that equals a bound shares the gradient with it.
 struct ClampMinTensor : Maximum {
   static constexpr const char* name = "clamp_min_tensor";
 };

@@ -100,7 +100,8 @@ struct Part {
   }
   static constexpr int arguments = count_arguments();
 
-  /// A gradient that reads nothing is at most one other op, and is left to that op.
+  /// A gradient that reads no operand is just `g` or one op on it, so it needs no kernel of its
+  /// own.
   static constexpr bool has_kernel = Index == 0 || arguments > 1;
 
   [[gnu::always_inline]] static auto apply(const auto&... values) {

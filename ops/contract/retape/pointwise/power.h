@@ -47,7 +47,7 @@ struct Hypot : Function<2, floats> {
 struct Logaddexp : Function<2, inexact> {
   static constexpr const char* name = "logaddexp";
   static auto value(auto a, auto b) {
-    // Equal infinities have no difference.
+    // The difference of two equal infinities would be NaN, so it is set to 0.
     const auto gap = where(a == b, 0, where(a < b, a - b, b - a));
     return where(a < b, b, a) + log1p(exp(gap));
   }

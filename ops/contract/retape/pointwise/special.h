@@ -24,7 +24,8 @@ struct Erfinv : Function<1, ordered, Result::floating> {
   static auto value(auto x) { return erfinv(x); }
   static constexpr unsigned reads[] = {first};
   static auto d0(auto g, auto x) {
-    const auto y = erfinv(x);  // anew, since exp would magnify the rounding of a 16-bit result
+    // Computed again, because exp would magnify the rounding error of a saved 16-bit result.
+    const auto y = erfinv(x);
     return g * (sqrt_pi / 2) * exp(y * y);
   }
 };

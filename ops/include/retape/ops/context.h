@@ -108,7 +108,8 @@ class RETAPE_API Context {
   const Tensor& grad(int64_t index = 0) const;
   bool has_grad(int64_t index) const;
 
-  // These two keep an op that touches a few elements of a large input from paying for all of them.
+  // The next two let an op that touches a few elements of a large input avoid a cost proportional
+  // to the whole input.
 
   /// The gradient of a result, which backward may write to and return. It is copied if shared.
   const Tensor& writable_grad(int64_t index = 0) const;

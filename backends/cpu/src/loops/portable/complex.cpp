@@ -66,7 +66,7 @@ struct Complex {
   friend Complex log10(Complex a) { return std::log(a.z) / pointwise::ln10; }
   friend Complex pow(Complex a, Complex b) { return b.z == 0.0 ? Element(1) : std::pow(a.z, b.z); }
 
-  // Near zero, these two must not add or subtract the one.
+  // These two avoid forming 1 + z or exp(z) - 1, which would lose the digits of a small z.
   friend Complex expm1(Complex a) {
     const double x = a.z.real();
     const double y = a.z.imag();

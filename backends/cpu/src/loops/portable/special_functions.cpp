@@ -8,7 +8,8 @@
 namespace retape::cpu_backend::special {
 namespace {
 
-// The sums below cancel, and the further digits keep that out of a double's result.
+// The sums below suffer from cancellation. The extra digits of long double keep that error out of a
+// double result.
 using Wide = long double;
 
 constexpr Wide pi = std::numbers::pi_v<Wide>;
@@ -112,7 +113,7 @@ double polygamma(double n, double x) {
   const int sign = s % 2 == 0 ? 1 : -1;
   if (x == infinity) return sign * 0.0;
   if (x <= 0 && x == std::trunc(x)) return sign * infinity;
-  // Below zero, the terms with a negative base are a whole series less its tail.
+  // For negative x, the terms with a negative base are summed as the difference of two zeta series.
   const Wide above = x - Wide{std::floor(x)};
   const Wide sum =
       x > 0 ? zeta(s, x)

@@ -146,7 +146,8 @@ inline Floats exp(Floats x) {
 
 inline Floats expm1(Floats x) {
   const ExpParts parts(where(x < -20, -20, where(x > 89, 89, x)));
-  // Halved, since the last power of two before overflow is not a float.
+  // Computed at half scale and doubled, because 2^power itself can overflow when the result does
+  // not.
   const Floats half_scale = ExpParts::two_to(parts.power - 1);
   return where(abs(x) < 1e-20F, x, 2 * (half_scale * parts.fraction + (half_scale - 0.5F)));
 }
@@ -167,12 +168,15 @@ inline Floats log1p(Floats x) {
   return where((x > -1) & (x != 0) & (x < __builtin_inf()), result, at_edge);
 }
 
-/// Beyond this gelu is no normal float, and the bell curve is taken as zero.
+/// Beyond this magnitude gelu's tail is no longer a normal float, and the bell curve is taken as
+/// zero.
 inline constexpr float bell_reach = 13.15F;
 
-// An exp of its own, since this is most of gelu's time and needs no care for the ends of the range.
+// exp(-x * x / 2). It has its own polynomial, because it takes most of gelu's time and needs none
+// of exp's handling of overflow and underflow.
 inline Floats bell_curve(Floats x) {
-  // exp would magnify the rounding of a square, but that of the first twelve bits is exact.
+  // exp would magnify the rounding error of x * x. The square of x's leading twelve bits is exact,
+  // and the remainder is added separately.
   const Floats head = Floats::from_bits(x.bits() & ~0xfff);
   const Floats square = head * head;
   // The result is 2^n * exp(-u / 2). The shift leaves n's biased exponent in the low bits.

@@ -7,7 +7,7 @@
 
 namespace retape::cpu_backend::RETAPE_ISA {
 
-/// A patch has as many sums as leave registers for the operands.
+/// The size of a patch: as many accumulators as fit while leaving registers for the operands.
 inline constexpr int patch_rows = 6;
 inline constexpr int patch_vectors = vector_bytes == 64 ? 4 : 2;
 
@@ -31,7 +31,8 @@ struct TileProduct {
 
   [[gnu::noinline]] void run() const {
     int64_t row = 0;
-    // Two bands of four are faster than six and two, which has too few sums in flight.
+    // Eight remaining rows run as two bands of four. A band of two has too few independent sums to
+    // hide the latency of a multiply-add.
     for (; rows - row >= patch_rows && rows - row != 8; row += patch_rows) band<patch_rows>(row);
     for (; row + 4 <= rows; row += 4) band<4>(row);
     for (; row + 2 <= rows; row += 2) band<2>(row);

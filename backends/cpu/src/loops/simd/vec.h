@@ -25,7 +25,8 @@ inline constexpr int vector_bytes = 32;
 inline constexpr int vector_bytes = 16;
 #endif
 
-/// std::min would be one symbol for all the instruction sets.
+/// Used instead of std::min, of which the linker would keep one copy for all instruction sets,
+/// possibly one with instructions that the processor lacks.
 constexpr int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
 
 template <class T, int Lanes>
@@ -152,7 +153,8 @@ struct Vec {
 
   friend Vec operator/(Vec a, Vec b) {
     if constexpr (std::is_integral_v<T>) {
-      // The instruction traps on a zero, which unused lanes hold, and on the lowest number over -1.
+      // The division instruction traps on a divisor of zero, which unused lanes hold, and when the
+      // lowest integer is divided by -1.
       return where(b == -1, -a, a.raw / where((b == 0) | (b == -1), 1, b).raw);
     } else {
       return a.raw / b.raw;

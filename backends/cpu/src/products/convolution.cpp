@@ -118,8 +118,9 @@ void run(const ConvolutionProblem& problem) {
   const DType wide = detail::widened(dtype);
   // Only the forward direction runs in bfloat16. oneDNN computes wrong bfloat16 gradients for some
   // dilations, narrow images and odd channel counts.
-  if (dtype != wide && problem.direction == Direction::forward && try_onednn(problem, dtype))
+  if (dtype != wide && problem.direction == Direction::forward && try_onednn(problem, dtype)) {
     return;
+  }
   if (!suits_own_loops(problem) && try_onednn(problem, wide)) return;
   const ConvolutionProblem suited = converted(problem, wide, false);
   convolve_directly(suited);

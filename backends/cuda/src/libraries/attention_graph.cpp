@@ -141,15 +141,15 @@ class Plan {
     const Node weights_grad = g.matmul(grad, stored(value, true), g.inner(scores_shape()));
     const Node scores_grad =
         g.map(CUDNN_POINTWISE_MUL, {g.map(CUDNN_POINTWISE_SUB, {weights_grad, level}), weights});
-    const Node score_grads = g.map(CUDNN_POINTWISE_MUL, {scores_grad, factor});
-    sum_over_queries(key_grad, score_grads, q);
+    const Node scaled_grad = g.map(CUDNN_POINTWISE_MUL, {scores_grad, factor});
+    sum_over_queries(key_grad, scaled_grad, q);
 
     // If the float accumulator is a tensor in memory, cuDNN adds to it atomically. Otherwise it
     // would store the whole gradient of the scores.
     const Layout& keys = problem_.layouts[key];
     const Node by_key =
         g.restride(k, g.inner(as_shape(keys.shape), CUDNN_DATA_FLOAT, as_shape(keys.strides)));
-    g.map(CUDNN_POINTWISE_IDENTITY, {g.matmul(score_grads, by_key, floats(query_sums, q.shape))},
+    g.map(CUDNN_POINTWISE_IDENTITY, {g.matmul(scaled_grad, by_key, floats(query_sums, q.shape))},
           stored(query_grad));
   }
 

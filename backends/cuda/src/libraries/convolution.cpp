@@ -138,10 +138,12 @@ void convolution(const ConvolutionGeometry& geometry, const ConvolutionTensors& 
 
 void convolution_backward(const ConvolutionGeometry& geometry, const ConvolutionTensors& grads,
                           const Tensor& input, const Tensor& weight) {
-  if (grads.input.defined())
+  if (grads.input.defined()) {
     run({Direction::backward_data, geometry, grads.input, weight, grads.output});
-  if (grads.weight.defined())
+  }
+  if (grads.weight.defined()) {
     run({Direction::backward_filter, geometry, input, grads.weight, grads.output});
+  }
   if (!grads.bias.defined()) return;
   Dims summed = 0;
   for (int64_t dim = 2; dim < grads.output.dim(); ++dim) summed.push_back(dim);

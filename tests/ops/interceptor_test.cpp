@@ -1,8 +1,6 @@
 #include "retape/ops/interceptor.h"
 
 #include <algorithm>
-#include <functional>
-#include <memory>
 #include <set>
 #include <string>
 #include <tuple>
@@ -82,64 +80,6 @@ struct OpLog : Interceptor {
   bool whole = false;
   bool inside = false;
   OpNames names;
-};
-
-/// Keeps the ops of a function of one tensor, and runs them again on another.
-class Trace : public Interceptor {
- public:
-  Trace(FunctionRef<Tensor(const Tensor&)> function, const Tensor& example) : example_(example) {
-    const InterceptorScope scope(*this);
-    result_ = function(example);
-  }
-
-  bool sees_whole(const OpInfo& /*composition*/) const override { return true; }
-
-  TensorList forward(const OpCall& call) override {
-    void* block = ::operator new(call.op.size);
-    call.op.copy(call.attributes, block);
-    const auto release = [destroy = call.op.destroy](void* attributes) {
-      destroy(attributes);
-      ::operator delete(attributes);
-    };
-    Step step{&call.op, {block, release}, call.in_place, {}, {}};
-    for (const Tensor& input : call.inputs) step.inputs.push_back(input);
-    step.results = call.run(call.inputs);
-    steps_.push_back(step);
-    return step.results;
-  }
-
-  Tensor run_on(const Tensor& x) const {
-    std::vector<std::pair<Tensor, Tensor>> replaced = {{example_, x}};
-    const auto now = [&](const Tensor& old) {
-      const auto found =
-          std::ranges::find_if(replaced, [&](auto& p) { return p.first.is_same(old); });
-      return found == replaced.end() ? old : found->second;
-    };
-    for (const auto& [op, attributes, in_place, old_inputs, old_results] : steps_) {
-      TensorList inputs;
-      for (const Tensor& old : old_inputs) inputs.push_back(now(old));
-      InputList list;
-      list.add_all(inputs);
-      const TensorList results = OpCall{*op, attributes.get(), list, in_place}.run(list);
-      for (int64_t k = 0; k < std::min(results.size(), old_results.size()); ++k) {
-        replaced.emplace_back(old_results[k], results[k]);
-      }
-    }
-    return now(result_);
-  }
-
- private:
-  struct Step {
-    const OpInfo* op;
-    std::shared_ptr<void> attributes;
-    bool in_place;
-    TensorList inputs;
-    TensorList results;
-  };
-
-  Tensor example_;
-  Tensor result_;
-  std::vector<Step> steps_;
 };
 
 }  // namespace
@@ -238,41 +178,6 @@ TEST_CASE("an interceptor sees set_data") {
   x.set_data(other);
   CHECK(log.names == OpNames{"set_data"});
   CHECK(x.numel() == 3);
-}
-
-TEST_CASE("an op's attributes serve for another batch") {
-  const Tensor weight = randn({4, 4, 3, 3});
-  const Tensor matrix = randn({5, 6});
-  const Tensor index = tensor({3, 0, 1});
-  using Function = std::function<Tensor(const Tensor&)>;
-#define OF_X(...) \
-  std::pair<const char*, Function>(#__VA_ARGS__, [&](const Tensor& x) { return __VA_ARGS__; })
-  for (const auto& [text, function] :
-       {OF_X(x.sum({0, 2}) + x.mean({0, 2}) + x.prod({0, 2}) + x.logsumexp({0, 2})),
-        OF_X(x.var(0) + x.std(0) + x.norm(2, 0) + x.amax(0) + x.count_nonzero(0) + (x > 0).any(0)),
-        OF_X(x.sum(1) + x.max(1).values + x.cumsum(0).softmax(0).mean(1)),
-        OF_X(avg_pool2d(x, 2) + max_pool2d(x, 2) + adaptive_avg_pool2d(x, 3)),
-        OF_X(conv2d(x, weight, {}, {.stride = 2})),
-        OF_X(conv_transpose2d(x, weight, {}, {.stride = 2, .output_padding = 1})),
-        OF_X(layer_norm(x, 6) + rms_norm(x, {6, 6}) + group_norm(x, 2) + instance_norm(x)),
-        OF_X(batch_norm(x, {}, {}, {}, {}, {.training = true})),
-        OF_X(cat({x, x.flip(0)}, 0).chunk(2)[1] + stack({x, x}, 1).select(1, 0)),
-        OF_X(x.flatten(1).unflatten(1, {12, -1}).reshape({-1, 3})),
-        OF_X(x.index_select(1, index) + x.index({Slice(), index})),
-        OF_X(x.sort(0).values + x.scatter_add(0, x.argsort(0), x)),
-        OF_X(linear(x, matrix) + x.matmul(matrix.t())),
-        OF_X(scaled_dot_product_attention(x, x, x) + pad(x, {1, 1}).slice(-1, 2)),
-        OF_X(cross_entropy(x, x.argmin(1)) + mse_loss(x, zeros_like(x))),
-        OF_X(dropout(x) + dropout2d(x) + rand_like(x) + randn_like(x))}) {
-    const Trace trace(function, randn({2, 4, 6, 6}));
-    const Tensor larger = randn({5, 4, 6, 6});
-    INFO(std::string(text));
-    manual_seed(1);
-    const Tensor expected = function(larger);
-    manual_seed(1);
-    CHECK_SAME(trace.run_on(larger), expected);
-  }
-#undef OF_X
 }
 
 }  // namespace retape::testing

@@ -13,6 +13,7 @@
 #include "retape/kernels/random.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
+#include "shapes_fit.h"
 
 namespace retape {
 namespace {
@@ -46,6 +47,10 @@ struct Attention {
   bool has_mask;
 
   TensorList forward(const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& mask) const {
+    detail::check_shapes_fit(name, k.size(0) == q.size(0) && v.size(0) == q.size(0) &&
+                                       k.size(3) == q.size(3) && v.size(1) == k.size(1) &&
+                                       v.size(2) == k.size(2) &&
+                                       (k.size(1) > 0 ? q.size(1) % k.size(1) : q.size(1)) == 0);
     RETAPE_CHECK(q.is_floating_point() && k.dtype() == q.dtype() && v.dtype() == q.dtype(),
                  DTypeError,
                  "{}: query, key and value need one floating-point dtype, got {}, {} and {}", name,

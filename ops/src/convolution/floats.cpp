@@ -6,6 +6,7 @@
 #include "retape/core/make.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
+#include "shapes_fit.h"
 
 namespace retape::detail {
 namespace {
@@ -42,6 +43,7 @@ struct InputGradient {
   Shape sizes;  ///< of the input's spatial dims, which a stride leaves open
 
   Tensor forward(const Tensor& g, const Tensor& weight) const {
+    check_shapes_fit(name, g.size(1) == weight.size(0));
     Shape shape = {g.size(0), weight.size(1) * geometry.groups};
     shape.append(sizes.begin(), sizes.end());
     Tensor result = allocate(shape, g, weight);
@@ -60,6 +62,7 @@ struct WeightGradient {
   Shape shape;  ///< the weight's
 
   Tensor forward(const Tensor& g, const Tensor& x) const {
+    check_shapes_fit(name, g.size(0) == x.size(0));
     Tensor result = allocate(shape, g, x);
     if (g.numel() == 0 || x.numel() == 0) return result.zero_();
     kernels::convolution_backward.on(g)(geometry, {.weight = result, .output = g}, x, {});
@@ -88,6 +91,8 @@ struct Convolution {
 
   Tensor forward(const Tensor& x, const Tensor& weight, const Tensor& bias) const {
     check_convolution_dtypes(op, x, weight, bias);
+    check_shapes_fit(op, x.size(1) == weight.size(1) * geometry.groups &&
+                             (!bias.defined() || bias.numel() == weight.size(0)));
     Shape shape = {x.size(0), weight.size(0)};
     for (int64_t d = 0; d < x.dim() - 2; ++d) {
       shape.push_back(window_count(op, x.size(2 + d), window_along(geometry, weight, d)));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "composition.h"
 #include "families.h"
 #include "indexing/selection.h"
 #include "retape/ops/registry.h"
@@ -79,21 +80,25 @@ Tensor embedding(const Tensor& input, const Tensor& weight, const EmbeddingOptio
 }
 
 Tensor one_hot(const Tensor& input, int64_t num_classes) {
-  RETAPE_CHECK(input.dtype() == int64, DTypeError,
-               "one_hot: the input holds class numbers as int64, got {}", input.dtype());
-  RETAPE_CHECK(num_classes > 0 || num_classes == -1, ValueError,
-               "one_hot: num_classes must be positive or -1, got {}", num_classes);
-  if (num_classes == -1) {
-    RETAPE_CHECK(input.numel() > 0, ValueError, "one_hot: an empty input needs num_classes");
-    num_classes = 1 + std::clamp<int64_t>(input.max().item<int64_t>(), 0, INT64_MAX - 1);
-  }
-  Shape shape = input.shape();
-  shape.push_back(num_classes);
-  Tensor result = input.new_zeros(shape);
-  const Tensor index = input.unsqueeze(-1);
-  detail::put_(Selection::elements("one_hot", index.dim(), input.dim()), result, InputList(index),
-               input.new_ones({}), false);
-  return result;
+  const auto body = [=](const Tensor& x) -> Tensor {
+    RETAPE_CHECK(x.dtype() == int64, DTypeError,
+                 "one_hot: the input holds class numbers as int64, got {}", x.dtype());
+    RETAPE_CHECK(num_classes > 0 || num_classes == -1, ValueError,
+                 "one_hot: num_classes must be positive or -1, got {}", num_classes);
+    int64_t classes = num_classes;
+    if (classes == -1) {
+      RETAPE_CHECK(x.numel() > 0, ValueError, "one_hot: an empty input needs num_classes");
+      classes = 1 + std::clamp<int64_t>(x.max().item<int64_t>(), 0, INT64_MAX - 1);
+    }
+    Shape shape = x.shape();
+    shape.push_back(classes);
+    Tensor result = x.new_zeros(shape);
+    const Tensor index = x.unsqueeze(-1);
+    detail::put_(Selection::elements("one_hot", index.dim(), x.dim()), result, InputList(index),
+                 x.new_ones({}), false);
+    return result;
+  };
+  return detail::composed<"one_hot">(body, input);
 }
 
 void detail::register_embedding_ops() {

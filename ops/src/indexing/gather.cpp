@@ -1,5 +1,6 @@
 // Ops that read by index along one dim.
 
+#include "composition.h"
 #include "families.h"
 #include "indexing/along_dim.h"
 #include "retape/core/layout.h"
@@ -45,23 +46,26 @@ Tensor Tensor::gather(int64_t dim, const Tensor& index) const {
 }
 
 Tensor Tensor::take_along_dim(const Tensor& indices, std::optional<int64_t> dim) const {
-  constexpr const char* op = "take_along_dim";
-  RETAPE_CHECK(indices.dtype() == int64, DTypeError, "{}: the indices must be int64, got {}", op,
-               indices.dtype());
-  if (!dim) return flatten().take_along_dim(indices.flatten(), 0);
-  RETAPE_CHECK(indices.dim() == this->dim(), ShapeError,
-               "{}: indices of shape {} must have the rank of shape {}", op, indices.shape(),
-               shape());
-  const int64_t d = detail::wrap_dim(op, *dim, this->dim());
-  if (this->dim() == 0) return take_along_dim(indices).view({});
+  const auto body = [=](const Tensor& x, const Tensor& index) -> Tensor {
+    constexpr const char* op = "take_along_dim";
+    RETAPE_CHECK(index.dtype() == int64, DTypeError, "{}: the indices must be int64, got {}", op,
+                 index.dtype());
+    if (!dim) return x.flatten().take_along_dim(index.flatten(), 0);
+    RETAPE_CHECK(index.dim() == x.dim(), ShapeError,
+                 "{}: indices of shape {} must have the rank of shape {}", op, index.shape(),
+                 x.shape());
+    const int64_t d = detail::wrap_dim(op, *dim, x.dim());
+    if (x.dim() == 0) return x.take_along_dim(index).view({});
 
-  Shape across = shape();
-  across[d] = 1;
-  Selection selection = Selection::slices(op, this->dim(), d);
-  selection.wraps = true;
-  across = detail::broadcast_shapes(op, across, indices.shape());
-  across[d] = size(d);
-  return call(Gather{{selection}}, across == shape() ? *this : expand(across), indices);
+    Shape across = x.shape();
+    across[d] = 1;
+    Selection selection = Selection::slices(op, x.dim(), d);
+    selection.wraps = true;
+    across = detail::broadcast_shapes(op, across, index.shape());
+    across[d] = x.size(d);
+    return call(Gather{{selection}}, across == x.shape() ? x : x.expand(across), index);
+  };
+  return detail::composed<"take_along_dim">(body, *this, indices);
 }
 
 void detail::register_gather_ops() {

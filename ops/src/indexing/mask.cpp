@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "composition.h"
 #include "families.h"
 #include "indexing/selection.h"
 #include "retape/core/layout.h"
@@ -69,12 +70,15 @@ const Tensor& Tensor::masked_fill_(const Tensor& mask, const Operand& value) con
 }
 
 Tensor Tensor::masked_select(const Tensor& mask) const {
-  check_mask("masked_select", mask);
-  RETAPE_CHECK(mask.device() == device(), DeviceError,
-               "masked_select: the tensor is on {}, but the mask is on {}", device(),
-               mask.device());
-  const Shape common = detail::broadcast_shapes("masked_select", shape(), mask.shape());
-  return (common == shape() ? *this : expand(common)).index({mask.expand(common)});
+  const auto body = [=](const Tensor& x, const Tensor& flags) -> Tensor {
+    check_mask("masked_select", flags);
+    RETAPE_CHECK(flags.device() == x.device(), DeviceError,
+                 "masked_select: the tensor is on {}, but the mask is on {}", x.device(),
+                 flags.device());
+    const Shape common = detail::broadcast_shapes("masked_select", x.shape(), flags.shape());
+    return (common == x.shape() ? x : x.expand(common)).index({flags.expand(common)});
+  };
+  return detail::composed<"masked_select">(body, *this, mask);
 }
 
 Tensor Tensor::nonzero() const { return call(Nonzero(), *this); }

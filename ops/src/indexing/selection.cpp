@@ -9,6 +9,7 @@
 #include "retape/kernels/indexing.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
+#include "shapes_fit.h"
 
 namespace retape::detail {
 namespace {
@@ -182,13 +183,20 @@ Selection Selection::elements(const char* op, int64_t rank, int64_t dim) {
 
 Shape Selection::shape_for(const Tensor& base, Inputs indices) const {
   Shape common = indices[0].shape();
-  if (crops) return common;
+  if (crops) {
+    check_shapes_fit(op, common.size() == base.dim());
+    for (int64_t d = 0; d < base.dim(); ++d) {
+      check_shapes_fit(op, follows[d] == by_index || common[d] <= base.shape()[d]);
+    }
+    return common;
+  }
   for (const Tensor& index : indices.after(1)) common = broadcast_shapes(op, common, index.shape());
   const int64_t missing = follows.size() - common.size();
   Shape shape;
   for (const int64_t dim : follows) {
     shape.push_back(dim == by_index ? common[shape.size() - missing] : base.shape()[dim]);
   }
+  check_shapes_fit(op, broadcasts_to(common, shape));
   return shape;
 }
 

@@ -116,10 +116,9 @@ class Subscript {
 
   // One pass that needs no count of the selected elements, so a card is never waited for.
   void fill_masked(const Tensor& value) const {
-    const Tensor& mask = tensor_indices_[0].index;
-    Shape padded = mask.shape();
-    padded.resize(view_.dim() - tensor_indices_[0].view_dim, 1);
-    view_.masked_fill_(mask.to(bool_).view(padded), detail::as_element_of(op_, view_, value));
+    Tensor mask = tensor_indices_[0].index;
+    while (mask.dim() < view_.dim() - tensor_indices_[0].view_dim) mask = mask.unsqueeze(-1);
+    view_.masked_fill_(mask.to(bool_), detail::as_element_of(op_, view_, value));
   }
 
   void add(const Index& index, int64_t covered) {

@@ -3,6 +3,7 @@
 #include "linalg/triangular.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
+#include "shapes_fit.h"
 
 namespace retape {
 namespace {
@@ -15,6 +16,7 @@ struct Cholesky {
 
   Tensor forward(const Tensor& a) const { return upper ? lower_of(a.mT()).mT() : lower_of(a); }
   static Tensor lower_of(const Tensor& a) {
+    detail::check_shapes_fit(name, a.size(-2) == a.size(-1));
     Tensor factor = detail::copy_by_columns(a);
     if (a.numel() == 0) return factor;
     const kernels::Failure failure = kernels::cholesky.on(a)(factor);

@@ -3,6 +3,7 @@
 #include "linalg/spectrum.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
+#include "shapes_fit.h"
 
 namespace retape {
 namespace {
@@ -13,6 +14,7 @@ struct EighOp {
   bool wants_vectors;
 
   TensorList forward(const Tensor& a) const {
+    detail::check_shapes_fit(name, a.size(-2) == a.size(-1));
     const Tensor values = detail::empty_vectors(a, a.size(-1), to_real(a.dtype()));
     const Tensor vectors = detail::copy_by_columns(a);
     if (a.numel() > 0) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "composition.h"
 #include "families.h"
 #include "linalg/matrices.h"
 #include "linalg/triangular.h"
@@ -84,14 +85,7 @@ Tensor solve_at_full_rank(const Tensor& a, const Tensor& b) {
                  : detail::solve_with_triangle(r, adjoint(q).matmul(b), true);
 }
 
-}  // namespace
-
-Tensor linalg::pinv(const Tensor& a, const PinvOptions& options) {
-  (options.hermitian ? detail::check_square : detail::check_matrices)(PseudoInverse::name, a, {});
-  return pseudo_inverse(a, options)[0];
-}
-
-linalg::Lstsq linalg::lstsq(const Tensor& a, const Tensor& b, const LstsqOptions& options) {
+TensorList least_squares(const Tensor& a, const Tensor& b, const linalg::LstsqOptions& options) {
   detail::check_matrices("lstsq", a);
   const bool has_vectors = detail::holds_vectors(a, b);
   const Tensor columns = has_vectors ? b.unsqueeze(-1) : b;
@@ -99,8 +93,8 @@ linalg::Lstsq linalg::lstsq(const Tensor& a, const Tensor& b, const LstsqOptions
   const Autocast full_precision(a.device(), {.enabled = false});
 
   const auto none = [&](DType dtype) { return a.new_empty({0}, {.dtype = dtype}); };
-  Lstsq result{{}, {}, none(int64), none(to_real(a.dtype()))};
-  if (options.driver == LstsqDriver::gels) {
+  linalg::Lstsq result{{}, {}, none(int64), none(to_real(a.dtype()))};
+  if (options.driver == linalg::LstsqDriver::gels) {
     result.solution = solve_at_full_rank(a, columns);
   } else {
     // To LAPACK, a negative rcond means the default too.
@@ -108,9 +102,9 @@ linalg::Lstsq linalg::lstsq(const Tensor& a, const Tensor& b, const LstsqOptions
     const TensorList parts = pseudo_inverse(a, {.rtol = rcond >= 0 ? Bound(rcond) : Bound()});
     result.solution = parts[0].matmul(columns);
     result.rank = parts[1];
-    if (options.driver != LstsqDriver::gelsy) result.singular_values = parts[2];
+    if (options.driver != linalg::LstsqDriver::gelsy) result.singular_values = parts[2];
   }
-  if (options.driver != LstsqDriver::gelsy && a.size(-2) > a.size(-1) &&
+  if (options.driver != linalg::LstsqDriver::gelsy && a.size(-2) > a.size(-1) &&
       (result.rank == a.size(-1)).all().item<bool>()) {
     const Tensor misses = a.matmul(result.solution) - columns;
     result.residuals = (misses * misses.conj()).real().sum(-2);
@@ -119,7 +113,20 @@ linalg::Lstsq linalg::lstsq(const Tensor& a, const Tensor& b, const LstsqOptions
     result.residuals = result.solution.flatten().narrow(0, 0, 0).abs();
   }
   if (has_vectors) result.solution = result.solution.squeeze(-1);
-  return result;
+  return {result.solution, result.residuals, result.rank, result.singular_values};
+}
+
+}  // namespace
+
+Tensor linalg::pinv(const Tensor& a, const PinvOptions& options) {
+  (options.hermitian ? detail::check_square : detail::check_matrices)(PseudoInverse::name, a, {});
+  return pseudo_inverse(a, options)[0];
+}
+
+linalg::Lstsq linalg::lstsq(const Tensor& a, const Tensor& b, const LstsqOptions& options) {
+  const TensorList parts = detail::composed<"lstsq">(
+      [=](const Tensor& x, const Tensor& y) { return least_squares(x, y, options); }, a, b);
+  return {parts[0], parts[1], parts[2], parts[3]};
 }
 
 void detail::register_least_squares_ops() {

@@ -7,6 +7,7 @@
 #include "products/gemm.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
+#include "shapes_fit.h"
 
 namespace retape {
 namespace {
@@ -60,6 +61,7 @@ struct Inverse {
 }  // namespace
 
 Lu Lu::of(const Tensor& a) {
+  detail::check_shapes_fit("the LU factorisation", a.size(-2) == a.size(-1));
   Lu lu{copy_by_columns(a), empty_vectors(a, a.size(-1), int32)};
   if (a.numel() > 0) lu.failure = kernels::lu.on(a)(lu.factors, lu.pivots);
   return lu;

@@ -6,6 +6,7 @@
 #include "retape/core/layout.h"
 #include "retape/core/make.h"
 #include "retape/tensor.h"
+#include "shapes_fit.h"
 
 namespace retape::detail {
 
@@ -78,6 +79,7 @@ Tensor empty_vectors(const Tensor& a, int64_t count, DType dtype) {
 }
 
 Tensor copy_right_side(const char* op, const Tensor& a, const Tensor& b) {
+  check_shapes_fit(op, a.size(-2) == a.size(-1) && a.size(-1) == b.size(-2));
   const Shape shape = with_matrix(broadcast_batches(op, a, b), b.size(-2), b.size(-1));
   return empty_by_columns(shape, b).copy_(b);
 }

@@ -18,7 +18,11 @@ Tensor of_matrices(const Tensor& a, const Dims& dims, const ReduceOptions& optio
                dims);
   const detail::Reduced reduced("matrix_norm", a.shape(), dims, options.keepdim);
   const Tensor matrices = detail::in_norm_dtype(a, options).movedim(dims, {-2, -1});
-  return norm(matrices).view(reduced.result_shape());
+  Tensor result = norm(matrices);
+  for (int64_t d = 0; options.keepdim && d < a.dim(); ++d) {
+    if (reduced.contains(d)) result = result.unsqueeze(d);
+  }
+  return result;
 }
 
 }  // namespace

@@ -1,9 +1,11 @@
+#include "composition.h"
 #include "families.h"
 #include "linalg/matrices.h"
 #include "linalg/spectrum.h"
 #include "products/gemm.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
+#include "shapes_fit.h"
 
 namespace retape {
 namespace {
@@ -48,6 +50,7 @@ struct SvdOp {
   Vectors vectors;
 
   TensorList forward(const Tensor& a) const {
+    detail::check_shapes_fit(name, a.size(-2) >= a.size(-1));
     const int64_t rows = a.size(-2);
     const int64_t columns = a.size(-1);
     const auto empty_matrices = [&](int64_t height, int64_t width) {
@@ -97,14 +100,21 @@ TensorList decompose(const char* op, const Tensor& a, Vectors vectors) {
 }  // namespace
 
 linalg::Svd linalg::svd(const Tensor& a, const SvdOptions& options) {
-  const TensorList results =
-      decompose("svd", a, options.full_matrices ? Vectors::full : Vectors::reduced);
-  if (is_wide(a)) return {results[2].mT(), results[0], results[1].mT()};
-  return {results[1], results[0], results[2]};
+  const auto body = [=](const Tensor& x) -> TensorList {
+    const TensorList results =
+        decompose("svd", x, options.full_matrices ? Vectors::full : Vectors::reduced);
+    if (is_wide(x)) return {results[2].mT(), results[0], results[1].mT()};
+    return {results[1], results[0], results[2]};
+  };
+  const TensorList parts = detail::composed<"svd">(body, a);
+  return {parts[0], parts[1], parts[2]};
 }
 
 Tensor linalg::svdvals(const Tensor& a) {
-  return decompose("svdvals", a, detail::is_recorded(a) ? Vectors::reduced : Vectors::none)[0];
+  const auto body = [=](const Tensor& x) -> Tensor {
+    return decompose("svdvals", x, detail::is_recorded(x) ? Vectors::reduced : Vectors::none)[0];
+  };
+  return detail::composed<"svdvals">(body, a);
 }
 
 void detail::register_svd_ops() { OpFamily("linalg").add<SvdOp>().add_composites({"svdvals"}); }

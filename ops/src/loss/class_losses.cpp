@@ -8,6 +8,7 @@
 #include "retape/kernels/network.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
+#include "shapes_fit.h"
 
 namespace retape {
 namespace {
@@ -104,6 +105,8 @@ struct CrossEntropy : ClassLoss {
   double label_smoothing;
 
   TensorList forward(const Tensor& logits, const Tensor& target, const Tensor& weight) const {
+    detail::check_shapes_fit(name, logits.size(0) == target.numel() &&
+                                       (!weight.defined() || weight.numel() == logits.size(1)));
     const kernels::ClassScores inputs =
         scores(logits, target, wide_weight(name, weight, logits.dtype()));
     const Tensor losses = empty(target.shape(), inputs.logits.options());

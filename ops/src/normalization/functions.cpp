@@ -113,9 +113,9 @@ Tensor rms_norm(const Tensor& input, const Shape& normalized_shape, const Tensor
   const NormOp<rms> op{over_last_dims(rms.name, input, normalized_shape, weight, {}, eps)};
   if (!input.is_complex()) return call(op, input, weight, Tensor());
   // As in PyTorch, these are the squares of the numbers, not of their magnitudes.
-  const Tensor rows = input.reshape(op.layout_in(input.shape()).view);
-  const Tensor normal =
-      (rows * (rows.square().mean(1, {.keepdim = true}) + eps).rsqrt()).view(input.shape());
+  const Tensor rows = input.flatten(-normalized_shape.size());
+  const Tensor normal = (rows * (rows.square().mean(-1, {.keepdim = true}) + eps).rsqrt())
+                            .unflatten(-1, normalized_shape);
   return weight.defined() ? (normal * weight).to(input.dtype()) : normal;
 }
 

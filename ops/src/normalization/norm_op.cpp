@@ -7,6 +7,7 @@
 #include "retape/core/layout.h"
 #include "retape/core/make.h"
 #include "retape/tensor.h"
+#include "shapes_fit.h"
 
 namespace retape::detail {
 namespace {
@@ -76,6 +77,11 @@ NormBody::SetLayout NormBody::layout_in(const Shape& shape) const {
 TensorList NormBody::results(const NormKind& kind, Inputs inputs) const {
   check_dtypes(kind, inputs);
   const Tensor x = laid_out(inputs[0], kind.keeps_channels_last && has_channels_last(inputs[0]));
+  const SetLayout layout = layout_in(x.shape());
+  const int64_t parameter_size = checked_numel(kind.name, layout.parameter);
+  for (const Tensor& parameter : inputs.after(1)) {
+    check_shapes_fit(kind.name, !parameter.defined() || parameter.numel() == parameter_size);
+  }
   const DType wide = widened(x.dtype());
   kernels::NormStatistics statistics{.eps = eps, .given = given};
   if (given) {
@@ -84,7 +90,6 @@ TensorList NormBody::results(const NormKind& kind, Inputs inputs) const {
     // A copy, since a call in training may change the running mean before the backward reads it.
     statistics.mean = as_parameter(inputs[3], wide).clone();
   } else {
-    const SetLayout layout = layout_in(x.shape());
     int64_t set_size = 1;
     for (const int64_t dim : layout.over) set_size *= layout.view[dim];
     const int64_t set_count = x.numel() > 0 ? x.numel() / set_size : 0;

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "composition.h"
 #include "families.h"
 #include "reduction/fold.h"
 #include "reduction/rows.h"
@@ -100,19 +101,23 @@ ValuesAndIndices Tensor::topk(int64_t k, int64_t dim, const TopkOptions& options
 Tensor Tensor::median() const { return call(Median(), *this); }
 
 ValuesAndIndices Tensor::median(int64_t dim, const KeepdimOptions& options) const {
-  const SortDim along("median", *this, dim);
-  check_not_bool("median", *this);
-  RETAPE_CHECK(along.length > 0, IndexError, "median: dim {} of shape {} has no element to choose",
-               along.dim, shape());
-  Tensor indices = call(Argsort{along.dim, 1, {.skipped = (along.length - 1) / 2}}, *this);
-  if (is_floating_point()) {
-    // A NaN anywhere is the median, and max finds the first one.
-    const auto [top, position] = detach().max(dim, {.keepdim = true});
-    indices = retape::where(top.isnan(), position, indices);
-  }
-  const Tensor values = gather(dim, indices);
-  if (options.keepdim) return {values, indices};
-  return {values.squeeze(dim), indices.squeeze(dim)};
+  const auto body = [=](const Tensor& x) -> TensorList {
+    const SortDim along("median", x, dim);
+    check_not_bool("median", x);
+    RETAPE_CHECK(along.length > 0, IndexError,
+                 "median: dim {} of shape {} has no element to choose", along.dim, x.shape());
+    Tensor indices = call(Argsort{along.dim, 1, {.skipped = (along.length - 1) / 2}}, x);
+    if (x.is_floating_point()) {
+      // A NaN anywhere is the median, and max finds the first one.
+      const auto [top, position] = x.detach().max(dim, {.keepdim = true});
+      indices = retape::where(top.isnan(), position, indices);
+    }
+    const Tensor values = x.gather(dim, indices);
+    if (options.keepdim) return {values, indices};
+    return {values.squeeze(dim), indices.squeeze(dim)};
+  };
+  const TensorList results = detail::composed<"median">(body, *this);
+  return {results[0], results[1]};
 }
 
 void detail::register_sort_ops() {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <initializer_list>
 
+#include "composition.h"
 #include "families.h"
 #include "products/equation.h"
 #include "products/gemm.h"
@@ -187,7 +188,10 @@ class Contraction {
 }  // namespace
 
 Tensor einsum(std::string_view equation, const std::vector<Tensor>& operands) {
-  return Contraction(equation, operands).run();
+  const auto body = [text = std::string(equation)](const std::vector<Tensor>& tensors) {
+    return std::vector{Contraction(text, tensors).run()};
+  };
+  return detail::composed_of_list<"einsum">(body, operands)[0];
 }
 
 void detail::register_einsum_ops() { OpFamily("products").add_composites({"einsum"}); }

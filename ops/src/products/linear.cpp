@@ -4,6 +4,7 @@
 #include "retape/core/layout.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
+#include "shapes_fit.h"
 
 namespace retape {
 namespace {
@@ -16,6 +17,8 @@ struct Linear {
   static constexpr unsigned optional_inputs = 0b100;
 
   static Tensor forward(const Tensor& x, const Tensor& weight, const Tensor& bias) {
+    detail::check_shapes_fit(name, x.shape().back() == weight.shape().back() &&
+                                       (!bias.defined() || bias.numel() == weight.shape()[0]));
     Tensor rows = detail::gemm(as_matrix(x), weight.t(), bias);
     if (x.dim() == 2) return rows;
     Shape shape = x.shape();

@@ -64,17 +64,20 @@ Tensor Tensor::outer(const Tensor& other) const {
 }
 
 Tensor Tensor::kron(const Tensor& other) const {
-  Shape left;
-  Shape right;
-  Shape joined;
-  for (int64_t place = std::max(dim(), other.dim()); place > 0; --place) {
-    const int64_t blocks = size_from_end(*this, place);
-    const int64_t within = size_from_end(other, place);
-    for (const int64_t size : {blocks, int64_t{1}}) left.push_back(size);
-    for (const int64_t size : {int64_t{1}, within}) right.push_back(size);
-    joined.push_back(detail::checked_numel("kron", {blocks, within}));
-  }
-  return (reshape(left) * other.reshape(right)).reshape(joined);
+  const auto body = [=](const Tensor& x, const Tensor& y) -> Tensor {
+    Shape left;
+    Shape right;
+    Shape joined;
+    for (int64_t place = std::max(x.dim(), y.dim()); place > 0; --place) {
+      const int64_t blocks = size_from_end(x, place);
+      const int64_t within = size_from_end(y, place);
+      for (const int64_t size : {blocks, int64_t{1}}) left.push_back(size);
+      for (const int64_t size : {int64_t{1}, within}) right.push_back(size);
+      joined.push_back(detail::checked_numel("kron", {blocks, within}));
+    }
+    return (x.reshape(left) * y.reshape(right)).reshape(joined);
+  };
+  return detail::composed<"kron">(body, *this, other);
 }
 
 Tensor Tensor::trace() const {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "composition.h"
 #include "creation/finish.h"
 #include "families.h"
 #include "retape/core/layout.h"
@@ -272,26 +273,29 @@ const Tensor& Tensor::bernoulli_(const Operand& p, const GeneratorOptions& optio
 }
 
 Tensor Tensor::multinomial(int64_t num_samples, const MultinomialOptions& options) const {
-  RETAPE_CHECK(dim() == 1 || dim() == 2, ShapeError,
-               "multinomial: expected weights in 1 or 2 dims, got shape {}", shape());
-  RETAPE_CHECK(is_floating_point(), DTypeError,
-               "multinomial: the weights must be floating-point, got {}", dtype());
-  RETAPE_CHECK(num_samples > 0, ValueError,
-               "multinomial: the number of samples must be positive, got {}", num_samples);
-  RETAPE_CHECK(size(-1) >= (options.replacement ? 1 : num_samples), ShapeError,
-               "multinomial: {} samples cannot be drawn from {} categories{}", num_samples,
-               size(-1), options.replacement ? "" : " without replacement");
-  const Tensor weights = relative_weights(*this);
-  const RandomOptions draws{options.generator, float64, device()};
-  if (!options.replacement) {
-    // The exponential race: each category gets an exponentially distributed time with its weight as
-    // the rate, and the earliest ones are the sample.
-    return (weights / -rand(shape(), draws).log()).topk(num_samples).indices;
-  }
-  Shape samples = shape();
-  samples.back() = num_samples;
-  const Tensor ends = weights.cumsum(-1);
-  return searchsorted(ends, rand(samples, draws) * ends.slice(-1, -1), {.right = true});
+  const auto body = [=](const Tensor& x) -> Tensor {
+    RETAPE_CHECK(x.dim() == 1 || x.dim() == 2, ShapeError,
+                 "multinomial: expected weights in 1 or 2 dims, got shape {}", x.shape());
+    RETAPE_CHECK(x.is_floating_point(), DTypeError,
+                 "multinomial: the weights must be floating-point, got {}", x.dtype());
+    RETAPE_CHECK(num_samples > 0, ValueError,
+                 "multinomial: the number of samples must be positive, got {}", num_samples);
+    RETAPE_CHECK(x.size(-1) >= (options.replacement ? 1 : num_samples), ShapeError,
+                 "multinomial: {} samples cannot be drawn from {} categories{}", num_samples,
+                 x.size(-1), options.replacement ? "" : " without replacement");
+    const Tensor weights = relative_weights(x);
+    const RandomOptions draws{options.generator, float64, x.device()};
+    if (!options.replacement) {
+      // The exponential race: each category gets an exponentially distributed time with its weight
+      // as the rate, and the earliest ones are the sample.
+      return (weights / -rand(x.shape(), draws).log()).topk(num_samples).indices;
+    }
+    Shape samples = x.shape();
+    samples.back() = num_samples;
+    const Tensor ends = weights.cumsum(-1);
+    return searchsorted(ends, rand(samples, draws) * ends.slice(-1, -1), {.right = true});
+  };
+  return detail::composed<"multinomial">(body, *this);
 }
 
 Tensor randint(int64_t low, int64_t high, const Shape& shape, const RandomOptions& options) {

@@ -118,6 +118,11 @@ struct Stack {
 
   Tensor forward(Inputs inputs) const {
     Shape shape = inputs[0].shape();
+    for (int64_t i = 1; i < inputs.size(); ++i) {
+      RETAPE_CHECK(inputs[i].shape() == shape, ShapeError,
+                   "stack: shapes must be equal: got {} and, as tensor {}, {}", shape, i,
+                   inputs[i].shape());
+    }
     shape.insert(dim, inputs.size());
     detail::checked_numel(name, shape);
     Tensor result = detail::make_strided(shape, strides_for(shape, inputs), result_type(inputs),
@@ -167,13 +172,7 @@ Tensor cat(const std::vector<Tensor>& tensors, int64_t dim) {
 
 Tensor stack(const std::vector<Tensor>& tensors, int64_t dim) {
   check_list("stack", tensors);
-  const Shape& shape = tensors[0].shape();
-  for (size_t i = 1; i < tensors.size(); ++i) {
-    RETAPE_CHECK(tensors[i].shape() == shape, ShapeError,
-                 "stack: shapes must be equal: got {} and, as tensor {}, {}", shape, i,
-                 tensors[i].shape());
-  }
-  const Stack op{detail::wrap_dim("stack", dim, shape.size() + 1)};
+  const Stack op{detail::wrap_dim("stack", dim, tensors[0].dim() + 1)};
   return std::move(call_all(op, InputList().add_all(tensors))[0]);
 }
 

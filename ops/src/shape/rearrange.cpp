@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "composition.h"
 #include "families.h"
 #include "retape/kernels/pointwise.h"
 #include "retape/ops/linalg.h"
@@ -78,14 +79,17 @@ int64_t side_for(const char* op, int64_t count, int64_t diagonal) {
 Tensor Tensor::flip(const Dims& dims) const { return call(Flip{dims}, *this); }
 
 Tensor Tensor::roll(const Shape& shifts, const Dims& dims) const {
-  RETAPE_CHECK(shifts.size() == std::max<int64_t>(dims.size(), 1), ShapeError,
-               "roll: expected a shift for each dim, or one shift and no dims; got shifts {} and "
-               "dims {}",
-               shifts, dims);
-  if (dims.empty()) return rolled(flatten(), shifts[0], 0).view(shape());
-  Tensor result = *this;
-  for (int64_t i = 0; i < dims.size(); ++i) result = rolled(result, shifts[i], dims[i]);
-  return result;
+  const auto body = [=](const Tensor& x) -> Tensor {
+    RETAPE_CHECK(shifts.size() == std::max<int64_t>(dims.size(), 1), ShapeError,
+                 "roll: expected a shift for each dim, or one shift and no dims; got shifts {} and "
+                 "dims {}",
+                 shifts, dims);
+    if (dims.empty()) return rolled(x.flatten(), shifts[0], 0).view(x.shape());
+    Tensor result = x;
+    for (int64_t i = 0; i < dims.size(); ++i) result = rolled(result, shifts[i], dims[i]);
+    return result;
+  };
+  return detail::composed<"roll">(body, *this);
 }
 
 Tensor Tensor::tril(int64_t diagonal) const { return call(Triangle<true>{diagonal}, *this); }
@@ -101,28 +105,34 @@ const Tensor& Tensor::triu_(int64_t diagonal) const {
 }
 
 Tensor Tensor::diag(int64_t diagonal) const {
-  RETAPE_CHECK(dim() == 1 || dim() == 2, ShapeError, "diag: expected 1 or 2 dims, got shape {}",
-               shape());
-  if (dim() == 2) return this->diagonal(diagonal).clone(MemoryFormat::contiguous);
-  const int64_t side = side_for("diag", numel(), diagonal);
-  Tensor result = new_zeros({side, side});
-  result.diagonal(diagonal).copy_(*this);
-  return result;
+  const auto body = [=](const Tensor& x) -> Tensor {
+    RETAPE_CHECK(x.dim() == 1 || x.dim() == 2, ShapeError,
+                 "diag: expected 1 or 2 dims, got shape {}", x.shape());
+    if (x.dim() == 2) return x.diagonal(diagonal).clone(MemoryFormat::contiguous);
+    const int64_t side = side_for("diag", x.numel(), diagonal);
+    Tensor result = x.new_zeros({side, side});
+    result.diagonal(diagonal).copy_(x);
+    return result;
+  };
+  return detail::composed<"diag">(body, *this);
 }
 
-Tensor diag_embed(const Tensor& x, int64_t offset, int64_t dim1, int64_t dim2) {
-  RETAPE_CHECK(x.dim() >= 1, ShapeError, "diag_embed: expected at least 1 dim, got shape {}",
-               x.shape());
-  const int64_t rank = x.dim() + 1;
-  const detail::DimSet of_matrix("diag_embed", {dim1, dim2}, rank);
-  const int64_t side = side_for("diag_embed", x.size(-1), offset);
-  Shape shape;
-  for (int64_t d = 0, next = 0; d < rank; ++d) {
-    shape.push_back(of_matrix.contains(d) ? side : x.size(next++));
-  }
-  Tensor result = x.new_zeros(shape);
-  result.diagonal(offset, dim1, dim2).copy_(x);
-  return result;
+Tensor diag_embed(const Tensor& input, int64_t offset, int64_t dim1, int64_t dim2) {
+  const auto body = [=](const Tensor& x) -> Tensor {
+    RETAPE_CHECK(x.dim() >= 1, ShapeError, "diag_embed: expected at least 1 dim, got shape {}",
+                 x.shape());
+    const int64_t rank = x.dim() + 1;
+    const detail::DimSet of_matrix("diag_embed", {dim1, dim2}, rank);
+    const int64_t side = side_for("diag_embed", x.size(-1), offset);
+    Shape shape;
+    for (int64_t d = 0, next = 0; d < rank; ++d) {
+      shape.push_back(of_matrix.contains(d) ? side : x.size(next++));
+    }
+    Tensor result = x.new_zeros(shape);
+    result.diagonal(offset, dim1, dim2).copy_(x);
+    return result;
+  };
+  return detail::composed<"diag_embed">(body, input);
 }
 
 void detail::register_rearrange_ops() {

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "composition.h"
 #include "families.h"
 #include "retape/core/limits.h"
 #include "retape/ops/registry.h"
@@ -129,48 +130,57 @@ Tensor Tensor::mT() const {
 Tensor Tensor::expand(const Shape& shape) const { return call(Expand{{}, shape}, *this); }
 
 Tensor Tensor::expand_as(const Tensor& other) const {
-  return call(Expand{{}, other.shape(), "expand_as"}, *this);
+  const auto body = [=](const Tensor& x, const Tensor& model) -> Tensor {
+    return call(Expand{{}, model.shape(), "expand_as"}, x);
+  };
+  return detail::composed<"expand_as">(body, *this, other);
 }
 
 Tensor Tensor::broadcast_to(const Shape& shape) const {
   return call(Expand{{}, shape, "broadcast_to"}, *this);
 }
 
-std::vector<Tensor> broadcast_tensors(const std::vector<Tensor>& tensors) {
-  constexpr const char* op = "broadcast_tensors";
-  Shape shape;
-  for (const Tensor& x : tensors) shape = detail::broadcast_shapes(op, shape, x.shape());
-  std::vector<Tensor> views = tensors;
-  for (Tensor& x : views) {
-    if (x.shape() != shape) x = call(Expand{{}, shape, op}, x);
-  }
-  return views;
+std::vector<Tensor> broadcast_tensors(const std::vector<Tensor>& inputs) {
+  const auto body = [=](const std::vector<Tensor>& tensors) -> std::vector<Tensor> {
+    constexpr const char* op = "broadcast_tensors";
+    Shape shape;
+    for (const Tensor& x : tensors) shape = detail::broadcast_shapes(op, shape, x.shape());
+    std::vector<Tensor> views = tensors;
+    for (Tensor& x : views) {
+      if (x.shape() != shape) x = call(Expand{{}, shape, op}, x);
+    }
+    return views;
+  };
+  return detail::composed_of_list<"broadcast_tensors">(body, inputs);
 }
 
-std::vector<Tensor> meshgrid(const std::vector<Tensor>& tensors, const MeshgridOptions& options) {
-  RETAPE_CHECK(!tensors.empty(), ValueError, "meshgrid: it needs at least one tensor");
-  Shape shape;
-  for (const Tensor& x : tensors) {
-    RETAPE_CHECK(x.dim() <= 1, ShapeError, "meshgrid: expected 0-d or 1-d tensors, got shape {}",
-                 x.shape());
-    RETAPE_CHECK(x.dtype() == tensors[0].dtype(), DTypeError,
-                 "meshgrid: the tensors are {} and {}; convert them with to()", tensors[0].dtype(),
-                 x.dtype());
-    RETAPE_CHECK(x.device() == tensors[0].device(), DeviceError,
-                 "meshgrid: the tensors are on {} and {}; move one of them with to()",
-                 tensors[0].device(), x.device());
-    shape.push_back(x.numel());
-  }
-  const bool swapped = options.indexing == GridIndexing::xy && shape.size() > 1;
-  if (swapped) std::swap(shape[0], shape[1]);
-  detail::checked_view_numel("meshgrid", shape);
-  std::vector<Tensor> grids;
-  for (int64_t i = 0; i < shape.size(); ++i) {
-    Shape line = Shape::filled(shape.size(), 1);
-    line[swapped && i < 2 ? 1 - i : i] = tensors[i].numel();
-    grids.push_back(tensors[i].view(line).expand(shape));
-  }
-  return grids;
+std::vector<Tensor> meshgrid(const std::vector<Tensor>& inputs, const MeshgridOptions& options) {
+  const auto body = [=](const std::vector<Tensor>& tensors) -> std::vector<Tensor> {
+    RETAPE_CHECK(!tensors.empty(), ValueError, "meshgrid: it needs at least one tensor");
+    Shape shape;
+    for (const Tensor& x : tensors) {
+      RETAPE_CHECK(x.dim() <= 1, ShapeError, "meshgrid: expected 0-d or 1-d tensors, got shape {}",
+                   x.shape());
+      RETAPE_CHECK(x.dtype() == tensors[0].dtype(), DTypeError,
+                   "meshgrid: the tensors are {} and {}; convert them with to()",
+                   tensors[0].dtype(), x.dtype());
+      RETAPE_CHECK(x.device() == tensors[0].device(), DeviceError,
+                   "meshgrid: the tensors are on {} and {}; move one of them with to()",
+                   tensors[0].device(), x.device());
+      shape.push_back(x.numel());
+    }
+    const bool swapped = options.indexing == GridIndexing::xy && shape.size() > 1;
+    if (swapped) std::swap(shape[0], shape[1]);
+    detail::checked_view_numel("meshgrid", shape);
+    std::vector<Tensor> grids;
+    for (int64_t i = 0; i < shape.size(); ++i) {
+      Shape line = Shape::filled(shape.size(), 1);
+      line[swapped && i < 2 ? 1 - i : i] = tensors[i].numel();
+      grids.push_back(tensors[i].view(line).expand(shape));
+    }
+    return grids;
+  };
+  return detail::composed_of_list<"meshgrid">(body, inputs);
 }
 
 void detail::register_reorder_ops() {

@@ -1,5 +1,6 @@
 // Copies that repeat a tensor, or each of its slices.
 
+#include "composition.h"
 #include "families.h"
 #include "retape/core/layout.h"
 #include "retape/core/limits.h"
@@ -65,35 +66,40 @@ Tensor repeated_positions(const Tensor& repeats, const RepeatInterleaveOptions& 
 Tensor Tensor::repeat(const Shape& repeats) const {
   RETAPE_CHECK(repeats.size() >= dim(), ShapeError,
                "repeat: {} has fewer dims than the tensor's shape {}; use tile", repeats, shape());
-  return tiled("repeat", *this, repeats);
+  return detail::composed<"repeat">([=](const Tensor& x) { return tiled("repeat", x, repeats); },
+                                    *this);
 }
 
 Tensor Tensor::tile(const Shape& repeats) const {
-  return tiled("tile", *this, padded(repeats, dim()));
+  const auto body = [=](const Tensor& x) { return tiled("tile", x, padded(repeats, x.dim())); };
+  return detail::composed<"tile">(body, *this);
 }
 
 Tensor Tensor::repeat_interleave(const Operand& repeats, std::optional<int64_t> dim,
                                  const RepeatInterleaveOptions& options) const {
-  constexpr const char* op = "repeat_interleave";
-  if (!dim) return flatten().repeat_interleave(repeats, 0, options);
-  RETAPE_CHECK(this->dim() > 0, IndexError, "{}: a 0-d tensor has no dim {}", op, *dim);
-  const int64_t d = detail::wrap_dim(op, *dim, this->dim());
-  RETAPE_CHECK(repeats->dtype() == int64 || repeats->dtype() == int32, DTypeError,
-               "{}: repeats must be int64 or int32, got {}", op, repeats->dtype());
-  RETAPE_CHECK(repeats->dim() <= 1 && (repeats->numel() == 1 || repeats->numel() == size(d)),
-               ShapeError,
-               "{}: expected one repeat, or one for each of the {} slices; got shape {}", op,
-               size(d), repeats->shape());
-  if (repeats->numel() != 1) return index_select(d, repeated_positions(*repeats, options));
+  const auto body = [=](const Tensor& x, const Tensor& counts) -> Tensor {
+    constexpr const char* op = "repeat_interleave";
+    if (!dim) return x.flatten().repeat_interleave(counts, 0, options);
+    RETAPE_CHECK(x.dim() > 0, IndexError, "{}: a 0-d tensor has no dim {}", op, *dim);
+    const int64_t d = detail::wrap_dim(op, *dim, x.dim());
+    RETAPE_CHECK(counts.dtype() == int64 || counts.dtype() == int32, DTypeError,
+                 "{}: repeats must be int64 or int32, got {}", op, counts.dtype());
+    RETAPE_CHECK(counts.dim() <= 1 && (counts.numel() == 1 || counts.numel() == x.size(d)),
+                 ShapeError,
+                 "{}: expected one repeat, or one for each of the {} slices; got shape {}", op,
+                 x.size(d), counts.shape());
+    if (counts.numel() != 1) return x.index_select(d, repeated_positions(counts, options));
 
-  const auto count = repeats->item<int64_t>();
-  Shape result = shape();
-  result[d] = repeated_size(op, size(d), count);
-  check_output_size(result[d], options);
-  detail::checked_view_numel(op, result);
-  Shape spread = shape();
-  spread.insert(d + 1, count);
-  return unsqueeze(d + 1).expand(spread).clone(MemoryFormat::contiguous).view(result);
+    const auto count = counts.item<int64_t>();
+    Shape result = x.shape();
+    result[d] = repeated_size(op, x.size(d), count);
+    check_output_size(result[d], options);
+    detail::checked_view_numel(op, result);
+    Shape spread = x.shape();
+    spread.insert(d + 1, count);
+    return x.unsqueeze(d + 1).expand(spread).clone(MemoryFormat::contiguous).view(result);
+  };
+  return detail::composed<"repeat_interleave">(body, *this, *repeats);
 }
 
 void detail::register_repeat_ops() {

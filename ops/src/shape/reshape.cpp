@@ -127,7 +127,10 @@ struct Unflatten {
 Tensor Tensor::view(const Shape& shape) const { return call(View{{}, shape}, *this); }
 
 Tensor Tensor::view_as(const Tensor& other) const {
-  return call(View{{}, other.shape(), "view_as"}, *this);
+  const auto body = [=](const Tensor& x, const Tensor& model) -> Tensor {
+    return call(View{{}, model.shape(), "view_as"}, x);
+  };
+  return detail::composed<"view_as">(body, *this, other);
 }
 
 Tensor Tensor::reshape(const Shape& shape) const {
@@ -137,7 +140,10 @@ Tensor Tensor::reshape(const Shape& shape) const {
 }
 
 Tensor Tensor::reshape_as(const Tensor& other) const {
-  return reshape(resolved("reshape_as", *this, other.shape()));
+  const auto body = [=](const Tensor& x, const Tensor& model) -> Tensor {
+    return x.reshape(resolved("reshape_as", x, model.shape()));
+  };
+  return detail::composed<"reshape_as">(body, *this, other);
 }
 
 Tensor Tensor::flatten(int64_t start_dim, int64_t end_dim) const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "composition.h"
 #include "families.h"
 #include "retape/core/limits.h"
 #include "retape/ops/registry.h"
@@ -144,15 +145,18 @@ Tensor Tensor::slice(int64_t dim, std::optional<int64_t> start, std::optional<in
 }
 
 Tensor Tensor::narrow(int64_t dim, int64_t start, int64_t length) const {
-  RETAPE_CHECK(this->dim() > 0, ShapeError, "narrow: a 0-d tensor has no dim to narrow");
-  const int64_t d = wrap_dim("narrow", dim, this->dim());
-  RETAPE_CHECK(start >= -size(d) && start <= size(d), IndexError,
-               "narrow: start {} is out of range for dim {} of shape {}", start, d, shape());
-  const int64_t first = start < 0 ? start + size(d) : start;
-  RETAPE_CHECK(length >= 0 && length <= size(d) - first, ShapeError,
-               "narrow: a length of {} from {} does not fit in dim {} of shape {}", length, start,
-               d, shape());
-  return slice(d, first, first + length);
+  const auto body = [=](const Tensor& x) -> Tensor {
+    RETAPE_CHECK(x.dim() > 0, ShapeError, "narrow: a 0-d tensor has no dim to narrow");
+    const int64_t d = wrap_dim("narrow", dim, x.dim());
+    RETAPE_CHECK(start >= -x.size(d) && start <= x.size(d), IndexError,
+                 "narrow: start {} is out of range for dim {} of shape {}", start, d, x.shape());
+    const int64_t first = start < 0 ? start + x.size(d) : start;
+    RETAPE_CHECK(length >= 0 && length <= x.size(d) - first, ShapeError,
+                 "narrow: a length of {} from {} does not fit in dim {} of shape {}", length, start,
+                 d, x.shape());
+    return x.slice(d, first, first + length);
+  };
+  return detail::composed<"narrow">(body, *this);
 }
 
 Tensor Tensor::diagonal(int64_t offset, int64_t dim1, int64_t dim2) const {

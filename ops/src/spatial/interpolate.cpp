@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "composition.h"
 #include "families.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
@@ -125,21 +126,24 @@ void check(const Tensor& x, const InterpolateOptions& options, bool is_linear) {
 
 }  // namespace
 
-Tensor interpolate(const Tensor& input, const InterpolateOptions& options) {
-  const InterpolateMode mode = options.mode;
-  const bool is_linear = mode == InterpolateMode::linear || mode == InterpolateMode::bilinear;
-  check(input, options, is_linear);
-  const bool align_corners = options.align_corners.value_or(false);
-  const int64_t spatial = input.dim() - 2;
-  const auto resize = [&](const Tensor& x, int64_t dim, int64_t place) {
-    const Axis axis = axis_of(input, spatial - 1 - place, options);
-    if (!is_linear) return nearest(x, dim, axis, mode == InterpolateMode::nearest_exact);
-    if (axis.output == axis.input) return x.clone(MemoryFormat::contiguous);
-    return (x.dtype() == uint8 ? linear_bytes : linear_floats)(x, dim, axis, align_corners);
+Tensor interpolate(const Tensor& tensor, const InterpolateOptions& options) {
+  const auto body = [=](const Tensor& input) -> Tensor {
+    const InterpolateMode mode = options.mode;
+    const bool is_linear = mode == InterpolateMode::linear || mode == InterpolateMode::bilinear;
+    check(input, options, is_linear);
+    const bool align_corners = options.align_corners.value_or(false);
+    const int64_t spatial = input.dim() - 2;
+    const auto resize = [&](const Tensor& x, int64_t dim, int64_t place) {
+      const Axis axis = axis_of(input, spatial - 1 - place, options);
+      if (!is_linear) return nearest(x, dim, axis, mode == InterpolateMode::nearest_exact);
+      if (axis.output == axis.input) return x.clone(MemoryFormat::contiguous);
+      return (x.dtype() == uint8 ? linear_bytes : linear_floats)(x, dim, axis, align_corners);
+    };
+    // Results and gradients are rounded to 16 bits once, not after each dim.
+    const Tensor wide = input.to(detail::widened(input.dtype()));
+    return detail::resize_last_dims(wide, spatial, resize).to(input.dtype());
   };
-  // Results and gradients are rounded to 16 bits once, not after each dim.
-  const Tensor wide = input.to(detail::widened(input.dtype()));
-  return detail::resize_last_dims(wide, spatial, resize).to(input.dtype());
+  return detail::composed<"interpolate">(body, tensor);
 }
 
 void detail::register_interpolate_ops() { OpFamily("layers").add_composites({op}); }

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "composition.h"
 #include "families.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
@@ -94,38 +95,41 @@ Tensor wrap(const Tensor& x, int64_t dim, Margins margins) {
 
 }  // namespace
 
-Tensor pad(const Tensor& input, const Shape& sizes, const PadOptions& options) {
-  const int64_t count = sizes.size() / 2;
-  RETAPE_CHECK(sizes.size() % 2 == 0 && count <= input.dim(), ShapeError,
-               "pad: expected a pair of sizes for each of up to {} dims, got {}", input.dim(),
-               sizes);
-  constexpr int64_t largest = int64_t{1} << 48;
-  for (const int64_t size : sizes) {
-    RETAPE_CHECK(size > -largest && size < largest, ValueError,
-                 "pad: sizes must lie between -2^48 and 2^48, got {}", sizes);
-  }
-  if (options.mode == PadMode::constant) return call(ConstantPad{sizes, options.value}, input);
+Tensor pad(const Tensor& tensor, const Shape& sizes, const PadOptions& options) {
+  const auto body = [=](const Tensor& input) -> Tensor {
+    const int64_t count = sizes.size() / 2;
+    RETAPE_CHECK(sizes.size() % 2 == 0 && count <= input.dim(), ShapeError,
+                 "pad: expected a pair of sizes for each of up to {} dims, got {}", input.dim(),
+                 sizes);
+    constexpr int64_t largest = int64_t{1} << 48;
+    for (const int64_t size : sizes) {
+      RETAPE_CHECK(size > -largest && size < largest, ValueError,
+                   "pad: sizes must lie between -2^48 and 2^48, got {}", sizes);
+    }
+    if (options.mode == PadMode::constant) return call(ConstantPad{sizes, options.value}, input);
 
-  RETAPE_CHECK(options.value.equals(0), ValueError, "pad: only the constant mode takes a value");
-  const int64_t leading = input.dim() - count;
-  RETAPE_CHECK(count >= 1 && count <= 3 && (leading == 1 || leading == 2), ShapeError,
-               "pad: this mode takes sizes for 1 to 3 dims that follow the channels, with or "
-               "without a batch; got sizes {} for shape {}",
-               sizes, input.shape());
-  const bool wraps = options.mode == PadMode::circular;
-  RETAPE_CHECK(wraps || input.dtype() != bool_, DTypeError,
-               "pad: this mode takes numbers, got bool");
-  RETAPE_CHECK(wraps || detail::has_samples_of(input, count + 1), ShapeError,
-               "pad: in this mode only the batch can be empty, got shape {}", input.shape());
-  const auto resize = [&](const Tensor& x, int64_t dim, int64_t place) {
-    const Margins margins(sizes, place);
-    return wraps ? wrap(x, dim, margins)
-                 : extend(x, dim, margins, options.mode == PadMode::reflect);
+    RETAPE_CHECK(options.value.equals(0), ValueError, "pad: only the constant mode takes a value");
+    const int64_t leading = input.dim() - count;
+    RETAPE_CHECK(count >= 1 && count <= 3 && (leading == 1 || leading == 2), ShapeError,
+                 "pad: this mode takes sizes for 1 to 3 dims that follow the channels, with or "
+                 "without a batch; got sizes {} for shape {}",
+                 sizes, input.shape());
+    const bool wraps = options.mode == PadMode::circular;
+    RETAPE_CHECK(wraps || input.dtype() != bool_, DTypeError,
+                 "pad: this mode takes numbers, got bool");
+    RETAPE_CHECK(wraps || detail::has_samples_of(input, count + 1), ShapeError,
+                 "pad: in this mode only the batch can be empty, got shape {}", input.shape());
+    const auto resize = [&](const Tensor& x, int64_t dim, int64_t place) {
+      const Margins margins(sizes, place);
+      return wraps ? wrap(x, dim, margins)
+                   : extend(x, dim, margins, options.mode == PadMode::reflect);
+    };
+    // The gradient is rounded to 16 bits once, not after each dim.
+    const Tensor wide = input.requires_grad() ? input.to(detail::widened(input.dtype())) : input;
+    return detail::resize_last_dims(wraps ? wide.contiguous() : wide, count, resize)
+        .to(input.dtype());
   };
-  // The gradient is rounded to 16 bits once, not after each dim.
-  const Tensor wide = input.requires_grad() ? input.to(detail::widened(input.dtype())) : input;
-  return detail::resize_last_dims(wraps ? wide.contiguous() : wide, count, resize)
-      .to(input.dtype());
+  return detail::composed<"pad">(body, tensor);
 }
 
 void detail::register_pad_ops() { OpFamily("layers").add<ConstantPad>(); }

@@ -8,7 +8,7 @@ add_test(NAME cuda.without_card COMMAND env CUDA_VISIBLE_DEVICES= $<TARGET_FILE:
 
 add_library(kernels_on_host OBJECT EXCLUDE_FROM_ALL kernels_on_host.cpp)
 retape_defaults(kernels_on_host)
-target_include_directories(kernels_on_host PRIVATE "${PROJECT_SOURCE_DIR}/backends/cuda")
+target_include_directories(kernels_on_host PRIVATE ../.. "${PROJECT_SOURCE_DIR}/backends/cuda")
 target_link_libraries(kernels_on_host PRIVATE retape_contract)
 
 # ---- The programs that need a card

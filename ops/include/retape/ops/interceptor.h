@@ -21,10 +21,10 @@ struct RETAPE_API OpCall {
   TensorList run(Inputs with) const;
 };
 
-/// Sees every op, forward and backward, that its thread runs while an InterceptorScope lasts. Every
-/// tensor that those ops make or use is the result of one of them, existed before, was read from a
-/// file, or stands for a plain number. It does not see what a forward is built from, nor its own
-/// ops.
+/// Sees every op, forward and backward, that its thread runs while an InterceptorScope lasts. Each
+/// tensor that those ops use is the result of one of them, existed before, came from a file or a
+/// DataLoader, or stands for a plain number. It does not see what a forward is built from, nor its
+/// own ops.
 class RETAPE_API Interceptor {
  public:
   virtual ~Interceptor() = default;

@@ -76,6 +76,11 @@ retape_add_layer(train USES distributed LINKS retape_svg)
 retape_add_layer(diagnostics USES nn)
 target_include_directories(retape INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
 
+# g++ limits how much inlining may grow a large unit, which would slow the path of a small op.
+foreach(layer core autograd ops)
+  target_compile_options(retape_${layer} PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=100>)
+endforeach()
+
 # It gives a macro of the contract another meaning.
 set_property(SOURCE ops/src/kernel_tables.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 retape_sources(op_sources ops/src)

@@ -43,6 +43,8 @@ function(retape_add_vector_loops isa)
   target_compile_definitions(${target} PRIVATE RETAPE_ISA=${isa})
   target_compile_options(${target} PRIVATE
     -fwrapv -fno-math-errno -ffp-contract=fast -fopenmp-simd ${ARGN})
+  # A short loop that straddles two cache lines is a few percent slower, wherever the linker puts it.
+  target_compile_options(${target} PRIVATE -falign-functions=64 -falign-loops=32)
   # Checking each of these loops' inlined temporaries would make their build several times slower.
   if(CMAKE_CXX_FLAGS MATCHES -fsanitize=address)
     target_compile_options(${target} PRIVATE

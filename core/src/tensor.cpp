@@ -5,23 +5,18 @@
 #include "retape/core/make.h"
 
 namespace retape {
-namespace {
-
-int64_t existing_dim(std::string_view op, const Tensor& tensor, int64_t dim) {
-  RETAPE_CHECK(tensor.dim() > 0, IndexError, "{}: a 0-d tensor has no dim {}", op, dim);
-  return detail::wrap_dim(op, dim, tensor.dim());
-}
-
-}  // namespace
 
 void detail::TensorImpl::destroy() noexcept {
   if (history.owns_node) history.node->disown();
   delete this;
 }
 
-int64_t Tensor::size(int64_t dim) const { return shape()[existing_dim("size", *this, dim)]; }
-
-int64_t Tensor::stride(int64_t dim) const { return stride()[existing_dim("stride", *this, dim)]; }
+void Tensor::fail_for_dim(const char* op, int64_t dim) const {
+  const int64_t rank = this->dim();
+  RETAPE_CHECK(rank > 0, IndexError, "{}: a 0-d tensor has no dim {}", op, dim);
+  detail::fail<IndexError>("{}: dim {} is out of range: expected {} to {}", op, dim, -rank,
+                           rank - 1);
+}
 
 bool Tensor::is_contiguous(MemoryFormat format) const {
   if (format != MemoryFormat::channels_last) return is_contiguous();

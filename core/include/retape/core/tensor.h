@@ -77,10 +77,10 @@ class RETAPE_API Tensor {
   Shape shape() const&& { return impl().shape; }
   const Shape& size() const& { return impl().shape; }
   Shape size() const&& { return impl().shape; }
-  int64_t size(int64_t dim) const;
+  int64_t size(int64_t dim) const { return shape()[position_of("size", dim)]; }
   const Strides& stride() const& { return impl().strides; }
   Strides stride() const&& { return impl().strides; }
-  int64_t stride(int64_t dim) const;
+  int64_t stride(int64_t dim) const { return stride()[position_of("stride", dim)]; }
   int64_t storage_offset() const { return impl().offset; }
   int64_t dim() const { return impl().shape.size(); }
   int64_t numel() const { return impl().numel; }
@@ -501,6 +501,13 @@ class RETAPE_API Tensor {
   }
 
  private:
+  int64_t position_of(const char* op, int64_t dim) const {
+    const int64_t rank = this->dim();
+    if (dim < -rank || dim >= rank) fail_for_dim(op, dim);
+    return dim < 0 ? dim + rank : dim;
+  }
+  [[noreturn, gnu::cold]] void fail_for_dim(const char* op, int64_t dim) const;
+
   /// The result of an indexing expression. A constructor, so that `indices` learns its address.
   Tensor(const Tensor& source, const detail::IndexList& indices, bool source_is_temporary);
 

@@ -65,20 +65,28 @@ target_include_directories(retape_svg INTERFACE train/svg)
 # Each layer sees the public headers of those that it uses, directly or through them, and no others.
 retape_add_layer(core LINKS OpenMP::OpenMP_CXX)
 retape_add_layer(autograd USES core)
-retape_add_layer(ops USES autograd LINKS retape_contract)
-retape_add_layer(io USES ops LINKS ZLIB::ZLIB LibZip::headers nlohmann_json::nlohmann_json)
+retape_add_layer(ops USES autograd LINKS retape_contract
+  UNITS shape+indexing+order creation+random products+linalg+reduction
+        convolution+attention+loss+normalization+pooling+spatial)
+retape_add_layer(io USES ops LINKS ZLIB::ZLIB LibZip::headers nlohmann_json::nlohmann_json
+  UNITS src+csv+numpy+zip pytorch+safetensors)
 retape_add_layer(distributions USES ops)
-retape_add_layer(nn USES io)
+retape_add_layer(nn USES io UNITS src+layers)
 retape_add_layer(optim USES io LINKS retape_contract)
 retape_add_layer(distributed USES nn)
 retape_add_layer(data USES distributed)
 retape_add_layer(train USES distributed LINKS retape_svg)
-retape_add_layer(diagnostics USES nn)
+retape_add_layer(diagnostics USES nn UNITS src+gradcheck)
 target_include_directories(retape INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
 
+# These spend their time in ops, so optimising them further would only slow the build.
+foreach(layer distributions distributed train diagnostics)
+  target_compile_options(retape_${layer} PRIVATE $<$<CONFIG:Release>:-O1>)
+endforeach()
 # g++ limits how much inlining may grow a large unit, which would slow the path of a small op.
-foreach(layer core autograd ops)
-  target_compile_options(retape_${layer} PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=100>)
+foreach(layer core autograd)
+  target_compile_options(retape_${layer} PRIVATE
+                         $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=100>)
 endforeach()
 
 # It gives a macro of the contract another meaning.

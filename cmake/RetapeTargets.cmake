@@ -35,7 +35,8 @@ endfunction()
 
 # Compiles a target's sources in one unit for each folder. A small file spends most of its time on
 # the same headers as its neighbours. Unlike batches of a fixed size, folders stay the same when a
-# file is added, so a private name only has to be unique in its own folder.
+# file is added, so a private name only has to be unique in its own folder. Each further argument,
+# such as "pooling+spatial", joins small folders into one unit.
 function(retape_unity_build target)
   if(NOT RETAPE_UNITY_BUILD)
     return()
@@ -49,13 +50,18 @@ function(retape_unity_build target)
     cmake_path(ABSOLUTE_PATH source NORMALIZE)
     cmake_path(GET source PARENT_PATH folder)
     cmake_path(GET folder FILENAME group)
+    foreach(joined IN LISTS ARGN)
+      if("+${joined}+" MATCHES "[+]${group}[+]")
+        string(REGEX MATCH "^[^+]+" group "${joined}")
+      endif()
+    endforeach()
     set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${group})
   endforeach()
 endfunction()
 
-# Adds the folder `name` to libretape, on top of the layers in USES.
+# Adds the folder `name` to libretape, on top of the layers in USES. UNITS are folders to join.
 function(retape_add_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "USES;LINKS")
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "USES;LINKS;UNITS")
   set(folder "${PROJECT_SOURCE_DIR}/${name}")
   set(retape_layers ${retape_layers} ${name} PARENT_SCOPE)
   list(TRANSFORM layer_USES PREPEND retape_)
@@ -63,7 +69,7 @@ function(retape_add_layer name)
   retape_sources(sources "${folder}/src")
   add_library(retape_${name} OBJECT ${sources})
   retape_library_defaults(retape_${name})
-  retape_unity_build(retape_${name})
+  retape_unity_build(retape_${name} ${layer_UNITS})
   target_include_directories(retape_${name} PUBLIC "${folder}/include" PRIVATE "${folder}/src")
   target_link_libraries(retape_${name} PUBLIC ${layer_USES} PRIVATE fmt::fmt ${layer_LINKS})
 

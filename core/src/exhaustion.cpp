@@ -1,7 +1,6 @@
 #include "retape/core/exhaustion.h"
 
-#include <fmt/format.h>  // defines what clang cannot link from an fmt 9 that g++ built
-
+#include <cstdio>
 #include <new>
 
 #include "platform/platform.h"
@@ -17,12 +16,8 @@ struct WithFixedMessage final : OutOfMemory {
   const char* what() const noexcept override { return "cannot allocate memory on cpu"; }
 };
 
-template <class... Args>
-[[noreturn]] void fail_with(fmt::format_string<const Args&...> format, const Args&... args) {
-  char message[160] = "";
-  fmt::format_to_n(&message[0], sizeof message - 1, format, args...);
-  throw_out_of_memory(message);
-}
+/// Messages are formatted on the stack, since there may be no other memory.
+constexpr size_t message_bytes = 160;
 
 }  // namespace
 
@@ -34,13 +29,20 @@ void throw_out_of_memory(const char* message) {
   }
 }
 
-void fail_to_allocate(size_t bytes) { fail_with("cannot allocate {} bytes on cpu", bytes); }
+void fail_to_allocate(size_t bytes) {
+  char message[message_bytes];
+  std::snprintf(message, sizeof message, "cannot allocate %zu bytes on cpu", bytes);
+  throw_out_of_memory(message);
+}
 
 void require_room(size_t bytes, const char* library) {
   if (platform::can_map(bytes)) return;
   free_cached_blocks();
   if (platform::can_map(bytes)) return;
-  fail_with("cannot allocate the {} MiB that {} may need on cpu", bytes >> 20, library);
+  char message[message_bytes];
+  std::snprintf(message, sizeof message, "cannot allocate the %zu MiB that %s may need on cpu",
+                bytes >> 20, library);
+  throw_out_of_memory(message);
 }
 
 }  // namespace retape::detail

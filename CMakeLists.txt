@@ -84,7 +84,7 @@ foreach(layer distributions distributed train diagnostics)
   target_compile_options(retape_${layer} PRIVATE $<$<CONFIG:Release>:-O1>)
 endforeach()
 # g++ limits how much inlining may grow a large unit, which would slow the path of a small op.
-foreach(layer core autograd)
+foreach(layer core autograd ops)
   target_compile_options(retape_${layer} PRIVATE
                          $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=100>)
 endforeach()

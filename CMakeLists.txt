@@ -84,10 +84,11 @@ foreach(layer distributions distributed train diagnostics)
   target_compile_options(retape_${layer} PRIVATE $<$<CONFIG:Release>:-O1>)
 endforeach()
 # g++ limits how much inlining may grow a large unit, which would slow the path of a small op.
-foreach(layer core autograd ops)
-  target_compile_options(retape_${layer} PRIVATE
-                         $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=100>)
-endforeach()
+if(RETAPE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  foreach(layer core autograd ops)
+    target_compile_options(retape_${layer} PRIVATE --param=inline-unit-growth=100)
+  endforeach()
+endif()
 
 # It gives a macro of the contract another meaning.
 set_property(SOURCE ops/src/kernel_tables.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)

@@ -45,6 +45,8 @@ bool has_no_elements(const Shape& shape) { return std::ranges::find(shape, 0) !=
 }  // namespace
 
 DimSet::DimSet(std::string_view op, const Dims& dims, int64_t rank) {
+  RETAPE_CHECK(rank <= max_rank, ShapeError, "{}: a tensor has at most {} dims, got {}", op,
+               max_rank, rank);
   for (const int64_t dim : dims) {
     const int64_t wrapped = wrap_dim(op, dim, rank);
     RETAPE_CHECK(!contains(wrapped), IndexError, "{}: dim {} is listed twice in {}", op, wrapped,

@@ -17,7 +17,7 @@ using rt::distributions::Uniform;
 namespace {
 
 constexpr int64_t grid_size = 300;
-constexpr int64_t most_points = 5000;
+constexpr int64_t max_points = 5000;
 
 struct Settings {
   int64_t points = 120;
@@ -109,9 +109,9 @@ double report(const char* label, const Process& process, const example::Plot& da
 }
 
 void run(const Settings& settings) {
-  if (settings.points > most_points) {
+  if (settings.points > max_points) {
     throw example::UsageError(
-        fmt::format("--points takes at most {}, since time grows with their cube", most_points));
+        fmt::format("--points takes at most {}, since time grows with their cube", max_points));
   }
   example::check_can_create(settings.picture);
   rt::manual_seed(settings.seed);

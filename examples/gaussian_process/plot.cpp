@@ -24,7 +24,7 @@ constexpr svg::Stroke truth_line = {.colour = "#d94801", .width = 1.5, .is_dashe
 
 svg::Axis axis_for(const rt::Tensor& values, double from, double to) {
   return svg::Axis::linear({values.min().item<double>(), values.max().item<double>()}, from, to,
-                           {.most_intervals = 12});
+                           {.max_intervals = 12});
 }
 
 void draw_legend(svg::Canvas& canvas) {

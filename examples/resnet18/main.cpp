@@ -10,7 +10,7 @@
 namespace {
 
 constexpr int64_t batch_size = 32;
-constexpr int64_t most_listed = 20;
+constexpr int64_t max_listed = 20;
 
 struct Settings {
   std::string weights;
@@ -109,7 +109,7 @@ rt::nn::Linear fit_head(const rt::Tensor& features, const rt::Tensor& labels, in
 
 void print_likeliest(const rt::Tensor& logits) {
   const auto [chances, classes] = rt::softmax(logits, 1).topk(std::min<int64_t>(3, logits.size(1)));
-  for (int64_t image = 0; image < std::min(logits.size(0), most_listed); ++image) {
+  for (int64_t image = 0; image < std::min(logits.size(0), max_listed); ++image) {
     fmt::print("image {}:", image);
     for (int64_t rank = 0; rank < classes.size(1); ++rank) {
       fmt::print("  class {} ({:.3f})", classes(image, rank).item<int64_t>(),
@@ -117,7 +117,7 @@ void print_likeliest(const rt::Tensor& logits) {
     }
     fmt::print("\n");
   }
-  if (logits.size(0) > most_listed) fmt::print("and {} more\n", logits.size(0) - most_listed);
+  if (logits.size(0) > max_listed) fmt::print("and {} more\n", logits.size(0) - max_listed);
 }
 
 void run(Settings settings) {

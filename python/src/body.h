@@ -44,12 +44,16 @@ template <class T>
 
 template <class T>
 [[gnu::always_inline]] inline bool load_next(PyObject* const* values, size_t& loaded, T& slot) {
+  const auto counted = [&](bool fits) {
+    if (fits) ++loaded;
+    return fits;
+  };
   if constexpr (OptionsStruct<T>) {
     return std::apply(
-        [&](auto&... fields) { return ((load_field(values[loaded], fields) && ++loaded) && ...); },
+        [&](auto&... fields) { return (counted(load_field(values[loaded], fields)) && ...); },
         fields_of(slot));
   } else {
-    return load(values[loaded], slot) && ++loaded;
+    return counted(load(values[loaded], slot));
   }
 }
 

@@ -70,6 +70,10 @@ TEST_CASE("channels_last is kept where PyTorch keeps it") {
   CHECK(cat({x, x.contiguous()}).is_contiguous());
 }
 
+TEST_CASE("diag_embed refuses to add a dim beyond the limit") {
+  CHECK_ERROR(ShapeError, "at most 64 dims, got 65", diag_embed(ones(Shape::filled(max_rank, 1))));
+}
+
 TEST_CASE("a copy that cannot be made names the op that was called") {
   const Tensor x = ones({2, 3});
   CHECK_ERROR(ShapeError,

@@ -16,8 +16,8 @@ constexpr double right_edge = picture_width - 24;
 constexpr double title_height = 36;
 constexpr double label_height = 30;
 constexpr double letter_width = 7;
-constexpr size_t most_buckets = 320;
-constexpr size_t most_dots = 40;
+constexpr size_t max_buckets = 320;
+constexpr size_t max_dots = 40;
 
 // Okabe and Ito's palette, whose colours colour-blind readers can tell apart.
 constexpr const char* colours[] = {"#0072b2", "#d55e00", "#009e73",
@@ -35,7 +35,7 @@ using Segment = std::vector<Bucket>;
 
 std::vector<Segment> segments_of(const Curve& curve) {
   const size_t count = curve.values.size();
-  const size_t bucket_size = (count + most_buckets - 1) / most_buckets;
+  const size_t bucket_size = (count + max_buckets - 1) / max_buckets;
   std::vector<Segment> segments(1);
   for (size_t first = 0; first < count; first += bucket_size) {
     Bucket bucket;
@@ -68,7 +68,7 @@ void draw_segment(svg::Canvas& canvas, const Segment& segment, const svg::Axis& 
     lower.push_back({x(step), y(range.least)});
     upper.push_back({x(step), y(range.most)});
     has_spread = has_spread || range.least < range.most;
-    if (segment.size() <= most_dots) canvas.dot(means.back(), colour);
+    if (segment.size() <= max_dots) canvas.dot(means.back(), colour);
   }
   if (has_spread) canvas.band(lower, upper, colour);
   canvas.curve(means, {colour, 1.6});

@@ -29,7 +29,7 @@ struct Range {
 
 /// How closely the ticks of a linear axis may lie.
 struct TickLimits {
-  int most_intervals = 6;  ///< within the range, before it is widened
+  int max_intervals = 6;  ///< within the range, before it is widened
   double least_spacing = 0;
 };
 
@@ -45,7 +45,7 @@ class Axis {
       range = {range.least - margin, range.most + margin};
     }
     const double rough =
-        std::max((range.most - range.least) / limits.most_intervals, limits.least_spacing);
+        std::max((range.most - range.least) / limits.max_intervals, limits.least_spacing);
     const double power = std::pow(10, std::floor(std::log10(rough)));
     const double digit = rough <= power ? 1 : rough <= 2 * power ? 2 : rough <= 5 * power ? 5 : 10;
     return {range, from, to, digit * power};

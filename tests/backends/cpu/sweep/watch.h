@@ -9,7 +9,7 @@
 namespace retape::testing {
 
 /// The passes that oneDNN has run since the last call, as a set of these.
-enum Pass : uint8_t { forward_pass = 1, input_pass = 2, weight_pass = 4, all_passes = 7 };
+enum Direction : uint8_t { forward_pass = 1, input_pass = 2, weight_pass = 4, all_passes = 7 };
 unsigned take_onednn_passes();
 
 }  // namespace retape::testing

@@ -1,0 +1,193 @@
+// Ops that draw a new tensor of a given shape.
+
+#include "random/draw.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "creation/finish.h"
+#include "families.h"
+#include "retape/core/layout.h"
+#include "retape/kernels/random.h"
+#include "retape/ops/check_values.h"
+#include "retape/ops/registry.h"
+#include "retape/tensor.h"
+
+namespace retape {
+namespace {
+
+using detail::as_leaf;
+using detail::check_values;
+
+Generator& generator_of(const RandomOptions& options) {
+  return options.generator ? *options.generator : default_generator();
+}
+
+DType inexact_dtype(const char* op, const RandomOptions& options) {
+  const DType dtype = options.dtype.value_or(get_default_dtype());
+  RETAPE_CHECK(is_inexact(dtype), DTypeError, "{}: it is not defined for {}; use randint", op,
+               dtype);
+  return dtype;
+}
+
+/// Float32 or float64 numbers from a kernel, in pairs along a further dim for a complex dtype.
+template <class Table>
+Tensor draw(const Table& kernel, const char* op, Shape shape, const RandomOptions& options) {
+  const DType dtype = inexact_dtype(op, options);
+  detail::checked_numel(op, shape);
+  if (is_complex(dtype)) shape.push_back(2);
+  Tensor values = empty(shape, {detail::widened(to_real(dtype)), options.device});
+  if (values.numel() > 0) kernel.on(values)(values, generator_of(options));
+  return values;
+}
+
+Tensor integers(const Shape& shape, int64_t low, uint64_t range, const RandomOptions& options) {
+  Tensor values = empty(shape, {int64, options.device});
+  if (values.numel() > 0) {
+    kernels::random_integers.on(values)(values, generator_of(options), low, range);
+  }
+  return values;
+}
+
+void check_integers_fit(const char* op, int64_t lowest, int64_t highest, DType dtype) {
+  RETAPE_CHECK(!is_complex(dtype), DTypeError, "{}: it is not defined for {}", op, dtype);
+  const Tensor bounds = tensor({lowest, highest}, {.device = "cpu"});
+  check_values(bounds.to(dtype).to(int64) == bounds, "the dtype cannot hold the integers", [&] {
+    detail::fail<ValueError>("{}: {} cannot hold the integers from {} to {}", op, dtype, lowest,
+                             highest);
+  });
+}
+
+/// The base of ops that draw a new tensor, whose shape is given or is that of their input.
+struct Draw {
+  static constexpr bool gives_constants = true;
+  RandomOptions options;
+};
+
+struct Rand : Draw {
+  static constexpr const char* name = "rand";
+  Shape shape;
+
+  Tensor forward() const { return detail::draw_uniform(name, shape, 0, 1, options); }
+};
+
+struct Randn : Draw {
+  static constexpr const char* name = "randn";
+  Shape shape;
+  double mean = 0;
+  double std = 1;
+  const char* op = name;
+
+  Tensor forward() const { return detail::draw_normal(op, shape, mean, std, options); }
+};
+
+template <bool is_normal>
+struct DrawLike : Draw {
+  static constexpr const char* name = is_normal ? "randn_like" : "rand_like";
+
+  Tensor forward(const Tensor& x) const {
+    const auto distribution = is_normal ? detail::draw_normal : detail::draw_uniform;
+    const Tensor values = distribution(name, x.shape(), 0, 1, detail::like(x, options));
+    return x.is_contiguous() ? values : empty_like(x, values.options()).copy_(values);
+  }
+};
+
+struct Randint : Draw {
+  static constexpr const char* name = "randint";
+  int64_t low;
+  int64_t high;
+  Shape shape;
+
+  Tensor forward() const {
+    RETAPE_CHECK(low < high, ValueError, "randint: low must be below high, got {} and {}", low,
+                 high);
+    detail::checked_numel("randint", shape);
+    const DType dtype = options.dtype.value_or(int64);
+    if (dtype != int64) check_integers_fit("randint", low, high - 1, dtype);
+    const Tensor values = integers(shape, low, static_cast<uint64_t>(high) - low, options);
+    return values.to(dtype);
+  }
+};
+
+struct Randperm : Draw {
+  static constexpr const char* name = "randperm";
+  int64_t n;
+
+  Tensor forward() const {
+    RETAPE_CHECK(n >= 0, ValueError, "randperm: n cannot be negative, got {}", n);
+    const DType dtype = options.dtype.value_or(int64);
+    RETAPE_CHECK(dtype != bool_, DTypeError, "randperm: it is not defined for bool");
+    if (dtype != int64) check_integers_fit("randperm", 0, std::max<int64_t>(n - 1, 0), dtype);
+    // Sorting random keys gives the same order on every device.
+    const Tensor keys = integers(n, INT64_MIN, UINT64_MAX, options);
+    return keys.argsort().to(dtype);
+  }
+};
+
+}  // namespace
+
+Tensor detail::draw_uniform(const char* op, const Shape& shape, double from, double to,
+                            const RandomOptions& options) {
+  RETAPE_CHECK(from <= to && std::isfinite(to - from), ValueError,
+               "{}: expected finite bounds in rising order, got {} and {}", op, from, to);
+  const DType dtype = inexact_dtype(op, options);
+  Tensor values = draw(kernels::uniform, op, shape, options);
+  const bool scaled = from != 0 || to != 1;
+  if (scaled) values.mul_(to - from).add_(from);
+  if (scaled || values.dtype() != to_real(dtype)) {
+    // Rounding may reach the upper bound, which is excluded.
+    values = values.to(to_real(dtype));
+    values = where(values >= to, from, values);
+  }
+  return is_complex(dtype) ? values.view_as_complex().detach() : values;
+}
+
+Tensor detail::draw_normal(const char* op, const Shape& shape, double mean, double std,
+                           const RandomOptions& options) {
+  RETAPE_CHECK(std >= 0, ValueError, "{}: the standard deviation cannot be negative, got {}", op,
+               std);
+  // As in PyTorch, where there is nothing to draw the dtype does not matter.
+  if (detail::checked_numel(op, shape) == 0) return empty(shape, {options.dtype, options.device});
+  const DType dtype = inexact_dtype(op, options);
+  const Tensor values = draw(kernels::normal, op, shape, options);
+  // A complex number's variance is the sum of its parts'.
+  const double scale = is_complex(dtype) ? std / std::numbers::sqrt2 : std;
+  if (scale != 1) values.mul_(scale);
+  if (mean != 0) values.add_(mean);
+  return is_complex(dtype) ? values.view_as_complex().detach() : values.to(dtype);
+}
+
+Tensor rand(const Shape& shape, const RandomOptions& options) {
+  return as_leaf(call(Rand{{options}, shape}), options.requires_grad);
+}
+
+Tensor randn(const Shape& shape, const RandomOptions& options) {
+  return as_leaf(call(Randn{{options}, shape}), options.requires_grad);
+}
+
+Tensor rand_like(const Tensor& input, const RandomOptions& options) {
+  return as_leaf(call(DrawLike<false>{{options}}, input), options.requires_grad);
+}
+
+Tensor randn_like(const Tensor& input, const RandomOptions& options) {
+  return as_leaf(call(DrawLike<true>{{options}}, input), options.requires_grad);
+}
+
+Tensor normal(double mean, double std, const Shape& shape, const RandomOptions& options) {
+  return as_leaf(call(Randn{{options}, shape, mean, std, "normal"}), options.requires_grad);
+}
+
+Tensor randint(int64_t low, int64_t high, const Shape& shape, const RandomOptions& options) {
+  return as_leaf(call(Randint{{options}, low, high, shape}), options.requires_grad);
+}
+
+Tensor randperm(int64_t n, const RandomOptions& options) {
+  return as_leaf(call(Randperm{{options}, n}), options.requires_grad);
+}
+
+void detail::register_draw_ops() {
+  OpFamily("random").add<Rand, Randn, DrawLike<false>, DrawLike<true>, Randint, Randperm>();
+}
+
+}  // namespace retape

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "retape/core/tensor.h"
+
+// New tensors of random numbers, for use inside an op's forward. `op` opens error messages.
+
+namespace retape::detail {
+
+Tensor draw_uniform(const char* op, const Shape& shape, double from, double to,
+                    const RandomOptions& options);
+
+Tensor draw_normal(const char* op, const Shape& shape, double mean, double std,
+                   const RandomOptions& options);
+
+}  // namespace retape::detail

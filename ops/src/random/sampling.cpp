@@ -1,0 +1,151 @@
+// Ops that sample from distributions whose parameters are tensors, or into an existing tensor.
+
+#include <cmath>
+
+#include "composition.h"
+#include "families.h"
+#include "random/draw.h"
+#include "retape/core/layout.h"
+#include "retape/ops/check_values.h"
+#include "retape/ops/registry.h"
+#include "retape/tensor.h"
+
+namespace retape {
+namespace {
+
+using detail::check_values;
+
+/// The base of ops whose result is random, and whose gradient for every input is zero.
+struct RandomOp {
+  static constexpr bool mixes_devices = true;
+  Generator* generator;
+
+  static TensorList backward(const Context& c) {
+    TensorList grads;
+    for (int64_t i = 0; i < c.input_count(); ++i) {
+      grads.push_back(c.wants(i) ? zeros(c.shape(i), {c.dtype(i), c.device(i)}) : Tensor());
+    }
+    return grads;
+  }
+
+  RandomOptions like(const Tensor& x) const { return {generator, x.dtype(), x.device()}; }
+};
+
+struct Uniform : RandomOp {
+  static constexpr const char* name = "uniform";
+  double from;
+  double to;
+
+  void update(const Tensor& x) const {
+    x.copy_(detail::draw_uniform("uniform_", x.shape(), from, to, like(x)));
+  }
+};
+
+struct Normal : RandomOp {
+  static constexpr const char* name = "normal";
+
+  Tensor forward(const Tensor& mean, const Tensor& std) const {
+    RETAPE_CHECK(!std.is_complex(), DTypeError, "normal: the standard deviation cannot be {}",
+                 std.dtype());
+    check_values(std >= 0, "normal: a standard deviation is negative or NaN");
+    const Tensor& model = mean.impl().is_number ? std : mean;
+    const DType dtype = model.impl().is_number ? get_default_dtype() : model.dtype();
+    const Tensor noise =
+        detail::draw_normal(name, detail::broadcast_shapes(name, mean.shape(), std.shape()), 0, 1,
+                            {generator, detail::widened(dtype), model.device()});
+    return noise.mul_(std).add_(mean).to(dtype);
+  }
+  void update(const Tensor& x, const Tensor& mean, const Tensor& std) const {
+    x.copy_(detail::draw_normal("normal_", x.shape(), mean.item<double>(), std.item<double>(),
+                                like(x)));
+  }
+};
+
+struct Bernoulli : RandomOp {
+  static constexpr const char* name = "bernoulli";
+
+  Tensor forward(const Tensor& p) const {
+    return p.numel() == 0 ? empty_like(p) : successes(name, p, p).to(p.dtype());
+  }
+  void update(const Tensor& x, const Tensor& p) const {
+    RETAPE_CHECK(!x.is_complex(), DTypeError, "bernoulli_: it is not defined for {}", x.dtype());
+    RETAPE_CHECK(detail::broadcasts_to(p.shape(), x.shape()), ShapeError,
+                 "bernoulli_: probabilities of shape {} do not broadcast to the tensor's shape {}",
+                 p.shape(), x.shape());
+    x.copy_(successes("bernoulli_", x, p.impl().is_number ? p.to(float64) : p));
+  }
+
+  Tensor successes(const char* op, const Tensor& x, const Tensor& p) const {
+    RETAPE_CHECK(p.is_floating_point(), DTypeError,
+                 "{}: probabilities must be floating-point, got {}", op, p.dtype());
+    check_values((p >= 0) & (p <= 1), "bernoulli: probabilities must lie between 0 and 1", [&] {
+      detail::fail<ValueError>("{}: probabilities must lie between 0 and 1", op);
+    });
+    return detail::draw_uniform(op, x.shape(), 0, 1,
+                                {generator, detail::widened(p.dtype()), x.device()}) < p;
+  }
+};
+
+/// Each row in float64 and with 1 as its largest weight, so that sums stay finite.
+Tensor relative_weights(const Tensor& x) {
+  const Tensor weights = x.detach().to(float64);
+  check_values((weights >= 0) & (weights < HUGE_VAL),
+               "multinomial: a weight is negative, infinite or NaN");
+  const Tensor largest = weights.amax(-1, {.keepdim = true});
+  check_values(largest > 0, "multinomial: the weights of a row are all zero");
+  return weights / largest;
+}
+
+}  // namespace
+
+const Tensor& Tensor::uniform_(double from, double to, const GeneratorOptions& options) const {
+  return call_in_place(Uniform{{options.generator}, from, to}, *this);
+}
+
+const Tensor& Tensor::normal_(double mean, double std, const GeneratorOptions& options) const {
+  return call_in_place(Normal{{options.generator}}, *this, *Operand(mean), *Operand(std));
+}
+
+Tensor normal(const Operand& mean, const Operand& std, const GeneratorOptions& options) {
+  return call(Normal{{options.generator}}, *mean, *std);
+}
+
+Tensor Tensor::bernoulli(const GeneratorOptions& options) const {
+  return call(Bernoulli{{options.generator}}, *this);
+}
+
+const Tensor& Tensor::bernoulli_(const Operand& p, const GeneratorOptions& options) const {
+  return call_in_place(Bernoulli{{options.generator}}, *this, *p);
+}
+
+Tensor Tensor::multinomial(int64_t num_samples, const MultinomialOptions& options) const {
+  const auto body = [=](const Tensor& x) -> Tensor {
+    RETAPE_CHECK(x.dim() == 1 || x.dim() == 2, ShapeError,
+                 "multinomial: expected weights in 1 or 2 dims, got shape {}", x.shape());
+    RETAPE_CHECK(x.is_floating_point(), DTypeError,
+                 "multinomial: the weights must be floating-point, got {}", x.dtype());
+    RETAPE_CHECK(num_samples > 0, ValueError,
+                 "multinomial: the number of samples must be positive, got {}", num_samples);
+    RETAPE_CHECK(x.size(-1) >= (options.replacement ? 1 : num_samples), ShapeError,
+                 "multinomial: {} samples cannot be drawn from {} categories{}", num_samples,
+                 x.size(-1), options.replacement ? "" : " without replacement");
+    const Tensor weights = relative_weights(x);
+    const RandomOptions draws{options.generator, float64, x.device()};
+    if (!options.replacement) {
+      // The exponential race: each category gets an exponentially distributed time with its weight
+      // as the rate, and the earliest ones are the sample.
+      return (weights / -rand(x.shape(), draws).log()).topk(num_samples).indices;
+    }
+    Shape samples = x.shape();
+    samples.back() = num_samples;
+    const Tensor ends = weights.cumsum(-1);
+    return searchsorted(ends, rand(samples, draws) * ends.slice(-1, -1), {.right = true});
+  };
+  return detail::composed<"multinomial">(body, *this);
+}
+
+void detail::register_sampling_ops() {
+  OpFamily("random").add<Uniform, Normal, Bernoulli>().add_composites({"multinomial"});
+}
+
+}  // namespace retape

@@ -1,3 +1,4 @@
+#include "retape/ops/linalg.h"
 #include "support/check.h"
 #include "support/values.h"
 

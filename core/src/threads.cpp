@@ -1,12 +1,14 @@
 #include "retape/core/threads.h"
 
 #include <omp.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
 #include <exception>
 #include <mutex>
+#include <new>
 #include <system_error>
 #include <thread>
 #include <utility>
@@ -52,20 +54,46 @@ bool can_open_region() {
 
 bool may_have_team() { return !is_serial && can_open_region(); }
 
-// OpenMP ends the program if it cannot start a thread. Starting that many plain threads first turns
-// the failure into an exception.
-void require_threads(int count) {
+// LLVM's threads allocate as they start, and the arenas that malloc maps for them would take the
+// room for the next one's stack. So these threads allocate too, in turn, and LLVM's later reuse
+// their arenas.
+void start_and_join_threads(int count) {
   std::mutex all_started;
+  std::atomic<size_t> started = 0;
   std::vector<std::jthread> threads;
   const std::lock_guard hold(all_started);
   try {
     while (std::ssize(threads) < count) {
-      threads.emplace_back([&] { const std::lock_guard wait(all_started); });
+      threads.emplace_back([&] {
+        if (is_llvm_openmp) ::operator delete(::operator new(1, std::nothrow));
+        ++started;
+        const std::lock_guard wait(all_started);
+      });
+      while (started < threads.size()) std::this_thread::yield();
     }
   } catch (const std::system_error&) {
     detail::throw_out_of_memory(
         "cannot start a kernel's threads; set_num_threads can ask for fewer");
   }
+}
+
+size_t default_stack_bytes() {
+  pthread_attr_t attributes;
+  size_t bytes = 0;
+  pthread_attr_init(&attributes);
+  pthread_attr_getstacksize(&attributes, &bytes);
+  pthread_attr_destroy(&attributes);
+  return bytes;
+}
+
+// OpenMP ends the program if it cannot start a thread. Starting that many plain threads first turns
+// the failure into an exception. As they end, malloc gives each an arena, perhaps where the stacks
+// were, so the room for OpenMP's stacks is checked afterwards. A thread that got no arena keeps
+// mapping one and giving it back, which needs room too.
+void require_threads(int count) {
+  constexpr size_t arena_bytes = size_t{64} << 20;
+  start_and_join_threads(count);
+  detail::require_room(count * default_stack_bytes() + arena_bytes, "a kernel's threads");
 }
 
 }  // namespace

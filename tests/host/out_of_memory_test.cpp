@@ -31,29 +31,40 @@ int64_t blocks_in_use() {
   return live_blocks();
 }
 
-// It comes first, so that the children start without plugin, libraries or threads.
-TEST_CASE("a process whose address space is limited throws, and recovers when it is raised") {
+/// Runs `work` in children with more and more address space, until one has enough. Each of the
+/// others must throw, and succeed once its limit is lifted. Returns how many of those there were.
+int failures_under_rising_limits(int threads, FunctionRef<bool()> work) {
   constexpr int ran_out = 3;
   int failures = 0;
   for (size_t room = 0;; room += room < 256 * mib ? 12 * mib : room / 8) {
     const std::string outcome = failure_in_child([&] {
-      set_num_threads(3);
+      set_num_threads(threads);
       rlimit usual = {};
       getrlimit(RLIMIT_AS, &usual);
       const rlimit tight = {mapped_bytes() + room, usual.rlim_max};
       setrlimit(RLIMIT_AS, &tight);
-      bool learned = false;
-      if (!runs_out([&] { learned = learns(); })) return learned;
+      bool is_right = false;
+      if (!runs_out([&] { is_right = work(); })) return is_right;
       setrlimit(RLIMIT_AS, &usual);
-      if (learns()) std::_Exit(ran_out);
+      if (work()) std::_Exit(ran_out);
       return false;
     });
-    if (outcome.empty()) break;
+    if (outcome.empty()) return failures;
     CAPTURE(room / mib);
     REQUIRE(outcome == fmt::format("exit status {}", ran_out));
     ++failures;
   }
-  CHECK(failures > 10);
+}
+
+// These two come first, so that the children start without plugin, libraries or threads.
+TEST_CASE("a process whose address space is limited throws, and recovers when it is raised") {
+  CHECK(failures_under_rising_limits(3, [] { return learns(); }) > 10);
+}
+
+// glibc keeps the stacks of a few ended threads, which hides a lack of room from a small team.
+TEST_CASE("a large team starts or throws, whatever room is left") {
+  const auto sums = [] { return ones(1 << 20).sum().item<int64_t>() == 1 << 20; };
+  CHECK(failures_under_rising_limits(16, sums) > 10);
 }
 
 struct Images {

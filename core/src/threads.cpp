@@ -19,6 +19,7 @@
 #include "process.h"
 #include "retape/core/error.h"
 #include "retape/core/exhaustion.h"
+#include "retape/core/fork.h"
 #include "retape/core/openmp_team.h"
 #include "retape/core/thread_scopes.h"
 
@@ -41,6 +42,7 @@ constexpr bool is_llvm_openmp = false;
 constinit thread_local bool team_lost_in_fork = false;
 
 int default_count() {
+  const detail::ForkDelay delay;  // this may be the call in which OpenMP sets itself up
   int count = omp_get_max_threads();
   const char* asked = std::getenv("OMP_NUM_THREADS");
   if (!asked || *asked == '\0')

@@ -1,5 +1,8 @@
 #include "chart.h"
 
+#include <unistd.h>
+
+#include <filesystem>
 #include <fstream>
 #include <stdexcept>
 
@@ -44,9 +47,17 @@ std::string chart(const std::vector<Bar>& bars) {
 
 }  // namespace
 
+// This program does not link retape, whose memory would count towards the peaks of the programs
+// that it starts, and so it cannot call write_file.
 void write_chart(const std::vector<Bar>& bars, const std::string& path) {
-  std::ofstream file(path);
-  if (!(file << chart(bars)).flush()) throw std::runtime_error("cannot write " + path);
+  namespace fs = std::filesystem;
+  const bool is_stream = fs::is_other(path);
+  const std::string target = is_stream ? path : fs::weakly_canonical(path).string();
+  const std::string draft = is_stream ? path : fmt::format("{}.{}.tmp", target, getpid());
+  const bool is_written = (std::ofstream(draft) << chart(bars) << std::flush).good();
+  if (!is_stream && is_written) fs::rename(draft, target);
+  if (!is_stream) fs::remove(draft);
+  if (!is_written) throw std::runtime_error("cannot write " + path);
 }
 
 }  // namespace bench

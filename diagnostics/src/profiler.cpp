@@ -1,17 +1,15 @@
 #include "retape/diagnostics/profiler.h"
 
 #include <algorithm>
-#include <cerrno>
 #include <chrono>
-#include <cstdio>
 #include <map>
 #include <optional>
-#include <system_error>
 
 #include "quoted.h"
 #include "retape/autograd/node.h"
 #include "retape/autograd/thread_state.h"
 #include "retape/core/backend.h"
+#include "retape/io/write_file.h"
 #include "retape/ops/interceptor.h"
 
 namespace retape {
@@ -158,12 +156,7 @@ std::string Profiler::chrome_trace() const {
 }
 
 void Profiler::export_chrome_trace(std::string_view path) const {
-  const std::string trace = chrome_trace();
-  std::FILE* file = std::fopen(std::string(path).c_str(), "w");
-  const bool written = file && std::fwrite(trace.data(), 1, trace.size(), file) == trace.size();
-  const bool closed = file && std::fclose(file) == 0;
-  RETAPE_CHECK(written && closed, IoError, "{}: cannot write the trace: {}", path,
-               std::generic_category().message(errno));
+  write_file(std::string(path), chrome_trace());
 }
 
 ProfileSection::ProfileSection(std::string_view name) {

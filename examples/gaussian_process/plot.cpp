@@ -1,10 +1,7 @@
 #include "plot.h"
 
+#include <retape/io/write_file.h>
 #include <retape/tensor.h>
-
-#include <cerrno>
-#include <cstring>
-#include <fstream>
 
 #include "svg.h"
 
@@ -62,11 +59,7 @@ void save_svg(const Plot& plot, const std::string& title, const std::string& pat
   canvas.curve(points(plot.grid, plot.truth), truth_line);
   for (const svg::Point point : points(plot.x, plot.y)) canvas.dot(point, observation_colour);
   draw_legend(canvas);
-
-  std::ofstream file(path);
-  file << canvas.document();
-  file.close();
-  RETAPE_CHECK(file, IoError, "{}: {}", path, std::strerror(errno));
+  rt::write_file(path, canvas.document());
 }
 
 }  // namespace example

@@ -1,10 +1,7 @@
 #include "png.h"
 
+#include <retape/io/write_file.h>
 #include <zlib.h>
-
-#include <cerrno>
-#include <cstring>
-#include <fstream>
 
 namespace rt = retape;
 using namespace std::string_literals;
@@ -38,10 +35,8 @@ void save_png(const rt::Tensor& picture, const std::string& path) {
   // Each row starts with a zero, which says that it is not filtered.
   const rt::Tensor rows = rt::pad((picture.clamp(0, 1) * 255).round(), {1, 0});
   const std::string eight_bit_grey = "\x08\0\0\0\0"s;
-  std::ofstream file(path, std::ios::binary);
-  file << "\x89PNG\r\n\x1a\n"
-       << chunk("IHDR", big_endian(picture.size(1)) + big_endian(picture.size(0)) + eight_bit_grey)
-       << chunk("IDAT", deflated(rows.to_vector<uint8_t>())) << chunk("IEND", "");
-  file.close();
-  RETAPE_CHECK(file, IoError, "{}: {}", path, std::strerror(errno));
+  const std::string header =
+      big_endian(picture.size(1)) + big_endian(picture.size(0)) + eight_bit_grey;
+  rt::write_file(path, "\x89PNG\r\n\x1a\n" + chunk("IHDR", header) +
+                           chunk("IDAT", deflated(rows.to_vector<uint8_t>())) + chunk("IEND", ""));
 }

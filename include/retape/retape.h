@@ -13,6 +13,7 @@
 #include "retape/io/files.h"
 #include "retape/io/idx.h"
 #include "retape/io/state_dict.h"
+#include "retape/io/write_file.h"
 #include "retape/nn/activation.h"
 #include "retape/nn/attention.h"
 #include "retape/nn/clone.h"

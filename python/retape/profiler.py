@@ -3,11 +3,10 @@
 import contextlib
 import os
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple, Self
 
 from retape import errors
-from retape._C import _scopes
+from retape._C import _files, _scopes
 
 
 class Row(NamedTuple):
@@ -56,8 +55,8 @@ class profile:
         return self._finished()[0]
 
     def export_chrome_trace(self, path: str | os.PathLike[str]) -> None:
-        """As JSON for chrome://tracing or Perfetto."""
-        Path(path).write_text(self._finished()[1], encoding="utf-8")
+        """As JSON for chrome://tracing or Perfetto. An old file stays until the new is whole."""
+        _files.write_file(os.fsencode(path), self._finished()[1].encode())
 
 
 @contextlib.contextmanager

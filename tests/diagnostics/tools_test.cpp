@@ -8,6 +8,7 @@
 #include "retape/diagnostics/dot.h"
 #include "retape/diagnostics/profiler.h"
 #include "retape/testing.h"
+#include "support/full_disk.h"
 
 namespace retape {
 namespace {
@@ -73,7 +74,15 @@ TEST_CASE("the profiler counts each op's calls, and not the ops that it is built
   CHECK(count_of(R"("ph":"X")", trace) == 6);
   CHECK(count_of(R"json("shapes":"(2, 3)")json", trace) == 4);
   CHECK(count_of(R"("name":"a \"step\"")", trace) == 1);
-  CHECK_ERROR(IoError, "cannot write", profiler.export_chrome_trace("/no/such/folder/trace.json"));
+  CHECK_ERROR(IoError, "No such file", profiler.export_chrome_trace("/no/such/folder/trace.json"));
+}
+
+TEST_CASE_FIXTURE(ScratchFolder, "a trace replaces an older one whole or not at all") {
+  const Profiler profiler;
+  const std::string path = write("trace.json", "old");
+  CHECK(survives_full_disk(path, [&] { profiler.export_chrome_trace(path); }));
+  profiler.export_chrome_trace(path);
+  CHECK(contents(path) == profiler.chrome_trace());
 }
 
 TEST_CASE("a tape is drawn with shapes and names") {

@@ -232,6 +232,19 @@ def test_the_profiler_writes_a_table_and_a_trace(tmp_path):
     assert {"sin", "sin backward", 'a "step"\n'} <= {event["name"] for event in events}
 
 
+def test_a_trace_takes_the_place_of_an_older_one_without_writing_into_it(tmp_path):
+    path = tmp_path / "trace.json"
+    path.write_text("old")
+    with retape.profiler.profile() as profile:
+        pass
+    with path.open() as old:
+        profile.export_chrome_trace(path)
+        assert old.read() == "old"
+    assert json.loads(path.read_text()) == {"traceEvents": []}
+    with pytest.raises(OSError, match="No such file"):
+        profile.export_chrome_trace(tmp_path / "absent" / "trace.json")
+
+
 def test_a_tape_is_drawn():
     x = pair()
     assert r'label="x\n(2,) float64"' in retape.autograd.to_dot(x.sin(), {"x": x})

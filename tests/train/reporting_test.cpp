@@ -9,6 +9,7 @@
 #include "retape/train/metrics_log.h"
 #include "retape/train/progress_bar.h"
 #include "support/check.h"
+#include "support/full_disk.h"
 
 namespace retape {
 namespace {
@@ -86,6 +87,14 @@ TEST_CASE("a plot has a panel for each family of names, and only finite coordina
   CHECK(count_of(svg, "nan") + count_of(svg, "inf") == 0);
   CHECK(svg.size() < 20'000);
   CHECK(MetricsLog().to_svg().ends_with("</svg>\n"));
+}
+
+TEST_CASE_FIXTURE(ScratchFolder, "a saved log replaces an older one whole or not at all") {
+  const MetricsLog log = small_log();
+  const std::string path = write("curves.csv", "old");
+  CHECK(survives_full_disk(path, [&] { log.save(path); }));
+  log.save(path);
+  CHECK(contents(path) == log.to_csv());
 }
 
 TEST_CASE("a metrics log refuses what makes no sense") {

@@ -1,12 +1,10 @@
 #include "retape/train/metrics_log.h"
 
 #include <algorithm>
-#include <cerrno>
-#include <cstdio>
-#include <cstring>
 #include <numeric>
 
 #include "retape/distributed.h"
+#include "retape/io/write_file.h"
 #include "retape/ops/creation.h"
 
 namespace retape::train {
@@ -17,13 +15,6 @@ std::string csv_field(std::string_view text) {
   std::string quoted = "\"";
   for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
   return quoted + '"';
-}
-
-void write_text(const std::string& path, std::string_view text) {
-  std::FILE* file = std::fopen(path.c_str(), "wb");
-  bool is_written = file && std::fwrite(text.data(), 1, text.size(), file) == text.size();
-  if (file && std::fclose(file) != 0) is_written = false;
-  RETAPE_CHECK(is_written, IoError, "{}: {}", path, std::strerror(errno));
 }
 
 }  // namespace
@@ -80,7 +71,7 @@ std::string MetricsLog::to_csv() const {
 void MetricsLog::save(const std::string& path) const {
   RETAPE_CHECK(path.ends_with(".csv") || path.ends_with(".svg"), ValueError,
                R"(MetricsLog: the path must end in .csv or .svg, got "{}")", path);
-  if (distributed::rank() == 0) write_text(path, path.ends_with(".csv") ? to_csv() : to_svg());
+  if (distributed::rank() == 0) write_file(path, path.ends_with(".csv") ? to_csv() : to_svg());
 }
 
 // Curves are stored under their numbers, since a file need not keep the order of its tensors.

@@ -58,9 +58,11 @@ void write_cached(const std::string& key, const std::string& code) {
   fs::create_directories(path.parent_path(), error);
   // Renaming lets other processes see the whole file or none.
   const fs::path draft = fmt::format("{}.{}", path.native(), gettid());
-  std::ofstream(draft, std::ios::binary) << key << code << digest(key + code);
-  fs::rename(draft, path, error);
-  if (error) fs::remove(draft, error);
+  std::ofstream file(draft, std::ios::binary);
+  file << key << code << digest(key + code);
+  file.close();
+  if (file) fs::rename(draft, path, error);
+  if (!file || error) fs::remove(draft, error);
 }
 
 }  // namespace retape::cuda_backend

@@ -4,6 +4,7 @@
 
 #include "retape/io/csv.h"
 #include "retape/io/idx.h"
+#include "retape/io/write_file.h"
 #include "table.h"
 
 namespace retape::python {
@@ -112,6 +113,11 @@ void bind_files(const Table& table) {
   files.function("load_from_bytes(data)", [](nb::handle data) {
     const std::string_view bytes = bytes_in(data);
     return dicts_of(without_gil([&] { return load_from_bytes(bytes); }));
+  });
+  files.function("write_file(path, data)", [](nb::handle path, nb::handle data) {
+    const std::string name(bytes_in(path));
+    const std::string_view bytes = bytes_in(data);
+    without_gil([&] { write_file(name, bytes); });
   });
   files.function("load_idx(path)", [](nb::handle path) {
     const std::string name(bytes_in(path));

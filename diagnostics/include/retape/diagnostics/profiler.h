@@ -43,6 +43,7 @@ class RETAPE_API Profiler {
 
   /// As JSON for chrome://tracing or Perfetto.
   std::string chrome_trace() const;
+  /// Writes that to a file. An older one stays whole until the new one is.
   void export_chrome_trace(std::string_view path) const;
 
  private:

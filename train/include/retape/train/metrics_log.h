@@ -36,7 +36,8 @@ class RETAPE_API MetricsLog {
   /// A long curve is drawn as local means, over a band from the least to the greatest. Values that
   /// are not finite leave a gap.
   std::string to_svg() const;
-  /// Writes one or the other, as the path ends in .csv or .svg. Under mpirun only rank 0 writes.
+  /// Writes one or the other, as the path ends in .csv or .svg. An older file stays whole until
+  /// the new one is. Under mpirun only rank 0 writes.
   void save(const std::string& path) const;
 
   StateDict state_dict() const;

@@ -76,7 +76,7 @@ retape_add_layer(optim USES io LINKS retape_contract)
 retape_add_layer(distributed USES nn)
 retape_add_layer(data USES distributed)
 retape_add_layer(train USES distributed LINKS retape_svg)
-retape_add_layer(diagnostics USES nn UNITS src+gradcheck)
+retape_add_layer(diagnostics USES nn LINKS nlohmann_json::nlohmann_json UNITS src+gradcheck)
 target_include_directories(retape INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
 
 # These spend their time in ops, so optimising them further would only slow the build.

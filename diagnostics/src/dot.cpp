@@ -2,15 +2,34 @@
 
 #include <map>
 
-#include "quoted.h"
 #include "retape/autograd/history.h"
 #include "retape/autograd/tape.h"
+#include "retape/io/detail/utf8.h"
 
 namespace retape {
 namespace {
 
 using autograd::Node;
 using detail::Edge;
+
+/// Graphviz reads entities in a label, and copies control characters into its SVG, where they are
+/// not allowed. So those other than a line break become spaces, as do U+FFFE and U+FFFF.
+std::string dot_string(std::string_view text) {
+  std::string literal = "\"";
+  for (const char letter : detail::as_utf8(text)) {
+    switch (letter) {
+      case '"': literal += "\\\""; break;
+      case '\\': literal += "\\\\"; break;
+      case '\n': literal += "\\n"; break;
+      case '&': literal += "&amp;"; break;
+      default: literal += static_cast<unsigned char>(letter) < ' ' ? ' ' : letter;
+    }
+    if (literal.ends_with("\uFFFE") || literal.ends_with("\uFFFF")) {
+      literal.replace(literal.size() - 3, 3, " ");
+    }
+  }
+  return literal + '"';
+}
 
 std::string description(const detail::TensorType& type) {
   std::string text = brief(type.shape);
@@ -20,7 +39,7 @@ std::string description(const detail::TensorType& type) {
 }
 
 std::string box(const std::string& id, const std::string& label, const char* colour) {
-  return fmt::format("  {} [label={}, fillcolor={}];\n", id, detail::quoted(label), colour);
+  return fmt::format("  {} [label={}, fillcolor={}];\n", id, dot_string(label), colour);
 }
 
 }  // namespace
@@ -47,9 +66,9 @@ std::string to_dot(const std::vector<Tensor>& results, const std::vector<NamedTe
   const auto add_arrow = [&](const Edge& from, const std::string& to, bool to_result) {
     if (!from.node) return;
     const bool plain = to_result || from.node->is_accumulator();
-    text += fmt::format(
-        "  {} -> {} [label={}];\n", id_of[from.node.get()], to,
-        detail::quoted(plain ? "" : " " + description(from.node->outputs[from.output])));
+    text +=
+        fmt::format("  {} -> {} [label={}];\n", id_of[from.node.get()], to,
+                    dot_string(plain ? "" : " " + description(from.node->outputs[from.output])));
   };
   for (const auto& node : nodes) {
     for (const Edge& edge : node->edges) add_arrow(edge, id_of[node.get()], false);

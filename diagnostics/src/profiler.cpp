@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <chrono>
 #include <map>
+#include <nlohmann/json.hpp>
 #include <optional>
 
-#include "quoted.h"
 #include "retape/autograd/node.h"
 #include "retape/autograd/thread_state.h"
 #include "retape/core/backend.h"
+#include "retape/io/detail/utf8.h"
 #include "retape/io/write_file.h"
 #include "retape/ops/interceptor.h"
 
@@ -149,8 +150,8 @@ std::string Profiler::chrome_trace() const {
     events +=
         fmt::format(R"({}{{"name":{},"cat":"{}","ph":"X","ts":{:.3f},"dur":{:.3f},"pid":0,"tid":0,)"
                     R"("args":{{"shapes":"{}"}}}})",
-                    events.empty() ? "\n" : ",\n", detail::quoted(name), kind, 1e6 * start,
-                    1e6 * duration, shapes);
+                    events.empty() ? "\n" : ",\n", nlohmann::json(detail::as_utf8(name)).dump(),
+                    kind, 1e6 * start, 1e6 * duration, shapes);
   }
   return R"({"traceEvents":[)" + events + "\n]}\n";
 }

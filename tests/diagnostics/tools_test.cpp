@@ -106,6 +106,19 @@ TEST_CASE("a tape is drawn with shapes and names") {
 )dot");
 }
 
+TEST_CASE("names stay text in a trace and in a drawing") {
+  const std::string name = "\\N\"&lt;\t\x01é\xff\uFFFF";
+  const Profiler profiler;
+  {
+    const ProfileSection section(name);
+  }
+  CHECK(count_of(R"("name":"\\N\"&lt;\t\u0001é\\xff)"
+                 "\uFFFF\"",
+                 profiler.chrome_trace()) == 1);
+  const Tensor w = ones({2}, {.requires_grad = true});
+  CHECK(count_of(R"(label="\\N\"&amp;lt;  é\\xff \n)", to_dot(w.sum(), {{name, w}})) == 1);
+}
+
 TEST_CASE("a comparison lists the elements that are furthest apart") {
   const Tensor expected = tensor({{1.0, 2.0}, {3.0, 4.0}});
   CHECK(compare(expected + 1e-6, expected));

@@ -75,6 +75,39 @@ TEST_CASE("a metrics log is a table with a row for each step") {
   CHECK(log.recent_mean("loss/train", 9) == 0.3);
 }
 
+TEST_CASE("a name is never a formula in the table, and comes back unchanged from a file") {
+  const std::pair<std::string, std::string> cells[] = {{"=1+1", "'=1+1"},
+                                                       {"+a", "'+a"},
+                                                       {"-1", "'-1"},
+                                                       {"@a", "'@a"},
+                                                       {"\ta", "\"'\ta\""},
+                                                       {"\ra", "\"'\ra\""},
+                                                       {" =a", "' =a"},
+                                                       {"'=a", "''=a"},
+                                                       {"a;=b", "\"a;'=b\""},
+                                                       {"=a,\"b\"", R"("'=a,""b""")"},
+                                                       {"a\r\nb", "\"a\r\nb\""},
+                                                       {"top-1 é", "top-1 é"},
+                                                       {"'a", "'a"},
+                                                       {"a\xe9", R"(a\xe9)"},
+                                                       {"a\0b"s, R"(a\x00b)"}};
+  for (const auto& [name, cell] : cells) {
+    MetricsLog log;
+    log.add(name, -2, -0.5);
+    log.add(name, -1, -testing::nan);
+    CHECK(log.to_csv() == "step," + cell + "\n-2,-0.5\n-1,nan\n");
+    log.load_state_dict(load_from_bytes(save_to_bytes(log.state_dict())));
+    CHECK(log.curves().at(0).name == name);
+  }
+}
+
+TEST_CASE("a plot's titles and legends hold only what XML allows") {
+  MetricsLog log;
+  log.add("<é\x01\xff/&\uFFFE\uFFFF\xed\xa0\x80", 1, 0.5);
+  CHECK(count_of(log.to_svg(), R"(>&#60;é \xff</text>)") == 1);
+  CHECK(count_of(log.to_svg(), R"(>&#38;  \xed\xa0\x80</text>)") == 1);
+}
+
 TEST_CASE("a plot has a panel for each family of names, and only finite coordinates") {
   MetricsLog log = small_log();
   for (int step = 0; step < 20'000; ++step) {

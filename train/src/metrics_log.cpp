@@ -1,20 +1,60 @@
 #include "retape/train/metrics_log.h"
 
 #include <algorithm>
+#include <charconv>
+#include <cmath>
 #include <numeric>
 
 #include "retape/distributed.h"
+#include "retape/io/detail/utf8.h"
 #include "retape/io/write_file.h"
 #include "retape/ops/creation.h"
 
 namespace retape::train {
 namespace {
 
-std::string csv_field(std::string_view text) {
-  if (text.find_first_of(",\"\r\n") == std::string_view::npos) return std::string(text);
-  std::string quoted = "\"";
-  for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
-  return quoted + '"';
+/// Besides the comma, these end a cell in the spreadsheets of some locales, even within quotes.
+bool is_cell_break(char c) { return c == ';' || c == '\t' || c == '\r' || c == '\n'; }
+
+/// Spaces and quotes are passed over because a reader may drop them, and apostrophes so that two
+/// names never become one.
+bool starts_formula(std::string_view text) {
+  const size_t first = text.find_first_not_of(" \"'");
+  return first != std::string_view::npos && first == text.find_first_of("=+-@\t\r");
+}
+
+/// A cell that a spreadsheet shows as text.
+std::string csv_field(std::string_view name) {
+  const std::string text = detail::as_utf8(name);
+  std::string cell;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const bool may_start_cell = i == 0 || is_cell_break(text[i - 1]);
+    if (may_start_cell && starts_formula(std::string_view(text).substr(i))) cell += '\'';
+    if (text[i] == '"') cell += '"';
+    cell += text[i] == '\0' ? "\\x00" : std::string(1, text[i]);
+  }
+  return cell.find_first_of(",\";\t\r\n") == std::string::npos ? cell : '"' + cell + '"';
+}
+
+/// Metadata must be UTF-8, so any other name is saved as its bytes, in hexadecimal.
+void save_name(StateDict& curve, const std::string& name) {
+  if (detail::as_utf8(name) == name) return curve.set_metadata("name", name);
+  std::string digits;
+  for (const unsigned char byte : name) digits += fmt::format("{:02x}", byte);
+  curve.set_metadata("name_bytes", digits);
+}
+
+std::optional<std::string> saved_name(const StateDict& curve) {
+  const std::optional<std::string> digits = curve.metadata("name_bytes");
+  if (!digits) return curve.metadata("name");
+  std::string name;
+  for (size_t i = 0; i < digits->size(); i += 2) {
+    const char* pair = digits->c_str() + i;
+    unsigned char byte = 0;
+    if (std::from_chars(pair, pair + 2, byte, 16).ptr != pair + 2) return std::nullopt;
+    name += static_cast<char>(byte);
+  }
+  return name;
 }
 
 }  // namespace
@@ -62,7 +102,8 @@ std::string MetricsLog::to_csv() const {
     for (size_t c = 0; c < curves_.size(); ++c) {
       text += ',';
       if (written[c] == curves_[c].steps.size() || curves_[c].steps[written[c]] != step) continue;
-      text += fmt::format("{}", curves_[c].values[written[c]++]);
+      const double value = curves_[c].values[written[c]++];
+      text += std::isnan(value) ? "nan" : fmt::format("{}", value);  // "-nan" would be a formula
     }
   }
   return text + '\n';
@@ -79,9 +120,10 @@ StateDict MetricsLog::state_dict() const {
   StateDict saved;
   for (size_t c = 0; c < curves_.size(); ++c) {
     const auto& [name, steps, values] = curves_[c];
-    saved.set_metadata(fmt::format("{}.name", c), name);
-    saved.set(fmt::format("{}.steps", c), tensor(steps, steps.size(), {.device = Device()}));
-    saved.set(fmt::format("{}.values", c), tensor(values, values.size(), {.device = Device()}));
+    StateDict curve = {{"steps", tensor(steps, steps.size(), {.device = Device()})},
+                       {"values", tensor(values, values.size(), {.device = Device()})}};
+    save_name(curve, name);
+    saved.merge(curve, fmt::format("{}.", c));
   }
   return saved;
 }
@@ -90,7 +132,7 @@ void MetricsLog::load_state_dict(const StateDict& saved) {
   MetricsLog loaded;
   for (int64_t c = 0; 2 * c < saved.size(); ++c) {
     const StateDict curve = saved.under(fmt::format("{}.", c));
-    const std::optional<std::string> name = curve.metadata("name");
+    const std::optional<std::string> name = saved_name(curve);
     RETAPE_CHECK(name && curve.contains("steps") && curve.contains("values") &&
                      curve["steps"].dtype() == int64 && curve["values"].dtype() == float64 &&
                      curve["steps"].shape() == curve["values"].shape(),

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "retape/io/detail/utf8.h"
 #include "retape/train/metrics_log.h"
 #include "svg.h"
 
@@ -96,7 +97,7 @@ void draw_panel(svg::Canvas& canvas, const Panel& panel, const svg::Axis& x, dou
   const auto y = svg::Axis::linear(values, bottom, top);
   canvas.x_axis(x, top, bottom);
   canvas.y_axis(y, left_edge, right_edge);
-  canvas.title({left_edge, heading}, panel.title);
+  canvas.title({left_edge, heading}, detail::as_utf8(panel.title));
 
   double legend_x = left_edge + 1.4 * letter_width * static_cast<double>(panel.title.size()) + 20;
   for (size_t c = 0; c < curves.size(); ++c) {
@@ -106,7 +107,7 @@ void draw_panel(svg::Canvas& canvas, const Panel& panel, const svg::Axis& x, dou
     if (name == panel.title) continue;
     const std::string_view suffix = name.substr(panel.title.size() + 1);
     canvas.line({legend_x, heading}, {legend_x + 16, heading}, {colour, 3});
-    canvas.label({legend_x + 21, heading}, suffix);
+    canvas.label({legend_x + 21, heading}, detail::as_utf8(suffix));
     legend_x += letter_width * static_cast<double>(suffix.size()) + 40;
   }
 }

@@ -143,7 +143,7 @@ class Canvas {
         fmt::format("<polygon points='{}' fill='{}' opacity='0.2'/>\n", coordinates(lower), colour);
   }
 
-  /// Writes any text, escaped, with the middle of its letters at the height of `at`.
+  /// Writes any UTF-8 text, escaped, with the middle of its letters at the height of `at`.
   void label(Point at, std::string_view words, Anchor anchor = Anchor::start) {
     constexpr const char* anchors[] = {"", " text-anchor='middle'", " text-anchor='end'"};
     add_text(at, words, anchors[static_cast<int>(anchor)]);
@@ -189,7 +189,7 @@ class Canvas {
                        stroke.is_dashed ? " stroke-dasharray='5 4'" : "");
   }
 
-  /// XML has no way to write most control characters, so they become spaces.
+  /// XML has no way to write most control characters, U+FFFE or U+FFFF, so they become spaces.
   static std::string escaped(std::string_view words) {
     std::string text;
     for (const char c : words) {
@@ -197,6 +197,9 @@ class Canvas {
         text += fmt::format("&#{};", int{c});
       } else {
         text += static_cast<unsigned char>(c) < ' ' ? ' ' : c;
+      }
+      if (text.ends_with("\uFFFE") || text.ends_with("\uFFFF")) {
+        text.replace(text.size() - 3, 3, " ");
       }
     }
     return text;

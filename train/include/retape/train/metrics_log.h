@@ -31,7 +31,8 @@ class RETAPE_API MetricsLog {
   /// The mean of a curve's last `count` values, or of all if it has fewer.
   double recent_mean(std::string_view name, int64_t count) const;
 
-  /// A row for each step and a column for each name, empty where a curve has no value.
+  /// A row for each step and a column for each name, empty where a curve has no value. A name that
+  /// a spreadsheet would take for a formula gets an apostrophe in front.
   std::string to_csv() const;
   /// A long curve is drawn as local means, over a band from the least to the greatest. Values that
   /// are not finite leave a gap.

@@ -2,14 +2,12 @@
 
 #include <retape/distributed.h>
 #include <retape/ops/creation.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <cstdio>
-#include <cstring>
 
 #include "common/interrupt.h"
+#include "common/outputs.h"
 
 namespace rt = retape;
 
@@ -50,16 +48,23 @@ StepOutcome outcome_on_all_ranks(const rt::Tensor& loss, int64_t samples) {
   return {sum[0] / sum[1], sum[2] > 0};
 }
 
+/// Where Ctrl-C saves without --checkpoint: a name that no other run has taken. Rank 0 chooses,
+/// since it alone sees the files.
+std::string spare_checkpoint(const RunSettings& settings) {
+  const auto name = [&](int64_t number) {
+    return settings.program + (number == 1 ? "" : fmt::format("-{}", number)) + ".checkpoint";
+  };
+  int64_t number = 1;
+  while (would_overwrite(name(number), settings.resume)) ++number;
+  const rt::Tensor chosen = rt::tensor(number, {.device = "cpu"});
+  rt::distributed::broadcast(chosen);
+  return name(chosen.item<int64_t>());
+}
+
 }  // namespace
 
 void say(const std::string& line) {
   if (rt::distributed::rank() == 0) fmt::print("{}\n", line);
-}
-
-void check_can_create(const std::string& path) {
-  const std::string folder = path.substr(0, path.rfind('/') + 1) + ".";
-  RETAPE_CHECK(path.empty() || access(folder.c_str(), W_OK) == 0, IoError, "{}: {}", path,
-               std::strerror(errno));
 }
 
 void RunSettings::add_to(Flags& flags) {
@@ -82,6 +87,10 @@ Run::Run(RunSettings settings, rt::data::DataLoader& loader, std::string unit,
   if (rt::distributed::rank() == 0) {
     check_can_create(curves);
     check_can_create(settings_.checkpoint);
+    RETAPE_CHECK(!would_overwrite(settings_.checkpoint, settings_.resume), IoError,
+                 "{0} already exists; to go on from it, use --resume {0}; otherwise remove it, or "
+                 "give --checkpoint another name",
+                 settings_.checkpoint);
   }
   checkpoint.add("options",
                  options_part(fmt::format("{} --epochs {} --batch-size {}{}{}", settings_.program,
@@ -132,7 +141,7 @@ void Run::end_step(const rt::Tensor& loss, int64_t samples) {
   if (!outcome.is_interrupted) return;
 
   const std::string path =
-      settings_.checkpoint.empty() ? settings_.program + ".checkpoint" : settings_.checkpoint;
+      settings_.checkpoint.empty() ? spare_checkpoint(settings_) : settings_.checkpoint;
   save(path);
   throw cli::Interrupted(
       fmt::format("stopped after step {}; to go on, add --resume {}", steps_done(), path));

@@ -16,10 +16,6 @@ namespace example {
 /// Prints on rank 0 alone.
 void say(const std::string& line);
 
-/// Throws IoError now, rather than after training, if the folder of a file is not there to write
-/// to.
-void check_can_create(const std::string& path);
-
 /// The options of every example that trains.
 struct RunSettings {
   void add_to(Flags& flags);
@@ -45,7 +41,7 @@ struct RunSettings {
 class Run {
  public:
   /// `model_options` spells out the program's own options that a resumed run must share with the
-  /// saved one.
+  /// saved one. It throws if the checkpoint would replace a file that the run does not resume from.
   Run(RunSettings settings, retape::data::DataLoader& loader, std::string unit,
       const std::string& model_options = "");
 

@@ -6,7 +6,7 @@
 #include <retape/retape.h>
 
 #include "common/flags.h"
-#include "common/run.h"
+#include "common/outputs.h"
 #include "plot.h"
 
 namespace rt = retape;

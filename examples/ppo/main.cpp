@@ -6,7 +6,7 @@
 
 #include "cart_pole.h"
 #include "common/flags.h"
-#include "common/run.h"
+#include "common/outputs.h"
 
 namespace rt = retape;
 namespace nn = retape::nn;

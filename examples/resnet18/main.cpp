@@ -5,6 +5,7 @@
 
 #include "common/fashion_mnist.h"
 #include "common/flags.h"
+#include "common/outputs.h"
 #include "model.h"
 
 namespace {
@@ -121,6 +122,8 @@ void print_likeliest(const rt::Tensor& logits) {
 }
 
 void run(Settings settings) {
+  example::check_can_save(settings.save);
+  example::check_can_create(settings.logits);
   rt::manual_seed(settings.seed);
   ResNet18 model = load_model(settings.weights);
   model.to(settings.device);
@@ -155,7 +158,7 @@ int main(int argc, char** argv) {
   flags.add("--epochs N", s.epochs, "passes of fine-tuning");
   flags.add("--seed N", s.seed, "for the split, the head and the order");
   flags.add("--device NAME", s.device, "cpu or cuda");
-  flags.add("--save FILE", s.save, "write the weights there");
+  flags.add("--save FILE", s.save, "write the weights to a new file");
   flags.add("--logits FILE", s.logits, "write each image's logits there");
   return flags.run(argc, argv, [&] { run(s); });
 }

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "common/flags.h"
+#include "common/outputs.h"
 
 namespace rt = retape;
 
@@ -134,6 +135,7 @@ double share(const rt::Tensor& flags) { return flags.to(rt::float64).mean().item
 double root_mean_square(const rt::Tensor& x) { return x.square().mean().sqrt().item<double>(); }
 
 void run(const Settings& settings) {
+  example::check_can_save(settings.save);
   rt::manual_seed(settings.seed);
   const auto [table, targets] = read_data(settings);
   const int64_t count = table.values.size(0);
@@ -199,6 +201,6 @@ int main(int argc, char** argv) {
   flags.add("--batch-size N", s.batch_size, "rows in a step");
   flags.add("--lr RATE", s.lr, "Adam's learning rate");
   flags.add("--seed N", s.seed, "for the split, the weights and the order");
-  flags.add("--save FILE", s.save, "write the weights, the scaling and the names there");
+  flags.add("--save FILE", s.save, "write the weights, the scaling and the names to a new file");
   return flags.run(argc, argv, [&] { run(s); });
 }

@@ -4,6 +4,7 @@
 #include <retape/retape.h>
 
 #include "common/fashion_mnist.h"
+#include "common/outputs.h"
 #include "common/run.h"
 #include "png.h"
 

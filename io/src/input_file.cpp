@@ -1,5 +1,7 @@
 #include "input_file.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -21,7 +23,11 @@ InputFile::InputFile(const char* op, std::string path)
     : op_(op), path_(std::move(path)), buffer_(buffer_bytes) {
   check_path(op_, path_);
   file_.reset(std::fopen(path_.c_str(), "rbe"));
-  if (!file_) reject_for_errno();
+  struct stat status = {};
+  if (!file_ || fstat(fileno(file_.get()), &status) != 0) reject_for_errno();
+  // A device such as /dev/zero may never end.
+  if (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode)) reject("it is a device, not a file");
+  stored_bytes_ = status.st_size;
   gzipped_ = has_input() && stream_.avail_in >= 2 && buffer_[0] == 0x1f && buffer_[1] == 0x8b;
   RETAPE_CHECK(!gzipped_ || inflateInit2(&stream_, gzip_window_bits) == Z_OK, OutOfMemory,
                "{}: {}: zlib cannot allocate its state", op_, path_);
@@ -56,6 +62,14 @@ size_t InputFile::read(void* into, size_t bytes) {
     done += available - stream_.avail_out;
   }
   return done;
+}
+
+std::string InputFile::read_all() {
+  std::string bytes;
+  bytes.reserve(stored_bytes_);
+  char piece[1 << 14];
+  while (const size_t got = read(piece, sizeof(piece))) bytes.append(piece, got);
+  return bytes;
 }
 
 void InputFile::copy_input() {

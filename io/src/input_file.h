@@ -23,6 +23,7 @@ class InputFile {
 
   /// Gives fewer bytes than asked for only where an intact file ends.
   size_t read(void* into, size_t bytes);
+  std::string read_all();
 
   template <class... Args>
   [[noreturn]] void reject(const char* reason, const Args&... args) const {
@@ -42,6 +43,7 @@ class InputFile {
   const char* op_;
   std::string path_;
   std::unique_ptr<std::FILE, Close> file_;
+  size_t stored_bytes_ = 0;  ///< 0 for a pipe
   std::vector<unsigned char> buffer_;
   z_stream stream_ = {};  ///< its cursors serve plain files too
   bool gzipped_ = false;

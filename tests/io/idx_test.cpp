@@ -1,9 +1,9 @@
 #include <unistd.h>
-#include <zlib.h>
 
 #include <cstdlib>
 #include <fstream>
 
+#include "io/bytes.h"
 #include "retape/retape.h"
 #include "support/check.h"
 #include "support/values.h"
@@ -21,20 +21,6 @@ std::string header(char type, const Shape& shape) {
     for (int shift = 24; shift >= 0; shift -= 8) bytes += static_cast<char>(size >> shift);
   }
   return bytes;
-}
-
-std::string gzipped(std::string plain) {
-  z_stream stream{};
-  REQUIRE(deflateInit2(&stream, 1, Z_DEFLATED, 16 + MAX_WBITS, 8, Z_DEFAULT_STRATEGY) == Z_OK);
-  std::string packed(deflateBound(&stream, plain.size()), '\0');
-  stream.next_in = reinterpret_cast<Bytef*>(plain.data());
-  stream.avail_in = plain.size();
-  stream.next_out = reinterpret_cast<Bytef*>(packed.data());
-  stream.avail_out = packed.size();
-  REQUIRE(deflate(&stream, Z_FINISH) == Z_STREAM_END);
-  packed.resize(stream.total_out);
-  deflateEnd(&stream);
-  return packed;
 }
 
 struct ScratchFile {

@@ -1,5 +1,6 @@
 #include "retape/io/csv.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "io/scratch.h"
@@ -32,7 +33,7 @@ TEST_CASE_FIXTURE(CsvFile, "one table reads the same however it was saved") {
              "a;b\n1,5;-2\n1.234;0,25\n", "a\tb\n1,5\t\u22122\n1\u202f234\t2,5E-1\n",
              "\ufeffa,b\n+1.5,-2.\n\"1,234\",.25\n", "sep=|\na|b\n1.5|-2\n1234|0.25\n",
              "\"a\",\"b\"\n\"1,5\",\"-2\"\n\"1234\", \"0,25\" \n",
-             "\n a , b \n\n1.5, -2\n \n,\n1234,\t0.25\n\n", "Results\n\na,b\n1.5,-2\n1234,0.25\n",
+             "\n a , b \n\n1.5, -2\n \n1234,\t0.25\n,\n\n", "Results\n\na,b\n1.5,-2\n1234,0.25\n",
              "Results, 2024\n\na;b\n1.5;-2\n1234;0.25\n",
              "Results, in full\n\na,b\n1.5,-2\n1234,0.25\n",
              "\"Results\" so far\na,b\n1.5,-2\n1234,0.25\n",
@@ -181,6 +182,131 @@ TEST_CASE_FIXTURE(CsvFile, "two numbers do not become one, nor one label two") {
   CHECK_ERROR(IoError, "set the option delimiter", read("a|b\n1|2\n"));
   CHECK_ERROR(IoError, "written differently", read("x,k\n1,1\n2,1.0\n", {.label = "k"}));
   CHECK_ERROR(IoError, "a workbook", read("PK\3\4"));
+}
+
+TEST_CASE_FIXTURE(CsvFile, "a row of missing values keeps its place") {
+  const CsvOptions filled = {.missing = -1};
+  for (const char* text : {"a,b\n,\n1,2\n,\n,\n3,4\n", ",\n1,2\n,\n,\n3,4\n",
+                           "a\tb\r\n\t\r\n1\t2\r\n\t\r\n\r\n\t\r\n3\t4\r\n",
+                           "a,b\n\"\",\"\"\n1,2\n\"\",\"\"\n\"\",\"\"\n3,4\n"}) {
+    CAPTURE(text);
+    CHECK(numbers(text, filled) == Values{-1, -1, 1, 2, -1, -1, -1, -1, 3, 4});
+    CHECK_ERROR(IoError, "has no values; set the option keep_empty_rows", read(text));
+    CHECK(numbers(text, {.keep_empty_rows = false}) == Values{1, 2, 3, 4});
+  }
+  CHECK(numbers("\"\"\n1\n\"\"\n", filled) == Values{-1, 1, -1});
+  CHECK_ERROR(IoError, "line 1, column 1: the value is missing", read("\"\"\n1\n2\n"));
+  CHECK_ERROR(IoError, "line 1, column 1: the value is missing", read("NA,\n1,2\n3,4\n"));
+  CHECK_ERROR(IoError, "line 3 has no values",
+              read("x,k\n1,a\n,\n2,b\n", {.label = "k", .missing = -1}));
+  CHECK(numbers("Title,\n,\n1.5,2\n3,4\n") == Values{1.5, 2, 3, 4});
+}
+
+TEST_CASE_FIXTURE(CsvFile, "empty lines that may be no rows are not filled unasked") {
+  const std::string padded = "a,b\n1,2\n,\n,\n";
+  CHECK(numbers(padded) == Values{1, 2});
+  CHECK(numbers(padded, {.label = "b", .missing = -1}) == Values{1});
+  CHECK_ERROR(IoError, "line 3 has no values", read(padded, {.missing = -1}));
+  CHECK(numbers(padded, {.missing = -1, .keep_empty_rows = false}) == Values{1, 2});
+  CHECK(numbers(padded, {.missing = -1, .keep_empty_rows = true}) == Values{1, 2, -1, -1, -1, -1});
+
+  const std::string column = "a\n1\n\n3\n";
+  CHECK(numbers(column) == Values{1, 3});
+  CHECK_ERROR(IoError, "line 3 has no values", read(column, {.missing = -1}));
+  CHECK(numbers(column, {.missing = -1, .keep_empty_rows = true}) == Values{1, -1, 3});
+  CHECK(numbers("a\n1\n3\n\n", {.missing = -1}) == Values{1, 3});
+}
+
+TEST_CASE_FIXTURE(CsvFile, "an integer is never rounded") {
+  for (const std::string& cell :
+       Names{"1700000001", "1700000001.0", "1.700000001000000000e+09", "\"1,700,000,001\""}) {
+    const std::string text = "t,x\n,0.5\n" + cell + ",1\n";
+    CAPTURE(text);
+    CHECK_ERROR(IoError, R"(line 3, column 1 ("t"): float32 would round the integer)",
+                read(text, {.missing = 0, .dtype = float32}));
+    CHECK(numbers(text, {.missing = 0}) == Values{0, 0.5, 1700000001, 1});
+    CHECK(numbers(text, {.columns = {"x"}, .dtype = float32}) == Values{0.5, 1});
+  }
+  for (const auto& [dtype, bits] :
+       {std::pair(bfloat16, 8), {float16, 11}, {float32, 24}, {float64, 53}}) {
+    const int64_t edge = int64_t{1} << bits;
+    const auto size = static_cast<double>(edge);
+    for (const char* end : {"", ".0"}) {
+      CHECK(numbers(fmt::format("a\n{}{}\n-{}{}\n", edge, end, edge + 2, end), {.dtype = dtype}) ==
+            Values{size, -size - 2});
+      CHECK_ERROR(IoError, "would round",
+                  read(fmt::format("a\n-{}{}\n", edge + 1, end), {.dtype = dtype}));
+    }
+  }
+  CHECK_ERROR(IoError, "set the option dtype", read("a\n0.5\n16777217\n", {.dtype = float32}));
+  CHECK_ERROR(IoError, "would round", read("a\n99999999999999999999\n"));
+}
+
+TEST_CASE_FIXTURE(CsvFile, "a decimal is rounded to the dtype") {
+  const CsvOptions single = {.dtype = float32};
+  CHECK(numbers("1.000000000000000000e+20\n", single) == Values{1e20F});
+  CHECK(numbers("a\n3e+10\n1.2345679e+08\n", single) == Values{3e10F, 123456792});
+  CHECK(numbers("a\n16777217.0\n16777217.25\n", single) == Values{16777216, 16777218});
+}
+
+TEST_CASE_FIXTURE(CsvFile, "the row names that pandas saved again are no columns") {
+  for (const char* text :
+       {"Unnamed: 0,a\n0,5\n1,7\n", ",Unnamed: 0,a\n0,0,5\n1,1,7\n", ",,a\nx,0,5\nx,1,7\n",
+        "Unnamed: 0.1,Unnamed: 0,a\n0,0,5\n1,1,7\n", "Unnamed: 0,Unnamed: 1,a\n0,0,5\n0,1,7\n",
+        "a,unnamed: 0\n5,0\n7,1\n", "Unnamed: 0,0\n0,5\n1,7\n"}) {
+    CAPTURE(text);
+    CHECK(numbers(text) == Values{5, 7});
+  }
+  CHECK(numbers("Unnamed: 0,a\n3,5\n", {.columns = {"Unnamed: 0"}}) == Values{3});
+  CHECK(numbers("a,Unnamed: 1\n3,5\n") == Values{3, 5});
+}
+
+TEST_CASE_FIXTURE(CsvFile, "the 0 above a Series is not taken for a value") {
+  for (const char* text :
+       {"0\n5\n7\n", "0\n5.0\n7.0\n", "day,0\nMon,5\nTue,7\n", "0,1\n5,6\n7,8\n"}) {
+    CAPTURE(text);
+    CHECK_ERROR(IoError, "line 1 could be a header", read(text));
+    CHECK(numbers(text, {.columns = {"0"}, .header = true}) == Values{5, 7});
+  }
+  CHECK(numbers("0\n5\n", {.header = false}) == Values{0, 5});
+  CHECK(numbers("0,cat\n5,dog\n", {.label = "2"}) == Values{0, 5});
+  CHECK(numbers("0.0\n5.0\n") == Values{0, 5});
+}
+
+TEST_CASE_FIXTURE(CsvFile, "what numpy.savetxt writes needs no options") {
+  const std::string spaced = "nan 1.500000000000000000e+00\n-inf 1.000000000000000000e+20\n";
+  for (const char delimiter : {' ', ',', '\t'}) {
+    std::string rows = spaced;
+    std::ranges::replace(rows, ' ', delimiter);
+    for (const auto& [above, below, columns] :
+         {std::tuple(""s, ""s, Names{"1", "2"}),
+          {"# Run 3; 4 m\n# x"s + delimiter + "y\n", "# the end\n# \n# 1 2\n", {"x", "y"}},
+          {"# 1, 2, and so on\n", "# 1,2\n", {"1", "2"}}}) {
+      CAPTURE(above + rows + below);
+      const CsvTable table = read(above + rows + below, {.missing = -1});
+      CHECK(table.columns == columns);
+      CHECK(values(table.values) == Values{-1, 1.5, -inf, 1e20});
+    }
+  }
+  CHECK(read("# x, y\n1 2\n").columns == Names{"x", "y"});
+  CHECK(read("# x y\n1 2\n", {.header = false}).columns == Names{"1", "2"});
+  CHECK(numbers("1 2\n   \n3 4\n") == Values{1, 2, 3, 4});
+  CHECK(numbers("x y\n640 480\n12 30\n") == Values{640, 480, 12, 30});
+  CHECK(numbers("# x\n0.000000000000000000e+00\n# a; b\n") == Values{0});
+  CHECK(read("k,x\n# 1,5\nb,7\n", {.label = "k"}).classes == Names{"# 1", "b"});
+}
+
+TEST_CASE_FIXTURE(CsvFile, "a gzipped table reads as the plain one does") {
+  std::string text = "a\n";
+  Values expected;
+  for (int i = 0; i < 10'000; ++i) text += fmt::format("{}\n", expected.emplace_back(i));
+  const std::string packed = gzipped(text);
+  CHECK(numbers(packed) == expected);
+  CHECK(numbers(gzipped(utf16("a\n1\n", false))) == Values{1});
+  CHECK_ERROR(IoError, "truncated", read(packed.substr(0, packed.size() - 1)));
+  CHECK_ERROR(IoError, "an archive", read("BZh91AY&SY"));
+  CHECK_ERROR(IoError, "over 1000000 columns", read(gzipped("1\n" + std::string(1'000'000, ','))));
+  CHECK_ERROR(IoError, "a device", load_csv("/dev/zero"));
 }
 
 }  // namespace

@@ -1,11 +1,7 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "csv/records.h"
 #include "retape/io/csv.h"
-#include "source.h"
 
 namespace retape::detail::csv {
 
@@ -13,9 +9,9 @@ namespace retape::detail::csv {
 struct Layout {
   Records rows;                    ///< at the first row of values
   std::vector<std::string> names;  ///< of each column; empty for one that is no part of the table
-  bool has_row_names = false;      ///< in a first column without a name
+  size_t row_names = 0;            ///< how many of the first columns hold them
 };
 
-Layout find_layout(std::string_view text, const CsvOptions& options, const Source& source);
+Layout find_layout(Records records, const CsvOptions& options);
 
 }  // namespace retape::detail::csv

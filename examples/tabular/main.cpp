@@ -40,7 +40,8 @@ rt::CsvOptions csv_options(const Settings& settings) {
   rt::CsvOptions options = {.dtype = rt::float64,  // until it is standardized
                             .delimiter = character("--delimiter", settings.delimiter),
                             .decimal = character("--decimal", settings.decimal),
-                            .encoding = settings.encoding};
+                            .encoding = settings.encoding,
+                            .keep_empty_rows = false};  // they have no target
   for (size_t start = 0, end = 0; start < settings.columns.size(); start = end + 1) {
     end = std::min(settings.columns.find(',', start), settings.columns.size());
     options.columns.push_back(settings.columns.substr(start, end - start));

@@ -69,7 +69,7 @@ retape_add_layer(ops USES autograd LINKS retape_contract
   UNITS shape+indexing+order creation+random products+linalg+reduction
         convolution+attention+loss+normalization+pooling+spatial)
 retape_add_layer(io USES ops LINKS ZLIB::ZLIB LibZip::headers nlohmann_json::nlohmann_json
-  UNITS src+csv+numpy+zip pytorch+safetensors)
+  UNITS src+csv+zip pytorch+numpy structure+safetensors)
 retape_add_layer(distributions USES ops)
 retape_add_layer(nn USES io UNITS src+layers)
 retape_add_layer(optim USES io LINKS retape_contract)

@@ -1,8 +1,11 @@
-"""The jobs of growth.cpp whose work is done in Python's own classes, with the same arguments."""
+"""Jobs as in growth.cpp, with the same arguments, whose work is on Python's own classes."""
 
+import functools
+import io
 import sys
 import time
 from collections.abc import Callable
+from typing import Any
 
 import retape
 
@@ -37,11 +40,36 @@ def first_batch(count: int) -> None:
     next(iter(retape.utils.data.DataLoader(samples, batch_size=64, shuffle=True)))
 
 
+def save_and_load(format: Any, make: Callable[[int], object], count: int) -> None:
+    file = io.BytesIO()
+    retape.save(make(count), file, format=format)
+    for load in retape.load, retape.io.load_flat:
+        file.seek(0)
+        load(file)
+
+
+def losses(count: int) -> object:
+    return {"losses": [1 / (i + 1) for i in range(count)]}
+
+
+def records(count: int) -> object:
+    return [{"step": i, "loss": 1 / (i + 1), "phase": "train"} for i in range(count)]
+
+
+def tied_rows(count: int) -> object:
+    table = retape.ones(count, 8)
+    return {"table": table} | {f"row{i}": table[i] for i in range(count)}
+
+
 JOBS: dict[str, tuple[int, Callable[[int], None]]] = {
     "python.optimizer.groups": (1000, group_for_each_parameter),
     "python.parameter_list": (2000, index_parameter_list),
     "python.module_list": (2000, index_module_list),
     "python.first_batch": (1_000_000, first_batch),
+} | {
+    f"python.files.{format}.{make.__name__}": (size, functools.partial(save_and_load, format, make))
+    for make, size in [(losses, 300_000), (records, 30_000), (tied_rows, 3000)]
+    for format in ("pytorch", "safetensors", "npz")
 }
 
 

@@ -73,7 +73,9 @@ def write(path: Path, size: int) -> int:
 
     weight, bias = retape.ones(2048, 2048), retape.ones(2048)
     layers = max(1, round(size * 1e6 / (4 * weight.numel())))
-    retape.save([{"weight": weight, "bias": bias}] * layers, path)
+    layer = {"weight": weight, "bias": bias}
+    state = {f"{i}.{name}": tensor for i in range(layers) for name, tensor in layer.items()}
+    retape.save(retape.io.StateDict(state), path)
     return layers * (weight.numel() + bias.numel())
 
 

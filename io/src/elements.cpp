@@ -5,6 +5,7 @@
 #include <span>
 
 #include "retape/core/limits.h"
+#include "retape/core/make.h"
 
 namespace retape::detail {
 namespace {
@@ -22,6 +23,28 @@ std::optional<int64_t> byte_count(DType dtype, const Shape& shape) {
   }
   if (std::ranges::count(shape, 0) == 0) return bytes;
   return bytes / element_size(dtype) <= max_numel ? std::optional<int64_t>(0) : std::nullopt;
+}
+
+const char* layout_fault(const Tensor& block, const Shape& shape, const Strides& strides,
+                         int64_t offset) {
+  if (shape.size() != strides.size()) return "does not have a stride for each size";
+  const std::optional<int64_t> bytes = byte_count(block.dtype(), shape);
+  if (!bytes || *bytes / block.element_size() > max_numel) return "is larger than a tensor can be";
+  // Even an empty tensor's offsets must not overflow in later ops.
+  int64_t last = offset;
+  bool overflows = false;
+  for (int64_t d = 0; d < shape.size(); ++d) {
+    int64_t reach = 0;
+    overflows |= __builtin_mul_overflow(std::max<int64_t>(shape[d] - 1, 0), strides[d], &reach) ||
+                 __builtin_add_overflow(last, reach, &last);
+  }
+  return overflows || (last >= block.numel() && bytes != 0) ? "reaches beyond its storage"
+                                                            : nullptr;
+}
+
+Tensor view_of(const Tensor& block, const Shape& shape, const Strides& strides, int64_t offset) {
+  if (std::ranges::count(shape, 0) > 0) return make_empty(shape, block.dtype(), Device());
+  return alias(block, shape, strides, block.storage_offset() + offset);
 }
 
 Ref<Storage> read_growing(int64_t total, int64_t& filled, FunctionRef<size_t(void*, size_t)> read) {

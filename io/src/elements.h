@@ -20,6 +20,12 @@ inline constexpr int64_t bytes_per_thread = int64_t{2} << 20;
 /// The size of the elements, or nothing if no tensor can have that shape.
 std::optional<int64_t> byte_count(DType dtype, const Shape& shape);
 
+/// Why a layout that a file gives, of numbers that are not negative, cannot show the elements of a
+/// contiguous tensor; or null, and then `view_of` may be called with it.
+const char* layout_fault(const Tensor& block, const Shape& shape, const Strides& strides,
+                         int64_t offset);
+Tensor view_of(const Tensor& block, const Shape& shape, const Strides& strides, int64_t offset);
+
 /// Up to `total` bytes from `read`, which gives fewer than it is asked for only at its end. The
 /// block grows as they arrive, so a header alone cannot claim memory. `filled` counts them.
 Ref<Storage> read_growing(int64_t total, int64_t& filled, FunctionRef<size_t(void*, size_t)> read);

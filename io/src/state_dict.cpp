@@ -44,6 +44,15 @@ void put(std::vector<Item>& items, Slots& slots, Item item) {
   position = static_cast<uint32_t>(items.size() - 1);
 }
 
+template <class Item>
+bool take_out(std::vector<Item>& items, Slots& slots, std::string_view name) {
+  const uint32_t position = position_of(items, slots, name);
+  if (position == vacant) return false;
+  items.erase(items.begin() + position);
+  reindex(items, slots);
+  return true;
+}
+
 }  // namespace
 
 StateDict::StateDict(std::initializer_list<NamedTensor> entries) {
@@ -51,11 +60,24 @@ StateDict::StateDict(std::initializer_list<NamedTensor> entries) {
 }
 
 bool StateDict::contains(std::string_view name) const {
-  return position_of(entries_, entry_index_, name) != vacant;
+  return position_of(entries_, entry_index_, name) != vacant ||
+         position_of(unreadable_, unreadable_index_, name) != vacant;
+}
+
+// Whatever lies inside an unreadable entry is unreadable too.
+void StateDict::check_readable(std::string_view name) const {
+  if (unreadable_.empty()) return;
+  for (size_t end = name.size(); end != std::string_view::npos; end = name.rfind('.')) {
+    name = name.substr(0, end);
+    const uint32_t position = position_of(unreadable_, unreadable_index_, name);
+    RETAPE_CHECK(position == vacant, IoError, R"(StateDict: "{}" cannot be read: {})", name,
+                 unreadable_[position].second);
+  }
 }
 
 const Tensor& StateDict::operator[](std::string_view name) const& {
   const uint32_t position = position_of(entries_, entry_index_, name);
+  if (position == vacant) check_readable(name);
   RETAPE_CHECK(position != vacant, IndexError, R"(StateDict: none of its {} tensors is named "{}")",
                size(), name);
   return entries_[position].tensor;
@@ -63,15 +85,12 @@ const Tensor& StateDict::operator[](std::string_view name) const& {
 
 void StateDict::set(std::string name, Tensor tensor) {
   RETAPE_CHECK(tensor.defined(), ValueError, R"(StateDict: "{}" is an undefined tensor)", name);
+  take_out(unreadable_, unreadable_index_, name);
   put(entries_, entry_index_, {std::move(name), std::move(tensor)});
 }
 
 bool StateDict::erase(std::string_view name) {
-  const uint32_t position = position_of(entries_, entry_index_, name);
-  if (position == vacant) return false;
-  entries_.erase(entries_.begin() + position);
-  reindex(entries_, entry_index_);
-  return true;
+  return take_out(entries_, entry_index_, name) || take_out(unreadable_, unreadable_index_, name);
 }
 
 void StateDict::merge(const StateDict& other, std::string_view prefix) {
@@ -81,6 +100,7 @@ void StateDict::merge(const StateDict& other, std::string_view prefix) {
   }
   for (const auto& [name, tensor] : other) set(std::string(prefix) + name, tensor);
   for (const auto& [key, text] : other.metadata_) set_metadata(std::string(prefix) + key, text);
+  for (const auto& [name, why] : other.unreadable_) set_unreadable(std::string(prefix) + name, why);
 }
 
 StateDict StateDict::under(std::string_view prefix) const {
@@ -91,17 +111,27 @@ StateDict StateDict::under(std::string_view prefix) const {
   for (const auto& [key, text] : metadata_) {
     if (key.starts_with(prefix)) part.set_metadata(key.substr(prefix.size()), text);
   }
+  for (const auto& [name, reason] : unreadable_) {
+    if (name.starts_with(prefix)) part.set_unreadable(name.substr(prefix.size()), reason);
+  }
+  if (part.empty() && part.unreadable_.empty()) check_readable(prefix);
   return part;
 }
 
 std::optional<std::string> StateDict::metadata(std::string_view key) const {
   const uint32_t position = position_of(metadata_, note_index_, key);
-  if (position == vacant) return std::nullopt;
-  return metadata_[position].second;
+  if (position != vacant) return metadata_[position].second;
+  check_readable(key);
+  return std::nullopt;
 }
 
 void StateDict::set_metadata(std::string key, std::string text) {
   put(metadata_, note_index_, {std::move(key), std::move(text)});
+}
+
+void StateDict::set_unreadable(std::string name, std::string reason) {
+  take_out(entries_, entry_index_, name);
+  put(unreadable_, unreadable_index_, {std::move(name), std::move(reason)});
 }
 
 }  // namespace retape

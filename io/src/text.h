@@ -21,6 +21,10 @@ inline bool is_utf8(std::string_view bytes) { return utf8_length(bytes) == bytes
 /// With A to Z alone changed, whatever the locale.
 std::string lowercase(std::string_view text);
 
+/// Two digits for each byte, and back; that gives nothing for any other text.
+std::string to_hex(std::string_view bytes);
+std::optional<std::string> from_hex(std::string_view digits);
+
 /// A file's text as a message shows it: in quotes, on one line, and cut short if it is long.
 std::string quote(std::string_view text);
 

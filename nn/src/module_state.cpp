@@ -113,6 +113,7 @@ nn::IncompatibleKeys detail::load_state(const StateDict& target, const StateDict
   for (const NamedTensor& entry : source) {
     if (!target.contains(entry.name)) keys.unexpected_keys.push_back(entry.name);
   }
+  for (const auto& [name, reason] : source.unreadable()) keys.unexpected_keys.push_back(name);
 
   const std::string misnamed = options.strict ? line_of("missing keys", keys.missing_keys) +
                                                     line_of("unexpected keys", keys.unexpected_keys)

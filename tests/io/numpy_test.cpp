@@ -54,7 +54,7 @@ TEST_CASE("a .npy file that retape cannot hold, or that is damaged, is refused")
   };
   CHECK_ERROR(IoError, "Python objects", parse("'|O'", "()"));
   CHECK_ERROR(IoError, "structured", parse("[('a', '<f4')]", "()"));
-  CHECK_ERROR(IoError, R"("<u2", which retape lacks)", parse("'<u2'", "()", "ab"));
+  CHECK_ERROR(IoError, R"("<u8", which retape lacks)", parse("'<u8'", "()", "abcdefgh"));
   CHECK_ERROR(IoError, "which retape lacks", parse("''", "()", "ab"));
   CHECK_ERROR(IoError, "truncated", parse("'|u1'", "(4611686018427387904,)", "ab"));
   CHECK_ERROR(IoError, "larger than a tensor can be", parse("'<f8'", "(4611686018427387904, 0)"));
@@ -71,6 +71,17 @@ TEST_CASE("a ZIP64 archive loads, with its folders") {
   CHECK(values(state["in/a"]) == Values{1, -1});
 }
 
+TEST_CASE("unsigned arrays widen, and an odd one does not cost the others") {
+  const StateDict state = unzip({{"odd.npy", array("'|O'", "()", "?")},
+                                 {"notes.txt", "text"},
+                                 {"a.npy", array("'>u2'", "(2,)", "\xff\xfe\0\1"s)},
+                                 {"b.npy", array("'<u4'", "()", "\xff\xff\xff\xff")}});
+  CHECK_SAME(state["a"], tensor({65534, 1}).to(int32));
+  CHECK_SAME(state["b"], tensor(int64_t{UINT32_MAX}));
+  CHECK_ERROR(IoError, "Python objects", state["odd"]);
+  CHECK_ERROR(IoError, "no array", state["notes.txt"]);
+}
+
 TEST_CASE("a damaged or foreign archive is refused") {
   const std::string one = array("'|u1'", "()", "Z");
   CHECK_ERROR(IoError, R"(not NumPy's or PyTorch's: it has "a.txt")", unzip({{"a.txt", ""}}));
@@ -78,7 +89,7 @@ TEST_CASE("a damaged or foreign archive is refused") {
   CHECK_ERROR(IoError, "twice", unzip({{"a.npy", one}, {"a.npy", one}}));
   CHECK_ERROR(IoError, "method 12", unzip({{"a.npy", one, 12}}));
   CHECK_ERROR(IoError, "encrypted", unzip({{.name = "a.npy", .bytes = one, .flags = 1}}));
-  CHECK_ERROR(IoError, "one string", unzip({{"a.npy", array("'<U2'", "()", "a\0\0\0"s)}}));
+  CHECK_ERROR(IoError, "truncated", unzip({{"a.npy", array("'<U2'", "()", "a\0\0\0"s)}}));
 
   std::string flipped = zipped({{"a.npy", one}});
   flipped[flipped.find("}Z") + 1] = 'Y';

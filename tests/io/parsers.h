@@ -3,6 +3,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
 #include <stdexcept>
 
 #include "io/bytes.h"
@@ -52,6 +55,41 @@ inline void parse_pickle(const std::string& bytes) {
                     {"x/data/2", std::string(4, 'c')}}));
 }
 
+/// As the metadata of a file with the entries of nested.safetensors, where it would be escaped.
+inline void parse_structure(const std::string& bytes) {
+  std::string escaped;
+  for (const unsigned char c : bytes) escaped += fmt::format("\\u{:04x}", c);
+  const std::string json = R"({"__metadata__":{"name":"a","retape-structure":")" + escaped + R"("},
+      "model.weight":{"dtype":"F32","shape":[2,3],"data_offsets":[0,24]},
+      "again":{"dtype":"F32","shape":[2,3],"data_offsets":[24,48]},
+      "row":{"dtype":"F32","shape":[3],"data_offsets":[48,60]},
+      "losses":{"dtype":"F64","shape":[2],"data_offsets":[60,76]},
+      "counts":{"dtype":"U16","shape":[2],"data_offsets":[76,80]},
+      "epoch":{"dtype":"I64","shape":[],"data_offsets":[80,88]}})";
+  const StateDict state =
+      load_from_bytes(little_endian(json.size(), 8) + json + std::string(88, 'a'));
+  for (const auto& [name, tensor] : state) require_sound(tensor);
+  state.metadata("retape-structure");  // throws if the structure was not followed
+}
+
+/// In a folder with the shard that shards.index.json names.
+inline void parse_index(const std::string& bytes) {
+  struct Folder {
+    Folder() {
+      if (!mkdtemp(path.data())) throw std::runtime_error("cannot make a folder");
+      std::filesystem::copy(RETAPE_TESTS "/io/fixtures/weights.safetensors", path);
+    }
+    Folder(const Folder&) = delete;
+    Folder& operator=(const Folder&) = delete;
+    ~Folder() { std::filesystem::remove_all(path); }
+
+    std::string path = P_tmpdir "/retape-shards-XXXXXX";
+  };
+  const Folder folder;
+  std::ofstream(folder.path + "/index.json", std::ios::binary) << bytes;
+  for (const auto& [name, tensor] : load(folder.path + "/index.json")) require_sound(tensor);
+}
+
 inline void parse_idx(const std::string& bytes) {
   require_sound(load_idx(MemoryFile(bytes).path()));
 }
@@ -76,6 +114,9 @@ inline const std::vector<Parser> parsers = {
     {"npy", parse_any, {"fortran.npy", "big_endian.npy", "version3.npy"}},
     {"zip", parse_any, {"stored.npz", "deflated.npz", "checkpoint.pt", "protocol5.pt"}},
     {"pickle", parse_pickle, {"checkpoint.pkl"}},
+    {"legacy", parse_any, {"legacy.pt", "legacy_objects.pt"}},
+    {"structure", parse_structure, {"nested.structure"}},
+    {"index", parse_index, {"shards.index.json"}},
     {"idx", parse_idx, {"plain.idx", "gzipped.idx"}},
     {"csv", parse_csv, {"commas.csv", "semicolons.csv"}}};
 

@@ -59,19 +59,69 @@ TEST_CASE("a lone tensor, a later protocol and the other byte order load") {
 
 TEST_CASE("what is not weights gets the line of Python that exports them") {
   CHECK_ERROR(IoError, "torch.save(model.state_dict()", load(fixture("whole_model.pt")));
-  CHECK_ERROR(IoError, "argparse.Namespace", load(fixture("object.pt")));
-  CHECK_ERROR(IoError, "torch.save(torch.load(path)", load(fixture("legacy.pt")));
   CHECK_ERROR(IoError, "torch.jit.load(path).state_dict()",
               unpickle("N", {{"x/constants.pkl", ""}}));
+  CHECK_ERROR(IoError, "torch.export.load(path)",
+              load_from_bytes(zipped({{"x/archive_format", "pt2"}})));
 }
 
-TEST_CASE("only listed opcodes and globals are accepted") {
+TEST_CASE("objects flatten as inert data, or throw only when they are used") {
+  StateDict state = load(fixture("object.pt"));
+  CHECK(names(state) == Names{"args.lr", "w", "extras.0.0", "extras.1", "extras.2", "extras.3",
+                              "extras.4", "wide"});
+  CHECK(state.metadata("args.folder") == "/runs/a");
+  CHECK(state.metadata("extras.5")->starts_with("2."));
+  CHECK_SAME(state["extras.1"], tensor({97, 98}).to(uint8));
+  CHECK_SAME(state["extras.2"], full({}, std::complex<double>(0, 2), {.dtype = complex128}));
+  CHECK_SAME(state["extras.3"], tensor(0.5));
+  CHECK_SAME(state["extras.4"], arange(6).view({2, 3}).to(int32));
+  CHECK_SAME(state["wide"], tensor({int64_t{UINT32_MAX}}));
+
+  REQUIRE(state.unreadable().size() == 2);
+  CHECK_ERROR(IoError, "float8_e5m2", state["narrow"]);
+  CHECK_ERROR(IoError, "ReLU", state["net.weight"]);
+  CHECK_ERROR(IoError, "ReLU", state.under("net."));
+  CHECK_ERROR(IoError, "ReLU", state.metadata("net"));
+  CHECK_ERROR(IoError, R"("net" would be lost)", save_to_bytes(state));
+  CHECK((state.erase("net") && state.erase("narrow")));
+  CHECK(load_from_bytes(save_to_bytes(state, {FileFormat::npz})).size() == state.size());
+}
+
+TEST_CASE("a call is never made") {
   CHECK_ERROR(IoError, "builtins.print", unpickle("cbuiltins\nprint\n" + text("a") + "\x85R"));
   CHECK_ERROR(IoError, "builtins.print", unpickle(text("builtins") + text("print") + "\x93"));
   CHECK_ERROR(IoError, "opcode 0x69 at byte 3", unpickle("(ibuiltins\nprint\n"));
-  CHECK_ERROR(IoError, "cannot be read", unpickle("ctorch\nFloatStorage\n)R"));
-  CHECK_ERROR(IoError, "uint16", unpickle("ctorch._utils\n_rebuild_tensor_v3\n"));
-  CHECK_ERROR(IoError, "sparse", unpickle("ctorch._utils\n_rebuild_sparse_tensor\n"));
+  CHECK_ERROR(IoError, "sparse", unpickle("ctorch._utils\n_rebuild_sparse_tensor\n)R"));
+}
+
+TEST_CASE("the format before PyTorch 1.6 loads") {
+  const StateDict state = load(fixture("legacy.pt"));
+  CHECK(names(state) == Names{"model.w", "model.n", "row"});
+  CHECK_SAME(state["model.w"], arange(6.0).view({2, 3}).t());
+  CHECK_SAME(state["model.n"], tensor(7));
+  state["row"].zero_();
+  CHECK(state["model.w"].sum().item<int>() == 3);
+}
+
+TEST_CASE("so does what Python 2 and the first releases wrote in it") {
+  const auto string = [](const std::string& value) {
+    return "U" + little_endian(value.size(), 1) + value;
+  };
+  const auto layout = [&](const std::string& part) {
+    return "((" + string("storage") + "ctorch\nShortStorage\n" + string("77") + string("cuda:0") +
+           "I4\n" + part + "tQK\1" + tuple({2}) + tuple({1}) + "t";
+  };
+  const std::string called = "ctorch._utils\n_rebuild_tensor\n" + layout("N") + "R";
+  const std::string built = "ctorch\nShortTensor\n)R" + layout(string("78") + "K\1K\3\x87") + "b";
+  const std::string parameter = "ctorch.nn.parameter\nParameter\n" + called + "\x85R)b";
+  const std::string pairs = "](](" + string("a") + called + "e](" + string("b") + built + "e](" +
+                            string("c") + parameter + "ee";
+  const StateDict state = load_from_bytes(
+      contents(fixture("legacy.pt")).substr(0, 21) + "\x80\2}.\x80\2ccollections\nOrderedDict\n" +
+      pairs + "\x85R.\x80\2]" + string("77") + "a." + little_endian(4, 8) + "\1\0\2\0\3\0\4\0"s);
+  CHECK(values(state["a"]) == Values{2, 3});
+  CHECK(values(state["b"]) == Values{3, 4});
+  CHECK(values(state["c"]) == Values{2, 3});
 }
 
 TEST_CASE("a tensor must lie inside its storage") {
@@ -88,13 +138,23 @@ TEST_CASE("a tensor must lie inside its storage") {
   CHECK(unpickle(view(9, {0, 2}, {2, 1}))[""].shape() == Shape{0, 2});
 }
 
-TEST_CASE("nesting, cycles and repeated references are bounded") {
-  CHECK(unpickle("K\1" + std::string(64, '\x85')).size() == 1);
-  CHECK_ERROR(IoError, "more than 64 deep", unpickle("N" + std::string(200'000, '\x85')));
-  CHECK_ERROR(IoError, "more than 64 deep", unpickle("]q\1h\1a"));
+TEST_CASE("nesting, cycles, repeated references and clashing names cost only their own entry") {
+  const auto beside_weights = [](const std::string& entries) {
+    const StateDict state = unpickle("}(" + entries + text("w") + view(0, {2}, {1}) + "u");
+    CHECK(values(state["w"]) == Values{1, 2});
+    return state.unreadable().empty() ? "" : state.unreadable()[0].second;
+  };
+  CHECK(beside_weights(text("a") + "K\1" + std::string(200, '\x85')).empty());
+  CHECK(beside_weights(text("a") + "N" + std::string(200'000, '\x85')) ==
+        "it is nested more than 200 deep");
+  CHECK(beside_weights(text("a") + "]q\1h\1a") == "it contains itself");
   std::string doubling = "N";
   for (int level = 0; level < 60; ++level) doubling += "q\1h\1\x86";
-  CHECK_ERROR(IoError, "too many names and values", unpickle(doubling));
+  CHECK(beside_weights(text("a") + doubling) == "it flattens to too many names and values");
+  CHECK(beside_weights(text("a.0") + "K\1" + text("a") + "K\2\x85") ==
+        "several of the file's values flatten to this name");
+  CHECK(beside_weights(text("a") + text("\xc0\x80")) == "it is a string that is not valid Unicode");
+  CHECK(names(unpickle("}()K\1NK\2u")) == Names{"#0", "None"});
 }
 
 TEST_CASE("a damaged pickle is refused") {
@@ -105,10 +165,11 @@ TEST_CASE("a damaged pickle is refused") {
   CHECK_ERROR(IoError, "truncated", unpickle("ctorch"));
   CHECK_ERROR(IoError, "cannot take the items", unpickle("}(Nu"));
   CHECK_ERROR(IoError, "one object", unpickle("NN"));
-  CHECK_ERROR(IoError, "not UTF-8", unpickle(text("\xc0\x80")));
-  CHECK_ERROR(IoError, "neither a string nor a number", unpickle("})Ns"));
-  CHECK_ERROR(IoError, R"(flatten to the name "a.0")",
-              unpickle("}(" + text("a.0") + "K\1" + text("a") + "K\2\x85u"));
+  CHECK_ERROR(IoError, "a call is malformed", unpickle("N)R"));
+  std::string copies =
+      "(c_codecs\nencode\nq\1" + text(std::string(100'000, 'a')) + text("latin1") + "\x86q\2R";
+  for (int copy = 0; copy < 100; ++copy) copies += "h\1h\2R";
+  CHECK_ERROR(IoError, "repeats one value too often", unpickle(copies + "t"));
 }
 
 }  // namespace

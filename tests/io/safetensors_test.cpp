@@ -47,11 +47,44 @@ TEST_CASE("safetensors that other writers may make load") {
   CHECK(parse("{}" + std::string(0x280 - 2, ' ')).empty());
 }
 
+TEST_CASE("unsigned tensors widen, and another dtype throws only when it is used") {
+  const StateDict state =
+      parse("{" + entry("f8", "F8_E4M3", "1", 0, 1) + "," + entry("u", "U16", "", 1, 3) + "}",
+            "?\xff\xff");
+  CHECK_SAME(state["u"], tensor(65535).to(int32));
+  CHECK_ERROR(IoError, R"("F8_E4M3", which retape lacks)", state["f8"]);
+}
+
+TEST_CASE("what Python nested flattens as it does in PyTorch's format") {
+  for (const char* name : {"nested.safetensors", "nested.npz"}) {
+    const StateDict state = load(fixture(name));
+    CHECK(names(state) == Names{"model.weight", "again", "row", "plain.1.1", "plain.2.1",
+                                "plain.3.0", "losses.0", "losses.1", "counts", "epoch"});
+    CHECK(state.metadata() ==
+          std::vector<StateDict::Note>{{"plain.2.0", "0x400000000000000000"}, {"name", "naïve"}});
+    CHECK_SAME(state["row"], tensor({3.0, 4.0, 5.0}));
+    CHECK_FALSE(state["again"].requires_grad());
+  }
+}
+
+TEST_CASE("a structure that cannot be followed leaves the entries") {
+  const auto with = [](const std::string& structure) {
+    const StateDict state = parse(R"({"__metadata__":{"retape-structure":")" + structure +
+                                      R"("},)" + entry("w", "U8", "", 0, 1) + "}",
+                                  "\7");
+    CHECK(state["w"].item<int>() == 7);
+    return state.unreadable().at(0).second;
+  };
+  CHECK(with(R"({\"version\":2})").ends_with("a later release of retape wrote it"));
+  CHECK(with("[[[").find("not valid JSON") != std::string::npos);
+  CHECK(with(R"({\"version\":1,\"value\":null,\"blocks\":[],\"copies\":{}})")
+            .ends_with(R"(no place for the entry "w")"));
+}
+
 TEST_CASE("a safetensors header must agree with the data") {
   CHECK_ERROR(IoError, "does not match its bytes 0 to 4", parse_one("F32", "2", 4, "abcd"));
   CHECK_ERROR(IoError, R"(inside tensor "x")", parse_one("U8", "4", 4, "abc"));
   CHECK_ERROR(IoError, "goes on for 1 bytes", parse_one("U8", "2", 2, "abc"));
-  CHECK_ERROR(IoError, R"("U16", which retape lacks)", parse_one("U16", "1", 2, "ab"));
   CHECK_ERROR(IoError, "does not match", parse_one("F32", "4294967296,4294967296", 0, ""));
   const auto with_second = [](const char* name, int begin) {
     return parse(

@@ -173,6 +173,7 @@ TEST_CASE_FIXTURE(ScratchFolder, "what cannot be saved is refused, and nothing i
   CHECK_ERROR(ValueError, "__metadata__", save({{"__metadata__", x}}, at("x")));
   CHECK_ERROR(ValueError, "no NUL", save({{"a\0b"s, x}}, at("x.npz")));
   CHECK_ERROR(ValueError, "only .npz", save(x, at("x"), {.compress = true}));
+  CHECK_ERROR(ValueError, ".onnx names a format that save does not write", save(x, at("x.ONNX")));
   CHECK_ERROR(ValueError, "undefined", save(Tensor(), at("x")));
   CHECK_ERROR(IoError, "No such file", save(x, at("absent/x")));
   CHECK_ERROR(IoError, "No such file", save(x, ""));
@@ -192,7 +193,21 @@ TEST_CASE_FIXTURE(ScratchFolder, "what cannot be loaded is refused with the path
   CHECK_ERROR(IoError, "it has 0 bytes", load(write("empty", "")));
   CHECK_ERROR(IoError, R"(starts with "<html>404)", load(write("page", "<html>404</html>")));
   CHECK_ERROR(IoError, "git lfs pull", load(write("lfs", "version https://git-lfs.github.com/")));
+  CHECK_ERROR(IoError, "ONNX model", load(write("net", "\x08\x0a\x12\x07pytorch")));
+  CHECK_ERROR(IoError, "pickle.load", load(fixture("checkpoint.pkl")));
+  CHECK_ERROR(IoError, "tar archive", load(write("old", std::string(257, 'a') + "ustar")));
   CHECK_ERROR(IoError, "3 tensors, not one", load_tensor(fixture("weights.safetensors")));
+}
+
+TEST_CASE("what a released version saved opens whole") {
+  for (const std::string name : {"run.safetensors", "run.npz", "deflated.npz", "run.pt"}) {
+    const StateDict state = load(fixture("released/" + name));
+    CHECK(names(state) ==
+          Names{"model.weight", "model.bias", "losses.0", "losses.1", "counts", "epoch"});
+    CHECK_SAME(state.under("model.")["weight"], arange(6.0).view({2, 3}));
+    CHECK(state.metadata().size() == 5);
+    CHECK(state.metadata("classes.1") == "dog");
+  }
 }
 
 TEST_CASE("a pipe can be loaded") {

@@ -59,6 +59,16 @@ TEST_CASE("loading converts values, and keeps each tensor's handle, dtype and de
   CHECK(weight.is_leaf());
 }
 
+TEST_CASE("an unreadable entry is an error if the module needs it, and otherwise unexpected") {
+  Stack net;
+  StateDict state = Stack().state_dict();
+  state.set_unreadable("args", "it is an object");
+  CHECK_ERROR(ValueError, R"(unexpected keys: "args")", net.load_state_dict(state));
+  CHECK(net.load_state_dict(state, {.strict = false}).unexpected_keys.size() == 1);
+  state.set_unreadable("gain", "it is float8");
+  CHECK_ERROR(IoError, "it is float8", net.load_state_dict(state, {.strict = false}));
+}
+
 TEST_CASE("a load that fails lists every fault and changes nothing") {
   Stack net;
   const Values before = values(net.layers[0].weight);

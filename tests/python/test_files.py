@@ -1,6 +1,10 @@
+import argparse
+import collections
 import copy
 import io
 import os
+import pickle
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -53,32 +57,110 @@ def test_numpy_loads_our_files_with_equal_bits(name, tmp_path):
                 assert archive["note"] == "naïve"
 
 
-@pytest.mark.parametrize("ending", ["safetensors", "npz", "pt"])
-def test_a_nested_checkpoint_is_read_by_its_parts(ending, tmp_path):
-    weight = rt.ones(2, requires_grad=True)
-    checkpoint = {
-        "model": {"fc.weight": weight},
-        "groups": [{"lr": 0.1, "fused": None, "on": True}],
-        "epoch": 3,
-        "best": np.float32(0.5),
-        "seed": 2**64 - 1,
-        "name": "run",
+@pytest.mark.parametrize("name", ["run.safetensors", "run.npz", "deflated.npz", "run.pt"])
+def test_a_released_checkpoint_opens_whole(name):
+    state = rt.load(FIXTURES / "released" / name, map_location="cpu", weights_only=True)
+    assert {key: (tensor.dtype, tensor.tolist()) for key, tensor in state.items()} == {
+        "model.weight": (rt.float32, [[0, 1, 2], [3, 4, 5]]),
+        "model.bias": (rt.float32, [1, 1]),
+        "losses.0": (rt.float64, 0.5),
+        "losses.1": (rt.float64, 0.25),
+        "counts": (rt.int16, [1, 2]),
+        "epoch": (rt.int64, 3),
     }
-    rt.save(checkpoint, tmp_path / f"a.{ending}", metadata={"model.kind": "mlp"})
-    state = rt.load(tmp_path / f"a.{ending}", map_location="cpu", weights_only=True)
-    assert list(state) == ["model.fc.weight", "groups.0.lr", "groups.0.on", "epoch", "best"]
-    assert state["model"]["fc.weight"].tolist() == [1, 1]
-    assert state["model"].metadata == {"kind": "mlp"}
-    assert state["groups"][0]["lr"].item() == 0.1
-    assert state["groups.0.on"].item() is True
-    assert list(range(state["epoch"])) == [0, 1, 2]
-    assert (state["name"], int(state["seed"], 0)) == ("run", 2**64 - 1)
+    assert state.metadata == {
+        "classes.0": "cat",
+        "classes.1": "dog",
+        "seed": "0xffffffffffffffff",
+        "name": "naïve",
+        "note": "größe",
+    }
+    rt.nn.Linear(3, 2).load_state_dict(state["model"])
+    assert (state["classes"][1], state["losses"][1].item()) == ("dog", 0.25)
+    assert "model" in state and list(state.get("model")) == ["weight", "bias"]
+    assert "mode" not in state and state.get("mode", 7) == 7
     with pytest.raises(KeyError, match="mode"):
         state["mode"]
+    assert copy.deepcopy(state).metadata == state.metadata
 
-    file = io.BytesIO()
-    rt.save(copy.deepcopy(state), file)
-    assert rt.load(io.BytesIO(file.getvalue())).metadata == state.metadata
+
+@pytest.mark.parametrize("ending", ["safetensors", "npy", "npz", "pt"])
+def test_a_released_tensor_opens(ending):
+    assert rt.load(FIXTURES / f"released/lone.{ending}").tolist() == [[0, 1, 2], [3, 4, 5]]
+
+
+@pytest.mark.parametrize("name", ["nested.safetensors", "nested.npz"])
+def test_the_first_version_of_the_structure_opens(name):
+    state = rt.load(FIXTURES / name)
+    assert type(state["model"]) is collections.OrderedDict
+    assert state["model"]["weight"] is state["again"]
+    state["row"].zero_()
+    assert state["model"]["weight"].tolist() == [[0, 1, 2], [0, 0, 0]]
+    assert state["plain"] == [None, {1: b"a"}, (2**70, float("inf"), "\udcff"), {2j}]
+    assert (state["epoch"], state["losses"], state["name"]) == (3, (0.5, 2.0), "naïve")
+    assert (state["counts"].dtype, state["counts"].tolist()) == (np.uint16, [1, 2])
+
+
+def test_one_odd_array_does_not_cost_the_others(tmp_path):
+    odd = {
+        "names": np.array(["a", "b"]),
+        "objects": np.array([{}]),
+        "table": np.zeros(2, [("x", "f4"), ("y", "i2", (2,))]),
+        "days": np.zeros(2, "M8[D]"),
+        "huge": np.ones(2, np.uint64),
+    }
+    widened = {"u2": np.array([65535], ">u2"), "u4": np.array([2**32 - 1], np.uint32)}
+    np.savez(tmp_path / "a.npz", **odd, **widened)
+    state = rt.load(tmp_path / "a.npz")
+    assert (state["u2"].dtype, state["u2"].tolist()) == (rt.int32, [65535])
+    assert (state["u4"].dtype, state["u4"].tolist()) == (rt.int64, [2**32 - 1])
+    for name in odd:
+        with pytest.raises(OSError, match=f'a.npz: "{name}" cannot be read: it'):
+            len(state[name])
+
+
+def test_an_unreadable_entry_raises_wherever_it_is_used():
+    checkpoint = rt.load(FIXTURES / "object.pt")
+    assert checkpoint["w"].tolist() == [1]
+    assert checkpoint["args"] == argparse.Namespace(lr=0.1, folder=Path("/runs/a"))
+    net = checkpoint["net"]
+    assert isinstance(net, rt.io.Unreadable) and "ReLU" in repr(copy.deepcopy(checkpoint))
+    for use in [
+        bool,
+        list,
+        float,
+        np.asarray,
+        lambda x: x == 1,
+        lambda x: x * 2,
+        lambda x: x["weight"],
+        lambda x: getattr(x, "lr", 0.1),
+        lambda x: rt.nn.ReLU().load_state_dict(x, strict=False),
+        lambda x: rt.nn.Linear(1, 1).load_state_dict({"bias": x}, strict=False),
+        lambda x: rt.io.load_flat(FIXTURES / "object.pt")["net.weight"],
+    ]:
+        with pytest.raises(OSError, match=r'"net" cannot be read: .*ReLU.*state_dict\(\)'):
+            use(net)
+    with pytest.raises(TypeError, match="net would be lost"):
+        rt.save(checkpoint, io.BytesIO())
+
+
+def test_no_code_is_run(tmp_path):
+    class Call:
+        def __init__(self, *call):
+            self.call = call
+
+        def __reduce__(self):
+            return self.call
+
+    calls = [Call(os.mkdir, (str(tmp_path / "ran"),)), Call(bytearray, (2**50,))]
+    calls += [Call(set, (range(2**50),)), Call(collections.defaultdict, (os.getpid,))]
+    with zipfile.ZipFile(tmp_path / "a.pt", "w") as archive:
+        archive.writestr("a/data.pkl", pickle.dumps(calls, 2))
+    *refused, lazy = rt.load(tmp_path / "a.pt")
+    assert [type(entry) for entry in refused] == [rt.io.Unreadable] * 3
+    with pytest.raises(OSError, match="getpid"):
+        lazy["absent"]
+    assert not (tmp_path / "ran").exists()
 
 
 def test_a_path_need_not_be_utf8(tmp_path):
@@ -87,22 +169,6 @@ def test_a_path_need_not_be_utf8(tmp_path):
         rt.load(path)
     rt.save(rt.ones(1), path)
     assert rt.load(path).tolist() == [1]
-
-
-def test_what_cannot_be_saved_leaves_no_file(tmp_path):
-    cycle = []
-    cycle.append(cycle)
-    for obj, options, error, text in [
-        ({"a": {"b": object()}}, {}, TypeError, "a.b is a object"),
-        ({(1, 2): 0}, {}, TypeError, "a key"),
-        ({"a.0": 1, "a": [2]}, {}, ValueError, 'the name "a.0"'),
-        (cycle, {}, ValueError, "nested"),
-        ({}, {"metadata": {"a": 1}}, TypeError, "expected a str"),
-        ({}, {"format": "hdf5"}, ValueError, "safetensors"),
-    ]:
-        with pytest.raises(error, match=text):
-            rt.save(obj, tmp_path / "a", **options)
-    assert not list(tmp_path.iterdir())
 
 
 def test_csv_and_idx(tmp_path):
@@ -118,3 +184,5 @@ def test_csv_and_idx(tmp_path):
         rt.io.load_csv(path, columns=["x"], **options)
     with pytest.raises(TypeError, match="lists of names"):
         rt.io.load_csv(path, columns="x")
+    path.write_text("x,y\n1,2\n,\n")
+    assert rt.io.load_csv(path, missing=0, keep_empty_rows=True).values.tolist() == [[1, 2], [0, 0]]

@@ -3,15 +3,16 @@
 
 #include "elements.h"
 #include "formats.h"
+#include "numpy/array.h"
 #include "numpy/header.h"
-#include "retape/core/layout.h"
-#include "retape/core/make.h"
 #include "text.h"
+#include "values.h"
 #include "zip/reader.h"
 #include "zip/writer.h"
 
 // A .npy file is a header and the elements, and a .npz file is a ZIP archive of those. There, an
-// array of one string stands for metadata.
+// array of one string stands for metadata. The structure goes into the archive's comment if it
+// fits, so that NumPy does not list it among the arrays.
 
 namespace retape::detail {
 namespace {
@@ -19,129 +20,130 @@ namespace {
 using npy::Header;
 
 constexpr std::string_view ending = ".npy";
-
-// In the order of DType. NumPy has no bfloat16.
-constexpr std::string_view type_codes[] = {"b1", "u1", "i1", "i2", "i4", "i8",
-                                           "f2", "",   "f4", "f8", "c8", "c16"};
-
-std::string_view type_code(const Header& header) {
-  return std::string_view(header.descr).substr(header.descr.find_first_of("<>|=") == 0 ? 1 : 0);
-}
-
-bool is_big_endian(const Header& header) { return header.descr.starts_with('>'); }
-
-DType dtype_in(const Header& header, const Source& source) {
-  const std::string_view code = type_code(header);
-  const auto* found = std::ranges::find(type_codes, code);
-  if (code == "O") source.reject("it holds pickled Python objects; save arrays of numbers");
-  if (code.empty() || found == std::end(type_codes)) {
-    source.reject("its dtype is {}, which retape lacks; convert the array with astype",
-                  quote(header.descr));
-  }
-  return static_cast<DType>(found - type_codes);
-}
+constexpr std::string_view structure_comment = "retape-structure: ";
 
 /// The elements must be the rest of the source exactly.
-int64_t checked_bytes(const Header& header, DType dtype, const Source& source) {
-  const std::optional<int64_t> bytes = byte_count(dtype, header.shape);
+int64_t checked_bytes(const Header& header, const Source& source) {
+  const std::optional<int64_t> bytes = npy::array_bytes(header.descr, header.shape);
   if (!bytes) source.reject("its shape {} is larger than a tensor can be", header.shape);
   const int64_t present = source.size() - header.data_start;
   if (*bytes != present) {
     source.reject("the file {}: {} of shape {} takes {} bytes, but there are {}",
-                  *bytes > present ? "is truncated" : "goes on after its array", dtype,
-                  header.shape, *bytes, present);
+                  *bytes > present ? "is truncated" : "goes on after its array",
+                  quote(header.descr), header.shape, *bytes, present);
   }
   return *bytes;
 }
 
-Tensor tensor_over(Ref<Storage> elements, DType dtype, const Header& header) {
-  make_native(*elements, dtype, is_big_endian(header) ? std::endian::big : std::endian::little);
-  Shape sizes = header.shape;
-  if (header.fortran_order) std::ranges::reverse(sizes);
-  Strides strides = contiguous_strides(sizes);
-  if (header.fortran_order) std::ranges::reverse(strides);
-  return make_over(std::move(elements), dtype, header.shape, strides, 0);
-}
-
-std::string note_in(const Header& header, std::string_view characters, const Source& source) {
-  const Recoded note =
-      recode(characters, is_big_endian(header) ? "UTF-32BE" : "UTF-32LE", "UTF-8").value();
-  if (!note.whole || type_code(header) != fmt::format("U{}", characters.size() / 4)) {
-    source.reject("it does not hold one string of dtype {}", quote(header.descr));
-  }
-  return note.text.substr(0, note.text.find_last_not_of('\0') + 1);  // NumPy pads with NULs
-}
-
-void add_array(StateDict& state, std::string name, Ref<Storage> file, const Source& source) {
+/// `take` gives a block that starts with so many bytes of the source, from that offset on.
+Value array_in(const Source& source, Document& document,
+               FunctionRef<Ref<Storage>(int64_t, int64_t)> take) {
   const Header header = npy::read_header(source);
-  if (type_code(header).starts_with('U') && header.shape.empty()) {
-    state.set_metadata(std::move(name),
-                       note_in(header, bytes_of(*file).substr(header.data_start), source));
-    return;
+  if (npy::code_of(header.descr) == "O") {
+    return unreadable("it holds pickled Python objects; save arrays of numbers");
   }
-  const DType dtype = dtype_in(header, source);
-  // Moving the elements over the header aligns them without a second block.
-  std::memmove(file->data(), file->data() + header.data_start,
-               checked_bytes(header, dtype, source));
-  state.set(std::move(name), tensor_over(std::move(file), dtype, header));
+  if (header.descr.starts_with('[')) {
+    return unreadable("it is a structured array; save each field as an array");
+  }
+  if (!npy::item_size(header.descr)) return lacking_dtype(header.descr);
+  Value array = npy::make_array(document, header.descr, header.shape,
+                                take(header.data_start, checked_bytes(header, source)));
+  array.is_fortran = header.fortran_order;
+  return array;
 }
 
-std::string header_for(const std::string& name, const Tensor& tensor) {
-  RETAPE_CHECK(tensor.dtype() != bfloat16, DTypeError,
+std::string header_for(const std::string& name, const Value& value) {
+  if (value.kind == Kind::array) return npy::print_header(value.text, npy::shape_of(value));
+  RETAPE_CHECK(value.tensor.dtype() != bfloat16, DTypeError,
                "save: {} is bfloat16, which NumPy lacks; convert it to float32, or use safetensors",
                name.empty() ? "the tensor" : "tensor " + quote(name));
-  const std::string_view code = type_codes[static_cast<int>(tensor.dtype())];
-  return npy::print_header(fmt::format("{}{}", tensor.element_size() == 1 ? '|' : '<', code),
-                           tensor.shape());
+  return npy::print_header(npy::descr_of(value.tensor.dtype()), value.tensor.shape());
 }
 
 }  // namespace
 
-StateDict read_npy(const Source& source) {
-  const Header header = npy::read_header(source);
-  const DType dtype = dtype_in(header, source);
-  const int64_t bytes = checked_bytes(header, dtype, source);
-  Ref<Storage> elements = Storage::allocate(bytes, Device());
-  source.read(header.data_start, elements->data(), bytes);
-  return {{"", tensor_over(std::move(elements), dtype, header)}};
+Document read_npy(const Source& source) {
+  Document flat = flat_document();
+  add_entry(flat, "", array_in(source, flat, [&](int64_t offset, int64_t bytes) {
+              Ref<Storage> elements = Storage::allocate(bytes, Device());
+              source.read(offset, elements->data(), bytes);
+              return elements;
+            }));
+  return flat;
 }
 
-void write_npy(const StateDict& state, Sink& sink) {
-  RETAPE_CHECK(state.size() == 1 && state.metadata().empty(), ValueError,
-               "save: a .npy file holds one tensor and no metadata, got {} and {}; use .npz",
-               state.size(), state.metadata().size());
-  const auto& [name, tensor] = *state.begin();
-  sink.append(header_for(name, tensor));
-  sink.append(PackedElements(tensor).bytes());
+void write_npy(const Document& document, Sink& sink) {
+  const Value* array = document.root;
+  if (document.is_flat) {
+    RETAPE_CHECK(array->items.size() == 2 && document.metadata.empty(), ValueError,
+                 "save: a .npy file holds one tensor and no metadata, got {} and {}; use .npz",
+                 array->items.size() / 2, document.metadata.size());
+    array = array->items[1];
+  }
+  RETAPE_CHECK(
+      array->tensor.defined() && document.metadata.empty(), ValueError,
+      "save: a .npy file holds one tensor or array of numbers, and nothing around it; use .npz");
+  RETAPE_CHECK(array->kind == Kind::tensor || npy::to_tensor(*array).defined(), DTypeError,
+               "save: load could not read a .npy file of dtype {}; use .npz", quote(array->text));
+  sink.append(header_for("", *array));
+  sink.append(PackedElements(array->tensor).bytes());
 }
 
-StateDict read_npz(ZipReader& archive) {
-  StateDict state;
-  for (const std::string& name : archive.names()) {
-    if (!name.ends_with(ending)) {
-      archive.source().reject("it is a ZIP archive, but not NumPy's or PyTorch's: it has {}",
-                              quote(name));
+Document read_npz(ZipReader& archive) {
+  const auto& names = archive.names();
+  const auto is_array = [](const std::string& name) { return name.ends_with(ending); };
+  if (!names.empty() && std::ranges::none_of(names, is_array)) {
+    archive.source().reject("it is a ZIP archive, but not NumPy's or PyTorch's: it has {}",
+                            quote(names[0]));
+  }
+  Document flat = flat_document();
+  for (const std::string& name : names) {
+    if (!is_array(name)) {
+      add_entry(flat, name, unreadable("it is a file in the archive, but no array"));
+      continue;
     }
     const Ref<Storage> file = archive.read(name);
-    add_array(state, name.substr(0, name.size() - ending.size()), file,
-              Source::memory(archive.source().name() + ": " + quote(name), bytes_of(*file)));
+    const Source source =
+        Source::memory(archive.source().name() + ": " + quote(name), bytes_of(*file));
+    Value array = array_in(source, flat, [&](int64_t offset, int64_t bytes) {
+      // Moving the elements over the header aligns them without a second block.
+      std::memmove(file->data(), file->data() + offset, bytes);
+      return file;
+    });
+    std::string key = name.substr(0, name.size() - ending.size());
+    if (auto text = array.kind == Kind::array ? npy::to_text(array) : std::nullopt) {
+      flat.metadata.emplace_back(std::move(key), std::move(*text));
+    } else {
+      add_entry(flat, std::move(key), std::move(array));
+    }
   }
-  return state;
+  if (const std::string comment = archive.comment(); comment.starts_with(structure_comment)) {
+    flat.metadata.emplace_back(structure_key, comment.substr(structure_comment.size()));
+  }
+  return flat;
 }
 
-void write_npz(const StateDict& state, Sink& sink, bool compress) {
+void write_npz(const Document& flat, Sink& sink, bool compress) {
   ZipWriter archive(sink, compress);
-  for (const auto& [name, tensor] : state) {
-    archive.add(name + std::string(ending), header_for(name, tensor), tensor);
+  const auto& items = flat.root->items;
+  for (size_t i = 0; i < items.size(); i += 2) {
+    const std::string& name = items[i]->text;
+    archive.add(name + std::string(ending), header_for(name, *items[i + 1]), items[i + 1]->tensor);
   }
-  for (const auto& [key, text] : state.metadata()) {
+  std::string comment;
+  for (const auto& [key, text] : flat.metadata) {
+    if (key == structure_key &&
+        structure_comment.size() + text.size() <= ZipWriter::longest_comment) {
+      comment = std::string(structure_comment) + text;
+      continue;
+    }
     RETAPE_CHECK(!text.ends_with('\0'), ValueError,
                  "save: metadata {} ends in a NUL, which NumPy takes for padding", quote(key));
     const std::string characters = recode(text, "UTF-8", "UTF-32LE").value().text;
     archive.add(key + std::string(ending),
                 npy::print_header(fmt::format("<U{}", characters.size() / 4), {}) + characters);
   }
-  archive.finish();
+  archive.finish(comment);
 }
 
 }  // namespace retape::detail

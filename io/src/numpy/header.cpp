@@ -40,8 +40,7 @@ class Parser {
  private:
   void value(const std::string& key, Header& header) {
     if (key == "descr") {
-      if (next_is("[")) source_.reject("it is a structured array; save each field as an array");
-      header.descr = string();
+      header.descr = next_is("[") ? fields() : string();
     } else if (key == "fortran_order") {
       header.fortran_order = accept("True");
       if (!header.fortran_order) expect("False");
@@ -58,6 +57,14 @@ class Parser {
     if (end == std::string_view::npos) refuse("a string that ends");
     const std::string text(rest_.substr(1, end - 1));
     rest_.remove_prefix(end + 1);
+    return text;
+  }
+
+  /// The text of a structured dtype's list, which no reader here looks into.
+  std::string fields() {
+    const std::string text(rest_.substr(0, rest_.rfind(']') + 1));
+    if (text.empty()) refuse("a list that ends");
+    rest_.remove_prefix(text.size());
     return text;
   }
 

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 
+#include "json.h"
 #include "text.h"
 
 // The text is taken as a stream of events rather than as a tree, which would lose the order and
@@ -142,8 +143,6 @@ class Parser final : public nlohmann::json_sax<Json> {
   Fields fields_;
 };
 
-std::string literal(const std::string& text) { return Json(text).dump(); }
-
 void add_item(std::string& list, const std::string& item) {
   list += (list.empty() ? "" : ",") + item;
 }
@@ -158,13 +157,15 @@ Header parse_header(const std::string& json, const Source& source) {
 
 std::string print_header(const Header& header) {
   std::string notes;
-  for (const auto& [key, text] : header.notes) add_item(notes, literal(key) + ":" + literal(text));
+  for (const auto& [key, text] : header.notes)
+    add_item(notes, json_string(key) + ":" + json_string(text));
   std::string members = notes.empty() ? "" : fmt::format(R"("{}":{{{}}})", metadata_key, notes);
   for (const Entry& entry : header.entries) {
     std::string sizes;
     for (const int64_t size : entry.shape) add_item(sizes, std::to_string(size));
-    add_item(members, fmt::format(R"({}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})",
-                                  literal(entry.name), entry.dtype, sizes, entry.begin, entry.end));
+    add_item(members,
+             fmt::format(R"({}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})",
+                         json_string(entry.name), entry.dtype, sizes, entry.begin, entry.end));
   }
   return "{" + members + "}";
 }

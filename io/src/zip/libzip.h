@@ -14,7 +14,8 @@ namespace retape::detail {
   F(close) F(discard) F(error_to_data) F(fclose) F(file_add) F(file_extra_field_set)            \
   F(file_set_dostime) F(fopen_index) F(fread) F(get_num_entries) F(open_from_source)            \
   F(set_file_compression) F(source_buffer_fragment) F(source_free) F(source_function_create)    \
-  F(source_seek_compute_offset) F(stat_index) F(strerror)
+  F(source_seek_compute_offset) F(stat_index) F(strerror) F(get_archive_comment)                \
+  F(set_archive_comment)
 // clang-format on
 
 /// Its functions, without "zip_" before their names.

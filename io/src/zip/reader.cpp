@@ -42,6 +42,12 @@ void ZipReader::add(const zip_stat_t& entry) {
   names_.push_back(std::move(name));
 }
 
+std::string ZipReader::comment() const {
+  int length = 0;
+  const char* text = libzip().get_archive_comment(archive_.get(), &length, ZIP_FL_ENC_RAW);
+  return text ? std::string(text, length) : "";
+}
+
 Ref<Storage> ZipReader::read(const std::string& name, int64_t limit) {
   const auto found = entries_.find(name);
   if (found == entries_.end()) source_.reject("the archive lacks {}", quote(name));

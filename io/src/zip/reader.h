@@ -20,6 +20,8 @@ class ZipReader {
   const std::vector<std::string>& names() const { return names_; }
   bool contains(const std::string& name) const { return entries_.contains(name); }
 
+  std::string comment() const;
+
   /// A file's bytes, checked against its checksum.
   Ref<Storage> read(const std::string& name, int64_t limit = INT64_MAX);
 

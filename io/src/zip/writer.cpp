@@ -69,9 +69,13 @@ void ZipWriter::align(uint64_t index, size_t name_bytes, uint64_t bytes) {
   end_ += gap + bytes;
 }
 
-void ZipWriter::finish() {
+void ZipWriter::finish(const std::string& comment) {
   // libzip would write nothing for an archive of no files, which is just its end record.
-  if (contents_.empty()) return sink_.append("PK\5\6" + std::string(18, '\0'));
+  if (contents_.empty()) {
+    return sink_.append("PK\5\6" + std::string(16, '\0') + to_little_endian(comment.size(), 2) +
+                        comment);
+  }
+  check(libzip().set_archive_comment(archive_.get(), comment.c_str(), comment.size()) == 0);
   const bool closed = libzip().close(archive_.get()) == 0;
   if (closed) std::ignore = archive_.release();
   check(closed);

@@ -16,7 +16,10 @@ class ZipWriter {
 
   /// A file of `text`, and then of a tensor's elements if there is one.
   void add(const std::string& name, std::string text, const Tensor& tensor = {});
-  void finish();
+  /// The comment is UTF-8 without control characters, of at most `longest_comment` bytes.
+  void finish(const std::string& comment = "");
+
+  static constexpr size_t longest_comment = 0xffff;
 
  private:
   struct Content {

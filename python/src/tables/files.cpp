@@ -1,7 +1,8 @@
-// What retape/io.py calls. A path comes as bytes, and a state as two dicts: tensors and metadata.
+// What retape/io.py calls. A path comes as bytes.
 
 #include "retape/io/files.h"
 
+#include "document.h"
 #include "retape/io/csv.h"
 #include "retape/io/idx.h"
 #include "retape/io/write_file.h"
@@ -44,47 +45,52 @@ std::optional<char> character(std::string_view parameter, MaybeText text) {
   return text->front();
 }
 
-StateDict state_in(nb::handle tensors, nb::handle metadata) {
-  StateDict state;
-  for (const auto [name, value] : nb::cast<nb::dict>(tensors)) {
-    const Tensor* tensor = unwrap(value);
-    state.set(text_in(name), tensor ? *tensor : Tensor());
+/// To bytes if the path is None. A flat object is a dict of tensors, saved as a StateDict is.
+nb::object save_object(nb::handle object, bool is_flat, nb::handle metadata, nb::handle path,
+                       MaybeText format, bool compress) {
+  detail::Document document = to_document(object);
+  document.is_flat = is_flat;
+  for (const auto [key, text] : nb::cast<nb::dict>(metadata)) {
+    document.metadata.emplace_back(text_in(key), text_in(text));
   }
-  for (const auto [key, text] : nb::cast<nb::dict>(metadata))
-    state.set_metadata(text_in(key), text_in(text));
-  return state;
-}
-
-nb::object dicts_of(const StateDict& state) {
-  const nb::dict tensors;
-  const nb::dict metadata;
-  for (const auto& [name, tensor] : state) tensors[to_python(name)] = wrap(tensor);
-  for (const auto& [key, text] : state.metadata()) metadata[to_python(key)] = to_python(text);
-  return nb::make_tuple(tensors, metadata);
-}
-
-/// To bytes if the path is None.
-nb::object save_state(nb::handle tensors, nb::handle metadata, nb::handle path, MaybeText format,
-                      bool compress) {
-  const StateDict state = state_in(tensors, metadata);
   SaveOptions options = {.compress = compress};
   if (format) {
     options.format = static_cast<FileFormat>(
         position_of("format", *format, {"safetensors", "npy", "npz", "pytorch"}));
   }
   if (path.is_none()) {
-    const std::string bytes = without_gil([&] { return save_to_bytes(state, options); });
+    const std::string bytes = without_gil([&] { return document_to_bytes(document, options); });
     return nb::bytes(bytes.data(), bytes.size());
   }
   const std::string name(bytes_in(path));
-  without_gil([&] { save(state, name, options); });
+  without_gil([&] { save_document(document, name, options); });
   return nb::none();
+}
+
+/// Gives the object and None, or for a flat view a dict of entries and one of metadata.
+nb::object load_object(nb::handle path_or_data, bool is_path, bool mmap, bool flat,
+                       nb::handle place) {
+  const std::string_view given = bytes_in(path_or_data);
+  const detail::Document document = without_gil([&] {
+    return is_path ? detail::load_document(std::string(given), {mmap})
+                   : detail::document_from_bytes(given);
+  });
+  RETAPE_CHECK(flat || document.lost_nesting.empty(), IoError,
+               "{}: {}; retape.io.load_flat gives its tensors", document.name,
+               document.lost_nesting);
+  if (!flat && !document.is_flat) return nb::make_tuple(to_object(document, place), nb::none());
+
+  detail::Document view = detail::as_document(without_gil([&] { return flatten(document); }));
+  view.name = document.name;
+  const nb::dict metadata;
+  for (const auto& [key, text] : view.metadata) metadata[to_python(key)] = to_python(text);
+  return nb::make_tuple(to_object(view, place), metadata);
 }
 
 nb::object load_table(nb::handle path, nb::handle columns, std::string_view label,
                       nb::handle classes, MaybeFloat missing, MaybeDType dtype, MaybeText delimiter,
                       MaybeText decimal, MaybeBool header, MaybeInt skip_lines,
-                      std::string_view encoding) {
+                      std::string_view encoding, MaybeBool keep_empty_rows) {
   const CsvOptions options = {.columns = texts_in(columns),
                               .label = std::string(label),
                               .classes = texts_in(classes),
@@ -94,7 +100,8 @@ nb::object load_table(nb::handle path, nb::handle columns, std::string_view labe
                               .decimal = character("decimal", decimal),
                               .header = header,
                               .skip_lines = skip_lines,
-                              .encoding = std::string(encoding)};
+                              .encoding = std::string(encoding),
+                              .keep_empty_rows = keep_empty_rows};
   const std::string name(bytes_in(path));
   const CsvTable table = without_gil([&] { return load_csv(name, options); });
   return nb::make_tuple(wrap(table.values), list_of(table.columns), wrap(table.labels),
@@ -105,15 +112,8 @@ nb::object load_table(nb::handle path, nb::handle columns, std::string_view labe
 
 void bind_files(const Table& table) {
   const Table files = table.submodule("_files");
-  files.function("save(tensors, metadata, path, format, compress)", save_state);
-  files.function("load(path, mmap)", [](nb::handle path, bool mmap) {
-    const std::string name(bytes_in(path));
-    return dicts_of(without_gil([&] { return retape::load(name, {mmap}); }));
-  });
-  files.function("load_from_bytes(data)", [](nb::handle data) {
-    const std::string_view bytes = bytes_in(data);
-    return dicts_of(without_gil([&] { return load_from_bytes(bytes); }));
-  });
+  files.function("save(object, is_flat, metadata, path, format, compress)", save_object);
+  files.function("load(path_or_data, is_path, mmap, flat, place)", load_object);
   files.function("write_file(path, data)", [](nb::handle path, nb::handle data) {
     const std::string name(bytes_in(path));
     const std::string_view bytes = bytes_in(data);
@@ -125,7 +125,7 @@ void bind_files(const Table& table) {
   });
   files.function(
       "load_csv(path, columns, label, classes, missing, dtype, delimiter, decimal, header, "
-      "skip_lines, encoding)",
+      "skip_lines, encoding, keep_empty_rows)",
       load_table);
 }
 

@@ -1,9 +1,11 @@
 """Files go to and from PyTorch and the safetensors package with equal bits."""
 
-import warnings
+import contextlib
+import enum
+import json
 
-import numpy as np
 import pytest
+import random_values
 import safetensors.torch
 import torch
 
@@ -42,7 +44,7 @@ def test_pytorch_files_both_ways(dtype, tmp_path):
     for mmap in False, True:
         loaded = torch.load(path, weights_only=True, mmap=mmap)
         assert described(loaded) == described(state)
-        assert loaded["scalar"].data_ptr() % 64 == 0
+        assert loaded["grid"].data_ptr() % 64 == 0
 
 
 @pytest.mark.parametrize("dtype", [d for d in DTYPES if d is not rt.complex128], ids=str)
@@ -55,20 +57,23 @@ def test_safetensors_both_ways(dtype, tmp_path):
     rt.save(ours(state), path, metadata={"note": "größe"})
     assert described(safetensors.torch.load_file(path)) == described(state)
     with safetensors.safe_open(path, "pt") as file:
-        assert file.metadata() == {"note": "größe"}
+        assert file.metadata()["note"] == "größe"
 
 
 def test_a_training_checkpoint_loads(tmp_path):
-    model = torch.nn.Sequential(*(torch.nn.BatchNorm1d(300) for _ in range(40)))
+    model = torch.nn.Sequential(*(torch.nn.BatchNorm1d(30) for _ in range(40)))
     adam = torch.optim.AdamW(model.parameters())
     schedule = torch.optim.lr_scheduler.MultiStepLR(adam, [30, 60])
-    model(torch.randn(4, 300)).square().sum().backward()
+    model(torch.randn(4, 30)).square().sum().backward()
     adam.step()
     parts = {"model": model, "adam": adam, "schedule": schedule}
     checkpoint = {name: part.state_dict() for name, part in parts.items()}
     torch.save(checkpoint | {"random": torch.get_rng_state()}, tmp_path / "a.pth")
 
-    state = rt.load(tmp_path / "a.pth")
+    assert random_values.described(rt.load(tmp_path / "a.pth")) == random_values.described(
+        torch.load(tmp_path / "a.pth")
+    )
+    state = rt.io.load_flat(tmp_path / "a.pth")
     assert described(state["model"]) == described(checkpoint["model"])
     assert described(state["adam.state.79"]) == described(checkpoint["adam"]["state"][79])
     assert state["adam.param_groups.0.betas.1"].item() == 0.999
@@ -89,30 +94,102 @@ def test_lone_and_lazy_tensors_and_files_without_checksums(tmp_path):
     assert torch.load(path).tolist() == [0, 1, 2]
 
 
-def test_models_and_foreign_tensors_are_refused_with_the_reason(tmp_path):
+def test_random_values_go_through_pytorch(tmp_path):
     path = tmp_path / "a.pt"
-    for obj, text in [
-        (torch.nn.Linear(2, 2), r"model\.state_dict\(\)"),
-        (torch.ones(2, dtype=torch.uint16), "uint16"),
+    for seed in range(300):
+        plain = seed % 3 == 0
+        value = random_values.Values(seed, plain).value()
+        rt.save(value, path)
+        theirs = torch.load(path, weights_only=plain)
+        assert random_values.described(theirs) == random_values.described(value), seed
+        options = {"pickle_protocol": 2 + seed % 4, "_use_new_zipfile_serialization": seed % 5 > 1}
+        torch.save(theirs, path, **options)
+        assert random_values.described(rt.load(path)) == random_values.described(value), seed
+
+
+class Config:
+    def __init__(self):
+        self.me = self
+
+
+class Mode(enum.Enum):
+    FAST = 1
+
+
+class EasyDict(dict):
+    pass
+
+
+@pytest.mark.filterwarnings("ignore")  # PyTorch has deprecated quantised tensors and bare storages.
+@pytest.mark.parametrize("is_zip", [True, False])
+def test_no_entry_costs_the_weights_beside_it(is_zip, tmp_path):
+    def loaded(extra):
+        path = tmp_path / "a.pt"
+        torch.save(
+            {"extra": extra, "w": torch.ones(1)}, path, _use_new_zipfile_serialization=is_zip
+        )
+        assert rt.load(path)["w"].tolist() == rt.io.load_flat(path)["w"].tolist() == [1]
+        return rt.load(path)["extra"]
+
+    for extra, text in [
+        (torch.nn.Linear(2, 2), r"Linear.*model\.state_dict\(\)"),
+        (Config(), "Config"),
+        (Mode.FAST, "Mode"),
+        (Mode, "Mode"),
+        (torch.Generator(), "Generator"),
+        (torch.device("mps"), "mps"),
+        (torch.float8_e5m2, "float8_e5m2"),
+        (torch.ones(2).to(torch.float8_e4m3fn), "float8_e4m3fn"),
+        (torch.nn.Parameter(torch.ones(2, dtype=torch.uint64), False), "uint64"),
         (torch.ones(2).to_sparse(), "sparse"),
+        (torch.quantize_per_tensor(torch.ones(2), 0.1, 0, torch.qint8), "quantised"),
+        (torch.ones(2, device="meta"), "meta"),
+        (torch.ones(2).untyped_storage(), "bare storage"),
     ]:
-        torch.save(obj, path)
-        with pytest.raises(rt.errors.IoError, match=text):
-            rt.load(path)
-    with warnings.catch_warnings(action="ignore"):  # TorchScript is deprecated
-        torch.jit.trace(torch.nn.Linear(2, 2), torch.ones(2)).save(path)
-    with pytest.raises(rt.errors.IoError, match=r"torch\.jit\.load\(path\)\.state_dict\(\)"):
-        rt.load(path)
+        with pytest.raises(rt.errors.IoError, match=f'"extra" cannot be read: .*{text}'):
+            bool(loaded(extra))
+
+    cycle = [1]
+    cycle.append(cycle)
+    assert (back := loaded(cycle))[1] is back
+    assert loaded(torch.__version__) == str(torch.__version__)
+    assert loaded(EasyDict(w=torch.ones(1)))["w"].tolist() == [1]
+    assert loaded(torch.nn.Buffer(torch.ones(2))).persistent is True
+    for dtype, largest, wide in (
+        (torch.uint16, 65535, rt.int32),
+        (torch.uint32, 2**32 - 1, rt.int64),
+    ):
+        back = loaded(torch.tensor([[0, largest], [1, 2]], dtype=dtype).T[1:])
+        assert (back.dtype, back.tolist()) == (wide, [[largest, 2]])
 
 
-def test_buffers_with_attributes_and_numeric_keys_load(tmp_path):
-    torch.save({"b": torch.nn.Buffer(torch.ones(2)), "ap": {0.5: 1.0, True: 2}}, tmp_path / "a.pt")
-    state = rt.load(tmp_path / "a.pt", map_location=lambda tensor, location: tensor)
-    assert {k: v.tolist() for k, v in state.items()} == {"b": [1, 1], "ap.0.5": 1, "ap.True": 2}
+def test_safetensors_of_other_dtypes_and_in_shards(tmp_path):
+    first = {"wide": torch.tensor([65535], dtype=torch.uint16), "w": torch.ones(2)}
+    second = {"f8": torch.ones(2).to(torch.float8_e4m3fn), "b": torch.zeros(1)}
+    files = {"model-00001-of-00002.safetensors": first, "model-00002-of-00002.safetensors": second}
+    for name, state in files.items():
+        safetensors.torch.save_file(state, tmp_path / name, {"format": "pt"})
+    index = {"metadata": {"total_size": 16}, "weight_map": {k: n for n in files for k in files[n]}}
+    (tmp_path / "model.safetensors.index.json").write_text(json.dumps(index, indent=2))
+    state = rt.load(tmp_path / "model.safetensors.index.json", mmap=True)
+    assert [state[name].tolist() for name in ("wide", "w", "b")] == [[65535], [1, 1], [0]]
+    with pytest.raises(rt.errors.IoError, match="F8_E4M3"):
+        state["f8"].float()
 
 
-def test_what_a_file_would_change_is_refused(tmp_path):
-    with pytest.raises(TypeError, match="masked"):
-        rt.save({"a": np.ma.masked_array([1.0], mask=[True])}, tmp_path / "a.npz")
-    with pytest.raises(ValueError, match="control character"):
-        rt.save({"é\x01": rt.ones(1)}, tmp_path / "a.npz")
+@pytest.mark.filterwarnings("ignore")  # TorchScript is deprecated.
+def test_models_and_programs_get_the_line_that_exports_their_weights(tmp_path):
+    net, x = torch.nn.Linear(2, 2), torch.ones(2)
+    for name, write in [
+        ("a.pt", lambda path: torch.save(net, path)),
+        ("b.pt", lambda path: torch.jit.trace(net, x).save(path)),
+        ("c.pt2", lambda path: torch.export.save(torch.export.export(net, (x,)), path)),
+    ]:
+        write(tmp_path / name)
+        with pytest.raises(rt.errors.IoError, match="export its weights") as error:
+            rt.load(tmp_path / name)
+        line = str(error.value).partition("export its weights with ")[2]
+        with contextlib.chdir(tmp_path):
+            exec(line, {"torch": torch, "model": net, "path": name})
+            assert rt.load("weights.pt")["bias"].tolist() == net.bias.tolist()
+        (tmp_path / "weights.pt").unlink()

@@ -22,6 +22,7 @@ enum class FileFormat : uint8_t {
 
 struct SaveOptions {
   /// If not given, the path's ending decides: .npy, .npz, .pt or .pth, and otherwise safetensors.
+  /// The ending of a format that `save` does not write, such as .onnx, then throws ValueError.
   std::optional<FileFormat> format = {};
   bool compress = false;  ///< for npz only
 };
@@ -38,8 +39,10 @@ struct LoadOptions {
 RETAPE_API void save(const StateDict& state, const std::string& path, const SaveOptions& = {});
 RETAPE_API void save(const Tensor& tensor, const std::string& path, const SaveOptions& = {});
 
-/// Reads a file of any FileFormat, told from its content, into CPU tensors.
-/// Throws IoError, with the path and the reason, if it is missing or damaged.
+/// Reads a file of any FileFormat, told from its content, into CPU tensors. It also reads PyTorch's
+/// format from before 1.6, and all the shards that an index.json lists. Nested values get dotted
+/// names, and what a StateDict cannot hold is listed in its `unreadable()`.
+/// Throws IoError, with the path and the reason, if the file is missing or damaged.
 RETAPE_API StateDict load(const std::string& path, const LoadOptions& = {});
 
 /// The only tensor of a file.

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from retape import _C, errors
 from retape._C import Tensor, _nn
+from retape._unreadable import Unreadable
 from retape.nn.modules._members import Members, join
 from retape.nn.modules._undo import undone_on_error, values_undone_on_error
 
@@ -31,6 +32,8 @@ def _copy_in(
     for key, value in source.items():
         if key not in target:
             source[key] = _C.empty(0)  # only its name matters
+        elif isinstance(value, Unreadable):
+            value._raise()
         elif not isinstance(value, Tensor):
             raise TypeError(f"load_state_dict: '{key}' is a {type(value).__name__}, not a tensor")
     return _IncompatibleKeys(*_nn.load_state(target, source, strict))
@@ -100,6 +103,8 @@ class State(Members):
         self, state_dict: Mapping[str, Any], strict: bool = True
     ) -> _IncompatibleKeys:
         """Copies values in. Its error lists every key that does not fit, and changes nothing."""
+        if isinstance(state_dict, Unreadable):
+            state_dict._raise()
         if not isinstance(state_dict, Mapping):
             raise TypeError(f"load_state_dict: expected a dict, got {type(state_dict).__name__}")
         modules = list(self.named_modules(remove_duplicate=False))

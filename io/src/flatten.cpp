@@ -144,10 +144,12 @@ class Flattener {
 
   void visit_items(const Value& container, const Place& place) {
     const size_t step = container.kind == Kind::dict ? 2 : 1;
+    const size_t before = leaves_.size();
     for (size_t i = 0; i * step < container.items.size(); ++i) {
       const Value& key = *container.items[i * step];
       const size_t length = place.prefix.size() + (step == 2 ? key.text.size() : 0);
       if ((place.is_repeat || length > longest_free_name) && !afford(length)) {
+        leaves_.resize(before);  // A part of it would pass for the whole.
         return refuse(place.name, too_much);
       }
       const std::string name = place.prefix + (step == 2 ? key_name(key, i) : std::to_string(i));
@@ -206,10 +208,9 @@ class Flattener {
 StateDict flatten(const Document& document) {
   const Flattener flattener(document);
   const std::vector<Leaf>& leaves = flattener.leaves();
-  const bool is_lone = !leaves.empty() && leaves.back().name.empty() &&
-                       (leaves.size() == 1 || leaves.back().text == too_much);
-  RETAPE_CHECK(!is_lone || !leaves.back().is_unreadable, IoError, "{}: {}", document.name,
-               leaves.back().text);
+  const bool is_lone = leaves.size() == 1 && leaves[0].name.empty();
+  RETAPE_CHECK(!is_lone || !leaves[0].is_unreadable, IoError, "{}: {}", document.name,
+               leaves[0].text);
   std::unordered_map<std::string_view, int> uses;
   for (const Leaf& leaf : leaves) ++uses[leaf.name];
 

@@ -52,8 +52,9 @@ std::string describe_foreign(std::string_view front) {
            R"(numpy.savez("weights.npz", **{t.name: onnx.numpy_helper.to_array(t) )"
            "for t in onnx.load(path).graph.initializer})";
   }
-  return fmt::format("it is not a safetensors, NumPy or PyTorch file: it starts with {}",
-                     quote(front.substr(0, 32)));
+  return fmt::format(
+      "it is not a safetensors, NumPy or PyTorch file: it starts with {}; load_csv reads tables",
+      quote(front.substr(0, 32)));
 }
 
 bool is_foreign_ending(std::string_view ending) {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <filesystem>
 
 #include "foreign.h"
 #include "formats.h"
@@ -24,7 +25,9 @@ std::optional<Document> read_whole(const Source& source) {
     return is_pytorch(archive) ? read_pytorch(archive) : with_nesting(read_npz(archive));
   }
   if (detail::is_legacy_pytorch(front)) return read_legacy_pytorch(source);
-  if (front.size() <= 8) source.reject("the file is truncated: it has {} bytes", front.size());
+  if (front.size() <= 8) {
+    source.reject("the file is truncated, or no file of tensors: it has {} bytes", front.size());
+  }
   // An editor may have put a BOM in front.
   const size_t start = front.find_first_not_of("\xef\xbb\xbf \t\r\n");
   if (start != std::string::npos && front[start] == '{') return std::nullopt;
@@ -51,6 +54,11 @@ Document read_any(const Source& source, const std::string& path, const LoadOptio
 }  // namespace
 
 Document detail::load_document(const std::string& path, const LoadOptions& options) {
+  std::error_code ignored;  // Opening the file reports it.
+  RETAPE_CHECK(
+      !std::filesystem::is_directory(path, ignored), IoError,
+      "load: {}: Is a directory; name a file in it, such as model.safetensors or its index.json",
+      path);
   Source source = Source::file("load", path);
   if (options.mmap) source.map();
   return read_any(source, path, options);

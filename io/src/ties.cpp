@@ -97,7 +97,7 @@ Ties::Ties(const Document& document) {
   for (const Value& value : document.values) {
     if (value.kind == Kind::tensor && value.tensor.numel() > 0) spans.push_back(span_of(value));
   }
-  std::ranges::stable_sort(spans, {}, [](const Span& s) { return std::pair(s.family, s.begin); });
+  std::ranges::sort(spans, {}, [](const Span& s) { return std::pair(s.family, s.begin); });
 
   for (auto first = spans.begin(), last = first; first != spans.end(); first = last) {
     int64_t end = first->end;

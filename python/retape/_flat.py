@@ -36,10 +36,11 @@ class StateDict(dict[str, Tensor]):
         def part(whole: Mapping[str, Any]) -> dict[str, Any]:
             return {k.removeprefix(prefix): v for k, v in whole.items() if k.startswith(prefix)}
 
-        for outer in _parts_of([prefix]):
+        tensors = part(self)
+        for outer in () if tensors else _parts_of([prefix]):
             if isinstance(entry := super().get(outer), Unreadable):
                 entry._raise()
-        return StateDict(part(self), part(self.metadata))
+        return StateDict(tensors, part(self.metadata))
 
     def __missing__(self, key: str | int) -> Any:
         name = str(key)

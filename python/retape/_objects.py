@@ -11,7 +11,8 @@ import datetime
 import pathlib
 import sys
 import types
-from collections.abc import Callable, Mapping
+from collections import Counter, OrderedDict, deque
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from retape import _C, _types
@@ -37,7 +38,10 @@ _CLASSES: dict[str, type] = {
 _GLOBALS: dict[str, object] = {
     f"torch.{repr(constant).removeprefix('retape.')}": constant
     for constant in (*_types.DTYPES, _types.contiguous_format, _types.channels_last)
-} | {f"builtins.{cls.__name__}": cls for cls in (bool, dict, float, int, list, set, str, tuple)}
+} | {
+    f"{cls.__module__}.{cls.__name__}": cls
+    for cls in (bool, dict, float, int, list, set, str, tuple, Counter, OrderedDict, deque)
+}
 
 _CLASS_NAMES = {cls: name for name, cls in _CLASSES.items()}
 _GLOBAL_NAMES = {id(value): name for name, value in _GLOBALS.items()}
@@ -86,15 +90,37 @@ def take_apart(value: Any) -> tuple[Any, ...]:
         return parts
     if isinstance(value, StateDict):
         return "plain", value.metadata | dict(value)
+    if isinstance(value, dict | list | tuple | set | frozenset) and (lost := _own_attribute(value)):
+        return "refused", f"is a {type(value).__name__}, and would lose its attribute {lost}"
     if isinstance(value, Mapping):
         return "plain", dict(value)
     for plain in list, tuple, set, frozenset:
         if isinstance(value, plain):
             return "plain", plain(value)
-    advice = (
-        "save its state_dict()" if hasattr(value, "state_dict") else "save its fields in a dict"
+    return (
+        "refused",
+        f"is a {type(value).__name__}, which only running code could load; {_advice(value)}",
     )
-    return "refused", f"is a {type(value).__name__}, which only running code could load; {advice}"
+
+
+def _own_attribute(container: Any) -> str | None:
+    """Many subclasses of dict show their items as attributes too, and those are kept."""
+    keys = container if isinstance(container, dict) else ()
+    names = getattr(container, "__dict__", ())
+    return next((name for name in names if name[:1] != "_" and name not in keys), None)
+
+
+def _advice(value: Any) -> str:
+    if hasattr(value, "__array__"):
+        return "save numpy.asarray of it"
+    for state in "state_dict()", "get_state()", "getstate()", "bit_generator.state":
+        if hasattr(value, state.removesuffix("()").partition(".")[0]):
+            return f"save its {state}"
+    if isinstance(value, types.MethodType):
+        return "call it, and save its result"
+    return (
+        "save a list of its items" if isinstance(value, Iterable) else "save its fields in a dict"
+    )
 
 
 # ---- Loading

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "diagnostics/reports.h"
+#include "host/skip.h"
 #include "retape/nn/module.h"
 
 namespace retape {
@@ -169,7 +170,9 @@ TEST_CASE("the report names the one wrong op in a ten-layer model") {
 
 TEST_CASE("the right model raises no alarm in a thousand runs" *
           doctest::skip(std::getenv("RETAPE_TEST_DEVICE") != nullptr)) {
-  for (int seed = 0; seed < 1000; ++seed) {
+  // The number of runs bounds the rate of false alarms, which a sanitizer does not change. For it,
+  // the first fifty have every kind of run.
+  for (int seed = 0; seed < (testing::has_address_sanitizer ? 50 : 1000); ++seed) {
     manual_seed(seed);
     Model model;
     // Some runs start with units at exactly zero.

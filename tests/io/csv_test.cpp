@@ -290,6 +290,11 @@ TEST_CASE_FIXTURE(CsvFile, "what numpy.savetxt writes needs no options") {
   }
   CHECK(read("# x, y\n1 2\n").columns == Names{"x", "y"});
   CHECK(read("# x y\n1 2\n", {.header = false}).columns == Names{"1", "2"});
+  CHECK(numbers("-1.5  2.5\n 3.5 -4.5\n-5.5  6.5\n") == Values{-1.5, 2.5, 3.5, -4.5, -5.5, 6.5});
+  CHECK(read("# x y\n   1.5    2.5\n").columns == Names{"x", "y"});
+  CHECK_ERROR(IoError, "the row ends",
+              read("a b c\n1 2 3\n4  6\n", {.missing = 0, .delimiter = ' '}));
+  CHECK(values(read("# of rooms,price\n3,9\n", {.columns = {"# of rooms"}}).values) == Values{3});
   CHECK(numbers("1 2\n   \n3 4\n") == Values{1, 2, 3, 4});
   CHECK(numbers("x y\n640 480\n12 30\n") == Values{640, 480, 12, 30});
   CHECK(numbers("# x\n0.000000000000000000e+00\n# a; b\n") == Values{0});

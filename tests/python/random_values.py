@@ -102,7 +102,8 @@ class Values:
             items = [item for _, item in pairs]
             kinds = [dict(pairs), dict(pairs), collections.OrderedDict(pairs), items, tuple(items)]
             if not self.plain:
-                kinds += [collections.defaultdict(list, pairs), collections.deque(items, 9)]
+                kinds += [collections.deque(items, 9)]
+                kinds += [collections.defaultdict(self.pick(list, collections.Counter), pairs)]
                 kinds += [argparse.Namespace(**{f"a{i}": item for i, item in enumerate(items)})]
             made = self.pick(*kinds)
         self.made.append(made)

@@ -103,17 +103,17 @@ def test_the_first_version_of_the_structure_opens(name):
 
 def test_one_odd_array_does_not_cost_the_others(tmp_path):
     odd = {
-        "names": np.array(["a", "b"]),
         "objects": np.array([{}]),
         "table": np.zeros(2, [("x", "f4"), ("y", "i2", (2,))]),
         "days": np.zeros(2, "M8[D]"),
         "huge": np.ones(2, np.uint64),
     }
     widened = {"u2": np.array([65535], ">u2"), "u4": np.array([2**32 - 1], np.uint32)}
-    np.savez(tmp_path / "a.npz", **odd, **widened)
+    np.savez(tmp_path / "a.npz", **odd, **widened, names=np.array(["cat", "dog"]))
     state = rt.load(tmp_path / "a.npz")
     assert (state["u2"].dtype, state["u2"].tolist()) == (rt.int32, [65535])
     assert (state["u4"].dtype, state["u4"].tolist()) == (rt.int64, [2**32 - 1])
+    assert state["names"].tolist() == ["cat", "dog"]
     for name in odd:
         with pytest.raises(OSError, match=f'a.npz: "{name}" cannot be read: it'):
             len(state[name])
@@ -186,3 +186,17 @@ def test_csv_and_idx(tmp_path):
         rt.io.load_csv(path, columns="x")
     path.write_text("x,y\n1,2\n,\n")
     assert rt.io.load_csv(path, missing=0, keep_empty_rows=True).values.tolist() == [[1, 2], [0, 0]]
+
+
+@pytest.mark.parametrize("name", ["legacy_objects.pt", "nested.safetensors"])
+def test_a_mutated_file_gives_an_object_or_an_error_about_the_file(name):
+    whole, random, refused = (FIXTURES / name).read_bytes(), np.random.default_rng(0), 0
+    for _ in range(2000):
+        data = bytearray(whole)
+        for to, source in random.integers(len(whole), size=(random.integers(1, 3), 2)):
+            data[to] = whole[source]
+        try:
+            repr(rt.load(io.BytesIO(data)))
+        except rt.errors.IoError:
+            refused += 1
+    assert 500 < refused < 2000

@@ -171,11 +171,15 @@ def test_subclasses_come_back_as_their_plain_types():
 def test_what_load_could_not_give_back_leaves_the_old_file(ending, tmp_path):
     path, cycle, deep = tmp_path / f"a.{ending}", [], "leaf"
     cycle.append(cycle)
+    tagged = type("Tagged", (dict,), {})()
+    tagged.best = 0.9
     for _ in range(200):
         deep = [deep]
     rt.save(deep, path)
     for value, options, error, text in [
         ({"a": [0, argparse.Namespace(b=object())]}, {}, TypeError, "a.1.b is a object"),
+        (np.random.default_rng(), {}, TypeError, "bit_generator.state"),
+        (tagged, {}, TypeError, "would lose its attribute best"),
         (rt.nn.ReLU(), {}, TypeError, r"state_dict\(\)"),
         ({"a": np.ma.masked_array([1.0], mask=[True])}, {}, TypeError, "masked"),
         (cycle, {}, ValueError, "contains itself"),

@@ -39,6 +39,7 @@ std::string_view skip_comments(Records& records) {
   Records below = records;
   std::string_view last;
   for (; below.rest.starts_with("# "); below.skip_line()) last = below.rest.substr(2);
+  while (below.rest.starts_with(' ')) below.rest.remove_prefix(1);
   const std::string_view cell = below.rest.substr(0, below.rest.find_first_of(" \t,;|\r\n"));
   records.skips_comments = is_number(cell) || cell == "nan";
   return records.skips_comments ? last.substr(0, last.find_first_of("\r\n")) : "";
@@ -46,14 +47,13 @@ std::string_view skip_comments(Records& records) {
 
 // Tab and semicolon come first, because a file that uses them may have commas as decimal marks.
 char find_delimiter(const Records& records) {
-  for (const char delimiter : {'\t', ';'}) {
-    const auto sample = take_sample(records, delimiter);
+  for (const char mark : {'\t', ';'}) {
+    const auto sample = take_sample(records, mark);
     const auto is_split = [](auto& row) { return row.cells.size() > 1 && !row.is_malformed; };
     const Rows rows = lower_half(sample);
     // A stray delimiter at the end of each line does not count as splitting it.
     const bool splits_any = std::ranges::any_of(sample, [](auto& row) { return row.width > 1; });
-    if (splits_any && 2 * std::ranges::count_if(rows, is_split) > std::ssize(rows))
-      return delimiter;
+    if (splits_any && 2 * std::ranges::count_if(rows, is_split) > std::ssize(rows)) return mark;
   }
   // Spaces also stand in names and between thousands, so they part only what has no other reading.
   const auto lines = take_sample(records, ',');
@@ -174,7 +174,6 @@ Layout name_columns(const Records& records, const Record* header, Rows rows) {
       name = std::to_string(column + 1);
     }
   }
-  if (layout.names[0].starts_with("# ")) layout.names[0].erase(0, 2);  // from numpy.savetxt
   return layout;
 }
 
@@ -194,9 +193,8 @@ Layout find_layout(Records records, const CsvOptions& options) {
   if (sample.empty()) file.reject("it has no rows");
 
   // A comment is free text, which is the header only if it has a name for each column.
-  for (const char delimiter :
-       {records.delimiter == ' ' ? ',' : records.delimiter, records.delimiter}) {
-    for (const Record& names : take_sample({file, comment}, delimiter)) {
+  for (const char mark : {records.delimiter == ' ' ? ',' : records.delimiter, records.delimiter}) {
+    for (const Record& names : take_sample({file, comment}, mark)) {
       const bool fits = names.width == sample[0].width || names.width == sample[0].cells.size();
       if (fits && !names.is_malformed && options.header != false)
         return name_columns(records, &names, sample);

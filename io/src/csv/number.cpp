@@ -10,9 +10,6 @@
 namespace retape::detail::csv {
 namespace {
 
-constexpr std::string_view missing_words[] = {"", "na", "n/a", "#n/a", "nan", "null", "?"};
-constexpr std::string_view unicode_minus = "\u2212";
-
 bool is_word(std::string_view cell, std::string_view word) {
   return cell.size() == word.size() && lowercase(cell) == word;
 }
@@ -54,7 +51,7 @@ std::optional<std::string> take_whole_part(std::string_view& rest, char decimal)
 std::optional<double> to_number(std::string_view cell, char decimal) {
   if (is_word(cell, "true")) return 1;
   if (is_word(cell, "false")) return 0;
-  const bool negative = accept(cell, "-") || accept(cell, unicode_minus);
+  const bool negative = accept(cell, "-") || accept(cell, "\u2212");  // the Unicode minus
   if (!negative) accept(cell, "+");
   std::optional<std::string> plain = take_whole_part(cell, decimal);
   if (!plain || cell.starts_with('-') || (decimal != '.' && cell.starts_with('.'))) {
@@ -71,7 +68,8 @@ std::optional<double> to_number(std::string_view cell, char decimal) {
 }
 
 bool is_missing(std::string_view cell) {
-  return std::ranges::any_of(missing_words, [&](auto word) { return is_word(cell, word); });
+  constexpr std::string_view words[] = {"", "na", "n/a", "#n/a", "nan", "null", "?"};
+  return std::ranges::any_of(words, [&](auto word) { return is_word(cell, word); });
 }
 
 }  // namespace retape::detail::csv

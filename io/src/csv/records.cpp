@@ -26,7 +26,7 @@ std::string_view take_bare(std::string_view& rest, char delimiter) {
 /// Gives false for a quote that is not closed, or that text follows.
 bool read_cell(Records& from, std::string& cell) {
   std::string_view& rest = from.rest;
-  while (from.delimiter != ' ' && rest.starts_with(' ')) rest.remove_prefix(1);
+  while (rest.starts_with(' ')) rest.remove_prefix(1);  // so a run of spaces is one delimiter
   if (!rest.starts_with('"')) {
     cell = take_bare(rest, from.delimiter);
     return true;

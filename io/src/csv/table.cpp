@@ -103,6 +103,7 @@ class TableReader {
   /// Letter case is ignored unless a column has exactly this name.
   size_t position_of(const std::string& name) const {
     const bool exact = std::ranges::count(names(), name) > 0;
+    if (!exact && name.starts_with("# ")) return position_of(name.substr(2));  // as a comment
     const auto matches = [&](const std::string& other) {
       return !other.empty() && (exact ? other == name : lowercase(other) == lowercase(name));
     };
@@ -147,7 +148,6 @@ class TableReader {
   /// below its table. A blank line in a single column is just as doubtful.
   bool keeps_blank_row() {
     if (row_.cells.size() < names().size()) return false;
-    if (row_.cells.size() > names().size() && layout_.rows.delimiter == ' ') return false;
     if (options_.keep_empty_rows) return *options_.keep_empty_rows;
     if (ahead_.line < row_.line && !Records(layout_.rows).next(ahead_)) ahead_.line = INT64_MAX;
     const bool is_inside = ahead_.line != INT64_MAX;

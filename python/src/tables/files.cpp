@@ -2,6 +2,8 @@
 
 #include "retape/io/files.h"
 
+#include <unordered_map>
+
 #include "document.h"
 #include "retape/io/csv.h"
 #include "retape/io/idx.h"
@@ -67,6 +69,23 @@ nb::object save_object(nb::handle object, bool is_flat, nb::handle metadata, nb:
   return nb::none();
 }
 
+/// A StateDict cannot hold an array of strings, such as the names of classes, but Python can.
+void keep_string_arrays(const detail::Document& flat, const detail::Document& view) {
+  std::unordered_map<std::string_view, detail::Value*> arrays;
+  for (size_t i = 0; i < flat.root->items.size(); i += 2) {
+    detail::Value* entry = flat.root->items[i + 1];
+    if (entry->kind == detail::Kind::array &&
+        entry->text.find_first_of("SU") != std::string::npos) {
+      arrays[flat.root->items[i]->text] = entry;
+    }
+  }
+  auto& items = view.root->items;
+  for (size_t i = 0; i < items.size(); i += 2) {
+    if (const auto found = arrays.find(items[i]->text); found != arrays.end())
+      items[i + 1] = found->second;
+  }
+}
+
 /// Gives the object and None, or for a flat view a dict of entries and one of metadata.
 nb::object load_object(nb::handle path_or_data, bool is_path, bool mmap, bool flat,
                        nb::handle place) {
@@ -82,6 +101,7 @@ nb::object load_object(nb::handle path_or_data, bool is_path, bool mmap, bool fl
 
   detail::Document view = detail::as_document(without_gil([&] { return flatten(document); }));
   view.name = document.name;
+  if (!flat) keep_string_arrays(document, view);
   const nb::dict metadata;
   for (const auto& [key, text] : view.metadata) metadata[to_python(key)] = to_python(text);
   return nb::make_tuple(to_object(view, place), metadata);

@@ -76,7 +76,9 @@ nb::object set_state(nb::handle self, In bytes) {
   RETAPE_CHECK(bytes.dtype() == uint8, DTypeError, "set_state: expected uint8, got {}",
                bytes.dtype());
   RETAPE_CHECK(bytes.shape() == Shape(state_bytes), ShapeError,
-               "set_state: a state has {} bytes, got shape {}", state_bytes, bytes.shape());
+               "set_state: a state has {} bytes, got shape {}; one from PyTorch cannot be used, so "
+               "call manual_seed instead",
+               state_bytes, bytes.shape());
   GeneratorState state;
   from_blob(&state, state_bytes, uint8).copy_(bytes);
   generator_in(self).set_state(state);

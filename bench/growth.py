@@ -40,12 +40,13 @@ def first_batch(count: int) -> None:
     next(iter(retape.utils.data.DataLoader(samples, batch_size=64, shuffle=True)))
 
 
-def save_and_load(format: Any, make: Callable[[int], object], count: int) -> None:
+def save_and_load(
+    format: Any, make: Callable[[int], object], count: int, load: Any = retape.load
+) -> None:
     file = io.BytesIO()
     retape.save(make(count), file, format=format)
-    for load in retape.load, retape.io.load_flat:
-        file.seek(0)
-        load(file)
+    file.seek(0)
+    load(file)
 
 
 def losses(count: int) -> object:
@@ -66,6 +67,10 @@ JOBS: dict[str, tuple[int, Callable[[int], None]]] = {
     "python.parameter_list": (2000, index_parameter_list),
     "python.module_list": (2000, index_module_list),
     "python.first_batch": (1_000_000, first_batch),
+    "python.files.flat": (
+        30_000,
+        lambda n: save_and_load("pytorch", losses, n, retape.io.load_flat),
+    ),
 } | {
     f"python.files.{format}.{make.__name__}": (size, functools.partial(save_and_load, format, make))
     for make, size in [(losses, 300_000), (records, 30_000), (tied_rows, 3000)]

@@ -50,7 +50,9 @@ _GLOBAL_NAMES = {id(value): name for name, value in _GLOBALS.items()}
 # ---- Saving
 
 
-def _as_call(name: str, arguments: Any, state: Any = None, items: Any = (), pairs: Any = ()) -> Any:
+def _as_call(
+    name: str, arguments: Any, state: Any = None, items: Any = (), pairs: Any = ()
+) -> tuple[Any, ...]:
     return "object", name, tuple(arguments), list(items or ()), dict(pairs or ()), state
 
 
@@ -63,6 +65,8 @@ def _numpy_apart(value: Any, np: Any) -> tuple[Any, ...] | None:
         return None
     if hasattr(value, "filled"):
         return "refused", "is masked; save its filled() form"
+    if isinstance(value, np.ndarray) and not type(value).__module__.startswith("numpy"):
+        return None  # Another library's subclass may have units, which would be lost.
     array, is_scalar = np.asarray(value, order="C"), isinstance(value, np.generic)
     if array.dtype.kind in "biufcSU":
         data = array.reshape(-1).view(np.uint8)
@@ -97,10 +101,8 @@ def take_apart(value: Any) -> tuple[Any, ...]:
     for plain in list, tuple, set, frozenset:
         if isinstance(value, plain):
             return "plain", plain(value)
-    return (
-        "refused",
-        f"is a {type(value).__name__}, which only running code could load; {_advice(value)}",
-    )
+    kind = type(value).__name__
+    return "refused", f"is a {kind}, which only running code could load; {_advice(value)}"
 
 
 def _own_attribute(container: Any) -> str | None:

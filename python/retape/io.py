@@ -111,4 +111,4 @@ def load_csv(
         raise TypeError("load_csv: columns and classes are lists of names, not strings")
     content = columns, label or "", classes, missing, dtype
     layout = delimiter, decimal, header, skip_lines, encoding or "", keep_empty_rows
-    return CsvTable(*_C._files.load_csv(os.fsencode(path), *content, *layout))
+    return CsvTable(*_C._files.load_csv(os.fsencode(path), *(content + layout)))

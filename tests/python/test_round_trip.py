@@ -179,6 +179,7 @@ def test_what_load_could_not_give_back_leaves_the_old_file(ending, tmp_path):
     for value, options, error, text in [
         ({"a": [0, argparse.Namespace(b=object())]}, {}, TypeError, "a.1.b is a object"),
         (np.random.default_rng(), {}, TypeError, "bit_generator.state"),
+        (np.ones(1).view(type("Metres", (np.ndarray,), {})), {}, TypeError, "numpy.asarray"),
         (tagged, {}, TypeError, "would lose its attribute best"),
         (rt.nn.ReLU(), {}, TypeError, r"state_dict\(\)"),
         ({"a": np.ma.masked_array([1.0], mask=[True])}, {}, TypeError, "masked"),

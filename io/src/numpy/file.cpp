@@ -102,7 +102,7 @@ Document read_npz(ZipReader& archive) {
       add_entry(flat, name, unreadable("it is a file in the archive, but no array"));
       continue;
     }
-    const Ref<Storage> file = archive.read(name);
+    Ref<Storage> file = archive.read(name);
     const Source source =
         Source::memory(archive.source().name() + ": " + quote(name), bytes_of(*file));
     Value array = array_in(source, flat, [&](int64_t offset, int64_t bytes) {

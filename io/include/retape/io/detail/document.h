@@ -66,6 +66,7 @@ struct Value {
 /// The values lie side by side, so that no nesting can make their destruction recurse.
 struct Document {
   Document() = default;
+  // NOLINTNEXTLINE(performance-noexcept-move-constructor): moving a deque allocates
   Document(Document&&) = default;
   Document& operator=(Document&&) = default;
 

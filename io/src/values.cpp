@@ -78,6 +78,7 @@ std::string why_unreadable(const Value& value) {
   if (value.kind == Kind::unreadable) return name;
   if (value.kind == Kind::storage) return "it is a bare storage, not a tensor";
   if (value.kind == Kind::global) return fmt::format("it is {}, which retape lacks", quote(name));
+  if (value.kind != Kind::object) return "it is a parameter of what is no tensor";
   if (name.starts_with("torch._utils._rebuild")) {
     return fmt::format("it is a tensor that is sparse, quantised or otherwise not plain ({}); {}",
                        quote(name), dense_advice);

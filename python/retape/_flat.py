@@ -1,17 +1,17 @@
 """The flat view of a file, which is the one that C++ has."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import bisect
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from retape._C import Tensor
 from retape._unreadable import Unreadable
 
 
-def _parts_of(names: Iterable[str]) -> Iterator[str]:
-    for name in names:
-        while "." in name:
-            name = name.rpartition(".")[0]
-            yield name
+def _outer_names(name: str) -> Iterator[str]:
+    while "." in name:
+        name = name.rpartition(".")[0]
+        yield name
 
 
 class StateDict(dict[str, Tensor]):
@@ -27,8 +27,7 @@ class StateDict(dict[str, Tensor]):
     ) -> None:
         super().__init__(tensors or {})
         self.metadata = dict(metadata or {})
-        # With these, `in` answers for an absent name without reading all the others.
-        self._parts = set(_parts_of([*self, *self.metadata]))
+        self._sorted: tuple[object, list[str]] = None, []
 
     def under(self, prefix: str) -> "StateDict":
         """The part whose names start with a prefix, such as "model.", without that prefix."""
@@ -37,7 +36,7 @@ class StateDict(dict[str, Tensor]):
             return {k.removeprefix(prefix): v for k, v in whole.items() if k.startswith(prefix)}
 
         tensors = part(self)
-        for outer in () if tensors else _parts_of([prefix]):
+        for outer in () if tensors else _outer_names(prefix):
             if isinstance(entry := super().get(outer), Unreadable):
                 entry._raise()
         return StateDict(tensors, part(self.metadata))
@@ -57,9 +56,17 @@ class StateDict(dict[str, Tensor]):
         name = str(key)
         if super().__contains__(name) or name in self.metadata:
             return True
-        return name in self._parts and any(
-            other.startswith(f"{name}.") for other in (*self, *self.metadata)
-        )
+        names, prefix = self._sorted_names(), f"{name}."
+        position = bisect.bisect_left(names, prefix)
+        return position < len(names) and names[position].startswith(prefix)
+
+    def _sorted_names(self) -> list[str]:
+        """With these, `in` answers for an absent name without reading all the others."""
+        # A new name goes to a dict's end, and a deletion changes its size.
+        stamp = [(len(names), next(reversed(names), None)) for names in (self, self.metadata)]
+        if stamp != self._sorted[0]:
+            self._sorted = stamp, sorted(map(str, (*self, *self.metadata)))
+        return self._sorted[1]
 
     def get(self, key: str, default: Any = None, /) -> Any:
         return self[key] if key in self else default  # noqa: SIM401

@@ -1,7 +1,7 @@
 """The Python objects that files hold besides tensors, numbers, strings, lists, tuples and dicts.
 
-src/document.cpp asks here for each of them. A file can name any class, but only those listed here
-are ever called, and none of them runs code of the file's choosing.
+The extension module asks here for each of them. A file can name any class, but only those listed
+here are ever called, and none of them runs code of the file's choosing.
 """
 
 import argparse
@@ -41,6 +41,16 @@ _GLOBALS: dict[str, object] = {
 } | {
     f"{cls.__module__}.{cls.__name__}": cls
     for cls in (bool, dict, float, int, list, set, str, tuple, Counter, OrderedDict, deque)
+}
+
+# How a subclass becomes its plain type, whatever it has overridden.
+_PLAIN: dict[Any, Any] = {
+    Mapping: dict,
+    int: int.__int__,
+    float: float.__float__,
+    str: str.__str__,
+    bytes: bytes.__bytes__,
+    **{cls: cls for cls in (list, tuple, set, frozenset)},
 }
 
 _CLASS_NAMES = {cls: name for name, cls in _CLASSES.items()}
@@ -94,22 +104,25 @@ def take_apart(value: Any) -> tuple[Any, ...]:
         return parts
     if isinstance(value, StateDict):
         return "plain", value.metadata | dict(value)
-    if isinstance(value, dict | list | tuple | set | frozenset) and (lost := _own_attribute(value)):
-        return "refused", f"is a {type(value).__name__}, and would lose its attribute {lost}"
-    if isinstance(value, Mapping):
-        return "plain", dict(value)
-    for plain in list, tuple, set, frozenset:
-        if isinstance(value, plain):
-            return "plain", plain(value)
+    for base, as_plain in _PLAIN.items():
+        if isinstance(value, base):
+            if lost := _own_attribute(value):
+                return (
+                    "refused",
+                    f"is a {type(value).__name__}, and would lose its attribute {lost}",
+                )
+            return "plain", as_plain(value)
     kind = type(value).__name__
     return "refused", f"is a {kind}, which only running code could load; {_advice(value)}"
 
 
-def _own_attribute(container: Any) -> str | None:
-    """Many subclasses of dict show their items as attributes too, and those are kept."""
-    keys = container if isinstance(container, dict) else ()
-    names = getattr(container, "__dict__", ())
-    return next((name for name in names if name[:1] != "_" and name not in keys), None)
+def _own_attribute(value: Any) -> str | None:
+    """Many mappings show their items as attributes too, or hold them in one, and those are kept."""
+    kept = set(value) if isinstance(value, Mapping) else set()
+    if isinstance(value, collections.UserDict | collections.ChainMap):
+        kept |= {"data", "maps"}
+    names = [*getattr(value, "__dict__", ()), *getattr(value, "__slots__", ())]
+    return next((name for name in names if name[:1] != "_" and name not in kept), None)
 
 
 def _advice(value: Any) -> str:
@@ -187,10 +200,9 @@ def call(name: str, arguments: Any, items: list[Any], entries: dict[Any, Any], s
     name = _listed_name(name)
     if name in _NUMPY:
         return _NUMPY[name](arguments, state)
-    # With these a few bytes of a file would claim any amount of memory.
-    huge = (range, int) if name == "builtins.bytearray" else (range,)
-    if any(isinstance(argument, huge) for argument in arguments):
-        raise TypeError("its arguments are malformed")
+    # Given anything else, bytearray would take the size or run the codec that the file names.
+    if name == "builtins.bytearray" and arguments and not isinstance(arguments[0], bytes):
+        arguments = (arguments[0], "latin-1")  # as Python 2 pickled it
     value = _CLASSES[name](*arguments)
     if items:
         (value.update if isinstance(value, set) else value.extend)(items)

@@ -30,12 +30,17 @@ class ValuePath {
   std::string name() const {
     std::string dotted;
     for (const auto& [key, position] : steps_) {
-      dotted += (key ? key_name(*key, position) : std::to_string(position)) + ".";
+      const bool is_named = key && key->text.size() <= longest_key;
+      dotted +=
+          (is_named ? key_name(*key, position) : (key ? "#" : "") + std::to_string(position)) + ".";
     }
     return dotted.substr(0, dotted.size() - 1);
   }
 
  private:
+  // Every unreadable value below a key repeats it in its message.
+  static constexpr size_t longest_key = 200;
+
   std::vector<std::pair<const detail::Value*, size_t>> steps_;
 };
 

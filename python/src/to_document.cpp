@@ -1,7 +1,6 @@
 #include <unordered_map>
 
 #include "document.h"
-#include "numpy.h"
 #include "tensor_object.h"
 
 namespace retape::python {
@@ -30,7 +29,8 @@ class DocumentBuilder {
                  detail::deepest_value);
     PyObject* pointer = object.ptr();
     const bool is_small =
-        object.is_none() || PyLong_Check(pointer) || PyFloat_CheckExact(pointer) ||
+        object.is_none() || PyBool_Check(pointer) || PyLong_CheckExact(pointer) ||
+        PyFloat_CheckExact(pointer) ||
         (PyUnicode_CheckExact(pointer) && PyUnicode_GET_LENGTH(pointer) <= longest_repeated);
     if (is_small) return document_.add(value_of(object, depth));
     if (const auto found = known_.find(pointer); found != known_.end()) {
@@ -46,20 +46,17 @@ class DocumentBuilder {
     PyObject* pointer = object.ptr();
     if (object.is_none()) return {};
     if (PyBool_Check(pointer)) return {.kind = Kind::boolean, .integer = pointer == Py_True};
-    if (PyLong_Check(pointer)) return integer(object);
+    if (PyLong_CheckExact(pointer)) return integer(object);
     if (const Tensor* tensor = unwrap(object)) return tensor_value(object, *tensor, depth);
     if (PyList_CheckExact(pointer)) return sequence(Kind::list, object, depth);
     if (PyTuple_CheckExact(pointer)) return sequence(Kind::tuple, object, depth);
     if (PyDict_CheckExact(pointer)) return dict(object, depth);
-    // NumPy's float64, str_ and bytes_ derive from Python's types.
-    if (!is_numpy_scalar(object)) {
-      if (PyFloat_Check(pointer)) return {.kind = Kind::real, .real = PyFloat_AS_DOUBLE(pointer)};
-      if (PyBytes_Check(pointer)) return {.kind = Kind::bytes, .text = copied_bytes(object)};
-      if (PyUnicode_Check(pointer)) {
-        return {.kind = Kind::text,
-                .text = copied_bytes(
-                    checked(PyUnicode_AsEncodedString(pointer, "utf-8", "surrogatepass")))};
-      }
+    if (PyFloat_CheckExact(pointer))
+      return {.kind = Kind::real, .real = PyFloat_AS_DOUBLE(pointer)};
+    if (PyBytes_CheckExact(pointer)) return {.kind = Kind::bytes, .text = copied_bytes(object)};
+    if (PyUnicode_CheckExact(pointer)) {
+      const nb::object utf8 = checked(PyUnicode_AsEncodedString(pointer, "utf-8", "surrogatepass"));
+      return {.kind = Kind::text, .text = copied_bytes(utf8)};
     }
     return from_parts(objects_.attr("take_apart")(object), depth);
   }

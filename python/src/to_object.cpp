@@ -3,12 +3,15 @@
 #include "document.h"
 #include "results.h"
 #include "retape/core/make.h"
+#include "work_budget.h"
 
 namespace retape::python {
 namespace {
 
 using detail::Kind;
 using detail::Value;
+
+constexpr const char* too_repetitive = "its parts repeat too often, or are nested too deep";
 
 /// A file's text may not be UTF-8 even in the name of a class.
 nb::object readable_text(const std::string& text) {
@@ -39,7 +42,9 @@ class ObjectBuilder {
     const auto [found, is_first] = built_.try_emplace(&value);
     nb::object& slot = found->second;
     if (!is_first) return slot.is_valid() ? slot : marker("it contains itself");
-    return slot = first_time(value, depth + 1, slot);
+    slot = first_time(value, depth + 1, slot);
+    budget_.note(value, slot);
+    return slot;
   }
 
   /// A list or a dict goes into `slot` before it is filled, so that it can contain itself.
@@ -87,7 +92,10 @@ class ObjectBuilder {
 
   nb::object fill(nb::dict dict, const Value& value, int depth) {
     for (size_t i = 0; i < value.items.size(); i += 2) {
-      const nb::object key = build(*value.items[i], depth);
+      nb::object key = build(*value.items[i], depth);
+      // A string remembers its hash.
+      if (!PyUnicode_Check(key.ptr()) && !budget_.afford(*value.items[i]))
+        key = marker(too_repetitive);
       path_.enter(value.items[i], i / 2);
       const nb::object item = build(*value.items[i + 1], depth);
       // An unknown class may be hashable where the list or dict that stands for it is not.
@@ -108,6 +116,13 @@ class ObjectBuilder {
     }
     nb::object parts[4];
     for (size_t i = 0; i < std::size(parts); ++i) parts[i] = build(*value.items[i], depth);
+    const bool is_set = value.text == "builtins.set";
+    if (!budget_.afford(*value.items[Value::arguments]) ||
+        !budget_.afford(*value.items[Value::appended], !is_set) ||
+        !budget_.afford(*value.items[Value::entries], true) ||
+        !budget_.afford(*value.items[Value::state], PyDict_Check(parts[Value::state].ptr()))) {
+      return marker(too_repetitive);
+    }
     return or_marker(value.text, [&] {
       return objects_.attr("call")(name, parts[0], parts[1], parts[2], parts[3]);
     });
@@ -165,6 +180,7 @@ class ObjectBuilder {
   const nb::handle place_;
   const nb::object objects_ = nb::module_::import_("retape._objects");
   const nb::object unreadable_ = objects_.attr("Unreadable");
+  WorkBudget budget_{document_};
   ValuePath path_;
   std::unordered_map<const Value*, nb::object> built_;
   std::unordered_map<const detail::Storage*, Tensor> moved_;

@@ -87,6 +87,11 @@ TEST_CASE("objects flatten as inert data, or throw only when they are used") {
   CHECK(load_from_bytes(save_to_bytes(state, {FileFormat::npz})).size() == state.size());
 }
 
+TEST_CASE("an OrderedDict may be given a dict") {
+  const std::string given = "ccollections\nOrderedDict\n}" + text("a") + "K\1K\2\x86s\x85R";
+  CHECK(names(unpickle(given + text("b") + "K\3s")) == Names{"a.0", "a.1", "b"});
+}
+
 TEST_CASE("a call is never made") {
   CHECK_ERROR(IoError, "builtins.print", unpickle("cbuiltins\nprint\n" + text("a") + "\x85R"));
   CHECK_ERROR(IoError, "builtins.print", unpickle(text("builtins") + text("print") + "\x93"));
@@ -165,6 +170,9 @@ TEST_CASE("a damaged pickle is refused") {
   CHECK_ERROR(IoError, "truncated", unpickle("ctorch"));
   CHECK_ERROR(IoError, "cannot take the items", unpickle("}(Nu"));
   CHECK_ERROR(IoError, "one object", unpickle("NN"));
+  CHECK_ERROR(IoError, "no tensor", unpickle("ctorch._utils\n_rebuild_parameter\nN\x88N\x87R"));
+  CHECK_ERROR(IoError, "neither a dict nor pairs",
+              unpickle("ccollections\nOrderedDict\n]K\1a\x85R"));
   CHECK_ERROR(IoError, "a call is malformed", unpickle("N)R"));
   std::string copies =
       "(c_codecs\nencode\nq\1" + text(std::string(100'000, 'a')) + text("latin1") + "\x86q\2R";

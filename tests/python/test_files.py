@@ -163,6 +163,36 @@ def test_no_code_is_run(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+def test_a_small_file_cannot_make_python_hash_or_copy_without_end():
+    def loaded(opcodes):
+        file = io.BytesIO()
+        with zipfile.ZipFile(file, "w") as archive:
+            archive.writestr("a/data.pkl", b"\x80\2" + opcodes + b".")
+        return rt.load(io.BytesIO(file.getvalue()))
+
+    for growing in b"h\0\x85q\0" * 1000, b"h\0h\0\x86q\0" * 100:
+        (key,) = loaded(b"()q\0" + growing + b"}h\0Nst")[-1]
+        assert "repeat too often, or are nested too deep" in repr(key)
+    data = b"B" + (2**16).to_bytes(4, "little") + bytes(2**16)
+    copies = loaded(b"(cbuiltins\nbytearray\nq\0" + data + b"\x85q\1R" + b"h\0h\1R" * 999 + b"t")
+    assert 64 < sum(isinstance(copy, bytearray) for copy in copies) < 200
+    assert loaded(b"cbuiltins\nbytearray\nU\1aU\x06utf-16\x86R") == b"a"
+
+
+def test_a_flat_dict_finds_the_parts_that_it_has_now():
+    state = rt.io.StateDict({"old.w": rt.ones(1)})
+    assert "old" in state and "new" not in state
+    state["new.w"] = state.pop("old.w")
+    assert "new" in state and "old" not in state
+
+
+def test_a_mapped_array_of_a_dtype_that_safetensors_lacks_is_aligned(tmp_path):
+    path = tmp_path / "a.safetensors"
+    rt.save([rt.ones(1, dtype=rt.uint8), np.arange(3).astype("c16")], path)
+    values = rt.io.load_flat(path, mmap=True)["1"]
+    assert (values.data_ptr() % 8, values.tolist()) == (0, [0, 1, 2])
+
+
 def test_a_path_need_not_be_utf8(tmp_path):
     path = tmp_path / os.fsdecode(b"\xff.npy")
     with pytest.raises(OSError, match="No such file"):

@@ -2,6 +2,7 @@
 
 import argparse
 import collections
+import enum
 import io
 import zipfile
 
@@ -165,6 +166,8 @@ def test_subclasses_come_back_as_their_plain_types():
     back = rt.load(saved([point, collections.UserDict(a=1), rt.ones(2).max(0)]))
     assert [type(item) for item in back] == [tuple, dict, tuple]
     assert back[:2] == [(1, 2), {"a": 1}]
+    members = [enum.IntEnum("Size", "S").S, enum.Enum("Mode", {"FAST": "fast"}, type=str).FAST]
+    assert described(rt.load(saved(members))) == described([1, "fast"])
 
 
 @pytest.mark.parametrize("ending", ["pt", "safetensors", "npz"])
@@ -173,6 +176,8 @@ def test_what_load_could_not_give_back_leaves_the_old_file(ending, tmp_path):
     cycle.append(cycle)
     tagged = type("Tagged", (dict,), {})()
     tagged.best = 0.9
+    length = type("Length", (float,), {})(2)
+    length.unit = "m"
     for _ in range(200):
         deep = [deep]
     rt.save(deep, path)
@@ -180,6 +185,7 @@ def test_what_load_could_not_give_back_leaves_the_old_file(ending, tmp_path):
         ({"a": [0, argparse.Namespace(b=object())]}, {}, TypeError, "a.1.b is a object"),
         (np.random.default_rng(), {}, TypeError, "bit_generator.state"),
         (np.ones(1).view(type("Metres", (np.ndarray,), {})), {}, TypeError, "numpy.asarray"),
+        (length, {}, TypeError, "would lose its attribute unit"),
         (tagged, {}, TypeError, "would lose its attribute best"),
         (rt.nn.ReLU(), {}, TypeError, r"state_dict\(\)"),
         ({"a": np.ma.masked_array([1.0], mask=[True])}, {}, TypeError, "masked"),

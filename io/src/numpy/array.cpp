@@ -87,8 +87,8 @@ Tensor to_tensor(const Value& array) {
 
   Ref<Storage> elements = array.tensor.impl().storage;
   const bool swap = array.text.starts_with('>');
-  if (widens || swap) {
-    const size_t width = element_size(to_real(dtype));
+  const size_t width = element_size(to_real(dtype));
+  if (widens || swap || reinterpret_cast<uintptr_t>(elements->data()) % width != 0) {
     elements =
         converted(PackedElements(array.tensor).bytes(), widens ? width / 2 : width, width, swap);
   }

@@ -74,18 +74,26 @@ class Rebuilder {
       spend(first.text.size());
       return first;
     }
-    if (call.text == "collections.OrderedDict") return from_pairs(call, first.items);
+    if (call.text == "collections.OrderedDict") return with_entries(call, first);
     return std::nullopt;
   }
 
-  // Python 2 gave an OrderedDict its items as a list of pairs.
-  Value from_pairs(Value dict, const Items& pairs) {
-    spend(pairs.size());
-    Items items;
-    for (const Value* pair : pairs) {
-      check(pair->items.size() == 2, "its pickle has an OrderedDict that is malformed");
-      items.insert(items.end(), pair->items.begin(), pair->items.end());
+  // Python 2 gave an OrderedDict its items as a list of pairs, and a subclass may give a dict.
+  Value with_entries(Value dict, const Value& given) {
+    const auto is_sequence = [](const Value* v) {
+      return v->kind == Kind::list || v->kind == Kind::tuple;
+    };
+    spend(given.items.size());
+    Items items = given.kind == Kind::dict ? given.items : Items();
+    bool is_sound = given.kind == Kind::dict || is_sequence(&given);
+    for (size_t i = 0; is_sound && given.kind != Kind::dict && i < given.items.size(); ++i) {
+      const Value* pair = given.items[i];
+      is_sound = is_sequence(pair) && pair->items.size() == 2;
+      if (is_sound) items.insert(items.end(), pair->items.begin(), pair->items.end());
     }
+    if (!is_sound) return unreadable("it is an OrderedDict of neither a dict nor pairs");
+    const Items& later = dict.items[Value::entries]->items;
+    items.insert(items.end(), later.begin(), later.end());
     dict.items[Value::arguments] = document_.add({.kind = Kind::tuple});
     dict.items[Value::entries] = document_.add({.kind = Kind::dict, .items = std::move(items)});
     return dict;

@@ -301,6 +301,14 @@ TEST_CASE_FIXTURE(CsvFile, "what numpy.savetxt writes needs no options") {
   CHECK(read("k,x\n# 1,5\nb,7\n", {.label = "k"}).classes == Names{"# 1", "b"});
 }
 
+TEST_CASE_FIXTURE(CsvFile, "words for values above numbers could be a header") {
+  for (const std::string first : {"true,false\n", "NA,null\n"}) {
+    CHECK_ERROR(IoError, "set the option header", read(first + "3,4\n", {.missing = 0}));
+    CHECK(values(read(first + "3,4\n", {.header = true}).values) == Values{3, 4});
+  }
+  CHECK(numbers("true,false\nfalse,true\n") == Values{1, 0, 0, 1});
+}
+
 TEST_CASE_FIXTURE(CsvFile, "a gzipped table reads as the plain one does") {
   std::string text = "a\n";
   Values expected;

@@ -114,7 +114,12 @@ bool counts_columns(const Record& record, const std::string& label) {
 }
 
 bool starts_with_header(Rows rows, const CsvOptions& options, const InputFile& file) {
-  if (!has_number(rows[0])) return has_text(rows[0]);
+  // Distinct words for values, such as NA and true, may be names if more than words lies below.
+  const auto is_word = [](auto& cell) { return cell >= "A" && cell != "nan" && cell != "inf"; };
+  const auto is_words = [&](size_t i) { return std::ranges::all_of(rows[i].cells, is_word); };
+  const bool repeats = std::ranges::adjacent_find(rows[0].cells) != rows[0].cells.end();
+  const bool may_name = rows.size() > 1 && is_words(0) && !repeats && !is_words(1);
+  if (!has_number(rows[0]) && (has_text(rows[0]) || !may_name)) return has_text(rows[0]);
   for (const std::string& cell : rows[0].cells) {
     const auto is_it = [&](const std::string& name) { return lowercase(name) == lowercase(cell); };
     const bool is_wanted = is_it(options.label) || std::ranges::any_of(options.columns, is_it);
@@ -124,9 +129,8 @@ bool starts_with_header(Rows rows, const CsvOptions& options, const InputFile& f
   const auto is_named = [](const Record& row) { return !row.cells[0].empty(); };
   const bool has_index =
       !is_named(rows[0]) && rows.size() > 1 && std::ranges::all_of(rows.subspan(1), is_named);
-  if (has_index || names_numbers(rows) || counts_columns(rows[0], options.label)) {
-    file.reject("line {} could be a header or a row of values; set the option header",
-                rows[0].line);
+  if (may_name || has_index || names_numbers(rows) || counts_columns(rows[0], options.label)) {
+    file.reject("line {} could be a header or a row; set the option header", rows[0].line);
   }
   return false;
 }

@@ -66,6 +66,49 @@ TEST_CASE("other steps resolve a kink close by, a tight bend and large values") 
   CHECK_FALSE(gradcheck(bent(0, 0), leaf({3e-7})));
 }
 
+TEST_CASE("a zero is confirmed, also where rounding has left something of it") {
+  manual_seed(3);
+  const Tensor x = random_leaf({6, 3});
+  for (const bool fast_mode : {false, true}) {
+    const auto is_quiet = [&](const auto& f, const std::vector<Tensor>& point) {
+      for (const GradcheckReport& report : {gradcheck(f, point, {.fast_mode = fast_mode}),
+                                            gradgradcheck(f, point, {.fast_mode = fast_mode})}) {
+        CHECK_MESSAGE((report && report.notes.empty()), to_string(report));
+      }
+    };
+    using In = const Tensor&;
+    is_quiet([](In a, In) { return a.sin(); }, {x, x});
+    is_quiet([](In a) { return a.softmax(1).sum(); }, {x});
+    is_quiet([](In a, In b) { return batch_norm(a + b, {}, {}, {}, {}, {.training = true}); },
+             {x, random_leaf({3})});
+    is_quiet([](In a) { return a.pow(3); }, {leaf({0, 1})});
+    is_quiet([](In a) { return a.sin(); }, {leaf({std::acos(0.0)})});
+    is_quiet([](In a) { return a.floor(); }, {leaf({100'000.5})});
+  }
+}
+
+TEST_CASE("an output that is saturated raises no alarm") {
+  for (const bool fast_mode : {false, true}) {
+    const GradcheckOptions options{.fast_mode = fast_mode};
+    const Tensor x = leaf({0.5, 9, 13, 15, 17, 18.5, 20, 40});
+    CHECK(gradcheck([](const Tensor& t) { return 1 - t.tanh(); }, x, options));
+    CHECK(gradcheck([](const Tensor& t) { return (2 * t).sigmoid().log(); }, x, options));
+    CHECK(gradcheck(
+        [](const Tensor& t) { return outer(t, linspace(1, -1, 3, {float64})).log_softmax(1); }, x,
+        options));
+  }
+}
+
+TEST_CASE("the zeros of a sparse Jacobian cost few calls") {
+  int calls = 0;
+  const auto counted = [&](const Tensor& x) {
+    ++calls;
+    return x.relu();
+  };
+  CHECK(gradcheck(counted, random_leaf({10, 20})));
+  CHECK(calls < 2.2 * 200);
+}
+
 TEST_CASE("infinite outputs are left out, and NaN fails") {
   const auto masked = [](const Tensor& x) { return log_softmax(x.masked_fill(x > 5, -inf), 0); };
   for (const bool fast_mode : {false, true}) {

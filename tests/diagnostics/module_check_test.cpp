@@ -32,7 +32,7 @@ TEST_CASE("a module is checked by its parameters in float64, and left as it was"
   net.first.weight.register_hook([&](const Tensor&) { ++hook_calls; });
   const Values weights = values(net.first.weight);
 
-  CHECK(to_string(gradcheck(net, x)) == "gradcheck passed: 40 derivatives agree");
+  CHECK(to_string(gradcheck(net, x)) == "gradcheck passed: 88 derivatives agree");
   CHECK(gradgradcheck(net, x));
   const auto loss = [&](const Tensor& in, const Tensor& y) { return (net.forward(in) - y).norm(); };
   CHECK(gradcheck(net, loss, {x, random_leaf({4, 1})}).compared == 10 + 4);
@@ -54,6 +54,15 @@ TEST_CASE("a failure names the parameter, and a frozen one is not checked") {
   CHECK_SAYS(gradcheck(net, leaky), "the gradient of second.weight is off by a constant factor");
   net.second.weight.requires_grad_(false);
   CHECK(gradcheck(net, leaky));
+}
+
+TEST_CASE("the path to a module's input is checked too") {
+  const Tensor x = randn({2, 3});
+  nn::Sequential leaky{[](const Tensor& t) { return t * t.detach(); }, nn::Linear(3, 2)};
+  CHECK_SAYS(gradcheck(leaky, x), "the gradient of input 0 is off by a constant factor");
+  nn::Sequential writing{[](const Tensor& t) { return t.relu_(); }, nn::Linear(3, 2)};
+  CHECK(gradcheck(writing, x));
+  CHECK_FALSE(x.requires_grad());
 }
 
 TEST_CASE("a checkpointed module is checked in float64 too") {

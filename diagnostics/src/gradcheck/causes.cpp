@@ -13,7 +13,7 @@ class Sample {
  public:
   Sample(const Probe& probe, const JacobianEntry& entry) : probe_(probe), input_(entry.input) {
     Generator generator(3);
-    weights_ = probe.output_weights(generator);
+    weights_ = Noise(probe).balanced_weights(generator);
     analytical_ = probe.gradients(weights_)[input_];
     const int64_t count = std::ssize(analytical_);
     places_ = {entry.real};
@@ -22,7 +22,15 @@ class Sample {
       places_.push_back(x);
     }
     for (const int64_t x : places_) {
-      numerical_.push_back(dot(JacobianColumn(probe, input_, x).slopes(), weights_));
+      Ladder ladder(probe, input_, x);
+      double slope = 0;
+      double rounding = 0;
+      for (int64_t y = 0; y < probe.value_count(); ++y) {
+        if (weights_[y] == 0) continue;
+        slope += weights_[y] * ladder.at(entry.rung).central(y);
+        rounding += std::abs(weights_[y]) * ladder.rounding_error(entry.rung, y, 0);
+      }
+      numerical_.push_back({slope, probe.precision.resolution(slope) + 16 * rounding});
     }
   }
 
@@ -33,7 +41,7 @@ class Sample {
   /// The ratio of the analytical to the numerical gradient, or NaN unless it is the same at every
   /// sampled element.
   double factor() const {
-    const double ratio = analytical_[places_[0]] / numerical_[0];
+    const double ratio = analytical_[places_[0]] / numerical_[0].value;
     return explains([&](int64_t x) { return analytical_[x] / ratio; }) ? ratio : NAN;
   }
 
@@ -52,15 +60,19 @@ class Sample {
   /// Whether backward multiplies by the Jacobian, and not by its transpose.
   bool runs_forwards() const {
     if (weights_.size() != analytical_.size()) return false;
-    const Reals product = probe_.slopes_along(input_, weights_, probe_.precision.step);
-    return worst_difference(analytical_, product, probe_.precision.atol, probe_.precision.rtol) < 0;
+    const Precision& precision = probe_.precision;
+    Generator generator(3);
+    const Reals direction = probe_.output_weights(generator);
+    const double step = precision.eps.value_or(precision.first_step * probe_.reach(input_, 0));
+    const Reals product = probe_.slopes_along(input_, direction, step);
+    return worst_difference(probe_.gradients(direction)[input_], product,
+                            precision.resolution(largest_magnitude(product))) < 0;
   }
 
  private:
   bool explains(FunctionRef<double(int64_t)> corrected) const {
     for (size_t n = 0; n < places_.size(); ++n) {
-      const double gap = std::abs(corrected(places_[n]) - numerical_[n]);
-      if (!(gap <= probe_.precision.tolerance(numerical_[n]))) return false;
+      if (!numerical_[n].admits(corrected(places_[n]))) return false;
     }
     return true;
   }
@@ -70,26 +82,31 @@ class Sample {
   Reals weights_;
   Reals analytical_;
   std::vector<int64_t> places_;
-  Reals numerical_;
+  std::vector<Estimate> numerical_;
 };
 
 std::string cause_of(const Probe& probe, const JacobianEntry& entry) {
-  GradcheckElement whole = probe.test_case.input_element(entry.input, entry.real);
-  whole.index = {};
-  whole.part = GradcheckElement::Part::whole;
-  const std::string gradient = fmt::format("the gradient of {}", whole);
+  const std::string gradient =
+      fmt::format("the gradient of {}", probe.test_case.whole_input(entry.input));
 
   if (std::isnan(probe.values()[entry.output])) return "the output itself is NaN at this point";
-  if (!std::isfinite(entry.numerical)) return "the point is at the edge of the function's domain";
+  if (!std::isfinite(entry.numerical.value)) {
+    return "the point is at the edge of the function's domain";
+  }
   if (!std::isfinite(entry.analytical)) {
     return gradient +
            " is not finite: look for 0 / 0 or 0 * inf, also in a branch that where() drops";
   }
+  if (entry.numerical.admits(entry.analytical)) {
+    return fmt::format(
+        "the difference is only accurate to about {:.2g}, so the given tolerance may be too tight",
+        entry.numerical.error);
+  }
   const Sample sample(probe, entry);
   if (sample.is_missing()) return gradient + " is missing: backward gives none, or only zeros";
   const double factor = sample.factor();
-  if (std::abs(factor + 1) <= probe.precision.rtol) return gradient + " has the wrong sign";
-  if (std::isfinite(factor) && std::abs(factor - 1) > probe.precision.rtol) {
+  if (std::abs(factor + 1) <= probe.precision.usual_rtol) return gradient + " has the wrong sign";
+  if (std::isfinite(factor) && std::abs(factor - 1) > probe.precision.usual_rtol) {
     return fmt::format("{} is off by a constant factor: it is {:.4g} times what it should be",
                        gradient, factor);
   }

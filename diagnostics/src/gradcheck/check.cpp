@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "gradcheck/captures.h"
 #include "gradcheck/culprits.h"
+#include "gradcheck/hidden_ops.h"
 #include "gradcheck/outcome.h"
 #include "gradcheck/rules.h"
 
@@ -50,6 +52,11 @@ class Check {
       report_.faults.emplace_back("a backward mishandles the gradient that it is given");
       return report_;
     }
+    report_.culprits = ops_that_capture(recording_);
+    if (!report_.culprits.empty()) {
+      report_.faults.emplace_back("an op reads a tensor that it was not given");
+      return report_;
+    }
     if (!recording_.reaches_an_input && !recording_.other_leaves.empty()) {
       report_.faults.emplace_back(
           "the outputs depend on tensors that the function captures, and on none of its inputs");
@@ -68,7 +75,7 @@ class Check {
     for (const auto rule : {check_gradient_layouts, check_linear}) {
       if (std::string fault = rule(probe); !fault.empty()) report_.faults.push_back(fault);
     }
-    conclude(Outcome(probe, options_.fast_mode));
+    conclude(probe, Outcome(probe, options_.fast_mode));
     return report_;
   }
 
@@ -82,8 +89,7 @@ class Check {
     if (recording_.precision != float64) {
       const Precision precision(recording_.precision, options_);
       report_.notes.push_back(
-          fmt::format("it computes in {}, so eps is {:.2g}, atol {} and rtol {}",
-                      brief(precision.dtype), precision.step, precision.atol, precision.rtol));
+          fmt::format("it computes in {}, so rtol is {}", brief(precision.dtype), precision.rtol));
     }
   }
 
@@ -96,17 +102,33 @@ class Check {
     }
   }
 
-  void conclude(const Outcome& outcome) {
-    report_.compared = outcome.compared;
-    report_.kinks = outcome.kinks;
-    if (outcome.unresolved > 0) {
-      report_.notes.push_back(fmt::format(
-          "{} derivatives were not compared, since their output is infinite or so large that "
-          "rounding hides them",
-          outcome.unresolved));
+  void report_unjudged(const Probe& probe, const Outcome& outcome) {
+    constexpr const char* why =
+        "the output is infinite, or no step is both clear of rounding and short enough to show the "
+        "slope";
+    report_.unjudged = outcome.counts.unjudged;
+    for (const size_t i : outcome.unjudged_inputs) {
+      report_.faults.push_back(fmt::format("no derivative by {} could be judged: {}",
+                                           probe.test_case.whole_input(i), why));
     }
+    if (report_.unjudged == 0 || !outcome.unjudged_inputs.empty()) return;
+    report_.notes.push_back(
+        fmt::format("{} of the derivatives could not be judged: {}", report_.unjudged, why));
+  }
+
+  void conclude(const Probe& probe, const Outcome& outcome) {
+    const Counts& counts = outcome.counts;
+    report_.compared = counts.agreed + counts.failed + counts.kinks;
+    report_.kinks = counts.kinks;
     const bool all_well = outcome.is_right() && report_.faults.empty();
-    if (all_well && outcome.kinks == 0) return;
+    report_unjudged(probe, outcome);
+    if (all_well && counts.kinks == 0) {
+      report_.culprits =
+          hidden_culprits(report_.order, test_case_, recording_, options_, counts.unjudged > 0);
+      if (report_.culprits.empty()) return;
+      report_.faults.emplace_back("the rest of the function hides an op that is wrong");
+      return;
+    }
 
     const CulpritSearch search(report_.order, recording_, options_);
     report_.culprits = search.culprits;
@@ -117,7 +139,7 @@ class Check {
                          std::ranges::all_of(outcome.entries, [&](const JacobianEntry& entry) {
                            return search.leads_to_kink(test_case_, entry.input, entry.real);
                          });
-    if (excused) report_.kinks += outcome.failed;
+    if (excused) report_.kinks += counts.failed;
     if (report_.kinks > 0) note_kinks(search.at_kinks);
     if (!outcome.is_right() && !excused) {
       report_failures(outcome);
@@ -135,11 +157,12 @@ class Check {
   }
 
   void report_failures(const Outcome& outcome) {
-    report_.failed = outcome.failed;
+    report_.failed = outcome.counts.failed;
     report_.worst = outcome.worst;
     if (report_.culprits.empty()) {
       report_.hints = outcome.hints;
-      if (!recording_.calls.empty()) {
+      const JacobianEntry& worst = outcome.entries.front();
+      if (!recording_.calls.empty() && !worst.numerical.admits(worst.analytical)) {
         report_.hints.emplace_back(
             "each op on the tape is right by itself, so look for a value that leaves the tape, "
             "through detach(), NoGrad, item() or a pointer, and for hooks");

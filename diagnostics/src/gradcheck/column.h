@@ -1,56 +1,68 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <optional>
 
-#include "gradcheck/probe.h"
+#include "gradcheck/ladder.h"
+#include "gradcheck/zeros.h"
 
 namespace retape::detail {
 
 enum class Verdict : uint8_t {
   agrees,
-  kink,        ///< the slopes to the two sides differ, and backward's choice is a fair one
-  unresolved,  ///< rounding hides the derivative, or the output is infinite
+  zero,      ///< backward gives zero, and no step shows a slope
+  kink,      ///< the slopes to the two sides differ, and backward's choice is a fair one
+  unjudged,  ///< no step measures the derivative, or the output is infinite
   wrong,
 };
 
-/// One column of the Jacobian by finite differences: all the outputs by one real number of an
-/// input. Other step sizes are tried only when a derivative disagrees at the first.
+struct Judgement {
+  Verdict verdict;
+  Estimate numerical = {};
+  int rung = 0;
+};
+
+/// A probe, with the measurements that all the columns of its Jacobian share.
+struct Jacobian {
+  explicit Jacobian(const Probe& measured) : probe(measured) {}
+
+  const Probe& probe;
+  Noise noise{probe};
+  Zeros zeros{probe, noise};
+};
+
+/// All the outputs by one real number of an input. Most derivatives agree at the first step, and
+/// other steps are tried only for those that do not.
 class JacobianColumn {
  public:
-  JacobianColumn(const Probe& probe, size_t input, int64_t real)
-      : probe_(probe), precision_(probe.precision), input_(input), real_(real) {}
+  JacobianColumn(Jacobian& whole, size_t of_input, int64_t of_real);
 
-  /// At the first step.
-  const Reals& slopes() { return at(1).central; }
+  Judgement judge(int64_t y, double analytical);
 
-  Verdict judge(int64_t output, double analytical);
+  /// Whether the difference at a rung agrees, and is clear of the output's `noise`.
+  bool agrees_at(int rung, int64_t y, double analytical, double noise);
+
+  /// For an output that the first step has not moved.
+  bool confirms_zero(int64_t y);
+
+  /// Whether the first step moves some output clear of its rounding. If not, the element's size is
+  /// no guide to the steps.
+  bool is_felt() const { return is_felt_; }
+
+  bool has_kink(int64_t y);
+
+  Jacobian& jacobian;
+  const size_t input;
+  const int64_t real;
+  Ladder ladder;
 
  private:
-  struct Slopes {
-    double step;
-    Reals left;
-    Reals central;
-    Reals right;
-  };
+  bool has_any_kink();
 
-  const Slopes& at(double factor);
-  bool matches(double analytical, double numerical, double allowance = 0) const;
-  double rounding_error(int64_t output, const Slopes& slopes) const;
-  bool agrees_at(const Slopes& slopes, int64_t output, double analytical) const;
-  bool agrees_at_shorter_step(int64_t output, double analytical);
-  bool bends_sharply(int64_t output);
-  bool has_kink(int64_t output);
-  double widest_kink();
-  double noise_at(int64_t output, const Slopes& longest) const;
-
-  const Probe& probe_;
   const Precision& precision_;
-  size_t input_;
-  int64_t real_;
-  std::map<double, Slopes> by_factor_;
-  std::optional<double> widest_kink_;
+  bool is_idle_ = true;
+  bool is_felt_ = false;
+  std::optional<bool> has_any_kink_;
 };
 
 }  // namespace retape::detail

@@ -1,7 +1,6 @@
 #include "gradcheck/comparison.h"
 
 #include <algorithm>
-#include <functional>
 #include <limits>
 
 namespace retape::detail {
@@ -12,31 +11,80 @@ constexpr double max_derivatives = 0x1p28;  // 2 GiB
 
 /// How many tolerances apart the two values are. NaN counts as furthest.
 double severity(const JacobianEntry& entry) {
-  const double gap = std::abs(entry.analytical - entry.numerical);
+  const double gap = std::abs(entry.analytical - entry.numerical.value);
   if (!std::isfinite(gap)) return std::numeric_limits<double>::infinity();
-  return entry.tolerance > 0 ? gap / entry.tolerance : gap;
+  return gap / std::max(entry.tolerance, 1e-6 * gap);
 }
 
-void keep_if_among_worst(std::vector<JacobianEntry>& worst, const JacobianEntry& entry) {
-  worst.insert(std::ranges::upper_bound(worst, severity(entry), std::greater(), severity), entry);
-  if (worst.size() > max_reported) worst.pop_back();
-}
+/// An output in which backward claims slopes, and none of them shows, may hide others too. So its
+/// zeros are not confirmed.
+class DeafOutputs {
+ public:
+  explicit DeafOutputs(const Probe& probe)
+      : outputs_(probe.value_count()), zeros_(probe.test_case.point.size()) {
+    for (const size_t i : probe.inputs()) zeros_[i].resize(outputs_.size());
+  }
+
+  void note(size_t input, int64_t y, Verdict verdict) {
+    if (verdict == Verdict::zero) {
+      ++zeros_[input][y];
+    } else {
+      outputs_[y] = std::max(outputs_[y], verdict == Verdict::unjudged ? deaf : responds);
+    }
+  }
+
+  void withdraw_zeros(Findings& findings) const {
+    for (size_t i = 0; i < zeros_.size(); ++i) {
+      for (size_t y = 0; y < zeros_[i].size(); ++y) {
+        if (outputs_[y] != deaf) continue;
+        findings.by_input[i].agreed -= zeros_[i][y];
+        findings.by_input[i].unjudged += zeros_[i][y];
+      }
+    }
+  }
+
+ private:
+  enum State : uint8_t { constant, deaf, responds };
+
+  std::vector<State> outputs_;
+  std::vector<std::vector<int64_t>> zeros_;
+};
 
 }  // namespace
 
-Verdict Findings::add(const Probe& probe, JacobianColumn& column, size_t input, int64_t real,
-                      int64_t output, double analytical) {
-  const Verdict verdict = column.judge(output, analytical);
-  ++(verdict == Verdict::unresolved ? unresolved : compared);
-  if (verdict == Verdict::agrees && analytical != 0) saw_slope = true;
-  if (verdict == Verdict::wrong || verdict == Verdict::kink) {
-    const double numerical = column.slopes()[output];
-    ++(verdict == Verdict::wrong ? failed : kinks);
-    keep_if_among_worst(
-        verdict == Verdict::wrong ? worst : at_kinks,
-        {input, real, output, analytical, numerical, probe.precision.tolerance(numerical)});
+void Findings::add(const JacobianColumn& column, int64_t output, double analytical,
+                   const Judgement& judgement) {
+  const auto& [verdict, numerical, rung] = judgement;
+  Counts& counts = by_input[column.input];
+  if (verdict != Verdict::wrong) {
+    ++(verdict == Verdict::kink       ? counts.kinks
+       : verdict == Verdict::unjudged ? counts.unjudged
+                                      : counts.agreed);
+    return;
   }
-  return verdict;
+  ++counts.failed;
+  const Precision& precision = column.jacobian.probe.precision;
+  const double tolerance =
+      precision.tolerance(numerical.value) + (precision.atol ? 0 : numerical.error);
+  const JacobianEntry entry{column.input, column.real, output,   analytical,
+                            numerical,    rung,        tolerance};
+  // Rounding in the tolerance must not decide the order of equal failures.
+  const auto is_milder = [&](const JacobianEntry& other) {
+    return severity(other) < 0.99 * severity(entry);
+  };
+  worst.insert(std::ranges::find_if(worst, is_milder), entry);
+  if (worst.size() > max_reported) worst.pop_back();
+}
+
+Counts Findings::total() const {
+  Counts all;
+  for (const Counts& counts : by_input) {
+    all.agreed += counts.agreed;
+    all.failed += counts.failed;
+    all.kinks += counts.kinks;
+    all.unjudged += counts.unjudged;
+  }
+  return all;
 }
 
 Findings compare_fully(const Probe& probe) {
@@ -56,18 +104,20 @@ Findings compare_fully(const Probe& probe) {
     weights[y] = 0;
   }
 
-  Findings findings;
+  Findings findings(probe);
+  Jacobian jacobian(probe);
+  DeafOutputs deaf_outputs(probe);
   for (const size_t i : probe.inputs()) {
     for (int64_t x = 0; x < std::ssize(probe.input(i)); ++x) {
-      JacobianColumn column(probe, i, x);
-      // Evaluated even if there are no outputs, because a step might produce some, which is an
-      // error.
-      column.slopes();
+      JacobianColumn column(jacobian, i, x);
       for (int64_t y = 0; y < probe.value_count(); ++y) {
-        findings.add(probe, column, i, x, y, rows[y][i][x]);
+        const Judgement judgement = column.judge(y, rows[y][i][x]);
+        findings.add(column, y, rows[y][i][x], judgement);
+        deaf_outputs.note(i, y, judgement.verdict);
       }
     }
   }
+  deaf_outputs.withdraw_zeros(findings);
   return findings;
 }
 
@@ -75,7 +125,7 @@ GradcheckMismatch described(const Probe& probe, const JacobianEntry& entry) {
   return {.output = probe.test_case.output_element(probe.outputs(), entry.output),
           .input = probe.test_case.input_element(entry.input, entry.real),
           .analytical = entry.analytical,
-          .numerical = entry.numerical,
+          .numerical = entry.numerical.value,
           .tolerance = entry.tolerance};
 }
 

@@ -13,25 +13,31 @@ struct JacobianEntry {
   int64_t real;
   int64_t output;
   double analytical;
-  double numerical;
+  Estimate numerical;
+  int rung;  ///< at which that was taken
   double tolerance;
+};
+
+/// How many derivatives met each end. No derivative is counted twice.
+struct Counts {
+  int64_t agreed = 0;
+  int64_t failed = 0;
+  int64_t kinks = 0;
+  int64_t unjudged = 0;
 };
 
 /// What a comparison of backward with finite differences found.
 struct Findings {
-  /// Judges one derivative, and counts it.
-  Verdict add(const Probe& probe, JacobianColumn& column, size_t input, int64_t real,
-              int64_t output, double analytical);
+  explicit Findings(const Probe& probe) : by_input(probe.test_case.point.size()) {}
 
-  bool is_clean() const { return failed == 0 && kinks == 0; }
+  void add(const JacobianColumn& column, int64_t output, double analytical,
+           const Judgement& judgement);
 
-  int64_t compared = 0;
-  int64_t failed = 0;
-  int64_t kinks = 0;
-  int64_t unresolved = 0;
-  bool saw_slope = false;            ///< whether anything that agrees is other than zero
+  Counts total() const;
+  bool is_clean() const { return worst.empty() && total().kinks == 0; }
+
+  std::vector<Counts> by_input;
   std::vector<JacobianEntry> worst;  ///< of the failures, worst first
-  std::vector<JacobianEntry> at_kinks;
 };
 
 /// Every derivative: two calls for each input element, and a backward for each output element.

@@ -8,33 +8,24 @@
 namespace retape::detail {
 namespace {
 
-bool is_among(const RecordedCall& call, const std::vector<GradcheckCulprit>& culprits) {
-  return std::ranges::count(culprits, call.op->name, &GradcheckCulprit::op) > 0;
-}
-
-/// Runs a check of one op, and ignores it if it throws. Some ops cannot run on copies of their
-/// inputs, such as one that is given a storage offset.
-void unless_it_throws(FunctionRef<void()> check) {
-  try {
-    check();
-  } catch (const OutOfMemory&) {
-    throw;
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
-  }
-}
-
 /// Whether a tiny change in its input, in one direction or the other, changes the op's choice.
 bool is_tied(const RecordedCall& choice) {
   const Tensor x = choice.isolated.point[0].detach();
   Generator generator;
+  const Tensor size = x.abs().nan_to_num({.posinf = 0});
   const Tensor change = from_reals(random_weights(real_count(x), generator), x) *
-                        Precision(to_real(choice.precision), {}).step;
+                        where(size == 0, size.amax() + (size.amax() == 0), size) *
+                        Precision(to_real(choice.precision), {}).first_step;
   return !choice.isolated.call({x + change})
               .back()
               .equal(choice.isolated.call({x - change}).back());
 }
 
 }  // namespace
+
+bool is_among(const RecordedCall& call, const std::vector<GradcheckCulprit>& culprits) {
+  return std::ranges::count(culprits, call.op->name, &GradcheckCulprit::op) > 0;
+}
 
 Probe probe_for(int order, const TestCase& test_case, const Precision& precision) {
   return {order == 1 ? test_case : backward_of(test_case), precision};
@@ -45,7 +36,7 @@ std::vector<GradcheckCulprit> ops_with_layout_faults(const Recording& recording,
   std::vector<GradcheckCulprit> culprits;
   for (const RecordedCall& call : recording.calls) {
     if (call.built_in || is_among(call, culprits)) continue;
-    unless_it_throws([&] {
+    completes([&] {
       GradcheckCulprit culprit = call.as_culprit();
       culprit.finding = check_gradient_layouts(Probe(call.isolated, {call.precision, options}));
       if (!culprit.finding.empty()) culprits.push_back(std::move(culprit));
@@ -56,17 +47,15 @@ std::vector<GradcheckCulprit> ops_with_layout_faults(const Recording& recording,
 
 CulpritSearch::CulpritSearch(int order, const Recording& recording, const GradcheckOptions& options)
     : recording_(recording) {
-  // The steps and tolerances that suit a whole model say nothing about one op of it.
-  const GradcheckOptions usual{.nondet_tol = options.nondet_tol};
   const auto examine = [&](const RecordedCall& call, int in_order) {
-    const Probe probe = probe_for(in_order, call.isolated, {call.precision, usual});
+    const Probe probe = probe_for(in_order, call.isolated, {call.precision, options});
     GradcheckCulprit culprit = call.as_culprit();
     if (const std::string fault = check_repeatable(probe); !fault.empty()) {
       culprit.finding = "it is not deterministic: " + fault;
     } else if (const Outcome outcome(probe, true); !outcome.is_right()) {
       culprit.finding = to_string(outcome.worst.front());
       culprit.hints = outcome.hints;
-    } else if (outcome.kinks > 0) {
+    } else if (outcome.counts.kinks > 0) {
       note_kink(call);
     }
     if (std::string fault = check_linear(probe); !fault.empty()) {
@@ -80,17 +69,19 @@ CulpritSearch::CulpritSearch(int order, const Recording& recording, const Gradch
   };
 
   for (const RecordedCall& choice : recording.choices) {
-    unless_it_throws([&] {
+    completes([&] {
       if (is_tied(choice)) note_kink(choice);
     });
   }
 
-  // A wrong first derivative of one op shows in the second derivatives of a whole model.
+  // A wrong first derivative of one op shows in the second derivatives of a whole model. An op that
+  // throws is passed over, since some cannot run on copies of their inputs, such as one that is
+  // given a storage offset.
   for (const bool built_in : {false, true}) {
     for (int in_order = 1; in_order <= order && culprits.empty(); ++in_order) {
       for (const RecordedCall& call : recording.calls) {
         if (call.built_in != built_in || is_among(call, culprits)) continue;
-        unless_it_throws([&] { examine(call, in_order); });
+        completes([&] { examine(call, in_order); });
       }
     }
   }
@@ -105,11 +96,11 @@ bool CulpritSearch::leads_to_kink(const TestCase& test_case, size_t input, int64
   // The inputs past the point are gradgradcheck's output gradients, which no op of the forward
   // depends on.
   if (input >= test_case.point.size()) return false;
+  const Probe probe(test_case, {recording_.precision, {}});
   TestCase moved = test_case;
-  moved.point = leaf_copies(test_case.point);
-  Reals reals = to_reals(moved.point[input]);
-  reals[real] += Precision(recording_.precision, {}).step * std::max(1.0, std::abs(reals[real]));
-  moved.point[input].detach().copy_(from_reals(reals, moved.point[input]));
+  moved.point = probe.point_moved([&](size_t i, int64_t x) {
+    return i == input && x == real ? probe.precision.first_step * probe.reach(i, x) : 0;
+  });
 
   const Recording after(moved);
   const auto is_moved = [&](const RecordedCall& call) {

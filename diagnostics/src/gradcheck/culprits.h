@@ -8,6 +8,9 @@
 
 namespace retape::detail {
 
+/// Whether some call of this op has been blamed already.
+bool is_among(const RecordedCall& call, const std::vector<GradcheckCulprit>& culprits);
+
 /// The test case itself in the first order, and its backward in the second.
 Probe probe_for(int order, const TestCase& test_case, const Precision& precision);
 

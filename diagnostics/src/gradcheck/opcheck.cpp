@@ -38,6 +38,12 @@ constexpr auto in_single_precision = [](const Tensor& x) {
   return is_inexact(x.dtype()) ? x.to(x.is_complex() ? complex64 : float32) : x.clone();
 };
 
+/// Whether float32 could not hold the cube of the largest element.
+bool strains_float32(const Tensor& tensor) {
+  const double size = largest_magnitude(to_reals(tensor));
+  return size > 0x1p42 || (size > 0 && size < 0x1p-42);
+}
+
 class OpChecks {
  public:
   OpChecks(const TestCase& test_case, const OpcheckOptions& options)
@@ -80,7 +86,14 @@ class OpChecks {
     const auto wide_run = attempt(widened_to(float64, narrow), refusal);
     const auto narrow_run = attempt(narrow, refusal);
     if (!wide_run || !narrow_run) return skipped(refusal);
-    return failed_if(narrow_run->difference_from(*wide_run, options_.float32_tol));
+    std::string fault = narrow_run->difference_from(*wide_run, options_.float32_tol);
+    if (fault.empty() || recording_.precision != float64) return failed_if(std::move(fault));
+    for (const Tensors* tensors : {&test_case_.point, &wide_run->outputs, &wide_run->grads}) {
+      if (std::ranges::any_of(*tensors, strains_float32)) {
+        return skipped("float32 has too little range for these values; try some nearer to one");
+      }
+    }
+    return failed_if(std::move(fault));
   }
 
   Result strided() const {

@@ -12,12 +12,10 @@ namespace retape::detail {
 struct Outcome {
   Outcome(const Probe& probe, bool fast_mode);
 
-  bool is_right() const { return failed == 0; }
+  bool is_right() const { return counts.failed == 0; }
 
-  int64_t compared = 0;
-  int64_t failed = 0;
-  int64_t kinks = 0;
-  int64_t unresolved = 0;
+  Counts counts;
+  std::vector<size_t> unjudged_inputs;  ///< those by which no derivative could be judged
   /// The failures are finite and do not occur close by, as if an op inside were at a kink.
   bool fails_only_here = false;
   std::vector<JacobianEntry> entries;  ///< those of `worst`
@@ -25,7 +23,7 @@ struct Outcome {
   std::vector<std::string> hints;
 
  private:
-  void take_failures(const Probe& probe, int64_t count, const std::vector<JacobianEntry>& found);
+  void take(const Probe& probe, const Findings& findings);
 };
 
 }  // namespace retape::detail

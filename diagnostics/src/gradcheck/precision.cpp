@@ -1,6 +1,6 @@
 #include "gradcheck/precision.h"
 
-#include <algorithm>
+#include "retape/core/dtype_switch.h"
 
 namespace retape::detail {
 namespace {
@@ -14,41 +14,43 @@ int fraction_bits(DType dtype) {
   }
 }
 
+int largest_exponent(DType dtype) { return dtype == float64 ? 1023 : dtype == float16 ? 15 : 127; }
+
 }  // namespace
 
 Precision::Precision(DType coarsest, const GradcheckOptions& options)
     : dtype(coarsest),
       rounding(std::ldexp(1.0, -fraction_bits(coarsest))),
-      step_is_given(options.eps.has_value()),
+      least_normal(std::ldexp(1.0, 1 - largest_exponent(coarsest))),
+      largest(std::ldexp(1.0, largest_exponent(coarsest))),
+      eps(options.eps),
+      atol(options.atol),
       nondet_tol(options.nondet_tol) {
-  const auto choose = [&](double usual_step, double usual_atol, double usual_rtol) {
-    step = options.eps.value_or(usual_step);
-    atol = options.atol.value_or(usual_atol);
-    rtol = options.rtol.value_or(usual_rtol);
-  };
-  // Central differences are best at about the cube root of the spacing.
+  // Central differences are best at about the cube root of the spacing. From there, each of these
+  // steps grows to exactly half an element's size.
   if (dtype == float64) {
-    choose(1e-6, 1e-5, 1e-3);
+    first_step = 0x1p-21;
+    growth = 16;
+    usual_rtol = 1e-3;
     nudge = 1e-3;
-    shorter = {0x1p-4, 0x1p-8, 0x1p-12};
-    longer = {0x1p4, 0x1p8, 0x1p12};
   } else if (dtype == float32) {
-    choose(0x1p-8, 1e-3, 1e-2);
+    first_step = 0x1p-7;
+    usual_rtol = 1e-2;
     nudge = 0.05;
-    shorter = {0x1p-2, 0x1p-4, 0x1p-6};
-    longer = {0x1p2, 0x1p4};
   } else {
-    choose(0x1p-3, dtype == float16 ? 0.02 : 0.1, dtype == float16 ? 0.05 : 0.1);
+    first_step = 0x1p-3;
+    usual_rtol = dtype == float16 ? 0.05 : 0.1;
     nudge = 0.3;
-    shorter = {0x1p-2};
-    longer = {0x1p2};
   }
-  if (step_is_given) longer.clear();
-  least_atol = options.atol.value_or(atol / (dtype == float64 ? 1000 : dtype == float32 ? 100 : 4));
+  rtol = options.rtol.value_or(usual_rtol);
 }
 
-void Precision::scale_atol_to(double scale) { atol = std::clamp(scale / 100, least_atol, atol); }
-
 DType coarser(DType a, DType b) { return to_real(fraction_bits(a) <= fraction_bits(b) ? a : b); }
+
+double rounded_to(DType dtype, double value) {
+  if (dtype == float64) return value;
+  return switch_dtype(to_real(dtype),
+                      [&]<class T>() { return convert<double>(convert<T>(value)); });
+}
 
 }  // namespace retape::detail

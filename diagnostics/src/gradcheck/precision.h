@@ -1,39 +1,51 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
-#include <vector>
+#include <optional>
 
 #include "retape/diagnostics/gradcheck.h"
 
 namespace retape::detail {
 
-/// The steps and tolerances of a check whose coarsest numbers are of one dtype.
+/// The steps and tolerances of a check whose coarsest numbers are of one dtype. Only what the
+/// caller gave has units; everything else is a ratio.
 struct Precision {
   Precision(DType coarsest, const GradcheckOptions& options);
 
-  double tolerance(double numerical) const { return atol + rtol * std::abs(numerical); }
+  /// How far backward may be from an exact derivative.
+  double tolerance(double derivative) const {
+    return atol.value_or(0) + rtol * std::abs(derivative);
+  }
 
-  /// Lowers the usual atol for a function whose gradients are no larger than `scale`. Otherwise any
-  /// backward of a mean over many elements would pass.
-  void scale_atol_to(double scale);
+  /// The largest error with which a difference still counts as a measurement.
+  double resolution(double derivative) const {
+    return std::max(tolerance(derivative), usual_rtol * std::abs(derivative));
+  }
+
+  /// About the distance from `value` to the next number.
+  double spacing_at(double value) const { return rounding * (std::abs(value) + least_normal); }
 
   DType dtype;
-  double rounding = 0;  ///< the dtype's relative spacing
-  double step = 0;
-  bool step_is_given;
-  double atol = 0;
-  double least_atol = 0;
-  double rtol = 0;
-  double nondet_tol;
-  double nudge = 0;  ///< how far from a kink the check is repeated
+  double rounding;  ///< the dtype's relative spacing
+  double least_normal;
+  double largest;
 
-  /// Factors on `step` to try on a mismatch: a kink or a tight bend needs a shorter step, and
-  /// rounding a longer one.
-  std::vector<double> shorter;
-  std::vector<double> longer;
+  std::optional<double> eps;
+  std::optional<double> atol;
+  double nondet_tol;
+  double rtol = 0;
+  double usual_rtol = 0;
+
+  double first_step = 0;  ///< as a share of an element's size
+  double growth = 4;      ///< from one step to the next
+  double nudge = 0;       ///< how far from a kink the check is repeated, as such a share too
 };
 
 /// The real dtype with fewer digits.
 DType coarser(DType a, DType b);
+
+/// The nearest value that the real part of `dtype` holds.
+double rounded_to(DType dtype, double value);
 
 }  // namespace retape::detail

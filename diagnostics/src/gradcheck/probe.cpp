@@ -3,11 +3,30 @@
 #include <algorithm>
 
 namespace retape::detail {
+namespace {
 
-Probe::Probe(TestCase checked, Precision steps)
+bool has_size(double real, const Precision& precision) {
+  return std::abs(real) >= precision.least_normal && std::isfinite(real);
+}
+
+double median_size(const Reals& reals, const Precision& precision) {
+  Reals sizes;
+  for (const double real : reals) {
+    if (has_size(real, precision)) sizes.push_back(std::abs(real));
+  }
+  if (sizes.empty()) return 1;
+  const auto middle = sizes.begin() + (std::ssize(sizes) - 1) / 2;
+  std::ranges::nth_element(sizes, middle);
+  return *middle;
+}
+
+}  // namespace
+
+Probe::Probe(TestCase checked, const Precision& steps)
     : test_case(std::move(checked)),
-      precision(std::move(steps)),
+      precision(steps),
       input_reals_(test_case.point.size()),
+      median_sizes_(test_case.point.size()),
       arguments_(leaf_copies(test_case.point)),
       outputs_(test_case.call(arguments_)),
       values_(to_reals(outputs_)) {
@@ -15,13 +34,18 @@ Probe::Probe(TestCase checked, Precision steps)
     if (!wants_grad(test_case.point[i]) || test_case.point[i].numel() == 0) continue;
     inputs_.push_back(i);
     input_reals_[i] = to_reals(test_case.point[i]);
+    median_sizes_[i] = median_size(input_reals_[i], precision);
   }
-  Generator generator;
-  double scale = 0;
-  for (const Reals& gradient : gradients(output_weights(generator))) {
-    scale = std::max(scale, largest_magnitude(gradient));
-  }
-  precision.scale_atol_to(scale);
+}
+
+double Probe::size(size_t i, int64_t x) const {
+  return has_size(input(i)[x], precision) ? std::abs(input(i)[x]) : median_sizes_[i];
+}
+
+double Probe::farthest(size_t i, int64_t x) const {
+  // Where there is room, a square of the moved number stays finite.
+  const double roomy = std::max(std::sqrt(precision.largest) / 16, 0x1p32 * reach(i, x));
+  return std::min({widest_ratio * reach(i, x), roomy, precision.largest / 16});
 }
 
 Tensors Probe::seeds_of(const Reals& weights) const {
@@ -71,16 +95,40 @@ Reals Probe::output_weights(Generator& generator) const {
   return weights;
 }
 
-Reals Probe::values_with(size_t i, const Reals& reals) const {
-  // Each call gets its own copies, since it may write to those that require no grad.
-  const Tensors arguments = leaf_copies(test_case.point);
-  arguments[i].detach().copy_(from_reals(reals, arguments[i]));
+Tensors Probe::point_moved(FunctionRef<double(size_t, int64_t)> shift) const {
+  Tensors point = leaf_copies(test_case.point);
+  for (const size_t i : inputs_) {
+    Reals reals = input(i);
+    for (int64_t x = 0; x < std::ssize(reals); ++x) reals[x] += shift(i, x);
+    write_reals(reals, point[i]);
+  }
+  return point;
+}
+
+std::unique_ptr<Probe> Probe::at(Tensors point) const {
+  TestCase moved = test_case;
+  moved.point = std::move(point);
+  return std::make_unique<Probe>(std::move(moved), precision);
+}
+
+Reals Probe::values_at(const Tensors& arguments) const {
   const Tensors outputs = test_case.call(arguments);
   RETAPE_CHECK(std::ranges::equal(outputs, outputs_, {}, real_count, real_count), ShapeError,
-               "gradcheck: a small change in input {} changes the size of the outputs, so they "
-               "have no derivative here; check at another point",
-               i);
+               "gradcheck: a small change in an input changes the size of the outputs, so they "
+               "have no derivative here; check at another point");
   return to_reals(outputs);
+}
+
+Reals Probe::values_with(size_t i, const Reals& reals) const {
+  const Tensors arguments = leaf_copies(test_case.point);
+  write_reals(reals, arguments[i]);
+  return values_at(arguments);
+}
+
+Reals Probe::values_or_nan(size_t i, const Reals& reals) const {
+  Reals values;
+  if (!completes([&] { values = values_with(i, reals); })) values.assign(values_.size(), NAN);
+  return values;
 }
 
 Reals Probe::slopes_along(size_t i, const Reals& direction, double step) const {

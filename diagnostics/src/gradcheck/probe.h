@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <utility>
 #include <vector>
 
@@ -8,11 +9,14 @@
 
 namespace retape::detail {
 
+/// The most by which a step is made longer or shorter than the first.
+inline constexpr double widest_ratio = 0x1p160;
+
 /// A test case that has been run once at its point. It gives both analytical and numerical
 /// derivatives there. All the outputs are treated as one list of reals.
 class Probe {
  public:
-  Probe(TestCase checked, Precision steps);
+  Probe(TestCase checked, const Precision& steps);
 
   /// The positions of the inputs that require grad and have elements.
   const std::vector<size_t>& inputs() const { return inputs_; }
@@ -20,6 +24,13 @@ class Probe {
   const Tensors& outputs() const { return outputs_; }
   const Reals& values() const { return values_; }
   int64_t value_count() const { return std::ssize(values_); }
+
+  /// What steps in a real number are measured by: its magnitude, or at zero its tensor's median.
+  double size(size_t i, int64_t x) const;
+  /// The larger of that size and the median. Steps usually stay below it.
+  double reach(size_t i, int64_t x) const { return std::max(size(i, x), median_sizes_[i]); }
+  /// The longest step, for a number whose size says nothing about the function's scale.
+  double farthest(size_t i, int64_t x) const;
 
   /// For each input, by backward, given a gradient for each output. Undefined ones count as zeros.
   std::vector<Reals> gradients(const Tensors& seeds) const;
@@ -31,18 +42,28 @@ class Probe {
   /// Random, but zero for an infinite output, which has no derivative.
   Reals output_weights(Generator& generator) const;
 
+  /// New arguments, with each real number of each input moved by `shift(input, real)`.
+  Tensors point_moved(FunctionRef<double(size_t, int64_t)> shift) const;
+  /// A probe of the same function at another point.
+  std::unique_ptr<Probe> at(Tensors point) const;
+
+  /// The outputs for other arguments, which the function may write to.
+  Reals values_at(const Tensors& arguments) const;
   /// The outputs with other values in input `i`.
   Reals values_with(size_t i, const Reals& reals) const;
+  /// Likewise, but all NaN if the function throws, as it may outside its domain.
+  Reals values_or_nan(size_t i, const Reals& reals) const;
 
   /// The outputs' central differences along a direction in input `i`.
   Reals slopes_along(size_t i, const Reals& direction, double step) const;
 
   const TestCase test_case;
-  Precision precision;
+  const Precision precision;
 
  private:
   std::vector<size_t> inputs_;
   std::vector<Reals> input_reals_;
+  Reals median_sizes_;
   Tensors arguments_;
   Tensors outputs_;
   Reals values_;

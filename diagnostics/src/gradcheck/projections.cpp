@@ -2,6 +2,8 @@
 // single derivative, which is judged by the same rules as in the full mode.
 
 #include <algorithm>
+#include <functional>
+#include <map>
 
 #include "gradcheck/comparison.h"
 
@@ -9,6 +11,10 @@ namespace retape::detail {
 namespace {
 
 constexpr int64_t max_localised = 3;
+
+/// Elements whose sizes are more than this many doublings apart get projections of their own, since
+/// the larger would drown the smaller.
+constexpr int doublings_in_a_band = 16;
 
 /// Zero outside the range.
 Reals restricted(const Reals& reals, int64_t begin, int64_t end) {
@@ -26,11 +32,17 @@ double weighted_sum(const Reals& values, const Reals& weights) {
   return sum;
 }
 
-/// The Euclidean norm of the finite elements.
-double length(const Reals& reals) {
+/// The Euclidean norm of the finite products.
+double length_of_products(const Reals& a, const Reals& b) {
+  Reals products(a.size());
+  std::ranges::transform(a, b, products.begin(), std::multiplies());
+  const double largest = largest_magnitude(products);
   double squares = 0;
-  for (const double real : reals) squares += std::isfinite(real) ? real * real : 0;
-  return std::sqrt(squares);
+  for (const double product : products) {
+    if (product != 0 && std::isfinite(product))
+      squares += (product / largest) * (product / largest);
+  }
+  return largest * std::sqrt(squares);
 }
 
 /// The position that most of a gap comes from, given the gap of any range.
@@ -53,79 +65,143 @@ class Projections {
  public:
   explicit Projections(const Probe& probe)
       : probe_(probe),
-        weights_(probe.output_weights(generator_)),
-        gradients_(probe.gradients(weights_)) {}
+        jacobian_(probe),
+        weights_(jacobian_.noise.balanced_weights(generator_)),
+        gradients_(probe.gradients(weights_)),
+        findings_(probe) {
+    Reals noise(weights_.size());
+    for (int64_t y = 0; y < std::ssize(noise); ++y) noise[y] = jacobian_.noise.in_output(y);
+    noise_ = length_of_products(noise, weights_);
+  }
 
   Findings run() {
     if (std::ranges::count(weights_, 0.0) == probe_.value_count()) return findings_;
     for (const size_t i : probe_.inputs()) {
-      if (findings_.failed + findings_.kinks >= max_localised) break;
-      screen(i);
+      if (const Counts total = findings_.total(); total.failed + total.kinks >= max_localised)
+        break;
+      for (const auto& [band, direction] : directions_in(i)) screen(i, direction);
     }
     return findings_;
   }
 
  private:
+  /// For each band of sizes, a first step of random length in each of its elements. Zeros, whose
+  /// size is a guess, have a band to themselves.
+  std::map<int, Reals> directions_in(size_t i) {
+    const Precision& precision = probe_.precision;
+    const Reals& reals = probe_.input(i);
+    const Reals shares = random_weights(std::ssize(reals), generator_);
+    const int top = std::ilogb(std::max(largest_magnitude(reals), precision.least_normal));
+    std::map<int, Reals> directions;
+    for (int64_t x = 0; x < std::ssize(reals); ++x) {
+      const double size = probe_.size(i, x);
+      const int band = reals[x] == 0 ? -1 : (top - std::ilogb(size)) / doublings_in_a_band;
+      Reals& direction =
+          directions.try_emplace(precision.eps ? 0 : band, reals.size()).first->second;
+      direction[x] = shares[x] * precision.eps.value_or(precision.first_step * size);
+    }
+    return directions;
+  }
+
   double numerical(size_t i, const Reals& direction, double step) const {
     return weighted_sum(probe_.slopes_along(i, direction, step), weights_);
   }
 
-  void screen(size_t i) {
+  void screen(size_t i, const Reals& direction) {
     const Precision& precision = probe_.precision;
-    const Reals direction = random_weights(std::ssize(probe_.input(i)), generator_);
-    const double analytical = dot(gradients_[i], direction);
+    const double analytical = weighted_sum(gradients_[i], direction);
+    const double signal = length_of_products(gradients_[i], direction);
     // A sum of n terms of random sign is about sqrt(n) times one term, so this is the tolerance for
     // a single typical term.
     const auto terms = static_cast<double>(direction.size() * weights_.size());
-    const double for_one_term = precision.tolerance(analytical / std::sqrt(terms));
+    const double for_one_term = precision.rtol * signal / std::sqrt(terms);
     // In high precision this bound is tighter, and also catches an error in a small term among
     // large ones.
-    const double truncation = std::sqrt(precision.rounding) * length(gradients_[i]);
+    const double truncation = std::sqrt(precision.rounding) * signal;
 
     // In a large model a step always takes some units across a kink, and a shorter step takes
     // fewer.
-    std::vector<double> factors = {1};
-    factors.insert(factors.end(), precision.shorter.begin(), precision.shorter.end());
-    double best_step = precision.step;
+    double best_step = 1;
     double least_gap = INFINITY;
-    for (const double factor : factors) {
-      const double slope = numerical(i, direction, precision.step * factor);
-      const double rounding = 16 * precision.rounding * output_length_ / (precision.step * factor);
-      // The step may have been lost in rounding.
-      if (slope == 0 && (factor != 1 || rounding > for_one_term)) break;
-      const double tolerance = std::min(for_one_term, truncation + rounding);
-      const double gap = std::abs(analytical - slope);
+    for (int rung = 0; rung >= (precision.eps ? 0 : -3); --rung) {
+      const double step = std::pow(precision.growth, rung);
+      const bool is_clear = noise_ / step <= precision.usual_rtol * signal;
+      if (!is_clear && rung < 0) break;
+      const double rounding = 16 * noise_ / step;
+      const double gap = std::abs(analytical - numerical(i, direction, step));
+      if (!is_clear && gap <= rounding) return judge_strongest(i, direction);
       // Only a clear gain is worth the rounding error of a shorter step.
       if (!(gap < least_gap / 4)) continue;
-      if (gap <= tolerance) {
-        ++findings_.compared;
-        findings_.saw_slope = findings_.saw_slope || slope != 0;
+      if (is_clear && gap <= std::min(for_one_term, truncation + rounding)) {
+        ++findings_.by_input[i].agreed;
         return;
       }
       least_gap = gap;
-      best_step = precision.step * factor;
+      best_step = step;
     }
-    judge(i, bisect(std::ssize(direction), [&](int64_t begin, int64_t end) {
-            const Reals part = restricted(direction, begin, end);
-            return weighted_sum(gradients_[i], part) - numerical(i, part, best_step);
-          }));
+    localise(i, direction, best_step);
   }
 
-  void judge(size_t i, int64_t x) {
-    JacobianColumn column(probe_, i, x);
+  /// Judges the derivative that most of the mismatch comes from.
+  void localise(size_t i, const Reals& direction, double step) {
+    const int64_t x = bisect(std::ssize(direction), [&](int64_t begin, int64_t end) {
+      const Reals part = restricted(direction, begin, end);
+      return weighted_sum(gradients_[i], part) - numerical(i, part, step);
+    });
+    JacobianColumn column(jacobian_, i, x);
+    Reals slopes(weights_.size());
+    for (int64_t y = 0; y < std::ssize(slopes); ++y) slopes[y] = column.ladder.at(0).central(y);
     const int64_t y = bisect(probe_.value_count(), [&](int64_t begin, int64_t end) {
       const Reals part = restricted(weights_, begin, end);
-      return probe_.gradients(part)[i][x] - weighted_sum(column.slopes(), part);
+      return probe_.gradients(part)[i][x] - weighted_sum(slopes, part);
     });
-    findings_.add(probe_, column, i, x, y, probe_.derivative(i, x, y));
+    const double analytical = probe_.derivative(i, x, y);
+    const Judgement judgement = column.judge(y, analytical);
+    // Then the mismatch was noise, which says nothing about the rest.
+    if (judgement.verdict == Verdict::zero || judgement.verdict == Verdict::unjudged) {
+      return judge_strongest(i, direction);
+    }
+    findings_.add(column, y, analytical, judgement);
+  }
+
+  /// Where a projection is lost in rounding, judges its largest term, for which the step can grow.
+  void judge_strongest(size_t i, const Reals& direction) {
+    const auto strength = [&](int64_t x) {
+      return std::pair(std::abs(gradients_[i][x] * direction[x]), std::abs(direction[x]));
+    };
+    int64_t x = 0;
+    for (int64_t other = 1; other < std::ssize(direction); ++other) {
+      if (strength(other) > strength(x)) x = other;
+    }
+    JacobianColumn column(jacobian_, i, x);
+    if (gradients_[i][x] == 0) return judge_zeros(column);
+    const int64_t y = bisect(probe_.value_count(), [&](int64_t begin, int64_t end) {
+      return probe_.gradients(restricted(weights_, begin, end))[i][x];
+    });
+    const double analytical = probe_.derivative(i, x, y);
+    findings_.add(column, y, analytical, column.judge(y, analytical));
+  }
+
+  /// For a column in which backward gives only zeros.
+  void judge_zeros(JacobianColumn& column) {
+    Judgement all{Verdict::unjudged};
+    for (int64_t y = 0; y < probe_.value_count(); ++y) {
+      const Judgement judgement = column.judge(y, 0);
+      if (judgement.verdict == Verdict::wrong || judgement.verdict == Verdict::kink) {
+        return findings_.add(column, y, 0, judgement);
+      }
+      if (judgement.verdict != Verdict::unjudged) all = judgement;
+    }
+    findings_.add(column, 0, 0, all);
   }
 
   const Probe& probe_;
+  Jacobian jacobian_;
   Generator generator_{1};
   Reals weights_;
   std::vector<Reals> gradients_;
-  double output_length_ = length(probe_.values());
   Findings findings_;
+  double noise_ = 0;  ///< of the weighted sum of the outputs
 };
 
 }  // namespace

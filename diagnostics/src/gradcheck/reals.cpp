@@ -32,6 +32,10 @@ Reals to_reals(const Tensors& tensors) {
   return all;
 }
 
+void write_reals(std::span<const double> reals, const Tensor& into) {
+  into.detach().copy_(from_blob(reals.data(), into.shape(), widest_like(into)));
+}
+
 Tensor from_reals(std::span<const double> reals, const Tensor& like) {
   return empty(like.shape(), like.options())
       .copy_(from_blob(reals.data(), like.shape(), widest_like(like)));

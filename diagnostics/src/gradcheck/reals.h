@@ -24,6 +24,9 @@ int64_t real_count(const Tensor& tensor);
 Reals to_reals(const Tensor& tensor);
 Reals to_reals(const Tensors& tensors);
 
+/// Overwrites a tensor's elements, off the tape.
+void write_reals(std::span<const double> reals, const Tensor& into);
+
 /// A new contiguous tensor with the shape, dtype and device of `like`.
 Tensor from_reals(std::span<const double> reals, const Tensor& like);
 

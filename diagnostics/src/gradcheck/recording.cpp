@@ -26,9 +26,9 @@ std::shared_ptr<void> copy_of_attributes(const OpCall& call) {
           }};
 }
 
-Callback<Tensors(const Tensors&)> function_of(const OpCall& call) {
-  return [op = &call.op, attributes = copy_of_attributes(call),
-          in_place = call.in_place](Tensors inputs) {
+Callback<Tensors(const Tensors&)> function_of(const OpCall& call,
+                                              const std::shared_ptr<void>& attributes) {
+  return [op = &call.op, attributes, in_place = call.in_place](Tensors inputs) {
     // Clone the inputs that the op may write to, because a leaf that requires grad cannot be
     // changed in place.
     for (size_t i = 0; i < inputs.size(); ++i) {
@@ -62,29 +62,35 @@ class Recorder final : public Interceptor {
     for (const Tensor& input : call.inputs) inputs.push_back(input);
     const bool records = is_grad_enabled() && std::ranges::any_of(inputs, wants_grad);
     const bool may_choose = inputs.size() == 1 && has_derivatives(inputs[0]) && !call.in_place;
-    if (!records && !may_choose) return call.run(call.inputs);
+    const bool built_in = is_built_in(call.op);
+    const bool may_capture = !built_in && is_grad_enabled();
+    if (!records && !may_choose && !may_capture) return call.run(call.inputs);
 
-    TestCase isolated{function_of(call), leaf_copies(inputs)};
+    const std::shared_ptr<void> attributes = copy_of_attributes(call);
+    TestCase isolated{function_of(call, attributes), leaf_copies(inputs)};
+    RecordedCall kept{&call.op, number, built_in, float64, std::move(isolated), attributes, {}};
     TensorList results = call.run(call.inputs);
     const auto* recorded = std::ranges::find_if(results, wants_grad);
     if (recorded == results.end()) {
       if (may_choose && !results.empty() && results.back().dtype() == int64) {
-        choices.push_back({&call.op, number, true, inputs[0].dtype(), std::move(isolated), {}});
+        kept.precision = inputs[0].dtype();
+        choices.push_back(std::move(kept));
+      } else if (may_capture && std::ranges::any_of(results, has_derivatives)) {
+        off_the_tape.push_back(std::move(kept));
       }
       return results;
     }
     std::ranges::remove_copy_if(results, std::back_inserter(constants), wants_grad);
-    const DType precision =
-        coarsest_with_gradient(results, coarsest_with_gradient(inputs, float64));
+    kept.precision = coarsest_with_gradient(results, coarsest_with_gradient(inputs, float64));
     // After a write through a view, the view's node is not the op's.
-    Ref<Node> node = recorded->impl().history.root && !call.op.returns_views
-                         ? Ref<Node>()
-                         : edge_of(*recorded).node;
-    calls.push_back({&call.op, number, false, precision, std::move(isolated), std::move(node)});
+    if (!recorded->impl().history.root || call.op.returns_views)
+      kept.node = edge_of(*recorded).node;
+    calls.push_back(std::move(kept));
     return results;
   }
 
   std::vector<RecordedCall> calls;
+  std::vector<RecordedCall> off_the_tape;
   std::vector<RecordedCall> choices;
   Tensors constants;
 
@@ -124,12 +130,12 @@ Recording::Recording(const TestCase& test_case) {
   }
 
   for (const Tensor& output : outputs) is_constant.push_back(holds(recorder.constants, output));
+  off_the_tape = std::move(recorder.off_the_tape);
   choices = std::move(recorder.choices);
   precision = coarsest_with_gradient(arguments, float64);
   for (RecordedCall& call : recorder.calls) {
     if (call.node && !on_tape.contains(call.node.get())) continue;
     call.node = {};
-    call.built_in = is_built_in(*call.op);
     precision = coarser(precision, call.precision);
     calls.push_back(std::move(call));
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "gradcheck/test_case.h"
@@ -17,6 +18,7 @@ struct RecordedCall {
   bool built_in;
   DType precision;
   TestCase isolated;
+  std::shared_ptr<void> attributes;
   Ref<autograd::Node> node;
 };
 
@@ -26,6 +28,8 @@ struct Recording {
 
   /// The ops that the outputs' gradients pass through, in the order they were called.
   std::vector<RecordedCall> calls;
+  /// The calls of the program's own ops that gave no gradient, as none of their inputs wanted one.
+  std::vector<RecordedCall> off_the_tape;
   /// The ops that pick positions by value, as argmax does for max. At a tie they make a kink.
   std::vector<RecordedCall> choices;
   /// Leaves that require grad, which the function read without being given them.

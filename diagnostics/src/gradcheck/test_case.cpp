@@ -63,6 +63,9 @@ bool holds(const Tensors& tensors, const Tensor& tensor) {
 
 Tensor leaf_copy(const Tensor& input, DType dtype) {
   if (input.impl().is_number) return input;
+  if (input.dtype() == dtype && input.stride() == contiguous_strides(input.shape())) {
+    return input.detach().clone(MemoryFormat::contiguous).requires_grad_(input.requires_grad());
+  }
   // An input that overlaps itself is made contiguous, because elements that share memory cannot be
   // perturbed one at a time.
   const Strides strides = may_overlap_itself(input.shape(), input.stride())
@@ -89,6 +92,17 @@ Tensors widened_to(DType least, const Tensors& inputs) {
   return copies;
 }
 
+bool completes(FunctionRef<void()> work) {
+  try {
+    work();
+    return true;
+  } catch (const OutOfMemory&) {
+    throw;
+  } catch (const std::exception&) {
+    return false;
+  }
+}
+
 Tensors TestCase::call(const Tensors& arguments, bool* drew) const {
   const RandomStateGuard guard(random_state);
   Tensors outputs = function(arguments);
@@ -105,6 +119,13 @@ GradcheckElement TestCase::input_element(size_t input, int64_t real) const {
     element.tensor -= forward_inputs;
   }
   return element;
+}
+
+GradcheckElement TestCase::whole_input(size_t input) const {
+  GradcheckElement whole = input_element(input, 0);
+  whole.index = {};
+  whole.part = GradcheckElement::Part::whole;
+  return whole;
 }
 
 GradcheckElement TestCase::output_element(const Tensors& outputs, int64_t real) const {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "gradcheck/reals.h"
+#include "retape/core/function_ref.h"
 
 namespace retape::detail {
 
@@ -22,12 +23,16 @@ Tensors leaf_copies(const Tensors& inputs);
 /// `least`.
 Tensors widened_to(DType least, const Tensors& inputs);
 
+/// Whether `work` ends without an error, other than running out of memory.
+bool completes(FunctionRef<void()> work);
+
 /// A function and the point where it is checked.
 struct TestCase {
   /// Calls the function on the random numbers that it had the first time, and leaves the default
   /// generator as it was.
   Tensors call(const Tensors& arguments, bool* drew = nullptr) const;
 
+  GradcheckElement whole_input(size_t input) const;
   GradcheckElement input_element(size_t input, int64_t real) const;
   GradcheckElement output_element(const Tensors& outputs, int64_t real) const;
 

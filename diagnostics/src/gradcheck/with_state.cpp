@@ -104,6 +104,12 @@ std::vector<NamedTensor> state_of(const nn::Module& module) {
   return state;
 }
 
+Tensor as_checked_input(const Tensor& input) {
+  if (!has_derivatives(input) || input.requires_grad()) return input;
+  const InferenceMode recording(false);
+  return leaf_copy(input, input.dtype()).requires_grad_();
+}
+
 GradcheckReport check_function(int order, ListFunction function, const Tensors& inputs,
                                const GradcheckOptions& options) {
   return check_with_redirects(order, function, inputs, {}, options, false);

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from retape import errors
-from retape._C import _checks
-from retape.autograd._arguments import CheckedFunction
+from retape._C import Tensor, _checks
+from retape.autograd._arguments import CheckedFunction, as_tuple
 
 
 class GradcheckError(errors.AutogradError):
@@ -27,6 +27,7 @@ class GradcheckReport:
     compared: int
     failed: int
     kinks: int
+    unjudged: int
     deterministic: bool
     culprits: tuple[str, ...]
     notes: tuple[str, ...]
@@ -53,6 +54,11 @@ def _keeping_buffers(func: Callable[..., Any], module: Any) -> Callable[..., Any
     return call
 
 
+def _on_a_clone(func: Callable[..., Any]) -> Callable[..., Any]:
+    """A module may write to an input that was given as a constant, which a leaf would refuse."""
+    return lambda first, *rest: func(first.clone(), *rest)
+
+
 def gradcheck_report(
     func: Callable[..., Any],
     inputs: Any = (),
@@ -67,12 +73,17 @@ def gradcheck_report(
 ) -> GradcheckReport:
     """Checks `func(*inputs)` by the inputs that require grad.
 
-    If `func` is a Module, or `module` is one that it uses, the parameters are checked too.
+    If `func` is a Module, or `module` is one that it uses, the parameters are checked too. The
+    first input of a Module is checked whether or not it requires grad.
     """
     if order not in (1, 2):
         raise errors.ValueError(f"gradcheck: the order is 1 or 2, got {order}")
-    if module is None and hasattr(func, "named_parameters"):
-        module = func
+    inputs = as_tuple(inputs)
+    if hasattr(func, "named_parameters"):
+        module = func if module is None else module
+        if inputs and isinstance(inputs[0], Tensor) and not inputs[0].requires_grad:
+            func = _on_a_clone(func)
+            inputs = (_checks.as_checked_input(inputs[0]), *inputs[1:])
     state = None if module is None else [*module.named_parameters(), *module.named_buffers()]
     checked = CheckedFunction(func if module is None else _keeping_buffers(func, module), inputs)
     settings = eps, atol, rtol, nondet_tol, fast_mode

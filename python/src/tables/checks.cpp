@@ -39,8 +39,8 @@ nb::object run_gradcheck(int64_t order, nb::handle function, const Tensors& inpu
   nb::list notes;
   for (const std::string& note : report.notes) notes.append(to_python(note));
   return nb::make_tuple(static_cast<bool>(report), to_python(to_string(report)), report.compared,
-                        report.failed, report.kinks, report.deterministic, nb::tuple(culprits),
-                        nb::tuple(notes));
+                        report.failed, report.kinks, report.unjudged, report.deterministic,
+                        nb::tuple(culprits), nb::tuple(notes));
 }
 
 nb::object run_opcheck(nb::handle function, const Tensors& inputs, nb::handle settings,
@@ -74,6 +74,7 @@ Tensors leaves_behind(In result) {
 void bind_checks(const Table& table) {
   const Table checks = table.submodule("_checks").holding_gil();
   checks.function("gradcheck(order, func, inputs, state, settings)", run_gradcheck);
+  checks.function("as_checked_input(input)", detail::as_checked_input);
   checks.function("opcheck(func, inputs, settings, float32_tol, device)", run_opcheck);
   checks.function(
       "difference(actual, expected, rtol, atol, equal_nan, check_device, check_dtype, "

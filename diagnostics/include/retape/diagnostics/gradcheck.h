@@ -11,13 +11,13 @@
 
 namespace retape {
 
-/// A derivative passes if |analytical - numerical| <= atol + rtol * |numerical|. What is not given
-/// suits the precision of the check: in float64, eps is 1e-6, atol 1e-5 and rtol 1e-3.
+/// A derivative passes if |analytical - numerical| <= atol + rtol * |numerical|. What is given is
+/// used as given. What is not does not depend on the units of the inputs or the outputs.
 struct GradcheckOptions {
-  std::optional<double> eps = {};  ///< the step of the central differences
-  std::optional<double> atol = {};
-  std::optional<double> rtol = {};
-  double nondet_tol = 0;   ///< how far two runs may differ, beyond rounding
+  std::optional<double> eps = {};   ///< the step; by default it is found for each derivative
+  std::optional<double> atol = {};  ///< by default the measured error of each difference
+  std::optional<double> rtol = {};  ///< by default 1e-3 in float64, and more in other dtypes
+  double nondet_tol = 0;            ///< how far two runs may differ, beyond rounding
   bool fast_mode = false;  ///< one random projection for each input, instead of every derivative
 };
 
@@ -58,6 +58,9 @@ struct CheckedInputs : Tensors {
   CheckedInputs(const Tensors& several) : Tensors(several) {}
 };
 
+/// `input` as a leaf that requires grad, if its dtype allows that.
+RETAPE_API Tensor as_checked_input(const Tensor& input);
+
 template <class M, class F>
 GradcheckReport check_module(int order, const M& module, F& function, const Tensors& inputs,
                              const GradcheckOptions& options) {
@@ -71,6 +74,16 @@ GradcheckReport check_module(int order, const M& module, F& function, const Tens
     }
   };
   return check_with_state(order, run, inputs, state_of(module), options);
+}
+
+template <class M>
+GradcheckReport check_forward(int order, M& module, const Tensor& input,
+                              const GradcheckOptions& options) {
+  // A module may write to an input that its caller gave as a constant, which a leaf would refuse.
+  auto forward = [&](const Tensor& x) {
+    return module.forward(input.requires_grad() ? x : x.clone());
+  };
+  return check_module(order, module, forward, {as_checked_input(input)}, options);
 }
 
 }  // namespace detail
@@ -98,11 +111,11 @@ GradcheckReport gradcheck(const M& module, F&& function, const detail::CheckedIn
   return detail::check_module(1, module, function, inputs, options);
 }
 
-/// Checks `module.forward(input)`.
+/// Checks `module.forward(input)` by the parameters, and by a floating-point or complex `input`
+/// whether or not it requires grad.
 template <detail::AnyModule M>
 GradcheckReport gradcheck(M& module, const Tensor& input, const GradcheckOptions& options = {}) {
-  auto forward = [&](const Tensor& x) { return module.forward(x); };
-  return detail::check_module(1, module, forward, {input}, options);
+  return detail::check_forward(1, module, input, options);
 }
 
 /// gradcheck of the function's backward, by its inputs and by the gradients that it is fed.
@@ -124,8 +137,7 @@ GradcheckReport gradgradcheck(const M& module, F&& function,
 template <detail::AnyModule M>
 GradcheckReport gradgradcheck(M& module, const Tensor& input,
                               const GradcheckOptions& options = {}) {
-  auto forward = [&](const Tensor& x) { return module.forward(x); };
-  return detail::check_module(2, module, forward, {input}, options);
+  return detail::check_forward(2, module, input, options);
 }
 
 }  // namespace retape

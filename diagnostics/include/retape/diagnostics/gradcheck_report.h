@@ -52,7 +52,8 @@ struct [[nodiscard]] GradcheckReport {
 
   int64_t compared = 0;  ///< derivatives, or in fast mode projections
   int64_t failed = 0;
-  int64_t kinks = 0;  ///< derivatives that do not exist here, and were checked close by
+  int64_t kinks = 0;     ///< derivatives that do not exist here, and were checked close by
+  int64_t unjudged = 0;  ///< derivatives that no step could measure, which are not among `compared`
 
   std::vector<GradcheckMismatch> worst = {};  ///< a few of the failures, worst first
   std::vector<std::string> faults = {};       ///< failures of other kinds

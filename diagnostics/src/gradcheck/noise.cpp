@@ -1,0 +1,123 @@
+#include "gradcheck/noise.h"
+
+#include <algorithm>
+#include <array>
+
+namespace retape::detail {
+namespace {
+
+constexpr int noise_points = 8;
+
+/// The noise in values at equal steps. Each order of differences shrinks what is smooth in them and
+/// about doubles the noise. Over so short a stretch, the third has usually left only noise.
+double amplitude_in(std::array<double, noise_points> values) {
+  double amplitude = 0;
+  for (int order = 1; order < noise_points; ++order) {
+    double largest = 0;
+    for (int n = 0; n + order < noise_points; ++n) {
+      values[n] = values[n + 1] - values[n];
+      largest = std::max(largest, std::abs(values[n]));
+    }
+    const double scaled = std::ldexp(largest, 2 - order);
+    if (order > 3 && scaled >= amplitude / 4) break;
+    amplitude = scaled;
+  }
+  return std::isfinite(amplitude) ? amplitude : 0;
+}
+
+}  // namespace
+
+// The points lie on one side, so a kink at the point is not taken for noise. Zeros stay, since
+// nothing says how small a step from zero would be tiny.
+Tensors Noise::point_at(int steps) {
+  const Precision& precision = probe_.precision;
+  if (step_.empty()) {
+    step_.resize(probe_.test_case.point.size());
+    Generator generator(6);
+    const double share = std::pow(precision.rounding, 2.0 / 3);
+    const double limit = precision.eps.value_or(INFINITY) / noise_points;
+    for (const size_t i : probe_.inputs()) {
+      step_[i] = random_weights(std::ssize(probe_.input(i)), generator);
+      const DType dtype = probe_.test_case.point[i].dtype();
+      for (size_t x = 0; x < step_[i].size(); ++x) {
+        const double value = probe_.input(i)[x];
+        const double step = std::clamp(share * value * std::abs(step_[i][x]), -limit, limit);
+        step_[i][x] = std::isfinite(value) ? rounded_to(dtype, value - step) - value : 0;
+      }
+    }
+  }
+  return probe_.point_moved([&](size_t i, int64_t x) { return steps * step_[i][x]; });
+}
+
+void Noise::measure() {
+  std::vector<Reals> samples;
+  for (int steps = 1; steps <= noise_points; ++steps) {
+    if (!completes([&] { samples.push_back(probe_.values_at(point_at(steps))); })) break;
+  }
+  amplitudes_.assign(probe_.value_count(), 0);
+  moves_.assign(probe_.value_count(), false);
+  if (samples.size() < noise_points) return;
+  for (int64_t y = 0; y < probe_.value_count(); ++y) {
+    std::array<double, noise_points> values{};
+    for (size_t n = 0; n < values.size(); ++n) values[n] = samples[n][y];
+    moves_[y] = std::ranges::count(values, values[0]) < noise_points;
+    if (moves_[y]) amplitudes_[y] = amplitude_in(values);
+  }
+}
+
+double Noise::in_output(int64_t y) {
+  if (amplitudes_.empty()) measure();
+  return std::max(amplitudes_[y], probe_.precision.spacing_at(probe_.values()[y]));
+}
+
+Reals Noise::balanced_weights(Generator& generator) {
+  const Precision& precision = probe_.precision;
+  Reals weights = probe_.output_weights(generator);
+  // A backward must have room to multiply by them.
+  const double limit = std::pow(precision.largest, 0.6);
+  int64_t first = 0;
+  for (const Tensor& output : probe_.outputs()) {
+    const int64_t end = first + real_count(output);
+    const auto size = [&](int64_t y) {
+      const double noise = in_output(y);
+      const bool is_known = std::isfinite(noise) && (amplitudes_[y] > 0 || probe_.values()[y] != 0);
+      return is_known ? noise / precision.rounding : 0;
+    };
+    double largest = 0;
+    for (int64_t y = first; y < end; ++y) largest = std::max(largest, size(y));
+    // An output that stood still has shown nothing of its noise, and may have its tensor's.
+    for (int64_t y = first; y < end; ++y) {
+      const double own = moves_[y] && size(y) > 0 ? size(y) : largest;
+      weights[y] /= own > 0 ? std::clamp(own, 1 / limit, limit) : 1;
+    }
+    first = end;
+  }
+  return weights;
+}
+
+double Noise::derivative_at(int steps, size_t input, int64_t real, int64_t y) {
+  // Another factor changes the rounding even where the point cannot move.
+  const double factor = 1 + 0.137 * steps;
+  const auto [row, is_new] = rows_.try_emplace({steps, y});
+  if (is_new) {
+    completes([&, &gradients = row->second] {
+      std::unique_ptr<Probe>& neighbour = neighbours_[steps];
+      if (!neighbour) neighbour = probe_.at(point_at(steps));
+      Reals weights(probe_.value_count());
+      weights[y] = factor;
+      if (neighbour->value_count() == std::ssize(weights))
+        gradients = neighbour->gradients(weights);
+    });
+  }
+  return row->second.empty() ? NAN : row->second[input][real] / factor;
+}
+
+bool Noise::is_residue(size_t input, int64_t real, int64_t y, double value, bool in_doubt) {
+  const double first = in_doubt ? derivative_at(1, input, real, y) : value;
+  for (int steps = 1; steps <= (in_doubt ? noise_points : 2); ++steps) {
+    if (8 * std::abs(derivative_at(steps, input, real, y) - first) >= std::abs(value)) return true;
+  }
+  return false;
+}
+
+}  // namespace retape::detail

@@ -1,0 +1,82 @@
+#include "gradcheck/zeros.h"
+
+#include <algorithm>
+
+namespace retape::detail {
+namespace {
+
+/// With no more elements than this, moving each alone takes no more calls.
+constexpr int64_t few_elements = 8;
+
+}  // namespace
+
+// An output usually depends on one index along some dim. Any other index differs from that in some
+// bit, and so lies in a half of the input that leaves the output alone.
+void Zeros::select(size_t input, int64_t real) {
+  const int64_t count = std::ssize(probe_.input(input));
+  const Group alone{1, count, -1, real};
+  if (input == input_ && alone == alone_) return;
+  for (const Length length : {near, far, farthest}) values_.erase({input_, alone_, length});
+  input_ = input;
+  alone_ = alone;
+  halves_.clear();
+  if (count <= few_elements) return;
+  int64_t stride = count;
+  for (const int64_t size : probe_.test_case.point[input].shape()) {
+    stride /= size;
+    for (int64_t bit = 1; bit < size; bit *= 2) {
+      halves_.push_back({stride, size, bit, real / stride % size & bit});
+    }
+  }
+}
+
+bool Zeros::contains(const Group& group, int64_t real) {
+  if (group.stride > 0) return (real / group.stride % group.size & group.mask) == group.bits;
+  if (gradients_.empty()) {
+    Generator generator(7);
+    gradients_ = probe_.gradients(probe_.output_weights(generator));
+  }
+  return gradients_[input_][real] == 0;
+}
+
+double Zeros::distance(int64_t real, Length length) const {
+  const double reach = probe_.reach(input_, real);
+  if (length == near) return reach * std::max(0x1p-4, 4 * probe_.precision.first_step);
+  return length == far ? 64 * reach : probe_.farthest(input_, real);
+}
+
+double Zeros::change(const Group& group, Length length, int64_t y) {
+  const auto [values, is_new] = values_.try_emplace({input_, group, length});
+  if (is_new) {
+    Reals reals = probe_.input(input_);
+    // Unequal steps cannot cancel, and one away from zero wakes no unit that a relu has shut.
+    Generator generator(8);
+    const Reals shares = random_weights(std::ssize(reals), generator);
+    for (int64_t x = 0; x < std::ssize(reals); ++x) {
+      if (contains(group, x)) reals[x] += std::copysign(shares[x] * distance(x, length), reals[x]);
+    }
+    values->second = probe_.values_or_nan(input_, reals);
+  }
+  return std::abs(values->second[y] - probe_.values()[y]);
+}
+
+bool Zeros::confirm(size_t input, int64_t real, int64_t y, double step, bool is_idle) {
+  select(input, real);
+  for (const Length length : {near, far, farthest}) {
+    if (length != near && !is_idle) break;
+    const auto stays_within = [&](double noise) {
+      const auto stays = [&](const Group& group) { return change(group, length, y) <= noise; };
+      return (is_idle && contains({}, real) && stays({})) ||
+             (length == near && std::ranges::any_of(halves_, stays)) || stays(alone_);
+    };
+    if (!stays_within(0) && !stays_within(4 * noise_.in_output(y))) {
+      // A slope so steep that the step before would have shown it begins away from the point.
+      const double slope = change(alone_, length, y) / distance(real, length);
+      return length != farthest && slope * step > 32 * noise_.in_output(y);
+    }
+    step = distance(real, length);
+  }
+  return true;
+}
+
+}  // namespace retape::detail

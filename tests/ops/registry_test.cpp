@@ -138,12 +138,26 @@ TEST_CASE("every differentiable op passes opcheck, to the second order and in fl
   for_each_sample([](const Sample& sample) {
     if (!has_derivatives(sample)) return;
     const auto function = [&](const Tensors& inputs) { return sample(inputs); };
-    const OpcheckReport report = opcheck(function, leaves(sample), {.gradcheck = getenv("E") ? GradcheckOptions{.eps=1e-6} : GradcheckOptions{}});
+    // With a fixed step and atol, gradcheck makes no allowance for a noisy kernel.
+    const OpcheckReport report =
+        opcheck(function, leaves(sample), {.gradcheck = {.eps = 1e-6, .atol = 1e-5}});
     CHECK_MESSAGE(static_cast<bool>(report), to_string(report));
     for (const OpcheckReport::Check& order : std::span(report.checks).first(2)) {
       CHECK_MESSAGE(order.outcome == OpcheckReport::Outcome::passed, to_string(report));
       CHECK_MESSAGE(order.remark.find("it computes in") == std::string::npos, order.remark);
       CHECK_MESSAGE(order.remark.find("be judged") == std::string::npos, order.remark);
+    }
+  });
+}
+
+TEST_CASE("every differentiable op passes gradcheck at tolerances that are measured" *
+          doctest::skip(std::getenv("RETAPE_TEST_DEVICE") != nullptr)) {
+  for_each_sample([](const Sample& sample) {
+    if (!has_derivatives(sample)) return;
+    const auto function = [&](const Tensors& inputs) { return sample(inputs); };
+    for (const bool fast_mode : {false, true}) {
+      CHECK(gradcheck(function, leaves(sample), {.fast_mode = fast_mode}));
+      CHECK(gradgradcheck(function, leaves(sample), {.fast_mode = fast_mode}));
     }
   });
 }

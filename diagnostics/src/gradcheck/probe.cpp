@@ -14,7 +14,7 @@ double median_size(const Reals& reals, const Precision& precision) {
   for (const double real : reals) {
     if (has_size(real, precision)) sizes.push_back(std::abs(real));
   }
-  if (sizes.empty()) return 1;
+  if (sizes.empty()) return 0;
   const auto middle = sizes.begin() + (std::ssize(sizes) - 1) / 2;
   std::ranges::nth_element(sizes, middle);
   return *middle;
@@ -26,7 +26,7 @@ Probe::Probe(TestCase checked, const Precision& steps)
     : test_case(std::move(checked)),
       precision(steps),
       input_reals_(test_case.point.size()),
-      median_sizes_(test_case.point.size()),
+      typical_sizes_(test_case.point.size()),
       arguments_(leaf_copies(test_case.point)),
       outputs_(test_case.call(arguments_)),
       values_(to_reals(outputs_)) {
@@ -34,12 +34,47 @@ Probe::Probe(TestCase checked, const Precision& steps)
     if (!wants_grad(test_case.point[i]) || test_case.point[i].numel() == 0) continue;
     inputs_.push_back(i);
     input_reals_[i] = to_reals(test_case.point[i]);
-    median_sizes_[i] = median_size(input_reals_[i], precision);
   }
 }
 
 double Probe::size(size_t i, int64_t x) const {
-  return has_size(input(i)[x], precision) ? std::abs(input(i)[x]) : median_sizes_[i];
+  return has_size(input(i)[x], precision) ? std::abs(input(i)[x]) : typical_size(i);
+}
+
+double Probe::typical_size(size_t i) const {
+  double& known = typical_sizes_[i];
+  if (known == 0) known = median_size(input(i), precision);
+  if (known == 0) known = precision.eps ? 1 : size_by_response(i);
+  return known;
+}
+
+// Starting from one, this is the first size at which most outputs move in proportion to the step.
+double Probe::size_by_response(size_t i) const {
+  Generator generator(11);
+  const Reals direction = random_weights(std::ssize(input(i)), generator);
+  const auto moved_by = [&](double step) {
+    Reals reals = input(i);
+    for (size_t x = 0; x < reals.size(); ++x) reals[x] += step * direction[x];
+    return values_or_nan(i, reals);
+  };
+  const double slack = std::min(64 * precision.first_step, 0.02);
+  const double least = std::max(1 / widest_ratio, precision.least_normal / precision.first_step);
+  for (int shrink = 0; std::ldexp(1.0, -shrink) > least; shrink += 8) {
+    const double size = std::ldexp(1.0, -shrink);
+    const Reals whole = moved_by(size * precision.first_step);
+    const Reals half = moved_by(size * precision.first_step / 2);
+    int64_t moved = 0;
+    int64_t straight = 0;
+    for (size_t y = 0; y < values_.size(); ++y) {
+      const double change = difference(whole[y], values_[y]);
+      if (std::abs(change) <= 256 * precision.spacing_at(values_[y])) continue;
+      ++moved;
+      if (std::abs(2 * (half[y] - values_[y]) / change - 1) <= slack) ++straight;
+    }
+    if (moved == 0) break;
+    if (2 * straight >= moved) return size;
+  }
+  return 1;
 }
 
 double Probe::farthest(size_t i, int64_t x) const {

@@ -28,7 +28,7 @@ class Probe {
   /// What steps in a real number are measured by: its magnitude, or at zero its tensor's median.
   double size(size_t i, int64_t x) const;
   /// The larger of that size and the median. Steps usually stay below it.
-  double reach(size_t i, int64_t x) const { return std::max(size(i, x), median_sizes_[i]); }
+  double reach(size_t i, int64_t x) const { return std::max(size(i, x), typical_size(i)); }
   /// The longest step, for a number whose size says nothing about the function's scale.
   double farthest(size_t i, int64_t x) const;
 
@@ -61,9 +61,13 @@ class Probe {
   const Precision precision;
 
  private:
+  double typical_size(size_t i) const;
+  /// For a tensor of zeros, which has no size of its own.
+  double size_by_response(size_t i) const;
+
   std::vector<size_t> inputs_;
   std::vector<Reals> input_reals_;
-  Reals median_sizes_;
+  mutable Reals typical_sizes_;  ///< zero until one is asked for
   Tensors arguments_;
   Tensors outputs_;
   Reals values_;

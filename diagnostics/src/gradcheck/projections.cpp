@@ -79,7 +79,7 @@ class Projections {
     for (const size_t i : probe_.inputs()) {
       if (const Counts total = findings_.total(); total.failed + total.kinks >= max_localised)
         break;
-      for (const auto& [band, direction] : directions_in(i)) screen(i, direction);
+      for (auto& [band, direction] : directions_in(i)) screen(i, direction);
     }
     return findings_;
   }
@@ -107,10 +107,23 @@ class Projections {
     return weighted_sum(probe_.slopes_along(i, direction, step), weights_);
   }
 
-  void screen(size_t i, const Reals& direction) {
+  /// A gradient that is off by a factor shows only in proportion to the projection. So signs are
+  /// changed until the terms, whose length is `signal`, no longer cancel.
+  double project(size_t i, Reals& direction, double signal) const {
+    double sum = weighted_sum(gradients_[i], direction);
+    for (size_t x = 0; x < direction.size() && std::abs(sum) < signal; ++x) {
+      const double term = direction[x] * gradients_[i][x];
+      if (!(term * sum < 0)) continue;
+      direction[x] = -direction[x];
+      sum -= 2 * term;
+    }
+    return weighted_sum(gradients_[i], direction);
+  }
+
+  void screen(size_t i, Reals& direction) {
     const Precision& precision = probe_.precision;
-    const double analytical = weighted_sum(gradients_[i], direction);
     const double signal = length_of_products(gradients_[i], direction);
+    const double analytical = project(i, direction, signal);
     // A sum of n terms of random sign is about sqrt(n) times one term, so this is the tolerance for
     // a single typical term.
     const auto terms = static_cast<double>(direction.size() * weights_.size());

@@ -35,14 +35,19 @@ class StepSearch {
 
     const int bottom = descend();
     // A kink that the shortest step no longer reaches is only close by.
-    const auto bend = [&](int rung) { return std::abs(ladder_.at(rung).bend(y_)); };
-    if (column_.has_kink(y_) && !(bend(bottom) < 0.4 * bend(0))) return at_kink();
+    if (column_.has_kink(y_) && !(sharpness(bottom) < 0.4 * sharpness(0))) return at_kink();
     return climb(bottom);
   }
 
  private:
   double gap(double numerical) const { return std::abs(analytical_ - numerical); }
   bool is_flat(int rung) { return ladder_.at(rung).change(y_) <= 4 * noise_; }
+
+  /// The gap between the slopes to the two sides, as a share of their sizes.
+  double sharpness(int rung) {
+    const Differences& own = ladder_.at(rung);
+    return std::abs(own.bend(y_)) / (std::abs(own.left(y_)) + std::abs(own.right(y_)));
+  }
 
   bool is_residue(bool in_doubt) {
     return column_.jacobian.noise.is_residue(column_.input, column_.real, y_, analytical_,
@@ -187,7 +192,7 @@ class StepSearch {
     const double excess = gap(best.value) - precision_.tolerance(best.value);
     if (excess > best.error) {
       const auto disputes = [&](const Estimate& other) {
-        return other.admits(analytical_) && !other.admits(best.value);
+        return other.admits(analytical_) && !other.admits(best.value) && !other.admits(0);
       };
       return std::ranges::any_of(found_, disputes) ? Verdict::unjudged : Verdict::wrong;
     }

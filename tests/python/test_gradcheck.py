@@ -94,7 +94,7 @@ def test_a_module_is_checked_by_its_parameters():
 
     x = retape.randn(4, 3)
     net = Net(retape.nn.ModuleList)
-    assert gradcheck_report(net, x).text == "gradcheck passed: 36 derivatives agree"
+    assert gradcheck_report(net, x).text == "gradcheck passed: 84 derivatives agree"
     assert net.norm.num_batches_tracked == 0
     assert net.norm.weight.dtype is retape.float32
     assert retape.nn.unlisted_parameters(net, net(x).sum()) == []
@@ -103,6 +103,40 @@ def test_a_module_is_checked_by_its_parameters():
     (found,) = retape.nn.unlisted_parameters(forgetful, forgetful(x).sum())
     assert found is forgetful.layers[0].weight
     assert "would never be trained" in gradcheck_report(forgetful, x).text
+
+
+def test_the_path_to_the_input_of_a_module_is_checked():
+    class Leaky(retape.nn.Module):
+        def forward(self, x):
+            return x * x.detach()
+
+    x = retape.randn(3)
+    assert "input 0 is off by a constant factor" in gradcheck_report(Leaky(), x).text
+    assert gradcheck_report(retape.nn.ReLU(inplace=True), x)
+    assert not x.requires_grad
+
+
+def test_what_could_not_be_judged_is_counted():
+    report = gradcheck_report(lambda x: x.sin() + 1e17, retape.ones(1, requires_grad=True))
+    assert not report
+    assert (report.compared, report.unjudged) == (0, 1)
+
+
+def test_a_function_that_reads_a_captured_parameter_is_reported():
+    weight = retape.randn(3, requires_grad=True)
+
+    class Scale(retape.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            return x * weight
+
+        @staticmethod
+        def backward(ctx, grad):
+            return grad * weight
+
+    report = gradcheck_report(Scale.apply, retape.randn(3, requires_grad=True))
+    assert report.culprits == ("Scale",)
+    assert "captured tensor of shape (3,)" in report.text
 
 
 def test_nested_outputs_and_captured_parameters_are_checked():

@@ -56,6 +56,7 @@ void Findings::add(const JacobianColumn& column, int64_t output, double analytic
                    const Judgement& judgement) {
   const auto& [verdict, numerical, rung] = judgement;
   Counts& counts = by_input[column.input];
+  if (verdict == Verdict::kink) at_kinks.emplace(column.input, column.real);
   if (verdict != Verdict::wrong) {
     ++(verdict == Verdict::kink       ? counts.kinks
        : verdict == Verdict::unjudged ? counts.unjudged

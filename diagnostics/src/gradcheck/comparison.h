@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
+#include <utility>
 #include <vector>
 
 #include "gradcheck/column.h"
@@ -34,10 +36,11 @@ struct Findings {
            const Judgement& judgement);
 
   Counts total() const;
-  bool is_clean() const { return worst.empty() && total().kinks == 0; }
+  bool is_clean() const { return worst.empty() && at_kinks.empty(); }
 
   std::vector<Counts> by_input;
-  std::vector<JacobianEntry> worst;  ///< of the failures, worst first
+  std::set<std::pair<size_t, int64_t>> at_kinks;  ///< inputs, and real numbers in them
+  std::vector<JacobianEntry> worst;               ///< of the failures, worst first
 };
 
 /// Every derivative: two calls for each input element, and a backward for each output element.

@@ -70,6 +70,22 @@ double Noise::in_output(int64_t y) {
   return std::max(amplitudes_[y], probe_.precision.spacing_at(probe_.values()[y]));
 }
 
+double Noise::range_of(int64_t y) {
+  if (!ranges_.empty()) return ranges_[y];
+  ranges_.assign(probe_.value_count(), 0);
+  Generator generator(12);
+  for (int trial = 0; trial < 4; ++trial) {
+    completes([&] {
+      const Reals values = probe_.values_at(probe_.point_shaken(1, true, generator));
+      for (size_t k = 0; k < values.size(); ++k) {
+        const double change = std::abs(values[k] - probe_.values()[k]);
+        if (std::isfinite(change)) ranges_[k] = std::max(ranges_[k], change);
+      }
+    });
+  }
+  return ranges_[y];
+}
+
 Reals Noise::balanced_weights(Generator& generator) {
   const Precision& precision = probe_.precision;
   Reals weights = probe_.output_weights(generator);
@@ -112,12 +128,19 @@ double Noise::derivative_at(int steps, size_t input, int64_t real, int64_t y) {
   return row->second.empty() ? NAN : row->second[input][real] / factor;
 }
 
-bool Noise::is_residue(size_t input, int64_t real, int64_t y, double value, bool in_doubt) {
-  const double first = in_doubt ? derivative_at(1, input, real, y) : value;
-  for (int steps = 1; steps <= (in_doubt ? noise_points : 2); ++steps) {
-    if (8 * std::abs(derivative_at(steps, input, real, y) - first) >= std::abs(value)) return true;
+double Noise::in_derivative(size_t input, int64_t real, int64_t y) {
+  double spread = 0;
+  for (int steps = 2; steps <= 6; ++steps) {
+    const double change = derivative_at(steps, input, real, y) - derivative_at(1, input, real, y);
+    if (std::isfinite(change)) spread = std::max(spread, std::abs(change));
   }
-  return false;
+  return spread;
+}
+
+bool Noise::is_residue(size_t input, int64_t real, int64_t y, double value) {
+  return std::ranges::any_of(std::array{1, 2}, [&](int steps) {
+    return 8 * std::abs(derivative_at(steps, input, real, y) - value) >= std::abs(value);
+  });
 }
 
 }  // namespace retape::detail

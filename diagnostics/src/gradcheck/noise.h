@@ -20,10 +20,16 @@ class Noise {
   /// Random weights under which all outputs have about the same noise, whatever their units.
   Reals balanced_weights(Generator& generator);
 
-  /// Whether backward's `value` for a derivative is what rounding has left of a zero, so that it
-  /// changes by about its own size from point to point. If the value itself is `in_doubt`, only the
-  /// other points decide.
-  bool is_residue(size_t input, int64_t real, int64_t y, double value, bool in_doubt);
+  /// How far an output moves when all inputs change by about their size. Terms as large as that may
+  /// have cancelled in it.
+  double range_of(int64_t y);
+
+  /// How much backward's value for a derivative varies among several points close by.
+  double in_derivative(size_t input, int64_t real, int64_t y);
+
+  /// Whether backward's `value` is what rounding has left of a zero, so that it changes by about
+  /// its own size at the next point or the one after.
+  bool is_residue(size_t input, int64_t real, int64_t y, double value);
 
  private:
   /// The arguments at a whole number of equal, tiny steps from the point.
@@ -34,6 +40,7 @@ class Noise {
   const Probe& probe_;
   std::vector<Reals> step_;
   Reals amplitudes_;
+  Reals ranges_;
   std::vector<bool> moves_;
   std::map<int, std::unique_ptr<Probe>> neighbours_;
   std::map<std::pair<int, int64_t>, std::vector<Reals>> rows_;

@@ -14,15 +14,9 @@ constexpr int max_nudges = 4;
 /// A probe at a randomly nudged point, or null if the nudge has left the function's domain. An
 /// element that is tiny beside the others of its tensor moves `further` with them.
 std::unique_ptr<Probe> probe_beside(const Probe& probe, Generator& generator, bool further) {
-  std::vector<Reals> shares(probe.test_case.point.size());
-  for (const size_t i : probe.inputs()) {
-    shares[i] = random_weights(std::ssize(probe.input(i)), generator);
-  }
-  const auto shift = [&](size_t i, int64_t x) {
-    return probe.precision.nudge * shares[i][x] * (further ? probe.reach(i, x) : probe.size(i, x));
-  };
+  const Tensors point = probe.point_shaken(probe.precision.nudge, further, generator);
   std::unique_ptr<Probe> beside;
-  if (!completes([&] { beside = probe.at(probe.point_moved(shift)); })) return {};
+  if (!completes([&] { beside = probe.at(point); })) return {};
   if (std::ranges::any_of(beside->values(), [](double y) { return std::isnan(y); })) return {};
   return beside;
 }
@@ -50,13 +44,18 @@ Outcome::Outcome(const Probe& probe, bool fast_mode) {
     if (!beside) continue;
     if (fails_again(*beside, here.worst)) return;
     const Findings there = compare(*beside, fast_mode);
-    if (there.is_clean()) {
+    if (there.worst.empty()) {
+      // The nudge may land on other kinks. The fast mode finds only one in each input.
+      std::erase_if(here.at_kinks, [&](const auto& place) {
+        const bool is_still_there =
+            fast_mode ? there.by_input[place.first].kinks > 0 : there.at_kinks.contains(place);
+        return !is_still_there;
+      });
+      if (!here.at_kinks.empty()) continue;
       fails_only_here =
           !is_right() && std::isfinite(worst[0].analytical) && std::isfinite(worst[0].numerical);
       return;
     }
-    // The nudge may have landed on another kink.
-    if (there.worst.empty()) continue;
     if (is_right()) {
       take(*beside, there);
       counts.kinks = 0;
@@ -66,7 +65,10 @@ Outcome::Outcome(const Probe& probe, bool fast_mode) {
     }
     return;
   }
-  for (Counts& own : here.by_input) own.unjudged += std::exchange(own.kinks, 0);
+  for (const auto& [input, real] : here.at_kinks) {
+    Counts& own = here.by_input[input];
+    own.unjudged += std::exchange(own.kinks, 0);
+  }
   take(probe, here);
 }
 

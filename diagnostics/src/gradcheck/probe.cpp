@@ -140,6 +140,14 @@ Tensors Probe::point_moved(FunctionRef<double(size_t, int64_t)> shift) const {
   return point;
 }
 
+Tensors Probe::point_shaken(double share, bool by_reach, Generator& generator) const {
+  std::vector<Reals> weights(test_case.point.size());
+  for (const size_t i : inputs_) weights[i] = random_weights(std::ssize(input(i)), generator);
+  return point_moved([&](size_t i, int64_t x) {
+    return share * weights[i][x] * (by_reach ? reach(i, x) : size(i, x));
+  });
+}
+
 std::unique_ptr<Probe> Probe::at(Tensors point) const {
   TestCase moved = test_case;
   moved.point = std::move(point);
@@ -155,6 +163,7 @@ Reals Probe::values_at(const Tensors& arguments) const {
 }
 
 Reals Probe::values_with(size_t i, const Reals& reals) const {
+  // Each call gets its own copies, since it may write to them.
   const Tensors arguments = leaf_copies(test_case.point);
   write_reals(reals, arguments[i]);
   return values_at(arguments);

@@ -44,6 +44,8 @@ class Probe {
 
   /// New arguments, with each real number of each input moved by `shift(input, real)`.
   Tensors point_moved(FunctionRef<double(size_t, int64_t)> shift) const;
+  /// Likewise, each by a random amount of about `share` times its size, or else its reach.
+  Tensors point_shaken(double share, bool by_reach, Generator& generator) const;
   /// A probe of the same function at another point.
   std::unique_ptr<Probe> at(Tensors point) const;
 

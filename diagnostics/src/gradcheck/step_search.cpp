@@ -25,7 +25,7 @@ class StepSearch {
     if (is_flat(0)) {
       const bool is_slight = std::abs(analytical_) * reach_ <= 1024 * noise_;
       const bool is_all_noise = std::abs(probe_.values()[y_]) <= 4 * noise_;
-      claims_zero_ = claims_zero_ || (is_slight && (is_all_noise || is_residue(false)));
+      claims_zero_ = claims_zero_ || (is_slight && (is_all_noise || is_residue()));
       const bool cannot_show = std::abs(analytical_) * ladder_.step(last_rung_) <= noise_;
       if ((claims_zero_ || cannot_show) && column_.confirms_zero(y_)) {
         return {claims_zero_ ? Verdict::zero : Verdict::unjudged};
@@ -49,9 +49,13 @@ class StepSearch {
     return std::abs(own.bend(y_)) / (std::abs(own.left(y_)) + std::abs(own.right(y_)));
   }
 
-  bool is_residue(bool in_doubt) {
-    return column_.jacobian.noise.is_residue(column_.input, column_.real, y_, analytical_,
-                                             in_doubt);
+  bool is_residue() {
+    return column_.jacobian.noise.is_residue(column_.input, column_.real, y_, analytical_);
+  }
+
+  /// Backward rounds too, and where its terms cancel that can be most of its result.
+  double error_of_backward() {
+    return 8 * column_.jacobian.noise.in_derivative(column_.input, column_.real, y_);
   }
 
   bool is_within_rounding(int rung) {
@@ -102,7 +106,7 @@ class StepSearch {
   double hidden_rounding() {
     if (precision_.eps) return precision_.spacing_at(largest_magnitude(probe_.values()));
     double least = INFINITY;
-    double most = 0;
+    double most = column_.jacobian.noise.range_of(y_);
     for (int rung = 0; rung <= ladder_.rung_within(8 * reach_); ++rung) {
       const Differences& differences = ladder_.at(rung);
       for (const double value : {differences.below[y_], differences.above[y_]}) {
@@ -178,7 +182,7 @@ class StepSearch {
   Judgement conclude() {
     if (!claims_zero_ && !could_hide(analytical_, std::min(flat_step_, reach_ / 2))) {
       if (std::abs(analytical_) <= precision_.tolerance(0)) return {Verdict::agrees};
-      if (!is_residue(true)) return {Verdict::wrong};
+      if (std::abs(analytical_) > error_of_backward()) return {Verdict::wrong};
       return {ladder_.at(0).change(y_) == 0 ? Verdict::zero : Verdict::unjudged};
     }
     if (!best_) {
@@ -194,7 +198,9 @@ class StepSearch {
       const auto disputes = [&](const Estimate& other) {
         return other.admits(analytical_) && !other.admits(best.value) && !other.admits(0);
       };
-      return std::ranges::any_of(found_, disputes) ? Verdict::unjudged : Verdict::wrong;
+      const bool is_certain =
+          std::ranges::none_of(found_, disputes) && excess > best.error + error_of_backward();
+      return is_certain ? Verdict::wrong : Verdict::unjudged;
     }
     if (excess > 0 && precision_.atol && is_to_be_taken_as_given(best, excess)) {
       return Verdict::wrong;
@@ -202,7 +208,7 @@ class StepSearch {
     if (is_sharp(best)) return Verdict::agrees;
     if (column_.has_kink(y_)) return at_kink().verdict;
     const bool is_zero =
-        best.admits(0) && is_tight_around_zero(best) && (claims_zero_ || is_residue(false));
+        best.admits(0) && is_tight_around_zero(best) && (claims_zero_ || is_residue());
     return is_zero ? Verdict::zero : Verdict::unjudged;
   }
 

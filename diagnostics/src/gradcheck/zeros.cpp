@@ -61,6 +61,8 @@ double Zeros::change(const Group& group, Length length, int64_t y) {
 }
 
 bool Zeros::confirm(size_t input, int64_t real, int64_t y, double step, bool is_idle) {
+  // A zero has no digits for a slope to hide behind.
+  if (probe_.values()[y] == 0 && !is_idle) return true;
   select(input, real);
   for (const Length length : {near, far, farthest}) {
     if (length != near && !is_idle) break;

@@ -169,6 +169,38 @@ TEST_CASE("the step finds the function's scale where the point does not show it"
   }
 }
 
+TEST_CASE("the fast mode finds one wrong element where its first projection cannot") {
+  const auto fails = [](Tensor (*f)(In), In x, int64_t wrong, double factor) {
+    const auto planted = [&](In t) {
+      const Tensor narrow = t.to(x.dtype());
+      return f(where(arange(3) == wrong, misscaled(narrow, factor), narrow));
+    };
+    CHECK(gradcheck([&](In t) { return f(t.to(x.dtype())); }, x, {.fast_mode = true}));
+    return gradcheck(planted, x, {.fast_mode = true}).failed > 0;
+  };
+  const Tensor frequencies = tensor({0.01, 1.0, 30.0}, {.dtype = float32, .requires_grad = true});
+  for (const int64_t wrong : {0, 1, 2}) {
+    for (const double factor : {-1.0, 0.0, 1.05}) {
+      INFO(wrong, " ", factor);
+      CHECK(fails([](In x) { return (x / 1e15 + 0.3).sin(); }, leaf({0, 0, 0}), wrong, factor));
+      CHECK(fails([](In n) { return n.pow(3) / n.expm1(); }, frequencies, wrong, factor));
+      CHECK(fails([](In n) { return 1e-15 * n.pow(3) / n.expm1(); }, frequencies, wrong, factor));
+    }
+  }
+}
+
+TEST_CASE("a function whose work grows with an input is not sent far along it") {
+  const OnHost on_host;
+  const auto decay = [](In start, In duration) {
+    const double count = std::floor(std::abs(duration.item<double>()) / 0.1) + 1;
+    REQUIRE(count < 1e7);
+    Tensor y = start;
+    for (int n = 0; n < count; ++n) y = y - y * (duration / count).detach();
+    return y + 0 * duration;
+  };
+  CHECK(gradcheck(decay, {leaf({0}), leaf({1.05})}));
+}
+
 TEST_CASE("a given step is never exceeded, and given tolerances reach the search for a culprit") {
   double furthest = 0;
   const auto watched = [&](In x) {

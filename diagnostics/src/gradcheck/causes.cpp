@@ -30,7 +30,7 @@ class Sample {
         slope += weights_[y] * ladder.at(entry.rung).central(y);
         rounding += std::abs(weights_[y]) * ladder.rounding_error(entry.rung, y, 0);
       }
-      numerical_.push_back({slope, probe.precision.resolution(slope) + 16 * rounding});
+      numerical_.push_back({slope, probe.precision.rtol * std::abs(slope) + 16 * rounding});
     }
   }
 
@@ -66,7 +66,7 @@ class Sample {
     const double step = precision.eps.value_or(precision.first_step * probe_.reach(input_, 0));
     const Reals product = probe_.slopes_along(input_, direction, step);
     return worst_difference(probe_.gradients(direction)[input_], product,
-                            precision.resolution(largest_magnitude(product))) < 0;
+                            precision.rtol * largest_magnitude(product)) < 0;
   }
 
  private:
@@ -106,7 +106,7 @@ std::string cause_of(const Probe& probe, const JacobianEntry& entry) {
   if (sample.is_missing()) return gradient + " is missing: backward gives none, or only zeros";
   const double factor = sample.factor();
   if (std::abs(factor + 1) <= probe.precision.usual_rtol) return gradient + " has the wrong sign";
-  if (std::isfinite(factor) && std::abs(factor - 1) > probe.precision.usual_rtol) {
+  if (std::isfinite(factor) && std::abs(factor - 1) > probe.precision.rtol) {
     return fmt::format("{} is off by a constant factor: it is {:.4g} times what it should be",
                        gradient, factor);
   }

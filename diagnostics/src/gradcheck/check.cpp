@@ -103,9 +103,11 @@ class Check {
   }
 
   void report_unjudged(const Probe& probe, const Outcome& outcome) {
-    constexpr const char* why =
-        "the output is infinite, or no step is both clear of rounding and short enough to show the "
-        "slope";
+    const char* why =
+        options_.eps ? "the output is infinite, or the given eps is too short to clear rounding or "
+                       "too long to show the slope"
+                     : "the output is infinite, or no step is both clear of rounding and short "
+                       "enough to show the slope";
     report_.unjudged = outcome.counts.unjudged;
     for (const size_t i : outcome.unjudged_inputs) {
       report_.faults.push_back(fmt::format("no derivative by {} could be judged: {}",

@@ -52,11 +52,11 @@ class DeafOutputs {
 
 }  // namespace
 
-void Findings::add(const JacobianColumn& column, int64_t output, double analytical,
+void Findings::add(size_t input, int64_t real, int64_t output, double analytical,
                    const Judgement& judgement) {
   const auto& [verdict, numerical, rung] = judgement;
-  Counts& counts = by_input[column.input];
-  if (verdict == Verdict::kink) at_kinks.emplace(column.input, column.real);
+  Counts& counts = by_input[input];
+  if (verdict == Verdict::kink) at_kinks.emplace(input, real);
   if (verdict != Verdict::wrong) {
     ++(verdict == Verdict::kink       ? counts.kinks
        : verdict == Verdict::unjudged ? counts.unjudged
@@ -64,11 +64,9 @@ void Findings::add(const JacobianColumn& column, int64_t output, double analytic
     return;
   }
   ++counts.failed;
-  const Precision& precision = column.jacobian.probe.precision;
   const double tolerance =
       precision.tolerance(numerical.value) + (precision.atol ? 0 : numerical.error);
-  const JacobianEntry entry{column.input, column.real, output,   analytical,
-                            numerical,    rung,        tolerance};
+  const JacobianEntry entry{input, real, output, analytical, numerical, rung, tolerance};
   // Rounding in the tolerance must not decide the order of equal failures.
   const auto is_milder = [&](const JacobianEntry& other) {
     return severity(other) < 0.99 * severity(entry);
@@ -113,7 +111,7 @@ Findings compare_fully(const Probe& probe) {
       JacobianColumn column(jacobian, i, x);
       for (int64_t y = 0; y < probe.value_count(); ++y) {
         const Judgement judgement = column.judge(y, rows[y][i][x]);
-        findings.add(column, y, rows[y][i][x], judgement);
+        findings.add(i, x, y, rows[y][i][x], judgement);
         deaf_outputs.note(i, y, judgement.verdict);
       }
     }

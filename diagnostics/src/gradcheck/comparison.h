@@ -30,14 +30,16 @@ struct Counts {
 
 /// What a comparison of backward with finite differences found.
 struct Findings {
-  explicit Findings(const Probe& probe) : by_input(probe.test_case.point.size()) {}
+  explicit Findings(const Probe& probe)
+      : precision(probe.precision), by_input(probe.test_case.point.size()) {}
 
-  void add(const JacobianColumn& column, int64_t output, double analytical,
+  void add(size_t input, int64_t real, int64_t output, double analytical,
            const Judgement& judgement);
 
   Counts total() const;
   bool is_clean() const { return worst.empty() && at_kinks.empty(); }
 
+  Precision precision;
   std::vector<Counts> by_input;
   std::set<std::pair<size_t, int64_t>> at_kinks;  ///< inputs, and real numbers in them
   std::vector<JacobianEntry> worst;               ///< of the failures, worst first

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "gradcheck/recording.h"
+#include "retape/diagnostics/gradcheck.h"
 
 namespace retape::detail {
 

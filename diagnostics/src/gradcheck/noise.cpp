@@ -88,25 +88,32 @@ double Noise::range_of(int64_t y) {
 
 Reals Noise::balanced_weights(Generator& generator) {
   const Precision& precision = probe_.precision;
-  Reals weights = probe_.output_weights(generator);
-  // A backward must have room to multiply by them.
-  const double limit = std::pow(precision.largest, 0.6);
-  int64_t first = 0;
+  Reals sizes(probe_.value_count());
+  auto own = sizes.begin();
   for (const Tensor& output : probe_.outputs()) {
+    const int64_t first = own - sizes.begin();
     const int64_t end = first + real_count(output);
-    const auto size = [&](int64_t y) {
-      const double noise = in_output(y);
-      const bool is_known = std::isfinite(noise) && (amplitudes_[y] > 0 || probe_.values()[y] != 0);
-      return is_known ? noise / precision.rounding : 0;
-    };
     double largest = 0;
-    for (int64_t y = first; y < end; ++y) largest = std::max(largest, size(y));
-    // An output that stood still has shown nothing of its noise, and may have its tensor's.
     for (int64_t y = first; y < end; ++y) {
-      const double own = moves_[y] && size(y) > 0 ? size(y) : largest;
-      weights[y] /= own > 0 ? std::clamp(own, 1 / limit, limit) : 1;
+      const double noise = in_output(y);
+      if (!std::isfinite(noise) || (amplitudes_[y] == 0 && probe_.values()[y] == 0)) continue;
+      largest = std::max(largest, noise / precision.rounding);
+      if (moves_[y]) sizes[y] = noise / precision.rounding;
     }
-    first = end;
+    // An output that stood still has shown nothing of its noise, and may have its tensor's.
+    std::replace(own, own + real_count(output), 0.0, largest);
+    own += real_count(output);
+  }
+
+  // The weights lie around one, so that a backward has room to multiply by them.
+  const double largest = largest_magnitude(sizes);
+  double least = largest;
+  for (const double size : sizes) least = size > 0 ? std::min(least, size) : least;
+  const double middle = std::sqrt(least) * std::sqrt(largest);
+  const double limit = std::sqrt(precision.largest);
+  Reals weights = probe_.output_weights(generator);
+  for (size_t y = 0; y < sizes.size(); ++y) {
+    if (sizes[y] > 0) weights[y] *= std::clamp(middle / sizes[y], 1 / limit, limit);
   }
   return weights;
 }

@@ -1,12 +1,19 @@
 #include "gradcheck/probe.h"
 
 #include <algorithm>
+#include <chrono>
 
 namespace retape::detail {
 namespace {
 
 bool has_size(double real, const Precision& precision) {
   return std::abs(real) >= precision.least_normal && std::isfinite(real);
+}
+
+double seconds_for(FunctionRef<void()> work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
 double median_size(const Reals& reals, const Precision& precision) {
@@ -27,6 +34,7 @@ Probe::Probe(TestCase checked, const Precision& steps)
       precision(steps),
       input_reals_(test_case.point.size()),
       typical_sizes_(test_case.point.size()),
+      costly_sizes_(test_case.point.size(), INFINITY),
       arguments_(leaf_copies(test_case.point)),
       outputs_(test_case.call(arguments_)),
       values_(to_reals(outputs_)) {
@@ -155,7 +163,9 @@ std::unique_ptr<Probe> Probe::at(Tensors point) const {
 }
 
 Reals Probe::values_at(const Tensors& arguments) const {
-  const Tensors outputs = test_case.call(arguments);
+  Tensors outputs;
+  const double seconds = seconds_for([&] { outputs = test_case.call(arguments); });
+  usual_seconds_ = std::min(usual_seconds_, seconds);
   RETAPE_CHECK(std::ranges::equal(outputs, outputs_, {}, real_count, real_count), ShapeError,
                "gradcheck: a small change in an input changes the size of the outputs, so they "
                "have no derivative here; check at another point");
@@ -170,8 +180,17 @@ Reals Probe::values_with(size_t i, const Reals& reals) const {
 }
 
 Reals Probe::values_or_nan(size_t i, const Reals& reals) const {
-  Reals values;
-  if (!completes([&] { values = values_with(i, reals); })) values.assign(values_.size(), NAN);
+  Reals values(values_.size(), NAN);
+  const double magnitude = largest_magnitude(reals);
+  if (magnitude > costly_sizes_[i]) return values;
+  const auto is_slow = [&] {
+    const double seconds = seconds_for([&] { completes([&] { values = values_with(i, reals); }); });
+    return seconds > 16 * usual_seconds_ + 0.002;
+  };
+  // A second run tells the function's own cost from a pause of the machine.
+  if (is_slow() && magnitude > 2 * largest_magnitude(input(i))) {
+    if (is_slow()) costly_sizes_[i] = magnitude;
+  }
   return values;
 }
 

@@ -53,7 +53,8 @@ class Probe {
   Reals values_at(const Tensors& arguments) const;
   /// The outputs with other values in input `i`.
   Reals values_with(size_t i, const Reals& reals) const;
-  /// Likewise, but all NaN if the function throws, as it may outside its domain.
+  /// Likewise, but all NaN if the function throws, as it may outside its domain, or if its running
+  /// time has been seen to grow with that input, which a very long step would make endless.
   Reals values_or_nan(size_t i, const Reals& reals) const;
 
   /// The outputs' central differences along a direction in input `i`.
@@ -70,6 +71,8 @@ class Probe {
   std::vector<size_t> inputs_;
   std::vector<Reals> input_reals_;
   mutable Reals typical_sizes_;  ///< zero until one is asked for
+  mutable Reals costly_sizes_;   ///< for each input, a magnitude at which a call was slow
+  mutable double usual_seconds_ = INFINITY;
   Tensors arguments_;
   Tensors outputs_;
   Reals values_;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <utility>
 
 #include "gradcheck/comparison.h"
 
@@ -11,6 +12,7 @@ namespace retape::detail {
 namespace {
 
 constexpr int64_t max_localised = 3;
+constexpr int64_t small_input = 256;
 
 /// Elements whose sizes are more than this many doublings apart get projections of their own, since
 /// the larger would drown the smaller.
@@ -79,12 +81,26 @@ class Projections {
     for (const size_t i : probe_.inputs()) {
       if (const Counts total = findings_.total(); total.failed + total.kinks >= max_localised)
         break;
-      for (auto& [band, direction] : directions_in(i)) screen(i, direction);
+      for (auto& [band, direction] : directions_in(i)) check(i, direction);
     }
     return findings_;
   }
 
  private:
+  struct Screening {
+    bool passes;
+    bool is_clear;  ///< of rounding
+    int rung;
+  };
+
+  /// One derivative, judged as in the full mode.
+  struct Single {
+    int64_t real;
+    int64_t output;
+    double analytical;
+    Judgement judgement;
+  };
+
   /// For each band of sizes, a first step of random length in each of its elements. Zeros, whose
   /// size is a guess, have a band to themselves.
   std::map<int, Reals> directions_in(size_t i) {
@@ -103,8 +119,15 @@ class Projections {
     return directions;
   }
 
-  double numerical(size_t i, const Reals& direction, double step) const {
-    return weighted_sum(probe_.slopes_along(i, direction, step), weights_);
+  double numerical(size_t i, const Reals& direction, int rung) const {
+    const double step = std::pow(probe_.precision.growth, rung);
+    double slope = NAN;
+    const auto run = [&] {
+      slope = weighted_sum(probe_.slopes_along(i, direction, step), weights_);
+    };
+    // An error at the first step is the caller's to see.
+    rung > 0 ? static_cast<void>(completes(run)) : run();
+    return slope;
   }
 
   /// A gradient that is off by a factor shows only in proportion to the projection. So signs are
@@ -120,7 +143,44 @@ class Projections {
     return weighted_sum(gradients_[i], direction);
   }
 
-  void screen(size_t i, Reals& direction) {
+  /// One element that is hard to measure can spoil a projection and so cover for the others. In a
+  /// small input it is cheap to leave it out and look again.
+  void check(size_t i, Reals& direction) {
+    int rung = 0;
+    const int attempts = std::ssize(direction) <= small_input ? 4 : 2;
+    for (int attempt = 1;; ++attempt) {
+      const Screening screening = screen(i, direction, rung);
+      if (screening.passes) {
+        ++findings_.by_input[i].agreed;
+        return;
+      }
+      const bool is_last = attempt == attempts;
+      Single single =
+          screening.is_clear ? localise(i, direction, screening.rung) : strongest(i, direction);
+      const Verdict verdict = single.judgement.verdict;
+      // A projection that is lost in rounding needs the step that its largest term needed.
+      if (!screening.is_clear && rung == 0 && single.judgement.rung > 0 &&
+          verdict == Verdict::agrees && !is_last) {
+        rung = single.judgement.rung + 1;
+        continue;
+      }
+      if (screening.is_clear && verdict != Verdict::wrong && verdict != Verdict::kink) {
+        if (verdict == Verdict::unjudged) add(i, single);
+        const double step = std::exchange(direction[single.real], 0);
+        if (!is_last && attempts > 2 && largest_magnitude(direction) > 0) continue;
+        direction[single.real] = step;
+        // Otherwise the mismatch was noise, which says nothing about the rest.
+        if (verdict != Verdict::agrees) single = strongest(i, direction);
+      }
+      return add(i, single);
+    }
+  }
+
+  void add(size_t i, const Single& single) {
+    findings_.add(i, single.real, single.output, single.analytical, single.judgement);
+  }
+
+  Screening screen(size_t i, Reals& direction, int first_rung) const {
     const Precision& precision = probe_.precision;
     const double signal = length_of_products(gradients_[i], direction);
     const double analytical = project(i, direction, signal);
@@ -134,51 +194,48 @@ class Projections {
 
     // In a large model a step always takes some units across a kink, and a shorter step takes
     // fewer.
-    double best_step = 1;
+    int best_rung = first_rung;
     double least_gap = INFINITY;
-    for (int rung = 0; rung >= (precision.eps ? 0 : -3); --rung) {
+    for (int rung = first_rung; rung >= first_rung - (precision.eps ? 0 : 3); --rung) {
       const double step = std::pow(precision.growth, rung);
-      const bool is_clear = noise_ / step <= precision.usual_rtol * signal;
-      if (!is_clear && rung < 0) break;
+      const bool is_clear = signal > 0 && noise_ / step <= precision.usual_rtol * signal;
+      if (!is_clear && rung < first_rung) break;
       const double rounding = 16 * noise_ / step;
-      const double gap = std::abs(analytical - numerical(i, direction, step));
-      if (!is_clear && gap <= rounding) return judge_strongest(i, direction);
+      const double gap = std::abs(analytical - numerical(i, direction, rung));
+      if (!is_clear && gap <= rounding) return {false, false, rung};
       // Only a clear gain is worth the rounding error of a shorter step.
       if (!(gap < least_gap / 4)) continue;
-      if (is_clear && gap <= std::min(for_one_term, truncation + rounding)) {
-        ++findings_.by_input[i].agreed;
-        return;
-      }
+      if (is_clear && gap <= std::min(for_one_term, truncation + rounding))
+        return {true, true, rung};
       least_gap = gap;
-      best_step = step;
+      best_rung = rung;
     }
-    localise(i, direction, best_step);
+    return {false, true, best_rung};
   }
 
-  /// Judges the derivative that most of the mismatch comes from.
-  void localise(size_t i, const Reals& direction, double step) {
+  Single judged(JacobianColumn& column, int64_t y) const {
+    const double analytical = probe_.derivative(column.input, column.real, y);
+    return {column.real, y, analytical, column.judge(y, analytical)};
+  }
+
+  /// The derivative that most of the mismatch comes from.
+  Single localise(size_t i, const Reals& direction, int rung) {
     const int64_t x = bisect(std::ssize(direction), [&](int64_t begin, int64_t end) {
       const Reals part = restricted(direction, begin, end);
-      return weighted_sum(gradients_[i], part) - numerical(i, part, step);
+      return weighted_sum(gradients_[i], part) - numerical(i, part, rung);
     });
     JacobianColumn column(jacobian_, i, x);
+    const Differences& differences = column.ladder.at(std::max(rung, 0));
     Reals slopes(weights_.size());
-    for (int64_t y = 0; y < std::ssize(slopes); ++y) slopes[y] = column.ladder.at(0).central(y);
-    const int64_t y = bisect(probe_.value_count(), [&](int64_t begin, int64_t end) {
-      const Reals part = restricted(weights_, begin, end);
-      return probe_.gradients(part)[i][x] - weighted_sum(slopes, part);
-    });
-    const double analytical = probe_.derivative(i, x, y);
-    const Judgement judgement = column.judge(y, analytical);
-    // Then the mismatch was noise, which says nothing about the rest.
-    if (judgement.verdict == Verdict::zero || judgement.verdict == Verdict::unjudged) {
-      return judge_strongest(i, direction);
-    }
-    findings_.add(column, y, analytical, judgement);
+    for (int64_t y = 0; y < std::ssize(slopes); ++y) slopes[y] = differences.central(y);
+    return judged(column, bisect(probe_.value_count(), [&](int64_t begin, int64_t end) {
+                    const Reals part = restricted(weights_, begin, end);
+                    return probe_.gradients(part)[i][x] - weighted_sum(slopes, part);
+                  }));
   }
 
-  /// Where a projection is lost in rounding, judges its largest term, for which the step can grow.
-  void judge_strongest(size_t i, const Reals& direction) {
+  /// The projection's largest term.
+  Single strongest(size_t i, const Reals& direction) {
     const auto strength = [&](int64_t x) {
       return std::pair(std::abs(gradients_[i][x] * direction[x]), std::abs(direction[x]));
     };
@@ -187,25 +244,21 @@ class Projections {
       if (strength(other) > strength(x)) x = other;
     }
     JacobianColumn column(jacobian_, i, x);
-    if (gradients_[i][x] == 0) return judge_zeros(column);
-    const int64_t y = bisect(probe_.value_count(), [&](int64_t begin, int64_t end) {
-      return probe_.gradients(restricted(weights_, begin, end))[i][x];
-    });
-    const double analytical = probe_.derivative(i, x, y);
-    findings_.add(column, y, analytical, column.judge(y, analytical));
+    if (gradients_[i][x] == 0) return judged_as_zeros(column);
+    return judged(column, bisect(probe_.value_count(), [&](int64_t begin, int64_t end) {
+                    return probe_.gradients(restricted(weights_, begin, end))[i][x];
+                  }));
   }
 
   /// For a column in which backward gives only zeros.
-  void judge_zeros(JacobianColumn& column) {
-    Judgement all{Verdict::unjudged};
+  Single judged_as_zeros(JacobianColumn& column) const {
+    Single all{column.real, 0, 0, {Verdict::unjudged}};
     for (int64_t y = 0; y < probe_.value_count(); ++y) {
       const Judgement judgement = column.judge(y, 0);
-      if (judgement.verdict == Verdict::wrong || judgement.verdict == Verdict::kink) {
-        return findings_.add(column, y, 0, judgement);
-      }
-      if (judgement.verdict != Verdict::unjudged) all = judgement;
+      if (judgement.verdict != Verdict::unjudged) all = {column.real, y, 0, judgement};
+      if (judgement.verdict == Verdict::wrong || judgement.verdict == Verdict::kink) break;
     }
-    findings_.add(column, 0, 0, all);
+    return all;
   }
 
   const Probe& probe_;

@@ -31,7 +31,7 @@ class StepSearch {
         return {claims_zero_ ? Verdict::zero : Verdict::unjudged};
       }
     }
-    if (is_within_rounding(0)) return agrees_further_out() ? Judgement{Verdict::agrees} : climb(0);
+    if (is_within_rounding(0)) return grow();
 
     const int bottom = descend();
     // A kink that the shortest step no longer reaches is only close by.
@@ -66,11 +66,11 @@ class StepSearch {
   }
 
   /// The usual case, in which the step only has to grow until the difference clears rounding.
-  bool agrees_further_out() {
+  Judgement grow() {
     for (int rung = 1; !claims_zero_ && rung <= last_rung_ && is_within_rounding(rung); ++rung) {
-      if (column_.agrees_at(rung, y_, analytical_, noise_)) return true;
+      if (column_.agrees_at(rung, y_, analytical_, noise_)) return {Verdict::agrees, {}, rung};
     }
-    return false;
+    return climb(0);
   }
 
   /// The lowest rung at which the output still moves clear of its noise. Only from zero is there

@@ -8,6 +8,11 @@ namespace {
 /// With no more elements than this, moving each alone takes no more calls.
 constexpr int64_t few_elements = 8;
 
+/// The steps, in doublings of an element's reach. Only idle elements go beyond the first. The early
+/// ones are close together, so that a function which slows down is noticed in time.
+constexpr int near = -4;
+constexpr int lengths[] = {near, 6, 11, 16, 22, 54, 160};
+
 }  // namespace
 
 // An output usually depends on one index along some dim. Any other index differs from that in some
@@ -16,7 +21,7 @@ void Zeros::select(size_t input, int64_t real) {
   const int64_t count = std::ssize(probe_.input(input));
   const Group alone{1, count, -1, real};
   if (input == input_ && alone == alone_) return;
-  for (const Length length : {near, far, farthest}) values_.erase({input_, alone_, length});
+  for (const int length : lengths) values_.erase({input_, alone_, length});
   input_ = input;
   alone_ = alone;
   halves_.clear();
@@ -39,21 +44,21 @@ bool Zeros::contains(const Group& group, int64_t real) {
   return gradients_[input_][real] == 0;
 }
 
-double Zeros::distance(int64_t real, Length length) const {
-  const double reach = probe_.reach(input_, real);
-  if (length == near) return reach * std::max(0x1p-4, 4 * probe_.precision.first_step);
-  return length == far ? 64 * reach : probe_.farthest(input_, real);
+double Zeros::distance(int64_t real, int doublings) const {
+  const double share = std::max(std::ldexp(1.0, doublings), 4 * probe_.precision.first_step);
+  return std::min(share * probe_.reach(input_, real), probe_.farthest(input_, real));
 }
 
-double Zeros::change(const Group& group, Length length, int64_t y) {
-  const auto [values, is_new] = values_.try_emplace({input_, group, length});
+double Zeros::change(const Group& group, int doublings, int64_t y) {
+  const auto [values, is_new] = values_.try_emplace({input_, group, doublings});
   if (is_new) {
     Reals reals = probe_.input(input_);
     // Unequal steps cannot cancel, and one away from zero wakes no unit that a relu has shut.
     Generator generator(8);
     const Reals shares = random_weights(std::ssize(reals), generator);
     for (int64_t x = 0; x < std::ssize(reals); ++x) {
-      if (contains(group, x)) reals[x] += std::copysign(shares[x] * distance(x, length), reals[x]);
+      if (contains(group, x))
+        reals[x] += std::copysign(shares[x] * distance(x, doublings), reals[x]);
     }
     values->second = probe_.values_or_nan(input_, reals);
   }
@@ -64,7 +69,7 @@ bool Zeros::confirm(size_t input, int64_t real, int64_t y, double step, bool is_
   // A zero has no digits for a slope to hide behind.
   if (probe_.values()[y] == 0 && !is_idle) return true;
   select(input, real);
-  for (const Length length : {near, far, farthest}) {
+  for (const int length : lengths) {
     if (length != near && !is_idle) break;
     const auto stays_within = [&](double noise) {
       const auto stays = [&](const Group& group) { return change(group, length, y) <= noise; };
@@ -72,9 +77,10 @@ bool Zeros::confirm(size_t input, int64_t real, int64_t y, double step, bool is_
              (length == near && std::ranges::any_of(halves_, stays)) || stays(alone_);
     };
     if (!stays_within(0) && !stays_within(4 * noise_.in_output(y))) {
-      // A slope so steep that the step before would have shown it begins away from the point.
+      // A slope so steep that the step before would have shown it begins away from the point. After
+      // a leap, though, a smooth function may have curved into one.
       const double slope = change(alone_, length, y) / distance(real, length);
-      return length != farthest && slope * step > 32 * noise_.in_output(y);
+      return length <= 22 && slope * step > 32 * noise_.in_output(y);
     }
     step = distance(real, length);
   }

@@ -32,12 +32,11 @@ class Zeros {
     int64_t mask = 0;
     int64_t bits = 0;
   };
-  enum Length : uint8_t { near, far, farthest };
 
   void select(size_t input, int64_t real);
   bool contains(const Group& group, int64_t real);
-  double distance(int64_t real, Length length) const;
-  double change(const Group& group, Length length, int64_t y);
+  double distance(int64_t real, int doublings) const;
+  double change(const Group& group, int doublings, int64_t y);
 
   const Probe& probe_;
   Noise& noise_;
@@ -46,7 +45,7 @@ class Zeros {
   size_t input_ = 0;
   Group alone_;
   std::vector<Group> halves_;
-  std::map<std::tuple<size_t, Group, Length>, Reals> values_;
+  std::map<std::tuple<size_t, Group, int>, Reals> values_;
 };
 
 }  // namespace retape::detail

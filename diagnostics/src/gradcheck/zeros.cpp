@@ -65,12 +65,21 @@ double Zeros::change(const Group& group, int doublings, int64_t y) {
   return std::abs(values->second[y] - probe_.values()[y]);
 }
 
+// Once all the idle elements together have come through every step, one of them can leap.
+bool Zeros::stays_at_the_longest(int64_t real, int64_t y) {
+  const auto comes_through = [&](int length) { return !std::isnan(change({}, length, y)); };
+  if (!contains({}, real) || !std::ranges::all_of(lengths, comes_through)) return false;
+  const int longest = std::ranges::max(lengths);
+  return change({}, longest, y) == 0 || change(alone_, longest, y) == 0;
+}
+
 bool Zeros::confirm(size_t input, int64_t real, int64_t y, double step, bool is_idle) {
   // A zero has no digits for a slope to hide behind.
   if (probe_.values()[y] == 0 && !is_idle) return true;
   select(input, real);
   for (const int length : lengths) {
     if (length != near && !is_idle) break;
+    if (length == lengths[2] && stays_at_the_longest(real, y)) break;
     const auto stays_within = [&](double noise) {
       const auto stays = [&](const Group& group) { return change(group, length, y) <= noise; };
       return (is_idle && contains({}, real) && stays({})) ||

@@ -37,6 +37,7 @@ class Zeros {
   bool contains(const Group& group, int64_t real);
   double distance(int64_t real, int doublings) const;
   double change(const Group& group, int doublings, int64_t y);
+  bool stays_at_the_longest(int64_t real, int64_t y);
 
   const Probe& probe_;
   Noise& noise_;

@@ -20,3 +20,9 @@ def registered_families() -> dict[str, str]:
         for op in re.findall(r"^\| (\w+) \|.*`", section, flags=re.MULTILINE):
             families[op] = family
     return families
+
+
+@cache
+def registered_kinds() -> dict[str, str]:
+    """Whether each op is "composed" or a "view", or has its "own backward" or "no derivative"."""
+    return dict(re.findall(r"^\| (\w+) \|.*`.*\| ([a-z ]+) \|$", _OP_REFERENCE.read_text(), re.M))

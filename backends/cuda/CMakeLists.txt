@@ -3,6 +3,7 @@
 file(GLOB device_headers CONFIGURE_DEPENDS
      kernels/*.h "${PROJECT_SOURCE_DIR}/ops/contract/retape/pointwise/*.h")
 list(APPEND device_headers "${PROJECT_SOURCE_DIR}/core/include/retape/core/philox.h"
+     "${PROJECT_SOURCE_DIR}/ops/contract/retape/linalg/determinant.h"
      "${PROJECT_SOURCE_DIR}/ops/contract/retape/pooling/windows.h"
      "${PROJECT_SOURCE_DIR}/ops/contract/retape/update/rules.h")
 include(embed.cmake)

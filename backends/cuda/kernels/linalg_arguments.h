@@ -17,6 +17,16 @@ struct MatricesArguments {
   bool hermitian;
 };
 
+struct DeterminantArguments {
+  void* factors;
+  const int* pivots;
+  void* determinants;
+  void* cofactors;
+  Int64 count;
+  int side;
+  double smallest_normal;
+};
+
 struct SubstituteArguments {
   void* b;
   void* a;

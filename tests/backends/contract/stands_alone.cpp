@@ -1,4 +1,5 @@
 #include "retape/core/philox.h"
+#include "retape/linalg/determinant.h"
 #include "retape/pointwise/all.h"
 #include "retape/pooling/windows.h"
 #include "retape/update/rules.h"

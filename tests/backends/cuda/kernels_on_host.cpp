@@ -6,6 +6,7 @@
 #include "kernels/channels.h"
 #include "kernels/check.h"
 #include "kernels/cross_entropy.h"
+#include "kernels/determinant.h"
 #include "kernels/embedding.h"
 #include "kernels/indexing.h"
 #include "kernels/integer_gemm.h"

@@ -33,6 +33,14 @@ RETAPE_KERNEL(lu, Failure(InOut<> a, Out<> pivots));
 /// With `adjoint`, for the conjugate transpose of the matrix that `lu` was given.
 RETAPE_KERNEL(lu_solve, void(InOut<> b, const Tensor& factors, const Tensor& pivots, bool adjoint));
 
+/// Each matrix's determinant, from what `lu` left.
+RETAPE_KERNEL(determinants, void(Out<> result, const Tensor& factors, const Tensor& pivots));
+
+/// `cofactors` holds what `lu_solve` with `adjoint` made of the conjugated determinants times the
+/// identity. Wherever a pivot of zero or the range spoilt that, it writes the conjugated cofactors.
+RETAPE_KERNEL(mend_cofactors, void(InOut<> cofactors, const Tensor& factors, const Tensor& pivots,
+                                   const Tensor& determinants));
+
 struct Triangle {
   bool upper = false;       ///< which part of the stored matrix is read
   bool unit = false;        ///< the diagonal is taken to be ones

@@ -104,6 +104,7 @@ float fma(float, float, float) asm("fmaf");
 double fma(double, double, double) asm("fma");
 float ldexp(float, int) asm("ldexpf");
 double ldexp(double, int) asm("ldexp");
+int ilogb(double) asm("ilogb");
 #pragma GCC visibility pop
 SIMULATOR_INEXACT(exp) SIMULATOR_INEXACT(exp2) SIMULATOR_INEXACT(expm1) SIMULATOR_INEXACT(cbrt)
 SIMULATOR_INEXACT(log) SIMULATOR_INEXACT(log2) SIMULATOR_INEXACT(log10) SIMULATOR_INEXACT(log1p)

@@ -23,21 +23,19 @@ struct EighOp {
     return wants_vectors ? TensorList{values, vectors} : values;
   }
   static void save(Saver& saver) {
+    saver.input(0);
     saver.output(0);
     saver.output(1);
   }
   static TensorList backward(const Context& c) {
     const Tensor& vectors = c.output(1);
     if (vectors.numel() == 0) return zeros_like(vectors);
-    Tensor left = vectors * c.grad(0).unsqueeze(-2);
-    // Only the gradient of the vectors divides by the gaps between eigenvalues. Without it,
-    // repeated eigenvalues are no problem.
-    if (c.has_grad(1)) {
-      const Tensor rotation = detail::rotation_of(vectors, c.grad(1));
-      detail::check_phase_is_unused(name, rotation, c.grad(1));
-      left = left + vectors.matmul(rotation * 0.5 / detail::gaps_between(c.output(0)));
+    const detail::Spectrum spectrum{c.recording() ? c.input(0) : Tensor(), c.output(0), vectors};
+    if (!c.has_grad(1)) return spectrum.backward(c.grad(0));
+    if (vectors.is_complex()) {
+      detail::check_phase_is_unused(name, detail::column_products(vectors, c.grad(1)), c.grad(1));
     }
-    return left.matmul(adjoint(vectors));
+    return spectrum.backward(c.grad(0), c.grad(1));
   }
 };
 

@@ -51,7 +51,10 @@ struct PseudoInverse {
     // The products are ordered so that none is a square matrix of the longer side.
     const Tensor ph = adjoint(p);
     const Tensor pg = p.matmul(gh);
-    const Tensor outside_range = (gh - a.matmul(pg)).matmul(p.matmul(ph));
+    // The square of `p` may be out of range where the result is not, so one factor is scaled.
+    const Tensor size = p.detach().abs().sum({-2, -1}, {.keepdim = true});
+    const Tensor scale = size.masked_fill(size == 0, 1);
+    const Tensor outside_range = (gh - a.matmul(pg)).matmul(p.matmul(ph / scale)) * scale;
     const Tensor outside_rows = pg - pg.matmul(p.matmul(a));
     return {tall(outside_range + ph.matmul(outside_rows - adjoint(pg))), Tensor(), Tensor()};
   }

@@ -12,23 +12,6 @@ namespace {
 
 enum class Vectors : uint8_t { none, reduced, full };
 
-/// What the gradients of the vectors add to the matrix that stands before Vh in the gradient.
-Tensor vectors_backward(const linalg::Svd& parts, const Tensor& for_u, const Tensor& for_vh) {
-  const auto& [u, values, vh] = parts;
-  const Tensor by_column = values.unsqueeze(-2);
-  const Tensor left = detail::rotation_of(u, for_u);
-  const Tensor right = detail::rotation_of(adjoint(vh), adjoint(for_vh));
-  if (u.is_complex()) detail::check_phase_is_unused("svd", left + right, for_u);
-  // Dividing by the difference and the sum in turn keeps the squares from overflowing.
-  const Tensor sums = by_column + values.unsqueeze(-1) + eye(values.size(-1), values.options());
-  Tensor middle =
-      (left * by_column + values.unsqueeze(-1) * right) / detail::gaps_between(values) / sums;
-  if (u.is_complex()) middle = middle + diag_embed(detail::diagonal_of(left) / (2 * values));
-  Tensor within = u.matmul(middle);
-  if (u.size(-2) == u.size(-1)) return within;
-  return within + (for_u - u.matmul(adjoint(u).matmul(for_u))) / by_column;
-}
-
 /// The contribution of the extra columns of a full U to the gradient of its first columns, `u`.
 /// Only the space that the extra columns span is determined, and it moves with `u` so as to stay
 /// orthogonal to it.
@@ -69,6 +52,7 @@ struct SvdOp {
     return u.defined() ? TensorList{values, u, vh} : values;
   }
   static void save(Saver& saver) {
+    saver.input(0);
     for (int output = 0; output < 3; ++output) saver.output(output);
   }
   static TensorList backward(const Context& c) {
@@ -76,16 +60,22 @@ struct SvdOp {
     const auto reduced = [&](const Tensor& x) { return x.narrow(-1, 0, vh.size(-1)); };
     const Tensor u = reduced(c.output(1));
     if (u.numel() == 0) return zeros_like(u);
-    Tensor left = u * c.grad(0).unsqueeze(-2);
-    if (c.has_grad(1) || c.has_grad(2)) {
-      Tensor for_u = reduced(c.grad(1));
-      if (const int64_t more = c.output(1).size(-1) - u.size(-1); more > 0 && c.has_grad(1)) {
-        const auto further = [&](const Tensor& x) { return x.narrow(-1, u.size(-1), more); };
-        for_u = for_u + complement_backward(u, further(c.output(1)), further(c.grad(1)));
-      }
-      left = left + vectors_backward({u, c.output(0), vh}, for_u, c.grad(2));
+    const Tensor v = adjoint(vh);
+    const detail::Spectrum spectrum{c.recording() ? c.input(0) : Tensor(), c.output(0), {u, v}};
+    if (!c.has_grad(1) && !c.has_grad(2)) return spectrum.backward(c.grad(0));
+    Tensor for_u = reduced(c.grad(1));
+    const Tensor for_v = adjoint(c.grad(2));
+    if (const int64_t more = c.output(1).size(-1) - u.size(-1); more > 0 && c.has_grad(1)) {
+      const auto further = [&](const Tensor& x) { return x.narrow(-1, u.size(-1), more); };
+      const Tensor extra = complement_backward(u, further(c.output(1)), further(c.grad(1)));
+      // The derivative by an arbitrary vector's gradient is NaN, which these zeros would multiply.
+      for_u = for_u + extra.masked_fill(spectrum.is_arbitrary() & detail::is_zero_column(extra), 0);
     }
-    return left.matmul(vh);
+    if (u.is_complex()) {
+      detail::check_phase_is_unused(
+          name, detail::column_products(u, for_u) + detail::column_products(v, for_v), for_u);
+    }
+    return spectrum.backward(c.grad(0), {for_u, for_v});
   }
 };
 

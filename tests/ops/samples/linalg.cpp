@@ -41,6 +41,12 @@ Tensor onto_further_vectors(const Tensor& a) {
   return further.matmul(adjoint(further));
 }
 
+Tensor gradient_of_det(const Tensor& a) {
+  const GradMode on(true);
+  const Tensor x = a.requires_grad() ? a.clone() : a.detach().requires_grad_();
+  return autograd::grad({det(x).real()}, {x}, {.create_graph = true})[0];
+}
+
 std::vector<Tensor> both(const auto& result) {
   const auto& [first, second] = result;
   return {first, second};
@@ -108,6 +114,15 @@ OP(det, Operands::small) {
   WILD(det(squares(any)));
 }
 
+// The next two ops have no function of their own. Only the backwards of det run them.
+
+OP(cofactors, Operands::small) { SAMPLE((regular({3, 3})), det(wide(a))); }
+
+OP(cofactor_change, Operands::small) {
+  SAMPLE((regular({3, 3}), reals({3, 3})), gradient_of_det(wide(a)) * b);
+  SAMPLE((regular_complex({3, 3})), gradient_of_det(a));
+}
+
 OP(slogdet, Operands::small) {
   SAMPLE((regular({2, 3, 3})), slogdet(wide(a)).logabsdet);
   SAMPLE((regular_complex({2, 2})), both(slogdet(a)));
@@ -144,6 +159,11 @@ OP(svd, Operands::small) {
 OP(svdvals, Operands::small) {
   SAMPLE((regular({2, 3})), svdvals(wide(a)));
   WILD(svdvals(any.complexes({2, 3, 4})));
+}
+
+OP(resolvent, Operands::small) {
+  // This op has no function of its own. Only the backwards of eigh and svd run it.
+  SAMPLE((dominant(reals({2, 2}))), eigenpairs(a, {}));
 }
 
 OP(pinv, Operands::small) {

@@ -99,7 +99,7 @@ AttentionSettings on_host(const AttentionSettings& s) {
 
 ClassScores on_host(const ClassScores& scores) {
   return {on_host(scores.logits), on_host(scores.target), on_host(scores.weight),
-          scores.ignore_index, scores.label_smoothing};
+          scores.ignore_index,    scores.target_share,    scores.share_per_class};
 }
 
 UpdateSettings on_host(const UpdateSettings& s) {

@@ -104,13 +104,16 @@ TEST_CASE("attention hides the keys that its masks mark, with or without its wei
               output[0], roughly);
 }
 
-TEST_CASE("without its weights, attention to no key at all gives the bias and finite gradients") {
+TEST_CASE("attention to no key at all gives the bias, weights of zero and finite gradients") {
   const nn::MultiheadAttention attention(4, 2);
-  const Tensor x = randn({3, 4}, {.requires_grad = true});
-  const Tensor output = attention(x, x, x, {ones({3}, {.dtype = bool_}), false}).output;
-  CHECK_SAME(output, zeros({3, 4}));
-  output.sum().backward();
-  CHECK_SAME(x.grad(), zeros({3, 4}));
+  for (const bool need_weights : {false, true}) {
+    const Tensor x = randn({3, 4}, {.requires_grad = true});
+    const auto [output, weights] = attention(x, x, x, {ones({3}, {.dtype = bool_}), need_weights});
+    CHECK_SAME(output, zeros({3, 4}));
+    if (need_weights) CHECK_SAME(weights, zeros({3, 3}));
+    output.sum().backward();
+    CHECK_SAME(x.grad(), zeros({3, 4}));
+  }
 }
 
 TEST_CASE("attention names the shape that is wrong") {

@@ -239,6 +239,7 @@ struct CrossEntropyArguments {
   const void* logits;
   const Int64* target;
   const void* weight;
+  Int64 weight_row_stride;
   const void* grad;
   Int64 grad_stride;
   Int64 rows;

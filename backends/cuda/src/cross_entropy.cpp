@@ -13,21 +13,21 @@ void run(const Tensor& result, const kernels::ClassScores& scores, const Tensor&
   const Tensor& logits = scores.logits;
   launch(on, {"cross_entropy.h", "CrossEntropy", logits.dtype(), grad.defined()},
          row_geometry(on, logits.size(0), logits.size(1), logits.dtype()),
-         gpu::CrossEntropyArguments{
-             .result = result.data_ptr(),
-             .total_weights = address_of(total_weights),
-             .logits = logits.data_ptr(),
-             .target = integers_of(scores.target),
-             .weight = address_of(scores.weight),
-             .grad = address_of(grad),
-             .grad_stride = grad.defined() ? grad.stride(0) : 0,
-             .rows = logits.size(0),
-             .classes = logits.size(1),
-             .ignore_index = scores.ignore_index,
-             .target_share = 1 - scores.label_smoothing,
-             .smoothing_per_class = scores.label_smoothing / static_cast<double>(logits.size(1)),
-             .fault = fault_record(on.device()),
-             .op = "cross_entropy"});
+         gpu::CrossEntropyArguments{.result = result.data_ptr(),
+                                    .total_weights = address_of(total_weights),
+                                    .logits = logits.data_ptr(),
+                                    .target = integers_of(scores.target),
+                                    .weight = address_of(scores.weight),
+                                    .weight_row_stride = scores.weight_row_stride(),
+                                    .grad = address_of(grad),
+                                    .grad_stride = grad.defined() ? grad.stride(0) : 0,
+                                    .rows = logits.size(0),
+                                    .classes = logits.size(1),
+                                    .ignore_index = scores.ignore_index,
+                                    .target_share = scores.target_share,
+                                    .smoothing_per_class = scores.share_per_class,
+                                    .fault = fault_record(on.device()),
+                                    .op = "cross_entropy"});
 }
 
 void cross_entropy(const Tensor& losses, const Tensor& total_weight,

@@ -121,6 +121,13 @@ Tensor merge_masks(const Tensor& q, int64_t keys, bool batched, const nn::Attend
   return mask;
 }
 
+/// As in the fused op, a query that sees no key gets weights of zero.
+Tensor masked_softmax(const Tensor& scores, const Tensor& mask) {
+  if (!mask.defined()) return scores.softmax(-1);
+  const Tensor sees_nothing = mask.eq(hidden).all(-1, {.keepdim = true});
+  return scores.add(mask.masked_fill(sees_nothing, 0)).softmax(-1).masked_fill(sees_nothing, 0);
+}
+
 }  // namespace
 
 void detail::reset_attention(const AttentionWeights& w, const Tensor& out_bias) {
@@ -166,7 +173,7 @@ nn::AttentionResult detail::attend(const Tensor& query, const Tensor& key, const
     return {join_heads(heads, batched, settings.batch_first), {}};
   }
   const Tensor scores = q.mul(1 / std::sqrt(static_cast<double>(q.size(3)))).matmul(k.mT());
-  Tensor shares = dropout((mask.defined() ? scores.add(mask) : scores).softmax(-1), {.p = p});
+  Tensor shares = dropout(masked_softmax(scores, mask), {.p = p});
   Tensor output = join_heads(shares.matmul(v), batched, settings.batch_first);
   if (options.average_attn_weights) shares = shares.mean(1);
   return {std::move(output), batched ? shares : shares.squeeze(0)};

@@ -1,5 +1,7 @@
 // Losses over scores for classes: cross_entropy and nll_loss.
 
+#include <cmath>
+
 #include "families.h"
 #include "indexing/selection.h"
 #include "loss/loss_op.h"
@@ -86,7 +88,7 @@ struct NllLoss : ClassLoss {
       losses.mul_(weights);
       weights = where(labels.is_counted, weights, 0);
     }
-    return results(where(labels.is_counted, losses, 0).squeeze(1), weights.sum(), input.dtype());
+    return results(where(weights == 0, 0, losses).squeeze(1), weights.sum(), input.dtype());
   }
   static void save(Saver& saver) { save_labels(saver); }
   TensorList backward(const Context& c) const {
@@ -99,6 +101,14 @@ struct NllLoss : ClassLoss {
     return {std::move(grad), Tensor(), Tensor()};
   }
 };
+
+/// The gradient of a cross-entropy in recorded ops. The softmax of an idle row may be NaN.
+Tensor logits_gradient(const Tensor& logits, const Tensor& shares, const Tensor& is_idle,
+                       const Tensor& grad) {
+  const Tensor total = shares.sum(1, {.keepdim = true});
+  const Tensor slopes = logits.masked_fill(is_idle, 0).softmax(1) * total - shares;
+  return where(is_idle, 0, grad.unsqueeze(-1)) * slopes;
+}
 
 struct CrossEntropy : ClassLoss {
   static constexpr const char* name = "cross_entropy";
@@ -137,8 +147,8 @@ struct CrossEntropy : ClassLoss {
     const Tensor chosen = (arange(logits.size(1), target.options()) == target).to(logits.dtype());
     Tensor shares = smoothed(chosen, label_smoothing);
     if (weighted) shares = shares * saved_weight(c);
-    const Tensor slopes = logits.softmax(1) * shares.sum(1, {.keepdim = true}) - shares;
-    return where(target != ignore_index, row_gradient(c).unsqueeze(-1), 0) * slopes;
+    const Tensor is_idle = (target == ignore_index) | (shares == 0).all(1, {.keepdim = true});
+    return logits_gradient(logits, shares, is_idle, row_gradient(c));
   }
 
   static Tensor smoothed(const Tensor& probabilities, double by) {
@@ -148,10 +158,66 @@ struct CrossEntropy : ClassLoss {
   }
 
   kernels::ClassScores scores(const Tensor& logits, const Tensor& target, Tensor weight) const {
-    return {logits.contiguous().to(widened(logits.dtype())), target.contiguous(), std::move(weight),
-            ignore_index, label_smoothing};
+    return {logits.contiguous().to(widened(logits.dtype())),
+            target.contiguous(),
+            std::move(weight),
+            ignore_index,
+            1 - label_smoothing,
+            label_smoothing / static_cast<double>(logits.size(1))};
   }
 };
+
+/// Each row's loss, for logits and shares of (rows, classes) in one dtype of 32 or 64 bits. A class
+/// with a logit of minus infinity and no share adds nothing, even if all of a row's are like that.
+struct SoftCrossEntropy {
+  static constexpr const char* name = "soft_cross_entropy";
+
+  static Tensor forward(const Tensor& logits, const Tensor& shares) {
+    detail::check_shapes_fit(name, logits.shape() == shares.shape());
+    if (logits.numel() == 0) return logits.new_zeros(logits.size(0));
+    Tensor losses = logits.new_empty(logits.size(0));
+    kernels::cross_entropy.on(logits)(losses, logits.new_empty({}), scores(logits, shares));
+    return losses;
+  }
+  static void save(Saver& saver) {
+    saver.input(0);
+    saver.input(1);
+  }
+  static TensorList backward(const Context& c) {
+    const Tensor& logits = c.input(0);
+    const Tensor& shares = c.input(1);
+    if (!c.recording() && !c.wants(1) && logits.numel() > 0) {
+      const kernels::ClassScores inputs = scores(logits, shares);
+      Tensor grad = detail::make_like(inputs.logits, logits.dtype());
+      kernels::cross_entropy_backward.on(grad)(grad, c.grad(), inputs);
+      return {std::move(grad), Tensor()};
+    }
+    const Tensor is_masked = (logits == -HUGE_VAL) & (shares == 0);
+    const Tensor is_idle = is_masked.all(1, {.keepdim = true});
+    Tensor for_shares;
+    if (c.wants(1)) {
+      const Tensor logs = logits.masked_fill(is_idle, 0).log_softmax(1).masked_fill(is_masked, 0);
+      for_shares = -c.grad().unsqueeze(-1) * logs;
+    }
+    return {c.wants(0) ? logits_gradient(logits, shares, is_idle, c.grad()) : Tensor(), for_shares};
+  }
+
+  /// The shares stand in as each row's weights, and no class is singled out.
+  static kernels::ClassScores scores(const Tensor& logits, const Tensor& shares) {
+    return {.logits = logits.contiguous(),
+            .target = logits.new_zeros(logits.size(0), {.dtype = int64}),
+            .weight = shares.contiguous(),
+            .ignore_index = -1,
+            .target_share = 0,
+            .share_per_class = 1};
+  }
+};
+
+/// A matrix with a column for each class.
+Tensor by_rows(const Tensor& x) {
+  if (x.dim() == 2) return x;
+  return x.unsqueeze(-1).transpose(class_dim(x), -1).flatten(0, -2);
+}
 
 void check_scores(const char* op, const Tensor& input, const Tensor& weight, Reduction reduction) {
   detail::check_reduction(op, reduction);
@@ -182,8 +248,7 @@ Tensor loss_for_class_targets(const Op& op, const Tensor& input, const Tensor& t
                Op::name);
 
   if (input.dim() == 2) return call(op, input, target.to(int64), weight);
-  const Tensor classes_last = input.unsqueeze(-1).transpose(class_dim(input), -1);
-  const Tensor loss = call(op, classes_last.flatten(0, -2), target.flatten().to(int64), weight);
+  const Tensor loss = call(op, by_rows(input), target.flatten().to(int64), weight);
   return op.reduction == Reduction::none ? loss.view(expected) : loss;
 }
 
@@ -200,8 +265,16 @@ Tensor loss_for_probability_targets(const Tensor& input, const Tensor& target,
     shares = shares * options.weight.view(along_classes);
     dtype = promote_types(dtype, options.weight.dtype());
   }
-  const Tensor losses = -(input.to(widened(input.dtype())).log_softmax(dim) * shares).sum(dim);
-  return detail::reduce_losses(losses, options.reduction).to(dtype);
+  const DType wide = widened(dtype);
+  RETAPE_CHECK(is_floating_point(wide), DTypeError,
+               "cross_entropy: the weight must be real, got {}", dtype);
+  const Tensor losses = call(SoftCrossEntropy(), by_rows(input.to(wide)), by_rows(shares.to(wide)));
+  if (options.reduction != Reduction::none) {
+    return detail::reduce_losses(losses, options.reduction).to(dtype);
+  }
+  Shape shape = input.shape();
+  shape.erase(dim);
+  return losses.view(shape).to(dtype);
 }
 
 struct CrossEntropyCall {
@@ -243,6 +316,8 @@ Tensor nll_loss(const Tensor& input, const Tensor& target, const NllLossOptions&
   return detail::call_loss<NllLossCall>(input, target, options);
 }
 
-void detail::register_class_loss_ops() { OpFamily("losses").add<CrossEntropy, NllLoss>(); }
+void detail::register_class_loss_ops() {
+  OpFamily("losses").add<CrossEntropy, SoftCrossEntropy, NllLoss>();
+}
 
 }  // namespace retape

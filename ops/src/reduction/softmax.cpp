@@ -69,27 +69,40 @@ struct Softmax {
 struct Logsumexp {
   static constexpr const char* name = "logsumexp";
   static constexpr AutocastRule autocast = AutocastRule::float32_off_cpu;
+  static constexpr int statistics = 1;  ///< the finite number by which each slice was shifted
   detail::OverDims over;
 
-  Tensor forward(const Tensor& x) const {
+  TensorList forward(const Tensor& x) const {
     const detail::Reduced reduced = over.in(name, x.shape());
-    if (reduced.count() == 0) return zeros(reduced.result_shape(), x.options()).log_();
+    if (reduced.count() == 0) {
+      const Tensor shift = zeros(reduced.result_shape(), x.options());
+      return {shift.log(), shift};
+    }
     const Tensor wide = detail::widen(x);
     const Tensor top = reduced.fold<pointwise::Maximum>(wide.real(), to_real(wide.dtype()));
     // Subtracting an infinite maximum from itself would give NaN.
-    top.nan_to_num_({.posinf = 0, .neginf = 0});
-    const Tensor terms = (wide - reduced.unreduced(top)).exp_();
-    return reduced.sum(terms, terms.dtype()).log_().add_(top).to(x.dtype());
+    const Tensor shift = top.nan_to_num({.neginf = 0});
+    const Tensor terms = (wide - reduced.unreduced(shift)).exp_();
+    return {reduced.sum(terms, terms.dtype()).log_().add_(shift).to(x.dtype()), shift};
   }
   static void save(Saver& saver) {
     saver.input(0);
-    saver.output();
+    saver.output(1);
   }
+  // The shares are normalised by their own sum. In exp(x - result) they would not add up to 1 once
+  // a large result has swallowed the logarithm.
   TensorList backward(const Context& c) const {
     const detail::Reduced reduced = over.in(name, c.shape(0));
-    const Tensor total = reduced.unreduced(detail::wide_output(*this, c));
-    const Tensor shares = (detail::widen(c.input(0)) - total).exp();
-    return shares.conj() * reduced.unreduced(c.grad());
+    const Tensor shifted = detail::widen(c.input(0)) - reduced.unreduced(c.output(1));
+    // Only plus infinity is above the shift. Such elements share the gradient equally.
+    if (!shifted.is_complex()) {
+      c.recording() ? shifted.masked_fill_(shifted > 0, 0) : shifted.clamp_max_(0);
+    }
+    const Tensor terms = shifted.exp_().conj();
+    const Tensor total = reduced.kept_sum(terms);
+    // A slice that is all minus infinity gets no gradient.
+    const Tensor factor = detail::divided_or_zero(reduced.unreduced(c.grad()), total);
+    return c.recording() ? terms * factor : terms.mul_(factor);
   }
 };
 

@@ -30,6 +30,14 @@ OP(cross_entropy, Operands::small) {
                      {per_channel(any), any.integer(-100), reduction(any), any.real(0)}));
 }
 
+OP(soft_cross_entropy, Operands::small) {
+  // This op has no function of its own. cross_entropy runs it for probabilities as the target.
+  SAMPLE((reals({3, 19}), probabilities({3, 19})), cross_entropy(a, b));
+  SAMPLE(
+      (reals({3, 19})),
+      cross_entropy(a, (arange(57, {.device = a.device()}) % 4).view({3, 19}).to(a.dtype()) / 32));
+}
+
 OP(nll_loss, Operands::small) {
   const Tensor target = tensor({18, -100, 0});
   const Tensor image = tensor({{0, 2}, {1, 1}});

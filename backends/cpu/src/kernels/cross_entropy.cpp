@@ -7,19 +7,19 @@ namespace retape::cpu_backend {
 namespace {
 
 template <class T>
-const T* weights_of(const kernels::ClassScores& scores) {
-  return scores.weight.defined() ? scores.weight.data_ptr<T>() : nullptr;
+const T* weights_of(const kernels::ClassScores& scores, int64_t row) {
+  if (!scores.weight.defined()) return nullptr;
+  return scores.weight.data_ptr<T>() + row * scores.weight_row_stride();
 }
 
 template <class T>
-TargetDistribution<T> distribution_for(const kernels::ClassScores& scores, int64_t target) {
-  const T* weights = weights_of<T>(scores);
-  const auto classes = static_cast<double>(scores.logits.shape()[1]);
-  return {
-      .target = target,
-      .target_weight = static_cast<T>(1 - scores.label_smoothing) * (weights ? weights[target] : 1),
-      .smoothing = static_cast<T>(scores.label_smoothing / classes),
-      .weights = weights};
+TargetDistribution<T> distribution_for(const kernels::ClassScores& scores, int64_t row,
+                                       int64_t target) {
+  const T* weights = weights_of<T>(scores, row);
+  return {.target = target,
+          .target_weight = static_cast<T>(scores.target_share) * (weights ? weights[target] : 1),
+          .smoothing = static_cast<T>(scores.share_per_class),
+          .weights = weights};
 }
 
 /// Checks the targets, and sums the weights of those that are not ignored.
@@ -27,14 +27,15 @@ template <class T>
 T checked_total_weight(const kernels::ClassScores& scores) {
   const int64_t classes = scores.logits.size(1);
   const int64_t* target = scores.target.data_ptr<int64_t>();
-  const T* weights = weights_of<T>(scores);
+  const T* weights = weights_of<T>(scores, 0);
+  const int64_t stride = scores.weight_row_stride();
   double total = 0;
   for (int64_t row = 0; row < scores.target.numel(); ++row) {
     if (target[row] == scores.ignore_index) continue;
     RETAPE_CHECK(target[row] >= 0 && target[row] < classes, IndexError,
                  "cross_entropy: target {} of sample {} is out of range for {} classes",
                  target[row], row, classes);
-    total += weights ? weights[target[row]] : 1;
+    total += weights ? weights[row * stride + target[row]] : 1;
   }
   return static_cast<T>(total);
 }
@@ -49,9 +50,10 @@ void cross_entropy(const Tensor& losses, const Tensor& total_weight,
     const T* logits = scores.logits.data_ptr<T>();
     for_each_row(scores.logits, exp_cost, [&](int64_t row, int64_t start) {
       const bool ignored = target[row] == scores.ignore_index;
-      out[row] = ignored ? 0
-                         : float_loops<T>().rows->cross_entropy(
-                               logits + start, classes, distribution_for<T>(scores, target[row]));
+      out[row] = ignored
+                     ? 0
+                     : float_loops<T>().rows->cross_entropy(
+                           logits + start, classes, distribution_for<T>(scores, row, target[row]));
     });
   });
 }
@@ -72,7 +74,7 @@ void cross_entropy_backward(const Tensor& logits_grad, const Tensor& grad,
         std::fill_n(out + start, classes, 0);
       } else {
         float_loops<T>().rows->cross_entropy_backward(out + start, logits + start, classes,
-                                                      distribution_for<T>(scores, target[row]),
+                                                      distribution_for<T>(scores, row, target[row]),
                                                       g[row * grad.stride()[0]]);
       }
     });

@@ -150,12 +150,15 @@ struct Rows {
                                           const TargetDistribution<T>& distribution) {
     const V top = largest(row, count);
     const T log_total = log_of(sum_of_exp(row, count, top));
+    // A class without weight adds nothing, even if its logarithm is infinite.
     const T loss =
-        distribution.target_weight * (log_total - (row[distribution.target] - top.first()));
+        distribution.target_weight == 0
+            ? 0
+            : distribution.target_weight * (log_total - (row[distribution.target] - top.first()));
     if (distribution.smoothing == 0) return loss;
     const V others = sum(count, [&](int64_t i, auto... rest) {
-      return smoothing_at(distribution, i, rest...) *
-             (log_total - (V::load(row + i, rest...) - top));
+      const V weight = smoothing_at(distribution, i, rest...);
+      return where(weight == 0, 0, weight * (log_total - (V::load(row + i, rest...) - top)));
     });
     return loss + others.first();
   }
@@ -168,7 +171,12 @@ struct Rows {
     };
     const bool smooths = distribution.smoothing != 0;
     const T total = distribution.target_weight + (smooths ? sum(count, smoothing).first() : 0);
-    scaled_softmax(out, row, count, grad * total);
+    if (total == 0) [[unlikely]] {
+      // The softmax of a row without weight may be NaN.
+      for (int64_t i = 0; i < count; ++i) out[i] = 0;
+    } else {
+      scaled_softmax(out, row, count, grad * total);
+    }
     for_each_vector<V>(smooths ? count : 0, [&](int64_t i, auto... rest) {
       (V::load(out + i, rest...) - grad * smoothing(i, rest...)).store(out + i, rest...);
     });

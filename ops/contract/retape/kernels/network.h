@@ -29,9 +29,14 @@ RETAPE_KERNEL(max_pool2d_backward, void(Out<> input_grad, const Tensor& grad,
 struct ClassScores {
   Tensor logits;  ///< (rows, classes)
   Tensor target;  ///< (rows,), int64
-  Tensor weight;  ///< (classes,), or undefined for ones
+  Tensor weight;  ///< (classes,), or (rows, classes), or undefined for ones
   int64_t ignore_index;
-  double label_smoothing;
+  double target_share;     ///< of its weight, what the target class counts with
+  double share_per_class;  ///< of its weight, what every class counts with besides
+
+  int64_t weight_row_stride() const {
+    return weight.defined() && weight.dim() == 2 ? weight.size(1) : 0;
+  }
 };
 
 inline void visit_tensors(const ClassScores& t, Access access, TensorVisitor visit) {
@@ -39,7 +44,8 @@ inline void visit_tensors(const ClassScores& t, Access access, TensorVisitor vis
 }
 
 /// Each row's loss, zero if it is ignored, and in the 0-d `total_weight` the sum of the weights of
-/// the other rows' targets. A target out of range is an IndexError.
+/// the other rows' targets. A class that counts with 0 adds nothing, whatever its logit. A target
+/// out of range is an IndexError.
 RETAPE_KERNEL(cross_entropy, void(Out<> losses, Out<> total_weight, const ClassScores& scores));
 
 /// `grad` has one element for each row, at any stride.

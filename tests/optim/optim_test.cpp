@@ -78,6 +78,15 @@ TEST_CASE("RMSprop follows PyTorch") {
         {1.3502074389467922, -1.666166687931939, 0.84478749559748});
 }
 
+TEST_CASE("centred RMSprop's step stays bounded under a steady gradient") {
+  const Tensor w = zeros(40, {.requires_grad = true});
+  optim::RMSprop rmsprop({w}, {.lr = 1, .alpha = 0.5, .centered = true});
+  (w * linspace(0.1, 3, 40)).sum().backward();
+  for (int step = 0; step < 40; ++step) rmsprop.step();
+  // The deviation counts as at least sqrt(2^-23) of the gradient.
+  CHECK(((w < -40) & (w > -40 * 2897)).all().item<bool>());
+}
+
 TEST_CASE("Adagrad follows PyTorch") {
   const auto check = check_five_steps<optim::Adagrad, optim::AdagradOptions>;
   check({}, {0.9677783172275851, -2.032469784242011, 0.4677299647896552});

@@ -22,6 +22,8 @@ struct Update {
   using T = Element<DType>;
 
   struct At {
+    static constexpr T epsilon = sizeof(T) == 4 ? 0x1p-23 : 0x1p-52;
+
     T load(int buffer) const { return static_cast<const T*>(buffers[buffer])[index]; }
     void store(int buffer, T value) const { static_cast<T*>(buffers[buffer])[index] = value; }
     static T sqrt(T x) { return ::sqrt(x); }

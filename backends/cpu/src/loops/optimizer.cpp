@@ -11,6 +11,7 @@ using update::Method;
 template <class T, bool Whole>
 struct Elements {
   using V = Vec<T>;
+  static constexpr T epsilon = sizeof(T) == 4 ? 0x1p-23 : 0x1p-52;
 
   V load(int buffer) const {
     return Whole ? V::load(buffers[buffer] + index) : V::load(buffers[buffer] + index, lanes);

@@ -74,7 +74,8 @@ Factors<double> factors_at(const Rule& rule, const Moment& now, const Power& pow
 }
 
 /// Returns an element of a parameter after the step. `at` has `load(i)` and `store(i, value)` for
-/// that element of buffer i, and the functions `sqrt` and `maximum`. The buffers are, in order:
+/// that element of buffer i, the functions `sqrt` and `maximum`, and its type's `epsilon`.
+/// The buffers are, in order:
 ///
 ///     sgd      momentum
 ///     adam     mean square, mean, largest mean square
@@ -112,7 +113,9 @@ V updated(V parameter, V grad, const Rule& rule, const Factors<V>& f, const Elem
     if (rule.centered) {
       const V old_mean = at.load(2);
       const V mean = keep(2, old_mean + f.square_rate * (g - old_mean));
-      variance = variance - mean * mean;
+      // Under a steady gradient this difference sinks into the rounding error of its terms. Below
+      // zero it would give NaN, and at zero a sudden step of g / eps.
+      variance = at.maximum(variance - mean * mean, variance * Element::epsilon);
     }
     g = g / (at.sqrt(variance) + f.eps);
     if (rule.has_momentum) g = keep(1, f.momentum * at.load(1) + g);

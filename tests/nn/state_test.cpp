@@ -198,6 +198,15 @@ TEST_CASE("a checkpoint counts its batch once in the running statistics") {
   CHECK_CLOSE(norm.running_mean, tensor({2.0}));
   CHECK_CLOSE(norm.running_var, tensor({4.5}));
   CHECK_SAME(norm.num_batches_tracked, tensor(1));
+
+  nn::InstanceNorm1d instance(1, {.momentum = 0.5, .track_running_stats = true});
+  const auto other_block = [&](const Tensor& h) { return instance(h); };
+  autograd::checkpoint(other_block, tensor({{{2.0, 6.0}}}, {.requires_grad = true}))
+      .square()
+      .sum()
+      .backward();
+  CHECK_CLOSE(instance.running_mean, tensor({2.0}));
+  CHECK_CLOSE(instance.running_var, tensor({4.5}));
 }
 
 TEST_CASE("to() gives 4-d tensors and their gradients a memory format") {

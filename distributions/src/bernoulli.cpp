@@ -61,8 +61,11 @@ Tensor Bernoulli::log_prob(const Tensor& value) const {
 
 Tensor Bernoulli::entropy() const {
   const Tensor x = logits();
+  if (!from_logits_) return binary_log_loss(x, parameter_);
+  // The entropy is even in the logit, and the rarer outcome's probability keeps its digits.
   const Tensor certain = x.isinf();
-  return binary_log_loss(x.masked_fill(certain, 0), probs()).masked_fill(certain, 0);
+  const Tensor rarer = where(x > 0, -x, x).masked_fill(certain, 0);
+  return binary_log_loss(rarer, rarer.sigmoid()).masked_fill(certain, 0);
 }
 
 Tensor Bernoulli::enumerate_support(bool expand) const {
@@ -76,7 +79,7 @@ Tensor Bernoulli::mode() const {
 
 Tensor Bernoulli::variance() const {
   const Tensor p = probs();
-  return p * (1 - p);
+  return p * (from_logits_ ? (-parameter_).sigmoid() : 1 - p);
 }
 
 }  // namespace retape::distributions

@@ -29,7 +29,7 @@ Tensor kl_divergence(const Normal& p, const Normal& q) {
   common_batch(p, q);
   const Tensor ratio = p.scale() / q.scale();
   const Tensor shift = (p.loc() - q.loc()) / q.scale();
-  return 0.5 * (ratio.square() + shift.square() - 1) - ratio.log();
+  return 0.5 * (ratio.square() + shift.square() - 1) + (q.scale().log() - p.scale().log());
 }
 
 Tensor kl_divergence(const Normal& p, const Uniform& q) {
@@ -38,8 +38,10 @@ Tensor kl_divergence(const Normal& p, const Uniform& q) {
 
 Tensor kl_divergence(const Uniform& p, const Normal& q) {
   common_batch(p, q);
-  const Tensor mean_square = p.variance() + (p.mean() - q.loc()).square();
-  return 0.5 * mean_square / q.variance() + q.scale().log() + detail::log_sqrt_two_pi - p.entropy();
+  // Dividing first keeps the squares in range.
+  const Tensor mean_square =
+      (p.stddev() / q.scale()).square() + ((p.mean() - q.loc()) / q.scale()).square();
+  return 0.5 * mean_square + q.scale().log() + detail::log_sqrt_two_pi - p.entropy();
 }
 
 Tensor kl_divergence(const Uniform& p, const Uniform& q) {
@@ -51,13 +53,14 @@ Tensor kl_divergence(const Uniform& p, const Uniform& q) {
 Tensor kl_divergence(const Bernoulli& p, const Bernoulli& q) {
   common_batch(p, q);
   const Tensor p_one = p.probs();
+  const Tensor p_zero = p.from_logits_ ? (-p.parameter_).sigmoid() : 1 - p_one;
   const Tensor p_logits = p.logits();
   const Tensor q_logits = q.logits();
   // A finite logit rules nothing out, even if its probability rounds to 0 or 1.
   const Tensor never_one = q.parameter_ == (q.from_logits_ ? -infinity : 0);
   const Tensor never_zero = q.parameter_ == (q.from_logits_ ? infinity : 1);
   return terms(p_one, never_one, softplus(-q_logits) - softplus(-p_logits)) +
-         terms(1 - p_one, never_zero, softplus(q_logits) - softplus(p_logits));
+         terms(p_zero, never_zero, softplus(q_logits) - softplus(p_logits));
 }
 
 Tensor kl_divergence(const Categorical& p, const Categorical& q) {

@@ -19,6 +19,15 @@ double epsilon(DType dtype) {
   }
 }
 
+double smallest_number(DType dtype) {
+  switch (dtype) {
+    case float16: return 0x1p-24;
+    case bfloat16: return 0x1p-133;
+    case float32: return 0x1p-149;
+    default: return 0x1p-1074;
+  }
+}
+
 std::string text_of(const Tensor& element) {
   if (!element.is_floating_point()) return fmt::format("{}", element.item<int64_t>());
   return element.dtype() == float64 ? fmt::format("{}", element.item<double>())
@@ -84,6 +93,12 @@ void require(std::string_view family, std::string_view rule, const Tensor& holds
 Tensor clamp_probs(const Tensor& probs) {
   const double margin = epsilon(probs.dtype());
   return probs.clamp(margin, 1 - margin);
+}
+
+Tensor just_below(const Tensor& x) {
+  // The step is between 5/8 and 5/4 of the gap to the next number down, so it rounds to that gap.
+  const Tensor step = x.abs() * (0.625 * epsilon(x.dtype()));
+  return x - step.clamp_min(smallest_number(x.dtype()));
 }
 
 Tensor across_batch(const Tensor& outcomes, const Shape& batch_shape, bool expand) {

@@ -31,6 +31,9 @@ void require(std::string_view family, std::string_view rule, const Tensor& holds
 /// Clamped to one epsilon inside 0 and 1, so that logarithms are finite.
 Tensor clamp_probs(const Tensor& probs);
 
+/// The next lower number of the dtype.
+Tensor just_below(const Tensor& x);
+
 /// `outcomes` along a first dim, before the dims of the batch.
 Tensor across_batch(const Tensor& outcomes, const Shape& batch_shape, bool expand);
 

@@ -23,7 +23,12 @@ Uniform Uniform::expand(const Shape& batch_shape) const {
 }
 
 Tensor Uniform::rsample(const Shape& sample_shape, const GeneratorOptions& options) const {
-  return icdf(rand(extended(sample_shape), {options.generator, low_.dtype(), low_.device()}));
+  const Tensor x =
+      icdf(rand(extended(sample_shape), {options.generator, low_.dtype(), low_.device()}));
+  // Rounding may reach `high`, which is excluded. Only the value is moved, and the gradient stays.
+  const Tensor inside =
+      x.detach().minimum(detail::just_below(high_.detach()).maximum(low_.detach()));
+  return x.requires_grad() ? inside + (x - x.detach()) : inside;
 }
 
 Tensor Uniform::draw(const Shape& sample_shape, const GeneratorOptions& options) const {
@@ -55,7 +60,7 @@ Tensor Uniform::icdf(const Tensor& value) const {
   return low_ + value * width();
 }
 
-Tensor Uniform::mean() const { return (low_ + high_) / 2; }
+Tensor Uniform::mean() const { return low_ / 2 + high_ / 2; }
 Tensor Uniform::mode() const { return low_.new_full(batch_shape(), detail::not_a_number); }
 Tensor Uniform::variance() const { return width().square() / 12; }
 Tensor Uniform::stddev() const { return width() / std::sqrt(12.0); }

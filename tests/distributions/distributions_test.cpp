@@ -25,6 +25,45 @@ TEST_CASE("a divergence is finite where a probability only rounds to 0 or 1") {
   CHECK_CLOSE(kl_divergence(Categorical({.logits = zeros(2)}), sure), tensor({100 - log(2), inf}));
 }
 
+TEST_CASE("a Bernoulli whose sigmoid rounds to 1 keeps the share of the other outcome") {
+  const Tensor x = tensor({25.0, -25.0}, {.requires_grad = true});
+  const Bernoulli sure({.logits = x});
+  const double rare = std::exp(-25);
+  CHECK_CLOSE(sure.variance(), full(2, rare), {1e-5, 0});
+  CHECK_CLOSE(sure.entropy(), full(2, 26 * rare), {1e-5, 0});
+  CHECK_CLOSE(kl_divergence(sure, Bernoulli({.logits = x * 1e10})), full(2, 25e10 * rare));
+
+  const Bernoulli fair({.probs = full(2, 0.5)});
+  kl_divergence(sure, fair).sum().backward();
+  CHECK_CLOSE(x.grad(), zeros(2));
+  CHECK_CLOSE(kl_divergence(fair, sure), full(2, 12.5 - log(2)));
+}
+
+TEST_CASE("a divergence is finite at scales whose squares and ratios are out of range") {
+  CHECK_CLOSE(kl_divergence(Normal(0, 1e-30), Normal(0, 1e30)), tensor(log(1e60) - 0.5));
+  CHECK_CLOSE(kl_divergence(Uniform(-1e-30, 1e-30), Normal(0, 1e-30)),
+              tensor(1.0 / 6 + log(pi / 2) / 2), {0, 2e-5});
+}
+
+TEST_CASE("a sample of Uniform that would round to its high end stays below, with its gradient") {
+  for (const DType dtype : {bfloat16, float16, float32, float64}) {
+    CAPTURE(dtype);
+    // Each interval holds one number, so half of the samples would round up.
+    const double gap = dtype == bfloat16  ? 0x1p-7
+                       : dtype == float16 ? 0x1p-10
+                       : dtype == float32 ? 0x1p-23
+                                          : 0x1p-52;
+    const Tensor low = tensor({1.0, 2 - gap, -1 - gap, -2.0}, {.dtype = dtype});
+    const Tensor high = (low + gap).requires_grad_();
+    manual_seed(0);
+    const Tensor drawn = Uniform(low, high).rsample({64});
+    CHECK_SAME(drawn, low.expand({64, 4}));
+    drawn.sum().backward();
+    manual_seed(0);
+    CHECK_CLOSE(high.grad(), rand({64, 4}, {.dtype = dtype}).sum(0), {1e-2, 0});
+  }
+}
+
 TEST_CASE("Normal has its textbook values") {
   const Normal normal(f64({0, 1}), f64({1, 2}));
   const double peak = -log(2 * pi) / 2;

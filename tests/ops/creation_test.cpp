@@ -62,6 +62,54 @@ TEST_CASE("multinomial draws by weight, with and without replacement") {
   CHECK_CLOSE(shares(drawn.select(1, 1)), (first > 0) / 3, {0.04, 0});
 }
 
+TEST_CASE("multinomial without replacement draws only possible categories") {
+  CHECK_ERROR(ValueError, "fewer weights above zero", tensor({0.0, 2.0, 0.0, 1.0}).multinomial(3));
+  const Tensor graded = tensor({0.0, 1e-320, 0.0, 1e300, 1e-200, 0.0}, {.dtype = float64});
+  CHECK_SAME(graded.multinomial(3), tensor({3, 4, 1}));
+}
+
+TEST_CASE("a uniform of 0 does not make a tiny probability come true") {
+  const auto go_to_a_zero = [] {
+    manual_seed(0);
+    default_generator().reserve(14883995);
+  };
+  const auto draw = [&](double p) {
+    go_to_a_zero();
+    return tensor(p).bernoulli().item<double>();
+  };
+  go_to_a_zero();
+  REQUIRE(rand(1).item<double>() == 0);
+  CHECK(draw(1e-20) == 0);
+  CHECK(draw(0x1p-24) == 1);
+  // Below that, further bits decide. Here they make the uniform 0.83 times 2^-24.
+  CHECK(draw(0.82 * 0x1p-24) == 0);
+  CHECK(draw(0.84 * 0x1p-24) == 1);
+
+  go_to_a_zero();
+  CHECK_SAME(dropout(ones(1), {.p = 1 - 1e-12}), zeros(1));
+}
+
+TEST_CASE("bernoulli compares the numbers that rand would draw") {
+  Generator a(3);
+  Generator b(3);
+  const Tensor p = linspace(0, 1, 2051);
+  CHECK_SAME(p.bernoulli({&a}), (rand(2051, {&b}) < p).to(float32));
+  CHECK_SAME(rand(3, {&a}), rand(3, {&b}));
+}
+
+TEST_CASE("uniform_ stays within its bounds after rounding") {
+  manual_seed(0);
+  for (const DType dtype : {bfloat16, float16, float32}) {
+    const double to = dtype == float32 ? 0.700001 : 0.72;
+    const double from = dtype == float16 ? 0.6998 : 0.7;
+    const Tensor x = empty(2000, {.dtype = dtype}).uniform_(from, to).to(float64);
+    CHECK(((x >= from) & (x < to)).all().item<bool>());
+  }
+  const Tensor wide = empty(2000).uniform_(-3e38, 3e38) / 3e38;
+  CHECK_CLOSE(wide.abs().mean(), tensor(0.5), {0, 0.04});
+  CHECK_ERROR(ValueError, "float16 cannot hold", empty(1, {.dtype = float16}).uniform_(0, 1e5));
+}
+
 TEST_CASE("a generator repeats its draws, and a refused call leaves it where it was") {
   Generator a(5);
   Generator b(5);

@@ -5,9 +5,14 @@
 
 namespace retape::gpu {
 
-inline kernels::PhiloxBlock block_at(const RandomArguments& a, Int64 i) {
+inline RandomPosition position_of(const RandomArguments& a, Int64 block) {
   const RandomPosition base = a.replayed ? *a.replayed : RandomPosition{a.start.seed, 0};
-  return kernels::philox(base.seed, base.offset + a.start.offset + i);
+  return {base.seed, base.offset + a.start.offset + block};
+}
+
+inline kernels::PhiloxBlock block_at(const RandomArguments& a, Int64 i) {
+  const RandomPosition at = position_of(a, i);
+  return kernels::philox(at.seed, at.offset);
 }
 
 /// Each thread turns one Philox block into elements, as retape/kernels/random.h prescribes.
@@ -44,6 +49,26 @@ struct Random {
         }
         if (i * lanes + lane < a.count) out[lane] = pair[0];
         if (i * lanes + lane + 1 < a.count) out[lane + 1] = pair[1];
+      }
+    });
+  }
+};
+
+template <int = 0>
+struct Bernoulli {
+  using Arguments = RandomArguments;
+
+  static void run(const Arguments& a) {
+    for_each_index((a.count + 3) / 4, [&](Int64 i) {
+      const RandomPosition at = position_of(a, i);
+      const kernels::PhiloxBlock block = kernels::philox(at.seed, at.offset);
+      float* out = static_cast<float*>(a.result) + 4 * i;
+#pragma unroll
+      for (int lane = 0; lane < 4; ++lane) {
+        if (4 * i + lane >= a.count) break;
+        out[lane] = kernels::is_success(out[lane], block.words[lane], at.seed, 4 * at.offset + lane)
+                        ? 1
+                        : 0;
       }
     });
   }

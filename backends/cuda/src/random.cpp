@@ -38,6 +38,10 @@ void random_integers(const Tensor& result, Generator& generator, int64_t low, ui
   generate(gpu::integers, result, generator, low, range);
 }
 
+void bernoulli(const Tensor& values, Generator& generator) {
+  draw({"random.h", "Bernoulli"}, kernels::philox_blocks(values), values, generator, 0, 0);
+}
+
 void random_mask(const Tensor& result, Generator& generator, double probability) {
   draw({"random.h", "RandomMask"}, kernels::mask_blocks(result), result, generator, 0,
        kernels::mask_threshold(probability));
@@ -49,6 +53,7 @@ void install_random() {
   kernels::uniform.set(DeviceType::cuda, uniform);
   kernels::normal.set(DeviceType::cuda, normal);
   kernels::random_integers.set(DeviceType::cuda, random_integers);
+  kernels::bernoulli.set(DeviceType::cuda, bernoulli);
   kernels::random_mask.set(DeviceType::cuda, random_mask);
 }
 

@@ -257,7 +257,8 @@ struct AttentionCall {
       return x.size(-1) > 0 ? x : x.sum(-1, {.keepdim = true});
     };
     const auto features = static_cast<double>(std::max<int64_t>(query.size(-1), 1));
-    const Attention op{options.scale.value_or(1 / std::sqrt(features)), options.dropout_p,
+    const double dropout_p = options.dropout_p < kernels::least_probability ? 0 : options.dropout_p;
+    const Attention op{options.scale.value_or(1 / std::sqrt(features)), dropout_p,
                        options.is_causal, mask.defined()};
     Tensor output =
         call(op, as_heads(with_features(query), batch, heads), shared_heads(with_features(key)),

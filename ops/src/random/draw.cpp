@@ -50,6 +50,28 @@ Tensor integers(const Shape& shape, int64_t low, uint64_t range, const RandomOpt
   return values;
 }
 
+/// The numbers that a floating-point dtype has.
+struct Grid {
+  static Grid of(DType dtype) {
+    switch (dtype) {
+      case float16: return {11, 15};
+      case bfloat16: return {8, 127};
+      case float32: return {24, 127};
+      default: return {53, 1023};
+    }
+  }
+
+  double largest() const { return std::ldexp(2 - std::ldexp(1, 1 - digits), top_exponent); }
+
+  double rounded_up(double x) const {
+    const double step = std::ldexp(1, std::max(std::ilogb(x), 1 - top_exponent) + 1 - digits);
+    return std::ceil(x / step) * step;
+  }
+
+  int digits;
+  int top_exponent;
+};
+
 void check_integers_fit(const char* op, int64_t lowest, int64_t highest, DType dtype) {
   RETAPE_CHECK(!is_complex(dtype), DTypeError, "{}: it is not defined for {}", op, dtype);
   const Tensor bounds = tensor({lowest, highest}, {.device = "cpu"});
@@ -132,13 +154,22 @@ Tensor detail::draw_uniform(const char* op, const Shape& shape, double from, dou
   RETAPE_CHECK(from <= to && std::isfinite(to - from), ValueError,
                "{}: expected finite bounds in rising order, got {} and {}", op, from, to);
   const DType dtype = inexact_dtype(op, options);
+  const Grid grid = Grid::of(to_real(dtype));
+  RETAPE_CHECK(std::max(-from, to) <= grid.largest(), ValueError,
+               "{}: {} cannot hold the bounds {} and {}", op, dtype, from, to);
   Tensor values = draw(kernels::uniform, op, shape, options);
   const bool scaled = from != 0 || to != 1;
-  if (scaled) values.mul_(to - from).add_(from);
+  if (to - from > Grid::of(values.dtype()).largest()) {
+    values.mul_((to - from) / 2).add_(from / 2).mul_(2);
+  } else if (scaled) {
+    values.mul_(to - from).add_(from);
+  }
   if (scaled || values.dtype() != to_real(dtype)) {
-    // Rounding may reach the upper bound, which is excluded.
+    // Rounding may pass the lower bound, and reach the upper one, which is excluded.
     values = values.to(to_real(dtype));
-    values = where(values >= to, from, values);
+    const double lowest = grid.rounded_up(from) < to ? grid.rounded_up(from) : from;
+    if (lowest != from) values.clamp_min_(lowest);
+    values = where(values >= to, lowest, values);
   }
   return is_complex(dtype) ? values.view_as_complex().detach() : values;
 }

@@ -6,6 +6,7 @@
 #include "families.h"
 #include "random/draw.h"
 #include "retape/core/layout.h"
+#include "retape/kernels/random.h"
 #include "retape/ops/check_values.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
@@ -81,8 +82,14 @@ struct Bernoulli : RandomOp {
     check_values((p >= 0) & (p <= 1), "bernoulli: probabilities must lie between 0 and 1", [&] {
       detail::fail<ValueError>("{}: probabilities must lie between 0 and 1", op);
     });
-    return detail::draw_uniform(op, x.shape(), 0, 1,
-                                {generator, detail::widened(p.dtype()), x.device()}) < p;
+    if (p.dtype() == float64) {
+      return detail::draw_uniform(op, x.shape(), 0, 1, {generator, float64, x.device()}) < p;
+    }
+    Tensor values = empty(x.shape(), {float32, x.device()}).copy_(p);
+    if (values.numel() > 0) {
+      kernels::bernoulli.on(values)(values, generator ? *generator : default_generator());
+    }
+    return values;
   }
 };
 
@@ -94,6 +101,21 @@ Tensor relative_weights(const Tensor& x) {
   const Tensor largest = weights.amax(-1, {.keepdim = true});
   check_values(largest > 0, "multinomial: the weights of a row are all zero");
   return weights / largest;
+}
+
+/// The exponential race: each category gets an exponentially distributed time with its weight as
+/// the rate, and the earliest ones are the sample.
+Tensor winners(const Tensor& x, const Tensor& weights, int64_t count, const RandomOptions& draws) {
+  if (count > 1) {
+    check_values((x > 0).sum(-1) >= count,
+                 "multinomial: a row has fewer weights above zero than samples to draw without "
+                 "replacement");
+  }
+  // A uniform of 0 would make a possible category as late as an impossible one. So would a weight
+  // that underflows beside the largest, which only float64 has the range for.
+  const Tensor times = -rand(x.shape(), draws).clamp_min(0x1p-54).log();
+  const bool may_underflow = count > 1 && x.dtype() == float64;
+  return (may_underflow ? x.detach().log() - times.log() : weights / times).topk(count).indices;
 }
 
 }  // namespace
@@ -131,11 +153,7 @@ Tensor Tensor::multinomial(int64_t num_samples, const MultinomialOptions& option
                  x.size(-1), options.replacement ? "" : " without replacement");
     const Tensor weights = relative_weights(x);
     const RandomOptions draws{options.generator, float64, x.device()};
-    if (!options.replacement) {
-      // The exponential race: each category gets an exponentially distributed time with its weight
-      // as the rate, and the earliest ones are the sample.
-      return (weights / -rand(x.shape(), draws).log()).topk(num_samples).indices;
-    }
+    if (!options.replacement) return winners(x, weights, num_samples, draws);
     Shape samples = x.shape();
     samples.back() = num_samples;
     const Tensor ends = weights.cumsum(-1);

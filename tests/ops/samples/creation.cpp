@@ -118,6 +118,7 @@ OP(uniform) {
 
 OP(bernoulli) {
   SAMPLE((between(0.1, 0.9, 6)), a.to(float64).bernoulli());
+  SAMPLE((positive(6)), (a > 1).to(float32).mul(0.5).add(0.25).bernoulli());
   SAMPLE((reals({2, 3})), a.bernoulli_(0.5));
   WILD(any.fractions().bernoulli());
   WILD(any.reals().bernoulli_(any.or_number(any.fractions(3))));

@@ -4,6 +4,7 @@
 
 #include "isa.h"
 #include "kernels/walk.h"
+#include "retape/core/philox.h"
 #include "retape/core/threads.h"
 
 namespace retape::cpu_backend {
@@ -59,6 +60,31 @@ void random_integers(const Tensor& result, Generator& generator, int64_t low, ui
   });
 }
 
+void bernoulli(const Tensor& values, Generator& generator) {
+  auto* const first = values.data_ptr<float>();
+  const GeneratorState start = generator.reserve(kernels::philox_blocks(values));
+  for_each_batch(4 * values.numel(), start, [&](const uint32_t* words, int64_t at, int64_t length) {
+    float* const out = first + at / 4;
+    const int64_t count = length / 4;
+    // Nearly always the first 24 bits settle a whole batch, in loops that the compiler vectorises.
+    const auto lead = [&](int64_t i) {
+      return static_cast<int32_t>(out[i] * 0x1p24F) - static_cast<int32_t>(words[i] >> 8);
+    };
+    int ties = 0;
+#pragma omp simd reduction(+ : ties)
+    for (int64_t i = 0; i < count; ++i) ties += lead(i) == 0 ? 1 : 0;
+    if (ties == 0) {
+#pragma omp simd
+      for (int64_t i = 0; i < count; ++i) out[i] = lead(i) > 0 ? 1.0F : 0.0F;
+      return;
+    }
+    const uint64_t position = 4 * start.offset + at / 4;
+    for (int64_t i = 0; i < count; ++i) {
+      out[i] = kernels::is_success(out[i], words[i], start.seed, position + i) ? 1 : 0;
+    }
+  });
+}
+
 void random_mask(const Tensor& result, Generator& generator, double probability) {
   auto* out = result.data_ptr<uint8_t>();
   const uint32_t threshold = kernels::mask_threshold(probability);
@@ -74,6 +100,7 @@ void install_random() {
   kernels::uniform.set(DeviceType::cpu, uniform);
   kernels::normal.set(DeviceType::cpu, normal);
   kernels::random_integers.set(DeviceType::cpu, random_integers);
+  kernels::bernoulli.set(DeviceType::cpu, bernoulli);
   kernels::random_mask.set(DeviceType::cpu, random_mask);
 }
 

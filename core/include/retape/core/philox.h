@@ -32,4 +32,16 @@ struct PhiloxBlock {
   return {{a, b, c, d}};
 }
 
+/// Whether a uniform number is below `probability`. Its first 24 bits are the top of `word`, which
+/// is word number `position` of the stream. Once in 17 million draws those do not settle it, and 64
+/// more come from the stream of the inverted seed.
+[[gnu::always_inline]] constexpr bool is_success(float probability, unsigned word,
+                                                 unsigned long long seed,
+                                                 unsigned long long position) {
+  const float rest = probability * 0x1p24F - static_cast<float>(word >> 8);
+  if (rest * (1 - rest) <= 0) return rest > 0;
+  const PhiloxBlock more = philox(~seed, position);
+  return more.words[1] * 0x1p-32 + more.words[0] * 0x1p-64 < rest;
+}
+
 }  // namespace retape::kernels

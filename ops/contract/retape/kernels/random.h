@@ -27,6 +27,13 @@ RETAPE_KERNEL(normal, void(Out<> result, Generator& generator));
 RETAPE_KERNEL(random_integers,
               void(Out<> result, Generator& generator, int64_t low, uint64_t range));
 
+/// Replaces each float32 probability by 1 or 0, as `is_success` in retape/core/philox.h decides.
+RETAPE_KERNEL(bernoulli, void(InOut<> values, Generator& generator));
+
+/// A uniform of 24 bits is 0 once in 17 million draws, which is too often for a probability below
+/// this. Such a probability counts as 0.
+inline constexpr double least_probability = 0x1p-25;
+
 /// uint8: 1 where the float32 that `uniform` would draw is below `probability`, and otherwise 0.
 /// An element takes one word.
 RETAPE_KERNEL(random_mask, void(Out<> result, Generator& generator, double probability));
@@ -35,6 +42,7 @@ inline int64_t mask_blocks(const Tensor& result) { return (result.numel() + 3) /
 
 /// An element is 1 if the top 24 bits of its word are below this.
 inline uint32_t mask_threshold(double probability) {
+  if (probability < least_probability) return 0;
   return static_cast<uint32_t>(__builtin_ceil(probability * 0x1p24));
 }
 

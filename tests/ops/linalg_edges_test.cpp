@@ -23,16 +23,20 @@ Tensor derivative_along(MatrixFunction function, const Tensor& at,
   return grad.detach();
 }
 
-/// Holds the first two derivatives to central differences, of the function and of its gradient.
+/// Holds the first three derivatives to central differences of the order below.
 void check_smooth(MatrixFunction function, const Tensor& at, const Tensor& direction) {
   constexpr double step = 1e-5;
   const Tensor above = at + step * direction;
   const Tensor below = at - step * direction;
   CHECK_CLOSE((derivative_along(function, at).conj() * direction).real().sum(),
               (function(above) - function(below)).sum() / (2 * step), {1e-6, 1e-6});
-  CHECK_CLOSE(derivative_along(function, at, {direction}),
-              (derivative_along(function, above) - derivative_along(function, below)) / (2 * step),
-              {1e-5, 1e-5});
+  for (const size_t count : {1, 2}) {
+    const std::vector<Tensor> fewer(count - 1, direction);
+    const Tensor change =
+        derivative_along(function, above, fewer) - derivative_along(function, below, fewer);
+    CHECK_CLOSE(derivative_along(function, at, std::vector(count, direction)), change / (2 * step),
+                {1e-5, 1e-5});
+  }
 }
 
 Tensor diagonal_matrix(const Nested& values, DType dtype = float64) {

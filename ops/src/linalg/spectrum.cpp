@@ -18,6 +18,14 @@ Tensor are_zero_columns(const TensorList& sides) {
   return is_zero_column(sides[0]) & is_zero_column(sides.back());
 }
 
+/// The same numbers, with some columns off the tape. Those would get gradients of zero, by which
+/// the next order has a derivative of NaN.
+Spectrum without_history(Spectrum s, const Tensor& is_unused) {
+  s.values = where(is_unused.squeeze(-2), s.values.detach(), s.values);
+  for (Tensor& side : s.sides) side = where(is_unused, side.detach(), side);
+  return s;
+}
+
 /// The matrix's gradient when `moves` are the gradients of A v for each vector v, and of A* u.
 Tensor paired(const TensorList& moves, const TensorList& vectors) {
   const Tensor first = moves[0].matmul(adjoint(vectors.back()));
@@ -157,13 +165,16 @@ const Tensor& Spectrum::is_arbitrary() const {
 
 Tensor Spectrum::backward(const Tensor& for_values) const {
   const Tensor row = for_values.unsqueeze(-2);
-  const Tensor direct = (sides[0] * row).matmul(adjoint(sides.back()));
-  if (!matrix.defined() || !is_recorded(for_values)) return direct;
+  if (!matrix.defined()) return (sides[0] * row).matmul(adjoint(sides.back()));
+  const Tensor is_unused = is_arbitrary() & (row == 0);
+  const Spectrum s = without_history(*this, is_unused);
+  Tensor direct = (s.sides[0] * row).matmul(adjoint(s.sides.back()));
+  if (!is_recorded(for_values)) return direct;
   // This adds zeros. A repeated value may have no gradient only because the loss is flat there, as
   // a square is at 0. Then the next order depends on the arbitrary vectors, and must not be finite.
-  TensorList columns = {where(is_arbitrary() & (row == 0), row, zeros_like(sides[0]))};
+  TensorList columns = {where(is_unused, row, zeros_like(sides[0]))};
   if (sides.size() == 2) columns.push_back(zeros_like(sides[1]));
-  return direct + paired(Resolvent::of(*this, columns), sides);
+  return direct + paired(Resolvent::of(s, columns), s.sides);
 }
 
 Tensor Spectrum::backward(const Tensor& for_values, const TensorList& for_sides) const {
@@ -172,16 +183,18 @@ Tensor Spectrum::backward(const Tensor& for_values, const TensorList& for_sides)
   // zero, as V diag(λ) V* does at λ = 0. So the value's gradient marks the vector as used.
   TensorList columns = for_sides;
   columns[0] = columns[0] + where(is_arbitrary() & (columns[0] == 0), row, 0);
-  TensorList moves = Resolvent::of(*this, columns);
-  moves[0] = moves[0] + sides[0] * row;
-  if (sides.size() == 2 && sides[0].is_complex()) {
+  const Spectrum s =
+      matrix.defined() ? without_history(*this, is_arbitrary() & are_zero_columns(columns)) : *this;
+  const Tensor& u = s.sides[0];
+  TensorList moves = Resolvent::of(s, columns);
+  moves[0] = moves[0].addcmul(u, row);
+  if (sides.size() == 2 && u.is_complex()) {
     // The phases of u and v can turn against each other.
-    const Tensor own = values.unsqueeze(-2);
-    const Tensor products = column_products(sides[0], for_sides[0]);
-    moves[0] =
-        moves[0] + sides[0] * (products - products.conj()) / (2 * own.masked_fill(own == 0, 1));
+    const Tensor own = s.values.unsqueeze(-2);
+    const Tensor products = column_products(u, for_sides[0]);
+    moves[0] = moves[0] + u * (products - products.conj()) / (2 * own.masked_fill(own == 0, 1));
   }
-  return paired(moves, sides);
+  return paired(moves, s.sides);
 }
 
 void detail::register_spectrum_ops() { OpFamily("linalg").add<Resolvent>(); }

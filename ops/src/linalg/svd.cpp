@@ -67,9 +67,11 @@ struct SvdOp {
     const Tensor for_v = adjoint(c.grad(2));
     if (const int64_t more = c.output(1).size(-1) - u.size(-1); more > 0 && c.has_grad(1)) {
       const auto further = [&](const Tensor& x) { return x.narrow(-1, u.size(-1), more); };
-      const Tensor extra = complement_backward(u, further(c.output(1)), further(c.grad(1)));
-      // The derivative by an arbitrary vector's gradient is NaN, which these zeros would multiply.
-      for_u = for_u + extra.masked_fill(spectrum.is_arbitrary() & detail::is_zero_column(extra), 0);
+      // The derivative by an arbitrary vector's gradient is NaN, which must not reach these terms.
+      const Tensor& is_arbitrary = spectrum.is_arbitrary();
+      const Tensor extra = complement_backward(where(is_arbitrary, u.detach(), u),
+                                               further(c.output(1)), further(c.grad(1)));
+      for_u = for_u + extra.masked_fill(is_arbitrary & detail::is_zero_column(extra), 0);
     }
     if (u.is_complex()) {
       detail::check_phase_is_unused(

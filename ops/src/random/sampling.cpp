@@ -113,7 +113,7 @@ Tensor winners(const Tensor& x, const Tensor& weights, int64_t count, const Rand
   }
   // A uniform of 0 would make a possible category as late as an impossible one. So would a weight
   // that underflows beside the largest, which only float64 has the range for.
-  const Tensor times = -rand(x.shape(), draws).clamp_min(0x1p-54).log();
+  const Tensor times = -rand(x.shape(), draws).clamp_min_(0x1p-54).log_();
   const bool may_underflow = count > 1 && x.dtype() == float64;
   return (may_underflow ? x.detach().log() - times.log() : weights / times).topk(count).indices;
 }

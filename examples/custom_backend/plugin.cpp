@@ -86,7 +86,8 @@ NormTensors on_host(const NormTensors& t) {
 }
 
 NormStatistics on_host(const NormStatistics& s) {
-  return {on_host(s.inverse_std), on_host(s.mean), on_host(s.variance), s.eps, s.given};
+  return {on_host(s.inverse_std), on_host(s.mean), on_host(s.mean_rest),
+          on_host(s.variance),    s.eps,           s.given};
 }
 
 AttentionTensors on_host(const AttentionTensors& t) {

@@ -44,14 +44,17 @@ class Row {
   template <class Body>
   void for_each(const Body& body) const {
 #pragma unroll
-    for (const Part& part : held_) {
+    for (int turn = 0; turn < held_packets; ++turn) {
+      Part part = held_[turn];
+      // Worked out again, since registers to keep it in are scarce.
+      part.first = held_[0].first + Int64{turn} * (team.size * lanes);
       if (part.count > 0) body(part);
     }
     if (length_ <= held_packets * lanes * team.size) return;
     Part next = load(held_packets);
-    for (Int64 turn = held_packets + 1; next.count > 0; ++turn) {
+    while (next.count > 0) {
       const Part part = next;
-      next = load(turn);  // in flight while the body works
+      next = load_at(part.first + team.size * lanes);  // in flight while the body works
       body(part);
     }
   }
@@ -77,9 +80,11 @@ class Row {
   const Team& team;
 
  private:
-  Part load(Int64 turn) const {
+  Part load(int turn) const { return load_at((turn * team.size + team.member) * lanes); }
+
+  Part load_at(Int64 first) const {
     Part part = {};
-    part.first = (turn * team.size + team.member) * lanes;
+    part.first = first;
     part.count = lanes_in<lanes>(length_ - part.first);
 #pragma unroll
     for (int k = 0; k < Inputs; ++k) {

@@ -1,3 +1,4 @@
+#include <cmath>
 #include <utility>
 
 #include "kernels/norm_arguments.h"
@@ -30,9 +31,11 @@ gpu::NormArguments arguments_for(Sets kind, const Tensor& input, const Tensor& w
   a.input = input.data_ptr();
   a.weight = address_of(weight);
   a.mean = address_of(statistics.mean);
+  a.mean_rest = address_of(statistics.mean_rest);
   a.inverse_std = address_of(statistics.inverse_std);
   a.variance = address_of(statistics.variance);
   a.eps = statistics.eps;
+  a.root_eps = std::sqrt(statistics.eps);
   a.given = statistics.given;
   return a;
 }

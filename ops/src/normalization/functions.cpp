@@ -21,15 +21,15 @@ constexpr AutocastRule as_given = AutocastRule::none;
 constexpr AutocastRule wide = AutocastRule::float32_off_cpu;
 
 constexpr NormKind layer{
-    "layer_norm", 2, false, wide, &kernels::layer_norm, &kernels::layer_norm_backward};
+    "layer_norm", 3, false, wide, &kernels::layer_norm, &kernels::layer_norm_backward};
 constexpr NormKind rms{
     "rms_norm", 1, false, wide, &kernels::layer_norm, &kernels::layer_norm_backward};
 constexpr NormKind group{
-    "group_norm", 2, true, wide, &kernels::group_norm, &kernels::group_norm_backward};
+    "group_norm", 3, true, wide, &kernels::group_norm, &kernels::group_norm_backward};
 constexpr NormKind instance{
-    "instance_norm", 3, false, as_given, &kernels::group_norm, &kernels::group_norm_backward};
+    "instance_norm", 4, false, as_given, &kernels::group_norm, &kernels::group_norm_backward};
 constexpr NormKind batch{
-    "batch_norm", 3, true, as_given, &kernels::batch_norm, &kernels::batch_norm_backward};
+    "batch_norm", 4, true, as_given, &kernels::batch_norm, &kernels::batch_norm_backward};
 
 void check_shape(const char* op, const char* role, const Tensor& parameter, const Shape& expected) {
   RETAPE_CHECK(!parameter.defined() || parameter.shape() == expected, ShapeError,
@@ -92,7 +92,7 @@ struct RunningStatistics {
       }
     };
     approach(mean, results[2]);
-    approach(variance, results[3]);
+    approach(variance, results[4]);
   }
 };
 

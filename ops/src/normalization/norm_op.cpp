@@ -94,8 +94,11 @@ TensorList NormBody::results(const NormKind& kind, Inputs inputs) const {
     for (const int64_t dim : layout.over) set_size *= layout.view[dim];
     const int64_t set_count = x.numel() > 0 ? x.numel() / set_size : 0;
     statistics.inverse_std = make_empty(set_count, wide, x.device());
-    if (kind.statistics > 1) statistics.mean = make_empty(set_count, wide, x.device());
-    if (kind.statistics > 2) statistics.variance = make_empty(set_count, wide, x.device());
+    if (is_centred(kind)) {
+      statistics.mean = make_empty(set_count, wide, x.device());
+      statistics.mean_rest = make_empty(set_count, wide, x.device());
+    }
+    if (kind.statistics > 3) statistics.variance = make_empty(set_count, wide, x.device());
   }
 
   TensorList all = make_like(x, x.dtype());
@@ -105,8 +108,12 @@ TensorList NormBody::results(const NormKind& kind, Inputs inputs) const {
                  statistics);
   }
   all.push_back(std::move(statistics.inverse_std));
-  if (kind.statistics > 1) all.push_back(std::move(statistics.mean));
-  if (kind.statistics > 2) all.push_back(std::move(statistics.variance));
+  if (is_centred(kind)) {
+    all.push_back(statistics.mean);
+    // A given mean has no rest, so it fills that place too, where nothing reads it.
+    all.push_back(given ? statistics.mean : statistics.mean_rest);
+  }
+  if (kind.statistics > 3) all.push_back(std::move(statistics.variance));
   return all;
 }
 
@@ -124,6 +131,7 @@ TensorList NormBody::gradients(const NormKind& kind, const Context& c) const {
   kernel.on(x)(grads, x, has_weight ? as_parameter(c.input(1), wide) : Tensor(),
                {.inverse_std = c.output(1),
                 .mean = is_centred(kind) ? c.output(2) : Tensor(),
+                .mean_rest = is_centred(kind) && !given ? c.output(3) : Tensor(),
                 .eps = eps,
                 .given = given});
   TensorList all = {grads.input, grads.weight, grads.bias};
@@ -131,7 +139,8 @@ TensorList NormBody::gradients(const NormKind& kind, const Context& c) const {
   return all;
 }
 
-// The input's own statistics are computed again, since the saved ones have no history.
+// The input's own statistics are computed again, since the saved ones have no history. As
+// constants, those first bring each set to a size near 1, where no power leaves the range.
 TensorList NormBody::composed_gradients(const NormKind& kind, const Context& c) const {
   const SetLayout layout = layout_in(c.input(0).shape());
   const auto& [view, over, parameter] = layout;
@@ -139,16 +148,30 @@ TensorList NormBody::composed_gradients(const NormKind& kind, const Context& c) 
   const auto centred = [&](const Tensor& x) { return is_centred(kind) ? x - average(x) : x; };
   const Tensor x = widen(c.input(0)).reshape(view);
   const Tensor g = widen(c.grad()).reshape(view);
-  const Tensor deviation = given ? x - c.output(2).view(parameter) : centred(x);
-  const Tensor inverse_std =
-      given ? c.output(1).view(parameter) : (average(deviation.square()) + eps).rsqrt();
-  const Tensor normal = deviation * inverse_std;
+  Tensor normal = x;
+  Tensor inverse_std = ones({}, {x.dtype(), x.device()});
+  if (x.numel() > 0) {
+    Shape of_sets = view;
+    for (const int64_t dim : over) of_sets[dim] = 1;
+    inverse_std = c.output(1).view(of_sets);
+    // The difference of two halves cannot overflow.
+    normal = is_centred(kind)
+                 ? (c.output(2).view(of_sets) * -0.5).add(x, {.alpha = 0.5}) * (inverse_std * 2)
+                 : x * inverse_std;
+  }
+  Tensor correction;
+  if (!given) {
+    normal = centred(normal);
+    const Tensor scaled_eps = (inverse_std.to(float64) * eps * inverse_std).to(x.dtype());
+    correction = (average(normal.square()) + scaled_eps).rsqrt();
+    normal = normal * correction;
+  }
 
   TensorList all;
   all.resize(c.input_count());
   if (c.wants(0)) {
     Tensor weighted = has_weight ? g * c.input(1).to(g.dtype()).reshape(parameter) : g;
-    if (!given) weighted = centred(weighted) - normal * average(weighted * normal);
+    if (!given) weighted = (centred(weighted) - normal * average(weighted * normal)) * correction;
     all[0] = (weighted * inverse_std).reshape(c.shape(0));
   }
   if (c.wants(1)) all[1] = (g * normal).sum_to_size(parameter).reshape(c.shape(1));

@@ -8,7 +8,7 @@ namespace retape::detail {
 /// What tells one norm from another, whatever the shapes.
 struct NormKind {
   const char* name;
-  int statistics;  ///< how many of inverse_std, mean and variance it has; one means no centring
+  int statistics;  ///< how many of NormStatistics it has; one means no centring
   bool keeps_channels_last;
   AutocastRule autocast;
   const kernels::Table<kernels::Norm>* forward;
@@ -55,7 +55,9 @@ struct NormOp : NormBody {
     saver.input(0);
     saver.input(1);
     saver.output(1);
-    if (statistics > 1) saver.output(2);
+    if (statistics == 1) return;
+    saver.output(2);
+    saver.output(3);
   }
   TensorList backward(const Context& c) const { return gradients(kind, c); }
 };

@@ -1,5 +1,8 @@
 // Batch norm and group norm, which differ only in whether a set spans the batch.
 
+#include <cmath>
+#include <limits>
+
 #include "kernels/channel_walk.h"
 #include "kernels/widen.h"
 #include "retape/kernels/normalization.h"
@@ -20,21 +23,20 @@ class ChannelNorm {
         x_(input.data_ptr<T>()),
         weight_(data_or_null<T>(weight)),
         mean_(statistics.mean.data_ptr<T>()),
+        mean_rest_(data_or_null<T>(statistics.mean_rest)),
         inverse_std_(statistics.inverse_std.data_ptr<T>()) {}
 
   void forward(T* out, const T* bias) const {
+    const detail::Scratch<Moments<T>> moments(statistics_.mean.numel());
     walk_.for_each_part([&](Part part) {
-      if (!statistics_.given) measure(part);
+      if (!statistics_.given) measure(part, moments.data());
       scale(part, out, x_, true, bias);
     });
   }
 
   void backward(T* input_grad, T* weight_grad, T* bias_grad, const T* grad) const {
     walk_.for_each_part([&](Part part) {
-      if (!statistics_.given || weight_grad || bias_grad) {
-        for_each_set(part, [&](int64_t set, int64_t first) { centre(first, mean_[set]); });
-        walk_.sum(part, x_, grad);
-      }
+      if (!statistics_.given || weight_grad || bias_grad) sum_gradients(part, grad);
       if (!input_grad) return;
       if (statistics_.given) return scale(part, input_grad, grad, false, nullptr);
       for_each_set(part, [&](int64_t set, int64_t first) { prepare_input_grad(set, first); });
@@ -45,7 +47,7 @@ class ChannelNorm {
       NormSums total;
       for (int64_t cell = channel; cell < walk_.cells; cell += walk_.channels) {
         total.plain += walk_.sums[cell].plain;
-        total.product += walk_.sums[cell].product * inverse_std_[cell / walk_.width];
+        total.product += walk_.sums[cell].product;
       }
       if (weight_grad) weight_grad[channel] = total.product;
       if (bias_grad) bias_grad[channel] = total.plain;
@@ -63,47 +65,101 @@ class ChannelNorm {
   }
 
   double set_size() const { return static_cast<double>(walk_.width * walk_.cell_size); }
-  T weight_of(int64_t cell) const { return weight_ ? weight_[cell % walk_.channels] : 1; }
-  void centre(int64_t first, T value) const {
+  /// Batch norm's cells are the channels, which spares it a division for each.
+  int64_t channel_of(int64_t cell) const {
+    return cell < walk_.channels ? cell : cell % walk_.channels;
+  }
+  T weight_of(int64_t cell) const { return weight_ ? weight_[channel_of(cell)] : 1; }
+  void centre(int64_t first, T unit, T value) const {
+    std::fill_n(walk_.of(first).unit, walk_.width, unit);
     std::fill_n(walk_.of(first).centre, walk_.width, value);
   }
 
-  void measure(Part part) const {
-    for_each_set(part, [&](int64_t set, int64_t /*first*/) { mean_[set] = 0; });
-    if (!refine(part)) refine(part);
+  /// The normalised input is (x * unit - centre) * factor - offset.
+  struct Standard {
+    T unit;
+    T centre;
+    double factor;
+    double offset;
+  };
+
+  /// An extreme set gets a unit that brings its deviations near 1, so that their products with a
+  /// gradient, and the coefficients for them, stay in range.
+  Standard standard(int64_t set) const {
+    const T inverse_std = inverse_std_[set];
+    const double offset = mean_rest_ ? mean_rest_[set] * inverse_std : 0;
+    const bool is_extreme =
+        inverse_std < 0x1p-20 || (inverse_std > 0x1p20 && std::abs(mean_[set]) < 1);
+    if (!is_extreme || statistics_.given) [[likely]]
+      return {1, mean_[set], inverse_std, offset};
+    constexpr T least = std::numeric_limits<T>::min();
+    const T unit = std::ldexp(T{1}, std::ilogb(std::clamp(inverse_std, least, 1 / least)));
+    return {unit, mean_[set] * unit, inverse_std / unit, offset};
   }
 
-  /// Computes the statistics from sums about the current estimates of the means. Returns false if
-  /// an estimate was too far off for an accurate variance, in which case the caller runs it again.
-  bool refine(Part part) const {
-    for_each_set(part, [&](int64_t set, int64_t first) { centre(first, mean_[set]); });
-    walk_.sum(part, x_, nullptr);
+  void measure(Part part, Moments<T>* moments) const {
+    for_each_set(part, [&](int64_t set, int64_t /*first*/) { moments[set] = {}; });
+    for (int round = 0; round < Moments<T>::most_rounds; ++round) {
+      if (refine(part, moments)) break;
+    }
+    const double unbiasing = set_size() / (set_size() - 1);
     T* variance = data_or_null<T>(statistics_.variance);
-    bool is_accurate = true;
+    for_each_set(part, [&](int64_t set, int64_t /*first*/) {
+      const Moments<T>& found = moments[set];
+      found.write_mean(mean_[set], mean_rest_[set]);
+      inverse_std_[set] = found.inverse_std(statistics_.eps);
+      if (!variance) return;
+      const double scaled = std::max(found.variance, 0.0) * unbiasing;
+      variance[set] = found.unit == 1 ? scaled : scaled / found.unit / found.unit;
+    });
+  }
+
+  /// Takes the sums where the moments ask for them, and returns whether they serve for every set.
+  bool refine(Part part, Moments<T>* moments) const {
+    for_each_set(part, [&](int64_t set, int64_t first) {
+      centre(first, moments[set].unit, moments[set].centre);
+    });
+    walk_.sum(part, x_, nullptr);
+    bool is_settled = true;
     for_each_set(part, [&](int64_t set, int64_t first) {
       NormSums total;
       for (int64_t cell = first; cell < first + walk_.width; ++cell) {
         total.plain += walk_.sums[cell].plain;
         total.product += walk_.sums[cell].product;
       }
-      const Moments moments(total, set_size());
-      is_accurate = is_accurate && moments.is_accurate();
-      mean_[set] += moments.shift;
-      inverse_std_[set] = moments.inverse_std(statistics_.eps);
-      if (variance) variance[set] = std::max(moments.variance, 0.0) * set_size() / (set_size() - 1);
+      is_settled = moments[set].settle(total, set_size(), statistics_.eps) && is_settled;
     });
-    return is_accurate;
+    return is_settled;
   }
 
   void scale(Part part, T* out, const T* in, bool centred, const T* bias) const {
     for_each_set(part, [&](int64_t set, int64_t first) {
-      centre(first, centred ? mean_[set] : 0);
+      const Standard by = standard(set);
+      centre(first, by.unit, centred ? by.centre : 0);
       for (int64_t cell = first; cell < first + walk_.width; ++cell) {
-        *walk_.of(cell).factor = inverse_std_[set] * weight_of(cell);
-        *walk_.of(cell).offset = bias ? bias[cell % walk_.channels] : 0;
+        const T weight = weight_of(cell);
+        *walk_.of(cell).factor = by.factor * weight;
+        *walk_.of(cell).offset =
+            (bias ? bias[channel_of(cell)] : 0) - (by.offset != 0 ? by.offset * weight : 0);
       }
     });
     walk_.map(part, out, in, nullptr);
+  }
+
+  /// Leaves each cell's sums of the gradient, and of its product with the normalised input.
+  void sum_gradients(Part part, const T* grad) const {
+    for_each_set(part, [&](int64_t set, int64_t first) {
+      const Standard by = standard(set);
+      centre(first, by.unit, by.centre);
+    });
+    walk_.sum(part, x_, grad);
+    for_each_set(part, [&](int64_t set, int64_t first) {
+      const Standard by = standard(set);
+      for (int64_t cell = first; cell < first + walk_.width; ++cell) {
+        NormSums& sums = walk_.sums[cell];
+        sums.product = sums.product * by.factor - (by.offset != 0 ? sums.plain * by.offset : 0);
+      }
+    });
   }
 
   void prepare_input_grad(int64_t set, int64_t first) const {
@@ -112,12 +168,15 @@ class ChannelNorm {
       weighted.plain += walk_.sums[cell].plain * weight_of(cell);
       weighted.product += walk_.sums[cell].product * weight_of(cell);
     }
+    const Standard by = standard(set);
     const double inverse_std = inverse_std_[set];
+    const double level = weighted.plain / set_size() * inverse_std;
+    const double slope = weighted.product / set_size() * inverse_std;
     for (int64_t cell = first; cell < first + walk_.width; ++cell) {
       const NormCoefficients<T> with = walk_.of(cell);
       *with.grad_factor = inverse_std * weight_of(cell);
-      *with.factor = -weighted.product / set_size() * inverse_std * inverse_std * inverse_std;
-      *with.offset = -weighted.plain / set_size() * inverse_std;
+      *with.factor = -slope * by.factor;
+      *with.offset = slope * by.offset - level;
     }
   }
 
@@ -126,6 +185,7 @@ class ChannelNorm {
   const T* x_;
   const T* weight_;
   T* mean_;
+  T* mean_rest_;
   T* inverse_std_;
 };
 

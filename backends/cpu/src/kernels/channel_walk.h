@@ -29,7 +29,7 @@ class ChannelWalk {
         width(cells / sets),
         cell_size(input.numel() / cells),
         sums(cells),
-        numbers_(4 * cells),
+        numbers_(5 * cells),
         positions_(input.numel() / input.size(0) / channels),
         by_columns_(positions_ == 1 || !input.is_contiguous()),
         by_samples_(whole_batch && !by_columns_ && !pays_to_follow_channels()) {}
@@ -46,17 +46,17 @@ class ChannelWalk {
   /// Where the coefficients of a cell are, with those of the later cells after them.
   NormCoefficients<T> of(int64_t cell) const {
     T* first = &numbers_[cell];
-    return {first, first + cells, first + 2 * cells, first + 3 * cells};
+    return {first, first + cells, first + 2 * cells, first + 3 * cells, first + 4 * cells};
   }
 
-  /// Fills `sums` about each cell's centre.
+  /// Fills `sums` in each cell's unit and about its centre.
   void sum(Part part, const T* x, const T* grad) const {
     if (by_columns_) return sum_columns(part, x, grad);
     if (by_samples_) return sum_samples(x, grad);
     const int64_t start = part.first * positions_;
     loops_.sum_lines(&sums[part.first], part.last - part.first,
                      planes(x + start, cell_size / positions_), advanced(grad, start),
-                     of(part.first).centre);
+                     of(part.first));
   }
 
   /// Applies each cell's coefficients.
@@ -119,7 +119,7 @@ class ChannelWalk {
         const int64_t start = i * band * channels * positions_;
         loops_.sum_lines(&partial[i * channels], channels,
                          planes(x + start, std::min(band, samples - i * band)),
-                         advanced(grad, start), of(0).centre);
+                         advanced(grad, start), of(0));
       }
     });
     std::fill_n(sums.data(), channels, NormSums());
@@ -142,7 +142,7 @@ class ChannelWalk {
         T* own = &partial[2 * i * channels];
         loops_.sum_columns(own, own + channels,
                            rows(x + start, std::min(band, cell_size - i * band)),
-                           advanced(grad, start), of(part.first).centre);
+                           advanced(grad, start), of(part.first));
       }
     });
     NormSums* totals = &sums[part.first];

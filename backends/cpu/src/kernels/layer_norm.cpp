@@ -26,6 +26,7 @@ NormRows<T> rows_between(int64_t begin, int64_t end, const Tensor& input, const 
   return {input.data_ptr<T>() + begin * length,
           data_or_null<T>(weight),
           advanced(data_or_null<T>(statistics.mean), begin),
+          advanced(data_or_null<T>(statistics.mean_rest), begin),
           statistics.inverse_std.data_ptr<T>() + begin,
           end - begin,
           length};

@@ -19,7 +19,9 @@ struct Norms {
       plain = plain + a;
       product = product + a * deviation;
     }
-    void add(V a, V deviation, int64_t count) { add(where(V::below(count), a, 0), deviation); }
+    void add(V a, V deviation, int64_t count) {
+      add(where(V::below(count), a, 0), where(V::below(count), deviation, 0));
+    }
   };
 
   template <int Half>
@@ -85,25 +87,25 @@ struct Norms {
     result(last).store(out + last);
   }
 
-  static NormSums sum_deviations(const MatrixLines<T>& x, V centre) {
+  static NormSums sum_deviations(const MatrixLines<T>& x, V unit, V centre) {
     return sum(x.count, x.stride, x.length, [&](Sums& sums, int64_t i, auto... rest) {
-      const V deviation = V::load(x.first + i, rest...) - centre;
+      const V deviation = V::load(x.first + i, rest...) * unit - centre;
       sums.add(deviation, deviation, rest...);
     });
   }
 
-  static NormSums sum_gradients(const MatrixLines<T>& x, const T* grad, V centre) {
+  static NormSums sum_gradients(const MatrixLines<T>& x, const T* grad, V unit, V centre) {
     return sum(x.count, x.stride, x.length, [&](Sums& sums, int64_t i, auto... rest) {
-      sums.add(V::load(grad + i, rest...), V::load(x.first + i, rest...) - centre, rest...);
+      sums.add(V::load(grad + i, rest...), V::load(x.first + i, rest...) * unit - centre, rest...);
     });
   }
 
   [[gnu::flatten]] static void sum_lines(NormSums* sums, int64_t sets, const MatrixLines<T>& first,
-                                         const T* grad, const T* centre) {
+                                         const T* grad, const NormCoefficients<T>& with) {
     MatrixLines<T> x = first;
     for (int64_t set = 0; set < sets; ++set, x.first += x.length) {
-      sums[set] = grad ? sum_gradients(x, grad + set * x.length, centre[set])
-                       : sum_deviations(x, centre[set]);
+      sums[set] = grad ? sum_gradients(x, grad + set * x.length, with.unit[set], with.centre[set])
+                       : sum_deviations(x, with.unit[set], with.centre[set]);
     }
   }
 
@@ -113,11 +115,12 @@ struct Norms {
     const NormCoefficients<T> with = coefficients;
     for (int64_t line = 0; line < x.count; ++line) {
       const int64_t start = line * x.stride;
+      const V unit = with.unit[line * step];
       const V centre = with.centre[line * step];
       const V factor = with.factor[line * step];
       const V offset = with.offset[line * step];
       const auto scaled = [&](int64_t i, auto... rest) {
-        return (V::load(x.first + start + i, rest...) - centre) * factor + offset;
+        return (V::load(x.first + start + i, rest...) * unit - centre) * factor + offset;
       };
       if (!grad) {
         write(out + start, x.length, scaled);
@@ -131,16 +134,17 @@ struct Norms {
   }
 
   [[gnu::flatten]] static void sum_columns(T* plain, T* product, const MatrixLines<T>& x,
-                                           const T* grad, const T* centre) {
+                                           const T* grad, const NormCoefficients<T>& with) {
     // Few enough rows for the prefetcher to follow them all, and for the cache to hold their lines.
     constexpr int64_t band = 8;
     for (int64_t top = 0; top < x.count; top += band) {
       const int64_t bottom = x.count - top < band ? x.count : top + band;
       for_each_vector<V>(x.length, [&](int64_t i, auto... rest) {
-        const V middle = V::load(centre + i, rest...);
+        const V unit = V::load(with.unit + i, rest...);
+        const V middle = V::load(with.centre + i, rest...);
         Sums sums;
         for (int64_t row = top; row < bottom; ++row) {
-          const V deviation = V::load(x.first + row * x.stride + i, rest...) - middle;
+          const V deviation = V::load(x.first + row * x.stride + i, rest...) * unit - middle;
           sums.add(grad ? V::load(grad + row * x.stride + i, rest...) : deviation, deviation);
         }
         (V::load(plain + i, rest...) + sums.plain).store(plain + i, rest...);
@@ -153,14 +157,22 @@ struct Norms {
                                            const NormCoefficients<T>& coefficients) {
     const MatrixLines<T> rows = x;
     const NormCoefficients<T> with = coefficients;
-    for (int64_t start = 0; start < rows.count * rows.stride; start += rows.stride) {
-      write(out + start, rows.length, [&](int64_t i, auto... rest) {
-        const auto at = [&](const T* row) { return V::load(row + i, rest...); };
-        const V result =
-            (at(rows.first + start) - at(with.centre)) * at(with.factor) + at(with.offset);
-        return grad ? result + at(grad + start) * at(with.grad_factor) : result;
-      });
-    }
+    const auto map = [&](auto has_units) {
+      for (int64_t start = 0; start < rows.count * rows.stride; start += rows.stride) {
+        write(out + start, rows.length, [&](int64_t i, auto... rest) {
+          const auto at = [&](const T* row) { return V::load(row + i, rest...); };
+          V scaled = at(rows.first + start);
+          if constexpr (decltype(has_units)::value) scaled = scaled * at(with.unit);
+          const V result = (scaled - at(with.centre)) * at(with.factor) + at(with.offset);
+          return grad ? result + at(grad + start) * at(with.grad_factor) : result;
+        });
+      }
+    };
+    // The loop is bound by its loads, so it goes without the units where they are all 1.
+    int others = 0;
+#pragma omp simd reduction(| : others)
+    for (int64_t i = 0; i < rows.length; ++i) others |= with.unit[i] != 1 ? 1 : 0;
+    others != 0 ? map(std::true_type()) : map(std::false_type());
   }
 
   /// Each step is taken for a group of rows before the next, so that the waits for their folds,
@@ -176,18 +188,32 @@ struct Norms {
       return MatrixLines<T>{rows.input + (first + i) * rows.length, 0, 1, rows.length};
     };
     NormSums about_zero[largest_group];
-    for (int64_t i = 0; i < count; ++i) about_zero[i] = sum_deviations(row_at(i), 0);
+    for (int64_t i = 0; i < count; ++i) about_zero[i] = sum_deviations(row_at(i), 1, 0);
     const auto length = static_cast<double>(rows.length);
     for (int64_t i = 0; i < count; ++i) {
-      Moments moments({rows.mean ? about_zero[i].plain : 0, about_zero[i].product}, length);
-      T centre = 0;
-      if (rows.mean && !moments.is_accurate()) [[unlikely]] {
-        centre = moments.shift;
-        moments = Moments(sum_deviations(row_at(i), centre), length);
+      Moments<T> moments = {};
+      const auto settle = [&](NormSums sums) {
+        return moments.settle({rows.mean ? sums.plain : 0, sums.product}, length, eps);
+      };
+      const auto save = [&] {
+        if (rows.mean) moments.write_mean(rows.mean[first + i], rows.mean_rest[first + i]);
+        rows.inverse_std[first + i] = moments.inverse_std(eps);
+      };
+      // Saved on its own branch, where the compiler knows the unit and the centre.
+      if (settle(about_zero[i])) [[likely]] {
+        save();
+        continue;
       }
-      if (rows.mean) rows.mean[first + i] = centre + moments.shift;
-      rows.inverse_std[first + i] = moments.inverse_std(eps);
+      for (int round = 1; round < Moments<T>::most_rounds; ++round) {
+        if (settle(sum_deviations(row_at(i), moments.unit, moments.centre))) break;
+      }
+      save();
     }
+  }
+
+  static ranges::Standardizer<V> standardizer(const NormRows<T>& rows, int64_t row) {
+    return {rows.mean ? rows.mean[row] : 0, rows.mean ? rows.mean_rest[row] : 0,
+            rows.inverse_std[row]};
   }
 
   [[gnu::flatten]] static void normalize_rows(T* out, const NormRows<T>& given, const T* bias,
@@ -199,11 +225,10 @@ struct Norms {
       measure_rows(rows, first, end - first, eps);
       for (int64_t row = first; row < end; ++row) {
         const T* x = rows.input + row * rows.length;
-        const V mean = rows.mean ? rows.mean[row] : 0;
-        const V inverse_std = rows.inverse_std[row];
+        const ranges::Standardizer<V> standard = standardizer(rows, row);
         write(out + row * rows.length, rows.length, [&](int64_t i, auto... rest) {
           __builtin_prefetch(x + group * rows.length + i);
-          V result = (V::load(x + i, rest...) - mean) * inverse_std;
+          V result = standard(V::load(x + i, rest...));
           if (rows.weight) result = result * V::load(rows.weight + i, rest...);
           return bias ? result + V::load(bias + i, rest...) : result;
         });
@@ -217,12 +242,10 @@ struct Norms {
         : x(rows.input + row * rows.length),
           grad(all_grads + row * rows.length),
           weight(rows.weight),
-          mean(rows.mean ? rows.mean[row] : 0),
+          standard(standardizer(rows, row)),
           inverse_std(rows.inverse_std[row]) {}
 
-    V normal(int64_t i, auto... rest) const {
-      return (V::load(x + i, rest...) - mean) * inverse_std;
-    }
+    V normal(int64_t i, auto... rest) const { return standard(V::load(x + i, rest...)); }
     V weighted_grad(int64_t i, auto... rest) const {
       const V g = V::load(grad + i, rest...);
       return weight ? g * V::load(weight + i, rest...) : g;
@@ -231,7 +254,7 @@ struct Norms {
     const T* x;
     const T* grad;
     const T* weight;
-    V mean;
+    ranges::Standardizer<V> standard;
     V inverse_std;
   };
 

@@ -3,40 +3,71 @@
 #include <cstdint>
 
 #include "loops/tables.h"
+#include "retape/ranges/norm_units.h"
 
 // The inner loops of the norms. A pointer to a weight, a bias, a mean or a gradient may be null.
 
 namespace retape::cpu_backend {
 
-/// The sums of a and of a * (x - centre), where a is the gradient or, without one, x - centre too.
+/// The sums of a and of a * d, where d is x * unit - centre, and a is the gradient or else d too.
 struct NormSums {
   double plain = 0;
   double product = 0;
 };
 
-// The mean and variance that follow from NormSums. The functions are always inlined, because loops
-// built for different instruction sets must not share one copy of them.
+/// The mean and variance of a set, from NormSums. Those are first taken about zero in a unit of 1,
+/// which is good enough for most data and saves a pass. The functions are always inlined, because
+/// loops built for different instruction sets must not share one copy of them.
+template <class T>
 struct Moments {
-  [[gnu::always_inline]] Moments(NormSums sums, double count)
-      : shift(sums.plain / count), variance(sums.product / count - shift * shift) {}
+  /// Enough to change the unit, and then to close in on the mean of equal elements.
+  static constexpr int most_rounds = 5;
 
-  /// Whether the centre was close enough to the mean. If it is far away, the variance is a
-  /// difference of two large numbers and loses its digits. The sums are first taken about zero,
-  /// which is good enough for most data and saves a pass, and are taken again about the mean if
-  /// this fails.
-  [[gnu::always_inline]] bool is_accurate() const { return shift * shift <= 2 * variance; }
-
-  [[gnu::always_inline]] double inverse_std(double eps) const {
-    return 1 / __builtin_sqrt((variance < 0 ? 0 : variance) + eps);
+  /// Takes the sums in the present unit and about the present centre. Returns whether they serve.
+  /// If not, it has moved those two to where the sums should be taken again.
+  [[gnu::always_inline]] bool settle(NormSums sums, double count, double eps) {
+    shift = sums.plain / count;
+    variance = sums.product / count - shift * shift;
+    if (unit == 1) {
+      unit = ranges::measuring_unit<T>(centre + shift, variance + eps);
+      if (unit != 1) [[unlikely]] {
+        centre = 0;
+        return false;
+      }
+    }
+    // Far from the mean, the variance is a difference of two large numbers and loses its digits.
+    if (!(shift * shift > 2 * variance)) [[likely]]
+      return true;
+    const T nearer = centre + shift;
+    shift -= static_cast<double>(nearer) - centre;
+    centre = nearer;
+    return false;
   }
 
-  double shift;  ///< from the centre to the mean
-  double variance;
+  [[gnu::always_inline]] void write_mean(T& mean, T& rest) const {
+    const T rounded = centre + shift;
+    mean = rounded;
+    rest = (static_cast<double>(centre) - rounded) + shift;
+    if (unit != 1) [[unlikely]]
+      mean /= unit, rest /= unit;
+  }
+
+  [[gnu::always_inline]] T inverse_std(double eps) const {
+    // In a small unit eps may underflow, which matters if there is nothing else.
+    if (variance <= 0) return 1 / __builtin_sqrt(eps);
+    return unit / __builtin_sqrt(variance + eps * unit * unit);
+  }
+
+  T unit = 1;
+  T centre = 0;
+  double shift = 0;  ///< from the centre to the mean
+  double variance = 0;
 };
 
-/// For (x - centre) * factor + grad * grad_factor + offset.
+/// For (x * unit - centre) * factor + grad * grad_factor + offset. The unit is a power of two.
 template <class T>
 struct NormCoefficients {
+  T* unit;
   T* centre;
   T* factor;
   T* grad_factor;
@@ -48,6 +79,7 @@ struct NormRows {
   const T* input;
   const T* weight;
   T* mean;
+  T* mean_rest;
   T* inverse_std;
   int64_t count;
   int64_t length;
@@ -65,7 +97,7 @@ struct NormLoops {
   /// Sums all the lines of `x` into `sums[0]`. Each further one of the `sets` covers the same
   /// lines, moved on by one line's length.
   void (*sum_lines)(NormSums* sums, int64_t sets, const MatrixLines<T>& x, const T* grad,
-                    const T* centre);
+                    const NormCoefficients<T>& with);
   /// The coefficients move on by `step` from one line to the next.
   void (*map_lines)(T* out, const MatrixLines<T>& x, const T* grad, const NormCoefficients<T>& with,
                     int64_t step);
@@ -73,7 +105,7 @@ struct NormLoops {
   /// In these two, each column has its own centre and coefficients. sum_columns adds to the sums
   /// that are already there.
   void (*sum_columns)(T* plain, T* product, const MatrixLines<T>& x, const T* grad,
-                      const T* centre);
+                      const NormCoefficients<T>& with);
   void (*map_columns)(T* out, const MatrixLines<T>& x, const T* grad,
                       const NormCoefficients<T>& with);
 };

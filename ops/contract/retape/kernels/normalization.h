@@ -25,13 +25,15 @@ inline void visit_tensors(const NormTensors& t, Access access, TensorVisitor vis
 struct NormStatistics {
   Tensor inverse_std = {};  ///< 1 / sqrt(biased variance + eps)
   Tensor mean = {};
-  Tensor variance = {};  ///< unbiased; may be absent
+  Tensor mean_rest = {};  ///< what rounding left out of the mean; absent if that is, or is given
+  Tensor variance = {};   ///< unbiased; may be absent
   double eps = 0;
   bool given = false;  ///< they are constants, which the forward reads instead of writing
 };
 
 inline void visit_tensors(const NormStatistics& t, Access access, TensorVisitor visit) {
-  visit_each(visit, t.given ? Access::read : access, t.inverse_std, t.mean, t.variance);
+  visit_each(visit, t.given ? Access::read : access, t.inverse_std, t.mean, t.mean_rest,
+             t.variance);
 }
 
 /// Writes `tensors.output` and the statistics.

@@ -36,6 +36,17 @@ void run(const void* arguments) {
 #define __shfl_sync(mask, value, lane) simulator_shuffle(mask, value, lane, __LINE__)
 #define __nanosleep(nanoseconds) simulator_sleep(__LINE__)
 
+#define __syncthreads_or(predicate) simulator_any(predicate, __LINE__)
+inline bool simulator_any(bool predicate, int line) {
+  static bool any;
+  simulator_barrier(line);
+  any = false;
+  simulator_barrier(line);
+  if (predicate) any = true;
+  simulator_barrier(line);
+  return any;
+}
+
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 
 inline void __threadfence() {}

@@ -4,6 +4,7 @@
 
 #include "retape/ops/creation.h"
 #include "retape/ops/shaping.h"
+#include "retape/ops/shrunk_norm.h"
 
 namespace retape::detail {
 
@@ -17,10 +18,11 @@ std::vector<Tensor> gradients_of(const std::vector<Tensor>& parameters) {
   return grads;
 }
 
-Tensor total_norm(const std::vector<Tensor>& tensors, double order) {
+Tensor total_norm(const std::vector<Tensor>& tensors, double order, double shrinkage) {
   std::vector<Tensor> norms;
   for (const Tensor& tensor : tensors) {
-    if (tensor.numel() > 0) norms.push_back(tensor.norm(order).to(tensors[0].device()));
+    if (tensor.numel() == 0) continue;
+    norms.push_back(shrunk_norm(tensor, shrinkage, order).to(tensors[0].device()));
   }
   return norms.empty() ? zeros({}) : stack(norms).norm(order);
 }

@@ -31,6 +31,27 @@ TEST_CASE("clipping by norm treats the gradients as one vector") {
   CHECK(nn::clip_grad_norm_({start()}, 1).item<double>() == 0);
 }
 
+TEST_CASE("clipping by norm scales down finite gradients of any size") {
+  struct Exploded {
+    DType dtype;
+    double unit;
+    double max_norm;
+  };
+  // The squares overflow, then the norm does, and then the factor is subnormal or less.
+  for (const auto [dtype, unit, max_norm] : {Exploded{float32, 1e20, 1},
+                                             {float32, 8e37, 1},
+                                             {float32, 1e37, 1e-9},
+                                             {float16, 16000, 1e-3},
+                                             {float64, 4e307, 1e-30}}) {
+    const Tensor a = with_grad({3 * unit, 0.0}, dtype);
+    const Tensor b = with_grad({-4 * unit}, dtype);
+    const Tensor norm = nn::clip_grad_norm_({a, b}, max_norm, {.error_if_nonfinite = true});
+    CHECK_CLOSE(norm, tensor(5 * unit, {.dtype = dtype}));
+    check_near(cat({a.grad(), b.grad()}).to(float64) / max_norm, {0.6, 0, -0.8},
+               dtype == float16 ? 1e-3 : 1e-6);
+  }
+}
+
 TEST_CASE("clipping by norm can refuse a norm that is not finite") {
   const Tensor p = with_grad({1, inf});
   CHECK_ERROR(ValueError, "is inf", nn::clip_grad_norm_({p}, 1, {.error_if_nonfinite = true}));

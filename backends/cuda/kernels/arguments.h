@@ -1,6 +1,7 @@
 #pragma once
 
 #include "retape/pooling/windows.h"
+#include "retape/ranges/power_sum.h"
 #include "retape/update/rules.h"
 
 // What the host hands to each kernel. Both sides compile this file.
@@ -113,9 +114,10 @@ enum ReductionReads : int { single_elements, row_packets, column_packets, partia
 struct ReduceArguments {
   Walk<2> kept;
   Walk<1> reduced;
-  Int64 run;           ///< the elements in the dim along which packets lie
-  Int64 piece;         ///< how many steps each of the grid's rows folds
-  Int64 piece_stride;  ///< between their partial results, or 0 if there is one piece
+  Int64 run;             ///< the elements in the dim along which packets lie
+  Int64 piece;           ///< how many steps each of the grid's rows folds
+  Int64 piece_stride;    ///< between their partial results, or 0 if there is one piece
+  ranges::PowerSum how;  ///< a mean uses only the divisor
   int result_dtype;
   bool by_columns;  ///< threadIdx.x runs along the kept dims
 };

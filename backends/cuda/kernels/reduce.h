@@ -24,7 +24,7 @@ struct Reduction {
       if constexpr (Reads == partial_results) {
         return packet[lane];
       } else {
-        return Fold::start(packet[lane], Reads == row_packets ? step * lanes + lane : step);
+        return Fold::start(a, packet[lane], Reads == row_packets ? step * lanes + lane : step);
       }
     }
 
@@ -32,18 +32,19 @@ struct Reduction {
       Totals all = Totals::of([&](int lane) { return (*this)[lane]; });
 #pragma unroll
       for (int lane = results; lane < lanes; ++lane) {
-        if (lane < count) all.words[0] = Fold::combine(all[0], (*this)[lane]);
+        if (lane < count) all.words[0] = Fold::combine(a, all[0], (*this)[lane]);
       }
       return all;
     }
 
+    const Arguments& a;
     Packet<Stored, lanes> packet;
     int count;
     Int64 step;
   };
 
-  static Totals combine(const Totals& x, const Totals& y) {
-    return Totals::of([&](int lane) { return Fold::combine(x[lane], y[lane]); });
+  static Totals combine(const Arguments& a, const Totals& x, const Totals& y) {
+    return Totals::of([&](int lane) { return Fold::combine(a, x[lane], y[lane]); });
   }
 
   static Totals fold_own(const Arguments& a, const char* input, int columns, Int64 i, Int64 end,
@@ -53,17 +54,18 @@ struct Reduction {
       const int count =
           Reads == row_packets ? lanes_in<lanes>(a.run - offset.inner * lanes) : columns;
       const auto* first = reinterpret_cast<const Stored*>(input + offset[0]);
-      return {Packet<Stored, lanes>::load(first, count), count, at};
+      return {a, Packet<Stored, lanes>::load(first, count), count, at};
     };
     Totals totals = load(i).totals();
     // Four loads are in flight at once, which hides the memory's latency.
     for (i += step; i + 3 * step < end; i += 4 * step) {
       const Part more[] = {load(i), load(i + step), load(i + 2 * step), load(i + 3 * step)};
-      totals = combine(totals, combine(combine(more[0].totals(), more[1].totals()),
-                                       combine(more[2].totals(), more[3].totals())));
+      totals = combine(a, totals,
+                       combine(a, combine(a, more[0].totals(), more[1].totals()),
+                               combine(a, more[2].totals(), more[3].totals())));
     }
 #pragma unroll 1
-    for (; i < end; i += step) totals = combine(totals, load(i).totals());
+    for (; i < end; i += step) totals = combine(a, totals, load(i).totals());
     return totals;
   }
 
@@ -81,11 +83,11 @@ struct Reduction {
 #pragma unroll
       for (int lane = 0; lane < results; ++lane) {
         const Total total = team.fold(totals[lane], end - begin,
-                                      [](Total x, Total y) { return Fold::combine(x, y); });
+                                      [&](Total x, Total y) { return Fold::combine(a, x, y); });
         if (!exists || team.member != 0 || lane >= columns) continue;
         char* result = a.kept.data[0] + at[0] + lane * (a.kept.strides[0][0] / results);
         if (a.piece_stride == 0) {
-          Fold::write(result, a.result_dtype, total);
+          Fold::write(a, result, total);
         } else {
           *reinterpret_cast<Total*>(result + blockIdx.y * a.piece_stride) = total;
         }
@@ -99,11 +101,66 @@ struct FunctionFold {
   using Stored = Element<In>;
   using Total = Computed<ComputedIn>;
 
-  static Total start(Stored element, Int64 /*position*/) { return convert<Total>(element); }
-  static Total combine(Total a, Total b) {
-    return Function<FunctionIndex>::value(Value<Total>(a), Value<Total>(b)).raw;
+  static Total start(const ReduceArguments& /*a*/, Stored element, Int64 /*position*/) {
+    return convert<Total>(element);
   }
-  static void write(char* cell, int dtype, Total total) { store(cell, dtype, total); }
+  static Total combine(const ReduceArguments& /*a*/, Total x, Total y) {
+    return Function<FunctionIndex>::value(Value<Total>(x), Value<Total>(y)).raw;
+  }
+  static void write(const ReduceArguments& a, char* cell, Total total) {
+    store(cell, a.result_dtype, total);
+  }
+};
+
+/// A second sum, of shrunk elements, stands in where the plain one has overflowed.
+template <int In>
+struct MeanFold {
+  using Stored = Element<In>;
+  using T = Computed<In>;
+  struct Total {
+    T plain;
+    T shrunk;
+  };
+  static constexpr auto shrinkage = static_cast<T>(ranges::sum_shrinkage);
+
+  static Total start(const ReduceArguments& /*a*/, Stored element, Int64 /*position*/) {
+    return {convert<T>(element), convert<T>(element) * shrinkage};
+  }
+  static Total combine(const ReduceArguments& /*a*/, Total x, Total y) {
+    return {x.plain + y.plain, x.shrunk + y.shrunk};
+  }
+  static void write(const ReduceArguments& a, char* cell, Total total) {
+    const auto count = static_cast<T>(a.how.divisor);
+    const bool is_finite = !::isinf(total.plain) && !::isnan(total.plain);
+    store(cell, a.result_dtype, is_finite ? total.plain / count : total.shrunk / count / shrinkage);
+  }
+};
+
+/// `P` is the power if that is 1 or 2, and otherwise 0.
+template <int In, int P>
+struct PowerFold {
+  using Stored = Element<In>;
+  using T = Computed<In>;
+  using Total = ranges::ScaledPowers<T>;
+
+  // Not inlined, since it is long and the unrolled loops call it in many places.
+  __noinline__ static T raised(T size, T p) { return exact::pow(size, p); }
+
+  struct Power {
+    explicit Power(const ReduceArguments& a) : p(P != 0 ? P : static_cast<T>(a.how.p)) {}
+    T operator()(T size) const { return P == 1 ? size : P == 2 ? size * size : raised(size, p); }
+    T root(T sum) const { return P == 1 ? sum : P == 2 ? ::sqrt(sum) : raised(sum, 1 / p); }
+
+    T p;
+  };
+
+  static Total start(const ReduceArguments& a, Stored element, Int64 /*position*/) {
+    return Total::of(::fabs(convert<T>(element)), Power(a));
+  }
+  static Total combine(const ReduceArguments& a, Total x, Total y) { return x.plus(y, Power(a)); }
+  static void write(const ReduceArguments& a, char* cell, Total total) {
+    store(cell, a.result_dtype, total.result(a.how, Power(a)));
+  }
 };
 
 template <int In, int Largest>
@@ -114,21 +171,27 @@ struct PositionFold {
     Int64 position;
   };
 
-  static Total start(Stored element, Int64 position) {
+  static Total start(const ReduceArguments& /*a*/, Stored element, Int64 position) {
     const SortKey<In> key = sort_key<In>(element);
     const bool is_nan = is_float<Computed<In>> && key == highest_key<In>;
     return {Largest != 0 || is_nan ? key : key ^ highest_key<In>, position};
   }
-  static Total combine(Total a, Total b) {
-    return b.key > a.key || (b.key == a.key && b.position < a.position) ? b : a;
+  static Total combine(const ReduceArguments& /*a*/, Total x, Total y) {
+    return y.key > x.key || (y.key == x.key && y.position < x.position) ? y : x;
   }
-  static void write(char* cell, int /*dtype*/, Total total) {
+  static void write(const ReduceArguments& /*a*/, char* cell, Total total) {
     *reinterpret_cast<Int64*>(cell) = total.position;
   }
 };
 
 template <int Reads, int FunctionIndex, int In, int ComputedIn>
 using Reduce = Reduction<FunctionFold<FunctionIndex, In, ComputedIn>, Reads>;
+
+template <int Reads, int In>
+using Mean = Reduction<MeanFold<In>, Reads>;
+
+template <int Reads, int In, int P>
+using SumPowers = Reduction<PowerFold<In, P>, Reads>;
 
 template <int Reads, int In, int Largest>
 using ArgExtreme = Reduction<PositionFold<In, Largest>, Reads>;

@@ -74,8 +74,9 @@ void fold(Kernel kernel, Device device, gpu::ReduceArguments whole, int64_t elem
   fold(kernel, device, whole, 0);
 }
 
-void fold(const Kernel& kernel, const ReductionPlan& plan) {
+void fold(const Kernel& kernel, const ReductionPlan& plan, const ranges::PowerSum& how = {}) {
   gpu::ReduceArguments arguments{};
+  arguments.how = how;
   arguments.kept = walk_of<2>(plan.kept);
   arguments.reduced = walk_of<1>(plan.reduced);
   arguments.result_dtype = static_cast<int>(plan.kept.operands[0].dtype);
@@ -89,6 +90,17 @@ void reduce(int function, const ReductionPlan& plan) {
        plan);
 }
 
+void mean(const ReductionPlan& plan) {
+  fold({"reduce.h", "Mean", gpu::single_elements, plan.kept.operands[1].dtype}, plan,
+       {.p = 1, .divisor = static_cast<double>(plan.reduced.numel)});
+}
+
+void power_sum(const ReductionPlan& plan, const ranges::PowerSum& how) {
+  fold({"reduce.h", "SumPowers", gpu::single_elements, plan.kept.operands[1].dtype,
+        how.p == 1 || how.p == 2 ? how.p : 0},
+       plan, how);
+}
+
 void arg_extreme(const Tensor& positions, const Tensor& rows, bool largest) {
   fold({"reduce.h", "ArgExtreme", gpu::single_elements, rows.dtype(), largest},
        ReductionPlan(positions, rows, detail::DimSet("argmax", -1, rows.dim())));
@@ -98,6 +110,8 @@ void arg_extreme(const Tensor& positions, const Tensor& rows, bool largest) {
 
 void install_reduce() {
   kernels::reduce.set(DeviceType::cuda, reduce);
+  kernels::mean.set(DeviceType::cuda, mean);
+  kernels::power_sum.set(DeviceType::cuda, power_sum);
   kernels::arg_extreme.set(DeviceType::cuda, arg_extreme);
 }
 

@@ -28,6 +28,15 @@ Tensor differences(const Tensor& a, const Tensor& b) { return a.unsqueeze(-2) - 
 
 int64_t rows_at_once(const Tensor& b) { return differences_at_once / b.numel() + 1; }
 
+/// For each pair of matrices, a power of two that takes their largest finite element to about
+/// 2^exponent, or as near as it can.
+Tensor common_unit(const Tensor& a, const Tensor& b, int exponent) {
+  const auto largest = [](const Tensor& x) {
+    return x.detach().abs().nan_to_num_({0.0, 0.0}).amax({-2, -1}, {.keepdim = true});
+  };
+  return (exponent - maximum(largest(a), largest(b)).log2_().floor_()).clamp_(-1000, 1000).exp2_();
+}
+
 // |a - b|^2 = |a|^2 + |b|^2 - 2 a.b cancels for close points. It is taken in float64, and what is
 // left within its rounding error counts as zero, so a point is at no distance from itself.
 Tensor euclidean_by_matmul(const Tensor& a, const Tensor& b) {
@@ -49,6 +58,11 @@ struct Cdist {
       shape.back() = b.size(-2);
       return a.new_zeros(shape);
     }
+    if (by_matmul && a.dtype() == float64) {
+      // The squares get the top of the range, which leaves the most room for smaller rows.
+      const Tensor unit = common_unit(a, b, 480);
+      return euclidean_by_matmul(a * unit, b * unit).mul_(unit.reciprocal());
+    }
     if (by_matmul) return euclidean_by_matmul(a.to(float64), b.to(float64)).to(a.dtype());
     std::vector<Tensor> parts = a.split(rows_at_once(b), -2);
     for (Tensor& part : parts) part = differences(part, b).norm(p, -1);
@@ -64,9 +78,12 @@ struct Cdist {
     const Tensor& b = c.input(1);
     if (p == 0 || a.numel() == 0 || b.numel() == 0) return {zeros_like(a), zeros_like(b)};
     if (by_matmul) {
-      const Tensor weights = detail::divided_or_zero(c.grad().to(float64), c.output());
-      const auto pull = [](const Tensor& w, const Tensor& on, const Tensor& from) {
-        return on * w.sum(-1, {.keepdim = true}) - w.matmul(from.to(float64));
+      // The slopes do not depend on the unit. Narrower dtypes have room enough in float64.
+      const Tensor unit = a.dtype() == float64 ? common_unit(a, b, 0) : Tensor();
+      const auto in_units = [&](const Tensor& x) { return unit.defined() ? x * unit : x; };
+      const Tensor weights = detail::divided_or_zero(c.grad().to(float64), in_units(c.output()));
+      const auto pull = [&](const Tensor& w, const Tensor& on, const Tensor& from) {
+        return in_units(on) * w.sum(-1, {.keepdim = true}) - w.matmul(in_units(from).to(float64));
       };
       return {c.wants(0) ? pull(weights, a, b) : Tensor(),
               c.wants(1) ? pull(weights.mT(), b, a) : Tensor()};

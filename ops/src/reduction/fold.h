@@ -5,6 +5,7 @@
 #include "retape/core/layout.h"
 #include "retape/ops/op.h"
 #include "retape/pointwise/all.h"
+#include "retape/ranges/power_sum.h"
 
 namespace retape::detail {
 
@@ -32,6 +33,12 @@ class Reduced {
   /// Folds them with Add, and gives zeros if there are none.
   Tensor sum(const Tensor& x, DType dtype) const;
 
+  /// The mean of inexact numbers, in their dtype. It is NaN if there are none.
+  Tensor mean(const Tensor& x) const;
+
+  /// Of the sizes of inexact numbers, in at least float32.
+  Tensor power_sum(const Tensor& x, const ranges::PowerSum& how) const;
+
   /// The sum of a tensor of the input's shape, with the reduced dims kept as ones. It is recorded.
   Tensor kept_sum(const Tensor& x) const;
 
@@ -40,6 +47,7 @@ class Reduced {
 
  private:
   Tensor fold(int function, const Tensor& x, DType dtype) const;
+  Tensor aligned(const Tensor& result) const;
 
   DimSet dims_;
   bool lists_dims_;
@@ -71,7 +79,7 @@ Tensor wide_output(const Op& op, const Context& c) {
   return widened(c.dtype(0)) == c.dtype(0) ? c.output() : call(op, widen(c.input(0)));
 }
 
-/// a / b, but 0 where b is 0, with no NaN in its gradient there.
+/// a / b, but 0 where b is 0 and a is finite, with no NaN in its gradient there.
 Tensor divided_or_zero(const Tensor& a, const Tensor& b);
 
 /// The gradient of `x` for a 0-d `value` chosen from it: equal shares for the elements that tie.

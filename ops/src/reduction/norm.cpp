@@ -6,6 +6,7 @@
 #include "reduction/fold.h"
 #include "retape/ops/linalg.h"
 #include "retape/ops/registry.h"
+#include "retape/ops/shrunk_norm.h"
 #include "retape/tensor.h"
 
 namespace retape {
@@ -18,23 +19,18 @@ struct Norm {
   static constexpr AutocastRule autocast = AutocastRule::float32_off_cpu;
   detail::OverDims over;
   double p;
+  double shrinkage = 1;
+  bool stays_wide = false;  ///< the norm of 16-bit floats is a float32
 
   Tensor forward(const Tensor& x) const {
     const detail::Reduced reduced = over.in(name, x.shape());
     RETAPE_CHECK(reduced.count() > 0 || (p >= 0 && !std::isinf(p)), ShapeError,
                  "norm: with p = {} it needs an element, but the shape is {}", p, x.shape());
-    return of_wide(widen(x)).to(to_real(x.dtype()));
-  }
-  Tensor of_wide(const Tensor& x) const {
-    const detail::Reduced reduced = over.in(name, x.shape());
-    const DType dtype = to_real(x.dtype());
-    if (p == 0) return reduced.sum(x != 0, int64);
-    if (p == 2) return reduced.sum((x * x.conj()).real(), dtype).sqrt_();
-    const Tensor sizes = x.abs();
-    if (p == 1) return reduced.sum(sizes, dtype);
-    if (!std::isinf(p)) return reduced.sum(sizes.pow_(p), dtype).pow_(1 / p);
-    return p > 0 ? reduced.fold<pointwise::Maximum>(sizes, dtype)
-                 : reduced.fold<pointwise::Minimum>(sizes, dtype);
+    const DType dtype = to_real(stays_wide ? detail::widened(x.dtype()) : x.dtype());
+    if (p == 0) return reduced.sum(x != 0, int64).to(dtype);
+    if (!std::isinf(p)) return reduced.power_sum(x, {.p = p, .factor = shrinkage}).to(dtype);
+    return p > 0 ? reduced.fold<pointwise::Maximum>(x.abs(), dtype)
+                 : reduced.fold<pointwise::Minimum>(x.abs(), dtype);
   }
   static void save(Saver& saver) {
     saver.input(0);
@@ -47,7 +43,7 @@ struct Norm {
     const Tensor norm = reduced.unreduced(detail::wide_output(*this, c));
     Tensor grad = widen(reduced.unreduced(c.grad()));
     if (std::isinf(p)) grad = grad / reduced.kept_sum(x.abs() == norm).clamp_min(1);
-    return detail::norm_backward(grad, x, norm, p);
+    return detail::norm_backward(grad, x, norm, p, shrinkage);
   }
 };
 
@@ -63,13 +59,33 @@ Tensor detail::in_norm_dtype(const Tensor& x, const ReduceOptions& options) {
   return x.to(dtype);
 }
 
-Tensor detail::norm_backward(const Tensor& grad, const Tensor& x, const Tensor& norm, double p) {
-  if (p == 1) return x.sgn() * grad;
-  if (p == 2) return x * divided_or_zero(grad, norm);
+// The slopes come first and the gradient last, since grad / norm may be out of range.
+Tensor detail::norm_backward(const Tensor& grad, const Tensor& x, const Tensor& norm, double p,
+                             double shrinkage) {
+  const auto times = [](const Tensor& t, double by) { return by == 1 ? t : t * by; };
+  if (p == 1) return x.sgn() * times(grad, shrinkage);
+  if (p == 2) return divided_or_zero(x, norm).mul_(times(grad, shrinkage * shrinkage));
   if (std::isinf(p)) return where(x.abs() == norm, x.sgn() * grad, 0);
-  const Tensor ratio = divided_or_zero(x.abs(), norm);
-  const Tensor at_kink = ratio == 0;
-  return where(at_kink, 0, x.sgn() * where(at_kink, 1, ratio).pow(p - 1) * grad);
+  const Tensor at_kink = (x == 0) | (norm == 0);
+  const Tensor size = where(at_kink, 1, x).abs();
+  const Tensor whole = where(at_kink, 1, norm);
+  // Only a ratio of at most 1 is raised to a power, and only to one that does not magnify an
+  // underflow. The powers in between are too mild to leave the range.
+  const Tensor slope = p > 2 ? times(size / whole, shrinkage).pow(p - 1)
+                       : p < 0
+                           ? (whole / size).pow(1 - p)
+                           : times(size.pow(p - 1) / whole.pow(p - 1), std::pow(shrinkage, p - 1));
+  return where(at_kink, 0, x.sgn() * slope * times(grad, shrinkage));
+}
+
+double detail::norm_shrinkage(int64_t count, double p) {
+  if (!(p >= 1) || count == 0) return 1;
+  return std::exp2(-std::ceil(std::log2(static_cast<double>(count)) / p));
+}
+
+Tensor detail::shrunk_norm(const Tensor& x, double shrinkage, double p, const Dims& dims,
+                           bool keepdim) {
+  return call(Norm{{dims, keepdim}, p, shrinkage, true}, in_norm_dtype(x, {}));
 }
 
 Tensor Tensor::norm(double p, const Dims& dims, const ReduceOptions& options) const {

@@ -29,7 +29,7 @@ struct Mean {
     const detail::Reduced reduced = over.in(name, x.shape());
     RETAPE_CHECK(is_inexact(x.dtype()), DTypeError,
                  "mean: it is not defined for {}; give a floating-point dtype", x.dtype());
-    return reduced.sum(x, detail::widened(x.dtype())).div_(reduced.count()).to(x.dtype());
+    return reduced.mean(x);
   }
   TensorList backward(const Context& c) const {
     const detail::Reduced reduced = over.in(name, c.shape(0));

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "families.h"
 #include "reduction/fold.h"
@@ -22,29 +23,28 @@ struct Variance {
     return std::max(static_cast<double>(reduced.count()) - correction, 0.0);
   }
 
-  /// The distances from the mean. They are measured from each slice's first element to begin with,
-  /// so a large offset costs no digits, and equal elements give exactly zero.
-  Tensor deviations(const Tensor& x, DType dtype) const {
+  /// Half the distances from the mean, which unlike the whole cannot overflow. They are measured
+  /// from each slice's first element to begin with, so a large offset costs no digits, and equal
+  /// elements give exactly zero.
+  Tensor half_deviations(const Tensor& x, DType dtype) const {
     const detail::Reduced reduced = over.in(name, x.shape());
     Tensor first = x.detach();
     for (int64_t d = 0; d < x.dim(); ++d) {
       if (reduced.contains(d)) first = first.slice(d, 0, 1);
     }
-    const Tensor shifted = x - first.to(dtype);
-    return shifted.sub_(reduced.kept_sum(shifted) / reduced.count());
+    const Tensor shifted = (first.to(dtype) * -0.5).add(x, {.alpha = 0.5});
+    return shifted.sub_(shifted.mean(over.dims, {.keepdim = true}));
   }
 
   Tensor forward(const Tensor& x) const {
     const detail::Reduced reduced = over.in(name, x.shape());
     RETAPE_CHECK(is_inexact(x.dtype()), DTypeError,
                  "{}: it is not defined for {}; convert the tensor with to()", name, x.dtype());
-    // Computed in float64, because in float32 the squares would overflow or underflow long before
-    // the standard deviation does.
-    const Tensor d = deviations(x, promote_types(x.dtype(), float64));
-    const Tensor squares = d.mul_(d.conj()).real();
-    const Tensor variance =
-        reduced.sum(squares, float64).div_(x.numel() > 0 ? divisor(reduced) : 0);
-    return (is_root ? variance.sqrt_() : variance).to(to_real(x.dtype()));
+    if (x.numel() == 0) return full(reduced.result_shape(), NAN, {to_real(x.dtype()), x.device()});
+    // Computed in float64, so that a narrower result is rounded only once.
+    const Tensor halves = half_deviations(x, promote_types(x.dtype(), float64));
+    return reduced.power_sum(halves, {2, divisor(reduced), is_root ? 2 : 4, is_root})
+        .to(to_real(x.dtype()));
   }
   static void save(Saver& saver) {
     saver.input(0);
@@ -52,10 +52,12 @@ struct Variance {
   }
   TensorList backward(const Context& c) const {
     const detail::Reduced reduced = over.in(name, c.shape(0));
-    const Tensor g = detail::widen(c.grad());
-    const Tensor scale = is_root ? detail::divided_or_zero(g, c.output()) : g * 2;
-    const Tensor d = deviations(c.input(0), detail::widened(c.dtype(0)));
-    return d * reduced.unreduced(scale / divisor(reduced));
+    const Tensor share =
+        reduced.unreduced(detail::widen(c.grad())) * ((is_root ? 2 : 4) / divisor(reduced));
+    const Tensor halves = half_deviations(c.input(0), detail::widened(c.dtype(0)));
+    if (!is_root) return halves * share;
+    // The gradient comes last, since its ratio to the result may be out of range.
+    return detail::divided_or_zero(halves, reduced.unreduced(c.output())).mul_(share);
   }
 };
 

@@ -26,6 +26,8 @@ constexpr Expected kernels[] = {
     {"map.h", "PacketMap<add, 0, bf16, 0x111 * bf16>", 32, 2, 1, false},
     {"reduce.h", "Reduce<row_packets, add, f32, f32>", 64, 6, 0, true},
     {"reduce.h", "Reduce<column_packets, add, f32, f32>", 80, 6, 0, true},
+    {"reduce.h", "Mean<row_packets, f32>", 64, 6, 0, true},
+    {"reduce.h", "SumPowers<row_packets, f32, 2>", 64, 6, 0, true},
     {"softmax.h", "Softmax<f32, 0>", 64, 8, 5, true},
     {"softmax.h", "Softmax<bf16, 0>", 80, 8, 5, true},
     {"softmax.h", "SoftmaxBackward<f32, 0>", 96, 16, 5, true},

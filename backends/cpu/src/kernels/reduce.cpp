@@ -1,221 +1,167 @@
-// Pairwise reductions. The tree of partial results depends on the sizes alone, so the thread count
-// never changes a result.
+// Means and sums of powers are first folded as they are. A result whose total shows that it left
+// the range is computed again, one element at a time.
 
-#include <bit>
+#include <cmath>
 
-#include "isa.h"
-#include "kernels/cast.h"
-#include "kernels/walk.h"
-#include "retape/core/threads.h"
-#include "retape/kernels/reduction.h"
+#include "kernels/reducer.h"
 
 namespace retape::cpu_backend {
 namespace {
 
-using kernels::ReductionPlan;
+constexpr int adding = pointwise::All::index_of<pointwise::Add>();
 
-constexpr int64_t tile_bytes = 2048;
-constexpr int64_t leaf_bytes = 8192;
-constexpr int leaf_rows = 16;
-constexpr int64_t enough_tiles = 16;
-
-bool suits_columns(const Plan& kept, const Plan& reduced) {
-  if (kept.sizes[0] == 1) return false;
-  // A short run costs less to gather into columns than to fold across the lanes of a vector.
-  const bool is_short = reduced.numel < std::min<int64_t>(leaf_rows, kept.sizes[0]);
-  return is_short || kept.strides[0][1] < reduced.strides[0][0];
+/// Calls `body(elements, count)` for pieces of what goes into one of a tile's results.
+template <class T, class Body>
+void for_each_piece(const ReductionPlan& plan, const ReductionTile& tile, int64_t result,
+                    const Body& body) {
+  constexpr int64_t piece = 256;
+  T elements[piece];
+  const CastLoop gather =
+      cast_loop(sizeof(T) == 4 ? float32 : float64, plan.kept.operands[1].dtype);
+  const std::byte* first = tile.in + result * plan.kept.strides[0][1];
+  const auto visit = [&](const Cursor& cursor, int64_t count) {
+    gather(reinterpret_cast<std::byte*>(elements), sizeof(T), first + cursor.offset(0),
+           plan.reduced.strides[0][0], count);
+    body(elements, count);
+  };
+  for_each_run(plan.reduced, 0, plan.reduced.numel, visit, piece);
 }
 
-/// Neighbouring results that are folded together.
-struct Tile {
-  std::byte* out;
-  const std::byte* in;
-  int64_t width;
+template <class T>
+struct MeanStages : PlainStages {
+  void finish(void* totals, const ReductionTile& tile) const {
+    T* results = static_cast<T*>(totals);
+    const auto count = static_cast<T>(plan.reduced.numel);
+    T doubt = 0;  // NaN, if a total is not finite
+#pragma omp simd reduction(+ : doubt)
+    for (int64_t i = 0; i < tile.width; ++i) {
+      doubt += results[i] * 0;
+      results[i] /= count;
+    }
+    for (int64_t i = 0; doubt != 0 && i < tile.width; ++i) {
+      if (!std::isfinite(results[i])) results[i] = carefully(tile, i);
+    }
+  }
+
+  double carefully(const ReductionTile& tile, int64_t result) const {
+    double total = 0;
+    for_each_piece<T>(plan, tile, result, [&](const T* elements, int64_t count) {
+      double part = 0;
+#pragma omp simd reduction(+ : part)
+      for (int64_t i = 0; i < count; ++i) part += elements[i] * ranges::sum_shrinkage;
+      total += part;
+    });
+    return total / static_cast<double>(plan.reduced.numel) / ranges::sum_shrinkage;
+  }
+
+  const ReductionPlan& plan;
 };
 
-// If the input is contiguous along the reduced dims, a tile is a single result, and vectors run
-// along the elements being folded. If it is contiguous along the kept dims, a tile is many
-// neighbouring results, one in each lane.
-class Reducer {
+/// Raises numbers that are not negative to one power, with the cheapest loop that does so.
+template <class T>
+class Raiser {
  public:
-  Reducer(int function, const ReductionPlan& plan)
-      : kept_(plan.kept),
-        reduced_(plan.reduced),
-        computed_(compute_dtype(kept_.operands[0].dtype)),
-        size_(element_size(computed_)),
-        loops_(function_loops(computed_).fold[function]),
-        gather_(cast_loop(computed_, kept_.operands[1].dtype)),
-        scatter_(cast_loop(kept_.operands[0].dtype, computed_)),
-        by_columns_(suits_columns(kept_, reduced_)),
-        stride_(by_columns_ ? kept_.strides[0][1] : reduced_.strides[0][0]),
-        direct_(kept_.operands[1].dtype == computed_ && stride_ == size_),
-        width_(by_columns_ ? std::min(tile_bytes / size_, kept_.sizes[0]) : 1),
-        tiles_in_row_((kept_.sizes[0] + width_ - 1) / width_),
-        packed_(by_columns_ && reduced_.rank == 1 && width_ == kept_.sizes[0] &&
-                reduced_.strides[0][0] == width_ * stride_ &&
-                leaf_rows * width_ * size_ <= tile_bytes) {}
+  explicit Raiser(double p)
+      : loop_(p == 1     ? loop_of<pointwise::Abs>()
+              : p == 2   ? loop_of<pointwise::Square>()
+              : p == 3   ? loop_of<pointwise::Cube>()
+              : p == 0.5 ? loop_of<pointwise::Sqrt>()
+              : p == -1  ? loop_of<pointwise::Reciprocal>()
+                         : loop_of<pointwise::Pow>()) {
+    std::ranges::fill(exponent_, static_cast<T>(p));
+  }
 
-  void run() const {
-    const int64_t tiles = kept_.numel / kept_.sizes[0] * tiles_in_row_;
-    const int64_t work = width_ * reduced_.numel;
-    if (tiles < enough_tiles && work >= 2 * parallel_grain) {
-      for (int64_t i = 0; i < tiles; ++i) fold_in_pieces(tile(i), work / parallel_grain);
-      return;
-    }
-    parallel_for(tiles, grain_for(work), [&](int64_t begin, int64_t end) {
-      by_columns_ ? fold_tiles(begin, end) : fold_single_results(begin, end);
-    });
+  void operator()(void* out, const void* in, int64_t count) const {
+    const MapOperand operands[] = {{in, 1}, {exponent_, 0}};
+    loop_.run(out, operands, count);
   }
 
  private:
-  void fold_tiles(int64_t begin, int64_t end) const {
-    alignas(max_vector_bytes) std::byte totals[tile_bytes];
-    for (int64_t i = begin; i < end; ++i) {
-      const Tile next = tile(i);
-      fold(totals, next, 0, reduced_.numel);
-      scatter_(next.out, kept_.strides[0][0], totals, size_, next.width);
-    }
+  template <class F>
+  static MapLoop loop_of() {
+    return float_loops<T>().functions.map[pointwise::All::index_of<F>()][0];
   }
 
-  // Folds many results in one go, because locating and storing each separately would cost more than
-  // folding a short row.
-  void fold_single_results(int64_t begin, int64_t end) const {
-    alignas(max_vector_bytes) std::byte totals[tile_bytes];
-    const bool is_one_leaf = reduced_.numel * size_ <= leaf_bytes;
-    const auto fold_neighbours = [&](const Cursor& first, int64_t count) {
-      Tile next = {nullptr, first.data(1), 1};
-      for (int64_t i = 0; i < count; ++i, next.in += kept_.strides[0][1]) {
-        is_one_leaf ? fold_run(totals + i * size_, next, 0, reduced_.numel)
-                    : fold(totals + i * size_, next, 0, reduced_.numel);
-      }
-      scatter_(first.data(0), kept_.strides[0][0], totals, size_, count);
-    };
-    for_each_run(kept_, begin, end, fold_neighbours, tile_bytes / size_);
-  }
-
-  Tile tile(int64_t number) const {
-    const int64_t row = kept_.rank > 1 ? number / tiles_in_row_ : 0;
-    const int64_t first = (number - row * tiles_in_row_) * width_;
-    const Cursor start(kept_, row, 1);
-    return {start.data(0) + first * kept_.strides[0][0],
-            start.data(1) + first * kept_.strides[0][1], std::min(width_, kept_.sizes[0] - first)};
-  }
-
-  void combine(std::byte* totals, const void* more, int64_t width) const {
-    const void* both[] = {totals, more};
-    loops_.columns(totals, both, 2, width);
-  }
-
-  // With too few tiles to share out, threads share the branches of each tile's tree.
-  void fold_in_pieces(const Tile& tile, int64_t wanted) const {
-    const auto pieces = static_cast<int64_t>(
-        std::bit_floor<uint64_t>(std::min({wanted, reduced_.numel, int64_t{64}})));
-    const detail::Scratch<std::byte> totals(pieces * tile_bytes);
-    const auto of = [&](int64_t piece) { return totals.data() + piece * tile_bytes; };
-    const auto start = [&](int64_t piece) {
-      return reduced_.numel / pieces * piece + std::min(piece, reduced_.numel % pieces);
-    };
-    parallel_for(pieces, 1, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) fold(of(i), tile, start(i), start(i + 1));
-    });
-    for (int64_t gap = 1; gap < pieces; gap *= 2) {
-      for (int64_t i = 0; i < pieces; i += 2 * gap) combine(of(i), of(i + gap), tile.width);
-    }
-    scatter_(tile.out, kept_.strides[0][0], of(0), size_, tile.width);
-  }
-
-  void fold(std::byte* totals, const Tile& tile, int64_t begin, int64_t end) const {
-    const int64_t count = end - begin;
-    int64_t leaf = by_columns_ ? leaf_rows : leaf_bytes / size_;
-    if (packed_ && count >= 2 * leaf) {
-      leaf *= leaf_rows;
-      if (count <= leaf) return fold_packed(totals, tile, begin, end);
-    }
-    if (count <= leaf) {
-      by_columns_ ? fold_rows(totals, tile, begin, end) : fold_run(totals, tile, begin, end);
-      return;
-    }
-    const int64_t middle = begin + (count / 2 + leaf - 1) / leaf * leaf;
-    alignas(max_vector_bytes) std::byte more[tile_bytes];
-    fold(totals, tile, begin, middle);
-    fold(more, tile, middle, end);
-    combine(totals, more, tile.width);
-  }
-
-  // The functions for the tree's leaves are not inlined, so that their buffers are not on the stack
-  // at every level of the recursion.
-  [[gnu::noinline]] void fold_run(std::byte* total, const Tile& tile, int64_t begin,
-                                  int64_t end) const {
-    if (direct_ && reduced_.rank == 1) {
-      loops_.row(total, tile.in + begin * size_, end - begin);
-      return;
-    }
-    alignas(max_vector_bytes) std::byte buffer[leaf_bytes];
-    std::byte* next = buffer;
-    for_each_run(reduced_, begin, end, [&](const Cursor& cursor, int64_t count) {
-      gather_(next, size_, tile.in + cursor.offset(0), stride_, count);
-      next += count * size_;
-    });
-    loops_.row(total, buffer, end - begin);
-  }
-
-  [[gnu::noinline]] void fold_rows(std::byte* totals, const Tile& tile, int64_t begin,
-                                   int64_t end) const {
-    alignas(max_vector_bytes) std::byte buffers[leaf_rows][tile_bytes];
-    const void* rows[leaf_rows];
-    const int count = static_cast<int>(end - begin);
-    Cursor cursor(reduced_, begin);
-    for (int i = 0; i < count; ++i, cursor.advance()) {
-      const std::byte* row = tile.in + cursor.offset(0);
-      if (!direct_) gather_(buffers[i], size_, row, stride_, tile.width);
-      rows[i] = direct_ ? row : buffers[i];
-    }
-    loops_.columns(totals, rows, count, tile.width);
-  }
-
-  // Narrow rows that are adjacent in memory are read `leaf_rows` at a time as one long line, which
-  // fills the vectors.
-  [[gnu::noinline]] void fold_packed(std::byte* totals, const Tile& tile, int64_t begin,
-                                     int64_t end) const {
-    alignas(max_vector_bytes) std::byte buffers[leaf_rows][tile_bytes];
-    alignas(max_vector_bytes) std::byte line[tile_bytes];
-    const void* rows[leaf_rows];
-    const int lines = static_cast<int>((end - begin) / leaf_rows);
-    const int64_t line_width = leaf_rows * width_;
-    const auto read = [&](int i, int64_t count) -> const void* {
-      const std::byte* in = tile.in + (begin * width_ + i * line_width) * stride_;
-      if (direct_) return in;
-      gather_(buffers[i], size_, in, stride_, count);
-      return buffers[i];
-    };
-    for (int i = 0; i < lines; ++i) rows[i] = read(i, line_width);
-    loops_.columns(line, rows, lines, line_width);
-    if (const int64_t rest = (end - begin) % leaf_rows * width_; rest > 0) {
-      combine(line, read(lines, rest), rest);
-    }
-    for (int i = 0; i < leaf_rows; ++i) rows[i] = line + i * width_ * size_;
-    loops_.columns(totals, rows, leaf_rows, width_);
-  }
-
-  const Plan& kept_;
-  const Plan& reduced_;
-  DType computed_;
-  int64_t size_;
-  const FoldLoops& loops_;
-  CastLoop gather_;
-  CastLoop scatter_;
-  bool by_columns_;
-  int64_t stride_;  ///< of the input, in the direction of the vectors
-  bool direct_;     ///< the loops can read the input as it is
-  int64_t width_;
-  int64_t tiles_in_row_;
-  bool packed_;  ///< the rows of a tile are narrow, and follow one another evenly
+  MapLoop loop_;
+  T exponent_[max_vector_bytes / sizeof(T)];
 };
 
-void reduce(int function, const ReductionPlan& plan) { Reducer(function, plan).run(); }
+struct ScalarPower {
+  double operator()(double size) const { return p == 2 ? size * size : std::pow(size, p); }
+  double root(double sum) const { return p == 2 ? std::sqrt(sum) : std::pow(sum, 1 / p); }
+
+  double p;
+};
+
+template <class T>
+struct PowerStages {
+  const void* terms(void* buffer, const void* elements, int64_t count) const {
+    const bool needs_size = how.p != 1 && how.p != 2;
+    if (needs_size) size(buffer, elements, count);
+    power(buffer, needs_size ? buffer : elements, count);
+    return buffer;
+  }
+
+  void finish(void* totals, const ReductionTile& tile) const {
+    T* results = static_cast<T*>(totals);
+    const auto divisor = static_cast<T>(how.divisor);
+    const auto factor = static_cast<T>(how.factor);
+#pragma omp simd
+    for (int64_t i = 0; i < tile.width; ++i) {
+      results[i] = (ranges::is_moderate(results[i]) ? results[i] : NAN) / divisor;
+    }
+    if (how.takes_root) root(results, results, tile.width);
+    for (int64_t i = 0; i < tile.width; ++i) {
+      results[i] = std::isnan(results[i]) ? carefully(tile, i) : results[i] * factor;
+    }
+  }
+
+  [[gnu::noinline]] T carefully(const ReductionTile& tile, int64_t result) const {
+    using Powers = ranges::ScaledPowers<double>;
+    const ScalarPower exact{how.p};
+    Powers total = {1, 0};
+    for_each_piece<T>(plan, tile, result, [&](const T* elements, int64_t count) {
+      // Zeros are by far the most common reason to be here.
+      T sizes = 0;
+#pragma omp simd reduction(+ : sizes)
+      for (int64_t i = 0; i < count; ++i) sizes += std::abs(elements[i]);
+      if (sizes == 0 && how.p > 0) return;
+      Powers part = {1, 0};
+      for (int64_t i = 0; i < count; ++i) {
+        part = part.plus(Powers::of(std::abs(elements[i]), exact), exact);
+      }
+      total = total.plus(part, exact);
+    });
+    return total.result(how, exact);
+  }
+
+  const ReductionPlan& plan;
+  const ranges::PowerSum& how;
+  Raiser<T> size{1};
+  Raiser<T> power{how.p};
+  Raiser<T> root{1 / how.p};
+};
+
+void reduce(int function, const ReductionPlan& plan) {
+  Reducer(function, plan, PlainStages()).run();
+}
+
+void mean(const ReductionPlan& plan) {
+  switch_float(compute_dtype(plan.kept.operands[0].dtype),
+               [&]<class T>() { Reducer(adding, plan, MeanStages<T>{{}, plan}).run(); });
+}
+
+void power_sum(const ReductionPlan& plan, const ranges::PowerSum& how) {
+  switch_float(compute_dtype(plan.kept.operands[0].dtype),
+               [&]<class T>() { Reducer(adding, plan, PowerStages<T>{plan, how}).run(); });
+}
 
 }  // namespace
 
-void install_reduce() { kernels::reduce.set(DeviceType::cpu, reduce); }
+void install_reduce() {
+  kernels::reduce.set(DeviceType::cpu, reduce);
+  kernels::mean.set(DeviceType::cpu, mean);
+  kernels::power_sum.set(DeviceType::cpu, power_sum);
+}
 
 }  // namespace retape::cpu_backend

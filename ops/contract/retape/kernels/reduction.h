@@ -2,12 +2,17 @@
 
 #include "retape/core/kernel_table.h"
 #include "retape/core/plan.h"
+#include "retape/ranges/power_sum.h"
 
 namespace retape::kernels {
 
 /// Folds with the function at index `function` of pointwise::All, which is one of pointwise::Folds.
 /// It computes in the result's dtype or wider, pairwise, in an order that only the sizes decide.
 RETAPE_KERNEL(reduce, void(int function, Out<ReductionPlan> plan));
+
+// These two reduce real floats likewise. No step on the way to a result leaves the range.
+RETAPE_KERNEL(mean, void(Out<ReductionPlan> plan));
+RETAPE_KERNEL(power_sum, void(Out<ReductionPlan> plan, const ranges::PowerSum& how));
 
 /// Along the middle dim of contiguous 3-d tensors of one dtype, int64 or wider than 16 bits and
 /// inexact: result[i] = factors[i] * result[i - 1] + terms[i], or from the far end if `reverse`.

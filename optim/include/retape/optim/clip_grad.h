@@ -15,7 +15,8 @@ struct ClipGradNormOptions {
 };
 
 /// Scales the gradients down until their norm, as one long vector, is at most `max_norm`. Returns
-/// the norm that they had.
+/// the norm that they had. If only that norm is beyond their dtype, it is returned as infinity, and
+/// they are still scaled by the true one, with no error.
 RETAPE_API Tensor clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm,
                                   const ClipGradNormOptions& options = {});
 

@@ -50,10 +50,12 @@ TEST_CASE("saturated activations and their derivatives stay finite") {
   }
 }
 
-TEST_CASE("activations treat infinities and NaN as PyTorch does") {
+TEST_CASE("activations take their limits at infinities, and pass NaN on") {
   const Tensor x = tensor({-inf, inf, nan});
   for (const Function function : {gelu_erf, gelu_tanh, silu, mish, hardswish}) {
-    CHECK_SAME(function(x), tensor({nan, inf, nan}));
+    CHECK_CLOSE(function(x), tensor({0.0, inf, nan}));
+    CHECK_CLOSE(derivative(function, x.slice(0, 0, 2)), tensor({0.0, 1.0}));
+    CHECK_CLOSE(derivative(function, x.slice(0, 0, 2), 2), zeros(2));
   }
   CHECK_SAME(elu(x), tensor({-1.0, inf, nan}));
   CHECK_SAME(softplus(x), tensor({0.0, inf, nan}));

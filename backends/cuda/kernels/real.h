@@ -17,6 +17,7 @@ template <class T>
 struct Mask {
   bool raw;
 
+  bool any() const { return raw; }
   friend Mask operator&(Mask a, Mask b) { return {a.raw && b.raw}; }
   friend Mask operator|(Mask a, Mask b) { return {a.raw || b.raw}; }
   friend Mask operator^(Mask a, Mask b) { return {a.raw != b.raw}; }

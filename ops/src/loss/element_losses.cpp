@@ -42,7 +42,7 @@ Tensor weighted(const char* op, const Tensor& losses, const Tensor& input, const
   RETAPE_CHECK(weight.shape() == input.shape(), ShapeError,
                "{}: the weight must have the input's shape {}, got {}", op, input.shape(),
                weight.shape());
-  return losses * weight;
+  return apply<pointwise::WeightedLoss>(losses, weight);
 }
 
 /// Here a mean divides by the sum of the weights.
@@ -76,7 +76,9 @@ Tensor as_factor(const char* op, const Tensor& weight, const Shape& shape, DType
 }
 
 Tensor scaled(const char* op, const Tensor& losses, const Tensor& weight) {
-  return weight.defined() ? losses * as_factor(op, weight, losses.shape(), losses.dtype()) : losses;
+  if (!weight.defined()) return losses;
+  return apply<pointwise::WeightedLoss>(losses,
+                                        as_factor(op, weight, losses.shape(), losses.dtype()));
 }
 
 void check_probabilities(const char* what, const Tensor& x) {
@@ -178,7 +180,8 @@ struct KlDivCall {
     const DType dtype = result_type(input, target);
     const Tensor x = input.to(detail::widened(dtype));
     const Tensor t = target.to(x.dtype());
-    const Tensor losses = options.log_target ? t.exp() * (t - x) : xlogy(t, t) - t * x;
+    const Tensor losses =
+        options.log_target ? apply<pointwise::KlDivOfLogs>(x, t) : apply<pointwise::KlDiv>(x, t);
     if (options.reduction != Reduction::batchmean) {
       return reduce_losses(losses, options.reduction).to(dtype);
     }
@@ -220,7 +223,7 @@ Tensor kl_div(const Tensor& input, const Tensor& target, const KlDivOptions& opt
 }
 
 void detail::register_element_loss_ops() {
-  add_pointwise(OpFamily("losses").add_composites({"l1_loss", "kl_div"}), pointwise::Loss());
+  add_pointwise(OpFamily("losses").add_composites({"l1_loss"}), pointwise::Loss());
 }
 
 }  // namespace retape

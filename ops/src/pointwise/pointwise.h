@@ -14,6 +14,14 @@ namespace retape {
 /// Completes the pointwise vocabulary for Tensors, where the order arrives as a 0-d tensor.
 inline Tensor polygamma(const Tensor& n, const Tensor& x) { return x.polygamma(n.item<int64_t>()); }
 
+inline Tensor below_zero(const Tensor& x) { return x.real() < 0; }
+
+Tensor quick_unless(const Tensor& /*doubt*/, auto /*quick*/, auto careful) { return careful(); }
+
+inline Tensor with_slopes_of(const Tensor& value, const Tensor& same) {
+  return value.detach() + where(isfinite(same), same - same.detach(), 0);
+}
+
 }  // namespace retape
 
 namespace retape::detail {

@@ -194,7 +194,9 @@ TEST_CASE_TEMPLATE("activations are within a few ULP, or as close as their tails
     double worst = 0;
     size_t at = 0;
     for (size_t i = 0; i < x.size(); ++i) {
-      const Wide exact = function.reference(x[i]);
+      // The limit at -inf is taken far out, where the formula has no product of infinity and zero.
+      const Wide at_x = function.reference(x[i]);
+      const Wide exact = std::isnan(at_x) && x[i] < 0 ? function.reference(-1e6) : at_x;
       // A factor of the result may be subnormal before the result is.
       if (std::abs(actual[i] - exact) < std::numeric_limits<T>::min()) continue;
       double error = ulps(actual[i], exact);

@@ -94,8 +94,15 @@ OP(binary_cross_entropy_with_logits, Operands::small) {
 
 OP(kl_div, Operands::small) {
   SAMPLE((reals({2, 3}), probabilities({2, 3})), kl_div(a, b, {.reduction = Reduction::batchmean}));
-  SAMPLE((reals(3), reals(3)), kl_div(a, b, {.log_target = true}));
   WILD(kl_div(any.reals(), any.fractions(), {reduction(any), any.flag()}));
+}
+
+OP(kl_div_of_logs, Operands::small) {
+  SAMPLE((reals(3), reals(3)), kl_div(a, b, {.log_target = true}));
+}
+
+OP(weighted_loss, Operands::small) {
+  SAMPLE((reals(19), reals(19), positive(19)), mse_loss(a, b, {.weight = c}));
 }
 
 }  // namespace retape::testing

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "edges.h"
 #include "exponential.h"
 #include "function.h"
 
@@ -10,14 +11,12 @@ namespace retape::pointwise {
 
 inline constexpr double sqrt2 = 1.41421356237309504880;
 
-// A value type may overload these three.
-auto sigmoid(auto x) { return Sigmoid::value(x); }
-auto bell_curve(auto x) { return exp(-0.5 * x * x); }
+// A value type may overload these two.
+auto bell_curve_times(auto x) {
+  const auto near = without_tails(x);
+  return near * exp(-0.5 * near * near);
+}
 auto normal_cdf(auto x) { return 0.5 * erfc(x * (-1 / sqrt2)); }
-
-/// exp(-|x|). It is written with `where` because abs has a derivative of zero at zero, which would
-/// make the higher derivatives wrong there.
-auto decay(auto x) { return exp(where(x < 0, x, -x)); }
 
 auto sigmoid_slope(auto x) {
   const auto e = decay(x);
@@ -46,7 +45,7 @@ struct Prelu : LeakyRelu {
   static constexpr const char* name = "prelu";
   static constexpr int parameters = 0;
   static constexpr unsigned reads[] = {first | second, first};
-  static auto d1(auto g, auto x) { return where(x > 0, 0, g * x); }
+  static auto d1(auto g, auto x) { return where(x > 0, 0, g * where(x > 0, 0, x)); }
 };
 
 struct Elu : Function<2, floats, Result::promoted, 1> {
@@ -69,10 +68,10 @@ struct Selu : Function<1, floats> {
 
 struct Gelu : Function<1, floats> {
   static constexpr const char* name = "gelu";
-  static auto value(auto x) { return x * normal_cdf(x); }
+  static auto value(auto x) { return without_left_tail(x) * normal_cdf(x); }
   static constexpr unsigned reads[] = {first};
   static auto d0(auto g, auto x) {
-    return g * (normal_cdf(x) + x * (1 / (sqrt2 * sqrt_pi)) * bell_curve(x));
+    return g * (normal_cdf(x) + (1 / (sqrt2 * sqrt_pi)) * bell_curve_times(x));
   }
 };
 
@@ -82,7 +81,7 @@ struct GeluTanh : Function<1, floats> {
   static constexpr double linear = 2 * sqrt2 / sqrt_pi;
   static constexpr double cubic = 0.044715 * linear;
   static auto gate(auto x) { return x * (linear + cubic * x * x); }
-  static auto value(auto x) { return x * sigmoid(gate(x)); }
+  static auto value(auto x) { return without_left_tail(x) * logistic(gate(x)); }
   static constexpr unsigned reads[] = {first};
   static auto d0(auto g, auto unbounded) {
     // Further out the slope is exactly 0 or 1, and the cube could overflow.
@@ -95,11 +94,12 @@ struct GeluTanh : Function<1, floats> {
 
 struct Silu : Function<1, inexact> {
   static constexpr const char* name = "silu";
-  static auto value(auto x) { return x * sigmoid(x); }
+  static auto value(auto x) { return without_left_tail(x) * logistic(x); }
   static constexpr unsigned reads[] = {first};
   static auto d0(auto g, auto x) {
-    const auto share = sigmoid(x);
-    return g * conj(share * (1 + x * (1 - share)));
+    const auto e = decay(x);
+    const auto share = 1 / (1 + e);
+    return g * conj(share * (where(x < 0, e, 1) + e * share * without_tails(x)));
   }
 };
 
@@ -110,13 +110,16 @@ struct Mish : Function<1, floats> {
   static auto bottom(auto x, auto e) { return top(x, e) + where(x < 0, 2, 2 * e * e); }
   static auto value(auto x) {
     const auto e = decay(x);
-    return x * (top(x, e) / bottom(x, e));
+    return without_left_tail(x) * (top(x, e) / bottom(x, e));
   }
   static constexpr unsigned reads[] = {first};
   static auto d0(auto g, auto x) {
     const auto e = decay(x);
     const auto share = 1 / bottom(x, e);
-    return g * share * (top(x, e) + where(x < 0, e, e * e) * x * 4 * (1 + e) * share);
+    // Above zero the ratio's slope is taken from its distance to one, where nothing cancels.
+    const auto ratio = top(x, e) * share;
+    const auto gate = with_slopes_of(ratio, where(x < 0, ratio, 1 - 2 * e * e * share));
+    return g * (gate + where(x < 0, e, e * e) * without_tails(x) * 4 * (1 + e) * share * share);
   }
 };
 
@@ -128,7 +131,7 @@ struct Softplus : Function<3, floats, Result::promoted, 2> {
   }
   static constexpr unsigned reads[] = {first | second | third};
   static auto d0(auto g, auto x, auto beta, auto threshold) {
-    return where(x * beta > threshold, g, g * sigmoid(x * beta));
+    return where(x * beta > threshold, g, g * logistic(x * beta));
   }
 };
 
@@ -136,7 +139,7 @@ struct Logsigmoid : Function<1, floats> {
   static constexpr const char* name = "logsigmoid";
   static auto value(auto x) { return -soft_ramp(-x); }
   static constexpr unsigned reads[] = {first};
-  static auto d0(auto g, auto x) { return g * sigmoid(-x); }
+  static auto d0(auto g, auto x) { return g * logistic(-x); }
 };
 
 struct Hardsigmoid : Function<1, floats> {
@@ -148,19 +151,19 @@ struct Hardsigmoid : Function<1, floats> {
 
 struct Hardswish : Function<1, floats> {
   static constexpr const char* name = "hardswish";
-  static auto value(auto x) { return x * Hardsigmoid::value(x); }
+  static auto value(auto x) { return without_left_tail(x) * Hardsigmoid::value(x); }
   static constexpr unsigned reads[] = {first};
   static auto d0(auto g, auto x) {
-    return where(x <= -3, 0, where(x >= 3, g, g * (x + 1.5) * (1.0 / 3)));
+    return where(x <= -3, 0, where(x >= 3, g, g * ((without_tails(x) + 1.5) * (1.0 / 3))));
   }
 };
 
 struct Glu : Function<2, floats> {
   static constexpr const char* name = "glu";
-  static auto value(auto x, auto gate) { return x * sigmoid(gate); }
+  static auto value(auto x, auto gate) { return x * logistic(gate); }
   static constexpr unsigned reads[] = {second, first | second};
-  static auto d0(auto g, auto gate) { return g * sigmoid(gate); }
-  static auto d1(auto g, auto x, auto gate) { return g * x * sigmoid_slope(gate); }
+  static auto d0(auto g, auto gate) { return g * logistic(gate); }
+  static auto d1(auto g, auto x, auto gate) { return g * (x * sigmoid_slope(gate)); }
 };
 
 /// `kept` is the random mask of ones and zeros, which the caller generates.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "division.h"
+#include "edges.h"
 #include "function.h"
 
 namespace retape::pointwise {
@@ -50,15 +52,19 @@ struct Addcdiv : Function<4, inexact, Result::promoted, 1> {
   static auto value(auto a, auto b, auto c, auto scale) { return a + scale * b / c; }
   static constexpr unsigned reads[] = {nothing, third | fourth, second | third | fourth};
   static auto d0(auto g) { return g; }
-  static auto d1(auto g, auto c, auto scale) { return g * conj(scale / c); }
-  static auto d2(auto g, auto b, auto c, auto scale) { return -g * conj(scale * b / (c * c)); }
+  static auto d1(auto g, auto c, auto scale) { return Div::d0(g * conj(scale), c); }
+  static auto d2(auto g, auto b, auto c, auto scale) { return Div::d1(g * conj(scale), b, c); }
 };
 
 struct Lerp : Function<3, inexact> {
   static constexpr const char* name = "lerp";
   static auto value(auto a, auto b, auto weight) {
-    // Starting from the nearer end makes both ends exact.
-    return where(abs(weight) < 0.5, a + weight * (b - a), b - (b - a) * (1 - weight));
+    const auto gap = b - a;
+    return quick_unless(
+        ~(abs(gap) < infinity),
+        // Starting from the nearer end makes both ends exact.
+        [&] { return where(abs(weight) < 0.5, a + weight * gap, b - gap * (1 - weight)); },
+        [&] { return masked_product(1 - weight, a) + masked_product(weight, b); });
   }
   static constexpr unsigned reads[] = {third, third, first | second};
   static auto d0(auto g, auto weight) { return g * conj(1 - weight); }

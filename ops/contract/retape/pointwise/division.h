@@ -13,7 +13,8 @@ struct Div : Function<2, any, Result::floating> {
   static auto value(auto a, auto b) { return a / b; }
   static constexpr unsigned reads[] = {second, first | second};
   static auto d0(auto g, auto b) { return g / conj(b); }
-  static auto d1(auto g, auto a, auto b) { return -g * conj(a / b / b); }
+  // The gradient joins before the second division, since the slope alone may be out of range.
+  static auto d1(auto g, auto a, auto b) { return -g * conj(a / b) / conj(b); }
 };
 
 struct TruncDivide : Function<2, reals> {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "edges.h"
 #include "function.h"
 
 namespace retape::pointwise {
@@ -40,7 +41,7 @@ struct Log2 : Function<1, any, Result::floating> {
   static constexpr bool wants_float32 = true;
   static auto value(auto x) { return log2(x); }
   static constexpr unsigned reads[] = {first};
-  static auto d0(auto g, auto x) { return g / (conj(x) * ln2); }
+  static auto d0(auto g, auto x) { return g * (1 / ln2) / conj(x); }
 };
 
 struct Log10 : Function<1, any, Result::floating> {
@@ -48,7 +49,7 @@ struct Log10 : Function<1, any, Result::floating> {
   static constexpr bool wants_float32 = true;
   static auto value(auto x) { return log10(x); }
   static constexpr unsigned reads[] = {first};
-  static auto d0(auto g, auto x) { return g / (conj(x) * ln10); }
+  static auto d0(auto g, auto x) { return g * (1 / ln10) / conj(x); }
 };
 
 struct Log1p : Function<1, any, Result::floating> {
@@ -59,12 +60,19 @@ struct Log1p : Function<1, any, Result::floating> {
   static auto d0(auto g, auto x) { return g / conj(x + 1); }
 };
 
+/// exp(-|x|), which a value type may overload. It is written with `where` because abs has a
+/// derivative of zero at zero, which would make the higher derivatives wrong there.
+auto decay(auto x) { return exp(where(below_zero(x), x, -x)); }
+
+/// On Tensors its derivatives keep their digits where it rounds to one, unlike those of Sigmoid.
+auto logistic(auto x) {
+  const auto e = decay(x);
+  return where(below_zero(x), e, 1) / (1 + e);
+}
+
 struct Sigmoid : Function<1, any, Result::floating> {
   static constexpr const char* name = "sigmoid";
-  static auto value(auto x) {
-    const auto at_most_one = exp(where(x < 0, x, -x));
-    return where(x < 0, at_most_one, 1) / (1 + at_most_one);
-  }
+  static auto value(auto x) { return logistic(x); }
   static constexpr unsigned reads[] = {result};
   static auto d0(auto g, auto y) { return g * conj((1 - y) * y); }
 };
@@ -77,7 +85,7 @@ struct Logit : Function<1, ordered, Result::floating> {
   }
   static constexpr unsigned reads[] = {first};
   static auto d0(auto g, auto x) {
-    return where((x >= 0) & (x <= 1), g / (x * (1 - x)), not_a_number);
+    return where((x >= 0) & (x <= 1), g / x + g / (1 - x), not_a_number);
   }
 };
 
@@ -88,7 +96,8 @@ struct ClampedLogit : Function<2, ordered, Result::floating, 1> {
   }
   static constexpr unsigned reads[] = {first | second};
   static auto d0(auto g, auto x, auto eps) {
-    return where((x >= eps) & (x <= 1 - eps), g / (x * (1 - x)), 0);
+    const auto is_inside = (x >= eps) & (x <= 1 - eps);
+    return where(is_inside, Logit::d0(g, where(is_inside, x, 0.5)), 0);
   }
 };
 

@@ -25,6 +25,7 @@ inline constexpr double pi = 3.14159265358979323846;
 inline constexpr double sqrt_pi = 1.77245385090551602730;
 inline constexpr double ln2 = 0.69314718055994530942;
 inline constexpr double ln10 = 2.30258509299404568402;
+inline constexpr double infinity = __builtin_bit_cast(double, 0x7ff0000000000000ULL);
 inline constexpr double not_a_number = __builtin_bit_cast(double, 0x7ff8000000000000ULL);
 
 /// The categories of promoted dtype that a function accepts.

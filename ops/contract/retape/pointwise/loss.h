@@ -2,10 +2,12 @@
 
 #include "activation.h"
 #include "choice.h"
+#include "edges.h"
 #include "exponential.h"
 #include "function.h"
 
-// The losses of single elements `x` with targets `t`.
+// The losses of single elements `x` with targets `t`. An element whose weight is zero gets a
+// gradient of zero, which must stay zero where the element is infinite.
 
 namespace retape::pointwise {
 
@@ -13,7 +15,7 @@ struct MseLoss : Function<2, floats> {
   static constexpr const char* name = "mse_loss";
   static auto value(auto x, auto t) { return (x - t) * (x - t); }
   static constexpr unsigned reads[] = {first | second, first | second};
-  static auto d0(auto g, auto x, auto t) { return g * 2 * (x - t); }
+  static auto d0(auto g, auto x, auto t) { return masked_product(g, x - t) * 2; }
   static auto d1(auto g, auto x, auto t) { return d0(g, t, x); }
 };
 
@@ -52,16 +54,23 @@ struct BinaryCrossEntropy : Function<2, floats> {
   }
   static constexpr unsigned reads[] = {first | second, first};
   static auto d0(auto g, auto x, auto t) {
-    return g * (x - t) / Maximum::value(x * (1 - x), 1e-12);
+    const auto is_floored = x * (1 - x) <= 1e-12;
+    const auto p = where(is_floored, 0.5, x);
+    // The slope of the single fraction cancels near a hard target.
+    const auto slope = with_slopes_of((p - t) / (p * (1 - p)), (1 - t) / (1 - p) - t / p);
+    return g * where(is_floored, (x - t) * 1e12, slope);
   }
-  static auto d1(auto g, auto x) { return g * (log1p(-x) - log(x)); }
+  static auto d1(auto g, auto x) {
+    const auto of_one = where(x == 0, -100, Maximum::value(log(where(x == 0, 1, x)), -100));
+    return g * (where(x == 1, -100, log1p(-where(x == 1, 0, x))) - of_one);
+  }
 };
 
 struct BinaryCrossEntropyWithLogits : Function<3, floats> {
   static constexpr const char* name = "binary_cross_entropy_with_logits";
   static auto value(auto x, auto t, auto pos_weight) {
     const auto positive = pos_weight * t;
-    return where(x < 0, -positive, 1 - t) * x + (1 - t + positive) * log1p(decay(x));
+    return masked_product(where(x < 0, -positive, 1 - t), x) + (1 - t + positive) * log1p(decay(x));
   }
   static constexpr unsigned reads[] = {first | second | third, first | third};
   static auto d0(auto g, auto x, auto t, auto pos_weight) {
@@ -70,11 +79,46 @@ struct BinaryCrossEntropyWithLogits : Function<3, floats> {
     return g * where(x < 0, (1 - t) * e - positive, 1 - t - positive * e) / (1 + e);
   }
   static auto d1(auto g, auto x, auto pos_weight) {
-    return g * ((pos_weight - 1) * log1p(decay(x)) - where(x < 0, pos_weight * x, x));
+    const auto ramp = where(x < 0, masked_product(pos_weight, x), x);
+    return masked_product(g, (pos_weight - 1) * log1p(decay(x)) - ramp);
   }
 };
 
-using Loss =
-    List<MseLoss, HuberLoss, SmoothL1Loss, BinaryCrossEntropy, BinaryCrossEntropyWithLogits>;
+/// `x` is a logarithm. A target of zero masks its element out.
+struct KlDiv : Function<2, floats> {
+  static constexpr const char* name = "kl_div";
+  static auto value(auto x, auto t) { return where((t == 0) & ~isnan(x), 0, t * (log(t) - x)); }
+  static constexpr unsigned reads[] = {second, first | second};
+  static auto d0(auto g, auto t) { return where(t == 0, 0, -g * t); }
+  static auto d1(auto g, auto x, auto t) {
+    return g * where(t == 0, 0, log(where(t == 0, 1, t)) - x + 1);
+  }
+};
+
+/// Both operands are logarithms.
+struct KlDivOfLogs : Function<2, floats> {
+  static constexpr const char* name = "kl_div_of_logs";
+  static auto gap(auto x, auto t) { return where((t == -infinity) & ~isnan(x), 0, t - x); }
+  /// Only a target of -inf is zero, and not one whose exponential underflows.
+  static auto weighted(auto y, auto t) { return where(isinf(y) & (exp(t) == 0), 1, exp(t)) * y; }
+  static auto value(auto x, auto t) { return weighted(gap(x, t), t); }
+  static constexpr unsigned reads[] = {second, first | second};
+  static auto d0(auto g, auto t) { return -g * exp(t); }
+  static auto d1(auto g, auto x, auto t) { return g * weighted(gap(x, t) + 1, t); }
+};
+
+/// A weight of zero masks out even an infinite loss.
+struct WeightedLoss : Function<2, numbers> {
+  static constexpr const char* name = "weighted_loss";
+  static auto value(auto loss, auto weight) { return masked_product(weight, loss); }
+  static constexpr unsigned reads[] = {second, first | second};
+  static auto d0(auto g, auto weight) { return g * conj(weight); }
+  static auto d1(auto g, auto loss, auto weight) {
+    return g * conj(where((weight == 0) & isinf(loss), 0, loss));
+  }
+};
+
+using Loss = List<MseLoss, HuberLoss, SmoothL1Loss, BinaryCrossEntropy,
+                  BinaryCrossEntropyWithLogits, KlDiv, KlDivOfLogs, WeightedLoss>;
 
 }  // namespace retape::pointwise

@@ -36,7 +36,10 @@ struct Round : Function<1, reals> {
 /// One of the two factors is a power of ten and the other is one.
 struct RoundDecimals : Function<3, floats, Result::promoted, 2> {
   static constexpr const char* name = "round_decimals";
-  static auto value(auto x, auto up, auto down) { return round(x * up / down) * down / up; }
+  static auto value(auto x, auto up, auto down) {
+    // A number that overflows when it is scaled has no such decimals.
+    return where(isinf(x * up), x, round(x * up / down) * down / up);
+  }
   static constexpr unsigned reads[] = {nothing};
   static auto d0(auto g) { return zeros_like(g); }
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "edges.h"
 #include "function.h"
 
 namespace retape::pointwise {
@@ -8,14 +9,17 @@ struct Erf : Function<1, ordered, Result::floating> {
   static constexpr const char* name = "erf";
   static auto value(auto x) { return erf(x); }
   static constexpr unsigned reads[] = {first};
-  static auto d0(auto g, auto x) { return g * (2 / sqrt_pi) * exp(-x * x); }
+  static auto d0(auto g, auto x) {
+    const auto near = where(isinf(x), tail_end, x);
+    return g * (2 / sqrt_pi) * exp(-near * near);
+  }
 };
 
 struct Erfc : Function<1, ordered, Result::floating> {
   static constexpr const char* name = "erfc";
   static auto value(auto x) { return erfc(x); }
   static constexpr unsigned reads[] = {first};
-  static auto d0(auto g, auto x) { return g * (-2 / sqrt_pi) * exp(-x * x); }
+  static auto d0(auto g, auto x) { return -Erf::d0(g, x); }
 };
 
 struct Erfinv : Function<1, ordered, Result::floating> {

@@ -53,7 +53,7 @@ struct Reciprocal : Function<1, any, Result::floating> {
   static constexpr bool wants_float32 = true;
   static auto value(auto x) { return 1 / x; }
   static constexpr unsigned reads[] = {result};
-  static auto d0(auto g, auto y) { return -g * conj(y * y); }
+  static auto d0(auto g, auto y) { return -g * conj(y) * conj(y); }
 };
 
 struct Square : Function<1, numbers> {
@@ -61,7 +61,7 @@ struct Square : Function<1, numbers> {
   static constexpr bool wants_float32 = true;
   static auto value(auto x) { return x * x; }
   static constexpr unsigned reads[] = {first};
-  static auto d0(auto g, auto x) { return g * conj(2 * x); }
+  static auto d0(auto g, auto x) { return g * conj(x) * 2; }
 };
 
 struct Sqrt : Function<1, any, Result::floating> {
@@ -76,7 +76,7 @@ struct Rsqrt : Function<1, any, Result::floating> {
   static constexpr bool wants_float32 = true;
   static auto value(auto x) { return 1 / sqrt(x); }
   static constexpr unsigned reads[] = {result};
-  static auto d0(auto g, auto y) { return -0.5 * g * conj(y * y * y); }
+  static auto d0(auto g, auto y) { return -0.5 * g * conj(y) * conj(y) * conj(y); }
 };
 
 struct NanToNum : Function<4, floats, Result::promoted, 3> {

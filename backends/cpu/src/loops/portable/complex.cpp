@@ -15,6 +15,7 @@ struct Complex {
     bool holds;
 
     void store(bool* out) const { *out = holds; }
+    bool any() const { return holds; }
     friend Mask operator&(Mask a, Mask b) { return {a.holds && b.holds}; }
     friend Mask operator|(Mask a, Mask b) { return {a.holds || b.holds}; }
     friend Mask operator^(Mask a, Mask b) { return {a.holds != b.holds}; }

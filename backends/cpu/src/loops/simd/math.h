@@ -134,15 +134,18 @@ struct ExpParts {
 };
 
 // Inline and branch-free, unlike SLEEF's, since nets spend their pointwise time in these.
-inline Floats exp(Floats x) {
+inline Floats exp_up_to_89(Floats x) {
   // Results that round to zero are not computed, as underflow is slow and masks are full of -inf.
   const auto vanishes = x < -103.98F;
-  const ExpParts parts(where(vanishes, 0, where(x > 89, 89, x)));
+  const ExpParts parts(where(vanishes, 0, x));
   // Two factors reach both the subnormal numbers and infinity.
   const auto half = parts.power >> 1;
   const Floats scaled = (1 + parts.fraction) * ExpParts::two_to(half);
   return where(vanishes, 0, scaled * ExpParts::two_to(parts.power - half));
 }
+
+inline Floats exp(Floats x) { return exp_up_to_89(where(x > 89, 89, x)); }
+inline Floats decay(Floats x) { return exp_up_to_89(-abs(x)); }
 
 inline Floats expm1(Floats x) {
   const ExpParts parts(where(x < -20, -20, where(x > 89, 89, x)));
@@ -172,8 +175,8 @@ inline Floats log1p(Floats x) {
 /// zero.
 inline constexpr float bell_reach = 13.15F;
 
-// exp(-x * x / 2). It has its own polynomial, because it takes most of gelu's time and needs none
-// of exp's handling of overflow and underflow.
+// exp(-x * x / 2) within that reach. It has its own polynomial, because it takes most of gelu's
+// time and needs none of exp's handling of overflow and underflow.
 inline Floats bell_curve(Floats x) {
   // exp would magnify the rounding error of x * x. The square of x's leading twelve bits is exact,
   // and the remainder is added separately.
@@ -187,8 +190,11 @@ inline Floats bell_curve(Floats x) {
   const Floats high =
       0.12499994F +
       u * (-0.020833127F + u * (0.0026046273F + u * (-0.0002615807F + u * 2.1016624e-05F)));
-  const Floats value = (1 + u * (-0.5F + u * high)) * Floats::from_bits(shifted.bits() << 23);
-  return where(abs(x) > bell_reach, 0, value);
+  return (1 + u * (-0.5F + u * high)) * Floats::from_bits(shifted.bits() << 23);
+}
+
+inline Floats bell_curve_times(Floats x) {
+  return where(abs(x) > bell_reach, 0, x * bell_curve(x));
 }
 
 inline Floats normal_cdf(Floats x) {

@@ -17,7 +17,8 @@ double Ladder::step(int rung) const {
 }
 
 int Ladder::rung_within(double length) const {
-  const double doublings = std::log2(length) - std::log2(step(0));
+  const double doublings =
+      std::log2(std::min(length, probe_.precision.largest)) - std::log2(step(0));
   return static_cast<int>(std::floor(doublings / std::log2(probe_.precision.growth) + 1e-9));
 }
 

@@ -183,14 +183,14 @@ Reals Probe::values_or_nan(size_t i, const Reals& reals) const {
   Reals values(values_.size(), NAN);
   const double magnitude = largest_magnitude(reals);
   if (magnitude > costly_sizes_[i]) return values;
-  const auto is_slow = [&] {
+  const auto is_slower_than = [&](double usual) {
     const double seconds = seconds_for([&] { completes([&] { values = values_with(i, reals); }); });
-    return seconds > 16 * usual_seconds_ + 0.002;
+    return seconds > 16 * usual + 0.002;
   };
-  // A second run tells the function's own cost from a pause of the machine.
-  if (is_slow() && magnitude > 2 * largest_magnitude(input(i))) {
-    if (is_slow()) costly_sizes_[i] = magnitude;
-  }
+  if (!is_slower_than(usual_seconds_) || magnitude <= 2 * largest_magnitude(input(i)))
+    return values;
+  // A second run, beside one at the point, tells the function's own cost from a busy machine's.
+  if (is_slower_than(seconds_for([&] { values_with(i, input(i)); }))) costly_sizes_[i] = magnitude;
   return values;
 }
 

@@ -161,4 +161,17 @@ TEST_CASE("each set of a norm layer gets the care that it needs") {
   check_rows(batch, tensor({{1.0}, {8.0}, {-4.0}, {2.0}, {0.5}}));
 }
 
+TEST_CASE("a distance of zero passes on no gradient, not even an infinite one") {
+  const auto has_finite_gradient = [](int64_t rows, Tensor (*function)(const Tensor&)) {
+    const Tensor x = randn({rows, 3}, {.requires_grad = true});
+    function(x).sqrt().sum().backward();
+    return x.grad().isfinite().all().item<bool>();
+  };
+  for (const int64_t rows : {4, 30}) {
+    CHECK(has_finite_gradient(rows, [](const Tensor& x) { return cdist(x, x); }));
+  }
+  CHECK(has_finite_gradient(4, [](const Tensor& x) { return x.tril(-1).norm(2, 1); }));
+  CHECK(has_finite_gradient(4, [](const Tensor& x) { return x.tril(-1).std(1); }));
+}
+
 }  // namespace retape::testing

@@ -43,7 +43,7 @@ struct Determinants {
 
 /// A thread for each column.
 template <int DType>
-struct MendCofactors {
+struct CofactorsFromInverse {
   using Arguments = DeterminantArguments;
 
   static void run(const Arguments& g) {
@@ -51,9 +51,8 @@ struct MendCofactors {
       const Int64 number = i / g.side;
       const Entries<DType> column(g.cofactors, i, g.side, 1);
       const Matrix<DType> product(g.determinants, number, 1, 1);
-      if (!determinant::is_sound(column, product(0, 0), g.smallest_normal)) {
-        factors_of<DType>(g, number).write_cofactors(column, static_cast<int>(i % g.side));
-      }
+      factors_of<DType>(g, number).scale_inverse(column, static_cast<int>(i % g.side),
+                                                 product(0, 0), g.smallest_normal);
     });
   }
 };

@@ -29,11 +29,10 @@ Tensor determinants_from(const Lu& lu) {
 
 Tensor conjugated_cofactors(const Lu& lu, const Tensor& determinants) {
   const Tensor& factors = lu.factors;
-  const Tensor scaled = detail::identities(factors.shape(), factors) * as_matrices(determinants);
-  Tensor result = lu.solve("det", scaled.conj(), true);
+  Tensor result = lu.solve("det", detail::identities(factors.shape(), factors), true);
   if (result.numel() == 0) return result;
   // A hook on saved tensors may hand them back in another layout.
-  kernels::mend_cofactors.on(result)(
+  kernels::cofactors_from_inverse.on(result)(
       result, detail::is_by_columns(factors) ? factors : detail::copy_by_columns(factors),
       lu.pivots.contiguous(), determinants.contiguous());
   return result;

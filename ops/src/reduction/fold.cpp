@@ -83,7 +83,15 @@ Tensor Reduced::unreduced(const Tensor& result) const {
   return result.dim() == 0 || result.dim() == with_ones_.size() ? result : result.view(with_ones_);
 }
 
-Tensor divided_or_zero(const Tensor& a, const Tensor& b) { return a / where(b == 0, INFINITY, b); }
+Tensor divided_or_zero(const Tensor& a, const Tensor& b) {
+  const Tensor is_zero = b == 0;
+  return where(is_zero, 0, a) / where(is_zero, 1, b);
+}
+
+Tensor share_of(const Tensor& grad, const Tensor& part, const Tensor& whole) {
+  const Tensor is_zero = whole == 0;
+  return (part / where(is_zero, INFINITY, whole)).mul_(where(is_zero, 0, grad));
+}
 
 Tensor shared_among_ties(const Tensor& grad, const Tensor& x, const Tensor& value) {
   const Tensor ties = (x == value) | x.isnan();

@@ -79,8 +79,12 @@ Tensor wide_output(const Op& op, const Context& c) {
   return widened(c.dtype(0)) == c.dtype(0) ? c.output() : call(op, widen(c.input(0)));
 }
 
-/// a / b, but 0 where b is 0 and a is finite, with no NaN in its gradient there.
+/// a / b, but 0 where b is 0, with no NaN in its gradient there.
 Tensor divided_or_zero(const Tensor& a, const Tensor& b);
+
+/// grad * part / whole, but 0 where the whole is 0, whatever `grad` is there. The gradient comes
+/// last, since its ratio to the whole may be out of range.
+Tensor share_of(const Tensor& grad, const Tensor& part, const Tensor& whole);
 
 /// The gradient of `x` for a 0-d `value` chosen from it: equal shares for the elements that tie.
 Tensor shared_among_ties(const Tensor& grad, const Tensor& x, const Tensor& value);

@@ -64,7 +64,7 @@ Tensor detail::norm_backward(const Tensor& grad, const Tensor& x, const Tensor& 
                              double shrinkage) {
   const auto times = [](const Tensor& t, double by) { return by == 1 ? t : t * by; };
   if (p == 1) return x.sgn() * times(grad, shrinkage);
-  if (p == 2) return divided_or_zero(x, norm).mul_(times(grad, shrinkage * shrinkage));
+  if (p == 2) return share_of(times(grad, shrinkage * shrinkage), x, norm);
   if (std::isinf(p)) return where(x.abs() == norm, x.sgn() * grad, 0);
   const Tensor at_kink = (x == 0) | (norm == 0);
   const Tensor size = where(at_kink, 1, x).abs();

@@ -56,8 +56,7 @@ struct Variance {
         reduced.unreduced(detail::widen(c.grad())) * ((is_root ? 2 : 4) / divisor(reduced));
     const Tensor halves = half_deviations(c.input(0), detail::widened(c.dtype(0)));
     if (!is_root) return halves * share;
-    // The gradient comes last, since its ratio to the result may be out of range.
-    return detail::divided_or_zero(halves, reduced.unreduced(c.output())).mul_(share);
+    return detail::share_of(share, halves, reduced.unreduced(c.output()));
   }
 };
 

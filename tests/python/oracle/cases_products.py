@@ -97,7 +97,9 @@ CASES = [
     average("avg_pool1d", lambda x: F.avg_pool1d(x[None], 2), SUM_OVERFLOWS),
     average("avg_pool2d", lambda x: F.avg_pool2d(x.view(1, 1, 2), (1, 2)), SUM_OVERFLOWS),
     average(
-        "adaptive_avg_pool2d", lambda x: F.adaptive_avg_pool2d(x.view(1, 1, 2), 1), SUM_OVERFLOWS
+        "adaptive_avg_pool2d",
+        lambda x: F.adaptive_avg_pool2d(x.view(1, 1, 2), (1, 3))[..., 1],
+        SUM_OVERFLOWS,
     ),
     average("interpolate", lambda x: F.interpolate(x.view(1, 1, 2), 1, mode="linear")),
     dropout("dropout"),

@@ -52,24 +52,23 @@ void determinants(const Tensor& result, const Tensor& factors, const Tensor& piv
   });
 }
 
-void mend_cofactors(const Tensor& cofactors, const Tensor& factors, const Tensor& pivots,
-                    const Tensor& determinants) {
+void cofactors_from_inverse(const Tensor& cofactors, const Tensor& factors, const Tensor& pivots,
+                            const Tensor& determinants) {
   switch_lapack(factors.dtype(), [&]<class T>() {
     const Batch<T> a(factors);
     const int32_t* const swaps = pivots.data_ptr<int32_t>();
     const T* const products = determinants.data_ptr<T>();
     T* const out = cofactors.data_ptr<T>();
     const int side = static_cast<int>(a.rows);
-    const auto mend_columns = [&](int64_t begin, int64_t end) {
+    const auto scale_columns = [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) {
         const Entries<T> column{out + i * side, side};
-        if (!determinant::is_sound(column, products[i / side],
-                                   std::numeric_limits<typename Entries<T>::Real>::min())) {
-          factors_of(a, swaps, i / side).write_cofactors(column, static_cast<int>(i % side));
-        }
+        factors_of(a, swaps, i / side)
+            .scale_inverse(column, static_cast<int>(i % side), products[i / side],
+                           std::numeric_limits<typename Entries<T>::Real>::min());
       }
     };
-    parallel_for(a.count * side, grain_for(static_cast<double>(a.size())), mend_columns);
+    parallel_for(a.count * side, grain_for(static_cast<double>(a.size())), scale_columns);
   });
 }
 
@@ -77,7 +76,7 @@ void mend_cofactors(const Tensor& cofactors, const Tensor& factors, const Tensor
 
 void install_determinant() {
   kernels::determinants.set(DeviceType::cpu, determinants);
-  kernels::mend_cofactors.set(DeviceType::cpu, mend_cofactors);
+  kernels::cofactors_from_inverse.set(DeviceType::cpu, cofactors_from_inverse);
 }
 
 }  // namespace retape::cpu_backend

@@ -23,11 +23,11 @@ void determinants(const Tensor& result, const Tensor& factors, const Tensor& piv
               arguments_for(factors, pivots, result));
 }
 
-void mend_cofactors(const Tensor& cofactors, const Tensor& factors, const Tensor& pivots,
-                    const Tensor& determinants) {
+void cofactors_from_inverse(const Tensor& cofactors, const Tensor& factors, const Tensor& pivots,
+                            const Tensor& determinants) {
   gpu::DeterminantArguments arguments = arguments_for(factors, pivots, determinants);
   arguments.cofactors = cofactors.data_ptr();
-  launch_over(OnDevice(factors), {"determinant.h", "MendCofactors", factors.dtype()},
+  launch_over(OnDevice(factors), {"determinant.h", "CofactorsFromInverse", factors.dtype()},
               pivots.numel(), arguments);
 }
 
@@ -35,7 +35,7 @@ void mend_cofactors(const Tensor& cofactors, const Tensor& factors, const Tensor
 
 void install_determinant() {
   kernels::determinants.set(DeviceType::cuda, determinants);
-  kernels::mend_cofactors.set(DeviceType::cuda, mend_cofactors);
+  kernels::cofactors_from_inverse.set(DeviceType::cuda, cofactors_from_inverse);
 }
 
 }  // namespace retape::cuda_backend

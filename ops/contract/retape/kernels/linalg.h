@@ -36,10 +36,11 @@ RETAPE_KERNEL(lu_solve, void(InOut<> b, const Tensor& factors, const Tensor& piv
 /// Each matrix's determinant, from what `lu` left.
 RETAPE_KERNEL(determinants, void(Out<> result, const Tensor& factors, const Tensor& pivots));
 
-/// `cofactors` holds what `lu_solve` with `adjoint` made of the conjugated determinants times the
-/// identity. Wherever a pivot of zero or the range spoilt that, it writes the conjugated cofactors.
-RETAPE_KERNEL(mend_cofactors, void(InOut<> cofactors, const Tensor& factors, const Tensor& pivots,
-                                   const Tensor& determinants));
+/// `cofactors` holds what `lu_solve` with `adjoint` made of the identity, and becomes the
+/// conjugated cofactors. Wherever a pivot of zero or the range spoilt that solve, they are computed
+/// anew.
+RETAPE_KERNEL(cofactors_from_inverse, void(InOut<> cofactors, const Tensor& factors,
+                                           const Tensor& pivots, const Tensor& determinants));
 
 struct Triangle {
   bool upper = false;       ///< which part of the stored matrix is read

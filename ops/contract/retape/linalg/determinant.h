@@ -23,9 +23,34 @@ class Factors {
     return Matrix::shifted(product.mantissa, product.exponent);
   }
 
-  /// Turns the one column `x` into column `j` of the conjugated cofactors. That is a solve with the
-  /// adjoint, times the conjugated determinant, in which the pivots have been cancelled by hand.
-  /// Nothing is divided, so a pivot may be zero.
+  /// Turns `x` from column `j` of the adjoint's inverse into that of the conjugated cofactors.
+  void scale_inverse(const Matrix& x, int j, Number determinant, double smallest_normal) const {
+    bool is_finite = true;
+    bool has_digits = false;
+    for (int row = 0; row < x.rows; ++row) {
+      const auto size = Matrix::size_of(x(row, 0));
+      is_finite &= size * 0 == 0;
+      has_digits |= size >= smallest_normal * 0x1p53;
+    }
+    if (!is_finite || !has_digits) return write_cofactors(x, j);
+
+    const auto size = Matrix::size_of(determinant);
+    if (size >= smallest_normal && size * 0 == 0) {
+      for (int row = 0; row < x.rows; ++row)
+        x.set(row, 0, x(row, 0) * Matrix::conjugate(determinant));
+      return;
+    }
+    const Scaled product = signed_product(lu_.rows);
+    if (Matrix::size_of(product.mantissa) == 0) return write_cofactors(x, j);
+    for (int row = 0; row < x.rows; ++row) {
+      const Number entry = x(row, 0) * Matrix::conjugate(product.mantissa);
+      x.set(row, 0, Matrix::shifted(entry, product.exponent));
+    }
+  }
+
+ private:
+  /// The same column by a solve in which the pivots have been cancelled by hand. Nothing is
+  /// divided, so a pivot may be zero.
   void write_cofactors(const Matrix& x, int j) const {
     const int side = lu_.rows;
     const Scaled before = signed_product(j);
@@ -54,7 +79,6 @@ class Factors {
     }
   }
 
- private:
   struct Scaled {
     Number mantissa;
     int exponent;
@@ -99,13 +123,5 @@ class Factors {
   Matrix lu_;
   const int* pivots_;
 };
-
-/// Whether a column that a solve gave, from the determinant times a unit vector, can be kept.
-template <class Matrix>
-bool is_sound(const Matrix& x, typename Matrix::Number determinant, double smallest_normal) {
-  bool is_finite = true;
-  for (int row = 0; row < x.rows; ++row) is_finite &= Matrix::size_of(x(row, 0)) * 0 == 0;
-  return is_finite && Matrix::size_of(determinant) >= smallest_normal;
-}
 
 }  // namespace retape::determinant

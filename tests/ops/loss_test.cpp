@@ -75,7 +75,7 @@ TEST_CASE("the binary losses are finite for certain predictions") {
   const Tensor p = tensor({0.0, 0.0, 1.0, 1.0}, {.requires_grad = true});
   const Tensor losses = binary_cross_entropy(p, target, {.reduction = none});
   CHECK_CLOSE(losses, tensor({0.0, 100.0, 100.0, 0.0}));
-  CHECK_CLOSE(gradient(losses, p), tensor({0.0, -1e12, 1e12, 0.0}));
+  CHECK_CLOSE(gradient(losses, p), tensor({1.0, -1e12, 1e12, -1.0}));
 
   const Tensor x = tensor({-300.0, -300.0, 300.0, 300.0}, {.requires_grad = true});
   const Tensor from_logits =

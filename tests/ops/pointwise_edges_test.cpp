@@ -37,6 +37,22 @@ TEST_CASE("a polynomial written with pow has every derivative at zero") {
   check_derivative(features, at, 2, tensor({2.0, 8.0}));
   check_derivative(features, at, 3, tensor({6.0, 6.0}));
   check_derivative(features, at, 4, zeros(2));
+  check_derivative(features, tensor({1e-13, 1e-30}), 3, tensor({6.0, 6.0}));
+  check_derivative(features, tensor({1e-13, 1e-30}), 4, zeros(2));
+}
+
+TEST_CASE("binary cross-entropy has its true derivatives at a perfect prediction") {
+  const Tensor labels = tensor({0.0, 1.0});
+  const auto loss = [&](const Tensor& p) {
+    return binary_cross_entropy(p, labels, {.reduction = Reduction::sum});
+  };
+  check_derivative(loss, labels, 1, tensor({1.0, -1.0}));
+  check_derivative(loss, labels, 2, tensor({1.0, 1.0}));
+}
+
+TEST_CASE("a mean of squares is in range in float16 although one square is not") {
+  const Tensor x = tensor({256.0, 0.0, 0.0, 0.0}, {.dtype = float16});
+  CHECK_CLOSE(mse_loss(x, zeros_like(x)), tensor(16384.0, {.dtype = float16}));
 }
 
 TEST_CASE("the mixed partial of pow at an exponent of zero is the same in both orders") {

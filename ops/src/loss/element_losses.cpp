@@ -96,7 +96,14 @@ struct MseLossCall {
 
   static Tensor compute(const Tensor& input, const Tensor& target, const LossOptions& options) {
     check_pairing("mse_loss", input, target);
-    return weighted_average("mse_loss", apply<pointwise::MseLoss>(input, target), input, options);
+    const DType dtype = result_type(input, target);
+    // One square can overflow float16 although the mean does not.
+    const bool widens = dtype == float16 && options.reduction == Reduction::mean;
+    const Tensor squares = widens ? apply<pointwise::MseLoss>(input.to(float32), target.to(float32))
+                                  : apply<pointwise::MseLoss>(input, target);
+    const Tensor loss = weighted_average("mse_loss", squares, input, options);
+    if (!widens) return loss;
+    return loss.to(options.weight.defined() ? promote_types(dtype, options.weight.dtype()) : dtype);
   }
 };
 

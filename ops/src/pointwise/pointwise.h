@@ -18,6 +18,10 @@ inline Tensor below_zero(const Tensor& x) { return x.real() < 0; }
 
 Tensor quick_unless(const Tensor& /*doubt*/, auto /*quick*/, auto careful) { return careful(); }
 
+Tensor unless_tracked(const Tensor& x, const Tensor& mask, auto is_singular) {
+  return x.requires_grad() ? mask & is_singular() : mask;
+}
+
 inline Tensor with_slopes_of(const Tensor& value, const Tensor& same) {
   return value.detach() + where(isfinite(same), same - same.detach(), 0);
 }

@@ -51,6 +51,10 @@ def floored_log(x):
     return max(mp.log(x), -100) if x > 0 else -100
 
 
+def is_floored(x, t, by_target):
+    return min(x, 1 - x) < 1e-12 and (by_target or t != round(x))
+
+
 def cross_entropy(x, t):
     return -t * floored_log(x) - (1 - t) * floored_log(1 - x)
 
@@ -74,8 +78,8 @@ CASES = [
         lambda f: pairs([0.0, f.tiny, 1e-9, 0.3, 1 - 2 * f.eps, 1.0], [0.0, 0.3, 1.0]),
         misses=[
             Miss(
-                "as in PyTorch, the slope divides by at least 1e-12",
-                lambda e: e.by[:1] == (0,) and e.point[0] * (1 - e.point[0]) < 1e-12,
+                "as in PyTorch, the slope divides by at least 1e-12 where a prediction is wrong",
+                lambda e: e.by[:1] == (0,) and is_floored(*e.point, by_target=1 in e.by),
             )
         ],
     ),

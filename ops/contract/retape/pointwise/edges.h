@@ -16,6 +16,10 @@ auto below_zero(auto x) { return x < 0; }
 /// Takes two forms of one function. Tensors overload this to differentiate the second.
 auto with_slopes_of(auto value, auto /*same*/) { return value; }
 
+/// The places of `mask` at which `x` may be taken for a constant. Tensors overload this: for one
+/// that requires grad, those are only the places where `is_singular` holds too.
+auto unless_tracked(auto /*x*/, auto mask, auto /*is_singular*/) { return mask; }
+
 /// A product in which a factor of zero wins over an infinite `x`. NaN still passes.
 auto masked_product(auto factor, auto x) { return factor * where((factor == 0) & isinf(x), 0, x); }
 

@@ -54,11 +54,11 @@ struct BinaryCrossEntropy : Function<2, floats> {
   }
   static constexpr unsigned reads[] = {first | second, first};
   static auto d0(auto g, auto x, auto t) {
-    const auto is_floored = x * (1 - x) <= 1e-12;
-    const auto p = where(is_floored, 0.5, x);
-    // The slope of the single fraction cancels near a hard target.
-    const auto slope = with_slopes_of((p - t) / (p * (1 - p)), (1 - t) / (1 - p) - t / p);
-    return g * where(is_floored, (x - t) * 1e12, slope);
+    // Each term has its own floor, so a perfect prediction keeps its true slope.
+    const auto floored = [](auto p) { return where(p < 1e-12, 1e-12, p); };
+    const auto by_terms = [&] { return (1 - t) / floored(1 - x) - t / floored(x); };
+    const auto spread = x * (1 - x);
+    return g * quick_unless(spread < 1e-12, [&] { return (x - t) / spread; }, by_terms);
   }
   static auto d1(auto g, auto x) {
     const auto of_one = where(x == 0, -100, Maximum::value(log(where(x == 0, 1, x)), -100));

@@ -15,9 +15,9 @@ struct Pow : Function<2, numbers> {
   static auto value(auto a, auto b) { return pow(a, b); }
   static constexpr unsigned reads[] = {first | second, first | second};
   static auto d0(auto g, auto a, auto b) {
-    // At an exponent of zero the slope is zero, but its derivative by the exponent is 1 / a. So it
-    // is masked only where that is not finite.
-    const auto is_flat = (b == 0) & ~(abs(1 / a) < infinity);
+    // At an exponent of zero the slope is zero, but its derivative by the exponent is 1 / a. So an
+    // exponent that has a gradient is masked only where that is not finite.
+    const auto is_flat = unless_tracked(b, b == 0, [&] { return ~(abs(1 / a) < infinity); });
     const auto base = where(is_flat, 1, a);
     // b - 1 would lose the digits of a small exponent, and whether a huge one is odd.
     const auto divides = ((abs(b) < 0.0625) | (abs(b) > 1e6)) & (a != 0) & ~isinf(a);

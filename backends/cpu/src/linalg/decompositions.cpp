@@ -120,17 +120,25 @@ Failure svd(const Batch<T>& a, const Batch<T>& u, Real<T>* values, const Batch<T
   share_out(a, [&](const Lapack<T>& lapack, int64_t i, int64_t end) {
     const Scratch<int> integers(8 * a.columns);
     const Scratch<Real<T>> reals(detail::ComplexNumber<T> ? reals_per_column * n : 1);
+    // OpenBLAS 0.3.21's complex gemv reads one element past its vector, which here may be the row
+    // of a matrix. So complex matrices are decomposed in copies that have a column to spare.
+    constexpr bool copies = detail::ComplexNumber<T>;
+    const Scratch<T> spare_a(copies ? a.size() + m : 1);
+    const Scratch<T> spare_vh(copies ? vh.size() + n : 1);
     const auto run = [&](T* work, int length) {
       const auto with = [&](auto... more) {
-        return lapack(Fortran::gesdd, job, m, n, a[i], m, values + i * n, u[i], m, vh[i], n, work,
-                      length, more..., integers.data());
+        return lapack(Fortran::gesdd, job, m, n, copies ? spare_a.data() : a[i], m, values + i * n,
+                      u[i], m, copies ? spare_vh.data() : vh[i], n, work, length, more...,
+                      integers.data());
       };
       return detail::ComplexNumber<T> ? with(reals.data()) : with();
     };
     const int length = work_length<T>(run);
-    const Scratch<T> work(length);
+    const Scratch<T> work(int64_t{length} + m);
     for (; i < end; ++i) {
+      if (copies) std::copy_n(a[i], a.size(), spare_a.data());
       failure.note(i, are_finite(a[i], a.size()) && run(work.data(), length) == 0 ? 0 : 1);
+      if (copies) std::copy_n(spare_vh.data(), vh.size(), vh[i]);
     }
   });
   return failure.get();

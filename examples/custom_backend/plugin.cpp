@@ -143,7 +143,8 @@ class External final : public Backend {
                 random_integers, gemm, convolution, convolution_backward, max_pool2d,
                 max_pool2d_backward, cross_entropy, cross_entropy_backward, optimizer_step>();
     install_all<kernels::avg_pool2d, avg_pool2d_backward, indices_fit, count_true, check>();
-    install_all<kernels::mean, power_sum>();
+    install_all<kernels::mean, power_sum, kernels::bernoulli, determinants,
+                cofactors_from_inverse>();
     install_all<cholesky, lu, lu_solve, solve_triangular, qr, eigh, svd>();
   }
 

@@ -137,7 +137,7 @@ TEST_CASE("an op that reads a captured tensor which requires grad is reported") 
     return custom_op(
         "scale", [=](In t) { return t * factor(); }, [&](C c) { return c.grad() * w; });
   };
-  const CustomOp careless = scaled_by([&] { return w; });
+  const CustomOp careless = scaled_by([&] { return w.clone(); });
   CHECK_SAYS(gradcheck(careless, x), "culprit: scale");
   CHECK_SAYS(gradcheck([&](In a, In) { return careless(a); }, {x, w}),
              "captured tensor of shape (2,)");

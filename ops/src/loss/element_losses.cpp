@@ -101,7 +101,7 @@ struct MseLossCall {
     const bool widens = dtype == float16 && options.reduction == Reduction::mean;
     const Tensor squares = widens ? apply<pointwise::MseLoss>(input.to(float32), target.to(float32))
                                   : apply<pointwise::MseLoss>(input, target);
-    const Tensor loss = weighted_average("mse_loss", squares, input, options);
+    Tensor loss = weighted_average("mse_loss", squares, input, options);
     if (!widens) return loss;
     return loss.to(options.weight.defined() ? promote_types(dtype, options.weight.dtype()) : dtype);
   }

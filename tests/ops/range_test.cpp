@@ -161,6 +161,19 @@ TEST_CASE("each set of a norm layer gets the care that it needs") {
   check_rows(batch, tensor({{1.0}, {8.0}, {-4.0}, {2.0}, {0.5}}));
 }
 
+TEST_CASE("a float32 product is right although that of some factors is out of range") {
+  for (const double size : {0x1p100, 0x1p-100}) {
+    const Tensor x = tensor({size, size, 1 / size, 1 / size}, {.dtype = float32}).requires_grad_();
+    for (const Tensor& order : {x, x.view({2, 2}).t().flatten()}) {
+      for (const Tensor& product : {order.prod(), order.cumprod(0)[3]}) {
+        CHECK(product.item<double>() == 1);
+        const Tensor slopes = autograd::grad({product}, {x}, {.retain_graph = true})[0];
+        CHECK_CLOSE(slopes * x.detach(), ones(4));
+      }
+    }
+  }
+}
+
 TEST_CASE("a distance of zero passes on no gradient, not even an infinite one") {
   const auto has_finite_gradient = [](int64_t rows, Tensor (*function)(const Tensor&)) {
     const Tensor x = randn({rows, 3}, {.requires_grad = true});

@@ -11,7 +11,13 @@
 namespace retape {
 namespace {
 
-using detail::widen;
+/// Products are taken in double precision, since that of some factors may be far out of the range
+/// of a narrower dtype although that of all is not.
+DType product_dtype(DType dtype) {
+  return is_inexact(dtype) ? promote_types(dtype, float64) : dtype;
+}
+
+Tensor as_factors(const Tensor& x) { return x.to(product_dtype(x.dtype())); }
 
 /// The dim that a scan runs along, and the end that it starts from.
 struct Direction {
@@ -94,8 +100,8 @@ struct Cumprod {
   void update(const Tensor& x) const { x.copy_(forward(x)); }
   static void save(Saver& saver) { saver.input(0); }
   TensorList backward(const Context& c) const {
-    const Tensor x = widen(c.input(0));
-    return Recurrence::total_grad(direction, x, widen(c.grad())) * before(direction, x).conj();
+    const Tensor x = as_factors(c.input(0));
+    return Recurrence::total_grad(direction, x, as_factors(c.grad())) * before(direction, x).conj();
   }
 };
 
@@ -107,16 +113,17 @@ struct Prod {
 
   Tensor forward(const Tensor& x) const {
     const detail::Reduced reduced = over.in(name, x.shape());
-    Tensor result = reduced.fold<pointwise::Mul>(x, dtype.value_or(detail::accumulated_dtype(x)));
+    const DType wanted = dtype.value_or(detail::accumulated_dtype(x));
+    const Tensor result = reduced.fold<pointwise::Mul>(x, product_dtype(wanted));
     if (reduced.count() == 0) result.fill_(1);
-    return result;
+    return result.to(wanted);
   }
   static void save(Saver& saver) { saver.input(0); }
   // Each element's gradient has the product of all the others, built up a dim at a time.
   TensorList backward(const Context& c) const {
     const detail::Reduced reduced = over.in(name, c.shape(0));
-    Tensor rest = widen(c.input(0)).conj();
-    Tensor grad = reduced.unreduced(c.grad());
+    Tensor rest = as_factors(c.input(0)).conj();
+    Tensor grad = as_factors(reduced.unreduced(c.grad()));
     for (int64_t d = 0; d < rest.dim(); ++d) {
       if (!reduced.contains(d)) continue;
       grad = grad * (Cumprod::before({d, false}, rest) * Cumprod::before({d, true}, rest));

@@ -9,7 +9,7 @@ from mpmath import fprod, mpf, sqrt
 import retape
 import retape.nn.functional as F
 
-from . import INF, Case, Miss
+from . import FLOAT64, INF, Case, Miss
 
 
 def vectors(f):
@@ -72,8 +72,8 @@ BEYOND_RANGE = Miss(
     lambda e: e.order == 2 and math.isnan(e.got) and abs(e.point[-1][0]) <= 4 * e.format.tiny,
 )
 PARTIAL_PRODUCT = Miss(
-    "the product of some of the factors is out of range",
-    lambda e: leaves_range(e.format, partial_products(e.point[0])),
+    "the product of some of the factors is out of the range of float64",
+    lambda e: leaves_range(FLOAT64, partial_products(e.point[0])),
 )
 ROUNDED_ROOT = Miss(
     "1 / p is rounded, which costs up to log(norm) / 2 epsilons",

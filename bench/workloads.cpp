@@ -27,6 +27,25 @@ Job small_chain() {
   });
 }
 
+/// A damped pendulum on 0-d tensors, and the gradient of where it ends by its two constants. It
+/// swings for the same time however many steps it takes, so that its numbers stay ordinary.
+Job simulation(int64_t steps) {
+  const auto number = [](float value) { return filled(1, value).squeeze().clone(); };
+  const Tensor k = number(4).requires_grad_();
+  const Tensor c = number(0.25).requires_grad_();
+  const double dt = 2.0 / static_cast<double>(steps);
+  return computation([=, start = number(1), at_rest = number(0)] {
+    Tensor x = start;
+    Tensor v = at_rest;
+    for (int64_t step = 0; step < steps; ++step) {
+      v = v - dt * (k * x.sin() + c * v);
+      x = x + dt * v;
+    }
+    (x * x).backward();
+    return k.grad();
+  });
+}
+
 Job matmul() {
   const Tensor a = uniform({1024, 1024});
   const Tensor b = uniform({1024, 1024});
@@ -102,6 +121,9 @@ std::vector<Workload> workloads() {
       {"small.add", small_add},
       {"small.chain", small_chain},
       {"small.mlp", [] { return mlp(32, {16, 64, 64, 4}); }},
+      {"sim.100", [] { return simulation(100); }},
+      {"sim.1000", [] { return simulation(1000); }},
+      {"sim.100000", [] { return simulation(100000); }},
       {"step.mlp", [] { return mlp(128, {784, 256, 128, 10}); }},
       {"step.mlp/odd", [] { return mlp(127, {783, 251, 131, 11}); }},
       {"step.mlp/10x-batch", [] { return mlp(1280, {784, 256, 128, 10}); }},

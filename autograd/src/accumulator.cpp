@@ -72,7 +72,7 @@ Tensor Accumulator::leaf() {
 
 void Accumulator::reshape(const Shape& shape) {
   set_grad({});
-  outputs[0].shape = shape;
+  outputs[0] = {shape, outputs[0].dtype(), outputs[0].device()};
   strides_ = contiguous_strides(shape);
 }
 

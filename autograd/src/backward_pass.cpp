@@ -1,6 +1,7 @@
 #include "backward_pass.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "node_hooks.h"
 #include "retape/autograd/grad_mode.h"
@@ -22,29 +23,27 @@ constexpr int32_t absent = NodeIndex::absent;
 constexpr int max_view_depth = 8;
 
 // The one place where gradients are summed over broadcast dims and cast back.
-Tensor reduce_to_input_type(Tensor grad, const TensorType& type, std::string_view op) {
-  if (grad.shape() != type.shape) {
-    RETAPE_CHECK(broadcasts_to(type.shape, grad.shape()), AutogradError,
+[[gnu::noinline]] Tensor reduce_to_input_type(Tensor grad, const TensorType& type,
+                                              std::string_view op) {
+  const Shape shape = type.shape();
+  if (grad.shape() != shape) {
+    RETAPE_CHECK(broadcasts_to(shape, grad.shape()), AutogradError,
                  "{}: its backward gave a gradient of shape {} for an input of shape {}", op,
-                 grad.shape(), type.shape);
-    grad = grad.sum_to_size(type.shape);
+                 grad.shape(), shape);
+    grad = grad.sum_to_size(shape);
   }
-  if (grad.device() != type.device) {
-    RETAPE_CHECK(type.shape.empty(), AutogradError,
+  if (grad.device() != type.device()) {
+    RETAPE_CHECK(shape.empty(), AutogradError,
                  "{}: its backward gave a gradient on {} for an input on {}", op, grad.device(),
-                 type.device);
-    grad = grad.to(type.device);
+                 type.device());
+    grad = grad.to(type.device());
   }
-  return grad.to(type.dtype);
+  return grad.to(type.dtype());
 }
 
 bool is_reusable(const Tensor& grad) { return is_unshared(grad) && is_dense(grad); }
 
-void accumulate(Tensor& sum, Tensor grad) {
-  if (!sum.defined()) {
-    sum = std::move(grad);
-    return;
-  }
+[[gnu::noinline]] void accumulate(Tensor& sum, Tensor grad) {
   if (!is_grad_enabled()) {
     if (!is_reusable(sum)) std::swap(sum, grad);
     if (is_reusable(sum)) {
@@ -65,7 +64,7 @@ void make_writable(Tensor& grad) {
   if (!is_reusable(grad) || (is_grad_enabled() && refuses_recorded_write)) grad = grad.clone();
 }
 
-BackwardPass::BackwardPass(std::span<const Edge> roots) : roots_(roots) {
+[[gnu::flatten]] BackwardPass::BackwardPass(std::span<const Edge> roots) : roots_(roots) {
   for (const Edge& root : roots) targets_.push_back(task_for(root.node.get()));
   // The list grows as it is read, which makes this a breadth-first search.
   for (int64_t t = 0; t < tasks_.size(); ++t) {  // NOLINT(modernize-loop-convert)
@@ -77,16 +76,18 @@ BackwardPass::BackwardPass(std::span<const Edge> roots) : roots_(roots) {
 }
 
 int32_t BackwardPass::task_for(Node* node) {
-  // A node with a single reference can be reached only once, so it needs no entry in the index.
-  // That holds for most nodes of a tape.
+  // A node is in the index only while it has references that may be edges yet to be found. Most
+  // have one and never enter, and the rest soon leave, so the index stays small on a long tape.
+  const uint32_t references = node->use_count();
   int32_t unindexed = absent;
-  int32_t& task = node->use_count() == 1 ? unindexed : index_[node];
-  if (task == absent) {
-    task = static_cast<int32_t>(tasks_.size());
-    tasks_.push_back({.node = node, .first_slot = static_cast<int32_t>(slots_.size())});
-    slots_.resize(slots_.size() + node->outputs.size());
+  int32_t& known = references == 1 ? unindexed : index_[node];
+  if (known == absent) {
+    known = static_cast<int32_t>(tasks_.size());
+    tasks_.emplace_back(Task{.node = node, .first_slot = slot_count_});
+    slot_count_ += static_cast<int32_t>(node->outputs.size());
   }
-  ++tasks_[task].waiting;
+  const int32_t task = known;
+  if (std::cmp_equal(++tasks_[task].waiting, references) && references > 1) index_.erase(node);
   return task;
 }
 
@@ -99,12 +100,14 @@ std::span<Tensor> BackwardPass::slots_of(const Task& task) {
 }
 
 void BackwardPass::capture_only(std::span<const Edge> targets) {
+  last_captures_.assign(tasks_.size(), absent);
   for (const Edge& target : targets) {
+    // The target's own reference has kept its node in the index.
     const int32_t task = index_[target.node.get()];
     captures_.push_back({absent, target.output});
     if (task == absent) continue;
     tasks_[task].captured = true;
-    captures_.back().previous = std::exchange(tasks_[task].last_capture, captures_.size() - 1);
+    captures_.back().previous = std::exchange(last_captures_[task], captures_.size() - 1);
   }
 
   // Sort the nodes so that consumers come before producers, then go through them in reverse. A node
@@ -128,8 +131,8 @@ void BackwardPass::capture_only(std::span<const Edge> targets) {
 void BackwardPass::accumulate_only(std::span<const Edge> targets) {
   capture_only(targets);
   captures_.clear();
+  std::ranges::fill(last_captures_, absent);
   for (Task& task : tasks_) {
-    task.last_capture = absent;
     if (task.captured && task.node->is_accumulator()) task.runs = true;
   }
 }
@@ -148,16 +151,23 @@ int32_t BackwardPass::pop_ready() {
 
 std::vector<Tensor> BackwardPass::run(std::span<const Tensor> seeds, bool retain_graph) {
   ++passes_of_thread;
+  slots_.resize(slot_count_);
+  wanted_.resize(targets_.size());
+  std::ranges::transform(targets_, wanted_.begin(), [&](int32_t target) {
+    return target != absent && tasks_[target].needs_grad();
+  });
   for (size_t i = 0; i < roots_.size(); ++i) {
-    deliver(roots_[i].node.get(), roots_[i], targets_[static_cast<int64_t>(i)], seeds[i]);
+    deliver(roots_[i].node.get(), roots_[i], targets_[static_cast<int64_t>(i)], Tensor(seeds[i]));
   }
   std::vector<Tensor> captured(captures_.size());
   while (!ready_.empty()) {
-    const Task& task = tasks_[pop_ready()];
+    const int32_t next = pop_ready();
+    const Task& task = tasks_[next];
     if (task.node->hooks && task.needs_grad()) [[unlikely]] {
       run_hooks(task);
     }
-    for (int32_t i = task.last_capture; i != absent; i = captures_[i].previous) {
+    for (int32_t i = task.captured ? last_captures_[next] : absent; i != absent;
+         i = captures_[i].previous) {
       captured[i] = slots_of(task)[captures_[i].output];
     }
     if (task.runs) execute(task, retain_graph);
@@ -171,14 +181,11 @@ void BackwardPass::run_hooks(const Task& task) {
   hooks.run(NodeHooks::Stage::retain, slots_of(task));
 }
 
-void BackwardPass::execute(const Task& task, bool retain_graph) {
+[[gnu::flatten]] void BackwardPass::execute(const Task& task, bool retain_graph) {
   Node& node = *task.node;
   const std::span<const int32_t> targets = targets_of(task);
   const std::span<Tensor> slots = slots_of(task);
-  SmallVector<bool, 8> wanted;
-  for (const int32_t target : targets) {
-    wanted.push_back(target != absent && tasks_[target].needs_grad());
-  }
+  const std::span<const bool> wanted(wanted_.data() + task.first_target, targets.size());
 
   const bool reached = std::ranges::any_of(slots, &Tensor::defined);
   const auto pending = [&] { return pending_grad(task, max_view_depth); };
@@ -189,9 +196,9 @@ void BackwardPass::execute(const Task& task, bool retain_graph) {
   for (Tensor& slot : slots) slot = Tensor();
   if (!retain_graph) node.release_saved();
 
-  for (int64_t i = 0; i < wanted.size(); ++i) {
-    if (!wanted[i]) continue;
-    deliver(&node, node.edges[i], targets[i], reached ? std::move(grads[i]) : Tensor());
+  if (!reached) grads.resize(node.edges.size());
+  for (int64_t i = 0; i < grads.size(); ++i) {
+    if (wanted[i]) deliver(&node, node.edges[i], targets[i], std::move(grads[i]));
   }
 }
 
@@ -199,7 +206,7 @@ void BackwardPass::execute(const Task& task, bool retain_graph) {
 // `x[0][i]` that input is the view `x[0]`, which has no gradient yet. Unless a hook or a capture
 // would observe the view's gradient, the same view of x's gradient is returned, which saves
 // allocating a row of zeros.
-Tensor BackwardPass::pending_grad(const Task& task, int views_left) {
+[[gnu::noinline]] Tensor BackwardPass::pending_grad(const Task& task, int views_left) {
   const int32_t target = targets_of(task)[0];
   if (target == absent || !tasks_[target].needs_grad()) return {};
   const Task& input = tasks_[target];
@@ -212,13 +219,16 @@ Tensor BackwardPass::pending_grad(const Task& task, int views_left) {
   return whole.defined() ? input.node->view_of(whole) : Tensor();
 }
 
-void BackwardPass::deliver(const Node* from, const Edge& edge, int32_t task, Tensor grad) {
+void BackwardPass::deliver(const Node* from, const Edge& edge, int32_t task, Tensor&& grad) {
   if (grad.defined()) {
     const TensorType& type = edge.node->outputs[edge.output];
-    if (grad.shape() != type.shape || grad.dtype() != type.dtype || grad.device() != type.device) {
-      grad = reduce_to_input_type(std::move(grad), type, from->name());
+    if (!type.describes(grad)) grad = reduce_to_input_type(std::move(grad), type, from->name());
+    Tensor& sum = slots_[tasks_[task].first_slot + edge.output];
+    if (sum.defined()) {
+      accumulate(sum, std::move(grad));
+    } else {
+      std::swap(sum, grad);
     }
-    accumulate(slots_[tasks_[task].first_slot + edge.output], std::move(grad));
   }
   if (--tasks_[task].waiting == 0) push_ready(task);
 }

@@ -13,7 +13,7 @@ namespace retape::detail {
 /// own, so passes may nest, run side by side, or end in an exception, and leave nothing behind.
 class BackwardPass {
  public:
-  /// Finds every node behind `roots`, which must outlive the pass.
+  /// Finds every node behind `roots`, which must outlive the pass. Any targets must exist already.
   explicit BackwardPass(std::span<const Edge> roots);
 
   /// Collects the gradients at `targets` instead of filling leaves, and skips all other work.
@@ -31,7 +31,6 @@ class BackwardPass {
     int32_t first_slot;
     int32_t first_target = 0;
     int32_t waiting = 0;  ///< edges into this node that have not delivered yet
-    int32_t last_capture = NodeIndex::absent;
     bool runs = true;
     bool captured = false;
 
@@ -51,15 +50,18 @@ class BackwardPass {
   void run_hooks(const Task& task);
   void execute(const Task& task, bool retain_graph);
   Tensor pending_grad(const Task& task, int views_left);
-  void deliver(const autograd::Node* from, const Edge& edge, int32_t task, Tensor grad);
+  void deliver(const autograd::Node* from, const Edge& edge, int32_t task, Tensor&& grad);
 
   std::span<const Edge> roots_;
   NodeIndex index_;
   SmallVector<Task, 32> tasks_;
   SmallVector<int32_t, 64> targets_;  ///< for each root, then each edge of each task: its task
-  SmallVector<Tensor, 32> slots_;     ///< for each result of each task: its gradient so far
-  SmallVector<int32_t, 16> ready_;    ///< a heap by sequence
+  SmallVector<bool, 64> wanted_;      ///< for each of those: whether it needs a gradient
+  int32_t slot_count_ = 0;
+  SmallVector<Tensor, 32> slots_;   ///< for each result of each task: its gradient so far
+  SmallVector<int32_t, 16> ready_;  ///< a heap by sequence
   SmallVector<Capture, 4> captures_;
+  std::vector<int32_t> last_captures_;  ///< for each task, if anything is captured
 };
 
 }  // namespace retape::detail

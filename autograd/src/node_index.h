@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 
 #include "retape/autograd/node.h"
 
@@ -25,6 +26,20 @@ class NodeIndex {
     return entry.number;
   }
 
+  /// Forgets a node that is in the index.
+  void erase(const autograd::Node* node) {
+    // Later entries of the same run move into the gap, unless that is before their own first slot.
+    Entry* gap = &find(node);
+    for (uint64_t slot = gap - entries_.data() + 1, distance = 1; at(slot).node;
+         ++slot, ++distance) {
+      if (((slot - first_slot(at(slot).node)) & mask()) < distance) continue;
+      *std::exchange(gap, &at(slot)) = at(slot);
+      distance = 0;
+    }
+    *gap = {};
+    --used_;
+  }
+
  private:
   static constexpr int inline_entries = 32;
 
@@ -33,15 +48,20 @@ class NodeIndex {
     int32_t number = absent;
   };
 
+  static uint64_t first_slot(const autograd::Node* node) {
+    return (reinterpret_cast<uintptr_t>(node) * 0x9E3779B97F4A7C15ULL) >> 32;
+  }
+  uint64_t mask() const { return entries_.size() - 1; }
+  Entry& at(uint64_t slot) { return entries_[static_cast<int64_t>(slot & mask())]; }
+
   Entry& find(const autograd::Node* node) {
-    uint64_t slot = (reinterpret_cast<uintptr_t>(node) * 0x9E3779B97F4A7C15ULL) >> 32;
-    for (;; ++slot) {
-      Entry& entry = entries_[static_cast<int64_t>(slot) & (entries_.size() - 1)];
+    for (uint64_t slot = first_slot(node);; ++slot) {
+      Entry& entry = at(slot);
       if (!entry.node || entry.node == node) return entry;
     }
   }
 
-  void grow() {
+  [[gnu::noinline]] void grow() {
     const SmallVector<Entry, inline_entries> old = std::move(entries_);
     entries_ = {};
     entries_.resize(4 * old.size());

@@ -15,8 +15,8 @@ class Retainer final : public NodeBase {
   /// Moves the hook to `edge`. That is needed whenever an in-place op gives the tensor a new node.
   void follow(const Edge& edge) {
     hook_.remove();
-    const TensorType& type = edge.node->outputs[edge.output];
-    if (type.shape != accumulator_->outputs[0].shape) accumulator_->reshape(type.shape);
+    const Shape shape = edge.node->outputs[edge.output].shape();
+    if (shape != accumulator_->outputs[0].shape()) accumulator_->reshape(shape);
     const auto keep = [accumulator = accumulator_](const Tensor& grad) {
       Tensor shared = grad;
       accumulator->backward({&shared, 1}, {}, [] { return Tensor(); });

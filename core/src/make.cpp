@@ -16,13 +16,6 @@ namespace {
   return Tensor(std::move(impl));
 }
 
-[[gnu::always_inline]] inline Tensor without_storage_like(const TensorImpl& source, DType dtype) {
-  Tensor tensor = without_storage(dtype, source.device, source.shape, source.numel);
-  tensor.impl().strides = source.strides;
-  tensor.impl().contiguous = source.contiguous;
-  return tensor;
-}
-
 [[gnu::always_inline]] inline Ref<Storage> storage_for(int64_t elements, DType dtype,
                                                        Device device) {
   int64_t bytes = 0;
@@ -69,11 +62,8 @@ Tensor with_layout(Ref<Storage> storage, DType dtype, const Shape& shape, int64_
 
 }  // namespace
 
-Tensor make_empty(const Shape& shape, DType dtype, Device device) {
-  Tensor tensor = without_storage(dtype, device, shape, checked_numel("empty", shape));
-  tensor.impl().strides = contiguous_strides(shape);
-  tensor.impl().storage = storage_for(tensor.numel(), dtype, device);
-  return tensor;
+[[gnu::flatten]] Tensor make_empty(const Shape& shape, DType dtype, Device device) {
+  return make_row_major(storage_for(checked_numel("empty", shape), dtype, device), dtype, shape);
 }
 
 Tensor make_strided(const Shape& shape, const Strides& strides, DType dtype, Device device) {
@@ -82,10 +72,10 @@ Tensor make_strided(const Shape& shape, const Strides& strides, DType dtype, Dev
                      strides, 0);
 }
 
-Tensor make_like(const Tensor& dense, DType dtype) {
-  Tensor tensor = without_storage_like(dense.impl(), dtype);
-  tensor.impl().storage = storage_for(dense.numel(), dtype, dense.device());
-  return tensor;
+[[gnu::flatten]] Tensor make_like(const Tensor& dense, DType dtype) {
+  const TensorImpl& model = dense.impl();
+  Ref<Storage> storage = storage_for(model.numel, dtype, model.device);
+  return Tensor(Ref<TensorImpl>::adopt(new TensorImpl(model, dtype, std::move(storage))));
 }
 
 Tensor make_over(Ref<Storage> storage, DType dtype, const Shape& shape, const Strides& strides,
@@ -94,13 +84,28 @@ Tensor make_over(Ref<Storage> storage, DType dtype, const Shape& shape, const St
                      offset);
 }
 
-Tensor alias(const Tensor& source) {
+[[gnu::flatten]] Tensor make_row_major(Ref<Storage> storage, DType dtype, const Shape& shape) {
+  auto impl = Ref<TensorImpl>::adopt(new TensorImpl);
+  impl->dtype = dtype;
+  impl->device = storage->device();
+  impl->storage = std::move(storage);
+  impl->shape = shape;
+  impl->strides = shape;
+  int64_t stride = 1;
+  for (int64_t d = shape.size() - 1; d >= 0; --d) {
+    impl->strides[d] = stride;
+    impl->numel *= shape[d];
+    stride *= std::max<int64_t>(shape[d], 1);
+  }
+  return Tensor(std::move(impl));
+}
+
+[[gnu::flatten]] Tensor alias(const Tensor& source) {
   const TensorImpl& from = source.impl();
-  Tensor tensor = without_storage_like(from, from.dtype);
-  tensor.impl().storage = from.storage;
-  tensor.impl().offset = from.offset;
-  tensor.impl().is_number = from.is_number;
-  return tensor;
+  auto* impl = new TensorImpl(from, from.dtype, from.storage);
+  impl->offset = from.offset;
+  impl->is_number = from.is_number;
+  return Tensor(Ref<TensorImpl>::adopt(impl));
 }
 
 bool is_unshared(const Tensor& tensor) {

@@ -4,58 +4,62 @@
 
 #include <algorithm>
 #include <atomic>
-#include <bit>
 #include <cstdint>
 #include <cstdlib>
 #include <mutex>
 #include <new>
+#include <span>
 #include <utility>
 
 #include "platform/platform.h"
 #include "process.h"
 #include "retape/core/exhaustion.h"
 #include "retape/core/fork.h"
+#include "shared_cache.h"
+#include "size_class.h"
+#include "slabs.h"
 
 // This weak symbol is null unless the process holds the AddressSanitizer runtime of g++ or clang. A
 // macro would not do, since usually only the program is built with the sanitizer, and not retape.
 extern "C" [[gnu::weak]] RETAPE_API void* __asan_region_is_poisoned(void* start, size_t bytes);
 
-// Two caches of freed blocks. Small ones stay with the thread that freed them, without a lock;
-// large ones are shared, and the least recently used is freed when the cache is over its limit.
+// Small freed blocks stay with the thread that freed them, without a lock. When it has too many,
+// the tiny ones go back to their slabs and the others to malloc. Large blocks and unused slabs go
+// to the shared cache.
 
 namespace retape {
 namespace {
 
-// A cached or rounded-up block would hide uses after free and overflows from AddressSanitizer.
-bool is_caching() { return __asan_region_is_poisoned == nullptr; }
+using detail::FreeBlock;
+using detail::size_class;
+using detail::SizeClass;
+using detail::Slabs;
 
-constexpr size_t largest_small_block = size_t{64} << 10;
-constexpr size_t thread_cache_limit = size_t{8} << 20;
-constexpr size_t default_shared_limit = size_t{512} << 20;
-constexpr size_t largest_block = size_t{1} << 60;
-constexpr size_t huge_page = size_t{2} << 20;
-
-struct SizeClass {
-  size_t index;
-  size_t bytes;
-};
-
-// Steps of 64 bytes up to 512, then eight steps to each doubling: at most an eighth is wasted.
-constexpr SizeClass size_class(size_t bytes) {
-  const size_t last = bytes > 0 ? bytes - 1 : 0;
-  if (last < 512) [[likely]] {
-    return {.index = last / 64, .bytes = (last | 63U) + 1};
+// A cached or rounded-up block would hide uses after free and overflows from a memory checker. The
+// first answer is kept, because a block must be freed in the way that it was allocated.
+bool is_caching() {
+  static constinit std::atomic<int> answer = -1;
+  if (answer.load(std::memory_order_relaxed) < 0) {
+    answer = __asan_region_is_poisoned == nullptr && !std::getenv("RETAPE_NO_MEMORY_CACHING");
   }
-  const size_t shift = std::bit_width(last) - 4;
-  const size_t step = last >> shift;
-  return {.index = (shift - 6) * 8 + step, .bytes = (step + 1) << shift};
+  return answer.load(std::memory_order_relaxed) == 1;
 }
 
-void* system_allocate(size_t bytes, size_t wanted) {
+constexpr size_t largest_small_block = size_t{64} << 10;
+constexpr size_t tiny_classes = size_class(Slabs::largest_block).index + 1;
+constexpr size_t huge_page = size_t{2} << 20;
+
+// The shared cache holds no other blocks of this class, since they are small.
+constexpr SizeClass slab_class = size_class(Slabs::bytes);
+
+constinit detail::SharedCache shared_cache;
+constinit std::mutex slabs_mutex;
+constinit Slabs slabs[tiny_classes];
+
+void* try_allocate(size_t bytes, size_t wanted, size_t alignment) {
   const bool huge = bytes >= huge_page;
   void* block = nullptr;
-  if (posix_memalign(&block, huge ? huge_page : detail::block_alignment, bytes) != 0)
-    return nullptr;
+  if (posix_memalign(&block, huge ? huge_page : alignment, bytes) != 0) return nullptr;
   // Streaming through megabytes on small pages is bound by TLB misses. A tail that is mostly
   // unused stays on small pages: a tensor of 16 MiB and its header would otherwise take 18.
   const size_t mostly_used = (wanted + huge_page / 2) / huge_page * huge_page;
@@ -63,35 +67,78 @@ void* system_allocate(size_t bytes, size_t wanted) {
   return block;
 }
 
-struct SmallBlock {
-  SmallBlock* next;
+void* system_allocate(size_t bytes, size_t wanted, size_t alignment = detail::block_alignment) {
+  if (void* block = try_allocate(bytes, wanted, alignment)) return block;
+  detail::free_cached_blocks();
+  if (void* block = try_allocate(bytes, wanted, alignment)) return block;
+  detail::fail_to_allocate(wanted);
+}
+
+/// How many bytes of one kind of block a thread keeps.
+struct Quota {
+  std::atomic<size_t> held = 0;  // written by its own thread alone
+  size_t limit = 0;              // zero until the thread is registered, and after its end
+
+  size_t bytes() const { return held.load(std::memory_order_relaxed); }
+  void set_bytes(size_t bytes) { held.store(bytes, std::memory_order_relaxed); }
 };
 
 // Trivially destructible, so that tensors may still be freed while the thread is ending.
 struct ThreadCache {
-  SmallBlock* lists[size_class(largest_small_block).index + 1] = {};
-  std::atomic<size_t> held = 0;  // written by its own thread alone
-  size_t limit = 0;              // zero before the first free and after the thread's end
+  Quota tiny;
+  Quota small;
+  FreeBlock* lists[size_class(largest_small_block).index + 1] = {};
   bool ended = false;
   ThreadCache* next = nullptr;
 
-  size_t bytes() const { return held.load(std::memory_order_relaxed); }
-  void set_bytes(size_t bytes) { held.store(bytes, std::memory_order_relaxed); }
+  Quota& quota_of(SizeClass size) { return size.index < tiny_classes ? tiny : small; }
+  size_t bytes() const { return tiny.bytes() + small.bytes(); }
+  bool is_open() const { return small.limit > 0; }
+
+  // Reuse shuffles the lists, which costs nothing while the tiny blocks fit the L2 cache.
+  void set_open(bool open) {
+    tiny.limit = open ? size_t{256} << 10 : 0;
+    small.limit = open ? size_t{8} << 20 : 0;
+  }
 
   void push(void* block, SizeClass size) {
-    lists[size.index] = new (block) SmallBlock{lists[size.index]};
-    set_bytes(bytes() + size.bytes);
+    lists[size.index] = new (block) FreeBlock{lists[size.index]};
+    quota_of(size).set_bytes(quota_of(size).bytes() + size.bytes);
+  }
+
+  void* pop(SizeClass size) {
+    quota_of(size).set_bytes(quota_of(size).bytes() - size.bytes);
+    return std::exchange(lists[size.index], lists[size.index]->next);
+  }
+
+  void drain_tiny() {
+    FreeBlock* unused = nullptr;
+    {
+      const std::lock_guard lock(slabs_mutex);
+      for (size_t i = 0; i < tiny_classes; ++i) slabs[i].give(std::exchange(lists[i], {}), unused);
+    }
+    tiny.set_bytes(0);
+    while (unused) shared_cache.give(std::exchange(unused, unused->next), slab_class);
+  }
+
+  void drain_small() {
+    for (FreeBlock*& list : std::span(lists).subspan(tiny_classes)) {
+      while (list) std::free(std::exchange(list, list->next));
+    }
+    small.set_bytes(0);
   }
 
   void drain() {
-    for (SmallBlock*& list : lists) {
-      while (list) std::free(std::exchange(list, list->next));
-    }
-    set_bytes(0);
+    drain_tiny();
+    drain_small();
   }
 };
 
 constinit thread_local ThreadCache thread_cache;
+
+// Looking up a thread-local is a call into the loader. As for errno, `const` lets the compiler
+// share one lookup between the two blocks of a tensor.
+[[gnu::const, gnu::noinline]] ThreadCache& look_up_cache() { return thread_cache; }
 
 // The registry of all threads' caches. A pthread key's destructor drains each when its thread ends.
 // A thread_local's destructor would not do, since registering one aborts when memory is short.
@@ -99,6 +146,8 @@ class ThreadCaches {
  public:
   /// Returns false if this thread cannot have a cache now.
   bool register_this_thread() {
+    if (thread_cache.is_open()) return true;
+    if (thread_cache.ended) return false;
     // Threads run this library's code when they end, which may be after a dlclose.
     if (!is_pinned_ && !detail::platform::stay_loaded()) return false;
     is_pinned_ = true;
@@ -109,7 +158,7 @@ class ThreadCaches {
     has_key_ = has_key_ || pthread_key_create(&key_, at_end) == 0;
     if (!has_key_ || pthread_setspecific(key_, this) != 0) return false;
     thread_cache.next = std::exchange(first_, &thread_cache);
-    thread_cache.limit = thread_cache_limit;
+    thread_cache.set_open(true);
     return true;
   }
 
@@ -122,13 +171,13 @@ class ThreadCaches {
 
   void forget_others() {
     thread_cache.next = nullptr;
-    first_ = thread_cache.limit > 0 ? &thread_cache : nullptr;
+    first_ = thread_cache.is_open() ? &thread_cache : nullptr;
   }
 
  private:
   void unregister_this_thread() {
     thread_cache.drain();
-    thread_cache.limit = 0;
+    thread_cache.set_open(false);
     thread_cache.ended = true;
     const detail::ProcessLock lock(mutex_);
     ThreadCache** link = &first_;
@@ -145,139 +194,73 @@ class ThreadCaches {
 
 constinit ThreadCaches thread_caches;
 
-// A full cache is emptied entirely, so that sizes which are no longer used cannot keep it full. A
-// thread's first free also comes here, since its limit is zero until it is registered.
-[[gnu::noinline]] void free_into_full_cache(void* block, SizeClass size) {
-  if (thread_cache.limit == 0 &&
-      (thread_cache.ended || !is_caching() || !thread_caches.register_this_thread())) {
-    std::free(block);
-    return;
+Slabs::Batch take_from_slabs(SizeClass size) {
+  {
+    const std::lock_guard lock(slabs_mutex);
+    if (const Slabs::Batch batch = slabs[size.index].take(); batch.first) return batch;
   }
-  thread_cache.drain();
-  thread_cache.push(block, size);
+  void* memory = shared_cache.take(slab_class);
+  if (!memory) memory = system_allocate(Slabs::bytes, Slabs::bytes, Slabs::alignment);
+  return Slabs::cut(memory, size.bytes);
 }
 
-class SharedCache {
- public:
-  void* take(SizeClass size) {
-    const std::lock_guard lock(mutex_);
-    Block* block = lists_[size.index].newest;
-    if (block) unlink(block);
-    return block;
-  }
-
-  void give(void* memory, SizeClass size) {
-    const std::lock_guard lock(mutex_);
-    if (size.bytes > limit_ || !is_caching()) {
-      std::free(memory);
-      return;
-    }
-    List& list = lists_[size.index];
-    auto* block = new (memory) Block{.older = list.newest, .size = size, .time = ++clock_};
-    (list.newest ? list.newest->newer : list.oldest) = block;
-    list.newest = block;
-    bytes_ += size.bytes;
-    shrink_to(limit_);
-  }
-
-  size_t bytes() {
-    const std::lock_guard lock(mutex_);
-    return bytes_;
-  }
-
-  void drain() {
-    const std::lock_guard lock(mutex_);
-    shrink_to(0);
-  }
-
-  size_t set_limit(size_t limit) {
-    const std::lock_guard lock(mutex_);
-    shrink_to(limit);
-    return std::exchange(limit_, limit);
-  }
-
-  std::mutex& mutex() { return mutex_; }
-
- private:
-  struct Block {
-    Block* older = nullptr;
-    Block* newer = nullptr;
-    SizeClass size;
-    uint64_t time;
-  };
-
-  struct List {
-    Block* newest = nullptr;
-    Block* oldest = nullptr;
-  };
-
-  void unlink(Block* block) {
-    List& list = lists_[block->size.index];
-    (block->newer ? block->newer->older : list.newest) = block->older;
-    (block->older ? block->older->newer : list.oldest) = block->newer;
-    bytes_ -= block->size.bytes;
-  }
-
-  void shrink_to(size_t limit) {
-    while (bytes_ > limit) {
-      Block* oldest = nullptr;
-      for (const List& list : lists_) {
-        if (list.oldest && (!oldest || list.oldest->time < oldest->time)) oldest = list.oldest;
-      }
-      unlink(oldest);
-      std::free(oldest);
-    }
-  }
-
-  std::mutex mutex_;
-  List lists_[size_class(largest_block).index + 1];
-  size_t bytes_ = 0;
-  size_t limit_ = default_shared_limit;
-  uint64_t clock_ = 0;
-};
-
-constinit SharedCache shared_cache;
+void* refill_and_pop(SizeClass size) {
+  const bool keeps_rest = thread_caches.register_this_thread();
+  const Slabs::Batch batch = take_from_slabs(size);
+  thread_cache.lists[size.index] = batch.first;
+  thread_cache.tiny.set_bytes(thread_cache.tiny.bytes() + batch.count * size.bytes);
+  void* block = thread_cache.pop(size);
+  if (!keeps_rest) thread_cache.drain_tiny();
+  return block;
+}
 
 [[gnu::noinline]] void* allocate_past_thread_cache(size_t bytes) {
-  void* block = nullptr;
-  if (bytes <= largest_block) {
-    const SizeClass size = size_class(bytes);
-    if (bytes > largest_small_block) block = shared_cache.take(size);
-    const size_t capacity = is_caching() ? size.bytes : bytes;
-    if (!block) block = system_allocate(capacity, bytes);
-    if (!block) {
-      detail::free_cached_blocks();
-      block = system_allocate(capacity, bytes);
+  if (bytes > detail::largest_block) detail::fail_to_allocate(bytes);
+  if (!is_caching()) return system_allocate(bytes, bytes);
+  const SizeClass size = size_class(bytes);
+  if (size.index < tiny_classes) return refill_and_pop(size);
+  void* block = bytes > largest_small_block ? shared_cache.take(size) : nullptr;
+  return block ? block : system_allocate(size.bytes, bytes);
+}
+
+// A full cache is emptied entirely, so that sizes which are no longer used cannot keep it full. A
+// thread also comes here until it is registered, since its limits are zero.
+[[gnu::noinline]] void free_past_thread_cache(void* block, size_t bytes) {
+  const SizeClass size = size_class(bytes);
+  if (!is_caching()) {
+    std::free(block);
+  } else if (bytes > largest_small_block) {
+    shared_cache.give(block, size);
+  } else {
+    if (thread_cache.is_open()) {
+      size.index < tiny_classes ? thread_cache.drain_tiny() : thread_cache.drain_small();
     }
+    thread_cache.push(block, size);
+    if (!thread_caches.register_this_thread()) thread_cache.drain();
   }
-  if (!block) detail::fail_to_allocate(bytes);
-  return block;
 }
 
 }  // namespace
 
 void* detail::allocate(size_t bytes) {
   if (bytes <= largest_small_block) {
-    ThreadCache& cache = thread_cache;
-    const SizeClass size = size_class(bytes);
-    if (SmallBlock* block = cache.lists[size.index]) {
-      cache.lists[size.index] = block->next;
-      cache.set_bytes(cache.bytes() - size.bytes);
-      return block;
+    ThreadCache& cache = look_up_cache();
+    if (const SizeClass size = size_class(bytes); cache.lists[size.index]) [[likely]] {
+      return cache.pop(size);
     }
   }
   return allocate_past_thread_cache(bytes);
 }
 
 void detail::deallocate(void* block, size_t bytes) noexcept {
-  const SizeClass size = size_class(bytes);
-  if (bytes > largest_small_block) {
-    shared_cache.give(block, size);
-  } else if (ThreadCache& cache = thread_cache; cache.bytes() + size.bytes <= cache.limit) {
-    cache.push(block, size);
-  } else {
-    free_into_full_cache(block, size);
+  if (bytes <= largest_small_block) {
+    ThreadCache& cache = look_up_cache();
+    const SizeClass size = size_class(bytes);
+    if (const Quota& quota = cache.quota_of(size); quota.bytes() + size.bytes <= quota.limit) {
+      return cache.push(block, size);
+    }
   }
+  free_past_thread_cache(block, bytes);
 }
 
 void detail::free_cached_blocks() {
@@ -285,12 +268,16 @@ void detail::free_cached_blocks() {
   shared_cache.drain();
 }
 
-// A forked child must find the shared cache unlocked. Fork handlers see to that, because a
-// ProcessLock would double the cost of every use of the cache.
+// A forked child must find the slabs and the shared cache unlocked. Fork handlers see to that,
+// because a ProcessLock would double the cost of every use of them.
 void detail::carry_blocks_across_forks() {
-  pthread_atfork([] { shared_cache.mutex().lock(); }, [] { shared_cache.mutex().unlock(); },
+  static constexpr auto unlock = [] {
+    shared_cache.mutex().unlock();
+    slabs_mutex.unlock();
+  };
+  pthread_atfork([] { std::lock(slabs_mutex, shared_cache.mutex()); }, unlock,
                  [] {
-                   shared_cache.mutex().unlock();
+                   unlock();
                    thread_caches.forget_others();
                  });
 }

@@ -8,9 +8,20 @@
 namespace retape::detail {
 namespace {
 
-// Host elements follow their Storage in one block, which saves an allocation for each tensor.
-constexpr size_t header_bytes = block_alignment;
-static_assert(sizeof(Storage) <= header_bytes);
+constexpr size_t largest_element = 16;
+
+// Host elements follow their Storage in one block, which saves an allocation for each tensor. They
+// start a cache line of their own, unless they are so few that they fit in the Storage's.
+constexpr size_t header_bytes(size_t bytes) {
+  return bytes <= largest_element ? block_alignment - largest_element : block_alignment;
+}
+static_assert(sizeof(Storage) <= header_bytes(0));
+
+/// What follows a Storage that borrows its elements.
+struct Loan {
+  Storage::Release release;
+  void* context;
+};
 
 // While no thread is in inference mode, this count saves a thread-local lookup for each new tensor.
 constinit std::atomic<int> threads_in_inference_mode = 0;
@@ -34,13 +45,17 @@ void Storage::set_inference_mode(bool on) {
 }
 
 Ref<Storage> Storage::allocate(size_t bytes, Device device) {
-  if (device.is_cpu()) [[likely]] {
-    auto* block = static_cast<std::byte*>(detail::allocate(header_bytes + bytes));
-    return Ref<Storage>::adopt(new (block) Storage(block + header_bytes, bytes, device));
+  if (!device.is_cpu()) [[unlikely]] {
+    return allocate_off_host(bytes, device);
   }
+  auto* block = static_cast<std::byte*>(detail::allocate(header_bytes(bytes) + bytes));
+  return Ref<Storage>::adopt(new (block) Storage(block + header_bytes(bytes), bytes, device));
+}
+
+[[gnu::noinline]] Ref<Storage> Storage::allocate_off_host(size_t bytes, Device device) {
   kernels::Backend& backend = backend_with(device);
   auto storage =
-      Ref<Storage>::adopt(new (detail::allocate(header_bytes)) Storage(nullptr, bytes, device));
+      Ref<Storage>::adopt(new (detail::allocate(sizeof(Storage))) Storage(nullptr, bytes, device));
   if (bytes > 0) storage->data_ = static_cast<std::byte*>(backend.allocate(bytes, device.index()));
   count_allocated(device, static_cast<int64_t>(bytes));
   return storage;
@@ -48,35 +63,43 @@ Ref<Storage> Storage::allocate(size_t bytes, Device device) {
 
 Ref<Storage> Storage::borrow(void* data, size_t bytes, Device device, bool read_only,
                              Release release, void* context) {
-  auto* storage = new (detail::allocate(header_bytes)) Storage(data, bytes, device);
+  void* block = detail::allocate(sizeof(Storage) + sizeof(Loan));
+  auto* storage = new (block) Storage(data, bytes, device);
+  new (storage + 1) Loan{release, context};
   storage->borrowed_ = true;
   storage->read_only_ = read_only;
-  storage->release_ = release;
-  storage->context_ = context;
   return Ref<Storage>::adopt(storage);
 }
 
 void Storage::destroy() noexcept {
-  if (release_) [[unlikely]] {
-    data_ = reinterpret_cast<std::byte*>(std::exchange(waiting, this));
-    if (release_depth == deepest_release) return;
-    ++release_depth;
-    while (Storage* storage = waiting) {
-      waiting = reinterpret_cast<Storage*>(storage->data_);
-      storage->release_(storage->context_);
-      deallocate(storage, header_bytes);
-    }
-    --release_depth;
-    return;
+  if (borrowed_) [[unlikely]] {
+    end_loan();
+  } else if (!device_.is_cpu()) [[unlikely]] {
+    destroy_off_host();
+  } else {
+    deallocate(this, header_bytes(bytes_) + bytes_);
   }
-  size_t block_bytes = header_bytes;
-  if (!borrowed_ && device_.is_cpu()) {
-    block_bytes += bytes_;
-  } else if (!borrowed_ && data_) {
+}
+
+[[gnu::noinline]] void Storage::destroy_off_host() noexcept {
+  if (data_) {
     kernels::backend(device_.type()).deallocate(data_, bytes_, device_.index());
     count_allocated(device_, -static_cast<int64_t>(bytes_));
   }
-  deallocate(this, block_bytes);
+  deallocate(this, sizeof(Storage));
+}
+
+[[gnu::noinline]] void Storage::end_loan() noexcept {
+  data_ = reinterpret_cast<std::byte*>(std::exchange(waiting, this));
+  if (release_depth == deepest_release) return;
+  ++release_depth;
+  while (Storage* storage = waiting) {
+    waiting = reinterpret_cast<Storage*>(storage->data_);
+    const Loan& loan = *std::launder(reinterpret_cast<Loan*>(storage + 1));
+    if (loan.release) loan.release(loan.context);
+    deallocate(storage, sizeof(Storage) + sizeof(Loan));
+  }
+  --release_depth;
 }
 
 }  // namespace retape::detail

@@ -2,11 +2,10 @@
 
 #include "retape/core/kernel_recorder.h"
 #include "retape/core/layout.h"
-#include "retape/core/make.h"
 
 namespace retape {
 
-void detail::TensorImpl::destroy() noexcept {
+[[gnu::flatten]] void detail::TensorImpl::destroy() noexcept {
   if (history.owns_node) history.node->disown();
   delete this;
 }
@@ -38,10 +37,14 @@ Scalar Tensor::item() const {
   return Scalar::load(dtype(), detail::read_on_host(*this).data_ptr());
 }
 
-Operand::Operand(const Scalar& number) : number_(detail::make_empty({}, number.dtype(), {})) {
-  number.store(number.dtype(), number_.data_ptr());
-  number_.impl().is_number = true;
-  if (detail::is_recording_kernels()) detail::record_host_write(*number_.impl().storage);
+[[gnu::flatten]] Operand::Operand(const Scalar& number)
+    : number_(detail::Ref<detail::TensorImpl>::adopt(new detail::TensorImpl)) {
+  detail::TensorImpl& impl = number_.impl();
+  impl.dtype = number.dtype();
+  impl.is_number = true;
+  impl.storage = detail::Storage::allocate(element_size(number.dtype()), {});
+  number.store(number.dtype(), impl.storage->data());
+  if (detail::is_recording_kernels()) detail::record_host_write(*impl.storage);
 }
 
 }  // namespace retape

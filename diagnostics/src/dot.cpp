@@ -32,9 +32,9 @@ std::string dot_string(std::string_view text) {
 }
 
 std::string description(const detail::TensorType& type) {
-  std::string text = brief(type.shape);
-  if (type.dtype != float32) text += fmt::format(" {}", brief(type.dtype));
-  if (!type.device.is_cpu()) text += fmt::format(" on {}", type.device);
+  std::string text = brief(type.shape());
+  if (type.dtype() != float32) text += fmt::format(" {}", brief(type.dtype()));
+  if (!type.device().is_cpu()) text += fmt::format(" on {}", type.device());
   return text;
 }
 

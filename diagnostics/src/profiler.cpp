@@ -50,7 +50,7 @@ class Recorder final : public detail::Shared, public Interceptor {
     if (stopped_at_) return run();
     Event event{op.name, "backward", 0, 0, ""};
     for (const detail::TensorType& type : context.node().outputs) {
-      note(event, type.shape, type.device);
+      note(event, type.shape(), type.device());
     }
     TensorList grads = timed(event, run);
     ++rows[event.name].backward_calls;

@@ -180,19 +180,17 @@ class Frame final : public Shared {
 
   static void refill(Slot& slot, const Tensor& tensor, const WriteTracker& own_writes) {
     const TensorType& type = slot.type;
-    RETAPE_CHECK(tensor.shape() == type.shape && tensor.dtype() == type.dtype &&
-                     tensor.device() == type.device,
-                 AutogradError,
+    RETAPE_CHECK(type.describes(tensor), AutogradError,
                  "checkpoint: where the function saved {} {} at first, it saved {} {} when run "
                  "again; it must run the same ops both times",
-                 type.dtype, type.shape, tensor.dtype(), tensor.shape());
+                 type.dtype(), type.shape(), tensor.dtype(), tensor.shape());
     if (!slot.wanted) return;
     const Storage& storage = *tensor.impl().storage;
     RETAPE_CHECK(storage.version() == slot.version || own_writes.storages.contains(&storage),
                  AutogradError,
                  "checkpoint: a tensor of shape {} that the function reads was changed in place by "
                  "{} before its backward",
-                 type.shape, storage.last_writer());
+                 type.shape(), storage.last_writer());
     slot.recomputed = Saved(name, tensor);
   }
 

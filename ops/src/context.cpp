@@ -47,36 +47,27 @@ void Saver::input(int64_t index) {
 void Saver::output(int64_t index) {
   RETAPE_CHECK(index >= 0 && index < 32, IndexError,
                "{}: only the first 32 results can be saved, not result {}", node_.name(), index);
-  node_.results_to_save_ |= 1U << index;
+  node_.keeps().results_to_save |= 1U << index;
 }
 
 Context::Context(OpNode& node, std::span<Tensor> grads, std::span<const bool> wanted,
-                 FunctionRef<Tensor()> pending, bool is_observed)
+                 FunctionRef<Tensor()> pending, bool creates_graph, bool is_observed)
     : node_(node),
       grads_(grads),
       wanted_(wanted),
       pending_(pending),
-      creates_graph_(detail::thread_state.grad_enabled),
+      creates_graph_(creates_graph),
       recording_(creates_graph_ || is_observed) {}
 
-const Tensor& Context::grad(int64_t index) const {
-  if (!has_grad(index)) {
-    const detail::TensorType& type = node_.outputs[index];
-    grads_[index] = zeros(type.shape, {type.dtype, type.device});
-  }
-  return grads_[index];
+const Tensor& Context::zeros_for(int64_t index) const {
+  const detail::TensorType& type = node_.outputs[index];
+  return grads_[index] = zeros(type.shape(), {type.dtype(), type.device()});
 }
 
 const Tensor& Context::writable_grad(int64_t index) const {
   grad(index);
   detail::make_writable(grads_[index]);
   return grads_[index];
-}
-
-bool Context::has_grad(int64_t index) const {
-  RETAPE_CHECK(index >= 0 && index < output_count(), IndexError, "{}: there is no result {}",
-               name(), index);
-  return grads_[index].defined();
 }
 
 const Tensor& Context::input(int64_t index) const {
@@ -103,22 +94,23 @@ const Tensor& Context::saved(int64_t position) const {
   return kept(position);
 }
 
-int64_t Context::saved_count() const { return node_.kept_.size(); }
+int64_t Context::saved_count() const { return std::ssize(node_.kept()); }
 
 const Tensor& Context::kept(int64_t position) const {
-  const auto& [slot, kind, saved] = node_.kept_[position];
+  const auto& [slot, kind, saved] = node_.keeps().tensors[position];
   // Saved tensors get their history back under create_graph. So do those of an op with a
   // ForwardContext, whose backward may ask what requires grad, or turn recording on for itself.
   const bool links = creates_graph_ || node_.info_.forward_in_context != nullptr;
-  if (!links && !saved.is_packed() && kind != OpNode::Kind::absent) [[likely]] {
-    return saved.data(name());
-  }
-  if (unpacked_.empty()) unpacked_.resize(saved_count());
+  while (unpacked_.size() < node_.keeps().tensors.size()) unpacked_.emplace_back();
   Tensor& tensor = unpacked_[position];
-  if (tensor.defined() || kind == OpNode::Kind::absent) return tensor;
+  if (kind == OpNode::Kind::absent) return tensor;
+  if (tensor.defined()) {
+    if (!links && !saved.is_packed()) saved.check(name());
+    return tensor;
+  }
   if (kind == OpNode::Kind::as_given && !saved.is_packed()) {
-    saved.data(name());
-    return tensor = node_.extras_->handles[position];
+    saved.check(name());
+    return tensor = node_.keeps().extras->handles[position];
   }
 
   detail::Edge edge;
@@ -132,19 +124,26 @@ const Tensor& Context::kept(int64_t position) const {
 }
 
 const detail::Shared& Context::boxed(int64_t position) const {
-  const int64_t count = node_.extras_ ? std::ssize(node_.extras_->values) : 0;
+  const OpNode::Extras* extras =
+      node_.info_.forward_in_context ? node_.keeps().extras.get() : nullptr;
+  const int64_t count = extras ? std::ssize(extras->values) : 0;
   RETAPE_CHECK(position >= 0 && position < count, AutogradError,
                "{}: its backward reads saved value {}, but it saved {}", name(), position, count);
-  return *node_.extras_->values[position];
+  return *extras->values[position];
 }
 
 const char* Context::name() const { return node_.info_.name; }
 
-const Shape& Context::shape(int64_t index) const { return input_type(node_, index).shape; }
+const Shape& Context::shape(int64_t index) const {
+  const detail::TensorType& type = input_type(node_, index);
+  if (shapes_.empty()) shapes_.resize(input_count());
+  if (shapes_[index].empty()) shapes_[index] = type.shape();
+  return shapes_[index];
+}
 
-DType Context::dtype(int64_t index) const { return input_type(node_, index).dtype; }
+DType Context::dtype(int64_t index) const { return input_type(node_, index).dtype(); }
 
-Device Context::device(int64_t index) const { return input_type(node_, index).device; }
+Device Context::device(int64_t index) const { return input_type(node_, index).device(); }
 
 const autograd::Node& Context::node() const { return node_; }
 

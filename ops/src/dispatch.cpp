@@ -11,14 +11,6 @@ namespace {
 
 using autograd::Node;
 
-// Returns this thread's state. The empty asm hides where the address came from. Otherwise g++ would
-// repeat the thread-local lookup, a call into the loader, at every use.
-ThreadState& look_up_thread() {
-  ThreadState* thread = &thread_state;
-  asm("" : "+r"(thread));
-  return *thread;
-}
-
 // The innermost interceptor that wants to see the composition whole gets the call. The other
 // interceptors still see the ops that it is made of.
 TensorList intercept_composition(ThreadState& thread, const OpCall& call) {
@@ -41,7 +33,8 @@ TensorList run_unrecorded(ThreadState& thread, const OpInfo& info, const void* o
   return info.forward(op, inputs);
 }
 
-void record(const OpInfo& info, const void* op, Inputs inputs, TensorList& results) {
+[[gnu::noinline]] void record(const OpInfo& info, const void* op, Inputs inputs,
+                              TensorList& results) {
   const int64_t with_gradients = results.size() - info.statistics;
   Ref<OpNode> node;
   for (int64_t k = 0; k < with_gradients; ++k) {
@@ -58,6 +51,18 @@ void record(const OpInfo& info, const void* op, Inputs inputs, TensorList& resul
   }
 }
 
+[[gnu::always_inline]] inline TensorList run_and_record(ThreadState& thread, const OpInfo& info,
+                                                        const void* op, Inputs inputs) {
+  const bool records = check_inputs(info, inputs) && thread.grad_enabled && !info.gives_constants;
+  TensorList results = run_unrecorded(thread, info, op, inputs);
+  for (Tensor& result : results) make_fresh(info, result);
+  if (records) record(info, op, inputs, results);
+  if (info.returns_views) {
+    for (const Tensor& view : results) mark_view(view, inputs[0], thread.grad_enabled);
+  }
+  return results;
+}
+
 }  // namespace
 
 TensorList dispatch(const OpInfo& info, const void* op, Inputs inputs) {
@@ -68,14 +73,7 @@ TensorList dispatch(const OpInfo& info, const void* op, Inputs inputs) {
   if (!info.forward) [[unlikely]] {
     return info.compose ? info.compose(op, inputs) : dispatch_with_context(info, op, inputs);
   }
-  const bool records = check_inputs(info, inputs) && thread.grad_enabled && !info.gives_constants;
-  TensorList results = run_unrecorded(thread, info, op, inputs);
-  for (Tensor& result : results) make_fresh(info, result);
-  if (records) record(info, op, inputs, results);
-  if (info.returns_views) {
-    for (const Tensor& view : results) mark_view(view, inputs[0], thread.grad_enabled);
-  }
-  return results;
+  return run_and_record(thread, info, op, inputs);
 }
 
 void dispatch_in_place(const OpInfo& info, const void* op, Inputs inputs,

@@ -109,8 +109,9 @@ class ContextualCall {
   }
 
   void keep_saved() {
-    node_->extras_ = make_ref<OpNode::Extras>();
-    node_->extras_->values = std::move(context_.values_);
+    OpNode::Keeps& keeps = node_->keeps();
+    keeps.extras = make_ref<OpNode::Extras>();
+    keeps.extras->values = std::move(context_.values_);
     for (const Tensor& tensor : context_.saved_) {
       const int64_t input = position_of(tensor, inputs_);
       const int64_t result = tensor.defined() ? position_of(tensor, returned_) : -1;
@@ -118,8 +119,8 @@ class ContextualCall {
         keep(OpNode::result_slot(result), has_gradient(result), tensor);
       } else if (input < 0 && tensor.defined() && tensor.requires_grad()) {
         node_->keep(OpNode::no_slot, OpNode::Kind::as_given, tensor);
-        node_->extras_->handles.resize(node_->kept_.size());
-        node_->extras_->handles.back() = tensor;
+        keeps.extras->handles.resize(keeps.tensors.size());
+        keeps.extras->handles.back() = tensor;
       } else {
         keep(input >= 0 ? input : OpNode::no_slot, input >= 0, tensor);
       }

@@ -29,10 +29,16 @@ TensorList intercept_backward(Interceptor* first, const OpInfo& info, const void
 
 Ref<OpNode> OpNode::record(const OpInfo& info, const void* op, Inputs inputs, bool in_place,
                            Interceptor* intercepted_by) {
-  void* block = allocate(sizeof(OpNode) + info.size);
+  const size_t offset = attributes_offset(info);
+  auto* block = static_cast<std::byte*>(allocate(offset + info.size));
+  try {
+    if (info.size > 0) info.copy(op, block + offset);
+  } catch (...) {
+    deallocate(block, offset + info.size);
+    throw;
+  }
   auto node = Ref<OpNode>::adopt(new (block) OpNode(info, ++thread_state.nodes_made));
-  info.copy(op, node->attributes());
-  node->has_attributes_ = true;
+  if (can_keep(info)) new (node.get() + 1) Keeps;
   for (const Tensor& input : inputs) {
     node->edges.emplace_back(input.defined() ? edge_of(input) : Edge());
   }
@@ -44,7 +50,7 @@ Ref<OpNode> OpNode::record(const OpInfo& info, const void* op, Inputs inputs, bo
 }
 
 void OpNode::set_results(std::span<const Tensor> results) {
-  uint32_t to_save = results_to_save_;
+  uint32_t to_save = info_.save ? keeps().results_to_save : 0;
   const int64_t with_gradients = std::ssize(results) - info_.statistics;
   for (const Tensor& result : results) {
     if ((to_save & 1U) != 0) {
@@ -61,13 +67,14 @@ TensorList OpNode::backward(std::span<Tensor> grads, std::span<const bool> wante
   RETAPE_CHECK(info_.backward, AutogradError,
                "{}: this op has no derivative; detach its inputs to treat it as a constant",
                name());
-  const ThreadState& thread = thread_state;
+  const ThreadState& thread = look_up_thread();
   RETAPE_CHECK(!info_.once_differentiable || !thread.grad_enabled, AutogradError,
                "{}: this op is differentiable only once, so its backward cannot run under "
                "create_graph; write that backward in differentiable ops",
                name());
   Interceptor* const first = thread.interceptor;
-  const Context context(*this, grads, wanted, pending, any_sees_inside_backward(first));
+  const Context context(*this, grads, wanted, pending, thread.grad_enabled,
+                        any_sees_inside_backward(first));
   if (!first) [[likely]] {
     return info_.backward(attributes(), context);
   }
@@ -75,20 +82,23 @@ TensorList OpNode::backward(std::span<Tensor> grads, std::span<const bool> wante
 }
 
 void OpNode::release_saved() noexcept {
-  for (Kept& kept : kept_) kept.saved.release();
-  if (extras_) extras_->handles.clear();
+  if (!can_keep(info_)) return;
+  for (Kept& kept : keeps().tensors) kept.saved.release();
+  if (keeps().extras) keeps().extras->handles.clear();
 }
 
 void OpNode::destroy() noexcept {
-  const size_t bytes = sizeof(OpNode) + info_.size;
-  if (has_attributes_) info_.destroy(attributes());
+  const size_t bytes = attributes_offset(info_) + info_.size;
+  if (info_.size > 0) info_.destroy(attributes());
+  if (can_keep(info_)) keeps().~Keeps();
   this->~OpNode();
   deallocate(this, bytes);
 }
 
-int64_t OpNode::find(int64_t slot) const {
-  for (int64_t i = 0; i < kept_.size(); ++i) {
-    if (kept_[i].slot == slot) return i;
+int64_t OpNode::find(int64_t slot) {
+  const std::span<const Kept> all = kept();
+  for (int64_t i = 0; i < std::ssize(all); ++i) {
+    if (all[i].slot == slot) return i;
   }
   return -1;
 }

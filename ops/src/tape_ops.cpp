@@ -36,7 +36,7 @@ struct AccumulateGrad {
   bool create_graph;
 
   TensorList forward(const Tensor& grad) const {
-    detail::check_shapes_fit(name, grad.shape() == accumulator->outputs[0].shape);
+    detail::check_shapes_fit(name, grad.shape() == accumulator->outputs[0].shape());
     const GradMode mode(create_graph);
     Tensor total = detail::accumulate_into(*accumulator, grad);
     return total.defined() ? TensorList(std::move(total)) : TensorList();

@@ -51,9 +51,22 @@ consteval PointwiseSpec spec_of(std::index_sequence<Operand...> /*with_derivativ
 }
 
 template <class F>
-struct Pointwise {
-  static constexpr PointwiseSpec spec =
-      spec_of<F>(std::make_index_sequence<pointwise::derivative_count<F>()>());
+inline constexpr PointwiseSpec spec_for =
+    spec_of<F>(std::make_index_sequence<pointwise::derivative_count<F>()>());
+
+/// A function whose derivatives read nothing gets no `save`, which halves the size of its nodes.
+template <class F>
+struct SavesWhatIsRead {};
+
+template <class F>
+  requires((spec_for<F>.reads[0] | spec_for<F>.reads[1] | spec_for<F>.reads[2]) != 0)
+struct SavesWhatIsRead<F> {
+  static void save(Saver& saver) { pointwise_save(spec_for<F>, saver); }
+};
+
+template <class F>
+struct Pointwise : SavesWhatIsRead<F> {
+  static constexpr const PointwiseSpec& spec = spec_for<F>;
   static constexpr const char* name = F::name;
   static constexpr bool mixes_devices = true;
   static constexpr AutocastRule autocast =
@@ -62,7 +75,6 @@ struct Pointwise {
 
   static Tensor forward(Inputs operands) { return pointwise_forward(spec, operands); }
   static void update(Inputs operands) { pointwise_update(spec, operands); }
-  static void save(Saver& saver) { pointwise_save(spec, saver); }
   static TensorList backward(const Context& context) { return pointwise_backward(spec, context); }
 };
 

@@ -2,6 +2,7 @@
 #include "families.h"
 #include "products/gemm.h"
 #include "retape/core/layout.h"
+#include "retape/kernels/direct.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 #include "shapes_fit.h"
@@ -9,7 +10,10 @@
 namespace retape {
 namespace {
 
-Tensor as_matrix(const Tensor& x) { return x.dim() == 1 ? x.unsqueeze(0) : x.flatten(0, -2); }
+Tensor as_matrix(const Tensor& x) {
+  if (x.dim() == 2) return x;
+  return x.dim() == 1 ? x.unsqueeze(0) : x.flatten(0, -2);
+}
 
 /// For a matrix of weights, and a bias with one value a feature if there is any.
 struct Linear {
@@ -19,7 +23,7 @@ struct Linear {
   static Tensor forward(const Tensor& x, const Tensor& weight, const Tensor& bias) {
     detail::check_shapes_fit(name, x.shape().back() == weight.shape().back() &&
                                        (!bias.defined() || bias.numel() == weight.shape()[0]));
-    Tensor rows = detail::gemm(as_matrix(x), weight.t(), bias);
+    Tensor rows = detail::gemm(as_matrix(x), kernels::direct::transposed(weight), bias);
     if (x.dim() == 2) return rows;
     Shape shape = x.shape();
     shape.back() = weight.size(0);
@@ -30,6 +34,12 @@ struct Linear {
     if (saver.wants(1)) saver.input(0);
   }
   static TensorList backward(const Context& c) {
+    if (!c.recording() && c.grad().dim() == 2 && !c.grad().is_complex()) {
+      // In a small layer, the ops below would take as long as the products.
+      const Tensor& g = c.grad();
+      return {c.wants(0) ? detail::gemm(g, c.input(1)) : Tensor(),
+              c.wants(1) ? detail::gemm(kernels::direct::transposed(g), c.input(0)) : Tensor(), g};
+    }
     // A permuted gradient would otherwise be copied for each product.
     const Tensor g = c.grad().dim() > 2 ? c.grad().contiguous() : c.grad();
     return {c.wants(0) ? g.matmul(c.input(1).conj()) : Tensor(),

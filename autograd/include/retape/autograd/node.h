@@ -4,6 +4,7 @@
 #include <span>
 #include <string_view>
 
+#include "retape/autograd/tensor_type.h"
 #include "retape/core/api.h"
 #include "retape/core/callback.h"
 #include "retape/core/function_ref.h"
@@ -16,16 +17,6 @@ namespace detail {
 struct Edge {
   Ref<autograd::Node> node;
   uint32_t output = 0;
-};
-
-/// What the gradient of a result must look like.
-struct TensorType {
-  explicit TensorType(const Tensor& tensor)
-      : shape(tensor.shape()), dtype(tensor.dtype()), device(tensor.device()) {}
-
-  Shape shape;
-  DType dtype;
-  Device device;
 };
 
 /// Returns the gradient that has accumulated so far for a node's first input, so that the node can
@@ -65,7 +56,7 @@ class RETAPE_API Node : public detail::NodeBase {
 
   bool is_accumulator() const { return sequence == accumulator_sequence; }
 
-  detail::SmallVector<detail::Edge, 3> edges;
+  detail::SmallVector<detail::Edge, 2> edges;
   detail::SmallVector<detail::TensorType, 1> outputs;
 
   /// Among the nodes that are ready, the highest runs first.

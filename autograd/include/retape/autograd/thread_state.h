@@ -25,6 +25,14 @@ struct ThreadState {
 
 [[gnu::visibility("hidden")]] extern constinit thread_local ThreadState thread_state;
 
+/// Returns this thread's state. The empty asm hides where the address came from. Otherwise g++
+/// would repeat the thread-local lookup, a call into the loader, at every use.
+inline ThreadState& look_up_thread() {
+  ThreadState* thread = &thread_state;
+  asm("" : "+r"(thread));
+  return *thread;
+}
+
 /// Gives a variable another value until the end of the scope.
 template <class T>
 class Override {

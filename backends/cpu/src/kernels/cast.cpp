@@ -58,7 +58,9 @@ template <class To, class From>
 void cast(std::byte* out, int64_t out_stride, const std::byte* in, int64_t in_stride,
           int64_t count) {
   const auto* from = reinterpret_cast<const From*>(in);
-  if (in_stride == 0) {
+  if (count == 1) {
+    *reinterpret_cast<To*>(out) = detail::convert<To>(load_element(from));
+  } else if (in_stride == 0) {
     const To value = detail::convert<To>(load_element(from));
     move<Bytes<sizeof(To)>>(out, out_stride, reinterpret_cast<const std::byte*>(&value), 0, count);
   } else if (out_stride == sizeof(To) && in_stride == sizeof(From)) {

@@ -132,13 +132,36 @@ class ShortRowMapper {
   parallel_for(plan.numel, parallel_grain, Mapper(loop, computed, plan));
 }
 
+/// For one short run that the loop can take as it is, once its constants are cast.
+[[gnu::noinline]] void map_with_constants(const MapLoop& loop, DType computed, const Plan& plan) {
+  const int64_t size = element_size(computed);
+  alignas(max_vector_bytes) std::byte constants[Plan::max_operands][max_vector_bytes];
+  MapOperand inputs[Plan::max_operands];
+  for (int i = 0; i < plan.count; ++i) {
+    const Plan::Operand& operand = plan.operands[i];
+    const int64_t stride = plan.strides[0][i];
+    if (operand.dtype == computed && stride == size) {
+      inputs[i] = {operand.data, 1};
+    } else if (i > 0 && (stride == 0 || plan.numel == 1)) {
+      const int64_t count = plan.numel == 1 ? 1 : max_vector_bytes / size;
+      cast_loop(computed, operand.dtype)(constants[i], size, operand.data, 0, count);
+      inputs[i] = {constants[i], 0};
+    } else {
+      return map_any(loop, computed, plan);
+    }
+  }
+  loop.run(plan.operands[0].data, inputs + 1, plan.numel);
+}
+
 void map(kernels::PointwisePart part, DType dtype, const Plan& plan) {
   const DType computed = compute_dtype(dtype);
   const MapLoop& loop = function_loops(computed).map[part.function][part.part];
-  const bool needs_no_cast =
-      plan.is_alike && plan.operands[0].dtype == computed && !loop.gives_bool;
-  if (!needs_no_cast || plan.numel >= parallel_grain) return map_any(loop, computed, plan);
-  // The usual small op: one short run that the loop can take as it is.
+  if (plan.rank > 1 || plan.numel >= parallel_grain || loop.gives_bool) {
+    return map_any(loop, computed, plan);
+  }
+  if (!plan.is_alike || plan.operands[0].dtype != computed) {
+    return map_with_constants(loop, computed, plan);
+  }
   MapOperand inputs[Plan::max_operands];
   for (int i = 1; i < plan.count; ++i) inputs[i] = {plan.operands[i].data, 1};
   loop.run(plan.operands[0].data, inputs + 1, plan.numel);

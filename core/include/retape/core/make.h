@@ -20,6 +20,9 @@ RETAPE_API Tensor make_like(const Tensor& dense, DType dtype);
 RETAPE_API Tensor make_over(Ref<Storage> storage, DType dtype, const Shape& shape,
                             const Strides& strides, int64_t offset);
 
+/// Shows the start of `storage` in row-major order. The shape must be valid, and fit in it.
+Tensor make_row_major(Ref<Storage> storage, DType dtype, const Shape& shape);
+
 /// Another handle on the same elements.
 RETAPE_API Tensor alias(const Tensor& source);
 

@@ -29,35 +29,10 @@ struct RETAPE_API Plan {
   /// Walks only the `chosen` dims of `shape`, in the memory order of the last tensor.
   Plan(const Shape& shape, Inputs tensors, detail::DimSet chosen);
 
-  /// Whether the inputs are, like `result`, gapless in its dtype, size and device. It is the usual
-  /// case, and with small tensors most of an op's time would go into finding that out again.
-  static bool are_alike(const Tensor& result, Inputs inputs) {
-    const detail::TensorImpl& model = result.impl();
-    for (const Tensor& input : inputs) {
-      const detail::TensorImpl& other = input.impl();
-      if (!other.contiguous || other.numel != model.numel || other.dtype != model.dtype ||
-          other.device != model.device) {
-        return false;
-      }
-    }
-    return model.contiguous && inputs.size() < max_operands;
-  }
-
-  /// Walks tensors that `are_alike`.
-  Plan(const Tensor& result, Inputs inputs)
-      : device(result.device()), rank(1), numel(result.numel()), is_alike(true) {
-    const DType dtype = result.dtype();
-    const int64_t size = element_size(dtype);
-    const bool on_host = device.is_cpu();
-    int index = 0;
-    const auto add = [&](const detail::TensorImpl& tensor) {
-      operands[index] = {tensor.storage->data() + tensor.offset * size, tensor.storage.get(), dtype,
-                         on_host};
-      strides[0][index++] = size;
-    };
-    add(result.impl());
-    for (const Tensor& input : inputs) add(input.impl());
-    count = index;
+  /// Begins a walk over one run as long as `model`, on its device. The caller fills in the operands
+  /// and their strides, starting from the first input, and lastly the one that is written.
+  explicit Plan(const detail::TensorImpl& model)
+      : device(model.device), rank(1), count(1), numel(model.numel), is_alike(true) {
     sizes[0] = numel;
   }
 

@@ -84,7 +84,9 @@ class SmallVector {
   void resize(int64_t count, const T& value = T()) {
     if (count > capacity_) grow(count);
     while (size() > count) pop_back();
-    while (size() < count) emplace_back(value);
+    for (T *slot = end(), *last = data_ + count; slot < last; ++slot, ++size_) {
+      ::new (static_cast<void*>(slot)) T(value);
+    }
   }
 
   void clear() noexcept {
@@ -131,8 +133,11 @@ class SmallVector {
   }
 
   void move_elements_to(T* target) noexcept {
-    for (T& element : *this) ::new (static_cast<void*>(target++)) T(std::move(element));
-    clear();
+    for (T& element : *this) {
+      ::new (static_cast<void*>(target++)) T(std::move(element));
+      element.~T();  // NOLINT(bugprone-use-after-move)
+    }
+    size_ = 0;
   }
 
   [[gnu::noinline]] void grow(int64_t at_least) {

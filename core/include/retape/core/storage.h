@@ -50,6 +50,10 @@ class RETAPE_API Storage : public RefCounted {
         data_(static_cast<std::byte*>(data)),
         bytes_(bytes) {}
 
+  static Ref<Storage> allocate_off_host(size_t bytes, Device device);
+  void destroy_off_host() noexcept;
+  void end_loan() noexcept;
+
   Device device_;
   bool borrowed_ = false;
   bool read_only_ = false;
@@ -58,8 +62,6 @@ class RETAPE_API Storage : public RefCounted {
   size_t bytes_;
   std::atomic<uint64_t> version_ = 0;
   std::atomic<const char*> last_writer_ = "";
-  Release release_ = nullptr;
-  void* context_ = nullptr;
 };
 
 }  // namespace retape::detail

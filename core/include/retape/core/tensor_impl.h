@@ -48,6 +48,15 @@ enum class Indexed : uint8_t { no, view, copy, part_of_copy };
 
 struct RETAPE_API TensorImpl : RefCounted, Pooled {
   TensorImpl() noexcept {}  // NOLINT: "= default" would zero the shapes' inline bytes
+  /// Shows `elements` from their start, with the shape, strides and device of `model`.
+  TensorImpl(const TensorImpl& model, DType type, Ref<Storage> elements)
+      : dtype(type),
+        device(model.device),
+        contiguous(model.contiguous),
+        storage(std::move(elements)),
+        numel(model.numel),
+        shape(model.shape),
+        strides(model.strides) {}
   void destroy() noexcept;
 
   std::byte* data() const { return storage->data() + offset * element_size(dtype); }

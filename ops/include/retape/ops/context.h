@@ -102,11 +102,17 @@ class RETAPE_API ForwardContext {
 class RETAPE_API Context {
  public:
   Context(detail::OpNode& node, std::span<Tensor> grads, std::span<const bool> wanted,
-          FunctionRef<Tensor()> pending, bool is_observed);
+          FunctionRef<Tensor()> pending, bool creates_graph, bool is_observed);
 
   /// The gradient of a result, at any strides; zeros if that result was not used.
-  const Tensor& grad(int64_t index = 0) const;
-  bool has_grad(int64_t index) const;
+  const Tensor& grad(int64_t index = 0) const {
+    return has_grad(index) ? grads_[index] : zeros_for(index);
+  }
+  bool has_grad(int64_t index) const {
+    RETAPE_CHECK(index >= 0 && index < output_count(), IndexError, "{}: there is no result {}",
+                 name(), index);
+    return grads_[index].defined();
+  }
 
   // The next two let an op that touches a few elements of a large input avoid a cost proportional
   // to the whole input.
@@ -149,6 +155,9 @@ class RETAPE_API Context {
   const autograd::Node& node() const;
 
  private:
+  friend class detail::OpNode;
+
+  const Tensor& zeros_for(int64_t index) const;
   const Tensor& in_slot(int64_t slot) const;
   const Tensor& kept(int64_t position) const;
   const detail::Shared& boxed(int64_t position) const;
@@ -160,6 +169,7 @@ class RETAPE_API Context {
   bool creates_graph_;
   bool recording_;
   mutable detail::SmallVector<Tensor, 4> unpacked_;
+  mutable detail::SmallVector<Shape, 3> shapes_;
 };
 
 }  // namespace retape

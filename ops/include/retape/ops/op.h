@@ -69,7 +69,7 @@ struct OpInfo {
   TensorList (*backward)(const void*, const Context&) = nullptr;
   Tensor (*view_of)(const void*, const Tensor&) = nullptr;
 
-  size_t size = 0;
+  size_t size = 0;  ///< zero for a struct that has nothing to copy or destroy
   void (*copy)(const void*, void* into) = nullptr;
   void (*destroy)(void*) = nullptr;
 
@@ -130,8 +130,11 @@ decltype(auto) call_with(const Op& op, Inputs inputs, Leading&... leading) {
 template <class Op>
 consteval OpInfo describe() {
   static_assert(alignof(Op) <= alignof(std::max_align_t));
-  OpInfo info{.name = Op::name, .size = sizeof(Op)};
-  info.copy = [](const void* op, void* into) { ::new (into) Op(*static_cast<const Op*>(op)); };
+  constexpr bool is_stateless = std::is_empty_v<Op> && std::is_trivially_copyable_v<Op>;
+  OpInfo info{.name = Op::name, .size = is_stateless ? 0 : sizeof(Op)};
+  info.copy = [](const void* op, void* into) {
+    if (!is_stateless) ::new (into) Op(*static_cast<const Op*>(op));
+  };
   info.destroy = [](void* op) { static_cast<Op*>(op)->~Op(); };
   if constexpr (requires { requires ParametersOf<&Op::forward>::have_context; }) {
     static_assert(!requires { &Op::save; }, "a forward with a ForwardContext saves through it");

@@ -1,0 +1,103 @@
+// The backward that all pointwise ops share.
+
+#include "op_node.h"
+#include "pointwise/evaluate.h"
+#include "pointwise/one_run.h"
+#include "pointwise/operands.h"
+#include "retape/core/layout.h"
+#include "retape/core/make.h"
+
+namespace retape::detail {
+namespace {
+
+Tensor fused_gradient(const PointwiseSpec& spec, const Context& context, int index,
+                      Inputs arguments, bool may_reuse) {
+  const Tensor& grad = arguments[0];
+  DType dtype = promoted_dtype(arguments);
+  // The gradient of a broadcast operand is a sum, whose terms must not be rounded to 16 bits.
+  if (element_size(dtype) == 2 && context.shape(index) != grad.shape()) dtype = float32;
+  const bool reuses = may_reuse && grad.dtype() == dtype && is_unshared(grad) && is_dense(grad);
+  Tensor result = reuses ? grad : allocate_result(spec.name, arguments, dtype);
+  launch_pointwise({spec.function, 1 + index}, dtype, result, arguments);
+  return result;
+}
+
+// Promotes the arguments first, so that every step of the derivative computes in the gradient's
+// precision. That matters for steps such as log(2.5), which involve only plain numbers or integers.
+Tensor composed_gradient(const PointwiseSpec& spec, int index, Inputs arguments) {
+  if (arguments.size() == 1) return spec.composed[index](arguments);
+  const DType dtype = promoted_dtype(arguments);
+  TensorList promoted;
+  for (const Tensor& argument : arguments) {
+    promoted.push_back(argument.impl().is_number ? argument.to(widened(dtype)).clone()
+                                                 : argument.to(dtype));
+  }
+  return spec.composed[index](InputList().add_all(promoted));
+}
+
+/// `is_last` says that no other derivative will read the result's gradient.
+[[gnu::noinline]] Tensor any_gradient(const PointwiseSpec& spec, const Context& context, int index,
+                                      bool is_last) {
+  const unsigned reads = spec.reads[index];
+  InputList arguments(context.grad());
+  for (int k = 0; k < spec.operands; ++k) {
+    if (((reads >> k) & 1U) != 0) arguments.add(context.input(k));
+  }
+  if ((reads & pointwise::result) != 0) arguments.add(context.output());
+  const bool fused = reads != pointwise::nothing && !context.recording();
+  return fused ? fused_gradient(spec, context, index, arguments, is_last)
+               : composed_gradient(spec, index, arguments);
+}
+
+/// Adds what a derivative reads, which is what the node has kept in the same order.
+bool add_saved(OneRun& run, const Context& context, unsigned reads) {
+  for (const auto& [slot, kind, saved] : OpNode::of(context).kept()) {
+    const unsigned bit = slot >= 0 ? 1U << slot : unsigned{pointwise::result};
+    if ((reads & bit) != 0 && !run.add(saved)) return false;
+    reads &= ~bit;
+  }
+  return reads == pointwise::nothing;
+}
+
+Tensor gradient(const PointwiseSpec& spec, const Context& context, int index, bool is_last) {
+  const Tensor& grad = context.grad();
+  const unsigned reads = spec.reads[index];
+  if (reads == pointwise::nothing) return spec.composed[index](InputList(grad));
+  OneRun run(grad.impl());
+  if (context.recording() || !OneRun::can_model(grad.impl()) || grad.element_size() == 2 ||
+      !run.add(grad.impl()) || !add_saved(run, context, reads)) {
+    return any_gradient(spec, context, index, is_last);
+  }
+  Tensor result = is_last && is_unshared(grad) ? grad : make_like(grad, grad.dtype());
+  run.launch({spec.function, 1 + index}, result);
+  return result;
+}
+
+}  // namespace
+
+void pointwise_save(const PointwiseSpec& spec, Saver& saver) {
+  unsigned reads = pointwise::nothing;
+  for (int i = 0; i < spec.derivatives; ++i) {
+    if (spec.reads[i] != pointwise::nothing && saver.wants(i)) reads |= spec.reads[i];
+  }
+  for (int i = 0; i < spec.operands; ++i) {
+    if (((reads >> i) & 1U) != 0) saver.input(i);
+  }
+  if ((reads & pointwise::result) != 0) saver.output();
+}
+
+[[gnu::flatten]] TensorList pointwise_backward(const PointwiseSpec& spec, const Context& context) {
+  int last_wanted = spec.operands - 1;
+  while (last_wanted > 0 && !context.wants(last_wanted)) --last_wanted;
+  RETAPE_CHECK(last_wanted < spec.derivatives, AutogradError,
+               "{}: it has no derivative in input {}; detach that input to treat it as a constant",
+               spec.name, last_wanted);
+
+  TensorList grads;
+  for (int i = 0; i < spec.operands; ++i) {
+    grads.emplace_back(context.wants(i) ? gradient(spec, context, i, i == last_wanted) : Tensor());
+  }
+  return grads;
+}
+
+}  // namespace retape::detail

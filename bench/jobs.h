@@ -143,6 +143,24 @@ class Net {
     };
   }
 
+  /// Stacked layers over (steps, batch, inputs), which give each step's output.
+  Layer recurrent(Recurrent kind, int64_t inputs, int64_t state, int layers) {
+    const int64_t width = (kind == Recurrent::lstm ? 4 : 3) * state;
+    const float bound = 1 / std::sqrt(static_cast<float>(state));
+    std::vector<Tensor> weights;
+    for (int i = 0; i < layers; ++i) {
+      for (const Sizes& shape :
+           {Sizes{width, i == 0 ? inputs : state}, {width, state}, {width}, {width}}) {
+        weights.push_back(parameter(uniform(shape, bound)));
+      }
+    }
+    return [=, flops = flops_](const Tensor& x) {
+      const int64_t depth = (x.requires_grad() ? 3 : 2) * inputs + 3 * state * (2 * layers - 1);
+      *flops += static_cast<double>(2 * x.size(0) * x.size(1) * width * depth);
+      return recur(kind, x, weights);
+    };
+  }
+
   Tensor parameter(Tensor values) { return parameters_.emplace_back(values.requires_grad_()); }
 
   Job training(const Sizes& batch, int64_t classes, const Layer& forward) const {

@@ -118,6 +118,23 @@ inline Job gpt(const GptSizes& sizes = {}, const NetOptions& options = {}) {
   });
 }
 
+struct RecurrentSizes {
+  int64_t batch = 32;
+  int64_t steps = 50;
+  int64_t inputs = 64;
+  int64_t state = 128;
+};
+
+/// Two built-in layers, and a head on the last step's output.
+inline Job recurrent(Recurrent kind, const RecurrentSizes& sizes = {}) {
+  Net net;
+  const Layer layers = net.recurrent(kind, sizes.inputs, sizes.state, 2);
+  const Layer head = net.linear(sizes.state, 10);
+  const Tensor sequences = uniform({sizes.steps, sizes.batch, sizes.inputs});
+  return net.training_on(sequences, labels({sizes.batch}, 10),
+                         [=](const Tensor& x) { return head(layers(x).select(0, -1)); });
+}
+
 struct CellSizes {
   int64_t batch = 16;
   int64_t steps = 32;

@@ -66,6 +66,19 @@ inline Tensor causal_attention(const Tensor& query, const Tensor& key, const Ten
                                           /*is_causal=*/true);
 }
 
+/// On the CPU it gives the LSTM to oneDNN's RNN primitive.
+inline Tensor recur(Recurrent kind, const Tensor& x, const std::vector<Tensor>& weights) {
+  const auto layers = static_cast<int64_t>(weights.size() / 4);
+  const Tensor zeros = x.new_zeros({layers, x.size(1), weights[1].size(1)});
+  if (kind == Recurrent::gru) {
+    return std::get<0>(at::gru(x, zeros, weights, /*has_biases=*/true, layers, /*dropout=*/0,
+                               /*train=*/true, /*bidirectional=*/false, /*batch_first=*/false));
+  }
+  return std::get<0>(at::lstm(x, {zeros, zeros}, weights, /*has_biases=*/true, layers,
+                              /*dropout=*/0, /*train=*/true, /*bidirectional=*/false,
+                              /*batch_first=*/false));
+}
+
 inline Tensor with_channels_last(const Tensor& x) {
   return x.clone(at::MemoryFormat::ChannelsLast);
 }

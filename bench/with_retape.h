@@ -1,5 +1,6 @@
 #pragma once
 
+#include <retape/nn/detail/forms.h>
 #include <retape/retape.h>
 
 #include <cstdint>
@@ -44,6 +45,20 @@ inline Tensor batch_norm_in_training(const Tensor& x, const Tensor& mean, const 
 
 inline Tensor causal_attention(const Tensor& query, const Tensor& key, const Tensor& value) {
   return lib::scaled_dot_product_attention(query, key, value, {.is_causal = true});
+}
+
+/// The outputs of a built-in layer for (steps, batch, features), from a state of zeros. Each of its
+/// layers has four `weights`, in PyTorch's order.
+inline Tensor recur(Recurrent kind, const Tensor& x, const std::vector<Tensor>& weights) {
+  std::vector<lib::nn::RecurrentWeights> layers;
+  for (size_t i = 0; i < weights.size(); i += 4) {
+    layers.push_back({weights[i], weights[i + 1], weights[i + 2], weights[i + 3], {}});
+  }
+  using lib::detail::CellKind;
+  const lib::detail::RecurrentSettings settings{
+      .kind = kind == Recurrent::lstm ? CellKind::lstm : CellKind::gru,
+      .num_layers = std::ssize(layers)};
+  return lib::detail::recur(x, {}, layers, settings, true).output;
 }
 
 inline Tensor with_channels_last(const Tensor& x) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <cstdlib>
 #include <functional>
 #include <string>
@@ -25,6 +26,9 @@ struct Workload {
   std::string name;
   std::function<Job()> set_up;
 };
+
+/// The built-in recurrent layers that are timed.
+enum class Recurrent : uint8_t { lstm, gru };
 
 std::vector<Workload> workloads();
 

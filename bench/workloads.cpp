@@ -125,6 +125,19 @@ std::vector<Workload> workloads() {
       {"step.cell/odd", [] { return cell({.batch = 15, .steps = 33, .inputs = 31, .state = 67}); }},
       {"step.cell/10x-batch", [] { return cell({.batch = 160}); }},
       {"step.cell/10x-sequence", [] { return cell({.steps = 320}); }},
+      {"step.lstm", [] { return recurrent(Recurrent::lstm); }},
+      {"step.lstm/odd", [] {
+         return recurrent(Recurrent::lstm, {.batch = 31, .steps = 51, .inputs = 63, .state = 131}); }},
+      {"step.lstm/10x-batch", [] { return recurrent(Recurrent::lstm, {.batch = 320}); }},
+      {"step.lstm/10x-sequence", [] { return recurrent(Recurrent::lstm, {.steps = 500}); }},
+      {"step.lstm256", [] { return recurrent(Recurrent::lstm, {.state = 256}); }},
+      {"step.lstm256/odd", [] {
+         return recurrent(Recurrent::lstm, {.batch = 31, .steps = 51, .inputs = 63, .state = 251}); }},
+      {"step.gru", [] { return recurrent(Recurrent::gru); }},
+      {"step.gru/odd", [] {
+         return recurrent(Recurrent::gru, {.batch = 31, .steps = 51, .inputs = 63, .state = 131}); }},
+      {"step.gru/10x-batch", [] { return recurrent(Recurrent::gru, {.batch = 320}); }},
+      {"step.gru/10x-sequence", [] { return recurrent(Recurrent::gru, {.steps = 500}); }},
       {"kernel.matmul", matmul},
       {"kernel.add", large_add},
       kernel("exp", [](const Tensor& x) { return x.exp(); }),

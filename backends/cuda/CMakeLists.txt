@@ -6,6 +6,7 @@ file(GLOB device_headers CONFIGURE_DEPENDS
 list(APPEND device_headers "${PROJECT_SOURCE_DIR}/core/include/retape/core/philox.h"
      "${PROJECT_SOURCE_DIR}/ops/contract/retape/linalg/determinant.h"
      "${PROJECT_SOURCE_DIR}/ops/contract/retape/pooling/windows.h"
+     "${PROJECT_SOURCE_DIR}/ops/contract/retape/recurrence/cells.h"
      "${PROJECT_SOURCE_DIR}/ops/contract/retape/update/rules.h")
 include(embed.cmake)
 retape_embed(embedded_headers.inc ${device_headers})

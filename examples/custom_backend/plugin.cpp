@@ -27,6 +27,7 @@
 #include <retape/kernels/pointwise.h>
 #include <retape/kernels/products.h>
 #include <retape/kernels/random.h>
+#include <retape/kernels/recurrence.h>
 #include <retape/kernels/reduction.h>
 
 #include <cstring>
@@ -98,6 +99,16 @@ AttentionSettings on_host(const AttentionSettings& s) {
   return {s.scale, s.is_causal, s.dropout_p, on_host(s.seed)};
 }
 
+Sequence on_host(const Sequence& s) {
+  return {s.cell,       s.reverse,         on_host(s.gates), on_host(s.h),
+          on_host(s.c), on_host(s.weight), on_host(s.bias)};
+}
+
+SequenceGrads on_host(const SequenceGrads& g) {
+  return {on_host(g.gates), on_host(g.products), on_host(g.output), on_host(g.h),
+          on_host(g.carried)};
+}
+
 ClassScores on_host(const ClassScores& scores) {
   return {on_host(scores.logits), on_host(scores.target), on_host(scores.weight),
           scores.ignore_index,    scores.target_share,    scores.share_per_class};
@@ -136,6 +147,7 @@ class External final : public Backend {
  public:
   void install_kernels() override {
     install_all<embedding_backward, random_mask>();
+    install_all<recur, recur_backward>();
     install_all<layer_norm, layer_norm_backward, group_norm, group_norm_backward, batch_norm,
                 batch_norm_backward, attention, attention_backward>();
     install_all<map, kernels::copy, arange, reduce, scan, arg_extreme, argsort, search_sorted,

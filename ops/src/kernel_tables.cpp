@@ -14,4 +14,5 @@
 #include "retape/kernels/pointwise.h"
 #include "retape/kernels/products.h"
 #include "retape/kernels/random.h"
+#include "retape/kernels/recurrence.h"
 #include "retape/kernels/reduction.h"

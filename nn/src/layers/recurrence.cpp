@@ -1,6 +1,6 @@
 // What the recurrent layers and their cells compute.
 
-#include "recurrence.h"
+#include "retape/ops/recurrence.h"
 
 #include "retape/nn/detail/forms.h"
 #include "retape/ops/network.h"
@@ -12,53 +12,6 @@ namespace {
 using detail::CellKind;
 using nn::LSTMState;
 using nn::RecurrentWeights;
-
-/// One cell's weights, made ready for many steps.
-class Stepper {
- public:
-  Stepper(CellKind kind, const RecurrentWeights& weights)
-      : kind_(kind), weights_(weights), hidden_to_gates_(weights.weight_hh.t()) {
-    RETAPE_CHECK(hidden_to_gates_.numel() > 0 && hidden_to_gates_.size(1) % gates_of(kind) == 0,
-                 ShapeError, "{}: expected a weight_hh with rows for {} gates, got shape {}",
-                 name_of(kind), gates_of(kind), weights.weight_hh.shape());
-  }
-
-  /// The part of the gates that does not depend on the state, for any number of steps at once.
-  Tensor project(const Tensor& input) const {
-    // A GRU's reset gate scales bias_hh, so that one cannot be added ahead.
-    const bool both = kind_ != CellKind::gru && weights_.bias_hh.defined();
-    return linear(input, weights_.weight_ih,
-                  both ? weights_.bias_ih.add(weights_.bias_hh) : weights_.bias_ih);
-  }
-
-  LSTMState step(const Tensor& projected, const LSTMState& state) const {
-    if (kind_ == CellKind::gru) return {gru(projected, state.h)};
-    const Tensor gates = projected.addmm(state.h, hidden_to_gates_);
-    if (kind_ == CellKind::lstm) return lstm(gates, state.c);
-    return {kind_ == CellKind::tanh ? gates.tanh() : gates.relu()};
-  }
-
- private:
-  Tensor gru(const Tensor& projected, const Tensor& h) const {
-    const Shape sizes{2 * h.size(1), h.size(1)};
-    const auto from_input = projected.split(sizes, 1);
-    const auto from_state = linear(h, weights_.weight_hh, weights_.bias_hh).split(sizes, 1);
-    const auto gates = from_input[0].add(from_state[0]).sigmoid().chunk(2, 1);
-    const Tensor fresh = from_input[1].addcmul(gates[0], from_state[1]).tanh();
-    return fresh.addcmul(gates[1], h.sub(fresh));
-  }
-
-  LSTMState lstm(const Tensor& stacked, const Tensor& old_c) const {
-    const auto gates = stacked.chunk(4, 1);
-    Tensor c = gates[1].sigmoid().mul(old_c).addcmul(gates[0].sigmoid(), gates[2].tanh());
-    const Tensor h = gates[3].sigmoid().mul(c.tanh());
-    return {weights_.weight_hr.defined() ? linear(h, weights_.weight_hr) : h, std::move(c)};
-  }
-
-  CellKind kind_;
-  const RecurrentWeights& weights_;
-  Tensor hidden_to_gates_;
-};
 
 /// `state`, or zeros for it, with a batch dim before the last. `leading` are the dims that the
 /// caller's state has before its last.
@@ -85,17 +38,24 @@ LSTMState without_batch(const LSTMState& state) {
   return {state.h.squeeze(-2), state.c.defined() ? state.c.squeeze(-2) : Tensor()};
 }
 
-/// One direction of one layer, over the steps in dim `time`. It leaves the last state in `state`.
-Tensor sweep(const Stepper& cell, const Tensor& input, int64_t time, bool reverse,
-             LSTMState& state) {
-  const std::vector<Tensor> projected = cell.project(input).unbind(time);
-  std::vector<Tensor> outputs(projected.size());
-  for (size_t i = 0; i < projected.size(); ++i) {
-    const size_t step = reverse ? projected.size() - 1 - i : i;
-    state = cell.step(projected[step], state);
-    outputs[step] = state.h;
+/// One direction of one layer, over the steps in dim 0.
+detail::CellResults sweep(CellKind kind, const Tensor& input, const LSTMState& state,
+                          const RecurrentWeights& w, bool reverse) {
+  return detail::run_cell(
+      kind, {input, state.h, state.c, w.weight_ih, w.weight_hh, w.bias_ih, w.bias_hh, w.weight_hr},
+      reverse);
+}
+
+LSTMState take_step(CellKind kind, const Tensor& input, const LSTMState& state,
+                    const RecurrentWeights& w) {
+  if (detail::gates_of(kind) > 1) {
+    const auto [output, h, c] = sweep(kind, input.unsqueeze(0), state, w, false);
+    return {h, c};
   }
-  return stack(outputs, time);
+  // A step without gates has too few ops to gain from fusing them.
+  const Tensor sum =
+      linear(input, w.weight_ih, w.bias_ih).add(linear(state.h, w.weight_hh, w.bias_hh));
+  return {kind == CellKind::tanh ? sum.tanh() : sum.relu()};
 }
 
 }  // namespace
@@ -110,15 +70,14 @@ LSTMState detail::step_cell(CellKind kind, const Tensor& input, const LSTMState&
                "{}: expected an input of 1 or 2 dims, got shape {}", layer, input.shape());
   const LSTMState first = first_state(layer, kind, state, input,
                                       input.shape().sublist(0, input.dim() - 1), batched, weights);
-  const Stepper cell(kind, weights);
-  const LSTMState next = cell.step(cell.project(batched ? input : input.unsqueeze(0)), first);
+  const LSTMState next = take_step(kind, batched ? input : input.unsqueeze(0), first, weights);
   return batched ? next : without_batch(next);
 }
 
 nn::LSTMResult detail::recur(const Tensor& input, const LSTMState& state,
                              const std::vector<RecurrentWeights>& weights,
                              const RecurrentSettings& settings, bool training) {
-  const char* layer = name_of(settings.kind);
+  const char* layer = layer_name(settings.kind);
   const bool batched = input.dim() == 3;
   const int64_t time = batched && settings.batch_first ? 1 : 0;
   RETAPE_CHECK((batched || input.dim() == 2) && input.size(time) > 0, ShapeError,
@@ -137,18 +96,22 @@ nn::LSTMResult detail::recur(const Tensor& input, const LSTMState& state,
   std::vector<Tensor> hs = first.h.unbind();
   std::vector<Tensor> cs = has_c ? first.c.unbind() : std::vector<Tensor>(cells);
   const auto run = [&](int64_t cell, const Tensor& x, bool reverse) {
-    LSTMState current{hs[cell], cs[cell]};
-    Tensor output = sweep(Stepper(settings.kind, weights[cell]), x, time, reverse, current);
-    hs[cell] = current.h;
-    cs[cell] = current.c;
+    const auto [output, h, c] =
+        sweep(settings.kind, x, {hs[cell], cs[cell]}, weights[cell], reverse);
+    hs[cell] = h;
+    cs[cell] = c;
     return output;
   };
+  // Cells take the steps first, and the rest of the layer keeps the caller's order of dims.
+  const auto swapped = [&](const Tensor& x) { return time == 0 ? x : x.transpose(0, 1); };
   Tensor x = batched ? input : input.unsqueeze(1);
   for (int64_t cell = 0; cell < cells; cell += directions) {
     if (cell > 0) x = dropout(x, {.p = settings.dropout, .training = training});
-    const Tensor forward = run(cell, x, false);
-    x = settings.bidirectional ? cat({forward, run(cell + 1, x, true)}, 2) : forward;
+    const Tensor steps = swapped(x).contiguous();
+    const Tensor forward = run(cell, steps, false);
+    x = swapped(settings.bidirectional ? cat({forward, run(cell + 1, steps, true)}, 2) : forward);
   }
+  x = x.contiguous();
   const LSTMState last{stack(hs), has_c ? stack(cs) : Tensor()};
   if (batched) return {x, last};
   return {x.squeeze(1), without_batch(last)};

@@ -2,7 +2,6 @@
 
 #include "parameter.h"
 #include "probability.h"
-#include "recurrence.h"
 #include "repr.h"
 #include "retape/core/layout.h"
 #include "retape/nn/detail/forms.h"
@@ -39,7 +38,7 @@ namespace detail {
 
 std::vector<nn::RecurrentWeights> make_recurrent(const RecurrentSettings& s,
                                                  const TensorOptions& type) {
-  const char* layer = name_of(s.kind);
+  const char* layer = layer_name(s.kind);
   RETAPE_CHECK(s.input_size > 0 && s.hidden_size > 0 && s.num_layers > 0, ValueError,
                "{}: input_size, hidden_size and num_layers must be positive, got {}, {} and {}",
                layer, s.input_size, s.hidden_size, s.num_layers);

@@ -15,6 +15,7 @@
 #include "kernels/optimizer.h"
 #include "kernels/pooling.h"
 #include "kernels/random.h"
+#include "kernels/recurrence.h"
 #include "kernels/reduce.h"
 #include "kernels/scan.h"
 #include "kernels/search.h"

@@ -56,6 +56,8 @@ struct RowLoops;
 template <class T>
 struct AttentionLoops;
 template <class T>
+struct RecurrenceLoops;
+template <class T>
 struct ProductLoops;
 template <class T>
 struct ConvolutionLoops;
@@ -67,6 +69,7 @@ struct FloatLoops {
   const PoolLoops<T>* pooling;
   const RowLoops<T>* rows;
   const AttentionLoops<T>* attention;
+  const RecurrenceLoops<T>* recurrence;
   const ProductLoops<T>* products;
   const ConvolutionLoops<T>* convolution;
 

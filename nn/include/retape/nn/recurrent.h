@@ -7,6 +7,7 @@
 #include "retape/nn/clone.h"
 #include "retape/nn/detail/with_call.h"
 #include "retape/nn/init.h"
+#include "retape/ops/recurrence.h"
 
 namespace retape {
 namespace nn {
@@ -84,8 +85,6 @@ struct LSTMResult {
 }  // namespace nn
 
 namespace detail {
-
-enum class CellKind : uint8_t { tanh, relu, gru, lstm };
 
 struct RecurrentSettings {
   CellKind kind = CellKind::tanh;

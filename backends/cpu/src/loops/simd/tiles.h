@@ -1,5 +1,6 @@
 #pragma once
 
+#include "loops/prefetch.h"
 #include "loops/simd/vec.h"
 #include "loops/strided_rows.h"
 
@@ -12,7 +13,7 @@ inline constexpr int patch_rows = 6;
 inline constexpr int patch_vectors = vector_bytes == 64 ? 4 : 2;
 
 /// out = a @ b + addend. Elements of `a` are read one by one, so it can have any strides.
-template <class T, bool ListsRowsOfB = false>
+template <class T, bool ListsRowsOfB = false, bool Prefetches = false>
 struct TileProduct {
   using V = Vec<T>;
   static constexpr int64_t panel_width = patch_vectors * V::lanes;
@@ -28,6 +29,7 @@ struct TileProduct {
   StridedRows<const T> addend = {};      ///< may be `out`, or null
   int64_t b_panel_stride = panel_width;  ///< from one panel of columns to the next
   const int64_t* b_offsets = nullptr;    ///< with ListsRowsOfB: to each row, instead of a stride
+  Prefetch* prefetch = nullptr;          ///< with Prefetches: lines to fetch meanwhile
 
   [[gnu::noinline]] void run() const {
     int64_t row = 0;
@@ -74,14 +76,20 @@ struct TileProduct {
 #pragma GCC unroll 24
     for (V& sum : sums) sum = 0;
     const T* factors = a + row * a_row_stride;
+    Prefetch ahead = Prefetches ? *prefetch : Prefetch{};
 #pragma GCC unroll 2
     for (int64_t k = 0; k < depth; ++k, factors += a_depth_stride) {
+      // At this pace the lines arrive without holding up the loads of the product.
+      if (Prefetches && k % 2 == 0 && ahead.next != ahead.end) {
+        __builtin_prefetch((ahead.next++)->address, 0, 2);
+      }
       const T* line = terms + (ListsRowsOfB ? b_offsets[k] : k * b.stride);
 #pragma GCC unroll 24
       for (int i = 0; i < Rows * Vectors; ++i) {
         sums[i] = sums[i] + V(factors[i / Vectors * a_row_stride]) * load(line, i % Vectors);
       }
     }
+    if constexpr (Prefetches) *prefetch = ahead;
     if (addend.first) {
       const T* corner = addend.first + row * addend.stride + column;
 #pragma GCC unroll 24

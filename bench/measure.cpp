@@ -103,6 +103,7 @@ Measurement measure(const std::string& name, int threads, double budget) {
   // On a card, convolutions round to TF32, each library in an order of its own.
   result.tolerance = device_name() == "cpu" ? job.tolerance : std::max(job.tolerance, 5e-3);
   result.moved = job.moved;
+  result.ops = job.ops;
   result.bytes = resident_bytes("VmHWM:") - idle_bytes;
   return result;
 }
@@ -115,11 +116,12 @@ int main(int argc, char** argv) {
   std::string name;
   int64_t threads = 2;
   double seconds = 0.1;
-  cli::Flags flags(argv[0],
-                   "Measures one workload. Prints the median seconds, the flops, the check, its\n"
-                   "tolerance, the mean seconds, the peak bytes above the idle process's, the\n"
-                   "page faults a run and the bytes that it must move. On the CUDA simulator it\n"
-                   "prints zeros for these, and then the launches a run.");
+  cli::Flags flags(
+      argv[0],
+      "Measures one workload. Prints the median seconds, the flops, the check, its\n"
+      "tolerance, the mean seconds, the peak bytes above the idle process's, the\n"
+      "page faults a run, the bytes that it must move, its launches and the ops that\n"
+      "it records. The CUDA simulator gives the launches alone, and nothing else does.");
   flags.add("[WORKLOAD]", name, "what to measure");
   flags.add("[THREADS]", threads, "threads for the library");
   flags.add("[SECONDS]", seconds, "length of the measurement");

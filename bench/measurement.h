@@ -16,18 +16,19 @@ struct Measurement {
   double faults = 0;        ///< page faults a run, once warm
   double moved = 0;         ///< the bytes that a run must read and write, where they bound it
   double launches = 0;      ///< a run, on the simulator, where there are no times
+  double ops = 0;           ///< that a run records, where the tape is what is measured
 };
 
 inline std::ostream& operator<<(std::ostream& out, const Measurement& m) {
   out.precision(9);
   return out << m.seconds << ' ' << m.flops << ' ' << m.check << ' ' << m.tolerance << ' '
              << m.mean_seconds << ' ' << m.bytes << ' ' << m.faults << ' ' << m.moved << ' '
-             << m.launches;
+             << m.launches << ' ' << m.ops;
 }
 
 inline std::istream& operator>>(std::istream& in, Measurement& m) {
   return in >> m.seconds >> m.flops >> m.check >> m.tolerance >> m.mean_seconds >> m.bytes >>
-         m.faults >> m.moved >> m.launches;
+         m.faults >> m.moved >> m.launches >> m.ops;
 }
 
 }  // namespace bench

@@ -19,6 +19,7 @@ struct Job {
   /// The arithmetic of the products in one run, once it has run. Zero where they do not matter.
   std::function<double()> flops = [] { return 0.0; };
   double moved = 0;  ///< the bytes that a run must read and write, where they bound its time
+  double ops = 0;    ///< that a run records, where the tape is what is measured
 };
 
 /// One that is called "step.cnn/odd" is a variant of "step.cnn".

@@ -34,7 +34,7 @@ Job simulation(int64_t steps) {
   const Tensor k = number(4).requires_grad_();
   const Tensor c = number(0.25).requires_grad_();
   const double dt = 2.0 / static_cast<double>(steps);
-  return computation([=, start = number(1), at_rest = number(0)] {
+  Job job = computation([=, start = number(1), at_rest = number(0)] {
     Tensor x = start;
     Tensor v = at_rest;
     for (int64_t step = 0; step < steps; ++step) {
@@ -44,6 +44,8 @@ Job simulation(int64_t steps) {
     (x * x).backward();
     return k.grad();
   });
+  job.ops = static_cast<double>(8 * steps + 1);
+  return job;
 }
 
 Job matmul() {

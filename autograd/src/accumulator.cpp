@@ -50,7 +50,11 @@ Tensor accumulate_into(autograd::Node& accumulator, const Tensor& grad) {
 Tensor Accumulator::own_copy(const Tensor& grad) const {
   if (!is_grad_enabled() && is_unshared(grad) &&
       same_strides(grad.shape(), grad.stride(), strides_)) {
-    return alias(grad, grad.shape(), strides_, grad.storage_offset());
+    // The strides differ only where they do not matter, so the rest of the layout stays true.
+    Tensor adopted = alias(grad);
+    adopted.impl().strides = strides_;
+    adopted.impl().is_number = false;
+    return adopted;
   }
   return make_strided(grad.shape(), strides_, grad.dtype(), grad.device()).copy_(grad);
 }

@@ -84,6 +84,20 @@ void report_memory(std::vector<Rounds> steps, const Options& options) {
   }
 }
 
+void report_tapes(std::vector<Rounds> tapes, const Options& options) {
+  std::erase_if(tapes, [](const Rounds& rounds) { return rounds.ours().ops == 0; });
+  if (tapes.empty()) return;
+  const Table table({"A recorded op", "retape", "libtorch", "Bytes, retape", "Bytes, libtorch"},
+                    options);
+  for (const Rounds& rounds : tapes) {
+    const Measurement ours = rounds.ours();
+    const Measurement theirs = rounds.theirs();
+    table.add({rounds.workload(), duration(ours.seconds / ours.ops),
+               duration(theirs.seconds / ours.ops), fmt::format("{:.0f}", ours.bytes / ours.ops),
+               fmt::format("{:.0f}", theirs.bytes / ours.ops)});
+  }
+}
+
 std::vector<Bar> bars_of(const std::vector<Rounds>& all) {
   std::vector<Bar> bars;
   for (const Rounds& rounds : all) {
@@ -96,7 +110,10 @@ std::vector<Bar> bars_of(const std::vector<Rounds>& all) {
 
 void report_speed(const Options& options) {
   const std::vector<Rounds> all = report_times(options);
-  if (options.device == "cpu") report_memory(all, options);
+  if (options.device == "cpu") {
+    report_memory(all, options);
+    report_tapes(all, options);
+  }
   if (!options.chart.empty()) write_chart(bars_of(all), options.chart);
 }
 

@@ -36,7 +36,7 @@ bool is_row_major(const Shape& shape, const Strides& strides) {
 // The stride of a dim of size 1 is never used, nor are the strides and offset of an empty tensor,
 // so nothing limits their values. Huge ones are reset, because arithmetic on them in a later view
 // could overflow.
-void reset_unused_strides(TensorImpl& impl) {
+[[gnu::noinline]] void reset_unused_strides(TensorImpl& impl) {
   for (int64_t d = 0; d < impl.shape.size(); ++d) {
     const int64_t size = std::max<int64_t>(impl.shape[d], 1);
     if ((impl.numel == 0 || size == 1) && impl.strides[d] > max_numel / size) impl.strides[d] = 1;
@@ -78,8 +78,8 @@ Tensor make_strided(const Shape& shape, const Strides& strides, DType dtype, Dev
   return Tensor(Ref<TensorImpl>::adopt(new TensorImpl(model, dtype, std::move(storage))));
 }
 
-Tensor make_over(Ref<Storage> storage, DType dtype, const Shape& shape, const Strides& strides,
-                 int64_t offset) {
+[[gnu::flatten]] Tensor make_over(Ref<Storage> storage, DType dtype, const Shape& shape,
+                                  const Strides& strides, int64_t offset) {
   return with_layout(std::move(storage), dtype, shape, checked_view_numel("view", shape), strides,
                      offset);
 }

@@ -21,6 +21,11 @@ int64_t position_of(const Tensor& tensor, const List& list) {
 
 const detail::Storage* storage_of(const Tensor& tensor) { return tensor.impl().storage.get(); }
 
+const detail::TensorImpl* root_or_self(const Tensor& tensor) {
+  const detail::TensorImpl* root = detail::tracked_root(tensor.impl());
+  return root ? root : &tensor.impl();
+}
+
 }  // namespace
 
 bool ForwardContext::wants(int64_t index) const {
@@ -32,8 +37,16 @@ void ForwardContext::mark_dirty(const Tensor& input) {
   RETAPE_CHECK(input.defined() && position_of(input, inputs_) >= 0, ValueError,
                "{}: only an input can be marked dirty", name_);
   detail::check_writable(name_, input.impl());
-  if (records_ && is_inexact(input.dtype())) detail::check_recordable_write(name_, input);
-  if (position_of(input, dirty_) < 0) dirty_.push_back(input);
+  if (position_of(input, dirty_) >= 0) return;
+  if (records_ && is_inexact(input.dtype())) {
+    detail::check_recordable_write(name_, input);
+    // The second write would take its old values from the first, and so from this very op.
+    RETAPE_CHECK(std::ranges::count(dirty_, root_or_self(input), root_or_self) == 0, AutogradError,
+                 "{}: two of its dirty inputs are parts of one tensor, so the tape cannot follow "
+                 "the writes; pass that tensor whole, or clone one of them",
+                 name_);
+  }
+  dirty_.push_back(input);
 }
 
 namespace detail {

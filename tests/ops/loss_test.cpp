@@ -111,6 +111,33 @@ TEST_CASE("an elementwise loss stretches one operand, but never both") {
   }
 }
 
+TEST_CASE("cross entropy over any number of classes is right, whatever a row's neighbours hold") {
+  for (int64_t classes = 1; classes <= 18; ++classes) {
+    CAPTURE(classes);
+    const Tensor values = randn({71, classes}) * 5;
+    const Tensor target = randint(0, classes, {71});
+    values[3] = nan;
+    target[3] = -100;
+    const Tensor counted = (target >= 0).unsqueeze(1);
+    const Tensor chosen = (arange(classes) == target.unsqueeze(1)).to(float64);
+    const Tensor exponentials = values.to(float64).exp();
+    const Tensor softmax = exponentials / exponentials.sum(1, {.keepdim = true});
+    for (const double smoothing : {0.0, 0.25}) {
+      const Tensor shares = chosen * (1 - smoothing) + smoothing / static_cast<double>(classes);
+      for (const DType dtype : {float32, float64}) {
+        const Tolerance close = dtype == float32 ? Tolerance{2e-6, 1e-6} : Tolerance{1e-13, 1e-14};
+        const Tensor logits = values.to(dtype).clone().requires_grad_();
+        const CrossEntropyOptions options{.reduction = none, .label_smoothing = smoothing};
+        const Tensor losses = cross_entropy(logits, target, options);
+        CHECK_CLOSE(losses, where(counted, -shares * softmax.log(), 0).sum(1).to(dtype), close);
+        CHECK_CLOSE(gradient(losses, logits), where(counted, softmax - shares, 0).to(dtype), close);
+        CHECK_SAME(cross_entropy(logits.narrow(0, 37, 1), target.narrow(0, 37, 1), options),
+                   losses.narrow(0, 37, 1));
+      }
+    }
+  }
+}
+
 TEST_CASE("losses refuse bad operands") {
   const Tensor x = full({2, 3}, 0.5);
   const Tensor classes = tensor({0, 1});

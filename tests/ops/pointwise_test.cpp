@@ -191,6 +191,28 @@ TEST_CASE("an in-place op reads an operand that overlaps it as it was") {
   CHECK_SAME(square.add_(square.t()), expected);
 }
 
+TEST_CASE("plain numbers act on a lone element and on one run as on a tensor with gaps") {
+  const auto results = [](const rt::Tensor& x, const rt::Scalar& number) {
+    const rt::Tensor y =
+        (number - x * number).sin() / (x + number) + rt::pow(number, x).pow(number);
+    const rt::Tensor slope = rt::autograd::grad({y}, {x}, {.grad_outputs = {x.detach()}})[0];
+    return rt::stack({y.detach(), slope, x.detach().clone().mul_(number)});
+  };
+  for (const rt::DType dtype : {rt::float32, rt::float64, rt::bfloat16}) {
+    const rt::Tensor with_gaps = (rt::rand({40, 2}) + 1).to(dtype).select(1, 0).requires_grad_();
+    for (const rt::Scalar number : {rt::Scalar(0.1), rt::Scalar(3), rt::Scalar(1.5)}) {
+      const rt::Tensor expected = results(with_gaps, number);
+      for (const int64_t count : {1, 2, 9, 16, 17, 40}) {
+        const rt::Tensor run = with_gaps.narrow(0, 0, count).contiguous().clone();
+        CHECK_SAME(results(run, number), expected.narrow(1, 0, count));
+      }
+      CHECK_SAME(results(with_gaps[5].clone(), number), expected.select(1, 5));
+    }
+  }
+  const rt::Tensor x = rt::tensor({1.0, 2.0});
+  CHECK_SAME(x * std::complex(0.0, 1.0), rt::complex(x * 0, x));
+}
+
 TEST_CASE("many short rows give what their contiguous copies give") {
   for (const rt::Shape& shape : {rt::Shape{700, 2}, {3, 90, 5}, {9001, 8}}) {
     const rt::Tensor x = rt::randint(-9, 9, shape).to(rt::float32);

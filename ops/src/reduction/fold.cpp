@@ -27,7 +27,7 @@ void Reduced::check_not_empty(const char* op, const Shape& shape) const {
 }
 
 Tensor Reduced::aligned(const Tensor& result) const {
-  return alias(result, with_ones_, contiguous_strides(with_ones_), 0);
+  return make_row_major(result.impl().storage, result.dtype(), with_ones_);
 }
 
 Tensor Reduced::fold(int function, const Tensor& x, DType dtype) const {

@@ -186,12 +186,14 @@ class Reducer {
     alignas(max_vector_bytes) std::byte buffers[leaf_rows][tile_bytes];
     const void* rows[leaf_rows];
     const int count = static_cast<int>(end - begin);
-    Cursor cursor(reduced_, begin);
-    for (int i = 0; i < count; ++i, cursor.advance()) {
+    int i = 0;
+    for_each_run(reduced_, begin, end, [&](const Cursor& cursor, int64_t length) {
       const std::byte* row = tile.in + cursor.offset(0);
-      if (!direct_) gather_(buffers[i], size_, row, stride_, tile.width);
-      rows[i] = stages_.terms(buffers[i], direct_ ? row : buffers[i], tile.width);
-    }
+      for (const int64_t last = i + length; i < last; ++i, row += reduced_.strides[0][0]) {
+        if (!direct_) gather_(buffers[i], size_, row, stride_, tile.width);
+        rows[i] = stages_.terms(buffers[i], direct_ ? row : buffers[i], tile.width);
+      }
+    });
     loops_.columns(totals, rows, count, tile.width);
   }
 

@@ -29,8 +29,12 @@ void prefetch(const T* line, int64_t length) {
 
 /// The size of the fewest equal parts of at most about `most` each, in whole units.
 int64_t even_part(int64_t total, int64_t most, int64_t unit) {
-  const int64_t parts = (total + most - 1) / most;
-  return ((total + parts - 1) / parts + unit - 1) / unit * unit;
+  // A small product would notice the two divisions.
+  if (total > most) {
+    const int64_t parts = (total + most - 1) / most;
+    total = (total + parts - 1) / parts;
+  }
+  return (total + unit - 1) / unit * unit;
 }
 
 template <class T>

@@ -3,6 +3,7 @@
 #include "loops/rows.h"
 
 #include "loops/simd/math.h"
+#include "loops/simd/square.h"
 #include "loops/simd/vec.h"
 #include "loops/tables.h"
 
@@ -100,6 +101,39 @@ struct Rows {
     });
   }
 
+  /// The softmax of rows that are shorter than a vector, with a row in each lane. One at a time
+  /// they would leave lanes idle, and wait for two folds across them.
+  struct ShortRows {
+    static bool suits(const RowBlock<T>& rows) { return rows.length < V::lanes; }
+
+    /// Takes as many rows from `row` on as there are lanes, or the rest.
+    ShortRows(const RowBlock<T>& rows, int64_t row)
+        : count(smaller(V::lanes, rows.count - row)), length(rows.length) {
+      for (int64_t i = 0; i < V::lanes; ++i) {
+        terms[i] = i < count ? V::load(rows.first + (row + i) * length, length) : 0;
+      }
+      transpose(terms);
+      for (int64_t i = 0; i < length; ++i) top = larger(top, terms[i]);
+      for (int64_t i = 0; i < length; ++i) {
+        terms[i] = exp_of_negative(terms[i] - top);
+        total = total + terms[i];
+      }
+    }
+
+    void store_scaled(T* out, V scales) {
+      const V factors = scales / total;
+      for (int64_t i = 0; i < length; ++i) terms[i] = terms[i] * factors;
+      transpose(terms);
+      for (int64_t i = 0; i < count; ++i) terms[i].store(out + i * length, length);
+    }
+
+    int64_t count;
+    int64_t length;
+    V terms[V::lanes];
+    V top = -__builtin_inf();
+    V total = 0;
+  };
+
   static void log_softmax(T* out, const T* row, int64_t count) {
     const V top = largest(row, count);
     // Subtracted in two steps, since a large maximum would swallow the logarithm.
@@ -146,15 +180,15 @@ struct Rows {
                : V(distribution.smoothing);
   }
 
-  [[gnu::flatten]] static T cross_entropy(const T* row, int64_t count,
-                                          const TargetDistribution<T>& distribution) {
-    const V top = largest(row, count);
-    const T log_total = log_of(sum_of_exp(row, count, top));
+  /// `top` is the row's largest element, and `total` its sum of exp(element - top).
+  static T row_loss(const T* row, int64_t count, const TargetDistribution<T>& distribution, T top,
+                    T total) {
+    const T log_total = log_of(total);
     // A class without weight adds nothing, even if its logarithm is infinite.
     const T loss =
         distribution.target_weight == 0
             ? 0
-            : distribution.target_weight * (log_total - (row[distribution.target] - top.first()));
+            : distribution.target_weight * (log_total - (row[distribution.target] - top));
     if (distribution.smoothing == 0) return loss;
     const V others = sum(count, [&](int64_t i, auto... rest) {
       const V weight = smoothing_at(distribution, i, rest...);
@@ -163,24 +197,68 @@ struct Rows {
     return loss + others.first();
   }
 
-  [[gnu::flatten]] static void cross_entropy_backward(T* out, const T* row, int64_t count,
-                                                      const TargetDistribution<T>& distribution,
-                                                      T grad) {
+  [[gnu::flatten]] static void cross_entropy(T* losses, const RowBlock<T>& rows,
+                                             const TargetDistribution<T>* targets) {
+    const int64_t length = rows.length;
+    T tops[V::lanes];
+    T totals[V::lanes];
+    for (int64_t i = 0; i < rows.count; ++i) {
+      const T* row = rows.first + i * length;
+      const int64_t lane = i % V::lanes;
+      if (ShortRows::suits(rows) && lane == 0) {
+        const ShortRows next(rows, i);
+        next.top.store(tops);
+        next.total.store(totals);
+      } else if (!ShortRows::suits(rows) && targets[i].target >= 0) {
+        tops[lane] = largest(row, length).first();
+        totals[lane] = sum_of_exp(row, length, tops[lane]).first();
+      }
+      losses[i] =
+          targets[i].target < 0 ? 0 : row_loss(row, length, targets[i], tops[lane], totals[lane]);
+    }
+  }
+
+  static T total_weight(const TargetDistribution<T>& distribution, int64_t count) {
+    if (distribution.smoothing == 0) return distribution.target_weight;
     const auto smoothing = [&](int64_t i, auto... rest) {
       return smoothing_at(distribution, i, rest...);
     };
-    const bool smooths = distribution.smoothing != 0;
-    const T total = distribution.target_weight + (smooths ? sum(count, smoothing).first() : 0);
-    if (total == 0) [[unlikely]] {
-      // The softmax of a row without weight may be NaN.
-      for (int64_t i = 0; i < count; ++i) out[i] = 0;
-    } else {
-      scaled_softmax(out, row, count, grad * total);
-    }
-    for_each_vector<V>(smooths ? count : 0, [&](int64_t i, auto... rest) {
-      (V::load(out + i, rest...) - grad * smoothing(i, rest...)).store(out + i, rest...);
+    return distribution.target_weight + sum(count, smoothing).first();
+  }
+
+  /// Turns a row's softmax, times the gradient and the total weight, into its gradient.
+  static void subtract_target(T* out, int64_t count, const TargetDistribution<T>& distribution,
+                              T grad) {
+    for_each_vector<V>(distribution.smoothing != 0 ? count : 0, [&](int64_t i, auto... rest) {
+      const V smoothing = smoothing_at(distribution, i, rest...);
+      (V::load(out + i, rest...) - grad * smoothing).store(out + i, rest...);
     });
     out[distribution.target] -= grad * distribution.target_weight;
+  }
+
+  [[gnu::flatten]] static void cross_entropy_backward(T* out, const RowBlock<T>& rows,
+                                                      const TargetDistribution<T>* targets,
+                                                      const T* grads) {
+    const int64_t length = rows.length;
+    for (int64_t start = 0; start < rows.count; start += V::lanes) {
+      const int64_t count = smaller(V::lanes, rows.count - start);
+      T weights[V::lanes] = {};
+      for (int64_t i = 0; i < count; ++i) weights[i] = total_weight(targets[start + i], length);
+      if (ShortRows::suits(rows)) {
+        const V scales = V::load(grads + start, count) * V::load(weights);
+        ShortRows(rows, start).store_scaled(out + start * length, scales);
+      }
+      for (int64_t i = start; i < start + count; ++i) {
+        T* const row = out + i * length;
+        if (weights[i - start] == 0) [[unlikely]] {
+          // The softmax of a row without weight may be NaN.
+          for (int64_t k = 0; k < length; ++k) row[k] = 0;
+        } else if (!ShortRows::suits(rows)) {
+          scaled_softmax(row, rows.first + i * length, length, grads[i] * weights[i - start]);
+        }
+        if (targets[i].target >= 0) subtract_target(row, length, targets[i], grads[i]);
+      }
+    }
   }
 
   [[gnu::flatten]] static int64_t arg_extreme(const T* row, int64_t count, bool largest) {

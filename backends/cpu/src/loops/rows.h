@@ -17,7 +17,7 @@ struct RowBlock {
 /// The weight of each class in one row's cross-entropy, after label smoothing.
 template <class T>
 struct TargetDistribution {
-  int64_t target;
+  int64_t target;    ///< negative for a row that is ignored, which has no weights either
   T target_weight;   ///< of the target class
   T smoothing;       ///< added for every class, times that class's weight
   const T* weights;  ///< null for ones
@@ -27,9 +27,10 @@ template <class T>
 struct RowLoops {
   void (*softmax)(T* out, const RowBlock<T>& rows, bool log);
   void (*softmax_backward)(T* out, const T* grad, const RowBlock<T>& results, bool log);
-  T (*cross_entropy)(const T* row, int64_t count, const TargetDistribution<T>& distribution);
-  void (*cross_entropy_backward)(T* out, const T* row, int64_t count,
-                                 const TargetDistribution<T>& distribution, T grad);
+  /// These two take a distribution, and a gradient, for each row.
+  void (*cross_entropy)(T* losses, const RowBlock<T>& rows, const TargetDistribution<T>* targets);
+  void (*cross_entropy_backward)(T* out, const RowBlock<T>& rows,
+                                 const TargetDistribution<T>* targets, const T* grads);
 };
 
 }  // namespace retape::cpu_backend

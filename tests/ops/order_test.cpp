@@ -137,4 +137,28 @@ TEST_CASE("the order ops refuse bad input in their own name") {
               leaf({1, 2}).unique().values.sum().backward());
 }
 
+TEST_CASE("long rows sort stably, however their keys cluster and on any number of threads") {
+  manual_seed(0);
+  const int before = get_num_threads();
+  for (const int64_t length : {12, 13, 25, 4097, 100003}) {
+    const auto whole = [&](int64_t limit) { return randint(-limit, limit, length); };
+    const Tensor near_one = 1 + whole(5000).to(float64) * 0x1p-52;
+    // The last three have keys that differ only in bits for which a position leaves no room.
+    for (const Tensor& x :
+         {randn(length), awkward(length, float32), whole(3), zeros(length), -arange(length),
+          whole(INT64_MAX), whole(60).abs().exp2(), awkward(length, float64),
+          where(rand(length) < 0.1, randn(length, {.dtype = float64}), near_one),
+          whole(3) * (int64_t{1} << 61) + whole(4) * 1024}) {
+      const bool descending = length % 2 == 0;
+      const Tensor expected = stable_order(x, descending);
+      for (const int threads : {1, 3}) {
+        INFO(to_string(x.dtype()), " ", length, " ", threads);
+        set_num_threads(threads);
+        CHECK_SAME(x.argsort(0, {.descending = descending}), expected);
+      }
+    }
+  }
+  set_num_threads(before);
+}
+
 }  // namespace retape::testing

@@ -1,13 +1,12 @@
 // Kernels that compare the elements of a row.
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cmath>
-#include <numeric>
 
 #include "isa.h"
 #include "kernels/for_each_row.h"
+#include "kernels/radix_sort.h"
 #include "retape/core/dtype_switch.h"
 #include "retape/kernels/direct.h"
 #include "retape/kernels/reduction.h"
@@ -83,22 +82,6 @@ struct Entry {
   int64_t position;
 };
 
-/// A stable sort by one byte at a time, lowest first. Returns whichever buffer has the result.
-Entry* radix_sort(Entry* entries, Entry* spare, int64_t length) {
-  uint64_t varying = 0;
-  for (int64_t i = 1; i < length; ++i) varying |= entries[i].key ^ entries[0].key;
-  for (int shift = 0; shift < 64; shift += 8) {
-    const auto digit = [shift](uint64_t key) { return static_cast<uint8_t>(key >> shift); };
-    if (digit(varying) == 0) continue;
-    std::array<int64_t, 256> next = {};
-    for (int64_t i = 0; i < length; ++i) ++next[digit(entries[i].key)];
-    std::exclusive_scan(next.begin(), next.end(), next.begin(), int64_t{0});
-    for (int64_t i = 0; i < length; ++i) spare[next[digit(entries[i].key)]++] = entries[i];
-    std::swap(entries, spare);
-  }
-  return entries;
-}
-
 /// Sorts just enough for the positions from `begin` to `end` to hold the right entries. That takes
 /// linear time if they are few.
 template <class Less>
@@ -109,17 +92,33 @@ void sort_places(Entry* entries, int64_t length, int64_t begin, int64_t end, Les
   if (end - begin > 1) std::sort(entries, entries + end - 1, less);
 }
 
+void sort_whole_rows(const Tensor& positions, const Tensor& rows, uint64_t flip) {
+  const int64_t length = rows.shape().back();
+  const auto position_bits = static_cast<int>(std::bit_width<uint64_t>(length));
+  auto* const out = static_cast<uint64_t*>(positions.data_ptr());
+  parallel_for(rows.numel() / length, grain_for(8 * length), [&](int64_t first, int64_t last) {
+    const detail::Scratch<uint64_t> spare(length);
+    switch_ordered(rows.dtype(), [&]<class T>() {
+      for (int64_t row = first; row < last; ++row) {
+        const T* in = rows.data_ptr<T>() + row * length;
+        sort_by_key(out + row * length, spare.data(), length, position_bits,
+                    [=](uint64_t i) { return sort_key(load_element(in + i)) ^ flip; });
+      }
+    });
+  });
+}
+
 void argsort(const Tensor& positions, const Tensor& rows, const SortOrder& order) {
   const int64_t length = rows.shape().back();
   const int64_t places = positions.shape().back();
-  const bool by_radix = order.stable && places == length && length > 8 * rows.element_size();
+  const uint64_t flip = order.descending ? ~uint64_t{0} : 0;
+  if (places == length) return sort_whole_rows(positions, rows, flip);
   const auto by_key = [](const Entry& a, const Entry& b) { return a.key < b.key; };
   const auto stably = [](const Entry& a, const Entry& b) {
     return a.key < b.key || (a.key == b.key && a.position < b.position);
   };
-  const uint64_t flip = order.descending ? ~uint64_t{0} : 0;
   parallel_for(rows.numel() / length, grain_for(8 * length), [&](int64_t first, int64_t last) {
-    const detail::Scratch<Entry> scratch(by_radix ? 2 * length : length);
+    const detail::Scratch<Entry> scratch(length);
     for (int64_t row = first; row < last; ++row) {
       Entry* entries = scratch.data();
       switch_ordered(rows.dtype(), [&]<class T>() {
@@ -127,14 +126,10 @@ void argsort(const Tensor& positions, const Tensor& rows, const SortOrder& order
         for (int64_t i = 0, n = length; i < n; ++i)
           entries[i] = {sort_key(load_element(in + i)) ^ flip, i};
       });
-      if (by_radix) {
-        entries = radix_sort(entries, entries + length, length);
-      } else if (!order.stable) {
-        sort_places(entries, length, order.skipped, order.skipped + places, by_key);
-      } else if (places < length) {
+      if (order.stable) {
         sort_places(entries, length, order.skipped, order.skipped + places, stably);
       } else {
-        std::sort(entries, entries + length, stably);
+        sort_places(entries, length, order.skipped, order.skipped + places, by_key);
       }
       std::transform(entries + order.skipped, entries + order.skipped + places,
                      positions.data_ptr<int64_t>() + row * places,

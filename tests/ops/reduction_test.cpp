@@ -245,4 +245,29 @@ TEST_CASE("the nuclear norm is the sum of the singular values") {
   CHECK_ERROR(ValueError, "norm: p must be", ones(2).norm("max"));
 }
 
+TEST_CASE("the gradients of products are those that are recorded in float64") {
+  manual_seed(0);
+  const auto check = [](const Tensor& values, const auto& function) {
+    const Tensor x = values.detach().requires_grad_();
+    const Tensor wide = values.to(float64).detach().requires_grad_();
+    const Tensor y = function(x);
+    const Tensor g = randn_like(y);
+    y.backward(g);
+    function(wide).backward(g.to(float64), {.create_graph = true});
+    const double rtol = x.dtype() == float64 ? 1e-11 : x.dtype() == float32 ? 2e-7 : 8e-3;
+    CHECK_CLOSE(x.grad(), wide.grad().detach().to(x.dtype()), {rtol, 1e-13});
+  };
+  for (const DType dtype : {float32, float64, bfloat16}) {
+    for (const Shape& shape : {Shape{3, 37, 70}, Shape{1, 1, 5}, Shape{2, 300, 1}}) {
+      const Tensor x = where(rand(shape) < 0.01, 0, rand(shape) * 0.2 + 0.9).to(dtype);
+      for (const Dims& dims : {Dims{0}, Dims{1}, Dims{2}, Dims{1, 2}, Dims{0, 2}, Dims{}}) {
+        INFO(fmt::format("{} {} {}", dtype, shape, dims));
+        check(x, [&](const Tensor& t) { return t.prod(dims); });
+        check(x.transpose(0, 2), [&](const Tensor& t) { return t.prod(dims, {.keepdim = true}); });
+        if (dims.size() == 1) check(x, [&](const Tensor& t) { return t.cumprod(dims[0]); });
+      }
+    }
+  }
+}
+
 }  // namespace retape::testing

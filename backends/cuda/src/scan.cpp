@@ -1,4 +1,6 @@
 #include "launch.h"
+#include "retape/core/make.h"
+#include "retape/kernels/direct.h"
 #include "retape/kernels/reduction.h"
 
 namespace retape::cuda_backend {
@@ -35,8 +37,35 @@ void scan(const Tensor& result, const Tensor& factors, const Tensor& terms, bool
                             .reverse = reverse});
 }
 
+void cumprod_backward(const Tensor& factors_grad, const Tensor& grad, const Tensor& factors) {
+  namespace direct = kernels::direct;
+  const auto wide = [&] { return detail::make_empty(factors.shape(), float64, factors.device()); };
+  // A scan in which each element has the factor of the one before it.
+  const auto exclusive_scan = [&](const Tensor& terms, bool reverse) {
+    const int64_t rest = factors.size(1) - 1;
+    const Tensor shifted = wide();
+    direct::fill(direct::narrow(shifted, 1, reverse ? rest : 0, 1), 1);
+    if (rest > 0) {
+      direct::copy(direct::narrow(shifted, 1, reverse ? 0 : 1, rest),
+                   direct::narrow(factors, 1, reverse ? 1 : 0, rest));
+    }
+    Tensor result = wide();
+    scan(result, shifted, terms, reverse);
+    return result;
+  };
+  const Tensor before = exclusive_scan({}, false);
+  const bool of_last = grad.size(1) == 1;
+  if (of_last) direct::map<pointwise::Mul>(before, before, exclusive_scan({}, true));
+  direct::map<pointwise::Mul>(
+      factors_grad, before,
+      of_last ? grad : exclusive_scan(direct::converted(grad, float64), true));
+}
+
 }  // namespace
 
-void install_scan() { kernels::scan.set(DeviceType::cuda, scan); }
+void install_scan() {
+  kernels::scan.set(DeviceType::cuda, scan);
+  kernels::cumprod_backward.set(DeviceType::cuda, cumprod_backward);
+}
 
 }  // namespace retape::cuda_backend

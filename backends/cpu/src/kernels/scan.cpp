@@ -2,6 +2,7 @@
 
 #include <complex>
 
+#include "isa.h"
 #include "kernels/walk.h"
 #include "retape/core/threads.h"
 #include "retape/kernels/reduction.h"
@@ -84,8 +85,67 @@ void scan(const Tensor& result, const Tensor& factors, const Tensor& terms, bool
   }
 }
 
+/// An element's gradient is the product of the factors before it, times the gradient that reaches
+/// its own product. The two come from opposite ends, and one loop overlaps their latencies.
+template <class T, bool OfLast, int64_t Width>
+void cumprod_backward_as(const Tensor& factors_grad, const Tensor& grad, const Tensor& factors) {
+  const int64_t length = factors.size(1);
+  const int64_t columns = Width == 1 ? 1 : factors.size(2);
+  const int64_t tiles = (columns + Width - 1) / Width;
+  const int64_t widest = std::min(Width, columns);
+  parallel_for(
+      factors.size(0) * tiles, grain_for(length * widest), [&](int64_t begin, int64_t end) {
+        const detail::Scratch<double> scratch(2 * length * widest);
+        double* const befores = scratch.data();
+        double* const afters = befores + length * widest;
+        for (int64_t tile = begin; tile < end; ++tile) {
+          const int64_t left = tile % tiles * Width;
+          const int64_t width = Width == 1 ? 1 : std::min(Width, columns - left);
+          const int64_t start = tile / tiles * length * columns + left;
+          const T* x = factors.data_ptr<T>() + start;
+          const T* g = grad.data_ptr<T>() + (OfLast ? tile / tiles * columns + left : start);
+          double before[Width];
+          double after[Width];
+          std::fill_n(before, width, 1);
+          std::fill_n(after, width, OfLast ? 1 : 0);
+          for (int64_t i = 0, k = length - 1; i < length; ++i, --k) {
+#pragma omp simd
+            for (int64_t j = 0; j < width; ++j) {
+              if (!OfLast) after[j] += g[k * columns + j];
+              befores[i * width + j] = before[j];
+              afters[k * width + j] = after[j];
+              before[j] *= x[i * columns + j];
+              after[j] *= x[k * columns + j];
+            }
+          }
+          T* out = factors_grad.data_ptr<T>() + start;
+          for (int64_t i = 0; i < length; ++i) {
+#pragma omp simd
+            for (int64_t j = 0; j < width; ++j) {
+              const double slope = befores[i * width + j] * afters[i * width + j];
+              out[i * columns + j] = static_cast<T>(OfLast ? slope * g[j] : slope);
+            }
+          }
+        }
+      });
+}
+
+void cumprod_backward(const Tensor& factors_grad, const Tensor& grad, const Tensor& factors) {
+  switch_float(factors.dtype(), [&]<class T>() {
+    const bool of_last = grad.size(1) == 1;
+    const auto along_rows =
+        of_last ? cumprod_backward_as<T, true, 1> : cumprod_backward_as<T, false, 1>;
+    const auto across =
+        of_last ? cumprod_backward_as<T, true, 32> : cumprod_backward_as<T, false, 32>;
+    (factors.size(2) == 1 ? along_rows : across)(factors_grad, grad, factors);
+  });
+}
+
 }  // namespace
 
-void install_scan() { kernels::scan.set(DeviceType::cpu, scan); }
+void install_scan() {
+  kernels::scan.set(DeviceType::cpu, scan);
+  kernels::cumprod_backward.set(DeviceType::cpu, cumprod_backward);
+}
 
 }  // namespace retape::cpu_backend

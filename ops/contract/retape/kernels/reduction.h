@@ -20,6 +20,11 @@ RETAPE_KERNEL(power_sum, void(Out<ReductionPlan> plan, const ranges::PowerSum& h
 /// first term, or the first factor if there are no terms.
 RETAPE_KERNEL(scan, void(Out<> result, const Tensor& factors, const Tensor& terms, bool reverse));
 
+/// The gradient of the factors of such a running product, in float32 or float64. `grad` is that of
+/// every product, or of the last alone if its middle dim is 1. It computes in float64.
+RETAPE_KERNEL(cumprod_backward,
+              void(Out<> factors_grad, const Tensor& grad, const Tensor& factors));
+
 // The kernels below work along the last dim of contiguous tensors.
 
 /// The position of each row's first largest or smallest element. NaN beats every number.

@@ -31,7 +31,6 @@ auto* widest_allowed() {
 }  // namespace
 
 void choose_loops() {
-  add_integer_loops(chosen.int32s, chosen.int64s);
   add_complex_loops(chosen.complexes);
   widest_allowed()(chosen);
 }
@@ -42,6 +41,7 @@ const FunctionLoops& function_loops(DType computed) {
   switch (computed) {
     case float32: return chosen.floats.functions;
     case float64: return chosen.doubles.functions;
+    case bool_: return chosen.bools;
     case int32: return chosen.int32s;
     case int64: return chosen.int64s;
     default: return chosen.complexes;

@@ -27,7 +27,10 @@ void switch_float(DType dtype, const Body& body) {
   dtype == float32 ? body.template operator()<float>() : body.template operator()<double>();
 }
 
-using kernels::compute_dtype;
+/// What a map computes in.
+constexpr DType compute_dtype(DType dtype) {
+  return dtype == bool_ ? bool_ : kernels::compute_dtype(dtype);
+}
 
 const FunctionLoops& function_loops(DType computed);
 

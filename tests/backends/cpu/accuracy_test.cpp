@@ -212,6 +212,25 @@ TEST_CASE_TEMPLATE("activations are within a few ULP, or as close as their tails
   }
 }
 
+TEST_CASE("the gamma functions of floats are those of doubles, rounded") {
+  std::vector<float> x = arguments<float>();
+  // Their zeros and poles, where the quick sums cancel.
+  for (const float centre : {1.0F, 2.0F, 1.4616321F, -0.504083F, -2.4570247F, -3.0F, -7.5F}) {
+    for (int i = -2000; i <= 2000; ++i)
+      x.push_back(centre + static_cast<float>(i * std::abs(i)) * 1e-8F);
+  }
+  for (const int order : {-1, 0, 1, 2, 5, 16, 17}) {
+    const auto function = [&](const rt::Tensor& t) {
+      return order < 0 ? t.lgamma() : t.polygamma(order);
+    };
+    const auto actual = function(rt::tensor(x)).to_vector<float>();
+    const auto exact = function(rt::tensor(x).to(rt::float64)).to_vector<double>();
+    double worst = 0;
+    for (size_t i = 0; i < x.size(); ++i) worst = std::max(worst, ulps(actual[i], exact[i]));
+    CHECK_MESSAGE(worst <= 0.55, "order ", order);
+  }
+}
+
 TEST_CASE("digamma and polygamma match values computed to 60 digits") {
   struct Known {
     int order;

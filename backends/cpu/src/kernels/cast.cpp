@@ -68,7 +68,14 @@ void cast(std::byte* out, int64_t out_stride, const std::byte* in, int64_t in_st
     } else if constexpr (detail::ComplexNumber<To> && detail::ComplexNumber<From>) {
       using ToPart = typename To::value_type;
       using FromPart = typename From::value_type;
-      return cast<ToPart, FromPart>(out, sizeof(ToPart), in, sizeof(FromPart), 2 * count);
+      cast<ToPart, FromPart>(out, sizeof(ToPart), in, sizeof(FromPart), 2 * count);
+      // complex64 passes through a small buffer. Its next run can arrive while this one is
+      // computed.
+      const std::byte* next =
+          sizeof(From) < sizeof(To) ? in + count * in_stride : out + count * out_stride;
+      for (int64_t i = 0; i < std::min<int64_t>(count, 256); i += 8)
+        __builtin_prefetch(next + 8 * i, 0, 2);
+      return;
     } else if constexpr (std::is_same_v<To, float> && std::is_same_v<From, Half>) {
       if (const auto loop = vector_loops().from_halves) return loop(to, &from->bits, count);
     } else if constexpr (std::is_same_v<To, Half> && std::is_same_v<From, float>) {

@@ -2,6 +2,7 @@
 
 #include "loops/function_loops.h"
 #include "loops/simd/math.h"
+#include "loops/simd/special.h"
 #include "loops/simd/vec.h"
 #include "loops/tables.h"
 

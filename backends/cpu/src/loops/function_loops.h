@@ -102,25 +102,37 @@ void add_part(MapLoop* parts) {
 }
 
 template <class V, pointwise::Domain Category, class F>
-void add_function(FunctionLoops& loops) {
+void add_map(FunctionLoops& loops) {
   if constexpr (pointwise::computes_in<F>(Category)) {
-    constexpr int index = pointwise::All::index_of<F>();
-    constexpr int gradients = Category == pointwise::exact ? 0 : pointwise::derivative_count<F>();
+    constexpr bool is_exact = (Category & pointwise::exact) != 0;
     [&]<int... Index>(std::integer_sequence<int, Index...>) {
-      (add_part<V, F, Index>(loops.map[index]), ...);
-    }(std::make_integer_sequence<int, 1 + gradients>());
-    if constexpr (pointwise::Folds::contains<F>) {
-      loops.fold[index] = {Fold<V, F>::row, Fold<V, F>::columns};
-    }
+      (add_part<V, F, Index>(loops.map[pointwise::All::index_of<F>()]), ...);
+    }(std::make_integer_sequence<int, 1 + (is_exact ? 0 : pointwise::derivative_count<F>())>());
   }
 }
 
-/// Adds every function that computes in `Category`, whose vocabulary V must have.
+template <class V, pointwise::Domain Category, class F>
+void add_fold(FunctionLoops& loops) {
+  if constexpr (pointwise::computes_in<F>(Category)) {
+    loops.fold[pointwise::All::index_of<F>()] = {Fold<V, F>::row, Fold<V, F>::columns};
+  }
+}
+
+/// These add those of the functions that compute in `Category`, whose vocabulary V must have.
+template <class V, pointwise::Domain Category, class... Functions>
+void add_maps(FunctionLoops& loops, pointwise::List<Functions...> /*functions*/) {
+  (add_map<V, Category, Functions>(loops), ...);
+}
+
+template <class V, pointwise::Domain Category, class... Functions>
+void add_folds(FunctionLoops& loops, pointwise::List<Functions...> /*functions*/) {
+  (add_fold<V, Category, Functions>(loops), ...);
+}
+
 template <class V, pointwise::Domain Category>
 void add_function_loops(FunctionLoops& loops) {
-  [&]<class... Functions>(pointwise::List<Functions...>) {
-    (add_function<V, Category, Functions>(loops), ...);
-  }(pointwise::All());
+  add_maps<V, Category>(loops, pointwise::All());
+  add_folds<V, Category>(loops, pointwise::Folds());
 }
 
 }  // namespace retape::cpu_backend::RETAPE_ISA

@@ -92,10 +92,11 @@ struct VectorLoops {
   int vector_bytes;
   FloatLoops<float> floats;
   FloatLoops<double> doubles;
-  /// For these types, only the folds are built for each instruction set. Their maps come from
-  /// portable/.
+  /// Maps alone, since bools fold as int32.
+  FunctionLoops bools;
   FunctionLoops int32s;
   FunctionLoops int64s;
+  /// Only their sum and their arithmetic are built for each instruction set. The rest is portable/.
   FunctionLoops complexes;
   const VectorCasts* casts;
   void (*philox)(uint32_t* words, uint64_t seed, uint64_t first_block, int64_t blocks);

@@ -77,12 +77,13 @@ struct Sigmoid : Function<1, any, Result::floating> {
   static auto d0(auto g, auto y) { return g * conj((1 - y) * y); }
 };
 
+/// log(x / (1 - x)), which as written would lose its digits around one half. A backend may overload
+/// it.
+auto log_odds(auto x) { return where(x < 0.25, log(x / (1 - x)), 2 * atanh(2 * x - 1)); }
+
 struct Logit : Function<1, ordered, Result::floating> {
   static constexpr const char* name = "logit";
-  static auto value(auto x) {
-    // The logarithm alone would lose its digits around one half.
-    return where(x < 0.25, log(x / (1 - x)), 2 * atanh(2 * x - 1));
-  }
+  static auto value(auto x) { return log_odds(x); }
   static constexpr unsigned reads[] = {first};
   static auto d0(auto g, auto x) {
     return where((x >= 0) & (x <= 1), g / x + g / (1 - x), not_a_number);

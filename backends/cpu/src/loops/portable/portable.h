@@ -6,7 +6,6 @@
 
 namespace retape::cpu_backend {
 
-void add_integer_loops(FunctionLoops& for_int32, FunctionLoops& for_int64);
 void add_complex_loops(FunctionLoops& loops);
 
 }  // namespace retape::cpu_backend

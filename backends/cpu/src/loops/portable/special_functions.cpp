@@ -1,6 +1,7 @@
 #include "loops/portable/special_functions.h"
 
 #include <cmath>
+#include <complex>
 #include <iterator>
 #include <limits>
 #include <numbers>
@@ -16,17 +17,15 @@ constexpr Wide pi = std::numbers::pi_v<Wide>;
 constexpr double infinity = std::numeric_limits<double>::infinity();
 constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
-/// B(2), B(4) and so on.
-constexpr Wide bernoulli[] = {1.0L / 6,  -1.0L / 30,     1.0L / 42, -1.0L / 30,
-                              5.0L / 66, -691.0L / 2730, 7.0L / 6,  -3617.0L / 510};
-
 /// From here on, the asymptotic series have converged to a Wide's precision.
 constexpr Wide large = 16;
 
 /// The terms of digamma's asymptotic series that follow log(x).
 Wide digamma_tail(Wide x) {
+  const Wide step = 1 / (x * x);
   Wide sum = 0;
-  for (int k = std::size(bernoulli); k > 0; --k) sum = (sum + bernoulli[k - 1] / (2 * k)) / (x * x);
+#pragma GCC unroll 8
+  for (int k = std::size(bernoulli); k > 0; --k) sum = (sum + bernoulli[k - 1] / (2 * k)) * step;
   return -0.5L / x - sum;
 }
 
@@ -43,10 +42,10 @@ Wide digamma_near_root(double x) {
   slope += 0.5L / (a * b);
   // (b^-m - a^-m) / gap, built up one power at a time.
   Wide quotient = 0;
-  Wide inverse_power = 1;
+  Wide power = 1;
   for (size_t m = 1; m <= 2 * std::size(bernoulli); ++m) {
-    inverse_power /= b;
-    quotient = (quotient + inverse_power) / a;
+    power /= b;
+    quotient = (quotient + power) / a;
     if (m % 2 == 0) slope += bernoulli[m / 2 - 1] / m * quotient;
   }
   return gap * slope + std::log1p(gap / b);
@@ -64,35 +63,29 @@ Wide cot_pi(double x) {
                                   : 1 / std::tan(pi * offset);
 }
 
+/// x^-s by repeated squaring, which is many times faster than powl.
+Wide inverse_power(Wide x, int s) {
+  Wide result = 1;
+  for (Wide base = 1 / x; s > 0; s /= 2, base *= base) {
+    if (s % 2 != 0) result *= base;
+  }
+  return result;
+}
+
 /// Hurwitz's zeta function, by Euler and Maclaurin's formula, for x above zero.
 Wide zeta(int s, Wide x) {
   Wide sum = 0;
-  while (x < large + s) sum += std::pow(x++, -s);
+  while (x < large + s) sum += inverse_power(x++, s);
   Wide series = x / (s - 1) + 0.5L;
   Wide factor = s / (2 * x);
   for (int k = 1; k <= std::ssize(bernoulli); ++k) {
     series += bernoulli[k - 1] * factor;
     factor *= Wide{1} * (s + 2 * k - 1) * (s + 2 * k) / ((2 * k + 1) * (2 * k + 2) * x * x);
   }
-  return sum + series * std::pow(x, -s);
+  return sum + series * inverse_power(x, s);
 }
 
 }  // namespace
-
-double erfinv(double x) {
-  const double target = std::abs(x);
-  if (!(target < 1)) return target == 1 ? x * infinity : not_a_number;
-  // A first guess within a few percent, which Halley's method then triples in digits each round.
-  const double depth = -std::log1p(-target) - std::log1p(target);
-  double y = target < 0.5 ? target * (0.886 + 0.26 * target * target)
-                          : std::sqrt(depth - 0.5 * std::log1p(0.62 * depth));
-  for (int round = 0; round < 4; ++round) {
-    const double miss = target < 0.5 ? std::erf(y) - target : (1 - target) - std::erfc(y);
-    const double step = miss * std::exp(y * y) / (2 * std::numbers::inv_sqrtpi);
-    y -= step / (1 + y * step);
-  }
-  return std::copysign(y, x);
-}
 
 double lgamma(double x) {
   int sign = 0;  // std::lgamma writes it to a global
@@ -118,7 +111,9 @@ double polygamma(double n, double x) {
   const Wide sum =
       x > 0 ? zeta(s, x)
             : zeta(s, above) + sign * (zeta(s, std::ceil(x) - Wide{x}) - zeta(s, 1 - Wide{x}));
-  return static_cast<double>(sign * std::tgamma(Wide{1} * s) * sum);
+  Wide factorial = 1;
+  for (int i = 2; i < s && std::isfinite(factorial); ++i) factorial *= i;
+  return static_cast<double>(sign * factorial * sum);
 }
 
 double log1p(double x) { return std::log1p(x); }
@@ -128,5 +123,10 @@ double asinh(double x) { return std::asinh(x); }
 double acosh(double x) { return std::acosh(x); }
 double pow(double a, double b) { return std::pow(a, b); }
 double fmod(double a, double b) { return std::fmod(a, b); }
+
+Parts divide(Parts a, Parts b) {
+  const auto quotient = std::complex(a.real, a.imaginary) / std::complex(b.real, b.imaginary);
+  return {quotient.real(), quotient.imag()};
+}
 
 }  // namespace retape::cpu_backend::special

@@ -4,7 +4,10 @@
 
 namespace retape::cpu_backend::special {
 
-double erfinv(double x);
+/// B(2), B(4) and so on.
+constexpr long double bernoulli[] = {1.0L / 6,  -1.0L / 30,     1.0L / 42, -1.0L / 30,
+                                     5.0L / 66, -691.0L / 2730, 7.0L / 6,  -3617.0L / 510};
+
 double lgamma(double x);
 double digamma(double x);
 /// For whole n of at least 1.
@@ -18,5 +21,12 @@ double asinh(double x);
 double acosh(double x);
 double pow(double a, double b);
 double fmod(double a, double b);
+
+/// A complex number, for the same reason.
+struct Parts {
+  double real;
+  double imaginary;
+};
+Parts divide(Parts a, Parts b);
 
 }  // namespace retape::cpu_backend::special

@@ -71,17 +71,6 @@ template <class T, class... More>
   return x;
 }
 
-// clang-format off
-template <class T> Vec<T> erfinv(Vec<T> x) { return by_lanes(special::erfinv, x); }
-template <class T> Vec<T> lgamma(Vec<T> x) { return by_lanes(special::lgamma, x); }
-template <class T> Vec<T> digamma(Vec<T> x) { return by_lanes(special::digamma, x); }
-// clang-format on
-
-template <class T>
-Vec<T> polygamma(std::type_identity_t<Vec<T>> n, Vec<T> x) {
-  return by_lanes(special::polygamma, n, x);
-}
-
 // SLEEF overflows early in these, so numbers near the limit go to libm.
 #define RETAPE_SLEEF_BELOW(name, float_limit, double_limit)                              \
   template <class T>                                                                     \

@@ -155,7 +155,17 @@ struct Vec {
     if constexpr (std::is_integral_v<T>) {
       // The division instruction traps on a divisor of zero, which unused lanes hold, and when the
       // lowest integer is divided by -1.
-      return where(b == -1, -a, a.raw / where((b == 0) | (b == -1), 1, b).raw);
+      const Vec divisor = where((b == 0) | (b == -1), 1, b);
+      if constexpr (sizeof(T) == 8) {
+        constexpr T limit = T{1} << 53;
+        if (((a >= limit) | (a <= -limit)).any()) return where(b == -1, -a, a.raw / divisor.raw);
+      }
+      // Only doubles divide a vector at a time. A quotient that is not whole lies at least 1 / a of
+      // its size from a whole number, so below that limit rounding never takes it there.
+      using Wide = typename RawVector<double, lanes>::Type;
+      const Wide quotient =
+          __builtin_convertvector(a.raw, Wide) / __builtin_convertvector(divisor.raw, Wide);
+      return where(b == -1, -a, __builtin_convertvector(quotient, Raw));
     } else {
       return a.raw / b.raw;
     }

@@ -1,10 +1,11 @@
 #include <concepts>
 
 #include "loops/function_loops.h"
-#include "loops/portable/portable.h"
+#include "loops/simd/vec.h"
+#include "loops/tables.h"
 
 // The rest of the pointwise vocabulary, for vectors of integers.
-namespace retape::cpu_backend::baseline {
+namespace retape::cpu_backend::RETAPE_ISA {
 
 // clang-format off
 template <class T> Vec<T> operator~(Vec<T> a) { return ~a.raw; }
@@ -31,13 +32,9 @@ Vec<T> pow(Vec<T> base, Vec<T> exponent) {
   return result;
 }
 
-}  // namespace retape::cpu_backend::baseline
-
-namespace retape::cpu_backend {
-
-void add_integer_loops(FunctionLoops& for_int32, FunctionLoops& for_int64) {
-  baseline::add_function_loops<baseline::Vec<int32_t>, pointwise::exact>(for_int32);
-  baseline::add_function_loops<baseline::Vec<int64_t>, pointwise::exact>(for_int64);
+void add_integer_loops(VectorLoops& loops) {
+  add_function_loops<Vec<int32_t>, pointwise::exact>(loops.int32s);
+  add_function_loops<Vec<int64_t>, pointwise::exact>(loops.int64s);
 }
 
-}  // namespace retape::cpu_backend
+}  // namespace retape::cpu_backend::RETAPE_ISA

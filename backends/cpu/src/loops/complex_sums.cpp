@@ -1,4 +1,4 @@
-// The folds of integers, for which the baseline lacks comparisons, and the sum of complex numbers.
+// The sum of complex numbers, as that of their parts.
 
 #include "loops/function_loops.h"
 #include "loops/simd/vec.h"
@@ -6,13 +6,6 @@
 
 namespace retape::cpu_backend::RETAPE_ISA {
 namespace {
-
-template <class V, class... Functions>
-void add_each(FunctionLoops& loops, pointwise::List<Functions...> /*folds*/) {
-  ((loops.fold[pointwise::All::index_of<Functions>()] = {Fold<V, Functions>::row,
-                                                         Fold<V, Functions>::columns}),
-   ...);
-}
 
 /// The real parts add up in the even lanes, and the imaginary parts in the odd ones.
 void sum_complex_row(void* out, const void* row, int64_t count) {
@@ -40,9 +33,7 @@ void sum_complex_columns(void* out, const void* const* rows, int row_count, int6
 
 }  // namespace
 
-void add_fold_loops(VectorLoops& loops) {
-  add_each<Vec<int32_t>>(loops.int32s, pointwise::Folds());
-  add_each<Vec<int64_t>>(loops.int64s, pointwise::Folds());
+void add_complex_sum_loops(VectorLoops& loops) {
   loops.complexes.fold[pointwise::All::index_of<pointwise::Add>()] = {sum_complex_row,
                                                                       sum_complex_columns};
 }

@@ -38,7 +38,7 @@ def array(expression: str, seed: str) -> Any:
     helpers = {
         "np": np,
         "normal": lambda *shape: generator.standard_normal(shape, np.float32),
-        "uniform": lambda low, high, *shape: generator.uniform(low, high, shape).astype("f"),
+        "uniform": lambda low, high, *shape: np.float32(generator.uniform(low, high, shape)),
         "integers": lambda high, *shape: generator.integers(high, size=shape),
         "permutation": lambda count: generator.permutation(count).astype("f"),
         "with_spectrum": with_spectrum,

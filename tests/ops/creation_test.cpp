@@ -120,6 +120,15 @@ TEST_CASE("a generator repeats its draws, and a refused call leaves it where it 
   CHECK_SAME(p.multinomial(9, {.generator = &a}), p.multinomial(9, {.generator = &b}));
 }
 
+TEST_CASE("long ranges have every element in its place") {
+  constexpr int64_t count = 70001;
+  const Tensor steps = ones(count, {.dtype = int64}).cumsum(0) - 1;
+  CHECK_SAME(arange(5, 5 - 3 * count, -3), 5 - 3 * steps);
+  CHECK_SAME(arange(1, 1 + 0.25 * count, 0.25, {.dtype = float64}), 1 + steps.to(float64) / 4);
+  CHECK_SAME(linspace(-35000, 35000, count), (steps - 35000).to(float32));
+  CHECK_SAME(linspace(0, count - 2, count - 1), steps.slice(0, 0, -1).to(float32));
+}
+
 TEST_CASE("bad parameters name the op") {
   CHECK_ERROR(ValueError, "linspace: the number of steps", linspace(0, 1, -1));
   CHECK_ERROR(ValueError, "linspace: the number 300", linspace(0, 300, 2, {.dtype = uint8}));

@@ -191,5 +191,15 @@ TEST_CASE("a bad write by index names its op and writes nothing") {
               leaf({1}).scatter(0, tensor({0}), 2, {ScatterReduce::multiply}).sum().backward());
 }
 
+TEST_CASE("one bad index is found at any place among many") {
+  for (const int64_t place : {0, 63, 1023, 1024, 2500}) {
+    for (const int64_t bad : {int64_t{-1}, int64_t{7}, INT64_MIN, INT64_MAX}) {
+      const Tensor index = randint(0, 7, 2501);
+      index.select(0, place).fill_(bad);
+      CHECK_ERROR(IndexError, "out of range", ones(7).gather(0, index));
+    }
+  }
+}
+
 }  // namespace
 }  // namespace retape

@@ -153,4 +153,19 @@ TEST_CASE("a point is at no distance from itself, and that has no gradient") {
   }
 }
 
+TEST_CASE("kron of tall matrices has each product in its place") {
+  const Tensor a = randn({2, 9, 3}, {.dtype = float64, .requires_grad = true});
+  const Tensor b = randn({8, 5}, {.dtype = float64, .requires_grad = true});
+  const Tensor actual = kron(a, b);
+  const Tensor expected = (a.view({2, 9, 1, 3, 1}) * b.view({8, 1, 5})).reshape({2, 72, 15});
+  CHECK_SAME(actual, expected);
+  const Tensor weights = randn_like(actual);
+  for (const Tensor& x : {a, b}) {
+    const auto slope = [&](const Tensor& y) {
+      return autograd::grad({(y * weights).sum()}, {x}, {.retain_graph = true})[0];
+    };
+    CHECK_CLOSE(slope(actual), slope(expected), {1e-12, 1e-12});
+  }
+}
+
 }  // namespace retape::testing

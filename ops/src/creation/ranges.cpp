@@ -57,6 +57,8 @@ DType spaced_dtype(const char* op, const Scalar& start, const Scalar& end, int64
       asked.value_or(complex_ends ? to_complex(get_default_dtype()) : get_default_dtype());
   RETAPE_CHECK((dtype != bool_ || steps <= 1) && (is_complex(dtype) || !complex_ends), DTypeError,
                "{}: {} cannot hold the numbers from {} to {}", op, dtype, start, end);
+  RETAPE_CHECK(steps >= 0, ValueError, "{}: the number of steps cannot be negative, got {}", op,
+               steps);
   return dtype;
 }
 
@@ -68,28 +70,37 @@ Scalar rounded(const char* op, const Scalar& number, DType dtype) {
   return Scalar::load(dtype, &element);
 }
 
-// Each half counts from its own end, which makes both ends exact and the whole symmetric.
-template <class T>
-Tensor from_both_ends(T start, T end, int64_t steps, std::optional<Device> device) {
-  if (steps <= 1) return full(steps, start, {dtype_of<T>, device});
-  const T step = (end - start) / static_cast<double>(steps - 1);
-  const Tensor rising = arange(steps / 2, {float64, device});
-  const Tensor falling = arange(steps - steps / 2 - 1, -1, -1, {float64, device});
-  return cat({start + rising * step, end - falling * step});
+/// Each half counts from its own end, which makes both ends exact and the whole symmetric.
+void fill_from_both_ends(const Tensor& result, double start, double end) {
+  const int64_t steps = result.numel();
+  const double step = (end - start) / static_cast<double>(steps - 1);
+  const Tensor half = empty(steps - steps / 2, {float64, result.device()});
+  kernels::arange.on(half)(half, start, step);
+  result.slice(0, 0, steps / 2).copy_(half.slice(0, 0, steps / 2));
+  kernels::arange.on(half)(half, end, -step);
+  result.slice(0, steps / 2).copy_(half.to(result.dtype()).flip(0));
 }
 
-/// In float64 or complex128, between the ends as `dtype` holds them.
-Tensor spaced(const char* op, const Scalar& start, const Scalar& end, int64_t steps, DType dtype,
-              std::optional<Device> device) {
-  RETAPE_CHECK(steps >= 0, ValueError, "{}: the number of steps cannot be negative, got {}", op,
-               steps);
-  const Scalar first = steps > 1 ? rounded(op, start, dtype) : start;
-  const Scalar last = steps > 1 ? rounded(op, end, dtype) : end;
-  if (!is_complex(dtype))
-    return from_both_ends(first.to<double>(), last.to<double>(), steps, device);
-  using Complex = std::complex<double>;
-  return from_both_ends(first.to<Complex>(), last.to<Complex>(), steps, device);
-}
+struct Linspace {
+  static constexpr const char* name = "linspace";
+  static constexpr bool gives_constants = true;
+  Scalar start;
+  Scalar end;
+  int64_t steps;
+  TensorOptions options;
+
+  Tensor forward() const {
+    const DType dtype = spaced_dtype(name, start, end, steps, options.dtype);
+    if (steps == 1) start.check_fits(name, dtype);
+    if (steps <= 1) return full(steps, steps == 1 ? start : 0, {dtype, options.device});
+    const auto first = rounded(name, start, dtype).to<std::complex<double>>();
+    const auto last = rounded(name, end, dtype).to<std::complex<double>>();
+    Tensor result = empty(steps, {dtype, options.device});
+    fill_from_both_ends(result.real(), first.real(), last.real());
+    if (is_complex(dtype)) fill_from_both_ends(result.imag(), first.imag(), last.imag());
+    return result;
+  }
+};
 
 }  // namespace
 
@@ -100,21 +111,20 @@ Tensor arange(const Scalar& start, const Scalar& end, const Scalar& step,
 
 Tensor linspace(const Scalar& start, const Scalar& end, int64_t steps,
                 const TensorOptions& options) {
-  const DType dtype = spaced_dtype("linspace", start, end, steps, options.dtype);
-  if (steps == 1) start.check_fits("linspace", dtype);
-  const Tensor wide = spaced("linspace", start, end, steps, dtype, options.device);
-  return as_leaf(wide.to(dtype), options.requires_grad);
+  return as_leaf(call(Linspace{start, end, steps, options}), options.requires_grad);
 }
 
 Tensor logspace(const Scalar& start, const Scalar& end, int64_t steps,
                 const LogspaceOptions& options) {
   const DType dtype = spaced_dtype("logspace", start, end, steps, options.dtype);
-  const Tensor exponents = spaced("logspace", start, end, steps, dtype, options.device);
+  const auto held = [&](const Scalar& x) { return steps > 1 ? rounded("logspace", x, dtype) : x; };
+  const Tensor exponents = linspace(held(start), held(end), steps,
+                                    {is_complex(dtype) ? complex128 : float64, options.device});
   return as_leaf(pow(options.base, exponents).to(dtype), options.requires_grad);
 }
 
 void detail::register_range_ops() {
-  OpFamily("creation").add<Arange>().add_composites({"linspace", "logspace"});
+  OpFamily("creation").add<Arange, Linspace>().add_composites({"logspace"});
 }
 
 }  // namespace retape

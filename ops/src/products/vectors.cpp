@@ -75,7 +75,20 @@ Tensor Tensor::kron(const Tensor& other) const {
       for (const int64_t size : {int64_t{1}, within}) right.push_back(size);
       joined.push_back(detail::checked_numel("kron", {blocks, within}));
     }
-    return (x.reshape(left) * y.reshape(right)).reshape(joined);
+    Tensor a = x.reshape(left);
+    Tensor b = y.reshape(right);
+    // Short rows are slow to multiply, so both operands first get whole rows of the result, if that
+    // leaves them much smaller than it. In 16 bits, the sums of their gradients would round twice.
+    const auto has_many_rows = [](const Tensor& t) {
+      return t.dim() > 1 && t.numel() >= 8 * t.size(-1) && t.element_size() >= 4;
+    };
+    if (has_many_rows(x) && has_many_rows(y)) {
+      left.back() = y.size(-1);
+      right[right.size() - 2] = x.size(-1);
+      a = a.expand(left).contiguous();
+      b = b.expand(right).contiguous();
+    }
+    return (a * b).reshape(joined);
   };
   return detail::composed<"kron">(body, *this, other);
 }

@@ -74,6 +74,32 @@ int64_t side_for(const char* op, int64_t count, int64_t diagonal) {
   return count + std::abs(diagonal);
 }
 
+struct DiagEmbed {
+  static constexpr const char* name = "diag_embed";
+  int64_t offset;
+  int64_t dim1;
+  int64_t dim2;
+
+  Tensor forward(const Tensor& x) const {
+    RETAPE_CHECK(x.dim() >= 1, ShapeError, "diag_embed: expected at least 1 dim, got shape {}",
+                 x.shape());
+    const int64_t rank = x.dim() + 1;
+    const detail::DimSet of_matrix(name, {dim1, dim2}, rank);
+    const int64_t side = side_for(name, x.size(-1), offset);
+    Shape shape;
+    for (int64_t d = 0, next = 0; d < rank; ++d) {
+      shape.push_back(of_matrix.contains(d) ? side : x.size(next++));
+    }
+    Tensor result = x.new_zeros(shape);
+    result.diagonal(offset, dim1, dim2).copy_(x);
+    return result;
+  }
+  // A copy, since a view would keep the whole matrix alive.
+  TensorList backward(const Context& c) const {
+    return c.grad().diagonal(offset, dim1, dim2).clone(MemoryFormat::contiguous);
+  }
+};
+
 }  // namespace
 
 Tensor Tensor::flip(const Dims& dims) const { return call(Flip{dims}, *this); }
@@ -109,35 +135,19 @@ Tensor Tensor::diag(int64_t diagonal) const {
     RETAPE_CHECK(x.dim() == 1 || x.dim() == 2, ShapeError,
                  "diag: expected 1 or 2 dims, got shape {}", x.shape());
     if (x.dim() == 2) return x.diagonal(diagonal).clone(MemoryFormat::contiguous);
-    const int64_t side = side_for("diag", x.numel(), diagonal);
-    Tensor result = x.new_zeros({side, side});
-    result.diagonal(diagonal).copy_(x);
-    return result;
+    side_for("diag", x.numel(), diagonal);
+    return diag_embed(x, diagonal);
   };
   return detail::composed<"diag">(body, *this);
 }
 
 Tensor diag_embed(const Tensor& input, int64_t offset, int64_t dim1, int64_t dim2) {
-  const auto body = [=](const Tensor& x) -> Tensor {
-    RETAPE_CHECK(x.dim() >= 1, ShapeError, "diag_embed: expected at least 1 dim, got shape {}",
-                 x.shape());
-    const int64_t rank = x.dim() + 1;
-    const detail::DimSet of_matrix("diag_embed", {dim1, dim2}, rank);
-    const int64_t side = side_for("diag_embed", x.size(-1), offset);
-    Shape shape;
-    for (int64_t d = 0, next = 0; d < rank; ++d) {
-      shape.push_back(of_matrix.contains(d) ? side : x.size(next++));
-    }
-    Tensor result = x.new_zeros(shape);
-    result.diagonal(offset, dim1, dim2).copy_(x);
-    return result;
-  };
-  return detail::composed<"diag_embed">(body, input);
+  return call(DiagEmbed{offset, dim1, dim2}, input);
 }
 
 void detail::register_rearrange_ops() {
-  OpFamily("shape").add<Flip, Triangle<true>, Triangle<false>>().add_composites(
-      {"roll", "diag", "diag_embed"});
+  OpFamily("shape").add<Flip, Triangle<true>, Triangle<false>, DiagEmbed>().add_composites(
+      {"roll", "diag"});
 }
 
 }  // namespace retape

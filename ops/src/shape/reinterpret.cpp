@@ -65,7 +65,9 @@ struct ViewAsReal : detail::ViewOp {
                              2 * layout.offset);
   }
   static TensorList backward(const Context& c) {
-    return c.grad().clone(MemoryFormat::contiguous).view_as_complex();
+    const Tensor& g = c.grad();
+    const bool is_paired = g.is_contiguous() && g.numel() > 0 && g.storage_offset() % 2 == 0;
+    return (is_paired ? g : g.clone(MemoryFormat::contiguous)).view_as_complex();
   }
   static Tensor view_of(const Tensor& other) { return other.view_as_real(); }
 };

@@ -15,7 +15,7 @@ CASES = [
 ]
 
 # The registry does not say which of the ops that only call others have no derivative.
-WITHOUT_DERIVATIVE = """allclose arange equal eye isclose linspace logspace multinomial one_hot ones
+WITHOUT_DERIVATIVE = """allclose arange equal eye isclose logspace multinomial one_hot ones
     ones_like zeros zeros_like""".split()
 
 

@@ -129,11 +129,29 @@ void copy(const Plan& plan) {
   }
 }
 
+void write_steps(int64_t* out, int64_t first, int32_t count, int64_t start, int64_t step) {
+  int64_t next = start + first * step;
+#pragma omp simd linear(next : step)
+  for (int32_t i = 0; i < count; ++i) {
+    out[i] = next;
+    next += step;
+  }
+}
+
+// Counting in 32 bits lets the baseline convert a vector at a time.
+void write_steps(double* out, int64_t first, int32_t count, double start, double step) {
+#pragma omp simd
+  for (int32_t i = 0; i < count; ++i) out[i] = start + (static_cast<double>(first) + i) * step;
+}
+
 template <class T>
 void fill_steps(const Tensor& result, T start, T step) {
   T* out = result.data_ptr<T>();
   parallel_for(result.numel(), parallel_grain, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) out[i] = start + static_cast<T>(i) * step;
+    for (int64_t first = begin; first < end; first += parallel_grain) {
+      const auto count = static_cast<int32_t>(std::min(parallel_grain, end - first));
+      write_steps(out + first, first, count, start, step);
+    }
   });
 }
 

@@ -6,6 +6,7 @@
 #include <functional>
 #include <type_traits>
 
+#include "isa.h"
 #include "kernels/cast.h"
 #include "kernels/walk.h"
 #include "retape/core/dtype_switch.h"
@@ -88,13 +89,29 @@ int64_t margin(int64_t index, int64_t lowest, int64_t size) {
   return (index - lowest) | (size - 1 - index);
 }
 
+/// The margins of the least and the greatest index, a cache-sized piece at a time.
+int64_t margins_of_extremes(const int64_t* indices, int64_t count, int64_t size) {
+  constexpr int64_t piece = 1024;
+  constexpr int extremes[] = {pointwise::All::index_of<pointwise::Minimum>(),
+                              pointwise::All::index_of<pointwise::Maximum>()};
+  int64_t margins = 0;
+  for (int64_t first = 0; first < count; first += piece) {
+    for (const int function : extremes) {
+      int64_t index = 0;
+      vector_loops().int64s.fold[function].row(&index, indices + first,
+                                               std::min(piece, count - first));
+      margins |= margin(index, 0, size);
+    }
+  }
+  return margins;
+}
+
 bool indices_fit(const Plan& plan, int64_t size) {
   std::atomic<bool> all_fit = true;
   share_runs<const int64_t>(plan, [size, &all_fit](int64_t count, Run<const int64_t> indices) {
     int64_t margins = 0;
-    if (indices.is_contiguous()) {
-#pragma GCC unroll 4
-      for (int64_t i = 0; i < count; ++i) margins |= margin(indices.data()[i], 0, size);
+    if (indices.is_contiguous() && count >= 64) {
+      margins = margins_of_extremes(indices.data(), count, size);
     } else {
       for (int64_t i = 0; i < count; ++i) margins |= margin(*indices[i], 0, size);
     }
@@ -156,6 +173,9 @@ void put_each(const Plan& plan, const Write& write) {
     } else if (out.stride == 0 && in.is_contiguous() && offsets.is_contiguous()) {
 #pragma GCC unroll 4
       for (int64_t i = 0; i < count; ++i) write(out.data()[offsets.data()[i]], in.data()[i]);
+    } else if (out.stride == 0 && in.stride == 0 && offsets.is_contiguous()) {
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < count; ++i) write(out.data()[offsets.data()[i]], *in.data());
     } else {
       for (int64_t i = 0; i < count; ++i) write(out[i][*offsets[i]], *in[i]);
     }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstring>
 
 #include "gemm.h"
 #include "isa.h"
@@ -43,8 +44,10 @@ void multiply_part(const Product& product, int64_t index, int64_t first, int64_t
   const auto* bias = static_cast<const T*>(product.bias);
   if (bias && product.rows == 1) {
     std::copy_n(bias + first, count, out);
+  } else if (bias) {
+    std::fill_n(out, count, *bias);
   } else {
-    std::fill_n(out, count, bias ? *bias : T(0));
+    std::memset(out, 0, count * sizeof(T));
   }
 
   const T* factors = static_cast<const T*>(vector.data) + index * vector.stack_stride;

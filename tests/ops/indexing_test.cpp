@@ -191,6 +191,17 @@ TEST_CASE("a bad write by index names its op and writes nothing") {
               leaf({1}).scatter(0, tensor({0}), 2, {ScatterReduce::multiply}).sum().backward());
 }
 
+TEST_CASE("index_select takes rows of every length in bytes") {
+  const Tensor index = randint(0, 9, 40);
+  for (const DType dtype : {uint8, bfloat16, float32, complex128}) {
+    for (const int64_t width : {2, 3, 4, 7, 15, 16, 17, 32, 33, 128, 129}) {
+      const Tensor x = randint(0, 200, {2, 9, width + 1}).to(dtype).slice(2, 1);
+      CHECK_SAME(x.index_select(1, index),
+                 x.gather(1, index.view({1, -1, 1}).repeat({2, 1, width})));
+    }
+  }
+}
+
 TEST_CASE("one bad index is found at any place among many") {
   for (const int64_t place : {0, 63, 1023, 1024, 2500}) {
     for (const int64_t bad : {int64_t{-1}, int64_t{7}, INT64_MIN, INT64_MAX}) {

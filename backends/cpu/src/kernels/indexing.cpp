@@ -65,12 +65,12 @@ int dim_to_share(const Plan& plan) {
   return longest;
 }
 
-/// As for_each_whole_run, on several threads. The work is split along a dim that is not indexed, so
-/// all writes to one element come from one thread, in order, even if indices repeat.
-template <class... T, class Body>
-void share_runs(const Plan& plan, const Body& body) {
+/// Calls `body(part)` for each thread's part of the plan. The work is split along a dim that is not
+/// indexed, so all writes to one element come from one thread, in order, even if indices repeat.
+template <class Body>
+void share_parts(const Plan& plan, const Body& body) {
   const int dim = plan.numel >= 2 * parallel_grain ? dim_to_share(plan) : -1;
-  if (dim < 0) return for_each_whole_run<T...>(plan, body);
+  if (dim < 0) return body(plan);
   const int64_t slice = plan.numel / plan.sizes[dim];
   // Threads that wrote narrow strips would fight over the cache lines between them.
   const int64_t narrowest = 512 / std::abs(plan.strides[dim][0]);
@@ -80,8 +80,14 @@ void share_runs(const Plan& plan, const Body& body) {
     part.sizes[dim] = end - begin;
     part.numel = slice * (end - begin);
     for (int i = 0; i < plan.count; ++i) part.operands[i].data += begin * plan.strides[dim][i];
-    for_each_whole_run<T...>(part, body);
+    body(part);
   });
+}
+
+/// As for_each_whole_run, on several threads.
+template <class... T, class Body>
+void share_runs(const Plan& plan, const Body& body) {
+  share_parts(plan, [&](const Plan& part) { for_each_whole_run<T...>(part, body); });
 }
 
 /// Negative if the index is out of range. Unlike a comparison, this vectorises on the baseline.
@@ -157,9 +163,43 @@ void take_run(int64_t count, Run<T> out, Run<const T> in, Run<const int64_t> off
   }
 }
 
+/// Takes rows of at least `Chunk` bytes as if they were elements. A short row is copied sooner than
+/// memcpy is called, and sooner than the next one arrives unless that is prefetched.
+template <int64_t Chunk>
+void take_short_rows(Plan plan) {
+  constexpr int64_t ahead = 16;
+  const int64_t size = plan.strides[0][0];
+  const int64_t last = plan.sizes[0] * size - Chunk;
+  plan.numel /= plan.sizes[0];
+  --plan.rank;
+  for (int d = 0; d < plan.rank; ++d) {
+    plan.sizes[d] = plan.sizes[d + 1];
+    std::copy_n(plan.strides[d + 1], plan.count, plan.strides[d]);
+  }
+  for_each_whole_run<std::byte, const std::byte, const int64_t>(
+      plan, [=](int64_t count, auto out, auto in, auto offsets) {
+        const auto source = [=](int64_t i) { return in[i] + *offsets[i] * size; };
+        for (int64_t i = 0; i < count; ++i) {
+          if (i + ahead < count) __builtin_prefetch(source(i + ahead));
+          const std::byte* row = source(i);
+          for (int64_t at = 0; at < last; at += Chunk) std::memcpy(out[i] + at, row + at, Chunk);
+          std::memcpy(out[i] + last, row + last, Chunk);
+        }
+      });
+}
+
 void take(const Plan& plan) {
-  switch_size(plan.operands[0].dtype, [&]<class T>() {
-    share_runs<T, const T, const int64_t>(plan, [](auto... run) { take_run<T>(run...); });
+  share_parts(plan, [](const Plan& part) {
+    const int64_t size = element_size(part.operands[0].dtype);
+    const auto* strides = part.strides[0];
+    const int64_t row_bytes = part.sizes[0] * size;
+    if (part.rank > 1 && strides[0] == size && strides[1] == size && strides[2] == 0 &&
+        row_bytes >= 4 && row_bytes <= 128) {
+      return row_bytes < 16 ? take_short_rows<4>(part) : take_short_rows<16>(part);
+    }
+    switch_size(part.operands[0].dtype, [&]<class T>() {
+      for_each_whole_run<T, const T, const int64_t>(part, [](auto... run) { take_run<T>(run...); });
+    });
   });
 }
 

@@ -55,8 +55,13 @@ Tensor Region::summed_into_buffer(const RealLayout& window, const Tensor& reals)
     window.in(buffer).copy_(reals);
     return buffer;
   }
-  const Tensor positions = reals.new_ones(length_, {.dtype = int64}).cumsum(0).sub_(1);
-  return buffer.index_put_({window.in(positions)}, reals, {.accumulate = true});
+  // Built a dim at a time, so that only the last step has the window's size.
+  Tensor positions = reals.new_full({}, window.offset, {.dtype = int64});
+  for (int64_t d = 0; d < window.shape.size(); ++d) {
+    const Tensor steps = positions.new_ones(window.shape[d]).cumsum(0).sub_(1);
+    positions = positions.unsqueeze(-1).add(steps.mul_(window.strides[d]));
+  }
+  return buffer.index_put_({positions}, reals, {.accumulate = true});
 }
 
 Tensor Region::read_backward(const Tensor& view_grad, const Tensor& pending) const {

@@ -21,15 +21,16 @@ struct Map {
     const T* next[] = {static_cast<const T*>(in[Operand].data)...};
     const int64_t steps[] = {in[Operand].step * V::lanes...};
     for_each_vector<V>(count, [&](int64_t i, auto... rest) {
-      // A lone element moves without a mask, which would stall the next op's load of it.
+      // A lone float moves without a mask, which would stall the next op's load of it.
+      constexpr bool may_be_lone = sizeof...(rest) > 0 && std::is_floating_point_v<T>;
       const auto load = [&](size_t operand) {
-        if constexpr (sizeof...(rest) > 0) {
+        if constexpr (may_be_lone) {
           if (count == 1) return V(*next[operand]);
         }
         return V::load(next[operand], rest...);
       };
       const Result result = Part::apply(load(Operand)...);
-      if constexpr (sizeof...(rest) > 0 && !gives_bool) {
+      if constexpr (may_be_lone && !gives_bool) {
         if (count == 1) return static_cast<void>(*results = result.first());
       }
       result.store(results + i, rest...);

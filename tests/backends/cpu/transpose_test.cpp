@@ -28,6 +28,18 @@ void check_transposed_copy(int64_t rows, int64_t columns, T first) {
 
 }  // namespace
 
+TEST_CASE("a stack of tiny matrices is copied into another layout and dtype") {
+  const rt::Tensor values = rt::arange(2 * 703 * 15, {.dtype = rt::int32});
+  const rt::Tensor source = values.view({2, 703, 3, 5}).narrow(1, 1, 701).mT();
+  std::vector<double> expected;
+  for (int i = 0; i < 2 * 701 * 15; ++i) {
+    const int matrix = i / (701 * 15) * 703 + i / 15 % 701 + 1;
+    expected.push_back(matrix * 15 + i % 3 * 5 + i % 15 / 3);
+  }
+  CHECK(rt::empty(source.shape(), {.dtype = rt::float64}).copy_(source).to_vector<double>() ==
+        expected);
+}
+
 TEST_CASE("a transposed copy moves each element's bits, and nothing beyond its edges") {
   for (const rt::Shape& shape : {rt::Shape{64, 32}, {77, 45}, {3, 500}, {200, 9}}) {
     const int64_t rows = shape[0];

@@ -113,9 +113,34 @@ void copy_in_rows(const Plan& plan) {
   });
 }
 
+/// For a stack of tiny matrices along dim 2. The runs go along the stack, one for each element of a
+/// matrix, and through so few matrices at a time that those stay in the cache.
+void copy_along_stack(const Plan& plan) {
+  const CastLoop cast = cast_loop(plan.operands[0].dtype, plan.operands[1].dtype);
+  const int64_t size = plan.sizes[0] * plan.sizes[1];
+  parallel_for(plan.numel / size, grain_for(size), [&](int64_t begin, int64_t end) {
+    for (Cursor cursor(plan, begin, 2); begin < end;) {
+      const int64_t count = std::min({cursor.left_in_row(), end - begin, 2 * tile * tile / size});
+      for (int64_t y = 0; y < plan.sizes[1]; ++y) {
+        for (int64_t x = 0; x < plan.sizes[0]; ++x) {
+          const auto at = [&](int operand) {
+            return cursor.data(operand) + x * plan.strides[0][operand] +
+                   y * plan.strides[1][operand];
+          };
+          cast(at(0), plan.strides[2][0], at(1), plan.strides[2][1], count);
+        }
+      }
+      begin += count;
+      if (begin < end) cursor.advance(count);
+    }
+  });
+}
+
 void copy(const Plan& plan) {
   const int across = source_inner_dim(plan);
-  if (across != 0 && plan.sizes[across] >= 8 && plan.numel >= 4 * tile * tile) {
+  if (plan.rank > 2 && plan.sizes[0] < 8 && plan.sizes[1] < 8 && plan.sizes[2] >= tile) {
+    copy_along_stack(plan);
+  } else if (across != 0 && plan.sizes[across] >= 8 && plan.numel >= 4 * tile * tile) {
     copy_in_tiles(plan, across);
   } else if (plan.rank > 1 && plan.sizes[0] <= 4 && plan.sizes[1] >= tile) {
     // Starting a run costs more than copying a few elements, so a few strided passes are faster.

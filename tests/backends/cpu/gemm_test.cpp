@@ -99,6 +99,18 @@ TEST_CASE("gemm takes any strides") {
   check_every_layout({2, 5, 7, 9}, rt::complex64);
 }
 
+TEST_CASE("gemm takes stacks of tiny matrices in any strides") {
+  for (const rt::DType dtype : {rt::float32, rt::float64}) {
+    for (const Sizes sizes : {Sizes{35, 3, 3, 3}, Sizes{17, 2, 9, 7}, Sizes{9, 16, 4, 1}}) {
+      check_every_layout(sizes, dtype);
+    }
+    const rt::testing::Threads threads(3);
+    const rt::Tensor a = small_integers({3001, 3, 4}, dtype);
+    const rt::Tensor b = small_integers({1, 4, 5}, dtype).expand({3001, 4, 5});
+    CHECK(differences(a.bmm(b), reference(a, b)) == 0);
+  }
+}
+
 TEST_CASE("gemm is right on any number of threads") {
   for (const int count : {1, 2, 3}) {
     const rt::testing::Threads threads(count);

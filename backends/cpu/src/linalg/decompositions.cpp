@@ -5,9 +5,11 @@
 #include <cmath>
 #include <tuple>
 
+#include "isa.h"
 #include "linalg/batch.h"
 #include "linalg/lapack.h"
 #include "linalg/tiny.h"
+#include "loops/jacobi.h"
 #include "retape/core/make.h"
 #include "retape/core/memory.h"
 #include "retape/core/promotion.h"
@@ -144,6 +146,27 @@ Failure svd(const Batch<T>& a, const Batch<T>& u, Real<T>* values, const Batch<T
   return failure.get();
 }
 
+bool suits_jacobi(const Tensor& a) {
+  return a.dtype() == float64 && a.size(-2) == a.size(-1) && a.size(-1) <= longest_side_by_jacobi;
+}
+
+/// Shares a stack out for one of the JacobiLoops. `left` and `right` may be absent.
+Failure by_jacobi(StackFailure (*decompose)(const StackSpectra&), const Tensor& matrices,
+                  const Tensor& values, const Tensor& left, const Tensor& right) {
+  const Batch<double> a(matrices);
+  const Batch<double> u(left);
+  const Batch<double> vh(right);
+  double* const first_value = values.data_ptr<double>();
+  FirstFailure failure;
+  const int64_t grain = grain_for(8.0 * static_cast<double>(a.size() * a.rows));
+  parallel_for(a.count, grain, [&](int64_t i, int64_t end) {
+    const StackFailure first =
+        decompose({a[i], first_value + i * a.rows, u[i], vh[i], a.rows, end - i});
+    failure.note(i + first.matrix, first.position);
+  });
+  return failure.get();
+}
+
 /// The gradients of vectors divide by the gaps between values, which magnifies rounding. For tiny
 /// matrices double precision costs little more.
 bool gains_from_double(const Tensor& a) {
@@ -175,6 +198,9 @@ Failure eigh_kernel(const Tensor& a, const Tensor& values, bool wants_vectors) {
     return in_double([&](const auto&... wide) { return eigh_kernel(wide..., wants_vectors); }, a,
                      values);
   }
+  if (suits_jacobi(a)) {
+    return by_jacobi(vector_loops().jacobi->eigh, a, values, wants_vectors ? a : Tensor(), {});
+  }
   return switch_lapack(a.dtype(), [&]<class T>() {
     return eigh(Batch<T>(a), values.data_ptr<Real<T>>(), wants_vectors);
   });
@@ -182,6 +208,7 @@ Failure eigh_kernel(const Tensor& a, const Tensor& values, bool wants_vectors) {
 
 Failure svd_kernel(const Tensor& a, const Tensor& u, const Tensor& values, const Tensor& vh) {
   if (gains_from_double(a)) return in_double(svd_kernel, a, u, values, vh);
+  if (suits_jacobi(a)) return by_jacobi(vector_loops().jacobi->svd, a, values, u, vh);
   return switch_lapack(a.dtype(), [&]<class T>() {
     return svd(Batch<T>(a), Batch<T>(u), values.data_ptr<Real<T>>(), Batch<T>(vh));
   });

@@ -2,11 +2,15 @@
 
 #include <algorithm>
 
+#include "isa.h"
 #include "linalg/batch.h"
 #include "linalg/blocked.h"
 #include "linalg/lapack.h"
 #include "linalg/tiny.h"
+#include "loops/stacks.h"
+#include "loops/substitution.h"
 #include "products/team.h"
+#include "retape/core/memory.h"
 
 namespace retape::cpu_backend {
 namespace {
@@ -68,9 +72,78 @@ void solve_each(const Tensor& b, const Batch<T>& a, const Solve& solve) {
   share_out<T>(a.rows, a.count * blocks, grain, solve_blocks);
 }
 
+/// How many tiny matrices, with that many elements in all their operands, are worth a thread.
+int64_t grain_in_lanes(int64_t elements) { return (int64_t{1} << 14) / elements; }
+
+/// `factorise(loops, first matrix, count)` gives each matrix a lane.
+template <class T, class Factorise>
+Failure factorise_in_lanes(const Batch<T>& a, const Factorise& factorise) {
+  FirstFailure failure;
+  parallel_for(a.count, grain_in_lanes(a.size()), [&](int64_t begin, int64_t end) {
+    const StackFailure first = factorise(*float_loops<T>().stacks, begin, end - begin);
+    failure.note(begin + first.matrix, first.position);
+  });
+  return failure.get();
+}
+
+/// The own loops read the whole triangle for each panel. So it must stay in the cache, and the more
+/// slowly it is read, the more columns it takes to repay that. Without AVX2 they are slower than
+/// OpenBLAS, which has code for each processor.
+bool suits_panels(int64_t side, int64_t columns, int64_t element_size) {
+  constexpr int64_t most_bytes = int64_t{4} << 20;
+  if (side <= longest_side_in_lanes) return true;
+  return vector_loops().vector_bytes > 16 && side * side * element_size <= most_bytes &&
+         columns >= std::max<int64_t>(4, side / 64);
+}
+
+/// Solves real systems with the plugin's own loops, and returns false for those that suit LAPACK.
+template <class T>
+bool substitute(const Tensor& b, const Batch<T>& a, const int32_t* pivots,
+                kernels::Triangle triangle) {
+  const int64_t n = a.rows;
+  const int64_t columns = b.numel() / a.count / n;
+  T* const first = b.data_ptr<T>();
+  const auto part = [&](int64_t matrix, int64_t column, int64_t count) -> Substitution<T> {
+    return {.b = first + (matrix * columns + column) * n,
+            .a = a[matrix],
+            .pivots = pivots ? pivots + matrix * n : nullptr,
+            .side = n,
+            .columns = count,
+            .upper = triangle.upper,
+            .unit = triangle.unit,
+            .transposed = triangle.transposed};
+  };
+  const SubstitutionLoops<T>& loops = *float_loops<T>().substitution;
+  if (std::max(n, columns) <= longest_side_in_lanes) {
+    parallel_for(a.count, grain_in_lanes(n * (n + columns)), [&](int64_t begin, int64_t end) {
+      loops.stack(part(begin, 0, columns), end - begin);
+    });
+    return true;
+  }
+  if (!suits_panels(n, columns, sizeof(T))) return false;
+  const int64_t width = loops.panel_width;
+  const int64_t panels = (columns + width - 1) / width;
+  const int64_t grain = grain_for(static_cast<double>(a.size() * std::min(width, columns)) / 8);
+  parallel_for(a.count * panels, grain, [&](int64_t begin, int64_t end) {
+    const detail::Scratch<T> scratch(n * width);
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t column = i % panels * width;
+      loops.panels(part(i / panels, column, std::min(width, columns - column)), scratch.data());
+    }
+  });
+  return true;
+}
+
 Failure cholesky(const Tensor& matrices) {
   return switch_lapack(matrices.dtype(), [&]<class T>() {
     const Batch<T> a(matrices);
+    if constexpr (!detail::ComplexNumber<T>) {
+      if (a.rows <= longest_side_in_lanes) {
+        return factorise_in_lanes(a, [&](const StackLoops<T>& loops, int64_t i, int64_t count) {
+          return loops.cholesky(a[i], a.rows, count);
+        });
+      }
+    }
     const int n = as_int(a.rows);
     return factorise_each(a, [&](const Lapack<T>* lapack, int64_t i) {
       const auto own = n <= tiny::longest_side ? tiny::cholesky<T> : blocked::cholesky<T>;
@@ -91,6 +164,13 @@ Failure lu(const Tensor& matrices, const Tensor& pivots) {
     const Batch<T> a(matrices);
     const int n = as_int(a.rows);
     int32_t* const all_swaps = pivots.data_ptr<int32_t>();
+    if constexpr (!detail::ComplexNumber<T>) {
+      if (n <= longest_side_in_lanes) {
+        return factorise_in_lanes(a, [&](const StackLoops<T>& loops, int64_t i, int64_t count) {
+          return loops.lu(a[i], all_swaps + i * n, n, count);
+        });
+      }
+    }
     return factorise_each(a, [&](const Lapack<T>* lapack, int64_t i) {
       int32_t* const swaps = all_swaps + i * n;
       const auto own = n <= tiny::longest_side ? tiny::lu<T> : blocked::lu<T>;
@@ -104,6 +184,9 @@ void lu_solve(const Tensor& b, const Tensor& factors, const Tensor& pivots, bool
     const Batch<T> a(factors);
     const int n = as_int(a.rows);
     const int32_t* const swaps = pivots.data_ptr<int32_t>();
+    if constexpr (!detail::ComplexNumber<T>) {
+      if (substitute(b, a, swaps, {.transposed = adjoint})) return;
+    }
     solve_each(b, a, [&](const Lapack<T>* lapack, int64_t i, T* x, int columns) {
       if (lapack) {
         (*lapack)(Fortran::getrs, adjoint ? 'C' : 'N', n, columns, a[i], n, swaps + i * n, x, n);
@@ -118,6 +201,9 @@ void solve_triangular(const Tensor& b, const Tensor& matrices, kernels::Triangle
   switch_lapack(b.dtype(), [&]<class T>() {
     const Batch<T> a(matrices);
     const int n = as_int(a.rows);
+    if constexpr (!detail::ComplexNumber<T>) {
+      if (substitute(b, a, nullptr, triangle)) return;
+    }
     solve_each(b, a, [&](const Lapack<T>* lapack, int64_t i, T* x, int columns) {
       if (lapack) {
         lapack->call(Fortran::trsm, 'L', triangle.upper ? 'U' : 'L',

@@ -8,8 +8,9 @@
 #include "retape/core/dtype.h"
 #include "retape/kernels/linalg.h"
 
-// Plain loops for matrices so small that calling LAPACK would cost more than the work. They follow
-// the conventions of the kernel contract, and return the position at which they fail, or zero.
+// Plain loops for complex matrices so small that calling LAPACK would cost more than the work. They
+// follow the conventions of the kernel contract, and return the position at which they fail, or
+// zero.
 
 namespace retape::cpu_backend::tiny {
 

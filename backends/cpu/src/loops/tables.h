@@ -47,6 +47,7 @@ struct MatrixLines {
 };
 
 struct VectorCasts;
+struct JacobiLoops;
 template <class T>
 struct NormLoops;
 template <class T>
@@ -58,6 +59,12 @@ struct AttentionLoops;
 template <class T>
 struct ProductLoops;
 template <class T>
+struct StackLoops;
+template <class T>
+struct SubstitutionLoops;
+template <class T>
+struct DistanceLoops;
+template <class T>
 struct ConvolutionLoops;
 
 template <class T>
@@ -68,6 +75,9 @@ struct FloatLoops {
   const RowLoops<T>* rows;
   const AttentionLoops<T>* attention;
   const ProductLoops<T>* products;
+  const StackLoops<T>* stacks;
+  const SubstitutionLoops<T>* substitution;
+  const DistanceLoops<T>* distances;
   const ConvolutionLoops<T>* convolution;
 
   int64_t (*arg_extreme)(const T* row, int64_t count, bool largest);
@@ -98,6 +108,7 @@ struct VectorLoops {
   FunctionLoops int64s;
   FunctionLoops complexes;
   const VectorCasts* casts;
+  const JacobiLoops* jacobi;
   void (*philox)(uint32_t* words, uint64_t seed, uint64_t first_block, int64_t blocks);
   /// Each byte tells whether the top 24 bits of its word are below `threshold`.
   void (*to_mask)(uint8_t* mask, const uint32_t* words, int64_t count, uint32_t threshold);

@@ -118,6 +118,7 @@ void gemm(const Tensor& result, const Tensor& a, const Tensor& b, const Tensor& 
                   .b = as_stored(b),
                   .bias = bias.defined() ? bias.data_ptr() : nullptr,
                   .result = result.data_ptr()};
+  if (product.count > 1 && multiply_along_stack(product)) return;
   const bool is_half = detail::widened(product.dtype) != product.dtype;
   const bool suits_libraries =
       is_inexact(product.dtype) && product.multiplications() > max_multiplications_in_loops &&

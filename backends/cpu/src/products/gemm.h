@@ -37,8 +37,11 @@ inline constexpr double max_multiplications_by_share = 0x1p27;
 
 void gemm(const Tensor& result, const Tensor& a, const Tensor& b, const Tensor& bias);
 
-// The ways to multiply. All but the last need each operand stored by rows or by columns: one stride
-// is 1, and the other is no less than the length of a line.
+/// For any strides. Returns false unless it is a stack of tiny float32 or float64 matrices.
+bool multiply_along_stack(const Product& product);
+
+// The other ways to multiply. All but the last need each operand stored by rows or by columns: one
+// stride is 1, and the other is no less than the length of a line.
 
 /// For float32 and float64, where the result has one row or one column.
 void multiply_with_vector(const Product& product);

@@ -22,12 +22,12 @@ Tensor gradient_of(const Tensor& at, FunctionRef<Tensor(const Tensor&)> function
   return x.grad();
 }
 
-/// Calls `check(draw, side, tolerance)` in each dtype, on both sides of the size at which the CPU's
-/// own loops end. `draw` makes random matrices of about unit norm.
+/// Calls `check(draw, side, tolerance)` in each dtype, on both sides of the sizes at which the
+/// CPU's own loops end. `draw` makes random matrices of about unit norm.
 void for_each_kind(const auto& check) {
   manual_seed(0);
   for (const DType dtype : {float32, float64, complex64, complex128}) {
-    for (const int64_t side : {1, 3, 12, 13, 70}) {
+    for (const int64_t side : {1, 3, 12, 13, 16, 17, 70}) {
       CAPTURE(dtype);
       CAPTURE(side);
       const auto draw = [&](const Shape& shape) {
@@ -241,6 +241,20 @@ TEST_CASE("the exponential of a generator is its rotation, however large its nei
   const Tensor mixed = matrix_exp(stack({full({2, 2}, inf), eye(2)}));
   CHECK_FALSE(mixed[0].isfinite().any().item<bool>());
   CHECK_CLOSE(mixed[1], eye(2) * std::exp(1));
+}
+
+TEST_CASE("the gradient of an exponential is a corner of a larger exponential") {
+  manual_seed(0);
+  for (const DType dtype : {float64, complex128}) {
+    const Tensor sizes = doubles({0.0, 0.1, 3.0}).view({3, 1, 1});
+    const Tensor a = (randn({3, 5, 5}, {.dtype = dtype}) * sizes).requires_grad_();
+    const Tensor seed = randn({3, 5, 5}, {.dtype = dtype});
+    matrix_exp(a).backward({seed});
+    const Tensor x = adjoint(a.detach());
+    const Tensor whole = matrix_exp(cat({cat({x, seed}, 2), cat({zeros_like(x), x}, 2)}, 1));
+    const Tensor size = whole.abs().amax({1, 2}, {.keepdim = true});
+    CHECK_CLOSE(a.grad() / size, whole.slice(1, 0, 5).slice(2, 5) / size, {0, 1e-13});
+  }
 }
 
 TEST_CASE("autocast leaves linear algebra in float32") {

@@ -47,7 +47,12 @@ struct Resolvent {
     return call_all(Resolvent(), InputList(s.matrix, s.values).add_all(s.sides).add_all(columns));
   }
 
-  static TensorList solve(const Spectrum& s, const TensorList& columns) {
+  /// With `in_bases`, which is for square matrices, each x is left in the basis of its side's
+  /// vectors.
+  static TensorList solve(const Spectrum& s, const TensorList& columns, bool in_bases = false) {
+    const auto combine = [&](const Tensor& vectors, const Tensor& x) {
+      return in_bases ? x : vectors.matmul(x);
+    };
     const Tensor gaps = s.values.unsqueeze(-2) - s.values.unsqueeze(-1);
     const Tensor has_no_gap = gaps == 0;
     const auto over_gaps = [&](const Tensor& x) {
@@ -59,7 +64,7 @@ struct Resolvent {
     const Tensor& u = s.sides[0];
     const Tensor along_u = adjoint(u).matmul(columns[0]);
     if (columns.size() == 1) {
-      return unless_arbitrary(u.matmul(over_gaps(along_u)), columns[0], s.is_arbitrary());
+      return unless_arbitrary(combine(u, over_gaps(along_u)), columns[0], s.is_arbitrary());
     }
 
     const Tensor& v = s.sides[1];
@@ -68,11 +73,11 @@ struct Resolvent {
     // These are shares of the sum of two values, since the difference of squares could overflow.
     const Tensor own_share = own / (own + s.values.unsqueeze(-1));
     const Tensor other_share = own_share.mT();
-    Tensor left = u.matmul(over_gaps(along_u * own_share + along_v * other_share));
+    Tensor left = combine(u, over_gaps(along_u * own_share + along_v * other_share));
     if (u.size(-2) > u.size(-1)) {
       left += (columns[0] - u.matmul(along_u)) / own.masked_fill(own == 0, 1);
     }
-    const Tensor right = v.matmul(over_gaps(along_u * other_share + along_v * own_share));
+    const Tensor right = combine(v, over_gaps(along_u * other_share + along_v * own_share));
     return {unless_arbitrary(left, columns[0], s.is_arbitrary()),
             unless_arbitrary(right, columns[1], s.is_repeated())};
   }
@@ -186,6 +191,13 @@ Tensor Spectrum::backward(const Tensor& for_values, const TensorList& for_sides)
   const Spectrum s =
       matrix.defined() ? without_history(*this, is_arbitrary() & are_zero_columns(columns)) : *this;
   const Tensor& u = s.sides[0];
+  if (!matrix.defined() && sides.size() == 2 && u.size(-2) == u.size(-1) && !u.is_complex()) {
+    // Both terms lie between U and V', so adding them there saves two products.
+    const TensorList turns = Resolvent::solve(s, columns, true);
+    const Tensor middle = turns[0] + turns[1].mT();
+    detail::diagonal_of(middle).add_(for_values);
+    return u.matmul(middle).matmul(sides[1].mT());
+  }
   TensorList moves = Resolvent::of(s, columns);
   moves[0] = moves[0].addcmul(u, row);
   if (sides.size() == 2 && u.is_complex()) {

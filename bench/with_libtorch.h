@@ -72,6 +72,7 @@ inline Tensor with_channels_last(const Tensor& x) {
 
 inline Tensor to_bfloat16(const Tensor& x) { return x.to(at::kBFloat16); }
 inline Tensor solve_system(const Tensor& a, const Tensor& b) { return at::linalg_solve(a, b); }
+inline Tensor inverse_of(const Tensor& a) { return at::linalg_inv(a); }
 inline Tensor cholesky_factor(const Tensor& a) { return at::linalg_cholesky(a); }
 
 /// What Python's torch.autocast does.

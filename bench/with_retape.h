@@ -52,6 +52,7 @@ inline Tensor with_channels_last(const Tensor& x) {
 
 inline Tensor to_bfloat16(const Tensor& x) { return x.to(lib::bfloat16); }
 inline Tensor solve_system(const Tensor& a, const Tensor& b) { return lib::linalg::solve(a, b); }
+inline Tensor inverse_of(const Tensor& a) { return lib::linalg::inv(a); }
 inline Tensor cholesky_factor(const Tensor& a) { return lib::linalg::cholesky(a); }
 
 class Bfloat16Autocast {

@@ -85,6 +85,35 @@ Job solve(const Sizes& batch, int64_t side, int64_t columns) {
   });
 }
 
+Job inverse(const Sizes& batch, int64_t side) {
+  const Tensor a = covariances(batch, side);
+  const Tensor seed = uniform(with_matrix(batch, side, side));
+  return computation([=] {
+    inverse_of(a).backward(seed);
+    return a.grad();
+  });
+}
+
+Job stacked_product(const Sizes& batch, int64_t side) {
+  const Tensor a = uniform(with_matrix(batch, side, side)).requires_grad_();
+  const Tensor b = uniform(with_matrix(batch, side, side)).requires_grad_();
+  const Tensor seed = uniform(with_matrix(batch, side, side));
+  return computation([=] {
+    a.matmul(b).backward(seed);
+    return a.grad();
+  });
+}
+
+Job distances(int64_t points, int64_t width) {
+  const Tensor a = uniform({points, width}).requires_grad_();
+  const Tensor b = uniform({points, width}).requires_grad_();
+  const Tensor seed = uniform({points, points});
+  return computation([=] {
+    lib::cdist(a, b).backward(seed);
+    return a.grad();
+  });
+}
+
 Job cholesky(const Sizes& batch, int64_t side) {
   const Tensor a = covariances(batch, side);
   const Tensor seed = uniform(with_matrix(batch, side, side));
@@ -137,6 +166,9 @@ std::vector<Workload> workloads() {
       {"kernel.layer_norm", layer_norm},
       kernel("transpose", [](const Tensor& x) { return x.t().contiguous(); }),
       {"kernel.randn", randn},
+      {"linalg.product3x4000", [] { return stacked_product({4000}, 3); }},
+      {"linalg.inverse3x4000", [] { return inverse({4000}, 3); }},
+      {"linalg.cdist4000", [] { return distances(4000, 64); }},
       {"linalg.solve6", [] { return solve({}, 6, 6); }},
       {"linalg.solve6x1000", [] { return solve({1000}, 6, 1); }},
       {"linalg.solve512", [] { return solve({}, 512, 512); }},

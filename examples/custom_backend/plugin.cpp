@@ -18,6 +18,7 @@
 #include <retape/kernels/attention.h>
 #include <retape/kernels/averaging.h>
 #include <retape/kernels/check.h>
+#include <retape/kernels/distances.h>
 #include <retape/kernels/embedding.h>
 #include <retape/kernels/indexing.h>
 #include <retape/kernels/linalg.h>
@@ -146,6 +147,7 @@ class External final : public Backend {
     install_all<kernels::mean, power_sum, kernels::bernoulli, determinants,
                 cofactors_from_inverse>();
     install_all<cholesky, lu, lu_solve, solve_triangular, qr, eigh, svd>();
+    install_all<distances, distances_backward>();
   }
 
   int device_count() override { return 1; }

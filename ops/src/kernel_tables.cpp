@@ -5,6 +5,7 @@
 #include "retape/kernels/attention.h"
 #include "retape/kernels/averaging.h"
 #include "retape/kernels/check.h"
+#include "retape/kernels/distances.h"
 #include "retape/kernels/embedding.h"
 #include "retape/kernels/indexing.h"
 #include "retape/kernels/linalg.h"

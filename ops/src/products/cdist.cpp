@@ -1,17 +1,21 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <optional>
 
 #include "composition.h"
 #include "families.h"
 #include "products/gemm.h"
 #include "reduction/fold.h"
 #include "reduction/norm.h"
+#include "retape/kernels/distances.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 
 namespace retape {
 namespace {
+
+using kernels::Metric;
 
 /// Differences are formed for a few rows at a time, so that they stay in the cache.
 constexpr int64_t differences_at_once = 1 << 17;
@@ -28,22 +32,56 @@ Tensor differences(const Tensor& a, const Tensor& b) { return a.unsqueeze(-2) - 
 
 int64_t rows_at_once(const Tensor& b) { return differences_at_once / b.numel() + 1; }
 
-/// For each pair of matrices, a power of two that takes their largest finite element to about
-/// 2^exponent, or as near as it can.
-Tensor common_unit(const Tensor& a, const Tensor& b, int exponent) {
+/// For each pair of matrices, a power of two that takes their largest finite element to about 1, or
+/// as near as it can.
+Tensor common_unit(const Tensor& a, const Tensor& b) {
   const auto largest = [](const Tensor& x) {
     return x.detach().abs().nan_to_num_({0.0, 0.0}).amax({-2, -1}, {.keepdim = true});
   };
-  return (exponent - maximum(largest(a), largest(b)).log2_().floor_()).clamp_(-1000, 1000).exp2_();
+  return maximum(largest(a), largest(b)).log2_().floor_().neg_().clamp_(-1000, 1000).exp2_();
 }
 
-// |a - b|^2 = |a|^2 + |b|^2 - 2 a.b cancels for close points. It is taken in float64, and what is
-// left within its rounding error counts as zero, so a point is at no distance from itself.
-Tensor euclidean_by_matmul(const Tensor& a, const Tensor& b) {
-  const Tensor lengths = (a * a).sum(-1).unsqueeze(-1) + (b * b).sum(-1).unsqueeze(-2);
-  const Tensor squares = (a * -2).matmul(b.mT()).add_(lengths);
+/// The gradients in recorded matrix products. Those cancel for close points, so a distance within
+/// their rounding error counts as zero.
+TensorList euclidean_backward_by_matmul(const Context& c) {
+  // The slopes do not depend on the unit. Narrower dtypes have room enough in float64.
+  const Tensor unit = c.dtype(0) == float64 ? common_unit(c.input(0), c.input(1)) : Tensor();
+  const auto in_units = [&](const Tensor& x) { return unit.defined() ? x * unit : x.to(float64); };
+  const Tensor a = in_units(c.input(0));
+  const Tensor b = in_units(c.input(1));
+  const Tensor distances = in_units(c.output());
   const double rounding = std::numeric_limits<double>::epsilon() * (4 + std::sqrt(a.size(-1)));
-  return where(squares < lengths.mul_(rounding), 0, squares).sqrt_();
+  const Tensor least = a.detach().norm(2, -1, {.keepdim = true}) * std::sqrt(2 * rounding);
+  const Tensor weights =
+      detail::divided_or_zero(c.grad().to(float64), where(distances < least, 0, distances));
+  const auto pull = [&](const Tensor& w, const Tensor& on, const Tensor& from) {
+    return on * w.sum(-1, {.keepdim = true}) - w.matmul(from);
+  };
+  return {c.wants(0) ? pull(weights, a, b) : Tensor(),
+          c.wants(1) ? pull(weights.mT(), b, a) : Tensor()};
+}
+
+/// With one batch dim, and in a dtype that the kernels have.
+Tensor as_stack(const Tensor& x) {
+  return detail::widen(x.dim() == 2 ? x.unsqueeze(0) : x.flatten(0, -3));
+}
+
+Tensor as_points(const Tensor& x) { return as_stack(x.stride(-1) == 1 ? x : x.contiguous()); }
+
+/// The gradient of the points `a`, for stacks.
+Tensor pull_on(const Tensor& a, const Tensor& b, const Tensor& grad, const Tensor& distances,
+               Metric metric) {
+  // A few points that many others pull on, such as the centres of clusters, would be work for only
+  // a few threads. So their sums are cut into pieces.
+  constexpr int64_t points_in_task = 64;
+  constexpr int64_t enough_tasks = 256;
+  constexpr int64_t shortest_piece = 512;
+  const int64_t tasks = a.size(0) * (a.size(1) / points_in_task + 1);
+  const int64_t most = b.size(1) / std::max(shortest_piece, a.size(2));
+  const int64_t pieces = std::max<int64_t>(std::min(enough_tasks / tasks, most), 1);
+  const Tensor terms = a.new_empty({pieces, a.size(0), a.size(1), a.size(2)});
+  kernels::distances_backward.on(a)(terms, grad, distances, a, b, metric);
+  return pieces == 1 ? terms : terms.sum(0);
 }
 
 /// For operands with the same batch dims.
@@ -52,21 +90,27 @@ struct Cdist {
   double p;
   bool by_matmul;
 
+  /// Other powers take so long that a kernel would save little.
+  std::optional<Metric> metric() const {
+    if (p == 1) return Metric::manhattan;
+    if (p == 2) return by_matmul ? Metric::euclidean_by_products : Metric::euclidean;
+    return std::isinf(p) ? std::optional(Metric::chebyshev) : std::nullopt;
+  }
+
   Tensor forward(const Tensor& a, const Tensor& b) const {
-    if (a.numel() == 0 || b.numel() == 0) {
-      Shape shape = a.shape();
-      shape.back() = b.size(-2);
-      return a.new_zeros(shape);
+    Shape shape = a.shape();
+    shape.back() = b.size(-2);
+    if (a.numel() == 0 || b.numel() == 0) return a.new_zeros(shape);
+    Tensor result = a.new_empty(shape, {.dtype = detail::widened(a.dtype())});
+    if (const std::optional<Metric> kind = metric()) {
+      kernels::distances.on(a)(as_stack(result), as_points(a), as_points(b), *kind);
+      return result.to(a.dtype());
     }
-    if (by_matmul && a.dtype() == float64) {
-      // The squares get the top of the range, which leaves the most room for smaller rows.
-      const Tensor unit = common_unit(a, b, 480);
-      return euclidean_by_matmul(a * unit, b * unit).mul_(unit.reciprocal());
+    for (int64_t row = 0, step = rows_at_once(b); row < a.size(-2); row += step) {
+      const auto part = [&](const Tensor& x) { return x.slice(-2, row, row + step); };
+      part(result).copy_(differences(part(a), b).norm(p, -1));
     }
-    if (by_matmul) return euclidean_by_matmul(a.to(float64), b.to(float64)).to(a.dtype());
-    std::vector<Tensor> parts = a.split(rows_at_once(b), -2);
-    for (Tensor& part : parts) part = differences(part, b).norm(p, -1);
-    return cat(parts, -2);
+    return result;
   }
   static void save(Saver& saver) {
     saver.input(0);
@@ -77,17 +121,16 @@ struct Cdist {
     const Tensor& a = c.input(0);
     const Tensor& b = c.input(1);
     if (p == 0 || a.numel() == 0 || b.numel() == 0) return {zeros_like(a), zeros_like(b)};
-    if (by_matmul) {
-      // The slopes do not depend on the unit. Narrower dtypes have room enough in float64.
-      const Tensor unit = a.dtype() == float64 ? common_unit(a, b, 0) : Tensor();
-      const auto in_units = [&](const Tensor& x) { return unit.defined() ? x * unit : x; };
-      const Tensor weights = detail::divided_or_zero(c.grad().to(float64), in_units(c.output()));
-      const auto pull = [&](const Tensor& w, const Tensor& on, const Tensor& from) {
-        return in_units(on) * w.sum(-1, {.keepdim = true}) - w.matmul(in_units(from).to(float64));
-      };
-      return {c.wants(0) ? pull(weights, a, b) : Tensor(),
-              c.wants(1) ? pull(weights.mT(), b, a) : Tensor()};
+    if (const std::optional<Metric> kind = metric(); kind && !c.recording()) {
+      const Tensor left = as_points(a);
+      const Tensor right = as_points(b);
+      const Tensor grad = as_stack(c.grad());
+      const Tensor distances = as_stack(c.output());
+      return {c.wants(0) ? pull_on(left, right, grad, distances, *kind).view(a.shape()) : Tensor(),
+              c.wants(1) ? pull_on(right, left, grad.mT(), distances.mT(), *kind).view(b.shape())
+                         : Tensor()};
     }
+    if (by_matmul) return euclidean_backward_by_matmul(c);
     std::vector<Tensor> a_grads;
     Tensor b_grad = zeros_like(b);
     for (int64_t row = 0, step = rows_at_once(b); row < a.size(-2); row += step) {

@@ -7,6 +7,7 @@
 #include "kernels/check.h"
 #include "kernels/cross_entropy.h"
 #include "kernels/determinant.h"
+#include "kernels/distances.h"
 #include "kernels/embedding.h"
 #include "kernels/indexing.h"
 #include "kernels/integer_gemm.h"

@@ -33,8 +33,8 @@ inline Tensor cross(const Tensor& x, const Tensor& other, std::optional<int64_t>
 /// Sums of products in Einstein's notation: `einsum("bij,bjk->bik", {a, b})`.
 RETAPE_API Tensor einsum(std::string_view equation, const std::vector<Tensor>& operands);
 
-/// Whether distances for p = 2 come from a matrix product. That is much faster, but only right to
-/// about 1e-7 of the points' own lengths. The first mode does so for more than 25 rows.
+/// Whether distances for p = 2 may come from a matrix product. That is faster, but in float64 only
+/// right to about 1e-9 for some close points. The first mode allows it for more than 25 rows.
 enum class CdistMode : uint8_t {
   use_mm_for_euclid_dist_if_necessary,
   use_mm_for_euclid_dist,

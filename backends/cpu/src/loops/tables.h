@@ -47,6 +47,7 @@ struct MatrixLines {
 };
 
 struct VectorCasts;
+struct JacobiLoops;
 template <class T>
 struct NormLoops;
 template <class T>
@@ -60,6 +61,12 @@ struct RecurrenceLoops;
 template <class T>
 struct ProductLoops;
 template <class T>
+struct StackLoops;
+template <class T>
+struct SubstitutionLoops;
+template <class T>
+struct DistanceLoops;
+template <class T>
 struct ConvolutionLoops;
 
 template <class T>
@@ -71,6 +78,9 @@ struct FloatLoops {
   const AttentionLoops<T>* attention;
   const RecurrenceLoops<T>* recurrence;
   const ProductLoops<T>* products;
+  const StackLoops<T>* stacks;
+  const SubstitutionLoops<T>* substitution;
+  const DistanceLoops<T>* distances;
   const ConvolutionLoops<T>* convolution;
 
   int64_t (*arg_extreme)(const T* row, int64_t count, bool largest);
@@ -102,6 +112,7 @@ struct VectorLoops {
   /// Only their sum and their arithmetic are built for each instruction set. The rest is portable/.
   FunctionLoops complexes;
   const VectorCasts* casts;
+  const JacobiLoops* jacobi;
   void (*philox)(uint32_t* words, uint64_t seed, uint64_t first_block, int64_t blocks);
   /// Each byte tells whether the top 24 bits of its word are below `threshold`.
   void (*to_mask)(uint8_t* mask, const uint32_t* words, int64_t count, uint32_t threshold);

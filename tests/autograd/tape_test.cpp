@@ -68,7 +68,7 @@ TEST_CASE("a saved tensor comes back in its own layout, and not after a write") 
     CHECK(seen.stride() == saved.stride());
     CHECK(seen.is_contiguous() == saved.is_contiguous());
     saved.bump_version();
-    CHECK_ERROR(AutogradError, fmt::format("shape {} that", saved.shape()).c_str(), y.backward());
+    CHECK_ERROR(AutogradError, ("shape " + brief(saved.shape())).c_str(), y.backward());
   }
 }
 

@@ -85,12 +85,17 @@ TEST_CASE("cdist by products keeps the digits of close points") {
   }
 }
 
-TEST_CASE("under create_graph, a pair that the products cannot tell apart spoils no other") {
-  const Tensor a = tensor({{1e10, 0.0}}, {.dtype = float64, .requires_grad = true});
-  const Tensor b = tensor({{1e10, 1e-30}, {0.0, 0.0}}, {.dtype = float64});
+TEST_CASE("under create_graph, a pair that the products cannot tell apart has its derivatives") {
+  const TensorOptions leaf{.dtype = float64, .requires_grad = true};
+  const Tensor a = tensor({{{1e10, 0.0}}, {{3.0, 4.0}}}, leaf);
+  const Tensor b = tensor({{{1e10, 1e-30}, {0.0, 0.0}}, {{3.0, 4.0}, {0.0, 0.0}}}, leaf);
   const auto grads =
-      autograd::grad({cdist(a, b, {2, by_products}).sum()}, {a}, {.create_graph = true});
-  CHECK_CLOSE(grads[0], tensor({{1.0, 0.0}}, {.dtype = float64}));
+      autograd::grad({cdist(a, b, {2, by_products}).sum()}, {a, b}, {.create_graph = true});
+  CHECK_CLOSE(grads[0], tensor({{{1.0, -1.0}}, {{0.6, 0.8}}}, a.options()));
+  CHECK_CLOSE(grads[1],
+              tensor({{{0.0, 1.0}, {-1.0, 0.0}}, {{0.0, 0.0}, {-0.6, -0.8}}}, a.options()));
+  // Across the line between two points, the curvature is one over their distance.
+  CHECK_CLOSE(autograd::grad({grads[0](0, 0, 0)}, {a})[0](0, 0, 0), tensor(1e30, a.options()));
 }
 
 TEST_CASE("the small differences of long float64 points are not rounded away") {

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <optional>
 
 #include "composition.h"
@@ -41,8 +40,32 @@ Tensor common_unit(const Tensor& a, const Tensor& b) {
   return maximum(largest(a), largest(b)).log2_().floor_().neg_().clamp_(-1000, 1000).exp2_();
 }
 
-/// The gradients in recorded matrix products. Those cancel for close points, so a distance within
-/// their rounding error counts as zero.
+/// With one batch dim, and in a dtype that the kernels have.
+Tensor as_stack(const Tensor& x) {
+  return detail::widen(x.dim() == 2 ? x.unsqueeze(0) : x.flatten(0, -3));
+}
+
+/// Adds the gradients of the marked pairs, from their differences. How many there are depends on
+/// the data, so the host has to ask.
+void add_close_pairs(const Context& c, const Tensor& is_close, TensorList& grads) {
+  const std::vector<Tensor> at = as_stack(is_close).nonzero().unbind(1);
+  if (at[0].numel() == 0) return;
+  const auto of_pairs = [&](const Tensor& x) {
+    return as_stack(x)(at[0], at[1], at[2]).unsqueeze(1);
+  };
+  const Tensor gaps = as_stack(c.input(0))(at[0], at[1]) - as_stack(c.input(1))(at[0], at[2]);
+  const Tensor pulls =
+      detail::norm_backward(of_pairs(c.grad()), gaps, of_pairs(c.output()), 2).to(float64);
+  for (const int side : {0, 1}) {
+    if (!c.wants(side)) continue;
+    grads[side] =
+        as_stack(grads[side])
+            .index_put({at[0], at[1 + side]}, side == 0 ? pulls : -pulls, {.accumulate = true})
+            .view(c.shape(side));
+  }
+}
+
+/// The gradients in recorded matrix products, except for pairs so close that those would cancel.
 TensorList euclidean_backward_by_matmul(const Context& c) {
   // The slopes do not depend on the unit. Narrower dtypes have room enough in float64.
   const Tensor unit = c.dtype(0) == float64 ? common_unit(c.input(0), c.input(1)) : Tensor();
@@ -50,20 +73,16 @@ TensorList euclidean_backward_by_matmul(const Context& c) {
   const Tensor a = in_units(c.input(0));
   const Tensor b = in_units(c.input(1));
   const Tensor distances = in_units(c.output());
-  const double rounding = std::numeric_limits<double>::epsilon() * (4 + std::sqrt(a.size(-1)));
-  const Tensor least = a.detach().norm(2, -1, {.keepdim = true}) * std::sqrt(2 * rounding);
+  const Tensor is_close = distances < a.detach().norm(2, -1, {.keepdim = true}) * 0x1p-20;
   const Tensor weights =
-      detail::divided_or_zero(c.grad().to(float64), where(distances < least, 0, distances));
+      detail::divided_or_zero(c.grad().to(float64), where(is_close, 0, distances));
   const auto pull = [&](const Tensor& w, const Tensor& on, const Tensor& from) {
     return on * w.sum(-1, {.keepdim = true}) - w.matmul(from);
   };
-  return {c.wants(0) ? pull(weights, a, b) : Tensor(),
-          c.wants(1) ? pull(weights.mT(), b, a) : Tensor()};
-}
-
-/// With one batch dim, and in a dtype that the kernels have.
-Tensor as_stack(const Tensor& x) {
-  return detail::widen(x.dim() == 2 ? x.unsqueeze(0) : x.flatten(0, -3));
+  TensorList grads{c.wants(0) ? pull(weights, a, b) : Tensor(),
+                   c.wants(1) ? pull(weights.mT(), b, a) : Tensor()};
+  add_close_pairs(c, (is_close | (distances == 0)) & (c.output() > 0), grads);
+  return grads;
 }
 
 Tensor as_points(const Tensor& x) { return as_stack(x.stride(-1) == 1 ? x : x.contiguous()); }

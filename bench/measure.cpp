@@ -22,6 +22,8 @@ namespace {
 /// Long enough for the clock's own cost to vanish.
 constexpr double shortest_sample = 200e-6;
 constexpr size_t fewest_samples = 5;
+/// Runs that have taken so many seconds need no more samples to even out noise.
+constexpr double long_enough = 3;
 
 /// A size in /proc/self/status: "VmRSS:" is what is resident now, and "VmHWM:" its peak.
 double resident_bytes(const std::string& field) {
@@ -64,7 +66,7 @@ Measurement time_steadily(const Job& job, double budget) {
   std::vector<double> samples;
   double spent = 0;
   const double faults_before = page_faults();
-  while (spent < budget || samples.size() < fewest_samples) {
+  while (spent < budget || (samples.size() < fewest_samples && spent < long_enough)) {
     spent += samples.emplace_back(time_runs(job, runs));
   }
   const double faults = page_faults() - faults_before;

@@ -5,6 +5,7 @@
 
 #include "node_hooks.h"
 #include "retape/autograd/grad_mode.h"
+#include "retape/autograd/history.h"
 #include "retape/autograd/tape.h"
 #include "retape/core/layout.h"
 #include "retape/core/make.h"
@@ -41,15 +42,15 @@ constexpr int max_view_depth = 8;
   return grad.to(type.dtype());
 }
 
-bool is_reusable(const Tensor& grad) { return is_unshared(grad) && is_dense(grad); }
+bool is_reusable(const Tensor& grad) {
+  return is_unshared(grad) && (grad.is_contiguous() || is_dense(grad));
+}
 
 [[gnu::noinline]] void accumulate(Tensor& sum, Tensor grad) {
   if (!is_grad_enabled()) {
-    if (!is_reusable(sum)) std::swap(sum, grad);
-    if (is_reusable(sum)) {
-      sum.add_(grad);
-      return;
-    }
+    if (is_reusable(sum)) return add_to_unshared(sum, grad);
+    std::swap(sum, grad);
+    if (is_reusable(sum)) return add_to_unshared(sum, grad);
   }
   sum = sum.add(grad);
 }

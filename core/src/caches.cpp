@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "devices.h"
+#include "platform/platform.h"
 #include "process.h"
 #include "retape/core/memory.h"
 #include "retape/core/primitives.h"
@@ -27,6 +28,7 @@ void cpu::empty_cache() {
     if (plugin) plugin->empty_cache();
     detail::free_cached_blocks();
   });
+  detail::platform::trim_heaps();
 }
 
 }  // namespace retape

@@ -91,6 +91,7 @@ Tensor make_strided(const Shape& shape, const Strides& strides, DType dtype, Dev
   impl->storage = std::move(storage);
   impl->shape = shape;
   impl->strides = shape;
+  // This does the work of contiguous_strides in place, which a small tensor notices.
   int64_t stride = 1;
   for (int64_t d = shape.size() - 1; d >= 0; --d) {
     impl->strides[d] = stride;

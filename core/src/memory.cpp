@@ -9,6 +9,7 @@
 #include <mutex>
 #include <new>
 #include <span>
+#include <string_view>
 #include <utility>
 
 #include "platform/platform.h"
@@ -35,14 +36,10 @@ using detail::size_class;
 using detail::SizeClass;
 using detail::Slabs;
 
-// A cached or rounded-up block would hide uses after free and overflows from a memory checker. The
-// first answer is kept, because a block must be freed in the way that it was allocated.
-bool is_caching() {
-  static constinit std::atomic<int> answer = -1;
-  if (answer.load(std::memory_order_relaxed) < 0) {
-    answer = __asan_region_is_poisoned == nullptr && !std::getenv("RETAPE_NO_MEMORY_CACHING");
-  }
-  return answer.load(std::memory_order_relaxed) == 1;
+// A cached or rounded-up block would hide uses after free and overflows from a memory checker.
+[[gnu::noinline]] bool may_cache() {
+  const char* refusal = std::getenv("RETAPE_NO_MEMORY_CACHING");
+  return __asan_region_is_poisoned == nullptr && !(refusal && std::string_view(refusal) == "1");
 }
 
 constexpr size_t largest_small_block = size_t{64} << 10;
@@ -216,7 +213,7 @@ void* refill_and_pop(SizeClass size) {
 
 [[gnu::noinline]] void* allocate_past_thread_cache(size_t bytes) {
   if (bytes > detail::largest_block) detail::fail_to_allocate(bytes);
-  if (!is_caching()) return system_allocate(bytes, bytes);
+  if (!detail::is_caching_blocks()) return system_allocate(bytes, bytes);
   const SizeClass size = size_class(bytes);
   if (size.index < tiny_classes) return refill_and_pop(size);
   void* block = bytes > largest_small_block ? shared_cache.take(size) : nullptr;
@@ -227,7 +224,7 @@ void* refill_and_pop(SizeClass size) {
 // thread also comes here until it is registered, since its limits are zero.
 [[gnu::noinline]] void free_past_thread_cache(void* block, size_t bytes) {
   const SizeClass size = size_class(bytes);
-  if (!is_caching()) {
+  if (!detail::is_caching_blocks()) {
     std::free(block);
   } else if (bytes > largest_small_block) {
     shared_cache.give(block, size);
@@ -241,6 +238,13 @@ void* refill_and_pop(SizeClass size) {
 }
 
 }  // namespace
+
+// The first answer is kept, because a block must be freed in the way that it was allocated.
+bool detail::is_caching_blocks() {
+  static constinit std::atomic<int> answer = -1;
+  if (answer.load(std::memory_order_relaxed) < 0) answer = may_cache() ? 1 : 0;
+  return answer.load(std::memory_order_relaxed) == 1;
+}
 
 void* detail::allocate(size_t bytes) {
   if (bytes <= largest_small_block) {

@@ -10,6 +10,9 @@ namespace retape::detail {
 /// throw.
 void run_on_whole_team(FunctionRef<void()> work);
 
+/// False where a memory checker watches. Each block then comes from malloc, at its exact size.
+bool is_caching_blocks();
+
 /// Frees the shared blocks and this thread's. Safe at any point of a kernel.
 void free_cached_blocks();
 

@@ -3,19 +3,17 @@
 #include <new>
 
 #include "devices.h"
+#include "process.h"
 #include "retape/core/memory.h"
 
 namespace retape::detail {
 namespace {
 
-constexpr size_t largest_element = 16;
-
-// Host elements follow their Storage in one block, which saves an allocation for each tensor. They
-// start a cache line of their own, unless they are so few that they fit in the Storage's.
-constexpr size_t header_bytes(size_t bytes) {
-  return bytes <= largest_element ? block_alignment - largest_element : block_alignment;
-}
-static_assert(sizeof(Storage) <= header_bytes(0));
+// Host elements share a block with their Storage, which saves an allocation for each tensor. They
+// start a cache line: the one after the Storage's, or if they are few, the one that it ends.
+constexpr size_t header_bytes = block_alignment;
+constexpr size_t few_bytes = block_alignment - sizeof(Storage);
+static_assert(sizeof(Storage) < block_alignment);
 
 /// What follows a Storage that borrows its elements.
 struct Loan {
@@ -48,8 +46,11 @@ Ref<Storage> Storage::allocate(size_t bytes, Device device) {
   if (!device.is_cpu()) [[unlikely]] {
     return allocate_off_host(bytes, device);
   }
-  auto* block = static_cast<std::byte*>(detail::allocate(header_bytes(bytes) + bytes));
-  return Ref<Storage>::adopt(new (block) Storage(block + header_bytes(bytes), bytes, device));
+  // A memory checker would miss an overflow into the Storage.
+  const bool are_few = bytes <= few_bytes && is_caching_blocks();
+  auto* block = static_cast<std::byte*>(detail::allocate(header_bytes + (are_few ? 0 : bytes)));
+  return Ref<Storage>::adopt(new (block + (are_few ? few_bytes : 0))
+                                 Storage(block + (are_few ? 0 : header_bytes), bytes, device));
 }
 
 [[gnu::noinline]] Ref<Storage> Storage::allocate_off_host(size_t bytes, Device device) {
@@ -77,7 +78,8 @@ void Storage::destroy() noexcept {
   } else if (!device_.is_cpu()) [[unlikely]] {
     destroy_off_host();
   } else {
-    deallocate(this, header_bytes(bytes_) + bytes_);
+    const bool are_few = data_ < reinterpret_cast<std::byte*>(this);
+    deallocate(are_few ? static_cast<void*>(data_) : this, header_bytes + (are_few ? 0 : bytes_));
   }
 }
 

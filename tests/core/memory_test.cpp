@@ -59,6 +59,14 @@ TEST_CASE("borrowed memory is released once, after its last view") {
   CHECK(releases == 1);
 }
 
+TEST_CASE("a new tensor's elements start a cache line, however few they are") {
+  for (const int64_t bytes : {0, 1, 16, 17, 64, 1000}) {
+    const Tensor x = full(bytes, 7, {.dtype = uint8, .device = "cpu"});
+    CHECK(reinterpret_cast<uintptr_t>(x.data_ptr()) % detail::block_alignment == 0);
+    CHECK(x.sum().item<int64_t>() == 7 * bytes);
+  }
+}
+
 TEST_CASE("a small vector keeps its elements as it leaves its inline room") {
   detail::SmallVector<std::string, 2> words;
   for (int i = 0; i < 40; ++i) {

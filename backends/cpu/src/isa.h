@@ -27,10 +27,7 @@ void switch_float(DType dtype, const Body& body) {
   dtype == float32 ? body.template operator()<float>() : body.template operator()<double>();
 }
 
-/// What a map computes in.
-constexpr DType compute_dtype(DType dtype) {
-  return dtype == bool_ ? bool_ : kernels::compute_dtype(dtype);
-}
+using kernels::compute_dtype;
 
 const FunctionLoops& function_loops(DType computed);
 

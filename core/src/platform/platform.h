@@ -24,6 +24,9 @@ bool is_single_threaded();
 inline constexpr pthread_rwlock_t lock_preferring_writers =
     PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 
+/// Has malloc give the free pages inside its heaps back to the system.
+void trim_heaps();
+
 /// Asks for huge pages under a block that is aligned to them.
 void prefer_huge_pages(void* block, size_t bytes);
 

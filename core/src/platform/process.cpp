@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/mman.h>
 #include <sys/single_threaded.h>
 #include <unistd.h>
@@ -24,6 +25,8 @@ int64_t nanoseconds_waited() {
 }
 
 bool is_single_threaded() { return __libc_single_threaded != 0; }
+
+void trim_heaps() { malloc_trim(0); }
 
 void prefer_huge_pages(void* block, size_t bytes) { madvise(block, bytes, MADV_HUGEPAGE); }
 

@@ -4,8 +4,11 @@
 #include "pointwise/evaluate.h"
 #include "pointwise/one_run.h"
 #include "pointwise/operands.h"
+#include "retape/autograd/history.h"
+#include "retape/autograd/thread_state.h"
 #include "retape/core/layout.h"
 #include "retape/core/make.h"
+#include "retape/pointwise/all.h"
 
 namespace retape::detail {
 namespace {
@@ -74,6 +77,16 @@ Tensor gradient(const PointwiseSpec& spec, const Context& context, int index, bo
 }
 
 }  // namespace
+
+[[gnu::flatten]] void add_to_unshared(const Tensor& sum, const Tensor& grad) {
+  OneRun run(sum.impl());
+  if (!thread_state.interceptor && OneRun::can_model(sum.impl()) && run.add(sum.impl()) &&
+      run.add(grad.impl())) {
+    run.launch({pointwise::All::index_of<pointwise::Add>(), 0}, sum);
+  } else {
+    sum.add_(grad);
+  }
+}
 
 void pointwise_save(const PointwiseSpec& spec, Saver& saver) {
   unsigned reads = pointwise::nothing;

@@ -58,4 +58,8 @@ Tensor accumulate_into(autograd::Node& accumulator, const Tensor& grad);
 /// leaf. It is defined in ops/, because autograd cannot include that layer.
 bool accumulate_as_op(autograd::Node& accumulator, const Tensor& grad);
 
+/// Does `sum.add_(grad)` under NoGrad, but faster, for a `sum` whose elements nothing else can see.
+/// It too is defined in ops/.
+void add_to_unshared(const Tensor& sum, const Tensor& grad);
+
 }  // namespace retape::detail

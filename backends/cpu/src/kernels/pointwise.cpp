@@ -132,8 +132,13 @@ class ShortRowMapper {
   parallel_for(plan.numel, parallel_grain, Mapper(loop, computed, plan));
 }
 
-/// For one short run that the loop can take as it is, once its constants are cast.
-[[gnu::noinline]] void map_with_constants(const MapLoop& loop, DType computed, const Plan& plan) {
+/// One short run needs no walk: the loop can take it as it is, once its constants are cast.
+[[gnu::noinline]] void map_unlike(kernels::PointwisePart part, DType dtype, const Plan& plan) {
+  const DType computed = dtype == bool_ ? bool_ : compute_dtype(dtype);
+  const MapLoop& loop = function_loops(computed).map[part.function][part.part];
+  if (plan.rank > 1 || plan.numel >= parallel_grain || loop.gives_bool) {
+    return map_any(loop, computed, plan);
+  }
   const int64_t size = element_size(computed);
   alignas(max_vector_bytes) std::byte constants[Plan::max_operands][max_vector_bytes];
   MapOperand inputs[Plan::max_operands];
@@ -154,17 +159,14 @@ class ShortRowMapper {
 }
 
 void map(kernels::PointwisePart part, DType dtype, const Plan& plan) {
-  const DType computed = compute_dtype(dtype);
-  const MapLoop& loop = function_loops(computed).map[part.function][part.part];
-  if (plan.rank > 1 || plan.numel >= parallel_grain || loop.gives_bool) {
-    return map_any(loop, computed, plan);
+  if (!plan.is_alike || plan.numel >= parallel_grain || (dtype != float32 && dtype != float64)) {
+    return map_unlike(part, dtype, plan);
   }
-  if (!plan.is_alike || plan.operands[0].dtype != computed) {
-    return map_with_constants(loop, computed, plan);
-  }
+  // The usual small op.
   MapOperand inputs[Plan::max_operands];
   for (int i = 1; i < plan.count; ++i) inputs[i] = {plan.operands[i].data, 1};
-  loop.run(plan.operands[0].data, inputs + 1, plan.numel);
+  function_loops(dtype).map[part.function][part.part].run(plan.operands[0].data, inputs + 1,
+                                                          plan.numel);
 }
 
 }  // namespace

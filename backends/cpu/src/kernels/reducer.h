@@ -44,7 +44,7 @@ class Reducer {
       : stages_(stages),
         kept_(plan.kept),
         reduced_(plan.reduced),
-        computed_(kernels::compute_dtype(kept_.operands[0].dtype)),
+        computed_(compute_dtype(kept_.operands[0].dtype)),
         size_(element_size(computed_)),
         loops_(function_loops(computed_).fold[function]),
         gather_(cast_loop(computed_, kept_.operands[1].dtype)),

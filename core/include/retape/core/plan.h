@@ -40,7 +40,7 @@ struct RETAPE_API Plan {
   int rank = 0;
   int count = 0;
   int64_t numel = 1;
-  bool is_alike = false;  ///< known to be one run, without gaps and in one dtype
+  bool is_alike = false;  ///< known to be one run, without gaps and all in the kernel's dtype
   Operand operands[max_operands];
   int64_t sizes[max_rank];
   int64_t strides[max_rank][max_operands];  ///< in bytes

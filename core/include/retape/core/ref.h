@@ -4,22 +4,38 @@
 #include <cstdint>
 #include <utility>
 
+#if __has_include(<sys/single_threaded.h>)
+#include <sys/single_threaded.h>
+#endif
+
 namespace retape::detail {
 
 /// An intrusive count that starts at one. The derived class supplies `destroy()`.
 class RefCounted {
  public:
-  void retain() const noexcept { count_.fetch_add(1, std::memory_order_relaxed); }
+  void retain() const noexcept { add(1, std::memory_order_relaxed); }
 
   /// True when the caller held the last reference. A sole owner races with nobody, so it skips
   /// the locked instruction.
   bool release() const noexcept {
-    return use_count() == 1 || count_.fetch_sub(1, std::memory_order_acq_rel) == 1;
+    return use_count() == 1 || add(-1U, std::memory_order_acq_rel) == 1;
   }
 
   uint32_t use_count() const noexcept { return count_.load(std::memory_order_acquire); }
 
  private:
+  /// Returns the old count. As in std::shared_ptr, nothing is locked until a second thread starts.
+  uint32_t add(uint32_t step, std::memory_order order) const noexcept {
+#if __has_include(<sys/single_threaded.h>)
+    if (__libc_single_threaded) {
+      const uint32_t old = count_.load(std::memory_order_relaxed);
+      count_.store(old + step, std::memory_order_relaxed);
+      return old;
+    }
+#endif
+    return count_.fetch_add(step, order);
+  }
+
   mutable std::atomic<uint32_t> count_ = 1;
 };
 

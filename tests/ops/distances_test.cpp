@@ -98,6 +98,12 @@ TEST_CASE("under create_graph, a pair that the products cannot tell apart has it
   CHECK_CLOSE(autograd::grad({grads[0](0, 0, 0)}, {a})[0](0, 0, 0), tensor(1e30, a.options()));
 }
 
+TEST_CASE("cdist takes overlapping windows of 16-bit numbers as points") {
+  const Tensor windows = randn(39).to(float16).unfold(0, 30, 1);
+  const Tensor others = randn({40, 30}).to(float16);
+  CHECK_SAME(cdist(windows, others), cdist(windows.contiguous(), others));
+}
+
 TEST_CASE("the small differences of long float64 points are not rounded away") {
   const Tensor a = full({1, 4112}, 0x1p-62, {.dtype = float64});
   a.slice(1, 0, 16).fill_(0x1p-4);

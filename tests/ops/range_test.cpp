@@ -174,6 +174,20 @@ TEST_CASE("a float32 product is right although that of some factors is out of ra
   }
 }
 
+TEST_CASE("a product's gradient over several dims stays in range with its result") {
+  const Tensor x =
+      tensor({{1e200, 1e200}, {1e-200, 1e-200}}, {.dtype = float64, .requires_grad = true});
+  x.prod().backward();
+  CHECK_CLOSE(x.grad() * x.detach(), ones_like(x));
+}
+
+TEST_CASE("linspace spans more than the largest number") {
+  const TensorOptions wide{.dtype = float64};
+  CHECK_CLOSE(linspace(-1.5e308, 1.5e308, 4, wide),
+              tensor({-1.5e308, -0.5e308, 0.5e308, 1.5e308}, wide));
+  CHECK_SAME(linspace(-1.5e308, 1.5e308, 2, wide), tensor({-1.5e308, 1.5e308}, wide));
+}
+
 TEST_CASE("a distance of zero passes on no gradient, not even an infinite one") {
   const auto has_finite_gradient = [](int64_t rows, Tensor (*function)(const Tensor&)) {
     const Tensor x = randn({rows, 3}, {.requires_grad = true});

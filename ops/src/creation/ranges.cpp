@@ -72,6 +72,11 @@ Scalar rounded(const char* op, const Scalar& number, DType dtype) {
 
 /// Each half counts from its own end, which makes both ends exact and the whole symmetric.
 void fill_from_both_ends(const Tensor& result, double start, double end) {
+  if (std::isinf(end - start) && std::isfinite(start) && std::isfinite(end)) {
+    fill_from_both_ends(result, start / 2, end / 2);
+    result.mul_(2);
+    return;
+  }
   const int64_t steps = result.numel();
   const double step = (end - start) / static_cast<double>(steps - 1);
   const Tensor half = empty(steps - steps / 2, {float64, result.device()});

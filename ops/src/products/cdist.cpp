@@ -85,7 +85,10 @@ TensorList euclidean_backward_by_matmul(const Context& c) {
   return grads;
 }
 
-Tensor as_points(const Tensor& x) { return as_stack(x.stride(-1) == 1 ? x : x.contiguous()); }
+Tensor as_points(const Tensor& x) {
+  const Tensor stack = as_stack(x);
+  return stack.stride(-1) == 1 ? stack : stack.contiguous();
+}
 
 /// The gradient of the points `a`, for stacks.
 Tensor pull_on(const Tensor& a, const Tensor& b, const Tensor& grad, const Tensor& distances,

@@ -160,7 +160,7 @@ int64_t gates_of(CellKind kind) { return recurrence::gate_counts[static_cast<int
 
 CellResults run_cell(CellKind kind, const CellOperands& operands, bool reverse) {
   const Sweep sweep{kind, reverse};
-  if (!operands.input.is_floating_point()) {
+  if (operands.input.is_complex()) {
     check_cell_shapes(kind, operands);
     return composed_forward(sweep, operands);
   }

@@ -19,10 +19,10 @@ DType product_dtype(DType dtype) {
 
 Tensor as_factors(const Tensor& x) { return x.to(product_dtype(x.dtype())); }
 
-/// The sizes before, from and after the dims `first` to `last`, each multiplied together.
-Shape blocks_of(const Tensor& x, int64_t first, int64_t last) {
+/// The sizes before, of and after `dim`, each multiplied together.
+Shape blocks_of(const Tensor& x, int64_t dim) {
   Shape blocks = {1, 1, 1};
-  for (int64_t d = 0; d < x.dim(); ++d) blocks[int{d >= first} + int{d > last}] *= x.size(d);
+  for (int64_t d = 0; d < x.dim(); ++d) blocks[int{d >= dim} + int{d > dim}] *= x.size(d);
   return blocks;
 }
 
@@ -30,10 +30,10 @@ bool can_fuse_products(const Context& c) {
   return !c.recording() && is_floating_point(c.dtype(0)) && c.input(0).numel() > 0;
 }
 
-/// The gradient of the running products over the dims `first` to `last`, or of the whole products.
-Tensor fused_product_grad(const Context& c, int64_t first, int64_t last) {
+/// The gradient of the running products along `dim`, or of the whole products.
+Tensor fused_product_grad(const Context& c, int64_t dim) {
   const Tensor x = detail::widen(c.input(0)).contiguous();
-  const Shape blocks = blocks_of(x, first, last);
+  const Shape blocks = blocks_of(x, dim);
   Tensor result = detail::make_empty(x.shape(), x.dtype(), x.device());
   kernels::cumprod_backward.on(x)(
       result.view(blocks), c.grad().to(x.dtype()).contiguous().view({blocks[0], -1, blocks[2]}),
@@ -51,7 +51,7 @@ struct Direction {
   /// As kernels::scan, for tensors of any shape and dtype.
   Tensor scan(const Tensor& factors, const Tensor& terms) const {
     const Tensor& x = terms.defined() ? terms : factors;
-    const Shape blocks = blocks_of(x, dim, dim);
+    const Shape blocks = blocks_of(x, dim);
     const DType wide = is_inexact(x.dtype()) ? detail::widened(x.dtype()) : int64;
     const auto in_blocks = [&](const Tensor& operand) {
       return operand.defined() ? operand.contiguous().to(wide).view(blocks) : operand;
@@ -121,8 +121,7 @@ struct Cumprod {
   void update(const Tensor& x) const { x.copy_(forward(x)); }
   static void save(Saver& saver) { saver.input(0); }
   TensorList backward(const Context& c) const {
-    if (can_fuse_products(c) && !direction.reverse)
-      return fused_product_grad(c, direction.dim, direction.dim);
+    if (can_fuse_products(c) && !direction.reverse) return fused_product_grad(c, direction.dim);
     const Tensor x = as_factors(c.input(0));
     return Recurrence::total_grad(direction, x, as_factors(c.grad())) * before(direction, x).conj();
   }
@@ -149,9 +148,8 @@ struct Prod {
     for (int64_t d = 0; d < c.input(0).dim(); ++d) {
       if (reduced.contains(d)) dims.push_back(d);
     }
-    if (can_fuse_products(c) && !dims.empty() && dims.back() - dims[0] < dims.size()) {
-      return fused_product_grad(c, dims[0], dims.back());
-    }
+    // One running product through several dims could leave the range where these do not.
+    if (can_fuse_products(c) && dims.size() == 1) return fused_product_grad(c, dims[0]);
     Tensor rest = as_factors(c.input(0)).conj();
     Tensor grad = as_factors(reduced.unreduced(c.grad()));
     for (const int64_t d : dims) {

@@ -108,13 +108,17 @@ struct ThreadCache {
     return std::exchange(lists[size.index], lists[size.index]->next);
   }
 
-  void drain_tiny() {
+  /// Gives the tiny blocks back to their slabs, and returns the slabs that are then unused.
+  FreeBlock* return_tiny() {
     FreeBlock* unused = nullptr;
-    {
-      const std::lock_guard lock(slabs_mutex);
-      for (size_t i = 0; i < tiny_classes; ++i) slabs[i].give(std::exchange(lists[i], {}), unused);
-    }
+    const std::lock_guard lock(slabs_mutex);
+    for (size_t i = 0; i < tiny_classes; ++i) slabs[i].give(std::exchange(lists[i], {}), unused);
     tiny.set_bytes(0);
+    return unused;
+  }
+
+  void drain_tiny() {
+    FreeBlock* unused = return_tiny();
     while (unused) shared_cache.give(std::exchange(unused, unused->next), slab_class);
   }
 
@@ -125,8 +129,9 @@ struct ThreadCache {
     small.set_bytes(0);
   }
 
+  /// Leaves nothing of this thread's in any cache.
   void drain() {
-    drain_tiny();
+    for (FreeBlock* unused = return_tiny(); unused;) std::free(std::exchange(unused, unused->next));
     drain_small();
   }
 };

@@ -6,8 +6,8 @@
 #include "retape/core/memory.h"
 
 // The smallest blocks, which hold tensors' handles and the tape's nodes, are cut from slabs. A slab
-// whose blocks have all come back is cut afresh, so blocks that are allocated one after another lie
-// side by side, however they were freed before.
+// hands out its blocks in rising order, so those that are allocated one after another lie side by
+// side, however they were freed before.
 
 namespace retape::detail {
 
@@ -29,7 +29,7 @@ class Slabs {
     size_t count = 0;
   };
 
-  /// Makes a slab of `memory`, and hands out all its blocks in rising order.
+  /// Makes a slab of `memory`, and hands out all its blocks.
   static Batch cut(void* memory, size_t block_bytes);
 
   /// Hands out the free blocks of one slab, if there is any.
@@ -40,11 +40,15 @@ class Slabs {
 
  private:
   struct alignas(block_alignment) Slab {
-    size_t capacity;
-    Batch free = {};
+    uint32_t capacity;
+    uint32_t free_count = 0;
+    /// A bit for each cache line, which is set if a free block starts there.
+    uint64_t free[alignment / block_alignment / 64] = {};
     Slab* previous = nullptr;
     Slab* next = nullptr;
   };
+
+  static_assert(sizeof(Slab) == block_alignment);
 
   void link(Slab* slab);
   void unlink(Slab* slab);

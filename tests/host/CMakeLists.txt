@@ -30,8 +30,8 @@ if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize)
   target_compile_definitions(host_out_of_memory PRIVATE IS_STATIC_BUILD=$<BOOL:${RETAPE_STATIC}>)
   add_host_test(out_of_memory host_out_of_memory)
   # One slab serves many tensors, so only without caching does each of their allocations fail.
-  add_host_test(out_of_memory.uncached env RETAPE_NO_MEMORY_CACHING=1 $<TARGET_FILE:host_out_of_memory>
-                "--test-case=each allocation*,a tape*")
+  add_host_test(out_of_memory.uncached env RETAPE_NO_MEMORY_CACHING=1
+                $<TARGET_FILE:host_out_of_memory>)
 
   retape_add_program(host_thread_count thread_count.cpp)
   add_host_test(thread_count "${CMAKE_CURRENT_SOURCE_DIR}/thread_count_test"

@@ -4,6 +4,7 @@
 
 #include "op_node.h"
 #include "op_rules.h"
+#include "retape/autograd/thread_state.h"
 
 namespace retape {
 namespace {

@@ -38,7 +38,7 @@ Ref<OpNode> OpNode::record(const OpInfo& info, const void* op, Inputs inputs, bo
     throw;
   }
   auto node = Ref<OpNode>::adopt(new (block) OpNode(info, ++thread_state.nodes_made));
-  if (can_keep(info)) new (node.get() + 1) Keeps;
+  if (can_keep(info)) new (block + sizeof(OpNode)) Keeps;
   for (const Tensor& input : inputs) {
     node->edges.emplace_back(input.defined() ? edge_of(input) : Edge());
   }

@@ -82,10 +82,11 @@ class alignas(std::max_align_t) OpNode final : public autograd::Node {
   OpNode(const OpInfo& info, uint64_t order) noexcept : Node(order), info_(info) {}
   ~OpNode() override = default;
 
-  void* attributes() { return reinterpret_cast<std::byte*>(this) + attributes_offset(info_); }
+  void* in_block(size_t offset) { return reinterpret_cast<std::byte*>(this) + offset; }
+  void* attributes() { return in_block(attributes_offset(info_)); }
 
   /// Only for an op that can keep anything.
-  Keeps& keeps() { return *std::launder(reinterpret_cast<Keeps*>(this + 1)); }
+  Keeps& keeps() { return *std::launder(static_cast<Keeps*>(in_block(sizeof(OpNode)))); }
 
   void keep(int64_t slot, Kind kind, const Tensor& tensor) {
     keeps().tensors.emplace_back(slot, kind, info_.name, tensor);

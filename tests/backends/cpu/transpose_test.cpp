@@ -34,7 +34,8 @@ TEST_CASE("a stack of tiny matrices is copied into another layout and dtype") {
   std::vector<double> expected;
   for (int i = 0; i < 2 * 701 * 15; ++i) {
     const int matrix = i / (701 * 15) * 703 + i / 15 % 701 + 1;
-    expected.push_back(matrix * 15 + i % 3 * 5 + i % 15 / 3);
+    const int position = matrix * 15 + i % 3 * 5 + i % 15 / 3;
+    expected.push_back(position);
   }
   CHECK(rt::empty(source.shape(), {.dtype = rt::float64}).copy_(source).to_vector<double>() ==
         expected);

@@ -21,21 +21,25 @@ struct Map {
     const T* next[] = {static_cast<const T*>(in[Operand].data)...};
     const int64_t steps[] = {in[Operand].step * V::lanes...};
     for_each_vector<V>(count, [&](int64_t i, auto... rest) {
-      // A lone float moves without a mask, which would stall the next op's load of it.
-      constexpr bool may_be_lone = sizeof...(rest) > 0 && std::is_floating_point_v<T>;
-      const auto load = [&](size_t operand) {
-        if constexpr (may_be_lone) {
-          if (count == 1) return V(*next[operand]);
-        }
-        return V::load(next[operand], rest...);
-      };
-      const Result result = Part::apply(load(Operand)...);
-      if constexpr (may_be_lone && !gives_bool) {
-        if (count == 1) return static_cast<void>(*results = result.first());
-      }
-      result.store(results + i, rest...);
+      store(Part::apply(load(next[Operand], count, rest...)...), results + i, count, rest...);
       ((next[Operand] += steps[Operand]), ...);
     });
+  }
+
+ private:
+  // A lone float moves without a mask, which would stall the next op's load of it.
+  static V load(const T* in, [[maybe_unused]] int64_t count, auto... rest) {
+    if constexpr (sizeof...(rest) > 0 && std::is_floating_point_v<T>) {
+      if (count == 1) return V(*in);
+    }
+    return V::load(in, rest...);
+  }
+
+  static void store(Result result, auto* out, [[maybe_unused]] int64_t count, auto... rest) {
+    if constexpr (sizeof...(rest) > 0 && std::is_floating_point_v<T> && !gives_bool) {
+      if (count == 1) return static_cast<void>(*out = result.first());
+    }
+    result.store(out, rest...);
   }
 };
 

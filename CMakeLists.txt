@@ -73,6 +73,7 @@ retape_add_layer(io USES ops LINKS ZLIB::ZLIB LibZip::headers nlohmann_json::nlo
 retape_add_layer(distributions USES ops)
 retape_add_layer(nn USES io UNITS src+layers)
 retape_add_layer(optim USES io LINKS retape_contract)
+retape_add_layer(compiler USES nn optim LINKS retape_contract)
 retape_add_layer(distributed USES nn)
 retape_add_layer(data USES distributed)
 retape_add_layer(train USES distributed LINKS retape_svg)

@@ -31,6 +31,7 @@ bool Accumulator::add(const Tensor& grad) {
   Tensor replaced;
   const std::lock_guard lock(mutex_);
   if (frozen_) return false;
+  if (leaf_ && is_recording_kernels()) record_grad_use(*leaf_, kernels::Access::update);
   if (!grad_.defined()) {
     grad_ = own_copy(grad);
   } else if (is_grad_enabled() || grad_.requires_grad() || !leaf_) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "retape/autograd/node.h"
+#include "retape/autograd/tape.h"
 #include "retape/core/fork.h"
 
 namespace retape::detail {
@@ -26,6 +27,8 @@ class Accumulator final : public autograd::Node, public Pooled {
 
   Tensor grad();
   void set_grad(Tensor grad);
+
+  GradSlot slot() { return {&mutex_, &grad_}; }
 
   /// A frozen leaf, one that no longer requires grad, keeps the gradient that it has. A backward
   /// over a tape that was recorded earlier adds nothing to it.

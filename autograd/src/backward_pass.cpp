@@ -65,10 +65,22 @@ void make_writable(Tensor& grad) {
   if (!is_reusable(grad) || (is_grad_enabled() && refuses_recorded_write)) grad = grad.clone();
 }
 
-[[gnu::flatten]] BackwardPass::BackwardPass(std::span<const Edge> roots) : roots_(roots) {
+[[gnu::flatten]] BackwardPass::BackwardPass(std::span<const Edge> roots,
+                                            std::span<const Edge> boundary)
+    : roots_(roots) {
+  for (const Edge& edge : boundary) {
+    // The edge's own reference keeps its node in the index.
+    int32_t& task = index_[edge.node.get()];
+    if (task != absent) continue;
+    task = static_cast<int32_t>(tasks_.size());
+    tasks_.emplace_back(Task{
+        .node = edge.node.get(), .first_slot = slot_count_, .runs = false, .is_boundary = true});
+    slot_count_ += static_cast<int32_t>(edge.node->outputs.size());
+  }
+  const int64_t first_inside = tasks_.size();
   for (const Edge& root : roots) targets_.push_back(task_for(root.node.get()));
   // The list grows as it is read, which makes this a breadth-first search.
-  for (int64_t t = 0; t < tasks_.size(); ++t) {  // NOLINT(modernize-loop-convert)
+  for (int64_t t = first_inside; t < tasks_.size(); ++t) {
     tasks_[t].first_target = static_cast<int32_t>(targets_.size());
     for (const Edge& edge : tasks_[t].node->edges) {
       targets_.push_back(edge.node ? task_for(edge.node.get()) : absent);
@@ -93,6 +105,7 @@ int32_t BackwardPass::task_for(Node* node) {
 }
 
 std::span<const int32_t> BackwardPass::targets_of(const Task& task) const {
+  if (task.is_boundary) return {};
   return {targets_.data() + task.first_target, static_cast<size_t>(task.node->edges.size())};
 }
 
@@ -164,7 +177,7 @@ std::vector<Tensor> BackwardPass::run(std::span<const Tensor> seeds, bool retain
   while (!ready_.empty()) {
     const int32_t next = pop_ready();
     const Task& task = tasks_[next];
-    if (task.node->hooks && task.needs_grad()) [[unlikely]] {
+    if (task.node->hooks && task.needs_grad() && !task.is_boundary) [[unlikely]] {
       run_hooks(task);
     }
     for (int32_t i = task.captured ? last_captures_[next] : absent; i != absent;

@@ -14,7 +14,8 @@ namespace retape::detail {
 class BackwardPass {
  public:
   /// Finds every node behind `roots`, which must outlive the pass. Any targets must exist already.
-  explicit BackwardPass(std::span<const Edge> roots);
+  /// It does not look behind the nodes of `boundary`, nor run them or their hooks.
+  explicit BackwardPass(std::span<const Edge> roots, std::span<const Edge> boundary = {});
 
   /// Collects the gradients at `targets` instead of filling leaves, and skips all other work.
   void capture_only(std::span<const Edge> targets);
@@ -33,6 +34,7 @@ class BackwardPass {
     int32_t waiting = 0;  ///< edges into this node that have not delivered yet
     bool runs = true;
     bool captured = false;
+    bool is_boundary = false;
 
     bool needs_grad() const { return runs || captured; }
   };

@@ -3,6 +3,7 @@
 #include "backward_pass.h"
 #include "retape/autograd/grad_mode.h"
 #include "retape/autograd/history.h"
+#include "retape/autograd/tape.h"
 #include "retape/core/make.h"
 
 namespace retape {
@@ -86,6 +87,16 @@ void Tensor::backward(const Tensor& gradient, const BackwardOptions& options) co
 void autograd::backward(const std::vector<Tensor>& tensors, const std::vector<Tensor>& grad_tensors,
                         const BackwardOptions& options) {
   accumulate(tensors, grad_tensors, options);
+}
+
+std::vector<Tensor> detail::grads_within(std::span<const Tensor> outputs,
+                                         std::span<const Tensor> seeds,
+                                         std::span<const Edge> inputs) {
+  const BackwardRoots start("backward", outputs, seeds);
+  const NoGrad off;
+  BackwardPass pass(start.edges, inputs);
+  pass.capture_only(inputs);
+  return pass.run(start.seeds, true);
 }
 
 std::vector<Tensor> autograd::grad(const std::vector<Tensor>& outputs,

@@ -14,6 +14,7 @@ NodeHooks& NodeHooks::of(autograd::Node& node) {
 }
 
 HookHandle NodeHooks::add(Stage stage, uint32_t output, GradHook hook) {
+  detail::note_host_effect("adds a hook, or retains a gradient");
   const std::lock_guard lock(mutex_);
   entries_.push_back({++added_, stage, output, std::move(hook)});
   return {Ref<Shared>::share(this), added_};
@@ -29,6 +30,11 @@ void NodeHooks::remove(uint64_t id) {
   entries_.erase(entry);
 }
 
+bool NodeHooks::empty() {
+  const std::lock_guard lock(mutex_);
+  return entries_.empty();
+}
+
 void NodeHooks::run(Stage stage, std::span<Tensor> tensors) {
   // A copy, since a hook may add or remove hooks.
   std::unique_lock lock(mutex_);
@@ -38,6 +44,7 @@ void NodeHooks::run(Stage stage, std::span<Tensor> tensors) {
   for (const Entry& entry : entries) {
     Tensor& given = tensors[entry.output];
     if (entry.stage != stage || !given.defined()) continue;
+    detail::note_host_effect("runs a hook");
     Tensor changed = entry.hook(given);
     if (!changed.defined()) continue;
     RETAPE_CHECK(

@@ -21,6 +21,7 @@ class NodeHooks final : public Shared {
 
   HookHandle add(Stage stage, uint32_t output, GradHook hook);
   void remove(uint64_t id);
+  bool empty();
 
   /// Passes each defined tensor, one for each result, through the hooks of a stage.
   void run(Stage stage, std::span<Tensor> tensors);

@@ -1,6 +1,7 @@
 #include "retape/autograd/tape.h"
 
 #include "accumulator.h"
+#include "node_hooks.h"
 #include "node_index.h"
 #include "retape/autograd/history.h"
 
@@ -25,6 +26,15 @@ std::vector<Ref<autograd::Node>> nodes_behind(const std::vector<Tensor>& results
 
 Tensor leaf_of(autograd::Node& node) {
   return node.is_accumulator() ? static_cast<Accumulator&>(node).leaf() : Tensor();
+}
+
+GradSlot grad_slot_of(const TensorImpl& leaf) {
+  return leaf.history.owns_node ? static_cast<Accumulator&>(*leaf.history.node).slot() : GradSlot();
+}
+
+bool has_hooks(const TensorImpl& tensor) {
+  auto* node = static_cast<autograd::Node*>(tensor.history.node.get());
+  return node && node->hooks && !NodeHooks::of(*node).empty();
 }
 
 uint64_t leaves_made() { return Accumulator::made.load(std::memory_order_relaxed); }

@@ -69,11 +69,13 @@ const autograd::Node* Tensor::grad_fn() const {
 }
 
 Tensor Tensor::grad() const {
+  if (detail::is_recording_kernels()) detail::record_grad_use(impl(), kernels::Access::read);
   Accumulator* accumulator = grad_holder_of(*this);
   return accumulator ? accumulator->grad() : Tensor();
 }
 
 void Tensor::set_grad(const Tensor& grad) const {
+  if (detail::is_recording_kernels()) detail::record_grad_use(impl(), kernels::Access::write);
   if (!grad.defined()) {
     if (Accumulator* accumulator = grad_holder_of(*this)) accumulator->set_grad({});
     return;

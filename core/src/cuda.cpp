@@ -51,6 +51,7 @@ Stream current_stream(int device) {
 }
 
 void set_stream(const Stream& stream) {
+  detail::note_host_effect("changes the current stream");
   this_thread.streams[checked(stream.device())] = stream.handle();
 }
 

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "retape/core/fork.h"
+#include "retape/core/kernel_recorder.h"
 #include "retape/core/thread_scopes.h"
 
 namespace retape {
@@ -42,6 +43,7 @@ void choose_first_seed() {
   static constinit std::mutex choosing;
   const detail::ProcessLock lock(choosing);
   if (has_seed) return;
+  const detail::HiddenRecorder hidden;
   seed_from_entropy();
   has_seed = true;
 }
@@ -59,6 +61,17 @@ void choose_first_seed() {
 void Generator::manual_seed(uint64_t seed) {
   if (this == &shared_generator) was_seeded_by_hand = true;
   set_state({.seed = seed});
+}
+
+void Generator::set_state(const GeneratorState& state) {
+  detail::note_host_effect("seeds a generator or sets its state");
+  seed_ = state.seed;
+  offset_ = state.offset;
+}
+
+GeneratorState Generator::reserve(uint64_t blocks) {
+  detail::note_host_effect("draws random numbers on the host");
+  return {seed_, offset_.fetch_add(blocks)};
 }
 
 Generator& default_generator() {

@@ -9,22 +9,13 @@ namespace {
 
 constinit thread_local kernels::Recorder* thread_recorder = nullptr;
 
-/// Calls the thread's recorder, with recording turned off so that it does not see its own kernels.
-void tell_recorder(FunctionRef<void(kernels::Recorder&)> tell) {
-  struct Restore {
-    ~Restore() { thread_recorder = recorder; }
-    kernels::Recorder* recorder;
-  };
-  const Restore hidden{std::exchange(thread_recorder, nullptr)};
-  tell(*hidden.recorder);
-}
-
 }  // namespace
 
 constinit std::atomic<int> detail::open_recorder_scopes = 0;
 
-kernels::RecorderScope::RecorderScope(Recorder& recorder)
-    : previous_(std::exchange(thread_recorder, &recorder)) {
+kernels::RecorderScope::RecorderScope(Recorder& recorder) : previous_(thread_recorder) {
+  detail::note_host_effect("starts a profiler or another recorder");
+  thread_recorder = &recorder;
   ++detail::open_recorder_scopes;
 }
 
@@ -35,19 +26,32 @@ kernels::RecorderScope::~RecorderScope() {
 
 bool detail::thread_has_recorder() { return thread_recorder != nullptr; }
 
+detail::HiddenRecorder::HiddenRecorder() : recorder_(std::exchange(thread_recorder, nullptr)) {}
+
+detail::HiddenRecorder::~HiddenRecorder() { thread_recorder = recorder_; }
+
+// A recorder is hidden while it is told something, so that it does not see its own work.
+
 void detail::record_kernel(const kernels::KernelCall& call, FunctionRef<void()> run) {
-  tell_recorder([&](kernels::Recorder& recorder) { recorder.kernel(call, run); });
+  HiddenRecorder()->kernel(call, run);
 }
 
-void detail::record_host_write(Storage& storage) {
-  tell_recorder([&](kernels::Recorder& recorder) { recorder.host_write(storage); });
+void detail::record_host_write(Storage& storage) { HiddenRecorder()->host_write(storage); }
+void detail::record_exposure(Storage& storage) { HiddenRecorder()->exposed(storage); }
+void detail::record_use(const Watchable& object) { HiddenRecorder()->object_used(object); }
+void detail::record_host_effect(const char* what) { HiddenRecorder()->host_effect(what); }
+void detail::record_creation(Storage& storage) { HiddenRecorder()->created(storage); }
+void detail::record_destruction(Storage& storage) noexcept { HiddenRecorder()->destroyed(storage); }
+
+void detail::record_grad_use(TensorImpl& tensor, kernels::Access access) {
+  HiddenRecorder()->grad_used(tensor, access);
 }
 
 Tensor detail::read_on_host(const Tensor& tensor) {
   Tensor values = tensor.device().is_cpu() ? tensor : alias(tensor).cpu();
   // A plain number came from the host, so reading it tells the host nothing.
   if (is_recording_kernels() && !values.impl().is_number) {
-    tell_recorder([&](kernels::Recorder& recorder) { recorder.host_read(*values.impl().storage); });
+    HiddenRecorder()->host_read(*values.impl().storage);
   }
   return values;
 }

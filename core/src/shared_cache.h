@@ -44,6 +44,11 @@ class SharedCache {
     shrink_to(0);
   }
 
+  void release(size_t bytes) {
+    const std::lock_guard lock(mutex_);
+    shrink_to(bytes_ > bytes ? bytes_ - bytes : 0);
+  }
+
   size_t set_limit(size_t limit) {
     const std::lock_guard lock(mutex_);
     shrink_to(limit);

@@ -4,6 +4,7 @@
 
 #include "devices.h"
 #include "process.h"
+#include "retape/core/kernel_recorder.h"
 #include "retape/core/memory.h"
 
 namespace retape::detail {
@@ -42,15 +43,28 @@ void Storage::set_inference_mode(bool on) {
   if (std::exchange(in_inference_mode, on) != on) threads_in_inference_mode += on ? 1 : -1;
 }
 
-Ref<Storage> Storage::allocate(size_t bytes, Device device) {
-  if (!device.is_cpu()) [[unlikely]] {
-    return allocate_off_host(bytes, device);
-  }
+[[gnu::always_inline]] inline Ref<Storage> Storage::allocate_on_host(size_t bytes, Device device) {
   // A memory checker would miss an overflow into the Storage.
   const bool are_few = bytes <= few_bytes && is_caching_blocks();
   auto* block = static_cast<std::byte*>(detail::allocate(header_bytes + (are_few ? 0 : bytes)));
   return Ref<Storage>::adopt(new (block + (are_few ? few_bytes : 0))
                                  Storage(block + (are_few ? 0 : header_bytes), bytes, device));
+}
+
+Ref<Storage> Storage::allocate(size_t bytes, Device device) {
+  if (is_recording_kernels()) [[unlikely]] {
+    return allocate_recorded(bytes, device);
+  }
+  if (!device.is_cpu()) [[unlikely]] {
+    return allocate_off_host(bytes, device);
+  }
+  return allocate_on_host(bytes, device);
+}
+
+[[gnu::noinline]] Ref<Storage> Storage::allocate_recorded(size_t bytes, Device device) {
+  Ref<Storage> storage = (device.is_cpu() ? allocate_on_host : allocate_off_host)(bytes, device);
+  record_creation(*storage);
+  return storage;
 }
 
 [[gnu::noinline]] Ref<Storage> Storage::allocate_off_host(size_t bytes, Device device) {
@@ -66,13 +80,20 @@ Ref<Storage> Storage::borrow(void* data, size_t bytes, Device device, bool read_
                              Release release, void* context) {
   void* block = detail::allocate(sizeof(Storage) + sizeof(Loan));
   auto* storage = new (block) Storage(data, bytes, device);
-  new (storage + 1) Loan{release, context};
+  auto* loan = new (storage + 1) Loan{};
   storage->borrowed_ = true;
   storage->read_only_ = read_only;
-  return Ref<Storage>::adopt(storage);
+  auto owner = Ref<Storage>::adopt(storage);
+  if (is_recording_kernels()) record_creation(*storage);
+  // If the recorder throws, the memory is still the caller's.
+  *loan = {release, context};
+  return owner;
 }
 
 void Storage::destroy() noexcept {
+  if (is_recording_kernels()) [[unlikely]] {
+    record_destruction(*this);
+  }
   if (borrowed_) [[unlikely]] {
     end_loan();
   } else if (!device_.is_cpu()) [[unlikely]] {

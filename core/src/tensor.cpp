@@ -34,7 +34,7 @@ std::string Tensor::type() const {
 Scalar Tensor::item() const {
   RETAPE_CHECK(numel() == 1, ShapeError,
                "item: expected one element, got shape {}; reduce it, or use to_vector", shape());
-  return Scalar::load(dtype(), detail::read_on_host(*this).data_ptr());
+  return Scalar::load(dtype(), detail::read_on_host(*this).impl().data());
 }
 
 [[gnu::flatten]] Operand::Operand(const Scalar& number)

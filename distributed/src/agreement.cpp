@@ -51,6 +51,7 @@ uint64_t digest_of(std::string_view bytes) {
 std::vector<int64_t> agree_on(std::string_view call, int64_t number) {
   World* world = World::current();
   if (!world) return {number};
+  note_host_effect("exchanges data with other ranks");
   RETAPE_CHECK(!world->is_averaging, DistributedError,
                "{}: it cannot run within DataParallel::backward; call it afterwards", call);
   const std::vector<CallHeader> headers =

@@ -170,11 +170,13 @@ FirstCall::FirstCall(const nn::Module& module, bool layers_only)
     : watch_(Ref<Shared>::adopt(new Watch(module, layers_only))) {}
 
 bool FirstCall::is_due(const nn::Module& module) {
+  module.note_use();
   const auto checked = module.checked_.load(std::memory_order_relaxed);
   return checked != nn::Module::Checked::recorded && checked < Watch::level_now();
 }
 
 void FirstCall::note_use(const nn::Module& layer, bool reads_mode) {
+  layer.note_use();
   if (Watch* watch = Watch::innermost) watch->note_use(layer, reads_mode);
 }
 

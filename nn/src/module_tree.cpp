@@ -113,46 +113,47 @@ std::string Visitor::claim(std::string_view name) {
 }
 
 std::string Visitor::path_of(const std::string& name) const {
-  return parent_ ? tree_.nodes[node_].path + '.' + name : name;
+  return parent_ ? tree_->nodes[node_].path + '.' + name : name;
 }
 
 void Visitor::operator()(std::string_view name, Module& child) {
-  add_module(claim(name), child, {});
+  watch_ ? watch(child) : add_module(claim(name), child, {});
 }
 
 void Visitor::add_module(const std::string& name, Module& child, detail::Extent extent) {
   if (node_ == skipped) {
     // A child may skip its own parent. That is known already, and must still be checked.
-    if (!tree_.modules.insert(&child).second) return;
-    if (parent_->node_ != skipped) tree_.skipped.extents.push_back(extent);
-    Visitor inner(tree_, skipped, this);
+    if (!tree_->modules.insert(&child).second) return;
+    if (parent_->node_ != skipped) tree_->skipped.extents.push_back(extent);
+    Visitor inner(*tree_, skipped, this);
     child.members(inner);
     return;
   }
   std::string path = path_of(name);
   for (const Visitor* outer = this; outer; outer = outer->parent_) {
-    RETAPE_CHECK(tree_.nodes[outer->node_].module != &child, ValueError,
+    RETAPE_CHECK(tree_->nodes[outer->node_].module != &child, ValueError,
                  R"(members: "{}" is a module that contains itself)", path);
   }
-  tree_.nodes[node_].children.push_back(std::ssize(tree_.nodes));
-  tree_.visit({&child, name, std::move(path), extent}, this);
+  tree_->nodes[node_].children.push_back(std::ssize(tree_->nodes));
+  tree_->visit({&child, name, std::move(path), extent}, this);
 }
 
 void Visitor::add_parameter(const std::string& name, Tensor& parameter) {
   if (!parameter.defined()) return;
-  (node_ == skipped ? tree_.skipped.slots : tree_.slots).push_back(&parameter);
-  if (node_ != skipped) tree_.nodes[node_].parameters.push_back({path_of(name), parameter});
+  (node_ == skipped ? tree_->skipped.slots : tree_->slots).push_back(&parameter);
+  if (node_ != skipped) tree_->nodes[node_].parameters.push_back({path_of(name), parameter});
 }
 
 void Visitor::buffer(std::string_view name, Tensor& buffer, const BufferOptions& options) {
+  if (watch_) return watch(buffer);
   const std::string own = claim(name);
   if (!buffer.defined()) return;
-  (node_ == skipped ? tree_.skipped.slots : tree_.slots).push_back(&buffer);
+  (node_ == skipped ? tree_->skipped.slots : tree_->slots).push_back(&buffer);
   if (node_ == skipped) return;
-  tree_.nodes[node_].buffers.push_back({{path_of(own), buffer}, options.persistent});
+  tree_->nodes[node_].buffers.push_back({{path_of(own), buffer}, options.persistent});
 }
 
-detail::Cloning* Visitor::cloning_in_progress() const { return tree_.cloning_; }
+detail::Cloning* Visitor::cloning_in_progress() const { return tree_->cloning_; }
 
 }  // namespace nn
 }  // namespace retape

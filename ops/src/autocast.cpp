@@ -85,6 +85,12 @@ Autocast::~Autocast() = default;
 
 std::optional<DType> autocast_dtype(Device device) { return Scope::dtype_for(device.type()); }
 
+bool detail::is_observed() {
+  const Interceptor* next = thread_state.interceptor;
+  while (dynamic_cast<const Scope*>(next)) next = next->outer();
+  return next != nullptr;
+}
+
 std::optional<DType> detail::autocast_in_effect(DeviceType type) {
   for (const Interceptor* next = thread_state.interceptor; next; next = next->outer()) {
     if (dynamic_cast<const Scope*>(next)) return Scope::dtype_for(type);

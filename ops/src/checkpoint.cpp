@@ -23,15 +23,20 @@ thread_local bool recomputing = false;
 class RandomState {
  public:
   explicit RandomState(const std::optional<GeneratorState>& state) : restores_(state) {
-    if (state) default_generator().set_state(*state);
+    if (state) move_to(*state);
   }
   RandomState(const RandomState&) = delete;
   RandomState& operator=(const RandomState&) = delete;
   ~RandomState() {
-    if (restores_) default_generator().set_state(before_);
+    if (restores_) move_to(before_);
   }
 
  private:
+  // Setting the state would keep a compiled function from replaying, even if it draws nothing.
+  static void move_to(const GeneratorState& state) {
+    if (default_generator().get_state() != state) default_generator().set_state(state);
+  }
+
   bool restores_;
   GeneratorState before_ = default_generator().get_state();
 };

@@ -15,6 +15,9 @@ struct CallbackOp {
 
   CustomOp::Forward forward_function;
   CustomOp::Backward backward_function;
+  bool lasts;
+
+  bool can_run_later() const { return lasts; }
 
   TensorList forward(ForwardContext& context, Inputs inputs) const {
     std::vector<Tensor> given;
@@ -46,16 +49,18 @@ const OpInfo& info_for(std::string_view name, bool once_differentiable) {
 }  // namespace
 
 CustomOp::CustomOp(std::string_view name, Forward forward, Backward backward,
-                   const CustomOpOptions& options)
+                   const CustomOpOptions& options, bool captures)
     : info_(&info_for(name, options.once_differentiable)),
       forward_(std::move(forward)),
-      backward_(std::move(backward)) {
+      backward_(std::move(backward)),
+      // One that is made inside a compiled function may refer to that call's variables.
+      can_run_later_(!captures || !detail::is_recording_kernels()) {
   RETAPE_CHECK(!name.empty() && forward_ && backward_, ValueError,
                "custom_op: it needs a name, a forward and a backward");
 }
 
 std::vector<Tensor> CustomOp::all(const std::vector<Tensor>& inputs) const {
-  const CallbackOp op{forward_, backward_};
+  const CallbackOp op{forward_, backward_, can_run_later_};
   return detail::as_tensors(detail::dispatch(*info_, &op, InputList().add_all(inputs)));
 }
 

@@ -10,7 +10,9 @@ namespace retape::detail {
 namespace {
 
 // Addresses are compared, not storages, since two from_blob calls may borrow the same memory.
-uintptr_t start_of(const Tensor& tensor) { return reinterpret_cast<uintptr_t>(tensor.data_ptr()); }
+uintptr_t start_of(const Tensor& tensor) {
+  return reinterpret_cast<uintptr_t>(tensor.impl().data());
+}
 
 uintptr_t end_of(const Tensor& tensor) {
   const int64_t elements =
@@ -41,7 +43,7 @@ bool overlaps_itself(const Shape& shape, const Strides& strides) {
 
 bool must_copy_before_write(std::string_view op, const Tensor& target, const Tensor& source) {
   if (!spans_overlap(target, source)) return false;
-  if (target.data_ptr() == source.data_ptr() && target.dtype() == source.dtype() &&
+  if (target.impl().data() == source.impl().data() && target.dtype() == source.dtype() &&
       target.numel() == source.numel()) {
     const Tensor aligned = source.expand(target.shape());
     if (same_strides(target.shape(), target.stride(), aligned.stride())) return false;

@@ -133,7 +133,7 @@ std::vector<bool> find_aliases(const Stepped& parameters) {
   };
   SmallVector<Span, usual_parameter_count> spans;
   for (const Tensor* p : parameters) {
-    const auto begin = reinterpret_cast<uintptr_t>(p->data_ptr());
+    const auto begin = reinterpret_cast<uintptr_t>(p->impl().data());
     spans.push_back(
         {begin, begin + extent(p->shape(), p->stride()) * p->element_size(), spans.size()});
   }
@@ -231,7 +231,7 @@ void fused_update(Optimizer& optimizer, StepConfig (*config_of)(const ParamGroup
   const std::vector<bool> is_alias = find_aliases(stepped);
   const auto waits = [&](int64_t i) { return !is_alias.empty() && is_alias[i]; };
   const auto is_copy = [&](int64_t i) {
-    return shares[i].parameter.data_ptr() != stepped[i]->data_ptr();
+    return shares[i].parameter.impl().data() != stepped[i]->impl().data();
   };
 
   begun.keep();

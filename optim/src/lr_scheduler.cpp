@@ -12,6 +12,8 @@ namespace {
 using detail::as_saved;
 using detail::ScheduledSettings;
 
+constexpr const char* steps_schedule = "steps a schedule; do that outside the function";
+
 std::string child_prefix(size_t position) { return fmt::format("_schedulers.{}.", position); }
 
 double base_lr_of(const ParamGroup& group) {
@@ -28,6 +30,7 @@ LRScheduler::LRScheduler(Optimizer& optimizer) : optimizer_(&optimizer) {
 LRScheduler::~LRScheduler() = default;
 
 void LRScheduler::step() {
+  detail::note_host_effect(steps_schedule);
   take_new_groups();
   move_to(last_epoch_ + 1);
   ScheduledSettings(*optimizer_).note_step();
@@ -252,6 +255,7 @@ ReduceLROnPlateau::ReduceLROnPlateau(Optimizer& optimizer, const ReduceLROnPlate
     : optimizer_(&optimizer), options_(options), plateau_(detail::Plateau::start(options)) {}
 
 void ReduceLROnPlateau::step(double metric) {
+  detail::note_host_effect(steps_schedule);
   ++last_epoch_;
   ScheduledSettings(*optimizer_).note_step();
   if (!plateau_.observe(metric, options_)) return;

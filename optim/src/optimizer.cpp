@@ -1,5 +1,6 @@
 #include "retape/optim/optimizer.h"
 
+#include <typeinfo>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -84,13 +85,22 @@ void Optimizer::check_parameters() const {
   }
 }
 
+void Optimizer::show_state(detail::Watch& watch) const {
+  watch.objects.push_back(this);
+  watch.address(&typeid(*this));
+  watch.word(groups_.size());
+  for (const ParamGroup& group : groups_) group.show_state(watch);
+}
+
 void Optimizer::step() {
+  note_use();
   check_parameters();
   const NoGrad off;
   update();
 }
 
 Tensor Optimizer::step(Closure closure) {
+  note_use();
   const NoGrad off;
   return update_with([&] {
     const GradMode on(true);
@@ -107,6 +117,7 @@ Tensor Optimizer::update_with(Closure closure) {
 }
 
 void Optimizer::zero_grad(const ZeroGradOptions& options) {
+  note_use();
   for (const Tensor& parameter : parameters_) {
     if (options.set_to_none) {
       parameter.set_grad({});

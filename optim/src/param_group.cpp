@@ -45,11 +45,20 @@ size_t ParamGroup::position_of(std::string_view name) const {
   detail::fail<ValueError>(R"({}: it has no setting "{}", only {})", owner_, name, names);
 }
 
-double ParamGroup::get(std::string_view name) const { return settings_[position_of(name)].value; }
+double ParamGroup::get(std::string_view name) const {
+  const size_t position = position_of(name);
+  if (detail::is_recording_kernels()) read_as_number_ |= uint64_t{1} << position % 64;
+  return settings_[position].value;
+}
+
+bool ParamGroup::is_on(std::string_view name) const {
+  return settings_[position_of(name)].value != 0;
+}
 
 void ParamGroup::set(std::string_view name, double value) {
   const size_t position = position_of(name);
   detail::check_setting(owner_, name, value, settings_[position].range);
+  detail::note_host_effect("changes an optimiser's setting; do that outside the function");
   for (const DeviceCopy& copy : device_copies_) {
     if (copy.setting == position) copy.tensor.fill_(value);
   }
@@ -72,6 +81,33 @@ Tensor ParamGroup::tensor_of(std::string_view name, Device device) {
   device_copies_.push_back(
       {position, full({}, settings_[position].value, {.dtype = float64, .device = device})});
   return device_copies_.back().tensor;
+}
+
+void ParamGroup::show_state(detail::Watch& watch) const {
+  // A setting that only kernels read is data, apart from whether it is zero.
+  uint64_t are_data = 0;
+  watch.word(device_copies_.size());
+  for (const DeviceCopy& copy : device_copies_) {
+    watch.word(copy.setting);
+    watch.tensor(copy.tensor);
+    if (copy.setting < 64) are_data |= uint64_t{1} << copy.setting;
+  }
+  are_data &= ~read_as_number_;
+  watch.word(settings_.size());
+  for (const Setting& setting : settings_) {
+    const bool is_data = (are_data & 1U) != 0;
+    is_data ? watch.word(setting.value == 0 ? 0 : 1) : watch.number(setting.value);
+    are_data >>= 1U;
+  }
+  watch.word(members_.size());
+  for (const auto& [parameter, state] : members_) {
+    watch.tensor(parameter);
+    watch.word(state.size());
+    for (const NamedTensor& entry : state) {
+      watch.text(entry.name);
+      watch.tensor(entry.tensor);
+    }
+  }
 }
 
 }  // namespace optim

@@ -9,7 +9,7 @@ namespace {
 using detail::flag_setting;
 
 detail::StepConfig rmsprop_config(const ParamGroup& group) {
-  const bool has_momentum = group.get("momentum") != 0;
+  const bool has_momentum = group.is_on("momentum");
   const bool centered = group.get("centered") != 0;
   return {
       .rule = {.method = update::Method::rmsprop,

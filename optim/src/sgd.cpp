@@ -9,7 +9,7 @@ namespace {
 using detail::flag_setting;
 
 detail::StepConfig sgd_config(const ParamGroup& group) {
-  const bool has_momentum = group.get("momentum") != 0;
+  const bool has_momentum = group.is_on("momentum");
   return {.rule = {.method = update::Method::sgd,
                    .maximize = group.get("maximize") != 0,
                    .has_momentum = has_momentum,

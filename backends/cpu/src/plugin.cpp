@@ -1,6 +1,7 @@
 #include <array>
 #include <cstring>
 
+#include "fusion/fusion.h"
 #include "isa.h"
 #include "products/products.h"
 #include "retape/core/backend.h"
@@ -13,7 +14,7 @@ namespace retape::cpu_backend {
 
 namespace {
 
-class CpuBackend final : public kernels::Backend {
+class CpuBackend final : public kernels::Backend, kernels::Fuser {
  public:
   void install_kernels() override {
     choose_loops();
@@ -32,6 +33,17 @@ class CpuBackend final : public kernels::Backend {
     std::memmove(to, from, bytes);
   }
   void synchronize(int /*device*/) override {}
+
+  Fuser* fuser() override { return this; }
+  detail::Ref<kernels::Fused> chain(const kernels::Chain& chain) override {
+    return prepare_chain(chain);
+  }
+  detail::Ref<kernels::Fused> product(const kernels::Product& product) override {
+    return prepare_product(product);
+  }
+  detail::Ref<kernels::Fused> scalars(const kernels::ScalarCode& code) override {
+    return prepare_scalars(code);
+  }
 };
 
 }  // namespace

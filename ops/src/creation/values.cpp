@@ -44,10 +44,14 @@ struct Constant {
   Tensor forward() const { return values; }
 };
 
+Tensor as_constant(Tensor values) {
+  return detail::thread_state.interceptor ? call(Constant{std::move(values)}) : std::move(values);
+}
+
 /// The last step in making a tensor whose elements come from the program and not from a kernel.
 Tensor from_host(Tensor values) {
   if (detail::is_recording_kernels()) detail::record_host_write(*values.impl().storage);
-  return detail::thread_state.interceptor ? call(Constant{std::move(values)}) : std::move(values);
+  return as_constant(std::move(values));
 }
 
 Tensor borrow(void* data, const Shape& shape, DType dtype, const BlobOptions& options,
@@ -66,7 +70,7 @@ Tensor borrow(void* data, const Shape& shape, DType dtype, const BlobOptions& op
                ShapeError, "from_blob: shape {} spans more bytes than 64 bits can count", shape);
   auto storage = detail::Storage::borrow(data, bytes, options.device, read_only, options.deleter,
                                          options.context ? options.context : data);
-  return from_host(detail::make_over(std::move(storage), dtype, shape, strides, 0));
+  return as_constant(detail::make_over(std::move(storage), dtype, shape, strides, 0));
 }
 
 }  // namespace
@@ -79,7 +83,7 @@ Tensor tensor(const Nested& values, const TensorOptions& options) {
   for (const Scalar* number : numbers) deduced = promote_types(deduced, number->literal_dtype());
 
   const Tensor result = detail::make_empty(shape, options.dtype.value_or(deduced), {});
-  auto* element = static_cast<std::byte*>(result.data_ptr());
+  std::byte* element = result.impl().data();
   for (const Scalar* number : numbers) {
     // Too large a float becomes infinite, as a literal would.
     if (!is_inexact(result.dtype()) || is_complex(number->dtype())) {

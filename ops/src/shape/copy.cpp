@@ -18,13 +18,14 @@ void transfer(const Tensor& to, const Tensor& from, bool non_blocking) {
   kernels::Backend& backend = kernels::backend((to.device().is_cpu() ? from : to).device().type());
   const auto send = [&] {
     (backend.*(non_blocking ? &kernels::Backend::start_copy : &kernels::Backend::copy))(
-        to.data_ptr(), to.device(), from.data_ptr(), from.device(),
+        to.impl().data(), to.device(), from.impl().data(), from.device(),
         from.numel() * from.element_size());
   };
   if (!detail::is_recording_kernels()) return send();
   const kernels::Use uses[] = {{to.impl().storage.get(), kernels::Access::write},
                                {from.impl().storage.get(), kernels::Access::read}};
-  detail::record_kernel({"transfer", uses, false}, send);
+  const void* const arguments[] = {&to, &from};
+  detail::record_kernel({"transfer", uses, false, nullptr, arguments}, send);
 }
 
 // Backends move only plain bytes, so layout and dtype are settled on one side or the other.

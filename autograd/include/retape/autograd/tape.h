@@ -4,7 +4,7 @@
 
 #include "retape/autograd/node.h"
 
-// Reading a tape without running it.
+// Reading a tape without changing it.
 
 namespace retape::detail {
 
@@ -17,6 +17,25 @@ RETAPE_API Tensor leaf_of(autograd::Node& node);
 /// Leaves are numbered across all threads, in the order in which they first required grad.
 uint64_t leaves_made();
 uint64_t leaf_number(const TensorImpl& leaf);
+
+class ObjectMutex;
+
+/// Where a leaf keeps its gradient, and the lock that every other use of it takes.
+struct GradSlot {
+  ObjectMutex* mutex = nullptr;
+  Tensor* grad = nullptr;
+};
+
+/// Empty for a tensor that has never had a gradient nor required one, and for one that is no leaf.
+GradSlot grad_slot_of(const TensorImpl& leaf);
+
+/// Whether a hook waits for the tensor's gradient.
+bool has_hooks(const TensorImpl& tensor);
+
+/// The gradients that reach `inputs` from `outputs`, undefined where none does. Unlike
+/// autograd::grad it treats the inputs as leaves without hooks. The tape stays as it is.
+std::vector<Tensor> grads_within(std::span<const Tensor> outputs, std::span<const Tensor> seeds,
+                                 std::span<const Edge> inputs);
 
 /// How many backward passes this thread has begun.
 int64_t passes_begun();

@@ -7,6 +7,8 @@
 
 namespace retape::kernels {
 
+class Fuser;
+
 /// Raised whenever Backend, a Plan or a kernel's signature changes.
 inline constexpr int plugin_version = 2;
 
@@ -35,6 +37,10 @@ class RETAPE_API Backend {
                           size_t bytes) {
     copy(to, to_device, from, from_device, bytes);
   }
+
+  /// What runs several kernels of a compiled function as one, if the backend can. It lives as long
+  /// as the backend. retape/kernels/fusion.h declares it.
+  virtual Fuser* fuser() { return nullptr; }
 
   /// Waits for the work queued on a device.
   virtual void synchronize(int device) = 0;

@@ -24,13 +24,10 @@ class Generator {
   RETAPE_API void manual_seed(uint64_t seed);
   uint64_t initial_seed() const { return seed_; }
   GeneratorState get_state() const { return {seed_, offset_}; }
-  void set_state(const GeneratorState& state) {
-    seed_ = state.seed;
-    offset_ = state.offset;
-  }
+  RETAPE_API void set_state(const GeneratorState& state);
 
   /// Claims the next blocks for a kernel, and returns where they start.
-  GeneratorState reserve(uint64_t blocks) { return {seed_, offset_.fetch_add(blocks)}; }
+  RETAPE_API GeneratorState reserve(uint64_t blocks);
 
  private:
   std::atomic<uint64_t> seed_;

@@ -73,10 +73,13 @@ class Table<Result(Declared...)> : public TableBase {
   void set(DeviceType type, Kernel* kernel) { fill(type, reinterpret_cast<Erased>(kernel)); }
 
   /// The kernel for a tensor's device, whose plugin is loaded on first use.
-  Bound on(const Tensor& tensor) const {
-    Erased kernel = slot(tensor.device().type());
+  Bound on(const Tensor& tensor) const { return on(tensor.device(), tensor.dtype()); }
+
+  /// The dtype is only for the message if there is no kernel.
+  Bound on(Device device, DType dtype) const {
+    Erased kernel = slot(device.type());
     if (!kernel) [[unlikely]] {
-      kernel = load_or_throw(tensor.device(), tensor.dtype());
+      kernel = load_or_throw(device, dtype);
     }
     return {*this, reinterpret_cast<Kernel*>(kernel)};
   }
@@ -86,11 +89,13 @@ class Table<Result(Declared...)> : public TableBase {
       const Table& table, Kernel* kernel, typename Parameter<Declared>::Type... arguments) {
     detail::Uses uses;
     (Parameter<Declared>::add(uses, arguments), ...);
-    const KernelCall call{table.name(), {uses.begin(), uses.end()}, !std::is_void_v<Result>};
+    const void* const addresses[] = {&arguments...};
+    KernelCall call{table.name(), uses, !std::is_void_v<Result>, &table, addresses};
     if constexpr (std::is_void_v<Result>) {
       detail::record_kernel(call, [&] { kernel(arguments...); });
     } else {
       Result result{};
+      call.result = &result;
       detail::record_kernel(call, [&] { result = kernel(arguments...); });
       return result;
     }

@@ -23,6 +23,9 @@ struct RETAPE_API Plan {
     bool on_host;  ///< true for every CPU tensor, and for a number used on another device
   };
 
+  /// The caller fills in everything.
+  Plan() {}  // NOLINT: "= default" would let `{}` zero the arrays
+
   /// Walks `shape`, to which every tensor must broadcast. The first tensor is the one written.
   Plan(const Shape& shape, Inputs tensors);
 
@@ -53,6 +56,8 @@ struct RETAPE_API Plan {
 
 /// A reduction as two nested walks: one result for each step of `kept`, folded over `reduced`.
 struct RETAPE_API ReductionPlan {
+  ReductionPlan() = default;
+
   /// `result` has the rank of `input`, with size 1 in the reduced dims.
   ReductionPlan(const Tensor& result, const Tensor& input, detail::DimSet dims);
 

@@ -28,6 +28,8 @@ class RETAPE_API Storage : public RefCounted {
   void destroy() noexcept;
 
   std::byte* data() const { return data_; }
+  /// Moves a storage that borrows its elements on to others.
+  void point_to(std::byte* data) { data_ = data; }
   size_t bytes() const { return bytes_; }
   Device device() const { return device_; }
   bool is_borrowed() const { return borrowed_; }
@@ -50,6 +52,8 @@ class RETAPE_API Storage : public RefCounted {
         data_(static_cast<std::byte*>(data)),
         bytes_(bytes) {}
 
+  static Ref<Storage> allocate_recorded(size_t bytes, Device device);
+  static Ref<Storage> allocate_on_host(size_t bytes, Device device);
   static Ref<Storage> allocate_off_host(size_t bytes, Device device);
   void destroy_off_host() noexcept;
   void end_loan() noexcept;

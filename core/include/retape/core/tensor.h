@@ -10,6 +10,7 @@
 #include "retape/core/accessor.h"
 #include "retape/core/api.h"
 #include "retape/core/error.h"
+#include "retape/core/kernel_recorder.h"
 #include "retape/core/options.h"
 #include "retape/core/print.h"
 #include "retape/core/scalar.h"
@@ -98,7 +99,12 @@ class RETAPE_API Tensor {
 
   /// The first element, on the tensor's device, for as long as a tensor shows these elements. After
   /// writing through it, call bump_version.
-  void* data_ptr() const { return impl().data(); }
+  void* data_ptr() const {
+    if (detail::is_recording_kernels()) [[unlikely]] {
+      detail::record_exposure(*impl().storage);
+    }
+    return impl().data();
+  }
   template <class T>
   T* data_ptr() const {
     RETAPE_CHECK(dtype() == dtype_of<T>, DTypeError, "data_ptr: asked for {}, but the tensor is {}",
@@ -129,7 +135,7 @@ class RETAPE_API Tensor {
   std::vector<T> to_vector() const {
     const Tensor values = detail::read_on_host(detach().to(dtype_of<T>).contiguous());
     using Stored = std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>;  // true may be any byte
-    const auto* first = static_cast<const Stored*>(values.data_ptr());
+    const auto* first = reinterpret_cast<const Stored*>(values.impl().data());
     return std::vector<T>(first, first + values.numel());
   }
 

@@ -10,6 +10,7 @@
 #include "retape/core/api.h"
 #include "retape/core/function_ref.h"
 #include "retape/core/tensor.h"
+#include "retape/core/watch.h"
 #include "retape/io/state_dict.h"
 #include "retape/nn/visitor.h"
 
@@ -51,7 +52,7 @@ struct IncompatibleKeys {
 
 /// The base of layers and models. Derive your own from Model, which adds calling, cloning and a
 /// check of `members`.
-class RETAPE_API Module {
+class RETAPE_API Module : public detail::Watchable {
  public:
   Module() noexcept;
   // A copy would silently tie its weights to the original's.
@@ -128,11 +129,15 @@ class RETAPE_API Module {
   void eval() { train(false); }
   bool is_training() const;
 
+  /// For rt::compile: the bytes, modes and tensors of the module and its descendants.
+  void show_state(detail::Watch& watch) const final;
+
  private:
   friend class detail::ClonableModule;
   friend class detail::FirstCall;
   friend class detail::ModuleTree;
   friend class Sequential;
+  friend class Visitor;
   friend void detail::check_callable(const Module& module);
 
   /// How far calls have been checked for members that are not listed.

@@ -5,10 +5,12 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <typeinfo>
 #include <vector>
 
 #include "retape/core/api.h"
 #include "retape/core/tensor.h"
+#include "retape/core/watch.h"
 #include "retape/nn/detail/cloning.h"
 
 namespace retape {
@@ -57,7 +59,7 @@ class RETAPE_API Visitor {
   template <class Member>
     requires detail::Listable<std::remove_reference_t<Member>>
   void operator()(std::string_view name, Member&& member) {
-    add(claim(name), member);
+    watch_ ? watch(member) : add(claim(name), member);
   }
   void operator()(std::string_view name, Module& child);
 
@@ -69,17 +71,52 @@ class RETAPE_API Visitor {
   template <class Member>
     requires detail::Listable<std::remove_reference_t<Member>>
   void skip(Member&& member) {
-    Visitor(tree_, skipped, this).add("", member);
+    if (!watch_) Visitor(*tree_, skipped, this).add("", member);
+  }
+
+  /// For rt::compile: shows the state of a module that is known to be an M. It allocates nothing.
+  template <class M>
+  static void watch_module(detail::Watch& watch, const M& module) {
+    Visitor(watch, {}, nullptr, false).watch(const_cast<M&>(module));
   }
 
  private:
   friend class detail::ModuleTree;
+  friend class Module;
 
   /// Stands for the node of whatever is visited below a skip.
   static constexpr int64_t skipped = -1;
 
   Visitor(detail::ModuleTree& tree, int64_t node, const Visitor* parent)
-      : tree_(tree), node_(node), parent_(parent) {}
+      : tree_(&tree), node_(node), parent_(parent) {}
+
+  /// `seen` are the bytes that `watch` has already. If `is_trusted`, a module whose bytes are not
+  /// known is no reason to run eagerly.
+  Visitor(detail::Watch& watch, detail::Extent seen, const Visitor* parent, bool is_trusted)
+      : node_(parent ? parent->node_ + 1 : 0),
+        parent_(parent),
+        watch_(&watch),
+        seen_(seen),
+        is_trusted_(is_trusted) {}
+
+  template <class Member>
+  void watch(Member& member) {
+    if constexpr (std::is_base_of_v<Module, Member>) {
+      const bool is_whole = typeid(member) == typeid(Member);
+      watch_child(member, is_whole ? detail::Extent{&member, sizeof(Member)} : detail::Extent());
+    } else if constexpr (std::is_same_v<Member, Tensor>) {
+      watch_->tensor(member);
+    } else if constexpr (detail::Nullable<Member> && !std::is_array_v<Member>) {
+      watch_->word(member ? 1 : 0);
+      if (member) watch(*member);
+    } else {
+      for (auto& item : member) {
+        watch_->word(1);
+        watch(item);
+      }
+      watch_->word(0);
+    }
+  }
 
   template <class Member>
   void add(const std::string& name, Member& member) {
@@ -102,13 +139,19 @@ class RETAPE_API Visitor {
   std::string claim(std::string_view name);
   std::string path_of(const std::string& name) const;
   void add_module(const std::string& name, Module& child, detail::Extent extent);
+  void watch_child(Module& child, detail::Extent extent);
   void add_parameter(const std::string& name, Tensor& parameter);
   detail::Cloning* cloning_in_progress() const;
 
-  detail::ModuleTree& tree_;
-  int64_t node_;
+  detail::ModuleTree* tree_ = nullptr;
+  int64_t node_;  ///< in the tree, or else how deep the module lies
   const Visitor* parent_;
   std::vector<std::string> names_;
+
+  detail::Watch* watch_ = nullptr;  ///< if there is no tree
+  detail::Extent seen_;
+  size_t seen_at_ = 0;  ///< the first of their words
+  bool is_trusted_ = false;
 };
 
 }  // namespace nn

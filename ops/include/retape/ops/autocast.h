@@ -32,4 +32,12 @@ class RETAPE_API Autocast {
 /// The 16-bit dtype of the Autocast that is on for this type of device, if one is.
 RETAPE_API std::optional<DType> autocast_dtype(Device device);
 
+namespace detail {
+/// Whether this thread has an Interceptor other than an Autocast.
+bool is_observed();
+
+/// The dtype that products called here would be cast to. Inside an op there is none.
+std::optional<DType> autocast_in_effect(DeviceType type);
+}  // namespace detail
+
 }  // namespace retape

@@ -21,8 +21,9 @@ class RETAPE_API CustomOp {
   using Forward = Callback<std::vector<Tensor>(ForwardContext&, const std::vector<Tensor>&)>;
   using Backward = Callback<TensorList(const Context&)>;
 
+  /// `captures` says whether either function may hold anything.
   CustomOp(std::string_view name, Forward forward, Backward backward,
-           const CustomOpOptions& options = {});
+           const CustomOpOptions& options = {}, bool captures = true);
 
   /// The first result.
   template <class... Rest>
@@ -36,9 +37,14 @@ class RETAPE_API CustomOp {
   const OpInfo* info_;
   Forward forward_;
   Backward backward_;
+  bool can_run_later_;
 };
 
 namespace detail {
+
+template <class F>
+inline constexpr bool captures_nothing =
+    std::is_empty_v<F> || std::is_function_v<std::remove_pointer_t<F>>;
 
 template <class F, size_t... I>
 consteval bool takes_tensors_alone(std::index_sequence<I...> /*positions*/) {
@@ -72,7 +78,8 @@ CustomOp custom_op(std::string_view name, Forward forward, Backward backward,
       return detail::call_with_list(from_one, context.name(), forward, inputs, context);
     }
   };
-  return {name, std::move(run), std::move(backward), options};
+  return {name, std::move(run), std::move(backward), options,
+          !detail::captures_nothing<Forward> || !detail::captures_nothing<Backward>};
 }
 
 }  // namespace retape

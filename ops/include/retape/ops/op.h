@@ -33,6 +33,8 @@
 //            an undefined one. Reads through the view then add straight to the input's gradient.
 // compose    takes the place of all those, in an op that only calls other ops. It lets an
 //            interceptor see the call whole, and gives the op's rules a place.
+// can_run_later  of an op with attributes that works on raw memory, says whether a copy of the
+//            struct stays valid after the call. Only then does rt::compile replay the op.
 //
 // An absent input, such as a missing bias, is an undefined tensor.
 //
@@ -68,6 +70,7 @@ struct OpInfo {
   void (*save)(void*, Saver&) = nullptr;
   TensorList (*backward)(const void*, const Context&) = nullptr;
   Tensor (*view_of)(const void*, const Tensor&) = nullptr;
+  bool (*can_run_later)(const void*) = nullptr;
 
   size_t size = 0;  ///< zero for a struct that has nothing to copy or destroy
   void (*copy)(const void*, void* into) = nullptr;
@@ -172,6 +175,9 @@ consteval OpInfo describe() {
     info.view_of = [](const void* op, const Tensor& other) -> Tensor {
       return static_cast<const Op*>(op)->view_of(other);
     };
+  }
+  if constexpr (requires { &Op::can_run_later; }) {
+    info.can_run_later = [](const void* op) { return static_cast<const Op*>(op)->can_run_later(); };
   }
   if constexpr (requires { Op::once_differentiable; }) {
     info.once_differentiable = Op::once_differentiable;

@@ -8,6 +8,7 @@
 #include "retape/core/callback.h"
 #include "retape/core/function_ref.h"
 #include "retape/core/tensor.h"
+#include "retape/core/watch.h"
 #include "retape/io/state_dict.h"
 #include "retape/optim/param_group.h"
 
@@ -35,7 +36,7 @@ using Closure = FunctionRef<Tensor()>;
 ///             if (p.grad().defined()) p.sub_(p.grad().sign(), {.alpha = group.lr()});
 ///       }
 ///     };
-class RETAPE_API Optimizer {
+class RETAPE_API Optimizer : public detail::Watchable {
  public:
   Optimizer(const Optimizer&) = delete;
   Optimizer& operator=(const Optimizer&) = delete;
@@ -50,13 +51,19 @@ class RETAPE_API Optimizer {
   void zero_grad(const ZeroGradOptions& options = {});
 
   /// The first group's.
-  double lr() const { return groups_[0].lr(); }
+  double lr() const { return param_groups()[0].lr(); }
   /// Sets every group's.
   void set_lr(double lr);
 
   /// The first is the constructor's. References to them last until the next is added.
-  std::span<ParamGroup> param_groups() { return groups_; }
-  std::span<const ParamGroup> param_groups() const { return groups_; }
+  std::span<ParamGroup> param_groups() {
+    note_use();
+    return groups_;
+  }
+  std::span<const ParamGroup> param_groups() const {
+    note_use();
+    return groups_;
+  }
   /// With the constructor's settings but for `changes`: `add_param_group(biases, {{"lr", 0.1}})`.
   ParamGroup& add_param_group(const std::vector<Tensor>& parameters, const Settings& changes = {});
 
@@ -72,6 +79,9 @@ class RETAPE_API Optimizer {
   void load_state_dict(const StateDict& saved);
 
   const std::string& name() const { return name_; }
+
+  /// For rt::compile: the settings, parameters and state.
+  void show_state(detail::Watch& watch) const final;
 
  protected:
   /// `name` opens error messages. The defaults include "lr".

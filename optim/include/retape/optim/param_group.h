@@ -7,6 +7,7 @@
 
 #include "retape/core/api.h"
 #include "retape/core/tensor.h"
+#include "retape/core/watch.h"
 #include "retape/io/state_dict.h"
 
 namespace retape::optim {
@@ -53,6 +54,8 @@ class RETAPE_API ParamGroup {
   /// These two throw ValueError for a name that it lacks.
   double get(std::string_view name) const;
   void set(std::string_view name, double value);
+  /// Whether a setting is not zero. Unlike `get`, this leaves a compiled step free to follow it.
+  bool is_on(std::string_view name) const;
   /// Adds a setting unless there is one of that name, as a schedule does with "initial_lr".
   void set_default(Setting setting);
 
@@ -70,11 +73,14 @@ class RETAPE_API ParamGroup {
 
   ParamGroup(std::string owner, const Settings& settings);
   size_t position_of(std::string_view name) const;
+  void show_state(detail::Watch& watch) const;
 
   std::string owner_;
   Settings settings_;
   std::vector<ParameterState> members_;
   std::vector<DeviceCopy> device_copies_;
+  /// A bit for each setting, modulo 64, that a recorded function has read as a plain number.
+  mutable uint64_t read_as_number_ = 0;
 };
 
 }  // namespace retape::optim

@@ -1,0 +1,46 @@
+#include "retape/core/watch.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace retape::detail {
+
+void Watch::bytes(const void* start, size_t count) {
+  word(count);
+  if (count == 0) return;
+  const size_t first = words.size();
+  words.resize(first + (count + 7) / 8);
+  std::memcpy(&words[first], start, count);
+}
+
+void Watch::generator(Generator& source) {
+  // Which of them are the same matters, and so does which is the default.
+  word(std::ranges::find(generators, &source) - generators.begin());
+  word(&source == &default_generator() ? 1 : 0);
+  generators.push_back(&source);
+}
+
+void Watch::clear() {
+  words.clear();
+  tensors.clear();
+  generators.clear();
+  objects.clear();
+  marks.clear();
+  refusal = nullptr;
+}
+
+Ref<Watchable::Lifetime> Watchable::lifetime() const {
+  if (!lifetime_) {
+    auto made = make_ref<Lifetime>();
+    made->object = this;
+    Lifetime* none = nullptr;
+    if (lifetime_.compare_exchange_strong(none, made.get())) made.leak();
+  }
+  return Ref<Lifetime>::share(lifetime_);
+}
+
+Watchable::~Watchable() {
+  if (const auto own = Ref<Lifetime>::adopt(lifetime_)) own->object = nullptr;
+}
+
+}  // namespace retape::detail

@@ -16,34 +16,17 @@ namespace {
 /// A fused step may have thousands.
 constexpr size_t most_listed_operands = 12;
 
-std::string text_of(const Scalar& number) {
-  if (!is_inexact(number.dtype())) return fmt::to_string(number.to<int64_t>());
-  double parts[2] = {};
-  number.store(complex128, parts);
-  return is_complex(number.dtype()) ? fmt::format("{}{:+}j", parts[0], parts[1])
-                                    : fmt::to_string(parts[0]);
-}
-
 std::string text_of(const Program& program, const Operand& operand) {
   const Buffer& buffer = program.buffer_of(operand);
   const Layout& layout = program.layout_of(operand);
   if (buffer.is_constant() && buffer.bytes == element_size(layout.dtype)) {
-    return text_of(Scalar::load(layout.dtype, buffer.constant->data()));
+    return element_text(layout.dtype, buffer.constant->data());
   }
   constexpr const char* prefixes[] = {"in", "out", "t", "c"};
   return fmt::format("{}{}{}:{}[{}]", prefixes[static_cast<int>(buffer.role)],
                      buffer.port >= 0 ? buffer.port : operand.buffer,
-                     operand.offset != 0 ? fmt::format("{:+}", operand.offset) : "", layout.dtype,
-                     fmt::join(layout.shape, ", "));
-}
-
-std::string text_of(const Attribute& attribute) {
-  switch (attribute.kind) {
-    case Attribute::Kind::real: return fmt::to_string(std::bit_cast<double>(attribute.bits));
-    case Attribute::Kind::literal:
-      return fmt::format("{:?}", std::string_view(std::bit_cast<const char*>(attribute.bits)));
-    default: return fmt::to_string(attribute.bits);
-  }
+                     operand.offset != 0 ? fmt::format("{:+}", operand.offset) : "",
+                     brief(layout.dtype), fmt::join(layout.shape, ", "));
 }
 
 std::string listed(std::vector<std::string> items) {
@@ -55,6 +38,15 @@ std::string listed(std::vector<std::string> items) {
 }
 
 }  // namespace
+
+std::string element_text(DType dtype, const std::byte* element) {
+  const Scalar number = Scalar::load(dtype, element);
+  if (!is_inexact(number.dtype())) return fmt::to_string(number.to<int64_t>());
+  double parts[2] = {};
+  number.store(complex128, parts);
+  return is_complex(number.dtype()) ? fmt::format("{}{:+}j", parts[0], parts[1])
+                                    : fmt::to_string(parts[0]);
+}
 
 std::string name_of(const Step& step) {
   static constexpr auto names = []<class... Functions>(pointwise::List<Functions...>) {
@@ -73,12 +65,16 @@ std::string to_string(const Program& program, const Step& step) {
   for (const Operand& operand : step.operands) {
     (operand.writes() ? written : read).push_back(text_of(program, operand));
   }
-  std::string line = fmt::format("{}{}{}({})", listed(written), written.empty() ? "" : " = ",
-                                 name_of(step), listed(read));
-  if (step.attributes.empty() || step.calls(kernels::map) || step.calls(kernels::copy)) return line;
-  std::vector<std::string> attributes;
-  for (const Attribute& attribute : step.attributes) attributes.push_back(text_of(attribute));
-  return fmt::format("{} {{{}}}", line, fmt::join(attributes, " "));
+  return fmt::format("{}{}{}({})", listed(written), written.empty() ? "" : " = ", name_of(step),
+                     listed(read));
+}
+
+std::string to_string(const Attribute& attribute) {
+  switch (attribute.kind) {
+    case Attribute::Kind::real: return fmt::to_string(std::bit_cast<double>(attribute.bits));
+    case Attribute::Kind::literal: return std::bit_cast<const char*>(attribute.bits);
+    default: return fmt::to_string(attribute.bits);
+  }
 }
 
 std::string to_string(const Program& program) {

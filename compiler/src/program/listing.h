@@ -12,8 +12,13 @@ namespace retape::compiler {
 /// of its first operand.
 std::string name_of(const Step& step);
 
+/// One element in host memory.
+std::string element_text(DType dtype, const std::byte* element);
+
 /// One line, such as `t1:float32[64] = mul(in0:float32[64], 0.5)`.
 std::string to_string(const Program& program, const Step& step);
+
+std::string to_string(const Attribute& attribute);
 
 /// A line for each step.
 std::string to_string(const Program& program);

@@ -33,6 +33,10 @@ if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize)
   add_host_test(out_of_memory.uncached env RETAPE_NO_MEMORY_CACHING=1
                 $<TARGET_FILE:host_out_of_memory>)
 
+  retape_add_program(host_real_time real_time_test.cpp failing_malloc.cpp)
+  target_link_libraries(host_real_time PRIVATE host_doctest ${CMAKE_DL_LIBS})
+  add_host_test(real_time env RETAPE_NO_MEMORY_CACHING=1 $<TARGET_FILE:host_real_time>)
+
   retape_add_program(host_thread_count thread_count.cpp)
   add_host_test(thread_count "${CMAKE_CURRENT_SOURCE_DIR}/thread_count_test"
                 $<TARGET_FILE:host_thread_count>)

@@ -16,9 +16,11 @@ namespace {
 
 constinit std::atomic<int64_t> allowance = INT64_MAX;
 constinit std::atomic<int64_t> live = 0;
+constinit std::atomic<int64_t> made = 0;
 
 template <class Allocate>
 void* if_allowed(const Allocate& allocate) {
+  ++made;
   void* block = allowance-- > 0 ? allocate() : nullptr;
   if (block) {
     ++live;
@@ -35,6 +37,7 @@ namespace retape::testing {
 AllocationLimit::AllocationLimit(int64_t allowed) { allowance = allowed; }
 AllocationLimit::~AllocationLimit() { allowance = INT64_MAX; }
 
+int64_t allocations_made() { return made; }
 int64_t live_blocks() { return live; }
 
 }  // namespace retape::testing

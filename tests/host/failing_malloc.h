@@ -15,6 +15,9 @@ class AllocationLimit {
   ~AllocationLimit();
 };
 
+/// How many times memory has been asked for.
+int64_t allocations_made();
+
 /// How many blocks have been allocated and not freed.
 int64_t live_blocks();
 

@@ -3,6 +3,7 @@
 #include "failing_malloc.h"
 #include "model.h"
 #include "process.h"
+#include "retape/compile.h"
 #include "support/check.h"
 
 namespace retape::testing {
@@ -139,6 +140,72 @@ TEST_CASE("each allocation of a training step may fail") {
     fail_each_allocation<Images>(step, small, float32);
     fail_each_allocation<Images>(step, small, float64);
     fail_each_allocation<Sequences>(step);
+  }
+}
+
+/// Takes a step that is compiled either whole, or up to the scores.
+struct CompiledSteps {
+  static Tensor scores_of(nn::Sequential& model, const Tensor& x) { return model(x); }
+  static Tensor whole_step(nn::Sequential& model, optim::Adam& adam, const Tensor& x) {
+    return finish(adam, model(x));
+  }
+  static Tensor finish(optim::Adam& adam, const Tensor& scores) {
+    adam.zero_grad();
+    Tensor loss = scores.square().mean();
+    loss.backward();
+    adam.step();
+    return loss;
+  }
+
+  void step() try {
+    is_whole ? whole(net, optimizer, batch) : finish(optimizer, scores(net, batch));
+  } catch (const std::bad_alloc&) {
+    // The templates of rt::compile are a part of this program, and so is their `new`.
+    throw out_of_memory;
+  }
+
+  static inline const OutOfMemory out_of_memory{"new"};
+
+  bool is_whole;
+  Tensor batch = randn({3, 4});
+  nn::Sequential net{nn::Linear(4, 5), nn::Tanh(), nn::Linear(5, 2)};
+  optim::Adam optimizer{net.parameters()};
+  Compiled<decltype(&whole_step)> whole = compile(whole_step);
+  Compiled<decltype(&scores_of)> scores = compile(scores_of);
+};
+
+// A call that has done its work does not throw for lack of memory to record it in, so some of these
+// failures go unseen.
+TEST_CASE("each allocation of a compiled call may fail, and later calls are replayed") {
+  set_num_threads(1);
+  for (const bool is_whole : {true, false}) {
+    const auto parameters_after = [&](int disturbed_step, int64_t allowed, int64_t& asked) {
+      manual_seed(1);
+      CompiledSteps run{is_whole};
+      for (int step = 0; step < 8; ++step) {
+        if (step == disturbed_step) {
+          blocks_in_use();
+          const int64_t before = allocations_made();
+          const bool failed = runs_out_after(allowed, [&] { run.step(); });
+          asked = allocations_made() - before;
+          if (!failed) continue;
+        }
+        run.step();
+      }
+      REQUIRE(run.whole.report().replayed_calls + run.scores.report().replayed_calls > 0);
+      return nn::parameters_to_vector(run.net.parameters()).detach();
+    };
+    for (const int step : {1, 2, 3}) {
+      CAPTURE(step);
+      int64_t needed = 0;
+      const Tensor expected = parameters_after(step, INT64_MAX, needed);
+      const int64_t blocks = blocks_in_use();
+      for (int64_t allowed = 0, asked = 0; allowed < needed; ++allowed) {
+        REQUIRE(equal(parameters_after(step, allowed, asked), expected));
+        REQUIRE(blocks_in_use() == blocks);
+      }
+      CHECK(needed > 0);
+    }
   }
 }
 

@@ -128,11 +128,24 @@ class Function final : public detail::Shared {
   }
 
   void record_into(Entry& entry, Caller& caller, CompiledCall& call) {
-    const bool is_check = entry.executable && entry.has_pinned(caller.now);
     caller.replayer.workspace.release();
-    Recording recording = record(call, caller.now, *entry.captures, caller.raw_ops);
-    if (recording.verdict == Verdict::unusual)
+    const bool is_check = entry.executable && entry.has_pinned(caller.now);
+    bool has_run = false;
+    try {
+      learn(entry, caller, record(call, caller.now, *entry.captures, caller.raw_ops, has_run),
+            is_check);
+    } catch (const OutOfMemory&) {
+      // A call that has done its work must not look as if it had failed. The next records again.
+      if (!has_run) throw;
+    } catch (const std::bad_alloc&) {
+      if (!has_run) throw;
+    }
+  }
+
+  void learn(Entry& entry, Caller& caller, Recording recording, bool is_check) {
+    if (recording.verdict == Verdict::unusual && entry.trace) {
       return statistics_.count_eager("it " + recording.reason);
+    }
 
     std::string reason = recording.verdict == Verdict::replayable ? "" : "it " + recording.reason;
     if (recording.trace && entry.trace) {
@@ -140,8 +153,8 @@ class Function final : public detail::Shared {
       if (!how) return confirm(entry, caller, *recording.trace);
       reason = "it does something else although nothing that is watched has changed: " + *how;
     } else if (recording.trace) {
-      entry.trace = std::move(recording.trace);
       entry.pin(caller.now, has_captures_);
+      entry.trace = std::move(recording.trace);
       caller.unsettled_calls = 0;
       return statistics_.count_recording();
     }
@@ -157,14 +170,9 @@ class Function final : public detail::Shared {
         std::min(std::max<int64_t>(entry.check_interval, 1) * check_growth, options_.check_every);
     entry.replays_until_check = entry.check_interval - 1;
     if (entry.executable) return;
-    try {
-      auto executable = std::make_shared<const Executable>(entry.trace->forward());
-      statistics_.add(executable, entry.trace->backward);
-      entry.executable = std::move(executable);
-    } catch (const OutOfMemory&) {
-      // The call has done its work, and the next one can try again.
-      return;
-    }
+    auto executable = std::make_shared<const Executable>(entry.trace->forward());
+    statistics_.add(executable, entry.trace->backward);
+    entry.executable = std::move(executable);
     caller.entries.trim(options_.max_programs);
   }
 
@@ -172,7 +180,7 @@ class Function final : public detail::Shared {
   void fail(Entry& entry, Caller& caller, Recording& recording, const std::string& reason,
             bool is_check) {
     const bool has_differed = recording.verdict == Verdict::replayable;
-    const bool is_refused = recording.verdict == Verdict::refused;
+    const bool is_refused = recording.verdict >= Verdict::unusual;
     entry.trace = {};
     entry.executable = {};
     if (recording.verdict == Verdict::unsettled) {

@@ -14,11 +14,6 @@ using detail::grad_slot_of;
 /// Larger values that are saved for a backward get blocks of their own, which the cache can reuse.
 constexpr int64_t largest_packed = 4096;
 
-void note_writes(const Trace& trace, std::span<detail::TensorImpl* const> watched) {
-  for (const int tensor : trace.written)
-    watched[tensor]->storage->note_write("a compiled function");
-}
-
 bool lies_at(const Tensor& tensor, const Program& program, const Operand& place) {
   const detail::TensorImpl& impl = tensor.impl();
   const Layout& layout = program.layout_of(place);
@@ -112,19 +107,24 @@ bool Replayer::replay(const std::shared_ptr<const Trace>& owner, const Executabl
 
   const Trace& trace = *owner;
   const Watched watched = now.watch().tensors;
-  if (!trace.summed.empty() && !lock_sums(trace, now)) return false;
   memory_.addresses.resize(trace.ports.size());
   memory_.storages.resize(trace.ports.size());
   outcomes_.resize(trace.outcomes.size());
   reuse_grads(trace, watched);
   place_ports(trace, watched);
   make_outcomes(trace, memory_, watched, outcomes_);
+  for (const int tensor : trace.written)
+    watched[tensor]->storage->note_write("a compiled function");
+  // The result is made first, so that a call which has done its work cannot run out of memory.
+  attach_node(owner, memory_, watched, outcomes_);
+  call.set_result(trace.result_form.get(),
+                  std::span(outcomes_).first(outcomes_.size() - trace.grad_changes.size()));
 
+  if (!trace.summed.empty() && !lock_sums(trace, now)) return false;
   Executable::Call run{memory_.addresses, now.watch().generators, workspace};
   try {
     if (!executable.run(run)) return false;
   } catch (...) {
-    if (run.reached >= 0) note_writes(trace, watched);
     unlock_sums();
     for (const GradChange& change : trace.grad_changes) {
       if (change.dropped_at >= 0 && change.dropped_at <= run.reached)
@@ -132,12 +132,7 @@ bool Replayer::replay(const std::shared_ptr<const Trace>& owner, const Executabl
     }
     throw;
   }
-  note_writes(trace, watched);
   set_grads(trace, watched);
-  unlock_sums();
-  attach_node(owner, memory_, watched, outcomes_);
-  call.set_result(trace.result_form.get(),
-                  std::span(outcomes_).first(outcomes_.size() - trace.grad_changes.size()));
   return true;
 }
 

@@ -14,7 +14,7 @@ namespace retape::compiler {
 /// keeps its memory from call to call.
 class Replayer {
  public:
-  /// Returns false, with nothing changed, if the call must run eagerly after all.
+  /// Returns false, with no element changed, if the call must run eagerly after all.
   bool replay(const std::shared_ptr<const Trace>& trace, const Executable& executable,
               const Snapshot& now, detail::CompiledCall& call);
 

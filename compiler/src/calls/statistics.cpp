@@ -73,6 +73,10 @@ std::string to_string(const CompileReport& report) {
   }
   for (const auto& [reason, calls] : report.reasons)
     text += fmt::format("\n{} eager: {}", calls, reason);
+  if (report.eager_calls > 0 &&
+      std::ranges::any_of(report.programs, &CompiledProgram::is_backward)) {
+    text += "\nthe gradients of eager calls agree with those of the others only to rounding";
+  }
   return text;
 }
 

@@ -57,9 +57,9 @@ void Decoder::operator()(Tensor& tensor) {
   if (next() != 0) tensor = tensor_over(*storage_++, program_.layout_of(*operand_++));
 }
 
+// `is_alike` is left out, since whether an op knows it depends on where its inputs start.
 void Encoder::operator()(const kernels::Plan& plan) {
   integer(plan.count);
-  integer(plan.is_alike);
   Layout layout{{}, Shape::filled(plan.rank, 0), Shape::filled(plan.rank, 0)};
   std::reverse_copy(plan.sizes, plan.sizes + plan.rank, layout.shape.begin());
   for (int i = 0; i < plan.count; ++i) {
@@ -71,7 +71,6 @@ void Encoder::operator()(const kernels::Plan& plan) {
 
 void Decoder::operator()(kernels::Plan& plan) {
   integer(plan.count);
-  integer(plan.is_alike);
   const Layout& walk = program_.layout_of(*operand_);
   plan.device = (*storage_)->device();
   plan.rank = static_cast<int>(walk.shape.size());

@@ -49,10 +49,10 @@ int Tracer::writable_copy(Storage& storage, int constant) {
   const int buffer = add_buffer(Buffer::Role::temporary, storage);
   if (storage.bytes() == 0) return buffer;
   const int bytes = program.layouts.add({uint8, storage.bytes(), 1});
-  // The attributes are those of a Plan with two operands.
+  // The attribute counts the operands of the Plan.
   add({.kernel = find_kernel(&kernels::copy),
        .operands = {{buffer, bytes, 0, Access::write}, {constant, bytes, 0, Access::read}},
-       .attributes = {{2}, {0}}});
+       .attributes = {{2}}});
   return buffer;
 }
 

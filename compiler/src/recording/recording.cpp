@@ -58,7 +58,7 @@ class RecordedCall {
     if (ops_.has_learnt()) {
       recording = {Verdict::incomplete, "has a custom op that works on raw memory"};
     } else if (!tracer_.refusal.empty()) {
-      return {tracer_.has_failed_matrix ? Verdict::unusual : Verdict::refused, tracer_.refusal};
+      return {tracer_.is_unusual ? Verdict::unusual : Verdict::refused, tracer_.refusal};
     } else if (!unsettled.empty()) {
       recording = {Verdict::unsettled, unsettled};
     } else if (reached_.has_news()) {
@@ -91,6 +91,12 @@ class RecordedCall {
       const bool has_risen = storages_[i]->version() != versions_[i];
       if (has_risen && is_computed(reached_.handles()[i])) {
         tracer_.refuse("writes to a tensor that has a grad_fn from before the call");
+      }
+      if (has_risen && !storage.is_written && reached_.handles()[i].numel() > 0 &&
+          tracer_.refusal.empty()) {
+        tracer_.is_unusual = true;
+        tracer_.refuse(
+            "uses a tensor that is written meanwhile by another thread, or through a pointer");
       }
       if (storage.is_written && before_.has_overlap()) {
         tracer_.refuse("writes to tensors while some of them borrow the same memory");
@@ -151,9 +157,10 @@ class RecordedCall {
 }  // namespace
 
 Recording record(detail::CompiledCall& call, const Snapshot& before, const Captures& captures,
-                 RawOps& raw_ops) {
+                 RawOps& raw_ops, bool& has_run) {
   RecordedCall recorded(call, before, captures, raw_ops);
   recorded.run();
+  has_run = true;
   return recorded.finish();
 }
 

@@ -18,7 +18,7 @@ struct Recording {
     incomplete,
     /// It changed watched state or kept a tensor, as first calls do that make their state.
     unsettled,
-    /// It depended on these very elements.
+    /// It was refused for these very elements, or for what another thread did just then.
     unusual,
     refused,
   };
@@ -29,8 +29,9 @@ struct Recording {
   std::optional<Captures> captures = {};  ///< if there are more than were known
 };
 
-/// Runs the call, whose state `before` has with `captures`.
+/// Runs the call, whose state `before` has with `captures`. If it throws after it has set
+/// `has_run`, the call has its result.
 Recording record(detail::CompiledCall& call, const Snapshot& before, const Captures& captures,
-                 RawOps& raw_ops);
+                 RawOps& raw_ops, bool& has_run);
 
 }  // namespace retape::compiler

@@ -41,6 +41,8 @@ Sweep record_sweep(std::span<const Tensor> results, std::span<const detail::Edge
     tracer.check_exposures();
   } catch (const OutOfMemory&) {
     throw;
+  } catch (const std::bad_alloc&) {
+    throw;
   } catch (const std::exception& error) {
     if (has_run_backward && dynamic_cast<const AutogradError*>(&error)) {
       sweep.error = std::current_exception();

@@ -67,7 +67,7 @@ void Tracer::kernel(const kernels::KernelCall& call, FunctionRef<void()> run) {
   add(std::move(step));
   run();
   if (may_fail && *static_cast<const kernels::Failure*>(call.result)) {
-    has_failed_matrix = true;
+    is_unusual = refusal.empty();
     refuse("has met a matrix that cannot be factorised");
   }
 }
@@ -82,7 +82,8 @@ void Tracer::add(Step step) {
 // then.
 void Tracer::check_effects(const Step& step) {
   const Effect effect = step.kernel ? step.kernel->effect : Effect::draws;
-  if (effect == Effect::may_fail && (has_changed_state_ || phase == Phase::sweep)) {
+  if (effect == Effect::may_fail && phase == Phase::sweep) refuse("factorises a matrix");
+  if (effect == Effect::may_fail && has_changed_state_) {
     refuse("factorises a matrix after it has written to a tensor or drawn random numbers");
   }
   bool changes_state = effect == Effect::draws;

@@ -66,7 +66,7 @@ class Tracer final : public kernels::Recorder, Locator {
 
   Phase phase = Phase::function;
   std::string refusal;
-  bool has_failed_matrix = false;  ///< which says nothing about other calls
+  bool is_unusual = false;  ///< the refusal says nothing about other calls
   Program program;
   std::unordered_map<const Storage*, Known> storages;  ///< those that are alive
   std::vector<Storage*> storage_of_buffer;             ///< null for a constant

@@ -62,11 +62,15 @@ bool add_entry(const char* op, void (*fill)(Entry&), Operands operands) {
 }
 
 std::vector<Tensor> Sample::operator()(std::vector<Tensor> arguments) const {
+  manual_seed(1);
+  return unseeded(std::move(arguments));
+}
+
+std::vector<Tensor> Sample::unseeded(std::vector<Tensor> arguments) const {
   for (Tensor& argument : arguments) argument = writable(argument);
   arguments.resize(4);
   const auto ignore = [](const std::string& /*mutation*/) {};
   Arguments unmutated(0, Operands::also_huge, ignore);
-  manual_seed(1);
   return function(unmutated, arguments[0], arguments[1], arguments[2], arguments[3]);
 }
 

@@ -17,6 +17,8 @@ struct Sample {
 
   /// Calls the op on copies of `arguments`, which stand in for the inputs.
   std::vector<Tensor> operator()(std::vector<Tensor> arguments) const;
+  /// Likewise, with the generator where it stands.
+  std::vector<Tensor> unseeded(std::vector<Tensor> arguments) const;
 
   std::vector<Tensor> inputs;  ///< floats are float64, and all of those get gradients
   Function function;

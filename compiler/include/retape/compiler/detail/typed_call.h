@@ -42,7 +42,8 @@ class TypedCall final : public CompiledCall {
 
   void set_result(const Shared* form, std::span<Tensor> tensors) override {
     if constexpr (std::is_copy_constructible_v<Result>) {
-      result.emplace(static_cast<const Form*>(form)->value);
+      // If the copy throws, the old result is still there.
+      result.emplace(Result(static_cast<const Form*>(form)->value));
       Tensor* next = tensors.data();
       visit_result(*result, nullptr, [&](Tensor& tensor) { tensor = std::move(*next++); });
     }

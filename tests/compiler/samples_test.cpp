@@ -1,0 +1,105 @@
+// Runs every op's samples as compiled functions.
+
+#include "ops/samples/samples.h"
+
+#include <algorithm>
+#include <set>
+
+#include "compiler/replayed.h"
+
+namespace retape::testing {
+namespace {
+
+using Tensors = std::vector<Tensor>;
+
+/// Other elements at another place in their storage at each call, so that a stale replay would
+/// show.
+Tensors inputs_of(const Sample& sample, int call) {
+  Tensors inputs;
+  for (const Tensor& input : sample.inputs) {
+    const Tensor storage = input.new_empty({input.numel() + 2 * call});
+    const Tensor copy = storage.as_strided(input.shape(), empty_like(input).stride(), 2 * call)
+                            .detach()
+                            .copy_(input);
+    if (is_inexact(copy.dtype()) && call > 0 && copy.numel() > 0) copy.mul_(1 - call / 1024.0);
+    inputs.push_back(copy.requires_grad_(is_inexact(copy.dtype())));
+  }
+  return inputs;
+}
+
+/// The results, then the inputs' gradients for a fixed weighting of them.
+Tensors with_gradients(Tensors results, const Tensors& inputs) {
+  Tensors outputs;
+  Tensors weights;
+  for (Tensor& result : results) {
+    if (!result.requires_grad()) continue;
+    weights.push_back(sin(1 + arange(result.numel())).view(result.shape()).type_as(result));
+    outputs.push_back(std::exchange(result, result.detach()));
+  }
+  Tensors leaves;
+  std::ranges::copy_if(inputs, std::back_inserter(leaves), &Tensor::requires_grad);
+  if (outputs.empty() || leaves.empty()) return results;
+  for (const Tensor& grad :
+       autograd::grad(outputs, leaves, {.grad_outputs = weights, .materialize_grads = true})) {
+    results.push_back(grad);
+  }
+  return results;
+}
+
+Tensors eagerly(const Sample& sample, const Tensors& inputs) {
+  return with_gradients(sample.unseeded(inputs), inputs);
+}
+
+/// In some form or in its backward, each of these has a size or a branch that depends on data.
+constexpr const char* steered_by_data =
+    "allclose bincount cholesky_solve eigh equal index lstsq masked_select matrix_exp nonzero "
+    "one_hot repeat_interleave solve_triangular svd unique ";
+
+/// Returns the ops that were not replayed.
+template <class Compile>
+std::string ops_left_eager(const Compile& compiled_of) {
+  std::set<std::string> ops;
+  for (const auto& [op, sample] : all_samples()) {
+    INFO(op, ": ", std::string(sample.text));
+    const auto [function, run] = compiled_of(sample);
+    for (int call = 0; call < 3; ++call) {
+      manual_seed(call);
+      const Tensors expected = eagerly(sample, inputs_of(sample, call));
+      manual_seed(call);
+      const Tensors actual = run(function, inputs_of(sample, call));
+      REQUIRE_EQ(actual.size(), expected.size());
+      for (size_t i = 0; i < actual.size(); ++i) CHECK_SAME(actual[i], expected[i]);
+    }
+    if (function.report().replayed_calls == 0) ops.insert(op);
+  }
+  std::string names;
+  for (const std::string& op : ops) names += op + ' ';
+  return names;
+}
+
+TEST_CASE("every sample and its backward give eager's bits inside a compiled function") {
+  const OnHost on_host;
+  const auto eager_ops = ops_left_eager([](const Sample& sample) {
+    return std::pair(
+        compile(trust_captures([&](const Tensors& inputs) { return eagerly(sample, inputs); })),
+        [](const auto& function, const Tensors& inputs) { return function(inputs); });
+  });
+  CHECK_EQ(eager_ops, steered_by_data);
+}
+
+TEST_CASE("every sample gives eager's bits through the backward of a compiled function") {
+  const OnHost on_host;
+  const auto eager_ops = ops_left_eager([](const Sample& sample) {
+    return std::pair(
+        compile(trust_captures([&](const Tensors& inputs) { return sample.unseeded(inputs); })),
+        [](const auto& function, const Tensors& inputs) {
+          return with_gradients(function(inputs), inputs);
+        });
+  });
+  // A compiled backward cannot start again eagerly if a factorisation in it fails.
+  std::string expected = steered_by_data;
+  CHECK_EQ(eager_ops, expected.insert(expected.find("eigh"), "cofactor_change "));
+}
+
+}  // namespace
+}  // namespace retape::testing

@@ -18,6 +18,8 @@ struct Chain {
     DType dtype;
     bool on_host;     ///< as in a Plan
     Strides strides;  ///< in bytes, one for each of `sizes`
+    /// If it is one element that never changes: where that lies while the chain is being prepared.
+    const std::byte* constant = nullptr;
   };
 
   struct Instruction {

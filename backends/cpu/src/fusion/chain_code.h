@@ -1,0 +1,2 @@
+#pragma once
+namespace retape::cpu_backend { struct ChainCode {}; }

@@ -33,7 +33,8 @@ class ChainBuilder {
   /// is not pointwise, has another device or walk, or shares only a part of some written elements.
   bool add(const Step& step);
 
-  /// Whether `step` must stay after the steps so far, since one writes a buffer that the other uses.
+  /// Whether `step` must stay after the steps so far, since one writes a buffer that the other
+  /// uses.
   bool must_precede(const Step& step) const;
 
   /// Whether the steps so far write a buffer.

@@ -90,7 +90,7 @@ def measure(library: str, workload: str, threads: int, budget: float) -> None:
     faults = (done.ru_minflt - warm.ru_minflt) / len(times)
     # The fields of measurement.h.
     mean = statistics.mean(times)
-    print(statistics.median(times), 0, check, TOLERANCE, mean, memory, faults, 0, 0, 0)
+    print(statistics.median(times), 0, check, TOLERANCE, mean, memory, faults, 0, 0, 0, 0)
 
 
 if __name__ == "__main__":

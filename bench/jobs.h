@@ -74,8 +74,19 @@ Job computation(Compute compute, double flops = 0) {
 
 using Layer = std::function<Tensor(const Tensor&)>;
 
-/// Trains on one batch and returns the loss.
+/// Trains on one batch and returns the loss, or computes some other result.
 using Step = std::function<Tensor()>;
+
+/// A computation that can be compiled. The check is then of the tenth run, which is replayed.
+inline Job compilable(Step step) {
+  if (!is_compared_with_compiled()) return computation(step);
+  const auto has_replayed = is_compiled() ? compile_step(step) : nullptr;
+  const auto tenth_result = [=] {
+    for (int i = 1; i < 10; ++i) step();
+    return digest(step());
+  };
+  return {.run = step, .check = tenth_result, .has_replayed = has_replayed};
+}
 
 /// Runs three steps, which make what is made on first use, and records the next.
 inline Step as_graph(const Step& step) {
@@ -168,23 +179,28 @@ class Net {
     return training_on(x, labels({batch[0]}, classes), forward);
   }
 
-  /// Times a step on one batch. The check is the loss of the tenth step, or of the third if
-  /// steps are long.
   Job training_on(const Tensor& x, const Tensor& y, const Layer& forward) const {
-    const auto compute_loss = [=, bfloat16 = options_.bfloat16] {
+    return minimising([=, bfloat16 = options_.bfloat16] {
       std::optional<Bfloat16Autocast> autocast;
       if (bfloat16) autocast.emplace();
       return cross_entropy(forward(x), y);
-    };
+    });
+  }
+
+  /// Times a step on one batch. The check is the loss of the tenth step, or of the third if
+  /// steps are long.
+  template <class Loss>
+  Job minimising(Loss compute_loss) const {
     Step step = [=, flops = flops_, adam = std::make_shared<Adam>(parameters_)] {
       *flops = 0;
       adam->zero_grad();
-      Tensor loss = compute_loss();
+      const Tensor loss = compute_loss();
       loss.backward();
       adam->step();
-      return loss;
+      return loss.detach();
     };
     if (options_.graph) step = as_graph(step);
+    const auto has_replayed = is_compiled() ? compile_step(step) : nullptr;
     const auto later_loss = [=, flops = flops_] {
       for (int i = 1; i < (*flops > long_step ? 3 : 10); ++i) step();
       return digest(step());
@@ -192,7 +208,8 @@ class Net {
     return {.run = step,
             .check = later_loss,
             .tolerance = options_.bfloat16 ? 5e-3 : 1e-3,
-            .flops = [flops = flops_] { return *flops; }};
+            .flops = [flops = flops_] { return *flops; },
+            .has_replayed = has_replayed};
   }
 
  private:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <cstdint>
 #include <fstream>
 #include <iostream>
@@ -22,6 +23,8 @@ namespace {
 /// Long enough for the clock's own cost to vanish.
 constexpr double shortest_sample = 200e-6;
 constexpr size_t fewest_samples = 5;
+/// A compiled function records again now and then, and its mean time should include that.
+constexpr int64_t fewest_compiled_runs = 2048;
 /// Runs that have taken so many seconds need no more samples to even out noise.
 constexpr double long_enough = 3;
 
@@ -66,7 +69,9 @@ Measurement time_steadily(const Job& job, double budget) {
   std::vector<double> samples;
   double spent = 0;
   const double faults_before = page_faults();
-  while (spent < budget || (samples.size() < fewest_samples && spent < long_enough)) {
+  const size_t wanted =
+      std::max<size_t>(fewest_samples, job.has_replayed ? fewest_compiled_runs / runs : 0);
+  while (spent < budget || (samples.size() < wanted && spent < long_enough)) {
     spent += samples.emplace_back(time_runs(job, runs));
   }
   const double faults = page_faults() - faults_before;
@@ -76,6 +81,23 @@ Measurement time_steadily(const Job& job, double budget) {
   return {.seconds = samples[samples.size() / 2] / static_cast<double>(runs),
           .mean_seconds = spent / all_runs,
           .faults = faults / all_runs};
+}
+
+/// The best of three new jobs, in a process whose libraries have made their plans.
+double time_until_replayed(const Workload& workload) {
+  double best = HUGE_VAL;
+  for (int round = 0; round < 3; ++round) {
+    const Job job = workload.set_up();
+    double spent = 0;
+    for (int call = 0; call < 10; ++call) {
+      const double seconds = time_runs(job, 1);
+      if (job.has_replayed()) break;
+      spent += seconds;
+    }
+    if (!job.has_replayed()) throw std::runtime_error(workload.name + " is never replayed");
+    best = std::min(best, spent);
+  }
+  return best;
 }
 
 /// The first two runs make the optimiser's state and the libraries' plans.
@@ -107,6 +129,7 @@ Measurement measure(const std::string& name, int threads, double budget) {
   result.moved = job.moved;
   result.ops = job.ops;
   result.bytes = resident_bytes("VmHWM:") - idle_bytes;
+  if (job.has_replayed && job.has_replayed()) result.first_seconds = time_until_replayed(*workload);
   return result;
 }
 
@@ -122,8 +145,9 @@ int main(int argc, char** argv) {
       argv[0],
       "Measures one workload. Prints the median seconds, the flops, the check, its\n"
       "tolerance, the mean seconds, the peak bytes above the idle process's, the\n"
-      "page faults a run, the bytes that it must move, its launches and the ops that\n"
-      "it records. The CUDA simulator gives the launches alone, and nothing else does.");
+      "page faults a run, the bytes that it must move, its launches, the ops that it\n"
+      "records and the seconds that it takes to compile. The CUDA simulator gives the\n"
+      "launches alone, and nothing else does. BENCH_COMPILED=1 compiles the workload.");
   flags.add("[WORKLOAD]", name, "what to measure");
   flags.add("[THREADS]", threads, "threads for the library");
   flags.add("[SECONDS]", seconds, "length of the measurement");

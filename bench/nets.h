@@ -160,4 +160,29 @@ inline Job cell(const CellSizes& sizes = {}, const NetOptions& options = {}) {
   });
 }
 
+inline Layer tanh_net(Net& net, const Sizes& widths) {
+  std::vector<Layer> layers;
+  for (size_t i = 1; i < widths.size(); ++i) layers.push_back(net.linear(widths[i - 1], widths[i]));
+  return [=](const Tensor& input) {
+    Tensor x = layers[0](input);
+    for (size_t i = 1; i < layers.size(); ++i) x = layers[i](x.tanh());
+    return x;
+  };
+}
+
+/// A physics-informed net, whose loss is the residual of Burgers' equation at points (x, t).
+inline Job pinn() {
+  Net net;
+  const Layer field = tanh_net(net, {2, 32, 32, 32, 1});
+  return net.minimising([=, places = uniform({2000, 2})] {
+    const Tensor points = places.detach().requires_grad_();
+    const Tensor u = field(points).squeeze(1);
+    const Tensor first = slope(u, points);
+    const Tensor u_x = first.select(1, 0);
+    const Tensor u_xx = slope(u_x, points).select(1, 0);
+    const Tensor residual = first.select(1, 1) + u * u_x - 0.01 * u_xx;
+    return (residual * residual).mean();
+  });
+}
+
 }  // namespace bench

@@ -2,6 +2,7 @@
 
 #include <ATen/Parallel.h>
 #include <ATen/autocast_mode.h>
+#include <torch/csrc/autograd/autograd.h>
 #include <torch/cuda.h>
 #include <torch/types.h>
 #include <torch/utils.h>
@@ -25,6 +26,7 @@ namespace bench {
 
 namespace lib = at;
 using lib::Tensor;
+using NoGrad = torch::NoGradGuard;
 
 inline at::Device device() { return {device_name()}; }
 inline void wait_for_card() { torch::cuda::synchronize(); }
@@ -87,6 +89,25 @@ inline Tensor to_bfloat16(const Tensor& x) { return x.to(at::kBFloat16); }
 inline Tensor solve_system(const Tensor& a, const Tensor& b) { return at::linalg_solve(a, b); }
 inline Tensor inverse_of(const Tensor& a) { return at::linalg_inv(a); }
 inline Tensor cholesky_factor(const Tensor& a) { return at::linalg_cholesky(a); }
+
+inline Tensor slope(const Tensor& y, const Tensor& x) {
+  return torch::autograd::grad({y}, {x}, {at::ones_like(y)}, {}, /*create_graph=*/true)[0];
+}
+
+/// What Python's torch.autograd.functional.jacobian does for vectors.
+inline Tensor jacobian_at(const std::function<Tensor(const Tensor&)>& function, const Tensor& at) {
+  const Tensor x = at.detach().requires_grad_();
+  const Tensor y = function(x);
+  std::vector<Tensor> rows;
+  for (int64_t i = 0; i < y.numel(); ++i) {
+    rows.push_back(torch::autograd::grad({y[i]}, {x}, {}, /*retain_graph=*/true)[0]);
+  }
+  return lib::stack(rows);
+}
+
+inline std::function<bool()> compile_step(std::function<Tensor()>& /*step*/) {
+  throw std::runtime_error("libtorch cannot compile a step");
+}
 
 /// What Python's torch.autocast does.
 class Bfloat16Autocast {

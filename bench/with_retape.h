@@ -1,9 +1,12 @@
 #pragma once
 
+#include <retape/compile.h>
 #include <retape/nn/detail/forms.h>
 #include <retape/retape.h>
 
 #include <cstdint>
+#include <functional>
+#include <stdexcept>
 #include <vector>
 
 #include "workload.h"
@@ -14,6 +17,7 @@ namespace bench {
 
 namespace lib = retape;
 using lib::cross_entropy;
+using lib::NoGrad;
 using lib::Tensor;
 
 inline lib::Device device() { return device_name(); }
@@ -69,6 +73,27 @@ inline Tensor to_bfloat16(const Tensor& x) { return x.to(lib::bfloat16); }
 inline Tensor solve_system(const Tensor& a, const Tensor& b) { return lib::linalg::solve(a, b); }
 inline Tensor inverse_of(const Tensor& a) { return lib::linalg::inv(a); }
 inline Tensor cholesky_factor(const Tensor& a) { return lib::linalg::cholesky(a); }
+
+/// The gradient of the sum of `y`, which can be differentiated again.
+inline Tensor slope(const Tensor& y, const Tensor& x) {
+  return lib::autograd::grad({y}, {x},
+                             {.grad_outputs = {lib::ones_like(y)}, .create_graph = true})[0];
+}
+
+inline Tensor jacobian_at(const std::function<Tensor(const Tensor&)>& function, const Tensor& x) {
+  return lib::autograd::jacobian(function, x);
+}
+
+/// Replaces `step`, and returns what Job::has_replayed needs.
+inline std::function<bool()> compile_step(std::function<Tensor()>& step) {
+  const auto compiled = lib::compile(lib::trust_captures(step));
+  step = compiled;
+  return [compiled] {
+    const lib::CompileReport report = compiled.report();
+    if (report.eager_calls > 0) throw std::runtime_error(to_string(report));
+    return report.replayed_calls > 0;
+  };
+}
 
 class Bfloat16Autocast {
   lib::Autocast scope_{device(), {.dtype = lib::bfloat16}};

@@ -20,6 +20,8 @@ struct Job {
   std::function<double()> flops = [] { return 0.0; };
   double moved = 0;  ///< the bytes that a run must read and write, where they bound its time
   double ops = 0;    ///< that a run records, where the tape is what is measured
+  /// Of a compiled job: whether a run has been replayed yet. Throws if one ran eagerly.
+  std::function<bool()> has_replayed = {};
 };
 
 /// One that is called "step.cnn/odd" is a variant of "step.cnn".
@@ -40,6 +42,14 @@ void start_library(int threads);
 inline std::string device_name() {
   const char* name = std::getenv("BENCH_DEVICE");
   return name ? name : "cpu";
+}
+
+/// The environment's BENCH_COMPILED is 1 to compile the workloads, and 0 to run them eagerly for
+/// comparison.
+inline bool is_compared_with_compiled() { return std::getenv("BENCH_COMPILED") != nullptr; }
+inline bool is_compiled() {
+  const char* value = std::getenv("BENCH_COMPILED");
+  return value && *value == '1';
 }
 
 /// Waits for the work that is queued on a card.

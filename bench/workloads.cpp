@@ -19,7 +19,7 @@ Job small_add() {
 Job small_chain() {
   const Tensor start = uniform({16});
   const Tensor b = uniform({16}).requires_grad_();
-  return computation([=] {
+  return compilable([=] {
     Tensor x = start;
     for (int round = 0; round < 100; ++round) x = (x * b + b).tanh();
     x.sum().backward();
@@ -34,7 +34,7 @@ Job simulation(int64_t steps) {
   const Tensor k = number(4).requires_grad_();
   const Tensor c = number(0.25).requires_grad_();
   const double dt = 2.0 / static_cast<double>(steps);
-  Job job = computation([=, start = number(1), at_rest = number(0)] {
+  Job job = compilable([=, start = number(1), at_rest = number(0)] {
     Tensor x = start;
     Tensor v = at_rest;
     for (int64_t step = 0; step < steps; ++step) {
@@ -46,6 +46,18 @@ Job simulation(int64_t steps) {
   });
   job.ops = static_cast<double>(8 * steps + 1);
   return job;
+}
+
+/// What `use` makes of a controller's net at one observation.
+Job policy(Tensor (*use)(const Layer&, const Tensor&)) {
+  Net net;
+  const Layer actions = tanh_net(net, {17, 64, 64, 6});
+  return compilable([=, observation = uniform({17})] { return use(actions, observation); });
+}
+
+Tensor without_grad(const Layer& net, const Tensor& x) {
+  const NoGrad off;
+  return net(x);
 }
 
 Job matmul() {
@@ -155,6 +167,8 @@ std::vector<Workload> workloads() {
       {"sim.100", [] { return simulation(100); }},
       {"sim.1000", [] { return simulation(1000); }},
       {"sim.100000", [] { return simulation(100000); }},
+      {"policy", [] { return policy(without_grad); }},
+      {"policy.jacobian", [] { return policy(jacobian_at); }},
       {"step.mlp", [] { return mlp(128, {784, 256, 128, 10}); }},
       {"step.mlp/odd", [] { return mlp(127, {783, 251, 131, 11}); }},
       {"step.mlp/10x-batch", [] { return mlp(1280, {784, 256, 128, 10}); }},
@@ -178,6 +192,7 @@ std::vector<Workload> workloads() {
       {"step.cell/odd", [] { return cell({.batch = 15, .steps = 33, .inputs = 31, .state = 67}); }},
       {"step.cell/10x-batch", [] { return cell({.batch = 160}); }},
       {"step.cell/10x-sequence", [] { return cell({.steps = 320}); }},
+      {"step.pinn", pinn},
       {"step.lstm", [] { return recurrent(Recurrent::lstm); }},
       {"step.lstm/odd", [] {
          return recurrent(Recurrent::lstm, {.batch = 31, .steps = 51, .inputs = 63, .state = 131}); }},
@@ -214,6 +229,7 @@ std::vector<Workload> workloads() {
       {"linalg.cholesky6x1000", [] { return cholesky({1000}, 6); }},
       {"linalg.cholesky512", [] { return cholesky({}, 512); }},
   };
+  if (is_compared_with_compiled()) all.push_back({"sim.10000", [] { return simulation(10000); }});
   if (device_name() != "cpu") std::ranges::copy(card_workloads(), std::back_inserter(all));
   return all;
 }

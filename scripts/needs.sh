@@ -13,6 +13,7 @@ readonly python_packages=(git python3-dev python3-venv)
 readonly python_tools=('nanobind~=3.1' numpy 'mpmath~=1.3' 'pytest~=9.2' 'ruff~=0.17.8'
   'mypy~=2.5.0')
 readonly pytorch_packages=(python=3.13 pytorch-cpu=2.14.1 numpy)
+readonly jax_wheel='jax~=0.12.0'
 readonly onednn3_packages=('onednn=3.13.*=omp*')
 readonly rehearsal_packages=(gxx=13 sysroot_linux-64=2.34 python=3.12 pip)
 readonly rehearsal_wheels=('cmake~=4.0' ninja torch==2.11.0 'nvidia-cuda-sanitizer-api==13.0.*')
@@ -91,6 +92,17 @@ need_pytorch() {
   export RETAPE_PYTORCH=$cache/pytorch
   is_pytorch_environment "$RETAPE_PYTORCH" ||
     make_conda_environment "$RETAPE_PYTORCH" "${pytorch_packages[@]}"
+}
+
+# Exports RETAPE_JAX, an environment whose Python has JAX.
+need_jax() {
+  export RETAPE_JAX=${RETAPE_JAX:-$cache/jax}
+  ! "$RETAPE_JAX/bin/python" -c 'import jax' 2>/dev/null || return 0
+  [[ $RETAPE_JAX == "$cache/jax" ]] || die "RETAPE_JAX is $RETAPE_JAX, but its Python has no JAX"
+  [[ -x $RETAPE_JAX/bin/python ]] || make_conda_environment "$RETAPE_JAX" python=3.13 pip
+  say "installing $jax_wheel into $RETAPE_JAX"
+  "$RETAPE_JAX/bin/python" -m pip install --quiet --no-compile --root-user-action ignore \
+    "$jax_wheel" >&2 || die "pip could not install it"
 }
 
 # What a machine with a card is likely to have. It takes about 6 GB.

@@ -13,6 +13,7 @@ int main(int argc, char** argv) {
     options.validate();
     bench::set_environment(options);
     if (options.reports.speed) bench::report_speed(options);
+    if (options.reports.compiled) bench::report_compiled(options);
     if (options.reports.card) bench::report_card(options);
     if (options.reports.launches) bench::report_launches(options);
     if (options.reports.lightness) bench::report_lightness(options);

@@ -48,6 +48,8 @@ void Options::add_to(cli::Flags& flags) {
       "Reports (default: --card on a card; else --speed, and without filters --lightness)");
   flags.add("--speed", reports.speed,
             "each workload's time, and each step's memory and page faults");
+  flags.add("--compiled", reports.compiled,
+            "rt::compile beside eager, libtorch and jax.jit, and what compiling costs");
   flags.add("--card", reports.card,
             "on a card: the steps, eager and as graphs, and ops that fill it");
   flags.add("--launches", reports.launches, "the launches of those, counted on the CUDA simulator");
@@ -82,8 +84,8 @@ void Options::validate() {
   if (!isa.empty() && !processor_has(isa)) {
     throw cli::UsageError("this processor cannot run --isa " + isa);
   }
-  if (device != "cpu" && (reports.python || reports.growth)) {
-    throw cli::UsageError("--python and --growth run on the CPU only");
+  if (device != "cpu" && (reports.python || reports.growth || reports.compiled)) {
+    throw cli::UsageError("--python, --growth and --compiled run on the CPU only");
   }
   if (!chart.empty() && !reports.speed) throw cli::UsageError("--chart needs --speed");
 }

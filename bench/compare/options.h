@@ -12,6 +12,7 @@ namespace bench {
 /// Which reports to run.
 struct Reports {
   bool speed = false;
+  bool compiled = false;
   bool card = false;
   bool launches = false;
   bool lightness = false;

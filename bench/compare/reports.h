@@ -7,6 +7,7 @@
 namespace bench {
 
 void report_speed(const Options& options);
+void report_compiled(const Options& options);
 void report_card(const Options& options);
 void report_launches(const Options& options);
 void report_lightness(const Options& options);

@@ -26,7 +26,7 @@ Measurement measure_once(Command command, const std::string& workload, const Opt
 Measurement medians(const std::vector<Measurement>& rounds) {
   Measurement result = rounds.front();
   for (const auto field : {&Measurement::seconds, &Measurement::mean_seconds, &Measurement::bytes,
-                           &Measurement::faults}) {
+                           &Measurement::faults, &Measurement::first_seconds}) {
     std::vector<double> values;
     for (const Measurement& round : rounds) values.push_back(round.*field);
     result.*field = median(values);

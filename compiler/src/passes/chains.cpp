@@ -14,8 +14,9 @@ constexpr size_t most_open_chains = 4;
 /// Each result that a chain keeps is a stream of stores, or takes room from its tiles.
 constexpr int most_live_results = 48;
 
-/// Memory that is not worth a kernel call to save.
-constexpr int64_t negligible_bytes = 4096;
+/// Memory that is not worth a kernel call to save: while other steps run, and during the chain.
+constexpr int64_t negligible_held_bytes = 4096;
+constexpr int64_t negligible_peak_bytes = 65536;
 
 /// A larger step gains nothing from being prepared alone.
 constexpr int64_t small_step_elements = 32768;
@@ -79,7 +80,7 @@ class ChainFinder {
   /// Whether the chain's members may run after `step`. They then hold their inputs for longer, and
   /// make their results later.
   static bool can_pass(const OpenChain& chain, const Step& step) {
-    return chain.freed_bytes <= chain.made_bytes + negligible_bytes && !step.opaque &&
+    return chain.freed_bytes <= chain.made_bytes + negligible_held_bytes && !step.opaque &&
            !(chain.writes_ports && step.has_effects()) && !chain.builder.must_precede(step);
   }
 
@@ -108,7 +109,7 @@ class ChainFinder {
     const int64_t spare =
         4 * chain.numel * element_size(program_.layout_of(step.operands[0]).dtype);
     const bool is_full =
-        live_results > most_live_results || std::min(made, freed) > spare + negligible_bytes;
+        live_results > most_live_results || std::min(made, freed) > spare + negligible_peak_bytes;
     if ((is_full && chain.last >= 0) || !chain.builder.add(step)) return false;
     chain.last = position;
     chain.writes_ports |= !program_.buffer_of(step.operands[0]).is_temporary();

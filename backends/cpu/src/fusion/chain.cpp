@@ -14,7 +14,10 @@ class ChainTile {
   using Place = ChainCode::Place;
 
   ChainTile(const ChainCode& code, std::byte* const* operands, std::byte* scratch)
-      : code_(code), operands_(operands), scratch_(scratch) {}
+      : code_(code),
+        operands_(operands),
+        areas_{scratch, reinterpret_cast<std::byte*>(
+                            const_cast<ChainCode::Vector*>(code.constants.data()))} {}
 
   /// Becomes the largest tile that starts at `begin`, and returns its number of elements.
   int64_t place(int64_t begin, int64_t end) {
@@ -38,22 +41,41 @@ class ChainTile {
     return rows_ * columns_;
   }
 
+  /// The first tile starts where the operands do, which spares tiny chains most of their time.
+  template <bool IsFirst>
   void compute() const {
     const Place* places = code_.places.data();
+    const int64_t count = rows_ * columns_;
     for (const ChainCode::Call& call : code_.calls) {
-      call.map ? map(call, places) : cast(call, places[0], places[1]);
+      if (!call.map) {
+        cast(call, places[0], places[1]);
+      } else if (call.runs != ChainCode::Runs::one) {
+        map_rows(call, places);
+      } else {
+        MapOperand inputs[Plan::max_operands];
+        inputs[1] = input<IsFirst>(places[1]);
+        if (call.places > 2) inputs[2] = input<IsFirst>(places[2]);
+        for (int i = 3; i < call.places; ++i) inputs[i] = input<IsFirst>(places[i]);
+        call.map(address<IsFirst>(places[0]), inputs + 1, count);
+      }
       places += call.places;
     }
   }
 
  private:
-  std::byte* address(const Place& place) const {
-    if (place.kind == Place::Kind::scratch) return scratch_ + place.index;
-    if (place.kind == Place::Kind::constant) {
-      return const_cast<std::byte*>(code_.constants.data()->bytes) + place.index;
+  template <bool IsFirst = false>
+  [[gnu::always_inline]] std::byte* address(const Place& place) const {
+    if (place.kind != Place::Kind::operand) {
+      return areas_[static_cast<int>(place.kind)] + place.index;
     }
+    if (IsFirst) return operands_[place.index];
     std::byte* data = operands_[place.index] + column_ * place.stride + row_ * place.row_stride;
     return plane_ == 0 ? data : data + plane_offset(place.index);
+  }
+
+  template <bool IsFirst = false>
+  [[gnu::always_inline]] MapOperand input(const Place& place) const {
+    return {address<IsFirst>(place), place.stride != 0};
   }
 
   [[gnu::noinline]] int64_t plane_offset(int operand) const {
@@ -67,11 +89,10 @@ class ChainTile {
     return offset + rest * *stride;
   }
 
-  void map(const ChainCode::Call& call, const Place* places) const {
+  [[gnu::noinline]] void map_rows(const ChainCode::Call& call, const Place* places) const {
     MapOperand inputs[Plan::max_operands];
-    for (int i = 1; i < call.places; ++i) inputs[i] = {address(places[i]), places[i].stride != 0};
+    for (int i = 1; i < call.places; ++i) inputs[i] = input(places[i]);
     std::byte* out = address(places[0]);
-    if (call.runs == ChainCode::Runs::one) return call.map(out, inputs + 1, rows_ * columns_);
     for (int64_t row = 0; row < rows_; ++row) {
       for (int i = 1; row > 0 && i < call.places; ++i) {
         inputs[i].data = static_cast<const std::byte*>(inputs[i].data) + places[i].row_stride;
@@ -80,7 +101,8 @@ class ChainTile {
     }
   }
 
-  void cast(const ChainCode::Call& call, const Place& to, const Place& from) const {
+  [[gnu::noinline]] void cast(const ChainCode::Call& call, const Place& to,
+                              const Place& from) const {
     std::byte* out = address(to);
     const std::byte* in = address(from);
     if (call.runs == ChainCode::Runs::one || rows_ == 1) {
@@ -99,7 +121,7 @@ class ChainTile {
 
   const ChainCode& code_;
   std::byte* const* operands_;
-  std::byte* scratch_;
+  std::byte* areas_[2];  ///< the scratch memory and the constants
   int64_t column_ = 0;
   int64_t row_ = 0;
   int64_t plane_ = 0;  ///< counts along the dims from 2 on
@@ -126,8 +148,10 @@ std::optional<TiledChain> TiledChain::prepare(const kernels::Chain& chain) {
 
 void TiledChain::run(std::byte* const* operands, int64_t begin, int64_t end) const {
   alignas(max_vector_bytes) std::byte scratch[ChainCode::scratch_bytes];
-  for (ChainTile tile(code_, operands, scratch); begin < end; tile.compute()) {
-    begin += tile.place(begin, end);
+  for (ChainTile tile(code_, operands, scratch); begin < end;) {
+    const int64_t count = tile.place(begin, end);
+    begin == 0 ? tile.compute<true>() : tile.compute<false>();
+    begin += count;
   }
 }
 

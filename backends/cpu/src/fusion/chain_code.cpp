@@ -96,7 +96,7 @@ class ChainCoder {
   }
 
   void add_call(ChainCode::Call call, std::span<const Place> places) {
-    call.places = static_cast<int>(places.size());
+    call.places = static_cast<uint8_t>(places.size());
     if (!std::ranges::all_of(places, [&](const Place& place) { return is_even(place); })) {
       call.runs = has_short_rows_ ? Runs::columns : Runs::rows;
     }

@@ -31,7 +31,7 @@ struct ChainCode {
   struct Call {
     decltype(MapLoop::run) map = nullptr;
     CastLoop cast = nullptr;
-    int places = 0;  ///< how many it takes from the list, the first for its result
+    uint8_t places = 0;  ///< how many it takes from the list, the first for its result
     Runs runs = Runs::one;
     int count = 0;  ///< if this is not 0, a cast repeats one element so often
   };

@@ -1,15 +1,14 @@
-#include <retape/compile.h>
 #include <retape/retape.h>
 
 #include <random>
-#include <string>
 #include <vector>
 
-#include "support/check.h"
+#include "compiler/replayed.h"
 
 namespace {
 
 using rt::Tensor;
+using rt::testing::calls_until_replay;
 using rt::testing::OnHost;
 using ChainTensors = std::vector<Tensor>;
 using ChainFunction = ChainTensors (*)(const ChainTensors&, int);
@@ -25,18 +24,14 @@ rt::CompiledProgram check_chains(ChainFunction function, const ChainTensors& inp
     ours.push_back(input.clone());
     eagers.push_back(input.clone());
   }
-  ChainTensors results;
-  ChainTensors expected;
-  for (int call = 0; call < 6; ++call) {
-    results = compiled(ours, variant);
-    expected = function(eagers, variant);
+  for (int call = 0; call < calls_until_replay; ++call) {
+    const ChainTensors results = compiled(ours, variant);
+    const ChainTensors expected = function(eagers, variant);
+    for (size_t i = 0; i < expected.size(); ++i) CHECK_SAME(results[i], expected[i]);
+    for (size_t i = 0; i < inputs.size(); ++i) CHECK_SAME(ours[i], eagers[i]);
   }
   REQUIRE(compiled.report().replayed_calls > 0);
-  rt::CompiledProgram program = compiled.report().programs[0];
-  INFO(to_string(program));
-  for (size_t i = 0; i < expected.size(); ++i) CHECK_SAME(results[i], expected[i]);
-  for (size_t i = 0; i < inputs.size(); ++i) CHECK_SAME(ours[i], eagers[i]);
-  return program;
+  return compiled.report().programs[0];
 }
 
 /// Pointwise ops and writes on random parts of square matrices, in random dtypes.
@@ -136,6 +131,53 @@ TEST_CASE("broadcast, strided and flat steps share one walk") {
   }
 }
 
+TEST_CASE("a chain walks four dims, and backwards") {
+  const OnHost on_host;
+  const ChainFunction function = [](const ChainTensors& x, int dim) {
+    return ChainTensors{(x[0].flip({dim}) * x[1]).sin()};
+  };
+  for (int dim = 0; dim < 4; ++dim) {
+    const ChainTensors inputs = {rt::randn({3, 2, 5, 9}), rt::randn({3, 1, 5, 1})};
+    CHECK(check_chains(function, inputs, dim).kernels == 1);
+  }
+}
+
+TEST_CASE("a stack of tiny matrices keeps its separate kernels") {
+  const OnHost on_host;
+  const ChainFunction function = [](const ChainTensors& x, int) {
+    return ChainTensors{(x[0] * x[1]).sin()};
+  };
+  CHECK(check_chains(function, {rt::randn({50, 3, 3}), rt::randn({50, 1, 3})}).kernels == 2);
+}
+
+TEST_CASE("a chain holds many values and their casts at once") {
+  const OnHost on_host;
+  const ChainFunction function = [](const ChainTensors& x, int count) {
+    ChainTensors values = {x[0].sin()};
+    for (int i = 1; i < count; ++i) values.push_back((values.back() + x[0]).sin());
+    Tensor total = x[1];
+    for (const Tensor& value : values) total = total * 0.5 + value;
+    return ChainTensors{total};
+  };
+  for (const rt::DType dtype : {rt::float32, rt::bfloat16, rt::complex64}) {
+    const ChainTensors inputs = {(rt::rand({3001}) / 9).to(dtype), rt::randn({3001}).to(dtype)};
+    CHECK(check_chains(function, inputs, 40).kernels == 1);
+    CHECK(check_chains(function, inputs, 100).kernels <= 4);
+  }
+}
+
+TEST_CASE("a recurrence over the rows of one tensor sees each row's latest values") {
+  const OnHost on_host;
+  const ChainFunction function = [](const ChainTensors& x, int) {
+    const auto row = [&](int i) { return x[0].select(0, i); };
+    Tensor total = row(0) * 2;
+    for (int i = 1; i < 30; ++i) total = total + row(i);
+    for (int i = 0; i < 60; ++i) row(i % 30).add_(row((i + 7) % 30).sin());
+    return ChainTensors{total};
+  };
+  CHECK(check_chains(function, {rt::randn({30, 21})}).kernels < 40);
+}
+
 TEST_CASE("steps whose walks cannot be matched stay apart") {
   const OnHost on_host;
   const ChainFunction function = [](const ChainTensors& x, int) {
@@ -190,11 +232,11 @@ TEST_CASE("a write in a chain happens before a later step throws") {
   const Tensor x = rt::zeros({40});
   const Tensor table = rt::randn({3});
   const Tensor index = rt::tensor({0, 2});
-  for (int call = 0; call < 6; ++call) compiled(x, table, index);
+  for (int call = 0; call < calls_until_replay; ++call) compiled(x, table, index);
   REQUIRE(compiled.report().replayed_calls > 0);
   index.fill_(3);
   CHECK_ERROR(IndexError, "3", compiled(x, table, index));
-  CHECK_SAME(x, rt::full({40}, 67.0));
+  CHECK_SAME(x, rt::full({40}, 11.0 * calls_until_replay + 1));
 }
 
 TEST_CASE("thousands of ops and their backward become few chains") {

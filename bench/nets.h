@@ -174,7 +174,7 @@ inline Layer tanh_net(Net& net, const Sizes& widths) {
 inline Job pinn() {
   Net net;
   const Layer field = tanh_net(net, {2, 32, 32, 32, 1});
-  return net.minimising([=, places = uniform({2000, 2})] {
+  Job job = net.minimising([=, places = uniform({2000, 2})] {
     const Tensor points = places.detach().requires_grad_();
     const Tensor u = field(points).squeeze(1);
     const Tensor first = slope(u, points);
@@ -183,6 +183,9 @@ inline Job pinn() {
     const Tensor residual = first.select(1, 1) + u * u_x - 0.01 * u_xx;
     return (residual * residual).mean();
   });
+  // Net counts the products of first derivatives only.
+  job.flops = [] { return 0.0; };
+  return job;
 }
 
 }  // namespace bench

@@ -95,8 +95,9 @@ inline Tensor slope(const Tensor& y, const Tensor& x) {
 }
 
 /// What Python's torch.autograd.functional.jacobian does for vectors.
-inline Tensor jacobian_at(const std::function<Tensor(const Tensor&)>& function, const Tensor& at) {
-  const Tensor x = at.detach().requires_grad_();
+inline Tensor jacobian_at(const std::function<Tensor(const Tensor&)>& function,
+                          const Tensor& point) {
+  const Tensor x = point.detach().requires_grad_();
   const Tensor y = function(x);
   std::vector<Tensor> rows;
   for (int64_t i = 0; i < y.numel(); ++i) {

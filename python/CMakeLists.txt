@@ -14,6 +14,7 @@ retape_unity_build(retape_python_module)
 target_include_directories(retape_python_module PRIVATE src)
 # The tables stay at nanobind's -Os. These are on the path of every call.
 set_property(SOURCE src/arguments.cpp src/function.cpp src/signature.cpp src/tensor_object.cpp
+                    src/compile/scopes.cpp src/compile/values.cpp
              PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 set_property(SOURCE src/module.cpp PROPERTY COMPILE_DEFINITIONS RETAPE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(retape_python_module PRIVATE retape::retape)

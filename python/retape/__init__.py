@@ -26,6 +26,7 @@ from retape._autocast import autocast as autocast
 from retape._autocast import get_autocast_dtype as get_autocast_dtype
 from retape._autocast import is_autocast_enabled as is_autocast_enabled
 from retape._C import *  # noqa: F403
+from retape._compiler.compiled import compile as compile
 from retape._limits import finfo as finfo
 from retape._limits import iinfo as iinfo
 from retape._typed_tensors import BFloat16Tensor as BFloat16Tensor

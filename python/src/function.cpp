@@ -5,6 +5,7 @@
 
 #include <cstddef>
 
+#include "retape/core/kernel_recorder.h"
 #include "signature.h"
 
 namespace retape::python {
@@ -38,6 +39,7 @@ Definition& definition_of(nb::handle function) {
 nb::object try_overload(const Overload& overload, const Call& call, std::string* why) {
   Matched matched;
   if (!overload.signature.match(call, matched, why)) return {};
+  if (overload.body.host_effect) detail::note_host_effect(overload.body.host_effect);
   size_t loaded = 0;
   nb::object result = overload.body.invoke(overload.body, matched.values, loaded);
   if (!result.is_valid()) {

@@ -26,6 +26,8 @@ struct Body {
   /// A pointer to a function or to a method.
   alignas(void*) unsigned char callable[2 * sizeof(void*)] = {};
   ReleaseGil release = ReleaseGil::for_large_operands;
+  /// What a recorder is told at each call, if anything.
+  const char* host_effect = nullptr;
 };
 
 /// What a call that fits no overload does. An operator leaves it to the other operand.

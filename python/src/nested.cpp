@@ -1,5 +1,7 @@
 #include "nested.h"
 
+#include <algorithm>
+
 #include "gil.h"
 #include "numpy.h"
 #include "results.h"
@@ -82,6 +84,15 @@ Tensor existing(std::string_view op, nb::handle data, MaybeDType wanted) {
   return is_numpy_array(data) ? numpy_values(op, data, wanted) : Tensor();
 }
 
+/// To a recorder an array's values are the program's own, like those of a list. A compiled function
+/// watches the array, and so can keep them as a constant.
+Tensor recorded_copy(const Tensor& array) {
+  Tensor values = empty(array.shape(), {.dtype = array.dtype(), .device = Device()});
+  std::copy_n(array.impl().data(), array.numel() * array.element_size(), values.impl().data());
+  detail::record_host_write(*values.impl().storage);
+  return values;
+}
+
 Tensor converted(const Tensor& source, MaybeDType dtype, MaybeDevice device) {
   return source.to(device.value_or(source.device()), dtype.value_or(source.dtype()));
 }
@@ -112,7 +123,9 @@ Tensor copy_of(std::string_view op, nb::handle data, const TensorOptions& option
   const Tensor source = existing(op, data, options.dtype);
   if (!source.defined()) return from_lists(op, data, options);
   const WithoutGil scope(is_large(source, options.device));
-  const Tensor values = source.detach();
+  const bool is_constant =
+      detail::is_recording_kernels() && is_numpy_array(data) && source.is_contiguous();
+  const Tensor values = is_constant ? recorded_copy(source) : source.detach();
   const Tensor result = converted(values, options.dtype, options.device);
   return (result.is_same(values) ? result.clone() : result).requires_grad_(options.requires_grad);
 }

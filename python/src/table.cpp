@@ -51,12 +51,19 @@ void Table::alias(const std::string& alias, const std::string& name) const {
 
 Body Table::adjusted(Body body) const {
   if (holds_gil_) body.release = ReleaseGil::never;
+  body.host_effect = host_effect_;
   return body;
 }
 
 Table Table::holding_gil() const {
   Table table = *this;
   table.holds_gil_ = true;
+  return table;
+}
+
+Table Table::with_host_effect(const char* what) const {
+  Table table = *this;
+  table.host_effect_ = what;
   return table;
 }
 

@@ -30,6 +30,9 @@ class Table {
 
   /// The same table for functions that are quick whatever the size, such as attributes and views.
   Table holding_gil() const;
+  /// The same table for functions that do, or tell, something that no replay of kernels would. A
+  /// compiled function that calls one runs eagerly. `what` is a literal that follows the word "it".
+  Table with_host_effect(const char* what) const;
   Table submodule(const char* name) const;
   nb::module_ module() const { return module_; }
 
@@ -40,6 +43,7 @@ class Table {
   nb::module_ module_;
   nb::handle type_;
   bool holds_gil_ = false;
+  const char* host_effect_ = nullptr;
 };
 
 /// For a function whose operands do not tell how long it runs.
@@ -52,12 +56,13 @@ Bindable long_running(F callable) {
 using In = const Tensor&;
 using Other = const Operand&;
 
-// One for each file in tables/.
+// One for each file in tables/, and one for compile/.
 void bind_activations(const Table& table);
 void bind_attributes(const Table& table);
 void bind_autograd(const Table& table);
 void bind_callbacks(const Table& table);
 void bind_checks(const Table& table);
+void bind_compile(const Table& table);
 void bind_conversion(const Table& table);
 void bind_creation(const Table& table);
 void bind_cuda(const Table& table);

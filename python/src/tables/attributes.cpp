@@ -39,14 +39,15 @@ void bind_attributes(const Table& all) {
   table.property("is_cpu", [](In x) { return x.device().is_cpu(); });
   table.property("itemsize", &Tensor::element_size);
   table.property("nbytes", [](In x) { return x.numel() * x.element_size(); });
-  table.property("_version", [](In x) { return x.impl().storage->version(); });
+  const Table storage = table.with_host_effect("asks about a tensor's storage");
+  storage.property("_version", [](In x) { return x.impl().storage->version(); });
   table.property("_is_read_only", [](In x) { return x.impl().storage->is_read_only(); });
 
   table.method("size(self, dim)", [](In x, int64_t dim) { return x.size(dim); });
   table.method("size(self)", shape);
   table.method("stride(self, dim)", [](In x, int64_t dim) { return x.stride(dim); });
   table.method("stride(self)", [](In x) { return IntTuple{x.stride()}; });
-  table.method("storage_offset(self)", &Tensor::storage_offset);
+  storage.method("storage_offset(self)", &Tensor::storage_offset);
   table.method("dim(self)", &Tensor::dim);
   table.method("ndimension(self)", &Tensor::dim);
   table.both("numel(input)", &Tensor::numel);
@@ -61,7 +62,7 @@ void bind_attributes(const Table& all) {
                [](In x) -> uint64_t { return reinterpret_cast<uintptr_t>(x.data_ptr()); });
   table.method("get_device(self)",
                [](In x) { return x.device().is_cpu() ? -1 : x.device().index(); });
-  table.method("bump_version(self)", &Tensor::bump_version);
+  table.with_host_effect("calls bump_version").method("bump_version(self)", &Tensor::bump_version);
 
   table.method("__len__(self)", length);
   table.method("__bool__(self)", is_nonzero);

@@ -87,7 +87,7 @@ void bind_autograd(const Table& table) {
       long_running(grad));
   autograd.function("backward(tensors, grad_tensors, retain_graph, create_graph, inputs)",
                     long_running(backward));
-  bind_nodes(autograd);
+  bind_nodes(autograd.with_host_effect("looks at a grad_fn"));
 }
 
 }  // namespace retape::python

@@ -113,7 +113,8 @@ void bind_conversion(const Table& table) {
   table.function("_initialize(object, values)",
                  [](nb::handle object, In values) { initialize(object, values.detach()); });
   table.function("_from_bytes(data, shape, dtype)", from_bytes);
-  table.method("_shared_storage(self) -> tuple[int, int] | None", shared_storage);
+  table.with_host_effect("pickles or copies a tensor as an object")
+      .method("_shared_storage(self) -> tuple[int, int] | None", shared_storage);
   table.method("_storage_as(self, dtype)", storage_as);
   table.method("_to_bytes(self) -> bytes", to_bytes);
   table.method("item(self)", [](In x) { return x.item(); });

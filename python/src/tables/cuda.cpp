@@ -27,25 +27,28 @@ cuda::Stream stream_at(int64_t handle, Device device) {
 
 int64_t handle_of(const cuda::Stream& stream) { return reinterpret_cast<int64_t>(stream.handle()); }
 
+constexpr const char* steers_card = "waits for a card, asks about it or changes its settings";
+
 void bind_cards(const Table& table) {
+  const Table steering = table.with_host_effect(steers_card);
   table.function("is_available()", long_running(cuda::is_available));
   table.function("device_count()", long_running(cuda::device_count));
   table.function("current_device()", cuda::current_device);
-  table.function("set_device(device)", [](Device device) { cuda::set_device(card(device)); });
+  steering.function("set_device(device)", [](Device device) { cuda::set_device(card(device)); });
   table.function("card(device)", long_running(existing_card));
-  table.function("empty_cache()", long_running(cuda::empty_cache));
-  table.function("synchronize(device=None)",
-                 long_running([](MaybeDevice device) { cuda::synchronize(card(device)); }));
-  table.function("memory_allocated(device=None)",
-                 [](MaybeDevice device) { return cuda::memory_allocated(card(device)); });
-  table.function("max_memory_allocated(device=None)",
-                 [](MaybeDevice device) { return cuda::max_memory_allocated(card(device)); });
+  steering.function("empty_cache()", long_running(cuda::empty_cache));
+  steering.function("synchronize(device=None)",
+                    long_running([](MaybeDevice device) { cuda::synchronize(card(device)); }));
+  steering.function("memory_allocated(device=None)",
+                    [](MaybeDevice device) { return cuda::memory_allocated(card(device)); });
+  steering.function("max_memory_allocated(device=None)",
+                    [](MaybeDevice device) { return cuda::max_memory_allocated(card(device)); });
 
   table.function("matmul_tf32()", [] { return cuda::get_allow_tf32().matmul; });
   table.function("convolution_tf32()", [] { return cuda::get_allow_tf32().convolution; });
-  table.function("set_allow_tf32(matmul, convolution)", cuda::set_allow_tf32);
+  steering.function("set_allow_tf32(matmul, convolution)", cuda::set_allow_tf32);
   table.function("is_deterministic()", cuda::is_deterministic);
-  table.function("set_deterministic(mode)", cuda::set_deterministic);
+  steering.function("set_deterministic(mode)", cuda::set_deterministic);
 }
 
 // Those that take a Device and no Python object release the GIL, as all work on a card does.
@@ -102,13 +105,14 @@ void bind_streams(const Table& table) {
 
 void bind_graphs(const Table& table) {
   table.function("is_capturing()", cuda::is_capturing);
-  table.function("begin_capture(owner)",
-                 [](nb::handle owner) { CardScope::enter<cuda::Capture>(owner); });
+  table.with_host_effect("records a graph").function("begin_capture(owner)", [](nb::handle owner) {
+    CardScope::enter<cuda::Capture>(owner);
+  });
   table.function("capture_owner()",
                  []() -> nb::object { return nb::borrow(CardScope::capture_owner()); });
   table.function("end_capture(owner)",
                  [](nb::handle owner) { return boxed(CardScope::finish_capture(owner)); });
-  table.function("replay(graph)", [](nb::handle capsule) {
+  table.with_host_effect("replays a graph").function("replay(graph)", [](nb::handle capsule) {
     auto& graph = unboxed<cuda::Graph>(capsule);
     const WithoutGil scope(true);
     graph.replay();
@@ -119,11 +123,12 @@ void bind_graphs(const Table& table) {
 
 void bind_cuda(const Table& table) {
   table.method("pin_memory(self)", long_running(&Tensor::pin_memory));
-  table.method("is_pinned(self)", &Tensor::is_pinned);
+  table.with_host_effect("asks about a tensor's storage")
+      .method("is_pinned(self)", &Tensor::is_pinned);
 
   const Table cuda = table.submodule("_cuda");
   bind_cards(cuda);
-  bind_streams(cuda);
+  bind_streams(cuda.with_host_effect("uses a stream or an event, or chooses a card"));
   bind_graphs(cuda);
 }
 

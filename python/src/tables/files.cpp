@@ -131,7 +131,7 @@ nb::object load_table(nb::handle path, nb::handle columns, std::string_view labe
 }  // namespace
 
 void bind_files(const Table& table) {
-  const Table files = table.submodule("_files");
+  const Table files = table.submodule("_files").with_host_effect("reads or writes a file");
   files.function("save(object, is_flat, metadata, path, format, compress)", save_object);
   files.function("load(path_or_data, is_path, mmap, flat, place)", load_object);
   files.function("write_file(path, data)", [](nb::handle path, nb::handle data) {

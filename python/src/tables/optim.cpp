@@ -1,9 +1,9 @@
 // Optimisers and gradient clipping. Python keeps `param_groups` and `state` in dicts that users may
 // change at any time, as PyTorch does, so each step first brings its C++ optimiser up to date.
 
-#include <algorithm>
 #include <memory>
 
+#include "kept_optimizer.h"
 #include "python_function.h"
 #include "retape/optim/adagrad.h"
 #include "retape/optim/adam.h"
@@ -18,29 +18,6 @@ namespace {
 
 using namespace optim;
 using Text = std::string_view;
-
-/// All that a C++ optimiser fixes when it is built. Empty groups are left out.
-struct OptimizerLayout {
-  std::string name;
-  LineSearch line_search = LineSearch::none;
-  std::vector<Tensors> parameters = {};  ///< of each group
-
-  bool operator==(const OptimizerLayout& other) const {
-    const auto same_tensors = [](const Tensors& a, const Tensors& b) {
-      // A tensor that has stopped being a leaf must meet the constructor's check again.
-      return std::ranges::equal(a, b, [](In x, In y) { return x.is_same(y) && x.is_leaf(); });
-    };
-    return name == other.name && line_search == other.line_search &&
-           std::ranges::equal(parameters, other.parameters, same_tensors);
-  }
-};
-
-/// The C++ optimiser that a Python one keeps from step to step. It has state only during a step,
-/// so that state which the user deletes, replaces or moves to another device is freed at once.
-struct KeptOptimizer {
-  OptimizerLayout layout;
-  std::shared_ptr<Optimizer> optimizer;  ///< null if there are no parameters
-};
 
 /// The optimiser whose step a graph has recorded, and each group's settings at that time.
 struct RecordedStep {

@@ -100,12 +100,13 @@ void bind_generator(const nb::module_& module) {
                  generator_in(self).manual_seed(seed.bits);
                  return nb::borrow(self);
                });
-  table.method("initial_seed(self)",
-               [](nb::handle self) { return generator_in(self).initial_seed(); });
-  table.method("get_state(self)", get_state);
+  const Table reading = table.with_host_effect("reads a generator's state");
+  reading.method("initial_seed(self)",
+                 [](nb::handle self) { return generator_in(self).initial_seed(); });
+  reading.method("get_state(self)", get_state);
   table.method("set_state(self, new_state) -> Generator", set_state);
   table.method("__setstate__(self, state)", set_state);
-  table.method("__reduce__(self)", [](nb::handle self) -> nb::object {
+  reading.method("__reduce__(self)", [](nb::handle self) -> nb::object {
     return nb::make_tuple(self.type(), nb::tuple(), wrap(get_state(self)));
   });
   module.attr("default_generator") = nb::cast(&default_generator(), nb::rv_policy::reference);

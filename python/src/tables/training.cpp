@@ -170,7 +170,8 @@ void bind_orders(const Table& table) {
 }  // namespace
 
 void bind_training(const Table& table) {
-  const Table training = table.submodule("_training");
+  const Table training =
+      table.submodule("_training").with_host_effect("uses a data loader or a checkpoint");
   bind_position(training);
   bind_orders(training);
   training.function("check_parts(parts)", [](nb::handle parts) { checkpoint_of(parts); });

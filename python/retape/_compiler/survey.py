@@ -1,0 +1,244 @@
+"""Decides, once for each class, function and module, how a compiled function watches it.
+
+An attribute of the user's own objects, classes and modules is watched only if some code that the
+call can reach mentions its name. So a trainer's loader, log or counter does not matter to its step.
+"""
+
+import argparse
+import enum
+import functools
+import importlib.util
+import random
+import sys
+import types
+from typing import Any, NamedTuple
+
+from retape import _types
+from retape._C import Tensor
+from retape._compiler import origins, parts, results
+from retape._compiler.bytecode import ANY_NAME, names_in
+from retape._compiler.origins import Origin
+from retape.amp import GradScaler
+from retape.distributions._built_in import BuiltIn
+from retape.nn import Module
+from retape.nn.modules._hooks import Hooks
+from retape.optim import Optimizer
+from retape.optim._built_in import _BuiltIn
+
+# These two are in the order of the enums in python/src/compile/plans.h.
+Kind = enum.IntEnum("Kind", "VALUE CONSTANT HOOKS OPTIMIZER", start=0)
+Attributes = enum.IntEnum("Attributes", "NONE NAMED ALL", start=0)
+
+_MOST_PLANS = 4096
+
+_CONSTRUCTORS = {"__init__", "__new__", "__post_init__"}
+# What the interpreter and retape look up in a class, without the user's code naming it.
+_IMPLICIT = frozenset(
+    {name for cls in (int, float, list, set, Tensor) for name in dir(cls) if name.startswith("__")}
+    | {f"__{name}__" for name in "call copy deepcopy delete enter exit get getattr".split()}
+    | {f"__{name}__" for name in "instancecheck missing next set setstate".split()}
+    | {f"__i{name}__" for name in "floordiv lshift matmul mod pow rshift truediv".split()}
+    | {"backward", "forward", "setup_context"}
+)
+_NEVER_CALLED = _CONSTRUCTORS | {
+    f"__{name}__"
+    for name in "abstractmethods annotations annotate_func dict doc firstlineno init_subclass "
+    "module parameters slots static_attributes weakref".split()
+}
+# Code that mentions one of these can read more than it names.
+_IMPLIED = {
+    **dict.fromkeys(
+        "__dict__ __getattribute__ __getstate__ asdict astuple attrgetter dir getmembers "
+        "methodcaller vars".split(),
+        (ANY_NAME,),
+    ),
+    **dict.fromkeys(["__class__", "type"], tuple(_CONSTRUCTORS)),
+    **dict.fromkeys(["get_last_lr", "get_lr", "state_dict"], ("param_groups",)),
+    "replace": tuple(_CONSTRUCTORS),
+}
+# Caches that change nothing in what their owners do.
+_IGNORED: dict[type, tuple[str, ...]] = {
+    Module: ("_is_checked", "_item_names"),
+    Optimizer: ("_loaded_settings", "_taken", "_was_rescheduled"),
+    _BuiltIn: ("_native", "param_groups"),  # the extension module shows these in its own way
+    functools.cached_property: ("lock",),
+}
+
+
+class Plan(NamedTuple):
+    kind: Kind = Kind.VALUE
+    # Which of an instance's are watched. ALL of a class's means its constructor too.
+    attributes: Attributes = Attributes.NONE
+    is_users: bool = False
+    refusal: str | None = None
+    parts: parts.Parts | None = None
+    # A function's cells and then its globals, or the attributes that are watched unmentioned.
+    names: tuple[str, ...] | frozenset[str] | None = None
+    ignored: tuple[str, ...] | None = None
+
+
+def _impure(name: str) -> Plan:
+    return Plan(refusal=f"it can reach {name}, whose results or effects a replay would miss")
+
+
+def _imported(imports: tuple[tuple[int, str], ...], function: Any) -> tuple[object, ...]:
+    package = function.__globals__.get("__package__")
+    names = [
+        importlib.util.resolve_name("." * level + name, package)
+        for level, name in imports
+        if package or not level
+    ]
+    return tuple(
+        sys.modules.get(name) for full in names for name in (origins.package_of(full), full)
+    )
+
+
+class Survey:
+    """It belongs to one compiled function, and keeps alive whatever that watches by address."""
+
+    def __init__(self, own_package: str) -> None:
+        self.mentioned: set[str] = set()
+        self._own_package = own_package
+        self._kept: list[tuple[object, Plan]] = []
+        self._meets_foreign_code = False
+
+    # ---- What the extension module asks
+
+    def of_instances(self, cls: type) -> Plan | None:
+        return self._keep(cls, self._plan_instances(cls))
+
+    def of_constant(self, value: Any) -> Plan | None:
+        if isinstance(value, type):
+            return self._keep(value, self._plan_class(value))
+        if isinstance(value, types.ModuleType):
+            return self._keep(value, self._plan_module(value))
+        if not isinstance(value, types.BuiltinFunctionType):
+            return self._keep(value, Plan())
+        self._mention(value.__name__)
+        module = value.__module__ or "builtins"
+        origin = self._noted(origins.origin_of(origins.scope_of(module), self._own_package))
+        if module == "builtins" and value.__name__ in origins.IMPURE_BUILTINS:
+            return self._keep(value, _impure(value.__name__))
+        is_opaque = origin in (Origin.IMPURE, Origin.USER)
+        return self._keep(value, _impure(f"{module}.{value.__name__}") if is_opaque else Plan())
+
+    def of_function(self, function: types.FunctionType) -> Plan | None:
+        code, scope = function.__code__, function.__globals__
+        origin = self._noted(origins.origin_of(scope, self._own_package))
+        if origin is Origin.IMPURE:
+            return self._keep(code, _impure(f"{scope['__name__']}.{function.__qualname__}"))
+        if origin is not Origin.USER:
+            self._mention(*_IMPLIED.keys() & {code.co_name})
+            return self._keep(code, Plan(names=code.co_freevars))
+        variables, attributes, imports = names_in(code)
+        self._mention(*attributes)
+        imported = functools.partial(_imported, imports) if imports else None
+        return self._keep(
+            code, Plan(is_users=True, parts=imported, names=code.co_freevars + variables)
+        )
+
+    def form_of(self, result: object, reached: set[int]) -> results.Form | str:
+        return results.form_of(result, reached)
+
+    def random_states(self) -> object:
+        """A library whose code is not watched may draw from the global generators."""
+        if not self._meets_foreign_code:
+            return None
+        numpy = sys.modules.get("numpy.random")
+        return random.getstate(), numpy and repr(numpy.get_state(legacy=False))
+
+    # ---- Planning
+
+    def _keep(self, subject: object, plan: Plan) -> Plan | None:
+        if len(self._kept) >= _MOST_PLANS:
+            return None
+        self._kept.append((subject, plan))
+        return plan
+
+    def _mention(self, *names: str) -> None:
+        self.mentioned.update(names, *(_IMPLIED.get(name, ()) for name in names))
+
+    def _noted(self, origin: Origin) -> Origin:
+        if origin is Origin.FOREIGN:
+            self._meets_foreign_code = True
+            self._mention(ANY_NAME)
+        return origin
+
+    def _origins(self, cls: type) -> dict[type, Origin]:
+        return {base: origins.origin_of_class(base, self._own_package) for base in cls.__mro__}
+
+    def _plan_module(self, module: types.ModuleType) -> Plan:
+        origin = self._noted(origins.origin_of(vars(module), self._own_package))
+        if origin is Origin.USER:
+            return Plan(is_users=True, names=frozenset({"__getattr__"}))
+        if origin is Origin.IMPURE:
+            return _impure(f"the module {module.__name__}")
+        impure = {"builtins": origins.IMPURE_BUILTINS, "numpy": origins.IMPURE_IN_NUMPY}
+        if names := impure.get(module.__name__):
+            return Plan(parts=functools.partial(_check_names, names, self.mentioned))
+        return Plan()
+
+    def _plan_class(self, cls: type) -> Plan:
+        bases = self._origins(cls)
+        if self._noted(bases[cls]) is Origin.IMPURE:
+            return _impure(f"{cls.__module__}.{cls.__qualname__}")
+        if bases[cls] is not Origin.USER:
+            self._mention(*_IMPLIED.keys() & {cls.__name__})
+            return Plan()
+        # A library's methods call those that the user has overridden.
+        inherited = {n for base, of in bases.items() if of is not Origin.USER for n in vars(base)}
+        own = (v for base, of in bases.items() if of is Origin.USER for v in vars(base).values())
+        constructs = any(isinstance(value, classmethod) for value in own)
+        return Plan(
+            attributes=Attributes.ALL if constructs else Attributes.NAMED,
+            is_users=True,
+            names=(_IMPLICIT | inherited) - _NEVER_CALLED,
+        )
+
+    def _plan_instances(self, cls: type) -> Plan:
+        bases = self._origins(cls)
+        is_users = self._noted(bases[cls]) is Origin.USER
+        if cls is Hooks:
+            return Plan(Kind.HOOKS, refusal="it can reach a module that has a hook")
+        if issubclass(cls, BuiltIn):
+            return Plan(refusal="it can reach a distribution; make that inside the function")
+        if parts.is_constant(cls) or issubclass(cls, enum.Enum | _types._Constant):
+            return Plan(Kind.CONSTANT, is_users=is_users)
+        if watched := getattr(cls, "_watched_parts", None):
+            named = Attributes.NONE if issubclass(cls, Module) else Attributes.NAMED
+            return Plan(attributes=named, parts=watched)
+        native = origins.native_base(cls)
+        try:
+            own_parts = parts.parts_of(native)
+        except KeyError:
+            name = f"{cls.__module__}.{cls.__qualname__}".removeprefix("builtins.")
+            return Plan(refusal=f"it can reach a {name}, which cannot be watched")
+        if Origin.IMPURE in bases.values():
+            return _impure(f"a {cls.__module__}.{cls.__qualname__}")
+        if issubclass(cls, GradScaler):
+            return Plan(is_users=is_users, parts=GradScaler.__getstate__)
+        if slots := parts.slots_of(cls, native):
+            own_parts = functools.partial(_with_slots, own_parts, slots)
+        # A library's methods read attributes whose names are not looked for.
+        is_plain = all(
+            origin is Origin.USER or base.__module__ in ("abc", "builtins", "typing")
+            for base, origin in bases.items()
+            if base is not argparse.Namespace
+        )
+        return Plan(
+            Kind.OPTIMIZER if issubclass(cls, _BuiltIn) else Kind.VALUE,
+            Attributes.NAMED if is_plain else Attributes.ALL,
+            is_users,
+            parts=own_parts,
+            ignored=tuple(name for base in bases for name in _IGNORED.get(base, ())),
+        )
+
+
+def _check_names(impure: set[str], mentioned: set[str], module: types.ModuleType) -> object:
+    found = impure & mentioned
+    return _impure(f"{module.__name__}.{min(found)}").refusal if found else None
+
+
+def _with_slots(own: parts.Parts | None, slots: list[Any], value: object) -> object:
+    found = own(value) if own else None
+    return found if isinstance(found, str) else (found, parts.slot_values(slots, value))

@@ -1,0 +1,33 @@
+#include "compile/plans.h"
+
+#include <unordered_set>
+
+namespace retape::python {
+
+const WatchPlan& WatchPlans::add(Map& map, nb::handle plan, PyObject* key) {
+  if (plan.is_none()) {
+    static constexpr WatchPlan too_many = {
+        .refusal = "it has met too many classes and functions to keep track of"};
+    return too_many;
+  }
+  const auto field = [&](const char* name) -> PyObject* {
+    const nb::object value = plan.attr(name);
+    return value.is_none() ? nullptr : value.ptr();
+  };
+  PyObject* refusal = field("refusal");
+  const WatchPlan read = {static_cast<WatchPlan::Kind>(PyLong_AsLong(field("kind"))),
+                          static_cast<WatchPlan::Attributes>(PyLong_AsLong(field("attributes"))),
+                          field("is_users") == Py_True,
+                          refusal ? lasting_text(nb::str(refusal).c_str()) : nullptr,
+                          field("parts"),
+                          field("names"),
+                          field("ignored")};
+  return map.try_emplace(key, read).first->second;
+}
+
+const char* lasting_text(std::string text) {
+  static auto* const texts = new std::unordered_set<std::string>;
+  return texts->insert(std::move(text)).first->c_str();
+}
+
+}  // namespace retape::python

@@ -1,0 +1,55 @@
+#include "kept_optimizer.h"
+
+#include "retape/core/cuda.h"
+
+namespace retape::python {
+namespace {
+
+/// "betas.0" is item 0 of "betas". Invalid if the setting is not under that key.
+nb::handle part_for(std::string_view setting, std::string_view key, nb::handle value) {
+  if (setting == key) return value;
+  const bool is_item = setting.size() == key.size() + 2 && setting[key.size()] == '.' &&
+                       setting.starts_with(key) && is_list_or_tuple(value);
+  const Py_ssize_t position = setting.back() - '0';
+  if (!is_item || position >= PySequence_Fast_GET_SIZE(value.ptr())) return {};
+  return PySequence_Fast_GET_ITEM(value.ptr(), position);
+}
+
+bool push_group(optim::ParamGroup& group, nb::handle from) {
+  size_t found = 0;
+  for (const auto [key, value] : nb::borrow<nb::dict>(from)) {
+    std::string_view name;
+    if (!load(key, name)) continue;
+    for (const optim::Setting& setting : group.settings()) {
+      const nb::handle part = part_for(setting.name, name, value);
+      if (!part) continue;
+      Scalar number;
+      if (!load_number(part, number)) return false;
+      if (number.to<double>() != setting.value) group.set(setting.name, number.to<double>());
+      ++found;
+    }
+  }
+  return found == group.settings().size();
+}
+
+}  // namespace
+
+bool push_settings(KeptOptimizer& kept, nb::handle groups) {
+  if (!kept.optimizer || cuda::is_capturing()) return false;
+  std::span<optim::ParamGroup> left = kept.optimizer->param_groups();
+  try {
+    for (const nb::handle group : nb::borrow<nb::list>(groups)) {
+      if (!PyDict_CheckExact(group.ptr())) return false;
+      const nb::handle parameters = PyDict_GetItemString(group.ptr(), "params");
+      if (!parameters || !is_list_or_tuple(parameters)) return false;
+      if (PySequence_Fast_GET_SIZE(parameters.ptr()) == 0) continue;
+      if (left.empty() || !push_group(left.front(), group)) return false;
+      left = left.subspan(1);
+    }
+  } catch (const Error&) {
+    return false;
+  }
+  return left.empty();
+}
+
+}  // namespace retape::python

@@ -130,9 +130,14 @@ def test_a_constructor_that_it_calls():
         def __init__(self):
             self.scale = table["scale"]
 
+        @classmethod
+        def another(cls):
+            return cls()
+
     follows(lambda x: x * Made().scale, lambda: table.update(scale=3))
     existing = Made()
     follows(lambda x: x * type(existing)().scale, lambda: table.update(scale=4))
+    follows(lambda x: x * existing.another().scale, lambda: table.update(scale=5))
 
 
 @dataclasses.dataclass

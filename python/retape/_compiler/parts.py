@@ -34,7 +34,8 @@ def _array(array: Any) -> object:
             f"it reaches a NumPy array of objects or of more than {LARGEST_ARRAY} bytes; "
             "make it a tensor first"
         )
-    return str(array.dtype), array.shape, array.strides, array.tobytes().decode("latin-1")
+    dtype = str(array.dtype) if array.dtype.names else array.dtype.str  # the first is slow
+    return dtype, array.shape, array.strides, array.tobytes().decode("latin-1")
 
 
 def _reduced(value: Any) -> object:

@@ -52,9 +52,8 @@ _IMPLIED = {
         "methodcaller vars".split(),
         (ANY_NAME,),
     ),
-    **dict.fromkeys(["__class__", "type"], tuple(_CONSTRUCTORS)),
+    **dict.fromkeys(["__class__", "replace"], tuple(_CONSTRUCTORS)),
     **dict.fromkeys(["get_last_lr", "get_lr", "state_dict"], ("param_groups",)),
-    "replace": tuple(_CONSTRUCTORS),
 }
 # Caches that change nothing in what their owners do.
 _IGNORED: dict[type, tuple[str, ...]] = {
@@ -67,14 +66,14 @@ _IGNORED: dict[type, tuple[str, ...]] = {
 
 class Plan(NamedTuple):
     kind: Kind = Kind.VALUE
-    # Which of an instance's are watched. ALL of a class's means its constructor too.
-    attributes: Attributes = Attributes.NONE
+    attributes: Attributes = Attributes.NONE  # which of an instance's are watched
     is_users: bool = False
     refusal: str | None = None
     parts: parts.Parts | None = None
     # A function's cells and then its globals, or the attributes that are watched unmentioned.
     names: tuple[str, ...] | frozenset[str] | None = None
     ignored: tuple[str, ...] | None = None
+    class_methods: tuple[str, ...] | None = None  # code that names one may reach the constructor
 
 
 def _impure(name: str) -> Plan:
@@ -183,16 +182,17 @@ class Survey:
         if self._noted(bases[cls]) is Origin.IMPURE:
             return _impure(f"{cls.__module__}.{cls.__qualname__}")
         if bases[cls] is not Origin.USER:
-            self._mention(*_IMPLIED.keys() & {cls.__name__})
+            self._mention(*_IMPLIED.keys() & {"__class__" if cls is type else cls.__name__})
             return Plan()
         # A library's methods call those that the user has overridden.
         inherited = {n for base, of in bases.items() if of is not Origin.USER for n in vars(base)}
-        own = (v for base, of in bases.items() if of is Origin.USER for v in vars(base).values())
-        constructs = any(isinstance(value, classmethod) for value in own)
+        own = [
+            item for base, of in bases.items() if of is Origin.USER for item in vars(base).items()
+        ]
         return Plan(
-            attributes=Attributes.ALL if constructs else Attributes.NAMED,
             is_users=True,
             names=(_IMPLICIT | inherited) - _NEVER_CALLED,
+            class_methods=tuple(name for name, value in own if isinstance(value, classmethod)),
         )
 
     def _plan_instances(self, cls: type) -> Plan:

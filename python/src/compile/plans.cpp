@@ -21,7 +21,8 @@ const WatchPlan& WatchPlans::add(Map& map, nb::handle plan, PyObject* key) {
                           refusal ? lasting_text(nb::str(refusal).c_str()) : nullptr,
                           field("parts"),
                           field("names"),
-                          field("ignored")};
+                          field("ignored"),
+                          field("class_methods")};
   return map.try_emplace(key, read).first->second;
 }
 

@@ -20,6 +20,7 @@ struct WatchPlan {
   PyObject* parts = nullptr;
   PyObject* names = nullptr;
   PyObject* ignored = nullptr;
+  PyObject* class_methods = nullptr;
 };
 
 /// The plans that a compiled function's Survey has made so far, by address. The survey keeps each

@@ -139,8 +139,10 @@ void Walk::show_class(PyTypeObject* type, bool constructs) {
   if (!is_new(reinterpret_cast<PyObject*>(type), constructs ? 2 : 1)) return;
   const WatchPlan& plan = plans_.of_constant(survey_, reinterpret_cast<PyObject*>(type));
   if (plan.refusal) return refuse(plan.refusal);
-  const Filter filter = {false, plan.names, nullptr,
-                         constructs || plan.attributes == WatchPlan::Attributes::all};
+  for (Py_ssize_t i = 0; plan.class_methods && i < PyTuple_GET_SIZE(plan.class_methods); ++i) {
+    constructs = constructs || is_mentioned(PyTuple_GET_ITEM(plan.class_methods, i));
+  }
+  const Filter filter = {false, plan.names, nullptr, constructs};
   for (const nb::handle base : nb::borrow<nb::tuple>(type->tp_mro)) {
     const WatchPlan& own = plans_.of_constant(survey_, base.ptr());
     if (own.refusal) return refuse(own.refusal);

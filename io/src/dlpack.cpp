@@ -39,6 +39,7 @@ struct Export {
 
 template <class Managed>
 Managed* describe(const Tensor& tensor, const DLPackOptions& options) {
+  detail::note_host_effect("shares a tensor's memory through DLPack");
   // A handle of its own, whose layout no in-place view op or set_data can change.
   const Tensor elements = options.copy ? tensor.detach().clone() : tensor.detach();
   auto* owner = new Export<Managed>{.elements = elements};

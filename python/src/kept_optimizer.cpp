@@ -1,6 +1,6 @@
 #include "kept_optimizer.h"
 
-#include "retape/core/cuda.h"
+#include "tensor_object.h"
 
 namespace retape::python {
 namespace {
@@ -13,6 +13,15 @@ nb::handle part_for(std::string_view setting, std::string_view key, nb::handle v
   const Py_ssize_t position = setting.back() - '0';
   if (!is_item || position >= PySequence_Fast_GET_SIZE(value.ptr())) return {};
   return PySequence_Fast_GET_ITEM(value.ptr(), position);
+}
+
+bool has_parameters(const Tensors& kept, nb::handle sequence) {
+  const std::span<PyObject*> given(PySequence_Fast_ITEMS(sequence.ptr()),
+                                   PySequence_Fast_GET_SIZE(sequence.ptr()));
+  return std::ranges::equal(kept, given, [](const Tensor& parameter, nb::handle object) {
+    const Tensor* tensor = unwrap(object);
+    return tensor && tensor->is_same(parameter);
+  });
 }
 
 bool push_group(optim::ParamGroup& group, nb::handle from) {
@@ -35,21 +44,24 @@ bool push_group(optim::ParamGroup& group, nb::handle from) {
 }  // namespace
 
 bool push_settings(KeptOptimizer& kept, nb::handle groups) {
-  if (!kept.optimizer || cuda::is_capturing()) return false;
-  std::span<optim::ParamGroup> left = kept.optimizer->param_groups();
+  if (!kept.optimizer) return false;
+  const std::span<optim::ParamGroup> own = kept.optimizer->param_groups();
+  size_t next = 0;
   try {
     for (const nb::handle group : nb::borrow<nb::list>(groups)) {
       if (!PyDict_CheckExact(group.ptr())) return false;
       const nb::handle parameters = PyDict_GetItemString(group.ptr(), "params");
       if (!parameters || !is_list_or_tuple(parameters)) return false;
       if (PySequence_Fast_GET_SIZE(parameters.ptr()) == 0) continue;
-      if (left.empty() || !push_group(left.front(), group)) return false;
-      left = left.subspan(1);
+      if (next == own.size() || !has_parameters(kept.layout.parameters[next], parameters) ||
+          !push_group(own[next], group))
+        return false;
+      ++next;
     }
   } catch (const Error&) {
     return false;
   }
-  return left.empty();
+  return next == own.size();
 }
 
 }  // namespace retape::python

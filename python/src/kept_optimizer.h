@@ -35,8 +35,7 @@ struct KeptOptimizer {
 };
 
 /// Gives the C++ optimiser the settings in a list of groups, ahead of a replay that calls no step.
-/// False if they do not all fit; the step itself then rebuilds the optimiser, or says what is
-/// wrong.
+/// False if the parameters have changed, or a setting is no valid number.
 bool push_settings(KeptOptimizer& kept, nb::handle groups);
 
 }  // namespace retape::python

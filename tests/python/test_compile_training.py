@@ -104,6 +104,37 @@ def test_stepping_a_schedule_inside_is_eager():
     assert "changes" in why_eager(schedule.step) and schedule.last_epoch == 20
 
 
+def test_the_closure_of_lbfgs_is_replayed_across_steps():
+    def descend(**options):
+        point = rt.tensor([-1.5, 2.0], requires_grad=True)
+        lbfgs = optim.LBFGS([point], lr=0.1, max_iter=2)
+
+        @rt.compile(**options)
+        def closure():
+            lbfgs.zero_grad()
+            loss = (point[1] - point[0] ** 2) ** 2 + (1 - point[0]) ** 2
+            loss.backward()
+            return loss.detach()
+
+        return [lbfgs.step(closure) for _ in range(10)], closure
+
+    losses, closure = descend(fullgraph=True)
+    assert same(losses, descend(disable=True)[0]) and closure.report().replayed_calls > 10
+
+
+def test_rates_that_change_within_a_call_are_eager():
+    weight = rt.zeros((), requires_grad=True)
+    weight.grad = rt.ones(())
+    sgd = optim.SGD([weight], lr=1.0)
+
+    def two_steps():
+        for rate in 2.0, 1.0:
+            sgd.param_groups[0]["lr"] = rate
+            sgd.step()
+
+    assert "setting" in why_eager(two_steps) and weight == -60
+
+
 class SignDescent(optim.Optimizer):
     def __init__(self, parameters):
         super().__init__(parameters, {"lr": 0.01})
@@ -152,7 +183,7 @@ CHANGES = [
     reload,
     lambda run, number: set_in_groups(run, "lr", number / 10),
     lambda run, number: set_in_groups(run, "lr", 0),
-    lambda run, number: set_in_groups(run, "lr", rt.tensor(number / 10)),
+    lambda run, number: set_in_groups(run, "lr", rt.tensor(number) if number < 0.2 else 0.01),
     lambda run, number: set_in_groups(run, "momentum", round(number) / 2),
     lambda run, number: set_in_groups(run, "betas", (number, 0.9 if number < 0.5 else 0.99)),
     lambda run, number: set_in_groups(run, "weight_decay", round(number) / 10),

@@ -18,6 +18,7 @@ from retape._C import Tensor
 from retape._compiler import origins, parts, results
 from retape._compiler.bytecode import ANY_NAME, names_in
 from retape._compiler.origins import Origin
+from retape._compiler.parts import Parts
 from retape.amp import GradScaler
 from retape.distributions._built_in import BuiltIn
 from retape.nn import Module
@@ -31,6 +32,7 @@ Attributes = enum.IntEnum("Attributes", "NONE NAMED ALL", start=0)
 
 _MOST_PLANS = 4096
 
+_STEPS = "*step"  # among the mentioned names, it says that an optimiser's state may be used
 _CONSTRUCTORS = {"__init__", "__new__", "__post_init__"}
 # What the interpreter and retape look up in a class, without the user's code naming it.
 _IMPLICIT = frozenset(
@@ -53,13 +55,15 @@ _IMPLIED = {
         (ANY_NAME,),
     ),
     **dict.fromkeys(["__class__", "replace"], tuple(_CONSTRUCTORS)),
-    **dict.fromkeys(["get_last_lr", "get_lr", "state_dict"], ("param_groups",)),
+    **dict.fromkeys(["get_last_lr", "get_lr"], ("param_groups",)),
+    **dict.fromkeys(["load_state_dict", "state_dict"], ("param_groups", _STEPS)),
+    "step": (_STEPS,),
 }
 # Caches that change nothing in what their owners do.
 _IGNORED: dict[type, tuple[str, ...]] = {
     Module: ("_is_checked", "_item_names"),
     Optimizer: ("_loaded_settings", "_taken", "_was_rescheduled"),
-    _BuiltIn: ("_native", "param_groups"),  # the extension module shows these in its own way
+    _BuiltIn: ("_native", "param_groups", "state"),  # python/src/compile/optimizers.cpp has these
     functools.cached_property: ("lock",),
 }
 
@@ -69,7 +73,7 @@ class Plan(NamedTuple):
     attributes: Attributes = Attributes.NONE  # which of an instance's are watched
     is_users: bool = False
     refusal: str | None = None
-    parts: parts.Parts | None = None
+    parts: Parts | None = None
     # A function's cells and then its globals, or the attributes that are watched unmentioned.
     names: tuple[str, ...] | frozenset[str] | None = None
     ignored: tuple[str, ...] | None = None
@@ -239,6 +243,6 @@ def _check_names(impure: set[str], mentioned: set[str], module: types.ModuleType
     return _impure(f"{module.__name__}.{min(found)}").refusal if found else None
 
 
-def _with_slots(own: parts.Parts | None, slots: list[Any], value: object) -> object:
+def _with_slots(own: Parts | None, slots: list[Any], value: object) -> object:
     found = own(value) if own else None
     return found if isinstance(found, str) else (found, parts.slot_values(slots, value))

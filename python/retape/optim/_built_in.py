@@ -3,6 +3,7 @@
 `foreach`, `fused` and `capturable` are taken and ignored, since each has one implementation.
 """
 
+import contextlib
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -45,6 +46,13 @@ class _BuiltIn(Optimizer):
         if recording := _graphs.recording():
             self._follow_in(recording, native)
         return loss
+
+    def _prepare(self) -> None:
+        """Builds the C++ optimiser ahead of a compiled step. What is wrong, that step will say."""
+        native = vars(self).pop("_native", None) or _Native()
+        with contextlib.suppress(Exception):
+            _optim.prepare(native.capsule, self._method, self.param_groups)
+            self._native = native
 
     def _follow_in(self, recording: _graphs.Recording, native: _Native) -> None:
         """A replay calls no `step`, so it reads `param_groups` and `state` through this."""

@@ -100,10 +100,9 @@ void Walk::show_instance(PyObject* object, const WatchPlan& plan) {
   show_parts(object, plan);
   if (plan.parts && PyObject_CheckBuffer(object)) note_buffer(object);
   if (plan.attributes == WatchPlan::Attributes::none) return;
-  PyObject* attributes = attributes_of(object);
-  show_attributes(attributes,
+  show_attributes(attributes_of(object),
                   {plan.attributes == WatchPlan::Attributes::all, plan.names, plan.ignored});
-  if (plan.kind == WatchPlan::Kind::optimizer && attributes) show_optimizer(attributes_of(object));
+  if (plan.kind == WatchPlan::Kind::optimizer) show_optimizer(object);
 }
 
 void Walk::show_contents(PyObject* object) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <utility>
 #include <vector>
 
@@ -55,7 +56,7 @@ class Walk {
   bool is_stopped() const { return left_ < 0; }
 
   // optimizers.cpp and buffers.cpp
-  void show_optimizer(PyObject* attributes);
+  void show_optimizer(PyObject* optimizer);
   void note_buffer(PyObject* object);
   void check_buffers();
 
@@ -69,6 +70,7 @@ class Walk {
   std::vector<std::pair<const std::byte*, const std::byte*>> buffers_;  ///< of the arrays shown
   /// Until the call ends, so that nothing that was shown is freed and no address is reused.
   std::vector<nb::object> held_;
+  std::vector<std::shared_ptr<const detail::Watchable>> optimizers_;
   int64_t left_ = 0;  ///< how many more objects may be shown
   int depth_ = 0;
   int argument_ = -1;

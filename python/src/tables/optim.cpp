@@ -228,6 +228,10 @@ void bind_optim(const Table& table) {
   const Table optim = table.submodule("_optim");
   optim.function("new_optimizer()", [] { return boxed(KeptOptimizer()); });
   optim.function("step(optimizer, name, groups, state, closure)", step);
+  optim.function("prepare(optimizer, name, groups)",
+                 [](nb::handle capsule, Text name, nb::handle groups) {
+                   read_optimizer(unboxed<KeptOptimizer>(capsule), name, groups, nb::dict());
+                 });
   optim.function("recorded_step(optimizer)", recorded_step);
   optim.function("follow_settings(step, groups)", follow_settings);
   optim.function("check(name, groups, state)", check);

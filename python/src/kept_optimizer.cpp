@@ -28,8 +28,9 @@ bool push_group(optim::ParamGroup& group, nb::handle from) {
   size_t found = 0;
   for (const auto [key, value] : nb::borrow<nb::dict>(from)) {
     std::string_view name;
-    if (!load(key, name)) continue;
+    if (!load(key, name) || name.empty()) continue;
     for (const optim::Setting& setting : group.settings()) {
+      if (setting.name[0] != name[0]) continue;
       const nb::handle part = part_for(setting.name, name, value);
       if (!part) continue;
       Scalar number;
@@ -43,14 +44,15 @@ bool push_group(optim::ParamGroup& group, nb::handle from) {
 
 }  // namespace
 
-bool push_settings(KeptOptimizer& kept, nb::handle groups) {
+[[gnu::flatten]] bool push_settings(KeptOptimizer& kept, nb::handle groups) {
+  static PyObject* const params = PyUnicode_InternFromString("params");
   if (!kept.optimizer) return false;
   const std::span<optim::ParamGroup> own = kept.optimizer->param_groups();
   size_t next = 0;
   try {
     for (const nb::handle group : nb::borrow<nb::list>(groups)) {
       if (!PyDict_CheckExact(group.ptr())) return false;
-      const nb::handle parameters = PyDict_GetItemString(group.ptr(), "params");
+      const nb::handle parameters = PyDict_GetItem(group.ptr(), params);
       if (!parameters || !is_list_or_tuple(parameters)) return false;
       if (PySequence_Fast_GET_SIZE(parameters.ptr()) == 0) continue;
       if (next == own.size() || !has_parameters(kept.layout.parameters[next], parameters) ||

@@ -26,8 +26,9 @@ from retape.nn.modules._hooks import Hooks
 from retape.optim import Optimizer
 from retape.optim._built_in import _BuiltIn
 
-# These two are in the order of the enums in python/src/compile/plans.h.
-Kind = enum.IntEnum("Kind", "VALUE CONSTANT HOOKS OPTIMIZER", start=0)
+# These two are in the order of the enums in python/src/compile/plans.h. A VALUE may be a number, a
+# container or a tensor underneath, an OBJECT is none of those, and a CONSTANT counts by its address.
+Kind = enum.IntEnum("Kind", "VALUE OBJECT CONSTANT HOOKS OPTIMIZER", start=0)
 Attributes = enum.IntEnum("Attributes", "NONE NAMED ALL", start=0)
 
 _MOST_PLANS = 4096
@@ -229,8 +230,9 @@ class Survey:
             for base, origin in bases.items()
             if base is not argparse.Namespace
         )
+        kind = Kind.OBJECT if native is object else Kind.VALUE
         return Plan(
-            Kind.OPTIMIZER if issubclass(cls, _BuiltIn) else Kind.VALUE,
+            Kind.OPTIMIZER if issubclass(cls, _BuiltIn) else kind,
             Attributes.NAMED if is_plain else Attributes.ALL,
             is_users,
             parts=own_parts,

@@ -4,12 +4,11 @@
 
 namespace retape::python {
 
-const WatchPlan& WatchPlans::add(Map& map, nb::handle plan, PyObject* key) {
-  if (plan.is_none()) {
-    static constexpr WatchPlan too_many = {
-        .refusal = "it has met too many classes and functions to keep track of"};
-    return too_many;
-  }
+const WatchPlan* WatchPlans::find_or_make(Map& map, nb::handle survey, const char* method,
+                                          PyObject* key, PyObject* subject) {
+  if (const auto found = map.all.find(key); found != map.all.end()) return &found->second;
+  const nb::object plan = survey.attr(method)(nb::handle(subject));
+  if (plan.is_none()) return nullptr;
   const auto field = [&](const char* name) -> PyObject* {
     const nb::object value = plan.attr(name);
     return value.is_none() ? nullptr : value.ptr();
@@ -23,7 +22,7 @@ const WatchPlan& WatchPlans::add(Map& map, nb::handle plan, PyObject* key) {
                           field("names"),
                           field("ignored"),
                           field("class_methods")};
-  return map.try_emplace(key, read).first->second;
+  return &map.all.try_emplace(key, read).first->second;
 }
 
 const char* lasting_text(std::string text) {

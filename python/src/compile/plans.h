@@ -2,6 +2,7 @@
 
 #include <string>
 #include <unordered_map>
+#include <utility>
 
 #include "errors.h"
 
@@ -10,7 +11,7 @@ namespace retape::python {
 /// How to watch an object. It is a `Plan` of retape/_compiler/survey.py, which explains the fields
 /// and keeps the objects that these point to.
 struct WatchPlan {
-  enum class Kind : uint8_t { value, constant, hooks, optimizer };
+  enum class Kind : uint8_t { value, object, constant, hooks, optimizer };
   enum class Attributes : uint8_t { none, named, all };
 
   Kind kind = Kind::value;
@@ -38,16 +39,31 @@ class WatchPlans {
     return find(functions_, survey, "of_function", PyFunction_GET_CODE(function), function);
   }
 
+  /// How many objects the last walk numbered, so that the next can make room at once.
+  size_t usual_count = 0;
+
  private:
-  using Map = std::unordered_map<const PyObject*, WatchPlan>;
+  struct Map {
+    std::unordered_map<const PyObject*, WatchPlan> all;
+    /// A walk meets the same few types over and over, and the map's look-up divides.
+    std::pair<const PyObject*, const WatchPlan*> recent[64] = {};
+  };
 
   static const WatchPlan& find(Map& map, nb::handle survey, const char* method, PyObject* key,
                                PyObject* subject) {
-    const auto found = map.find(key);
-    return found != map.end() ? found->second
-                              : add(map, survey.attr(method)(nb::handle(subject)), key);
+    auto& recent = map.recent[(reinterpret_cast<uintptr_t>(key) * 0x9E3779B97F4A7C15U) >> 58U];
+    if (recent.first == key) return *recent.second;
+    const WatchPlan* plan = find_or_make(map, survey, method, key, subject);
+    if (!plan) return too_many;
+    recent = {key, plan};
+    return *plan;
   }
-  static const WatchPlan& add(Map& map, nb::handle plan, PyObject* key);
+  /// Null if the survey will keep no more.
+  static const WatchPlan* find_or_make(Map& map, nb::handle survey, const char* method,
+                                       PyObject* key, PyObject* subject);
+
+  static constexpr WatchPlan too_many = {
+      .refusal = "it has met too many classes and functions to keep track of"};
 
   Map instances_;
   Map constants_;

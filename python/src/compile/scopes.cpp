@@ -28,7 +28,7 @@ bool is_constructor(PyObject* name) {
 }
 
 const char* kind_of(PyObject* value, const char* otherwise) {
-  return value && PyFloat_Check(value) ? "a plain number" : otherwise;
+  return value && PyFloat_CheckExact(value) ? "a plain number" : otherwise;
 }
 
 }  // namespace
@@ -36,7 +36,7 @@ const char* kind_of(PyObject* value, const char* otherwise) {
 Walk::Walk(WatchPlans& plans, nb::handle survey) : plans_(plans), survey_(survey) {
   static PyObject* const name = interned("mentioned");
   mentioned_ = nb::getattr(survey, name);
-  held_.reserve(120);
+  held_.reserve(2 * plans.usual_count);
 }
 
 void Walk::show_call(detail::Watch& watch, nb::handle function, nb::handle arguments,
@@ -50,6 +50,7 @@ void Walk::show_call(detail::Watch& watch, nb::handle function, nb::handle argum
     const Py_ssize_t known_names = PySet_GET_SIZE(mentioned_.ptr());
     reads_any_name_ = is_mentioned(any_name);
     left_ = most_objects;
+    seen_.reset(plans_.usual_count);
     depth_ = 0;
     work_ = 0;
     argument_ = 0;
@@ -68,7 +69,7 @@ void Walk::show_call(detail::Watch& watch, nb::handle function, nb::handle argum
     watch.mark("the function", -1);
     show(function.ptr());
     check_buffers();
-    seen_.clear();
+    plans_.usual_count = seen_.count();
     buffers_.clear();
     // Code that is met for the first time may read attributes that were passed over.
     if (PySet_GET_SIZE(mentioned_.ptr()) == known_names) return;
@@ -91,7 +92,7 @@ bool Walk::is_mentioned(PyObject* name) const {
   return PySet_Contains(mentioned_.ptr(), name) == 1;
 }
 
-void Walk::show_named(const char* kind, PyObject* name, PyObject* value) {
+[[gnu::flatten]] void Walk::show_named(const char* kind, PyObject* name, PyObject* value) {
   if (is_stopped()) return;
   Py_ssize_t size = 0;
   const char* text = PyUnicode_AsUTF8AndSize(name, &size);
@@ -102,7 +103,7 @@ void Walk::show_named(const char* kind, PyObject* name, PyObject* value) {
   show(value);
 }
 
-void Walk::show_attributes(PyObject* dict, const Filter& filter) {
+[[gnu::flatten]] void Walk::show_attributes(PyObject* dict, const Filter& filter) {
   const nb::object held = nb::borrow(dict);
   const size_t marks = watch_->marks.size();
   PyObject* name = nullptr;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <utility>
 #include <vector>
@@ -19,10 +20,13 @@ class Seen {
     return 0;
   }
 
-  void clear() {
-    slots_.clear();
+  /// Empties it, with room for this many. It must come before the first `add`.
+  void reset(size_t room) {
+    slots_.assign(std::bit_ceil((2 * room) + 2), {});
     count_ = 0;
   }
+
+  size_t count() const { return count_; }
 
  private:
   struct Slot {
@@ -38,9 +42,8 @@ class Seen {
     }
   }
 
-  void grow() {
-    const size_t size = slots_.empty() ? 32 : 8 * slots_.size();
-    for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(size))) {
+  [[gnu::noinline]] void grow() {
+    for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(4 * slots_.size()))) {
       if (slot.address) slot_for(slot.address) = slot;
     }
   }

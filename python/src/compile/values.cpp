@@ -36,7 +36,7 @@ bool Walk::is_new(PyObject* object, int role) {
 }
 
 // Python keeps a string's hash, which is 64 bits of a keyed SipHash.
-void Walk::show_text(PyObject* text) {
+[[gnu::flatten]] void Walk::show_text(PyObject* text) {
   watch_->word(PyUnicode_GET_LENGTH(text) + 1);
   watch_->word(PyUnicode_Type.tp_hash(text));
 }
@@ -58,7 +58,7 @@ bool Walk::show_plain(PyObject* object) {
   return true;
 }
 
-void Walk::show(PyObject* object) {
+[[gnu::flatten]] void Walk::show(PyObject* object) {
   if (!has_room_for(1)) return;
   --left_;
   if (!object || object == Py_None || PyBool_Check(object)) return watch_->address(object);
@@ -81,7 +81,7 @@ void Walk::show(PyObject* object) {
   } else if (type == &PyMethod_Type) {
     show(PyMethod_GET_FUNCTION(object));
     show(PyMethod_GET_SELF(object));
-  } else if (PyCFunction_Check(object) &&
+  } else if ((PyCFunction_CheckExact(object) || PyCMethod_CheckExact(object)) &&
              (!PyCFunction_GET_SELF(object) || PyModule_Check(PyCFunction_GET_SELF(object)))) {
     show_constant(object);
   } else {
@@ -96,21 +96,27 @@ void Walk::show_instance(PyObject* object, const WatchPlan& plan) {
   if (plan.is_users) show_class(Py_TYPE(object), false);
   if (plan.kind == WatchPlan::Kind::constant) return show_constant(object);
   if (!is_new(object)) return;
-  show_contents(object);
-  show_parts(object, plan);
-  if (plan.parts && PyObject_CheckBuffer(object)) note_buffer(object);
+  if (plan.kind == WatchPlan::Kind::value) show_contents(object);
+  if (plan.parts) {
+    show_parts(object, plan);
+    if (PyObject_CheckBuffer(object)) note_buffer(object);
+  }
   if (plan.attributes == WatchPlan::Attributes::none) return;
-  show_attributes(attributes_of(object),
-                  {plan.attributes == WatchPlan::Attributes::all, plan.names, plan.ignored});
+  if (PyObject* attributes = attributes_of(object)) {
+    show_attributes(attributes,
+                    {plan.attributes == WatchPlan::Attributes::all, plan.names, plan.ignored});
+  } else {
+    watch_->word(0);
+  }
   if (plan.kind == WatchPlan::Kind::optimizer) show_optimizer(object);
 }
 
 void Walk::show_contents(PyObject* object) {
   if (PyDict_Check(object)) return show_dict(object);
   if (is_list_or_tuple(object)) return show_items(object);
-  if (const Tensor* tensor = unwrap(object)) {
+  if (const Tensor* tensor = PySet_CheckExact(object) ? nullptr : unwrap(object)) {
     watch_->tensor(*tensor);
-    work_ += tensor->device().is_cpu() ? tensor->numel() : 1 << 14;
+    work_ += tensor->device().is_cpu() ? tensor->numel() : long_work;
   } else if (PyAnySet_Check(object)) {
     const Py_ssize_t size = PySet_GET_SIZE(object);
     watch_->word(size);
@@ -121,7 +127,7 @@ void Walk::show_contents(PyObject* object) {
   }
 }
 
-void Walk::show_items(PyObject* sequence) {
+[[gnu::noinline]] void Walk::show_items(PyObject* sequence) {
   watch_->word(PySequence_Fast_GET_SIZE(sequence));
   if (!has_room_for(PySequence_Fast_GET_SIZE(sequence))) return;
   for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(sequence) && !is_stopped(); ++i) {
@@ -129,7 +135,7 @@ void Walk::show_items(PyObject* sequence) {
   }
 }
 
-void Walk::show_dict(PyObject* dict) {
+[[gnu::noinline]] void Walk::show_dict(PyObject* dict) {
   watch_->word(PyDict_GET_SIZE(dict));
   if (!has_room_for(PyDict_GET_SIZE(dict))) return;
   PyObject* key = nullptr;
@@ -141,7 +147,7 @@ void Walk::show_dict(PyObject* dict) {
   }
 }
 
-void Walk::show_parts(PyObject* object, const WatchPlan& plan) {
+[[gnu::noinline]] void Walk::show_parts(PyObject* object, const WatchPlan& plan) {
   if (!plan.parts || is_stopped()) return;
   const nb::object parts = checked(PyObject_CallOneArg(plan.parts, object));
   if (PyUnicode_Check(parts.ptr())) return refuse(lasting_text(nb::str(parts).c_str()));

@@ -22,9 +22,11 @@ class Walk {
   /// The ids of the objects that were shown, as a set.
   nb::object reached() const;
   /// Whether work on the tensors that were shown is worth releasing the GIL for.
-  bool is_long() const { return work_ >= 1 << 14; }
+  bool is_long() const { return work_ >= long_work; }
 
  private:
+  static constexpr int64_t long_work = 1 << 14;  ///< elements, as for a single op
+
   /// Which entries of a dict of attributes the function may read.
   struct Filter {
     bool takes_all;

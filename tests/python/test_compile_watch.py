@@ -1,5 +1,6 @@
 """A compiled function follows each change of what it can reach, or else runs eagerly."""
 
+import abc
 import argparse
 import collections
 import dataclasses
@@ -96,8 +97,11 @@ def test_python_modules_however_they_are_reached(monkeypatch):
 
 
 def test_classes():
-    class Base:
+    class Base(abc.ABC):
         offset = 1
+
+        @abc.abstractmethod
+        def __call__(self, x): ...
 
         def apply(self, x):
             return x + self.offset
@@ -335,6 +339,9 @@ def test_files_are_written_and_read_at_every_call(tmp_path):
     path = str(tmp_path / "x.pt")
     assert "file" in why_eager(lambda x: rt.save(x, path), X)
     assert "file" in why_eager(lambda: rt.load(path))
+    config = Plain(tmp_path)
+    assert "path's exists" in why_eager(lambda: config.scale.exists())
+    follows(lambda x: x * len(config.scale.parts), setter(config, "scale", tmp_path / "more"))
 
 
 def test_an_installed_library_is_not_entered_but_cannot_draw_unseen():

@@ -2,6 +2,7 @@
 
 import enum
 import os
+import pathlib
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -25,6 +26,7 @@ IMPURE_BUILTINS = set("__import__ breakpoint eval exec globals input open print"
 IMPURE_IN_NUMPY = set(
     "fromfile genfromtxt load loadtxt memmap random save savetxt savez savez_compressed".split()
 )
+IMPURE_IN_PATH = set(dir(pathlib.Path)) - set(dir(pathlib.PurePath))
 
 _STANDARD_FOLDER = os.path.dirname(os.__file__)
 _IMMUTABLE, _ON_HEAP = 1 << 8, 1 << 9

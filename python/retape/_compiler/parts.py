@@ -1,5 +1,6 @@
 """The state of the built-in and extension types that can be watched."""
 
+import abc
 import collections
 import functools
 import operator
@@ -79,6 +80,7 @@ _CONSTANT = (
     types.UnionType,
     types.WrapperDescriptorType,
     type(_C.zeros),
+    type(vars(abc.ABC)["_abc_impl"]),
     type(vars(collections.namedtuple("Pair", "first"))["first"]),
 )
 

@@ -8,17 +8,19 @@ import argparse
 import enum
 import functools
 import importlib.util
+import pathlib
 import random
 import sys
 import types
-from typing import Any, NamedTuple
+from typing import Any
 
 from retape import _types
-from retape._C import Tensor
 from retape._compiler import origins, parts, results
 from retape._compiler.bytecode import ANY_NAME, names_in
+from retape._compiler.implied import IMPLICIT, IMPLIED, NEVER_CALLED
 from retape._compiler.origins import Origin
 from retape._compiler.parts import Parts
+from retape._compiler.plan import Attributes, Kind, Plan
 from retape.amp import GradScaler
 from retape.distributions._built_in import BuiltIn
 from retape.nn import Module
@@ -26,40 +28,8 @@ from retape.nn.modules._hooks import Hooks
 from retape.optim import Optimizer
 from retape.optim._built_in import _BuiltIn
 
-# These two are in the order of the enums in python/src/compile/plans.h. A VALUE may be a number, a
-# container or a tensor underneath, an OBJECT is none of those, and a CONSTANT counts by its address.
-Kind = enum.IntEnum("Kind", "VALUE OBJECT CONSTANT HOOKS OPTIMIZER", start=0)
-Attributes = enum.IntEnum("Attributes", "NONE NAMED ALL", start=0)
-
 _MOST_PLANS = 4096
 
-_STEPS = "*step"  # among the mentioned names, it says that an optimiser's state may be used
-_CONSTRUCTORS = {"__init__", "__new__", "__post_init__"}
-# What the interpreter and retape look up in a class, without the user's code naming it.
-_IMPLICIT = frozenset(
-    {name for cls in (int, float, list, set, Tensor) for name in dir(cls) if name.startswith("__")}
-    | {f"__{name}__" for name in "call copy deepcopy delete enter exit get getattr".split()}
-    | {f"__{name}__" for name in "instancecheck missing next set setstate".split()}
-    | {f"__i{name}__" for name in "floordiv lshift matmul mod pow rshift truediv".split()}
-    | {"backward", "forward", "setup_context"}
-)
-_NEVER_CALLED = _CONSTRUCTORS | {
-    f"__{name}__"
-    for name in "abstractmethods annotations annotate_func dict doc firstlineno init_subclass "
-    "module parameters slots static_attributes weakref".split()
-}
-# Code that mentions one of these can read more than it names.
-_IMPLIED = {
-    **dict.fromkeys(
-        "__dict__ __getattribute__ __getstate__ asdict astuple attrgetter dir getmembers "
-        "methodcaller vars".split(),
-        (ANY_NAME,),
-    ),
-    **dict.fromkeys(["__class__", "replace"], tuple(_CONSTRUCTORS)),
-    **dict.fromkeys(["get_last_lr", "get_lr"], ("param_groups",)),
-    **dict.fromkeys(["load_state_dict", "state_dict"], ("param_groups", _STEPS)),
-    "step": (_STEPS,),
-}
 # Caches that change nothing in what their owners do.
 _IGNORED: dict[type, tuple[str, ...]] = {
     Module: ("_is_checked", "_item_names"),
@@ -67,18 +37,6 @@ _IGNORED: dict[type, tuple[str, ...]] = {
     _BuiltIn: ("_native", "param_groups", "state"),  # python/src/compile/optimizers.cpp has these
     functools.cached_property: ("lock",),
 }
-
-
-class Plan(NamedTuple):
-    kind: Kind = Kind.VALUE
-    attributes: Attributes = Attributes.NONE  # which of an instance's are watched
-    is_users: bool = False
-    refusal: str | None = None
-    parts: Parts | None = None
-    # A function's cells and then its globals, or the attributes that are watched unmentioned.
-    names: tuple[str, ...] | frozenset[str] | None = None
-    ignored: tuple[str, ...] | None = None
-    class_methods: tuple[str, ...] | None = None  # code that names one may reach the constructor
 
 
 def _impure(name: str) -> Plan:
@@ -132,7 +90,7 @@ class Survey:
         if origin is Origin.IMPURE:
             return self._keep(code, _impure(f"{scope['__name__']}.{function.__qualname__}"))
         if origin is not Origin.USER:
-            self._mention(*_IMPLIED.keys() & {code.co_name})
+            self._mention(*IMPLIED.keys() & {code.co_name})
             return self._keep(code, Plan(names=code.co_freevars))
         variables, attributes, imports = names_in(code)
         self._mention(*attributes)
@@ -160,7 +118,7 @@ class Survey:
         return plan
 
     def _mention(self, *names: str) -> None:
-        self.mentioned.update(names, *(_IMPLIED.get(name, ()) for name in names))
+        self.mentioned.update(names, *(IMPLIED.get(name, ()) for name in names))
 
     def _noted(self, origin: Origin) -> Origin:
         if origin is Origin.FOREIGN:
@@ -187,7 +145,7 @@ class Survey:
         if self._noted(bases[cls]) is Origin.IMPURE:
             return _impure(f"{cls.__module__}.{cls.__qualname__}")
         if bases[cls] is not Origin.USER:
-            self._mention(*_IMPLIED.keys() & {"__class__" if cls is type else cls.__name__})
+            self._mention(*IMPLIED.keys() & {"__class__" if cls is type else cls.__name__})
             return Plan()
         # A library's methods call those that the user has overridden.
         inherited = {n for base, of in bases.items() if of is not Origin.USER for n in vars(base)}
@@ -196,7 +154,7 @@ class Survey:
         ]
         return Plan(
             is_users=True,
-            names=(_IMPLICIT | inherited) - _NEVER_CALLED,
+            names=(IMPLICIT | inherited) - NEVER_CALLED,
             class_methods=tuple(name for name, value in own if isinstance(value, classmethod)),
         )
 
@@ -212,6 +170,8 @@ class Survey:
         if watched := getattr(cls, "_watched_parts", None):
             named = Attributes.NONE if issubclass(cls, Module) else Attributes.NAMED
             return Plan(attributes=named, parts=watched)
+        if issubclass(cls, pathlib.PurePath) and not is_users:
+            return Plan(Kind.OBJECT, parts=functools.partial(_path, self.mentioned))
         native = origins.native_base(cls)
         try:
             own_parts = parts.parts_of(native)
@@ -243,6 +203,11 @@ class Survey:
 def _check_names(impure: set[str], mentioned: set[str], module: types.ModuleType) -> object:
     found = impure & mentioned
     return _impure(f"{module.__name__}.{min(found)}").refusal if found else None
+
+
+def _path(mentioned: set[str], path: pathlib.PurePath) -> object:
+    found = origins.IMPURE_IN_PATH & mentioned
+    return _impure(f"a path's {min(found)}").refusal if found else (str(path),)
 
 
 def _with_slots(own: Parts | None, slots: list[Any], value: object) -> object:

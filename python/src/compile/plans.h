@@ -8,8 +8,8 @@
 
 namespace retape::python {
 
-/// How to watch an object. It is a `Plan` of retape/_compiler/survey.py, which explains the fields
-/// and keeps the objects that these point to.
+/// How to watch an object. It is a `Plan` of retape/_compiler/plan.py, which explains the fields.
+/// The survey keeps the objects that they point to.
 struct WatchPlan {
   enum class Kind : uint8_t { value, object, constant, hooks, optimizer };
   enum class Attributes : uint8_t { none, named, all };

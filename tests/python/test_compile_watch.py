@@ -310,6 +310,7 @@ EAGER = [
     (lambda x: x * (random.random() < 2), "random"),
     (lambda x: x * (np.random.rand() < 2), "numpy.random"),
     (lambda x: x * (RNG.random() < 2), "numpy.random"),
+    (lambda x, read=np.loadtxt: read(["1"]).item(), "loadtxt"),
     (lambda x: PRIOR.log_prob(x), "distribution"),
     (lambda x: x * MANY[0], "too many"),
     (lambda x: x * len(DEEP), "too deeply"),

@@ -22,10 +22,13 @@ _PURE_STANDARD = set(
     "numbers operator re reprlib sre statistics string struct textwrap types typing warnings "
     "weakref weakrefset".split()
 )
-IMPURE_BUILTINS = set("__import__ breakpoint eval exec globals input open print".split())
-IMPURE_IN_NUMPY = set(
-    "fromfile genfromtxt load loadtxt memmap random save savetxt savez savez_compressed".split()
-)
+IMPURE_IN = {
+    "builtins": set("__import__ breakpoint eval exec globals input open print".split()),
+    "numpy": set(
+        "fromfile genfromtxt load loadtxt random save savetxt savez savez_compressed".split()
+    )
+    | {"memmap"},
+}
 IMPURE_IN_PATH = set(dir(pathlib.Path)) - set(dir(pathlib.PurePath))
 
 _STANDARD_FOLDER = os.path.dirname(os.__file__)
@@ -52,6 +55,12 @@ def origin_of(scope: Mapping[str, Any], own_package: str) -> Origin:
         is_pure = package in _PURE_STANDARD or package.removeprefix("_") in _PURE_STANDARD
         return Origin.PURE if is_pure else Origin.IMPURE
     return Origin.USER
+
+
+def is_impure_member(value: object) -> bool:
+    """Whether it is one of the few impure functions of a package that counts as pure."""
+    package = package_of(getattr(value, "__module__", None))
+    return getattr(value, "__name__", None) in IMPURE_IN.get(package, ())
 
 
 def scope_of(module: object) -> Mapping[str, Any]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from retape._compiler.parts import Parts
 
 # These two are in the order of the enums in python/src/compile/plans.h. A VALUE may be a number, a
-# container or a tensor underneath, an OBJECT is none of those, and a CONSTANT counts by its address.
+# container or a tensor underneath, an OBJECT is none of those, and a CONSTANT is its address.
 Kind = enum.IntEnum("Kind", "VALUE OBJECT CONSTANT HOOKS OPTIMIZER", start=0)
 Attributes = enum.IntEnum("Attributes", "NONE NAMED ALL", start=0)
 

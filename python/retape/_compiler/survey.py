@@ -70,6 +70,8 @@ class Survey:
         return self._keep(cls, self._plan_instances(cls))
 
     def of_constant(self, value: Any) -> Plan | None:
+        if origins.is_impure_member(value):
+            return self._keep(value, _impure(value.__name__))
         if isinstance(value, type):
             return self._keep(value, self._plan_class(value))
         if isinstance(value, types.ModuleType):
@@ -79,15 +81,13 @@ class Survey:
         self._mention(value.__name__)
         module = value.__module__ or "builtins"
         origin = self._noted(origins.origin_of(origins.scope_of(module), self._own_package))
-        if module == "builtins" and value.__name__ in origins.IMPURE_BUILTINS:
-            return self._keep(value, _impure(value.__name__))
         is_opaque = origin in (Origin.IMPURE, Origin.USER)
         return self._keep(value, _impure(f"{module}.{value.__name__}") if is_opaque else Plan())
 
     def of_function(self, function: types.FunctionType) -> Plan | None:
         code, scope = function.__code__, function.__globals__
         origin = self._noted(origins.origin_of(scope, self._own_package))
-        if origin is Origin.IMPURE:
+        if origin is Origin.IMPURE or origins.is_impure_member(function):
             return self._keep(code, _impure(f"{scope['__name__']}.{function.__qualname__}"))
         if origin is not Origin.USER:
             self._mention(*IMPLIED.keys() & {code.co_name})
@@ -135,8 +135,7 @@ class Survey:
             return Plan(is_users=True, names=frozenset({"__getattr__"}))
         if origin is Origin.IMPURE:
             return _impure(f"the module {module.__name__}")
-        impure = {"builtins": origins.IMPURE_BUILTINS, "numpy": origins.IMPURE_IN_NUMPY}
-        if names := impure.get(module.__name__):
+        if names := origins.IMPURE_IN.get(module.__name__):
             return Plan(parts=functools.partial(_check_names, names, self.mentioned))
         return Plan()
 

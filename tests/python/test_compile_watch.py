@@ -384,3 +384,23 @@ def test_functions_with_a_backward_of_their_own():
     for x in rt.randn(8, 3):
         assert same(compiled(x), ThroughNumPy.apply(x))
     assert compiled.report().eager_calls
+
+
+def test_a_backward_that_keeps_its_gradient_runs_when_it_is_asked_for():
+    kept = Plain(None)
+
+    class Keeping(rt.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            return x * 2
+
+        @staticmethod
+        def backward(ctx, grad):
+            kept.scale = grad
+            return grad * 2
+
+    compiled, leaf = rt.compile(Keeping.apply), X.clone().requires_grad_()
+    for x in rt.randn(10, 3):
+        compiled(leaf).backward(x)
+        assert same(kept.scale, x)
+    assert "has a backward that changes scale" in str(compiled.report())

@@ -119,6 +119,9 @@ class RecordedCall {
       const InterceptorScope intercepting(ops_);
       record_sweeps(results, reached_, tracer_, has_run_backward_, trace_->derivative);
       reached_.settle();
+      if (const std::string change = change_of_state(); !change.empty()) {
+        tracer_.refuse("has a backward that " + change);
+      }
       trace_->backward = std::make_shared<BackwardPrograms>();
     }
     return !tracer_.refusal.empty() || leftovers.replace(trace_);

@@ -201,4 +201,27 @@ TEST_CASE("a distance of zero passes on no gradient, not even an infinite one") 
   CHECK(has_finite_gradient(4, [](const Tensor& x) { return x.tril(-1).std(1); }));
 }
 
+TEST_CASE("complex products and quotients are finite where their results are") {
+  using Complex = std::complex<double>;
+  const auto all = [](Complex value) { return full({5}, value, {.dtype = complex128}); };
+  // Scaling by a power of two is exact.
+  const Tensor w = all({1.4e154, 0.6e154});
+  CHECK_CLOSE(view_as_real(w * w) / 4, view_as_real((w / 2) * (w / 2)), {1e-15, 0});
+  CHECK(isfinite(w * w).all().item<bool>());
+  const Tensor large = all({1e308, 1e308});
+  CHECK_SAME(large / all({4, 4}), all(1e308 / 4));
+  CHECK_SAME(large / large, all(1));
+}
+
+TEST_CASE("polygamma of an even order keeps its digits at a negative half") {
+  // By reflection it equals its value at 1 - x, since the cotangent's term vanishes there.
+  for (const DType dtype : {float32, float64}) {
+    const Tensor x = tensor({-100.5, -7.5, -0.5}, {.dtype = dtype});
+    for (const int order : {2, 10}) {
+      CHECK_CLOSE(x.polygamma(order), (1 - x).polygamma(order),
+                  {dtype == float32 ? 1e-6 : 1e-13, 0});
+    }
+  }
+}
+
 }  // namespace retape::testing

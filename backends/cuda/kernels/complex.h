@@ -1,6 +1,7 @@
 #pragma once
 
 #include "real.h"
+#include "retape/ranges/complex_parts.h"
 
 // The pointwise vocabulary for complex numbers. The inverse functions follow Kahan's "Branch cuts
 // for complex elementary functions" (1987), which keeps the signs of zeros on the cuts.
@@ -21,7 +22,8 @@ struct Value<Pair<double>> {
   friend Value operator+(Value a, Value b) { return {a.x() + b.x(), a.y() + b.y()}; }
   friend Value operator-(Value a, Value b) { return {a.x() - b.x(), a.y() - b.y()}; }
   friend Value operator*(Value a, Value b) {
-    return {a.x() * b.x() - a.y() * b.y(), a.x() * b.y() + a.y() * b.x()};
+    return {ranges::sum_of_products(a.x(), b.x(), -a.y(), b.y()),
+            ranges::sum_of_products(a.x(), b.y(), a.y(), b.x())};
   }
   // Scaled by the divisor's larger part, so that no square overflows.
   friend Value operator/(Value a, Value b) {
@@ -30,9 +32,14 @@ struct Value<Pair<double>> {
       a = {a.y(), -a.x()};
       b = {b.y(), -b.x()};
     }
+    const double top = ranges::unit_for_division(a.x(), a.y());
+    const double bottom = ranges::unit_for_division(b.x(), b.y());
+    a = {a.x() * top, a.y() * top};
+    b = {b.x() * bottom, b.y() * bottom};
     const double ratio = b.y() / b.x();
     const double scale = b.x() + b.y() * ratio;
-    return {(a.x() + a.y() * ratio) / scale, (a.y() - a.x() * ratio) / scale};
+    return {(a.x() + a.y() * ratio) / scale * (bottom / top),
+            (a.y() - a.x() * ratio) / scale * (bottom / top)};
   }
   friend Test operator==(Value a, Value b) { return {a.x() == b.x() && a.y() == b.y()}; }
   friend Test operator!=(Value a, Value b) { return ~(a == b); }

@@ -45,8 +45,9 @@ inline double polygamma(double n, double x) {
   if (::isnan(x) || ::isinf(x)) return x * 0;
   if (x == ::trunc(x)) return sign / ::fabs(x * 0);
   // For negative x, the terms with a negative base are summed as the difference of two zeta series.
+  // The two large series are joined first, since at a half they may cancel exactly.
   return sign * ::tgamma(s) *
-         (zeta(s, x - ::floor(x)) + sign * (zeta(s, ::ceil(x) - x) - zeta(s, 1 - x)));
+         (zeta(s, x - ::floor(x)) + sign * zeta(s, ::ceil(x) - x) - sign * zeta(s, 1 - x));
 }
 
 }  // namespace retape::gpu::special

@@ -63,9 +63,17 @@ struct Complexes {
   friend Complexes operator-(Complexes a) { return Complexes(-a.parts); }
   friend Complexes operator+(Complexes a, Complexes b) { return Complexes(a.parts + b.parts); }
   friend Complexes operator-(Complexes a, Complexes b) { return Complexes(a.parts - b.parts); }
-  friend Complexes operator*(Complexes a, Complexes b) {
+  static Doubles product(Complexes a, Complexes b) {
     const Doubles across = rounded(a.imaginary(), swapped(b.parts));
-    return Complexes(rounded(a.real(), b.parts) + paired(-across, across));
+    return rounded(a.real(), b.parts) + paired(-across, across);
+  }
+  // As ranges::sum_of_products does, it tries a quarter of a part that is not finite.
+  friend Complexes operator*(Complexes a, Complexes b) {
+    const Doubles usual = product(a, b);
+    const Mask doubt = ~(abs(usual) < pointwise::infinity);
+    if (!doubt.any()) return Complexes(usual);
+    const Doubles quarter = product(Complexes(a.parts / 4), b);
+    return Complexes(where(doubt & (abs(quarter) < pointwise::infinity), 4 * quarter, usual));
   }
   // Smith's method, as in C, which is left the operands that need scaling or are not finite.
   friend Complexes operator/(Complexes a, Complexes b) {

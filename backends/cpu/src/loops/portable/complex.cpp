@@ -3,6 +3,8 @@
 
 #include "loops/function_loops.h"
 #include "loops/portable/portable.h"
+#include "loops/portable/special_functions.h"
+#include "retape/ranges/complex_parts.h"
 
 namespace retape::cpu_backend {
 
@@ -32,10 +34,14 @@ struct Complex {
   friend Complex operator-(Complex a, Complex b) { return a.z - b.z; }
   // Spelled out, since C's product recovers infinities from NaN and PyTorch's does not.
   friend Complex operator*(Complex a, Complex b) {
-    return Element(a.z.real() * b.z.real() - a.z.imag() * b.z.imag(),
-                   a.z.real() * b.z.imag() + a.z.imag() * b.z.real());
+    return Element(ranges::sum_of_products(a.z.real(), b.z.real(), -a.z.imag(), b.z.imag()),
+                   ranges::sum_of_products(a.z.real(), b.z.imag(), a.z.imag(), b.z.real()));
   }
-  friend Complex operator/(Complex a, Complex b) { return a.z / b.z; }
+  friend Complex operator/(Complex a, Complex b) {
+    const special::Parts ratio =
+        special::divide({a.z.real(), a.z.imag()}, {b.z.real(), b.z.imag()});
+    return Element(ratio.real, ratio.imaginary);
+  }
   friend Mask operator==(Complex a, Complex b) { return {a.z == b.z}; }
   friend Mask operator!=(Complex a, Complex b) { return {a.z != b.z}; }
   friend Mask operator<(Complex a, Complex b) { return {a.z.real() < b.z.real()}; }

@@ -6,6 +6,8 @@
 #include <limits>
 #include <numbers>
 
+#include "retape/ranges/complex_parts.h"
+
 namespace retape::cpu_backend::special {
 namespace {
 
@@ -107,10 +109,11 @@ double polygamma(double n, double x) {
   if (x == infinity) return sign * 0.0;
   if (x <= 0 && x == std::trunc(x)) return sign * infinity;
   // For negative x, the terms with a negative base are summed as the difference of two zeta series.
+  // The two large series are joined first, since at a half they may cancel exactly.
   const Wide above = x - Wide{std::floor(x)};
   const Wide sum =
       x > 0 ? zeta(s, x)
-            : zeta(s, above) + sign * (zeta(s, std::ceil(x) - Wide{x}) - zeta(s, 1 - Wide{x}));
+            : zeta(s, above) + sign * zeta(s, std::ceil(x) - Wide{x}) - sign * zeta(s, 1 - Wide{x});
   Wide factorial = 1;
   for (int i = 2; i < s && std::isfinite(factorial); ++i) factorial *= i;
   return static_cast<double>(sign * factorial * sum);
@@ -125,8 +128,11 @@ double pow(double a, double b) { return std::pow(a, b); }
 double fmod(double a, double b) { return std::fmod(a, b); }
 
 Parts divide(Parts a, Parts b) {
-  const auto quotient = std::complex(a.real, a.imaginary) / std::complex(b.real, b.imaginary);
-  return {quotient.real(), quotient.imag()};
+  const double top = ranges::unit_for_division(a.real, a.imaginary);
+  const double bottom = ranges::unit_for_division(b.real, b.imaginary);
+  const auto quotient =
+      top * std::complex(a.real, a.imaginary) / (bottom * std::complex(b.real, b.imaginary));
+  return {quotient.real() * (bottom / top), quotient.imag() * (bottom / top)};
 }
 
 }  // namespace retape::cpu_backend::special

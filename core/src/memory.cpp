@@ -293,7 +293,9 @@ void detail::carry_blocks_across_forks() {
 
 size_t cpu::memory_cached() { return shared_cache.bytes() + thread_caches.bytes(); }
 
-void detail::release_cached(size_t bytes) { shared_cache.release(bytes); }
+void detail::release_cached(size_t bytes) {
+  if (shared_cache.release(bytes)) platform::trim_heaps();
+}
 
 size_t cpu::set_cache_limit(size_t bytes) { return shared_cache.set_limit(bytes); }
 

@@ -44,9 +44,12 @@ class SharedCache {
     shrink_to(0);
   }
 
-  void release(size_t bytes) {
+  /// Returns false if there was nothing to free.
+  bool release(size_t bytes) {
     const std::lock_guard lock(mutex_);
+    const size_t before = bytes_;
     shrink_to(bytes_ > bytes ? bytes_ - bytes : 0);
+    return bytes_ < before;
   }
 
   size_t set_limit(size_t limit) {

@@ -2,6 +2,7 @@
 
 // Everything. <retape/tensor.h> is tensors, ops and autograd alone.
 
+#include "retape/compile.h"
 #include "retape/data/data_loader.h"
 #include "retape/diagnostics/anomaly.h"
 #include "retape/diagnostics/dot.h"

@@ -76,6 +76,12 @@ TEST_CASE("small constants are folded, and large ones are not") {
   const OnHost on_host;
   const auto f = [](const Tensor& x) { return x * arange(x.numel()).to(float32).softmax(0); };
   CHECK_EQ(check_replayed(f, randn({50})).kernels, 1);
+  const auto written_twice = [](const Tensor& x) {
+    const Tensor unit = zeros({5});
+    unit[2].fill_(1);
+    return unit.softmax(0) * x;
+  };
+  CHECK_EQ(count_in(check_replayed(written_twice, randn({5})), "softmax"), 0);
   CHECK_EQ(count_in(check_replayed(f, randn({50000})), "softmax"), 1);
 }
 

@@ -55,22 +55,25 @@ constexpr const char* steered_by_data =
     "allclose bincount cholesky_solve eigh equal index lstsq masked_select matrix_exp nonzero "
     "one_hot repeat_interleave solve_triangular svd unique ";
 
+/// Compiles `function` for each sample, and gives each call's results and inputs to `finish`.
 /// Returns the ops that were not replayed.
-template <class Compile>
-std::string ops_left_eager(const Compile& compiled_of) {
+std::string ops_left_eager(Tensors (*function)(const Sample&, const Tensors&),
+                           Tensors (*finish)(Tensors, const Tensors&)) {
+  const OnHost on_host;
   std::set<std::string> ops;
   for (const auto& [op, sample] : all_samples()) {
     INFO(op, ": ", std::string(sample.text));
-    const auto [function, run] = compiled_of(sample);
+    const auto compiled = compile(function);
     for (int call = 0; call < 3; ++call) {
       manual_seed(call);
       const Tensors expected = eagerly(sample, inputs_of(sample, call));
       manual_seed(call);
-      const Tensors actual = run(function, inputs_of(sample, call));
+      const Tensors inputs = inputs_of(sample, call);
+      const Tensors actual = finish(compiled(sample, inputs), inputs);
       REQUIRE_EQ(actual.size(), expected.size());
       for (size_t i = 0; i < actual.size(); ++i) CHECK_SAME(actual[i], expected[i]);
     }
-    if (function.report().replayed_calls == 0) ops.insert(op);
+    if (compiled.report().replayed_calls == 0) ops.insert(op);
   }
   std::string names;
   for (const std::string& op : ops) names += op + ' ';
@@ -78,27 +81,18 @@ std::string ops_left_eager(const Compile& compiled_of) {
 }
 
 TEST_CASE("every sample and its backward give eager's bits inside a compiled function") {
-  const OnHost on_host;
-  const auto eager_ops = ops_left_eager([](const Sample& sample) {
-    return std::pair(
-        compile(trust_captures([&](const Tensors& inputs) { return eagerly(sample, inputs); })),
-        [](const auto& function, const Tensors& inputs) { return function(inputs); });
-  });
-  CHECK_EQ(eager_ops, steered_by_data);
+  const auto as_they_are = [](Tensors results, const Tensors& /*inputs*/) { return results; };
+  CHECK_EQ(ops_left_eager(eagerly, as_they_are), std::string(steered_by_data));
 }
 
 TEST_CASE("every sample gives eager's bits through the backward of a compiled function") {
-  const OnHost on_host;
-  const auto eager_ops = ops_left_eager([](const Sample& sample) {
-    return std::pair(
-        compile(trust_captures([&](const Tensors& inputs) { return sample.unseeded(inputs); })),
-        [](const auto& function, const Tensors& inputs) {
-          return with_gradients(function(inputs), inputs);
-        });
-  });
+  const auto forward = [](const Sample& sample, const Tensors& inputs) {
+    return sample.unseeded(inputs);
+  };
   // A compiled backward cannot start again eagerly if a factorisation in it fails.
   std::string expected = steered_by_data;
-  CHECK_EQ(eager_ops, expected.insert(expected.find("eigh"), "cofactor_change "));
+  CHECK_EQ(ops_left_eager(forward, with_gradients),
+           expected.insert(expected.find("eigh"), "cofactor_change "));
 }
 
 }  // namespace

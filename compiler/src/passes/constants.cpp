@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstring>
+#include <span>
 
 #include "passes/passes.h"
 #include "program/kernel.h"
@@ -12,18 +13,26 @@ namespace {
 constexpr int64_t folded_bytes = int64_t{64} << 10;
 constexpr int64_t largest_element = 16;
 
-void evaluate(Program& program, const Step& step) {
-  std::vector<std::byte*> addresses;
-  for (const Operand& operand : step.operands) {
-    Buffer& buffer = program.buffers[operand.buffer];
-    if (operand.writes()) {
-      buffer.role = Buffer::Role::constant;
-      buffer.constant = Storage::allocate(buffer.bytes, buffer.device);
-      std::memset(buffer.constant->data(), 0, buffer.bytes);
+/// Whether a step computes nothing but `result` from constants, and perhaps from `result` itself.
+bool is_foldable(const Program& program, const Step& step, int result) {
+  const auto suits = [&](const Operand& operand) {
+    return operand.buffer == result || program.buffer_of(operand).is_constant();
+  };
+  return !step.has_effects() && step.device.is_cpu() && step.operands[0].buffer == result &&
+         step.operands[0].writes() && std::ranges::all_of(step.operands, suits);
+}
+
+void evaluate(Program& program, std::span<const Step> steps, Buffer& result) {
+  result.constant = Storage::allocate(result.bytes, result.device);
+  result.role = Buffer::Role::constant;
+  std::memset(result.constant->data(), 0, result.bytes);
+  for (const Step& step : steps) {
+    std::vector<std::byte*> addresses;
+    for (const Operand& operand : step.operands) {
+      addresses.push_back(program.buffer_of(operand).constant->data() + operand.offset);
     }
-    addresses.push_back(buffer.constant->data() + operand.offset);
+    step.kernel->bind(program, step)->run({addresses.data(), {}, nullptr});
   }
-  step.kernel->bind(program, step)->run({addresses.data(), {}, nullptr});
 }
 
 }  // namespace
@@ -31,22 +40,28 @@ void evaluate(Program& program, const Step& step) {
 void fold_constants(Program& program) {
   const std::vector<Usage> usage = usage_of(program);
   int64_t room = folded_bytes;
-  // Steps are tested in order, since each fold makes a constant for later ones.
-  std::erase_if(program.steps, [&](const Step& step) {
-    if (step.has_effects() || !step.device.is_cpu()) return false;
-    int64_t bytes = 0;
-    for (const Operand& operand : step.operands) {
-      const Buffer& buffer = program.buffer_of(operand);
-      if (operand.reads() ? !buffer.is_constant()
-                          : !buffer.is_temporary() || usage[operand.buffer].writers > 1) {
-        return false;
-      }
-      if (operand.writes() && buffer.bytes > largest_element) bytes += buffer.bytes;
-    }
-    if (bytes > room) return false;
+  std::vector<Step>& steps = program.steps;
+  for (size_t i = 0; i < steps.size(); ++i) {
+    if (steps[i].operands.empty()) continue;
+    const int number = steps[i].operands[0].buffer;
+    Buffer& result = program.buffers[number];
+    const auto writers = static_cast<size_t>(usage[number].writers);
+    const int64_t bytes = result.bytes > largest_element ? result.bytes : 0;
+    if (!result.is_temporary() || std::cmp_not_equal(usage[number].first, i) || writers == 0 ||
+        i + writers > steps.size() || bytes > room)
+      continue;
+    // All the steps that write it must follow each other, as those of `ones(n, n).triu_()` do.
+    const std::span<const Step> making(&steps[i], writers);
+    if (!std::ranges::all_of(making, [&](const Step& step) {
+          return !step.operands.empty() && is_foldable(program, step, number);
+        }))
+      continue;
     room -= bytes;
-    evaluate(program, step);
-    return true;
+    evaluate(program, making, result);
+  }
+  std::erase_if(steps, [&](const Step& step) {
+    return step.kernel && step.operands[0].writes() &&
+           program.buffer_of(step.operands[0]).is_constant();
   });
 }
 

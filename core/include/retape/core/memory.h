@@ -28,7 +28,7 @@ inline constexpr size_t block_alignment = 64;
 RETAPE_API void* allocate(size_t bytes);
 RETAPE_API void deallocate(void* block, size_t bytes) noexcept;
 
-/// Frees about this many bytes of the large blocks that wait for reuse, the longest unused first.
+/// Gives the system about this many bytes of the large blocks that wait for reuse.
 void release_cached(size_t bytes);
 
 /// Makes `new` and `delete` of a derived class use the block cache.

@@ -18,8 +18,11 @@ class SmallVector {
   using value_type = T;
 
   SmallVector() noexcept {}  // NOLINT: "= default" would let `{}` zero the inline bytes
-  SmallVector(std::initializer_list<T> values) { append(values.begin(), values.end()); }
-  SmallVector(const SmallVector& other) { copy_from(other); }
+  // These two delegate, so that the destructor runs if they throw.
+  SmallVector(std::initializer_list<T> values) : SmallVector() {
+    append(values.begin(), values.end());
+  }
+  SmallVector(const SmallVector& other) : SmallVector() { copy_from(other); }
   SmallVector(SmallVector&& other) noexcept { move_from(other); }
   ~SmallVector() { dispose(); }
 

@@ -50,8 +50,9 @@ void show_value(Watch& watch, const T& value) {
 template <class Visitor, class T>
 void take_apart(Visitor& visitor, const T& value) {
   const auto each = [&](const auto&... parts) { (take_apart(visitor, parts), ...); };
-  if constexpr (PlainValue<T> || std::is_same_v<T, Tensor> || std::is_base_of_v<Watchable, T> ||
-                !Visitor::template enters<T>) {
+  constexpr bool has_parts = Iterable<const T> || Optional<T> || TupleLike<T> || HasFields<T>;
+  if constexpr (!has_parts || PlainValue<T> || std::is_same_v<T, Tensor> ||
+                std::is_base_of_v<Watchable, T> || !Visitor::template enters<T>) {
     visitor.part(value);
   } else if constexpr (Iterable<const T>) {
     size_t count = 0;
@@ -68,10 +69,8 @@ void take_apart(Visitor& visitor, const T& value) {
       using std::get;
       each(get<I>(value)...);
     }(std::make_index_sequence<std::tuple_size_v<T>>());
-  } else if constexpr (HasFields<T>) {
-    with_fields(value, each);
   } else {
-    visitor.part(value);
+    with_fields(value, each);
   }
 }
 

@@ -6,8 +6,8 @@ target_include_directories(example_common PUBLIC .)
 target_link_libraries(example_common PUBLIC retape::retape retape_command_line)
 
 # Each folder is one program of the same name.
-foreach(example IN ITEMS char_gpt custom_op fashion_mnist gaussian_process gpt2 lstm pinn ppo resnet
-                         resnet18 tabular vae)
+foreach(example IN ITEMS char_gpt control custom_op fashion_mnist gaussian_process gpt2 lstm pinn ppo
+                         resnet resnet18 tabular vae)
   retape_sources(sources "${CMAKE_CURRENT_SOURCE_DIR}/${example}")
   retape_add_program(${example} ${sources})
   target_link_libraries(${example} PRIVATE example_common)

@@ -17,6 +17,7 @@ add_test(NAME resnet18.old_weights COMMAND resnet18 absent
 set_tests_properties(resnet18.old_weights PROPERTIES PASS_REGULAR_EXPRESSION "already exists")
 add_test(NAME gaussian_process
          COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/gaussian_process_test" $<TARGET_FILE:gaussian_process>)
+add_test(NAME control COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/control_test" $<TARGET_FILE:control>)
 function(add_training_tests example)
   foreach(case IN ITEMS help training resume ${ARGN})
     add_test(NAME ${example}.${case}

@@ -1,6 +1,9 @@
 // Trains a classifier on Fashion-MNIST, alone or under mpirun. Run it with --help for the options.
 
+#include <retape/compile.h>
 #include <retape/retape.h>
+
+#include <optional>
 
 #include "common/fashion_mnist.h"
 #include "common/run.h"
@@ -40,13 +43,24 @@ rt::Device own_device(rt::Device named) {
   return {named.type(), named.index() + rt::distributed::local_rank()};
 }
 
+rt::Tensor train_step(nn::Sequential& model, rt::optim::Adam& adam,
+                      std::optional<nn::DataParallel>& parallel, const rt::data::Batch& batch) {
+  adam.zero_grad();
+  const rt::Tensor loss = rt::cross_entropy(model(normalized(batch[0])), batch[1]);
+  parallel ? parallel->backward(loss, batch[1].size(0)) : loss.backward();
+  adam.step();
+  return loss.detach();
+}
+
 void train(const Settings& settings) {
   rt::distributed::init();
   const rt::Device device = own_device(settings.run.device);
   rt::manual_seed(settings.run.seed);
   nn::Sequential model = settings.model == "cnn" ? make_cnn() : make_mlp();
   model.to(device);
-  nn::DataParallel parallel(model);
+  const int ranks = rt::distributed::world_size();
+  std::optional<nn::DataParallel> parallel;
+  if (ranks > 1) parallel.emplace(model);
 
   const FashionMnist data = load_fashion_mnist(settings.data, device);
   rt::data::DataLoader loader(
@@ -60,16 +74,14 @@ void train(const Settings& settings) {
 
   Run run(settings.run, loader, "images", "--model " + settings.model);
   run.checkpoint.add("model", model).add("optimizer", adam).add("schedule", schedule);
-  const int ranks = rt::distributed::world_size();
   say(fmt::format("training the {} on {} images, on {} with {} threads{}", settings.model,
                   data.train.size(), device, rt::get_num_threads(),
                   ranks > 1 ? fmt::format(" in each of {} ranks", ranks) : ""));
+  // It is recorded and then replayed. A step that talks to other ranks runs eagerly instead.
+  const auto step = rt::compile(train_step);
   while (run.begin_epoch()) {
     for (const rt::data::Batch& batch : loader) {
-      adam.zero_grad();
-      const rt::Tensor loss = rt::cross_entropy(model(normalized(batch[0])), batch[1]);
-      parallel.backward(loss, batch[1].size(0));
-      adam.step();
+      const rt::Tensor loss = step(model, adam, parallel, batch);
       schedule.step();
       run.end_step(loss, batch[1].size(0));
     }

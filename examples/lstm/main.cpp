@@ -1,6 +1,7 @@
 // Trains an LSTM that reads each Fashion-MNIST image as a sequence of 28 rows. Run it with --help
 // for the options.
 
+#include <retape/compile.h>
 #include <retape/retape.h>
 
 #include "common/fashion_mnist.h"
@@ -38,6 +39,16 @@ struct RowReader : nn::Model<RowReader> {
   nn::Linear head;
 };
 
+rt::Tensor train_step(RowReader& model, rt::optim::Adam& adam, const rt::data::Batch& batch) {
+  adam.zero_grad();
+  const rt::Tensor loss = rt::cross_entropy(model(normalized(batch[0])), batch[1]);
+  loss.backward();
+  // Clipping guards against the exploding gradients of backpropagation through time.
+  nn::clip_grad_norm_(adam.parameters(), 1);
+  adam.step();
+  return loss.detach();
+}
+
 void train(const Settings& settings) {
   rt::manual_seed(settings.run.seed);
   RowReader model(settings.width, settings.layers);
@@ -55,14 +66,10 @@ void train(const Settings& settings) {
   fmt::print("training {} parameters on {} images, on {} with {} threads\n",
              model.parameter_count(), data.train.size(), settings.run.device,
              rt::get_num_threads());
+  const auto step = rt::compile(train_step);
   while (run.begin_epoch()) {
     for (const rt::data::Batch& batch : loader) {
-      adam.zero_grad();
-      const rt::Tensor loss = rt::cross_entropy(model(normalized(batch[0])), batch[1]);
-      loss.backward();
-      // Clipping guards against the exploding gradients of backpropagation through time.
-      nn::clip_grad_norm_(adam.parameters(), 1);
-      adam.step();
+      const rt::Tensor loss = step(model, adam, batch);
       schedule.step();
       run.end_step(loss);
     }

@@ -1,6 +1,7 @@
 // A physics-informed net. It learns a damped oscillator, u'' + 2 d u' + w^2 u = 0 with u(0) = 1 and
 // u'(0) = 0, from the equation alone, and is then compared with the closed form.
 
+#include <retape/compile.h>
 #include <retape/retape.h>
 
 #include <cmath>
@@ -38,6 +39,18 @@ rt::Tensor residual(const Solution& solution, const rt::Tensor& t) {
   return (acceleration + 2 * damping * velocity) / (frequency * frequency) + u;
 }
 
+rt::Tensor loss(const Solution& solution, const rt::Tensor& t) {
+  return residual(solution, t).square().mean();
+}
+
+/// Returns the loss, and leaves its gradients in the parameters.
+rt::Tensor evaluate(Solution& solution, const rt::Tensor& t) {
+  solution.zero_grad();
+  const rt::Tensor value = loss(solution, t);
+  value.backward({.inputs = solution.parameters()});
+  return value.detach();
+}
+
 rt::Tensor closed_form(const rt::Tensor& t) {
   const double w = std::sqrt(frequency * frequency - damping * damping);
   return (-damping * t).exp() * ((w * t).cos() + damping / w * (w * t).sin());
@@ -57,15 +70,11 @@ void solve(int64_t rounds, double tolerance, rt::Device device) {
                           .tolerance_change = 0,
                           .history_size = 50,
                           .line_search_fn = rt::optim::LineSearch::strong_wolfe});
-  const auto loss = [&] { return residual(solution, t).square().mean(); };
+  // L-BFGS branches on the values that it is given, so only their evaluation is compiled.
+  const auto compiled = rt::compile(evaluate);
   for (int64_t round = 1; round <= rounds; ++round) {
-    lbfgs.step([&] {
-      lbfgs.zero_grad();
-      rt::Tensor value = loss();
-      value.backward({.inputs = solution.parameters()});
-      return value;
-    });
-    fmt::print("round {}: mean squared residual {:.2e}\n", round, loss().item<double>());
+    lbfgs.step([&] { return compiled(solution, t); });
+    fmt::print("round {}: mean squared residual {:.2e}\n", round, loss(solution, t).item<double>());
   }
 
   const rt::NoGrad off;

@@ -1,6 +1,7 @@
 // Learns to balance a pole by proximal policy optimisation (Schulman et al., 2017), and is then
 // tested on episodes of its own.
 
+#include <retape/compile.h>
 #include <retape/distributions.h>
 #include <retape/retape.h>
 
@@ -122,6 +123,14 @@ rt::Tensor loss(const Agent& agent, const Experience& batch) {
          (gain + entropy_bonus * policy.entropy()).mean();
 }
 
+void train_step(Agent& agent, rt::optim::Adam& adam, const Experience& all,
+                const rt::Tensor& rows) {
+  adam.zero_grad();
+  loss(agent, all[rows]).backward();
+  nn::clip_grad_norm_(agent.parameters(), 0.5);
+  adam.step();
+}
+
 /// The mean return of new episodes, with actions drawn from the policy as in training.
 double test(const Agent& agent) {
   const rt::NoGrad off;
@@ -147,6 +156,7 @@ void train(const Settings& settings) {
       adam, {.start_factor = 1, .end_factor = 0, .total_iters = settings.rounds});
   std::vector<CartPole> carts(cart_count);
   rt::train::MetricsLog log;
+  const auto step = rt::compile(train_step);
 
   int64_t episodes = 0;
   for (int64_t round = 1; round <= settings.rounds; ++round) {
@@ -155,10 +165,7 @@ void train(const Settings& settings) {
     for (const double earned : returns) log.add("return", ++episodes, earned);
     for (int64_t pass = 0; pass < passes; ++pass) {
       for (const rt::Tensor& rows : rt::randperm(horizon * cart_count).split(batch_size)) {
-        adam.zero_grad();
-        loss(agent, experience[rows]).backward();
-        nn::clip_grad_norm_(agent.parameters(), 0.5);
-        adam.step();
+        step(agent, adam, experience, rows);
       }
     }
     schedule.step();

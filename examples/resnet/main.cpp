@@ -1,5 +1,6 @@
 // Trains a small ResNet on Fashion-MNIST. Run it with --help for the options.
 
+#include <retape/compile.h>
 #include <retape/retape.h>
 
 #include "common/fashion_mnist.h"
@@ -68,6 +69,20 @@ rt::data::Batch flip_half(rt::data::Batch batch) {
   return {rt::where(flips, images.flip(3), images), batch[1]};
 }
 
+rt::Tensor loss_of(nn::Sequential& model, const rt::data::Batch& batch, bool autocast) {
+  const rt::Autocast mixed(batch[0].device(), {.dtype = rt::bfloat16, .enabled = autocast});
+  return rt::cross_entropy(model(batch[0]), batch[1], {.label_smoothing = 0.1});
+}
+
+rt::Tensor train_step(nn::Sequential& model, rt::optim::SGD& sgd, const rt::data::Batch& batch,
+                      bool autocast) {
+  sgd.zero_grad();
+  const rt::Tensor loss = loss_of(model, batch, autocast);
+  loss.backward();
+  sgd.step();
+  return loss.detach();
+}
+
 void train(const Settings& settings) {
   const rt::Device device = settings.run.device;
   rt::manual_seed(settings.run.seed);
@@ -88,16 +103,10 @@ void train(const Settings& settings) {
   run.checkpoint.add("model", model).add("optimizer", sgd).add("schedule", schedule);
   fmt::print("training {} parameters on {} images, on {} with {} threads\n",
              model.parameter_count(), data.train.size(), device, rt::get_num_threads());
-  const auto loss_of = [&](const rt::data::Batch& batch) {
-    const rt::Autocast mixed(device, {.dtype = rt::bfloat16, .enabled = settings.autocast});
-    return rt::cross_entropy(model(batch[0]), batch[1], {.label_smoothing = 0.1});
-  };
+  const auto step = rt::compile(train_step);
   while (run.begin_epoch()) {
     for (const rt::data::Batch& batch : loader) {
-      sgd.zero_grad();
-      const rt::Tensor loss = loss_of(batch);
-      loss.backward();
-      sgd.step();
+      const rt::Tensor loss = step(model, sgd, batch, settings.autocast);
       schedule.step();
       run.end_step(loss);
     }

@@ -1,5 +1,6 @@
 // Trains an MLP to predict one column of a CSV file from the others.
 
+#include <retape/compile.h>
 #include <retape/retape.h>
 
 #include <algorithm>
@@ -112,18 +113,23 @@ struct Standardizer : rt::nn::Model<Standardizer> {
   }
 };
 
+rt::Tensor train_step(rt::nn::Sequential& net, rt::optim::Adam& adam, const rt::Tensor& x,
+                      const rt::Tensor& y, bool regress) {
+  adam.zero_grad();
+  const rt::Tensor loss = regress ? rt::mse_loss(net(x), y) : rt::cross_entropy(net(x), y);
+  loss.backward();
+  adam.step();
+  return loss.detach();
+}
+
 void train(rt::nn::Sequential& net, const rt::Tensor& x, const rt::Tensor& y,
            const Settings& settings) {
   rt::optim::Adam adam(net.parameters(), {.lr = settings.lr});
+  const auto step = rt::compile(train_step);
   for (int64_t epoch = 1; epoch <= settings.epochs; ++epoch) {
     double total = 0;
     for (const rt::Tensor& rows : rt::randperm(x.size(0)).split(settings.batch_size)) {
-      adam.zero_grad();
-      const rt::Tensor output = net(x[rows]);
-      const rt::Tensor loss =
-          settings.regress ? rt::mse_loss(output, y[rows]) : rt::cross_entropy(output, y[rows]);
-      loss.backward();
-      adam.step();
+      const rt::Tensor loss = step(net, adam, x[rows], y[rows], settings.regress);
       total += loss.item<double>() * static_cast<double>(rows.numel());
     }
     if (epoch % std::max<int64_t>(settings.epochs / 5, 1) == 0) {

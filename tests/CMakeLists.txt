@@ -29,7 +29,7 @@ foreach(folder IN LISTS case_folders)
   retape_add_cases(${name} ${folder})
 endforeach()
 
-foreach(folder ops backends/cpu)
+foreach(folder ops compiler backends/cpu)
   string(REPLACE / . name ${folder})
   retape_add_cases(${name}.avx2 ${folder} RETAPE_CPU_ISA=avx2 ONEDNN_MAX_CPU_ISA=AVX2)
   retape_add_cases(${name}.baseline ${folder} RETAPE_CPU_ISA=baseline ONEDNN_MAX_CPU_ISA=SSE41)

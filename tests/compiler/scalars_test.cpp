@@ -1,11 +1,10 @@
 // The register interpreter for tiny tensors.
 
-#include <retape/compile.h>
 #include <retape/retape.h>
 
 #include <vector>
 
-#include "support/check.h"
+#include "compiler/replayed.h"
 
 namespace scalars_test {
 
@@ -25,8 +24,7 @@ struct Outcome {
 /// argument.
 Outcome check_replays(Function function, const Tensor& inputs) {
   const auto compiled = rt::compile([](Function f, const Tensor& x) { return f(x); });
-  constexpr int64_t recordings = 6;
-  for (int64_t call = 0; call < recordings + inputs.size(0); ++call) {
+  for (int64_t call = 0; call < rt::testing::calls_until_replay + inputs.size(0); ++call) {
     const Tensor mine = inputs[call % inputs.size(0)].clone();
     const Tensor theirs = mine.clone();
     const Tensor actual = rt::cat(compiled(function, mine));
@@ -113,7 +111,7 @@ TEST_CASE("inline arithmetic, comparisons and choices round and branch as the ke
     // Each operation takes the latest result on its left, on its right, and not at all.
     Tensors values = {a + b, a - b, a * b, a / b, -a, a.square(), a * b + a, a * 0.1 - b};
     values.insert(values.end(), {b + a * 3, b - a * 5, (a + 1) * b, b * (a + 2), (a + 3) / b,
-                                 b / (a + 4), -(a + 5), rt::where(a, a + 6, b)});
+                                 b / (a + 4), -(a + 5), rt::where(rt::tensor(true), a, b + 6)});
     for (const Tensor& holds :
          {(a < b), a <= b, (a > b), a >= b, a == b, a != b, (a < b) | a.isnan()}) {
       values.push_back(rt::where(holds, a, b * 2));

@@ -118,7 +118,7 @@ class SequencePass {
       return {.out = {at(step, Buffer::h_grad, hidden_) + column, hidden_},
               .a = {at(last, Buffer::product_grads, width), width, 1},
               .b = {weight_ + column, hidden_, 1},
-              .bias = nullptr,
+              .addend = {},
               .rows = block.samples,
               .columns = block.units,
               .depth = width};
@@ -126,7 +126,7 @@ class SequencePass {
     return {.out = {at(step, Buffer::products, width) + column, width},
             .a = {at(step, Buffer::old_h, hidden_), hidden_, 1},
             .b = {weight_ + column * hidden_, 1, hidden_},
-            .bias = bias_ ? bias_ + column : nullptr,
+            .addend = {bias_ ? bias_ + column : nullptr, 0},
             .rows = block.samples,
             .columns = split_.waits() ? block.units : width,
             .depth = hidden_};
@@ -162,7 +162,7 @@ class SequencePass {
   /// A product of one row, with the weight where it lies.
   void multiply_row(const MatrixProduct<T>& product) const {
     const auto& [out, a, b, bias, rows, columns, depth] = product;
-    bias ? std::copy_n(bias, columns, out.first) : std::fill_n(out.first, columns, 0);
+    bias.first ? std::copy_n(bias.first, columns, out.first) : std::fill_n(out.first, columns, 0);
     if (is_forward_) {
       float_loops<T>().add_dots(out.first, {b.first, b.column_stride, columns, depth}, a.first);
     } else {

@@ -11,7 +11,6 @@
 namespace retape::cpu_backend::RETAPE_ISA {
 namespace {
 
-constexpr int64_t deepest_block = 256;
 constexpr int64_t block_bytes = int64_t{128} << 10;
 constexpr int64_t level1_bytes = int64_t{32} << 10;
 constexpr int64_t packed_bands = 8;
@@ -47,9 +46,11 @@ class BlockedProduct {
         width_(even_part(product.columns, block_bytes / (depth_ * size), panel_width)),
         packs_a_(product.a.column_stride != 1 && product.columns > panel_width &&
                  outgrows_level1(product.a.column_stride)),
-        packs_b_(product.b.column_stride != 1 ||
-                 (product.rows > few_rows && outgrows_level1(product.b.row_stride))) {}
+        packs_b_(!product.b.is_packed &&
+                 (product.b.column_stride != 1 ||
+                  (product.rows > few_rows && outgrows_level1(product.b.row_stride)))) {}
 
+  bool packs_b() const { return packs_b_; }
   int64_t scratch() const { return packed_b_size() + (packs_a_ ? packed_rows * depth_ : 0); }
 
   void run(T* scratch) const {
@@ -60,6 +61,13 @@ class BlockedProduct {
         packs_a_ ? run_packing_a(tile, scratch + packed_b_size()) : tile.run();
       }
     }
+  }
+
+  void pack_all_of_b(T* packed) const {
+    Tile tile = block(0, 0);
+    tile.columns = whole_.columns;
+    tile.depth = whole_.depth;
+    pack_b(tile, packed);
   }
 
  private:
@@ -75,9 +83,10 @@ class BlockedProduct {
   int64_t packed_b_size() const { return packs_b_ ? depth_ * width_ : 0; }
 
   Tile block(int64_t column, int64_t k) const {
-    const auto& [out, a, b, bias, rows, columns, depth] = whole_;
+    const auto& [out, a, b, addend, rows, columns, depth] = whole_;
     const StridedRows<const T> so_far{out.first + column, out.stride};
-    const StridedRows<const T> at_start{bias ? bias + column : nullptr, 0};
+    const StridedRows<const T> at_start{addend.first ? addend.first + column : nullptr,
+                                        addend.stride};
     return {.out = {out.first + column, out.stride},
             .a = a.first + k * a.column_stride,
             .a_row_stride = a.row_stride,
@@ -86,7 +95,8 @@ class BlockedProduct {
             .rows = rows,
             .columns = smaller(width_, columns - column),
             .depth = smaller(depth_, depth - k),
-            .addend = k > 0 ? so_far : at_start};
+            .addend = k > 0 ? so_far : at_start,
+            .b_panel_stride = b.is_packed ? depth * panel_width : panel_width};
   }
 
   /// Makes each panel of the tile's `b` contiguous.
@@ -152,7 +162,12 @@ class BlockedProduct {
 template <class T>
 constexpr ProductLoops<T> product_loops = {
     [](const MatrixProduct<T>& product) { return BlockedProduct<T>(product).scratch(); },
-    [](const MatrixProduct<T>& product, T* scratch) { BlockedProduct<T>(product).run(scratch); }};
+    [](const MatrixProduct<T>& product, T* scratch) { BlockedProduct<T>(product).run(scratch); },
+    TileProduct<T>::panel_width,
+    [](const MatrixProduct<T>& product) { return BlockedProduct<T>(product).packs_b(); },
+    [](const MatrixProduct<T>& product, T* packed) {
+      BlockedProduct<T>(product).pack_all_of_b(packed);
+    }};
 
 }  // namespace
 

@@ -1,3 +1,4 @@
+#include "loops/simd/square.h"
 #include "loops/simd/vec.h"
 #include "loops/tables.h"
 
@@ -13,9 +14,12 @@ template <class T>
 struct MatrixVector {
   using V = Vec<T>;
 
+  /// Leaves each line's dot product spread over the lanes of its sum.
   template <int Lines>
-  static void dot(T* out, const T* first, int64_t stride, const T* vector, int64_t length) {
-    V sums[Lines] = {};
+  static void spread_dots(V* sums, const T* first, int64_t stride, const T* vector,
+                          int64_t length) {
+#pragma GCC unroll 8
+    for (int line = 0; line < Lines; ++line) sums[line] = 0;
     for_each_vector<V>(length, [&](int64_t i, auto... rest) {
       const V factor = V::load(vector + i, rest...);
 #pragma GCC unroll 8
@@ -23,9 +27,42 @@ struct MatrixVector {
         sums[line] = sums[line] + factor * V::load(first + line * stride + i, rest...);
       }
     });
+  }
+
+  /// Lane i of the result is the total of `sums[i]`, in the order in which fold_lanes adds.
+  template <int Half = V::lanes / 2>
+  static V totals_of(V* sums) {
+    if constexpr (Half == 0) {
+      return sums[0];
+    } else {
 #pragma GCC unroll 8
-    for (int line = 0; line < Lines; ++line) {
-      out[line] += fold_lanes(sums[line], [](V a, V b) { return a + b; }).first();
+      for (int i = 0; i < Half; ++i) {
+        sums[i] = sums[i].template shuffled<crossed_lane<V::lanes, Half, 0>>(sums[i + Half]) +
+                  sums[i].template shuffled<crossed_lane<V::lanes, Half, 1>>(sums[i + Half]);
+      }
+      return totals_of<Half / 2>(sums);
+    }
+  }
+
+  /// Short lines spend most of their time on folding, which many lines can share.
+  template <int Lines>
+  static void dot(T* out, const T* first, int64_t stride, const T* vector, int64_t length) {
+    constexpr int together = smaller(Lines, lines_at_once);
+    V sums[Lines];
+#pragma GCC unroll 2
+    for (int line = 0; line < Lines; line += together) {
+      spread_dots<together>(sums + line, first + line * stride, stride, vector, length);
+    }
+    if constexpr (Lines >= V::lanes) {
+#pragma GCC unroll 4
+      for (int line = 0; line < Lines; line += V::lanes) {
+        (V::load(out + line) + totals_of(sums + line)).store(out + line);
+      }
+    } else {
+#pragma GCC unroll 8
+      for (int line = 0; line < Lines; ++line) {
+        out[line] += fold_lanes(sums[line], [](V a, V b) { return a + b; }).first();
+      }
     }
   }
 
@@ -47,6 +84,9 @@ struct MatrixVector {
   [[gnu::flatten]] static void add_dots(T* out, const MatrixLines<T>& lines, const T* vector) {
     const auto [first, stride, count, length] = lines;
     int64_t i = 0;
+    for (; V::lanes > lines_at_once && i + V::lanes <= count; i += V::lanes) {
+      dot<V::lanes>(out + i, first + i * stride, stride, vector, length);
+    }
     for (; i + lines_at_once <= count; i += lines_at_once) {
       dot<lines_at_once>(out + i, first + i * stride, stride, vector, length);
     }

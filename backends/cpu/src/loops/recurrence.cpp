@@ -85,7 +85,7 @@ void multiply_packed(const MatrixProduct<T>& product, const T* packed, bool from
   constexpr int64_t width = TileProduct<T>::panel_width;
   // So many rows of a panel stay in the L1 cache while the bands of `a` pass.
   constexpr int64_t most_rows = 160;
-  const auto& [out, a, b, bias, rows, columns, depth] = product;
+  const auto& [out, a, b, addend, rows, columns, depth] = product;
   const int64_t parts = (depth + most_rows - 1) / most_rows;
   const int64_t part = (depth + parts - 1) / parts;
   const int64_t panels = (columns + width - 1) / width;
@@ -93,7 +93,8 @@ void multiply_packed(const MatrixProduct<T>& product, const T* packed, bool from
     const int64_t first = (from_last ? panels - 1 - panel : panel) * width;
     const int64_t stride = panel_stride<T>(columns - first);
     const StridedRows<const T> so_far{out.first + first, out.stride};
-    const StridedRows<const T> at_start{bias ? bias + first : nullptr, 0};
+    const StridedRows<const T> at_start{addend.first ? addend.first + first : nullptr,
+                                        addend.stride};
     for (int64_t k = 0; k < depth; k += part) {
       TileProduct<T, false, true>{.out = {out.first + first, out.stride},
                                   .a = a.first + k,

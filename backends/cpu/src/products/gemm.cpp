@@ -1,6 +1,7 @@
 #include "gemm.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "blas.h"
 #include "isa.h"
@@ -27,24 +28,32 @@ Matrices as_stored(const Tensor& x) {
           .stack_stride = rank == 3 ? strides[0] : 0};
 }
 
+/// The same matrices with the strides that the libraries expect, if they are stored by rows or by
+/// columns.
+std::optional<Matrices> as_lines(const Matrices& x, int64_t rows, int64_t columns) {
+  // A dim with one entry may have any stride, but the libraries insist on the natural one.
+  const int64_t row_stride = rows == 1 ? columns : x.row_stride;
+  const int64_t column_stride = columns == 1 ? rows : x.column_stride;
+  const auto holds_line = [](int64_t stride, int64_t length) {
+    return stride >= length && stride <= blas::largest_size;
+  };
+  if ((columns == 1 || column_stride == 1) && holds_line(row_stride, columns)) {
+    return Matrices{x.data, row_stride, 1, x.stack_stride};
+  }
+  if ((rows == 1 || row_stride == 1) && holds_line(column_stride, rows)) {
+    return Matrices{x.data, 1, column_stride, x.stack_stride};
+  }
+  return std::nullopt;
+}
+
 /// An operand stored by rows or by columns, which is copied only if it is neither.
 class LibraryOperand {
  public:
   explicit LibraryOperand(const Tensor& x) : matrices_(as_stored(x)) {
     const int64_t rows = x.shape()[x.dim() - 2];
     const int64_t columns = x.shape().back();
-    // A dim with one entry may have any stride, but the libraries insist on the natural one.
-    const int64_t row_stride = rows == 1 ? columns : matrices_.row_stride;
-    const int64_t column_stride = columns == 1 ? rows : matrices_.column_stride;
-    const auto holds_line = [](int64_t stride, int64_t length) {
-      return stride >= length && stride <= blas::largest_size;
-    };
-    if ((columns == 1 || column_stride == 1) && holds_line(row_stride, columns)) {
-      matrices_.row_stride = row_stride;
-      matrices_.column_stride = 1;
-    } else if ((rows == 1 || row_stride == 1) && holds_line(column_stride, rows)) {
-      matrices_.row_stride = 1;
-      matrices_.column_stride = column_stride;
+    if (const auto lines = as_lines(matrices_, rows, columns)) {
+      matrices_ = *lines;
     } else {
       const bool repeats = x.dim() == 3 && matrices_.stack_stride == 0;
       copy_ = kernels::direct::contiguous(repeats ? kernels::direct::select(x, 0, 0) : x);
@@ -68,23 +77,32 @@ bool outruns_onednn(const Product& product) {
          std::max(product.rows, product.columns) >= min_lines_per_thread * get_num_threads();
 }
 
-/// The libraries have a higher overhead per call, so the plugin's own loops take small products.
-/// The limit is much lower if those loops have only the baseline instruction set.
-bool suits_own_loops(const Product& product) {
-  if (product.dtype != float32 && product.dtype != float64) return false;
-  if (vector_loops().vector_bytes == 16) return product.multiplications() <= 0x1p16;
-  return product.dtype == float64 || product.multiplications() <= max_multiplications_by_share ||
-         outruns_onednn(product);
+/// For operands that are stored by rows or by columns. The libraries have a higher overhead per
+/// call, so the plugin's own loops take small products. The limit is much lower if those loops have
+/// only the baseline instruction set.
+Multiplier own_multiplier_of_lines(const Product& product) {
+  if (product.dtype != float32 && product.dtype != float64) return nullptr;
+  if (product.rows == 1 || product.columns == 1) return multiply_with_vector;
+  const bool suits_blocks =
+      vector_loops().vector_bytes == 16
+          ? product.multiplications() <= 0x1p16
+          : product.dtype == float64 || product.multiplications() <= max_multiplications_by_share;
+  return suits_blocks ? multiply_in_blocks : nullptr;
+}
+
+bool suits_libraries(const Product& product) {
+  return is_inexact(product.dtype) && product.multiplications() > max_multiplications_in_loops &&
+         std::max({product.rows, product.columns, product.depth}) <= blas::largest_size;
 }
 
 /// Returns false for a 16-bit product that oneDNN declines.
 bool multiply_lines(const Product& product) {
   const DType dtype = product.dtype;
-  if ((dtype == float32 || dtype == float64) && (product.rows == 1 || product.columns == 1)) {
-    multiply_with_vector(product);
+  if (const Multiplier multiply = own_multiplier_of_lines(product)) {
+    multiply(product);
     return true;
   }
-  if (suits_own_loops(product)) {
+  if (dtype == float32 && outruns_onednn(product)) {
     multiply_in_blocks(product);
     return true;
   }
@@ -103,6 +121,18 @@ void gemm_in_float32(const Tensor& result, const Tensor& a, const Tensor& b, con
 
 }  // namespace
 
+Multiplier own_multiplier(Product& product) {
+  if (product.count > 1 && suits_lanes(product)) return multiply_along_stack;
+  if (detail::widened(product.dtype) != product.dtype) return nullptr;
+  if (!suits_libraries(product)) return multiply_with_loops;
+  const auto a = as_lines(product.a, product.rows, product.depth);
+  const auto b = as_lines(product.b, product.depth, product.columns);
+  if (!a || !b) return nullptr;
+  product.a = *a;
+  product.b = *b;
+  return own_multiplier_of_lines(product);
+}
+
 void gemm(const Tensor& result, const Tensor& a, const Tensor& b, const Tensor& bias) {
   if (bias.defined() && !bias.is_contiguous()) {
     gemm(result, a, b, kernels::direct::contiguous(bias));
@@ -118,23 +148,16 @@ void gemm(const Tensor& result, const Tensor& a, const Tensor& b, const Tensor& 
                   .b = as_stored(b),
                   .bias = bias.defined() ? bias.data_ptr() : nullptr,
                   .result = result.data_ptr()};
-  if (product.count > 1 && multiply_along_stack(product)) return;
+  if (const Multiplier multiply = own_multiplier(product)) return multiply(product);
   const bool is_half = detail::widened(product.dtype) != product.dtype;
-  const bool suits_libraries =
-      is_inexact(product.dtype) && product.multiplications() > max_multiplications_in_loops &&
-      std::max({product.rows, product.columns, product.depth}) <= blas::largest_size;
-
-  if (is_half && !(suits_libraries && onednn::computes_in(product.dtype))) {
-    gemm_in_float32(result, a, b, bias);
-  } else if (suits_libraries) {
-    const LibraryOperand left(a);
-    const LibraryOperand right(b);
-    product.a = left.matrices();
-    product.b = right.matrices();
-    if (!multiply_lines(product)) gemm_in_float32(result, a, b, bias);
-  } else {
-    multiply_with_loops(product);
+  if (is_half && !(suits_libraries(product) && onednn::computes_in(product.dtype))) {
+    return gemm_in_float32(result, a, b, bias);
   }
+  const LibraryOperand left(a);
+  const LibraryOperand right(b);
+  product.a = left.matrices();
+  product.b = right.matrices();
+  if (!multiply_lines(product)) gemm_in_float32(result, a, b, bias);
 }
 
 }  // namespace retape::cpu_backend

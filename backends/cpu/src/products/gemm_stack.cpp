@@ -19,6 +19,10 @@ constexpr int64_t shortest_stack = 8;
 /// Moving more than this for one product costs more than a call of the blocked loops.
 constexpr int64_t most_bytes_in_lanes = 768;
 
+int64_t elements_of_one(const Product& product) {
+  return (product.rows + product.columns) * product.depth + product.rows * product.columns;
+}
+
 template <class T>
 void multiply_stack(const Product& product, int64_t first, int64_t last) {
   const auto part = [&](const Matrices& x) -> StridedStack<T> {
@@ -37,18 +41,19 @@ void multiply_stack(const Product& product, int64_t first, int64_t last) {
 
 }  // namespace
 
-bool multiply_along_stack(const Product& product) {
-  const auto [dtype, count, rows, columns, depth, a, b, bias, result] = product;
-  if (count < shortest_stack || bias || (dtype != float32 && dtype != float64) ||
-      std::max({rows, columns, depth}) > longest_side_in_lanes) {
-    return false;
-  }
-  const int64_t elements = (rows + columns) * depth + rows * columns;
-  if (elements * element_size(dtype) > most_bytes_in_lanes) return false;
-  parallel_for(count, stack_elements_per_thread / elements, [&](int64_t first, int64_t last) {
+bool suits_lanes(const Product& product) {
+  const DType dtype = product.dtype;
+  return product.count >= shortest_stack && !product.bias &&
+         (dtype == float32 || dtype == float64) &&
+         std::max({product.rows, product.columns, product.depth}) <= longest_side_in_lanes &&
+         elements_of_one(product) * element_size(dtype) <= most_bytes_in_lanes;
+}
+
+void multiply_along_stack(const Product& product) {
+  const int64_t grain = stack_elements_per_thread / elements_of_one(product);
+  parallel_for(product.count, grain, [&](int64_t first, int64_t last) {
     switch_float(product.dtype, [&]<class T>() { multiply_stack<T>(product, first, last); });
   });
-  return true;
 }
 
 }  // namespace retape::cpu_backend

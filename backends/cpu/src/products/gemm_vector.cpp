@@ -3,7 +3,6 @@
 
 #include "gemm.h"
 #include "isa.h"
-#include "retape/core/memory.h"
 #include "retape/core/threads.h"
 
 // A product with one row or one column reads each element of its matrix once, so the copy into
@@ -35,7 +34,8 @@ Operands operands_of(const Product& product) {
 
 /// Writes the results from `first` up to `last` for one matrix of the stack.
 template <class T>
-void multiply_part(const Product& product, int64_t index, int64_t first, int64_t last) {
+void multiply_part(const Product& product, int64_t index, int64_t first, int64_t last,
+                   bool is_first_share) {
   const auto [results, matrix, vector] = operands_of(product);
   const int64_t depth = product.depth;
   const int64_t count = last - first;
@@ -51,9 +51,9 @@ void multiply_part(const Product& product, int64_t index, int64_t first, int64_t
   }
 
   const T* factors = static_cast<const T*>(vector.data) + index * vector.stack_stride;
-  const detail::Scratch<T> gathered(vector.column_stride == 1 ? 0 : depth);
+  const ShareScratch<T> gathered(product, is_first_share, vector.column_stride == 1 ? 0 : depth);
   if (vector.column_stride != 1) {
-    for (int64_t k = 0; k < depth; ++k) gathered[k] = factors[k * vector.column_stride];
+    for (int64_t k = 0; k < depth; ++k) gathered.data()[k] = factors[k * vector.column_stride];
     factors = gathered.data();
   }
 
@@ -68,17 +68,28 @@ void multiply_part(const Product& product, int64_t index, int64_t first, int64_t
 
 }  // namespace
 
+int64_t vector_scratch_bytes(const Product& product) {
+  const bool gathers = operands_of(product).vector.column_stride != 1;
+  return gathers ? product.depth * element_size(product.dtype) : 0;
+}
+
 void multiply_with_vector(const Product& product) {
   const int64_t results = product.rows * product.columns;
+  // A small product would notice the divisions below.
+  if (product.count == 1 && results * product.depth < 2 * vector_work_per_thread) {
+    return switch_float(product.dtype,
+                        [&]<class T>() { multiply_part<T>(product, 0, 0, results, true); });
+  }
   const int64_t blocks = (results + results_in_block - 1) / results_in_block;
   const int64_t per_block = std::min(results, results_in_block) * product.depth;
   const auto multiply_blocks = [&](int64_t block, int64_t end) {
+    const bool is_first_share = block == 0;
     while (block < end) {
       const int64_t first = block % blocks;
       const int64_t last = std::min(blocks, first + end - block);
       switch_float(product.dtype, [&]<class T>() {
         multiply_part<T>(product, block / blocks, first * results_in_block,
-                         std::min(last * results_in_block, results));
+                         std::min(last * results_in_block, results), is_first_share);
       });
       block += last - first;
     }

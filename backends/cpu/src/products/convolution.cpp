@@ -35,7 +35,8 @@ ConvolutionProblem converted(const ConvolutionProblem& problem, DType dtype,
           .input = convert(problem.input, dtype, problem.direction == Direction::backward_data),
           .weight = convert(problem.weight, dtype, writes_weight),
           .bias = convert(problem.bias, detail::widened(dtype), writes_weight),
-          .output = convert(problem.output, dtype, problem.direction == Direction::forward)};
+          .output = convert(problem.output, dtype, problem.direction == Direction::forward),
+          .stream = problem.stream};
 }
 
 void copy_results(const ConvolutionProblem& to, const ConvolutionProblem& from) {
@@ -76,8 +77,8 @@ bool convolve_padded_input(const ConvolutionProblem& problem,
     kernels::direct::fill(padded, 0);
     kernels::direct::copy(inside, input);
   }
-  if (!convolve_with_onednn(
-          {problem.direction, geometry, padded, problem.weight, problem.bias, problem.output})) {
+  if (!convolve_with_onednn({problem.direction, geometry, padded, problem.weight, problem.bias,
+                             problem.output, problem.stream})) {
     return false;
   }
   if (problem.direction == Direction::backward_data) kernels::direct::copy(input, inside);
@@ -113,6 +114,16 @@ bool suits_own_loops(const ConvolutionProblem& problem) {
   return filled(filters) * filled(channels) < 0.7 || (is_pointwise && channels <= 4 * lanes);
 }
 
+/// The same problem without a stream, but with an output of its own. A backward's is filled in.
+ConvolutionProblem with_whole_output(ConvolutionProblem problem) {
+  problem.output = detail::make_like(problem.output, float32);
+  if (problem.direction != Direction::forward) {
+    (*problem.stream)(problem.output.data_ptr<float>(), 0, problem.batch());
+  }
+  problem.stream = nullptr;
+  return problem;
+}
+
 void run(const ConvolutionProblem& problem) {
   const DType dtype = problem.output.dtype();
   const DType wide = detail::widened(dtype);
@@ -122,6 +133,14 @@ void run(const ConvolutionProblem& problem) {
     return;
   }
   if (!suits_own_loops(problem) && try_onednn(problem, wide)) return;
+  if (problem.stream && !goes_image_by_image(problem)) {
+    const ConvolutionProblem whole = with_whole_output(problem);
+    run(whole);
+    if (problem.direction == Direction::forward) {
+      (*problem.stream)(whole.output.data_ptr<float>(), 0, problem.batch());
+    }
+    return;
+  }
   const ConvolutionProblem suited = converted(problem, wide, false);
   convolve_directly(suited);
   copy_results(problem, suited);
@@ -130,6 +149,12 @@ void run(const ConvolutionProblem& problem) {
 void run_both(const ConvolutionProblem& for_weight, ConvolutionProblem for_input) {
   if (!onednn::computes_in(detail::widened(for_weight.output.dtype())) ||
       suits_own_loops(for_weight) || suits_own_loops(for_input)) {
+    if (for_weight.stream) {
+      const ConvolutionProblem whole = with_whole_output(for_weight);
+      for_input.output = whole.output;
+      for_input.stream = nullptr;
+      return run_both(whole, for_input);
+    }
     run(for_weight);
     return run(for_input);
   }
@@ -162,16 +187,29 @@ bool is_channels_last(const Tensor& tensor) {
 
 void convolution(const kernels::ConvolutionGeometry& geometry,
                  const kernels::ConvolutionTensors& tensors) {
-  run({Direction::forward, geometry, tensors.input, tensors.weight, tensors.bias, tensors.output});
+  convolution_into(nullptr, geometry, tensors);
+}
+
+void convolution_into(const OutputStream* stream, const kernels::ConvolutionGeometry& geometry,
+                      const kernels::ConvolutionTensors& tensors) {
+  run({Direction::forward, geometry, tensors.input, tensors.weight, tensors.bias, tensors.output,
+       stream});
 }
 
 void convolution_backward(const kernels::ConvolutionGeometry& geometry,
                           const kernels::ConvolutionTensors& grads, const Tensor& input,
                           const Tensor& weight) {
+  convolution_backward_from(nullptr, geometry, grads, input, weight);
+}
+
+void convolution_backward_from(const OutputStream* stream,
+                               const kernels::ConvolutionGeometry& geometry,
+                               const kernels::ConvolutionTensors& grads, const Tensor& input,
+                               const Tensor& weight) {
   const ConvolutionProblem for_weight{
-      Direction::backward_weights, geometry, input, grads.weight, grads.bias, grads.output};
+      Direction::backward_weights, geometry, input, grads.weight, grads.bias, grads.output, stream};
   const ConvolutionProblem for_input{
-      Direction::backward_data, geometry, grads.input, weight, Tensor(), grads.output};
+      Direction::backward_data, geometry, grads.input, weight, Tensor(), grads.output, stream};
   if (grads.weight.defined() && grads.input.defined()) return run_both(for_weight, for_input);
   if (grads.weight.defined()) run(for_weight);
   if (grads.input.defined()) run(for_input);

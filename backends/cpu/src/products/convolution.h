@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "retape/core/function_ref.h"
 #include "retape/kernels/products.h"
 
 namespace retape::cpu_backend {
@@ -12,6 +13,19 @@ void convolution(const kernels::ConvolutionGeometry& geometry,
 void convolution_backward(const kernels::ConvolutionGeometry& geometry,
                           const kernels::ConvolutionTensors& grads, const Tensor& input,
                           const Tensor& weight);
+
+/// Stands for the elements of a float32 output that is contiguous or channels last. It is called
+/// with a buffer for some of the images: by the forward to use them up, and by the backward to fill
+/// them in, perhaps twice. Several threads may call it at once.
+using OutputStream = FunctionRef<void(float* images, int64_t first, int64_t count)>;
+
+/// As the two above, with the same bits. If there is a stream, `output` only gives a layout.
+void convolution_into(const OutputStream* stream, const kernels::ConvolutionGeometry& geometry,
+                      const kernels::ConvolutionTensors& tensors);
+void convolution_backward_from(const OutputStream* stream,
+                               const kernels::ConvolutionGeometry& geometry,
+                               const kernels::ConvolutionTensors& grads, const Tensor& input,
+                               const Tensor& weight);
 
 /// One convolution in one direction. Each direction computes one of input, weight and output from
 /// the other two. In the backward directions, the computed tensor and `output` hold gradients.
@@ -25,6 +39,7 @@ struct ConvolutionProblem {
   /// Read by the forward direction, and written by backward_weights. It may be undefined.
   Tensor bias;
   Tensor output;
+  const OutputStream* stream = nullptr;
 
   int64_t batch() const { return input.shape()[0]; }
   /// How many places the window takes in one image.
@@ -46,6 +61,9 @@ bool convolve_with_onednn(const ConvolutionProblem& problem);
 /// once. It also returns false if the two want different layouts.
 bool differentiate_with_onednn(const ConvolutionProblem& for_weight,
                                const ConvolutionProblem& for_input);
+
+/// Whether convolve_directly takes the problem's images one at a time, and so can use its stream.
+bool goes_image_by_image(const ConvolutionProblem& problem);
 
 /// For contiguous tensors, all float32 or all float64.
 void convolve_directly(const ConvolutionProblem& problem);

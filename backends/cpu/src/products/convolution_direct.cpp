@@ -90,13 +90,21 @@ class Direct {
     return std::min<int64_t>(threads_for(problem_.multiplications()), items);
   }
 
-  /// Calls `body(share, block, tile, patches)` for each tile of each block of `images`.
+  void stream([[maybe_unused]] T* output, [[maybe_unused]] int64_t image) const {
+    if constexpr (std::is_same_v<T, float>) {
+      if (problem_.stream) (*problem_.stream)(output, image, 1);
+    }
+  }
+
+  /// Calls `body(share, block, tile, patches, output)` for each tile of each block of `images`.
+  /// `output` is the block's part of `outputs`, which has `output_size` elements for each.
   template <class Body>
   void for_each_tile(const WindowShape& shape, const Patches& patches, T* images, int64_t rows,
-                     const Body& body) const {
+                     T* outputs, int64_t output_size, const Body& body) const {
     const int64_t items = blocks_ * patches.tiles();
     for_each_share(shares_of(items), items, [&](int64_t share, int64_t first, int64_t last) {
       Planes<T> planes(patches);
+      const detail::Scratch<T> streamed(problem_.stream ? output_size : 0);
       // Each thread finishes one tile position in all its blocks before the next, so that the
       // planes rarely need clearing.
       for (int64_t start = first; start < std::min(last, first + patches.tiles()); ++start) {
@@ -104,7 +112,10 @@ class Direct {
         for (int64_t item = start; item < last; item += patches.tiles()) {
           const int64_t block = item / patches.tiles();
           T* const image = images + block * shape.channels * shape.volume();
-          body(share, block, tile, planes.read(image, tile, rows));
+          T* const output = problem_.stream ? streamed.data() : outputs + block * output_size;
+          if (problem_.direction != Direction::forward) stream(output, block);
+          body(share, block, tile, planes.read(image, tile, rows), output);
+          if (problem_.direction == Direction::forward) stream(output, block);
         }
       }
     });
@@ -113,14 +124,14 @@ class Direct {
   /// `filters` are those of the first group, and the other groups' follow them.
   void convolve(const WindowShape& shape, T* from, const Factors<T>& filters, T* to) const {
     const int64_t positions = shape.positions();
-    for_each_tile(
-        shape, Patches(shape, sizeof(T)), from, filters.row_stride,
-        [&](int64_t, int64_t block, const Patches::Tile& tile, const ListedRows<T>& seen) {
-          Factors<T> own = filters;
-          own.first += block % groups_ * own.rows * own.row_stride;
-          T* const corner = to + block * own.rows * positions + tile.first;
-          loops_.multiply({corner, positions}, own, seen, false);
-        });
+    for_each_tile(shape, Patches(shape, sizeof(T)), from, filters.row_stride, to,
+                  filters.rows * positions,
+                  [&](int64_t, int64_t block, const Patches::Tile& tile, const ListedRows<T>& seen,
+                      T* output) {
+                    Factors<T> own = filters;
+                    own.first += block % groups_ * own.rows * own.row_stride;
+                    loops_.multiply({output + tile.first, positions}, own, seen, false);
+                  });
   }
 
   void write_output() const {
@@ -198,11 +209,11 @@ class Direct {
     const detail::Scratch<T> sums(shares * pitch);
     std::fill_n(sums.data(), shares * pitch, T(0));
     for_each_tile(
-        shape_, patches, input_, filter_size(),
-        [&](int64_t share, int64_t block, const Patches::Tile& tile, const ListedRows<T>& seen) {
+        shape_, patches, input_, filter_size(), output_, filters_ * positions,
+        [&](int64_t share, int64_t block, const Patches::Tile& tile, const ListedRows<T>& seen,
+            T* output) {
           T* const sum = &sums[share * pitch + block % groups_ * filters_ * filter_size()];
-          const T* const grads = output_ + block * filters_ * positions + tile.first;
-          loops_.add_dots({sum, filter_size()}, {grads, positions}, filters_, seen);
+          loops_.add_dots({sum, filter_size()}, {output + tile.first, positions}, filters_, seen);
         });
     for (int64_t share = 1; share < shares; ++share) {
       add_into(sums.data(), &sums[share * pitch], count);
@@ -226,6 +237,11 @@ class Direct {
 };
 
 }  // namespace
+
+bool goes_image_by_image(const ConvolutionProblem& problem) {
+  return problem.direction != Direction::backward_data && problem.geometry.groups == 1 &&
+         problem.output.is_contiguous() && Patches(window_of(problem), sizeof(float)).tiles() == 1;
+}
 
 void convolve_directly(const ConvolutionProblem& problem) {
   switch_float(problem.output.dtype(), [&]<class T>() { Direct<T>(problem).run(); });

@@ -57,7 +57,8 @@ class Worker {
         team_(schedule.threads),
         primitives_(find(problem, schedule)),
         input_buffer_(primitives_.input.buffer_bytes()),
-        output_buffer_(reuses_staged_output ? 0 : primitives_.output.buffer_bytes()) {}
+        output_buffer_(reuses_staged_output ? 0 : primitives_.output.buffer_bytes()),
+        streamed_(problem.stream && !reuses_staged_output ? problem.output.numel() / slices_ : 0) {}
 
   /// `weight` must be in the primitive's layout. Returns the address of the output's slice in the
   /// primitive's layout.
@@ -65,12 +66,17 @@ class Worker {
                   const void* staged_output = nullptr) {
     const StagedSlice input{primitives_.input, slice_of(problem_.input, slice),
                             input_buffer_.data(), problem_.direction == Direction::backward_data};
-    const StagedSlice output{primitives_.output, slice_of(problem_.output, slice),
+    const StagedSlice output{primitives_.output,
+                             problem_.stream ? streamed_.data() : slice_of(problem_.output, slice),
                              output_buffer_.data(), problem_.direction == Direction::forward};
-    if (!staged_output) staged_output = output.before();
+    if (!staged_output) {
+      if (!output.is_written) stream(slice);
+      staged_output = output.before();
+    }
     primitives_.convolution.run({input.before(), weight, bias, staged_output});
     input.after();
     output.after();
+    if (output.is_written) stream(slice);
     return staged_output;
   }
 
@@ -97,6 +103,11 @@ class Worker {
     return *primitives;
   }
 
+  void stream(int64_t slice) const {
+    const int64_t images = problem_.batch() / slices_;
+    if (problem_.stream) (*problem_.stream)(streamed_.data(), slice* images, images);
+  }
+
   void* slice_of(const Tensor& tensor, int64_t slice) const {
     return static_cast<std::byte*>(tensor.data_ptr()) +
            slice * (tensor.numel() / slices_) * tensor.element_size();
@@ -108,6 +119,7 @@ class Worker {
   ConvolutionPrimitives& primitives_;
   Buffer input_buffer_;
   Buffer output_buffer_;
+  detail::Scratch<float> streamed_;  ///< a slice of the output, in its own layout
 };
 
 void write_images(const ConvolutionProblem& problem, const Schedule& schedule,

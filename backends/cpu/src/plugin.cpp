@@ -38,8 +38,14 @@ class CpuBackend final : public kernels::Backend, kernels::Fuser {
   detail::Ref<kernels::Fused> chain(const kernels::Chain& chain) override {
     return prepare_chain(chain);
   }
-  detail::Ref<kernels::Fused> product(const kernels::Product& product) override {
+  kernels::FusedWithBlock product(const kernels::Product& product) override {
     return prepare_product(product);
+  }
+  kernels::FusedWithBlock packing(const kernels::Product& product) override {
+    return prepare_packing(product);
+  }
+  detail::Ref<kernels::Fused> pooled_convolution(const kernels::PooledConvolution& work) override {
+    return prepare_pooled_convolution(work);
   }
   detail::Ref<kernels::Fused> scalars(const kernels::ScalarCode& code) override {
     return prepare_scalars(code);

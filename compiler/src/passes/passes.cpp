@@ -11,6 +11,8 @@ void improve(Program& program) {
   fold_constants(program);
   drop_repeats(program);
   interpret_scalars(program);
+  mask_pooled_gradients(program);
+  fuse_pooled_convolutions(program);
   fuse_products(program);
   fuse_chains(program);
   program.steps.shrink_to_fit();

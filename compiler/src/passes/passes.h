@@ -21,6 +21,12 @@ void drop_repeats(Program& program);
 /// Joins steps on tiny tensors into runs of a register interpreter.
 void interpret_scalars(Program& program);
 
+/// Applies relu's derivative to the gradient of a max pooling's result, instead of its input's.
+void mask_pooled_gradients(Program& program);
+
+/// Joins a convolution to the max pooling after it, and likewise their backwards.
+void fuse_pooled_convolutions(Program& program);
+
 /// Prepares matrix products, with the pointwise steps that follow them as epilogues.
 void fuse_products(Program& program);
 

@@ -7,7 +7,9 @@
 namespace retape::cpu_backend {
 
 detail::Ref<kernels::Fused> prepare_chain(const kernels::Chain& chain);
-detail::Ref<kernels::Fused> prepare_product(const kernels::Product& product);
+kernels::FusedWithBlock prepare_product(const kernels::Product& product);
+kernels::FusedWithBlock prepare_packing(const kernels::Product& product);
+detail::Ref<kernels::Fused> prepare_pooled_convolution(const kernels::PooledConvolution& work);
 detail::Ref<kernels::Fused> prepare_scalars(const kernels::ScalarCode& code);
 
 }  // namespace retape::cpu_backend

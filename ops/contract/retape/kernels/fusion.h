@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 #include "retape/core/api.h"
 #include "retape/core/callback.h"
@@ -11,6 +12,7 @@
 namespace retape::kernels {
 
 struct Chain;
+struct PooledConvolution;
 struct Product;
 struct ScalarCode;
 
@@ -21,14 +23,27 @@ class RETAPE_API Fused : public detail::Shared {
   virtual void run(std::byte* const* operands) const = 0;
 };
 
+/// Prepared work that takes a block of memory as one more operand, unless `bytes` is zero.
+struct FusedWithBlock {
+  detail::Ref<Fused> work = {};
+  int64_t bytes = 0;
+};
+
 /// Each function may decline by returning null, and the separate kernels then run.
 class RETAPE_API Fuser {
  public:
   /// Pointwise functions over one shape, in one pass over memory.
   virtual detail::Ref<Fused> chain(const Chain& /*chain*/) { return {}; }
 
-  /// A matrix product, and the pointwise functions that follow it.
-  virtual detail::Ref<Fused> product(const Product& /*product*/) { return {}; }
+  /// A matrix product, and the pointwise functions that follow it. The block is its scratch.
+  virtual FusedWithBlock product(const Product& /*product*/) { return {}; }
+
+  /// Copies a product's `b`, its one operand, into the block as the product wants it. The block
+  /// serves any product of that `b` for which this succeeds, and `product` must then accept it.
+  virtual FusedWithBlock packing(const Product& /*product*/) { return {}; }
+
+  /// A convolution and a max pooling, without the tensor between them.
+  virtual detail::Ref<Fused> pooled_convolution(const PooledConvolution& /*work*/) { return {}; }
 
   /// Pointwise functions of single elements.
   virtual detail::Ref<Fused> scalars(const ScalarCode& /*code*/) { return {}; }

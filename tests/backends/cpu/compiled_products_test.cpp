@@ -1,6 +1,8 @@
 #include <retape/compile.h>
 #include <retape/retape.h>
 
+#include <algorithm>
+#include <random>
 #include <string>
 #include <vector>
 
@@ -199,4 +201,37 @@ TEST_CASE("pointwise steps run on the tiles of a large compiled product") {
   const Threads scope(3);
   run_all(263, 131, 259, rt::float32, false);
   run_all(263, 131, 259, rt::float32, true);
+}
+
+TEST_CASE("random programs of products, sums and writes keep their bits when compiled") {
+  const auto function = [](const Tensor& x, const Tensor& y, int seed) {
+    std::mt19937 random(seed);
+    std::vector all{x.clone(), y.clone()};
+    const auto any = [&] {
+      return all[all.size() - 1 - random() % std::min<size_t>(all.size(), 4)];
+    };
+    for (int i = 0; i < 24; ++i) {
+      const Tensor a = any();
+      const Tensor b = any();
+      const Tensor weight = all[random() % 2];
+      switch (random() % 9) {
+        case 0: all.push_back(a.mm(b.t())); break;
+        case 1: all.push_back(a.t().mm(b)); break;
+        case 2: all.push_back(rt::linear(a, weight, b.select(0, 1))); break;
+        case 3: all.push_back(rt::linear(a, weight)); break;
+        case 4: all.push_back(a + b); break;
+        case 5: all.push_back(a.sin() * b.select(0, 2)); break;
+        case 6: a.add_(b); break;
+        case 7: a.tanh_(); break;
+        default: (i % 2 == 0 ? weight : a).select(1, 3).mul_(0.5);
+      }
+    }
+    return std::vector{all.back(), any(), any()};
+  };
+  for (int seed = 0; seed < 24; ++seed) {
+    CAPTURE(seed);
+    // Only the larger side is enough for an epilogue.
+    const int64_t side = seed % 3 == 0 ? 129 : 21;
+    check_replayed(function, rt::randn({side, side}) / 12, rt::randn({side, side}) / 12, seed);
+  }
 }

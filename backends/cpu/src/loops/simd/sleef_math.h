@@ -29,6 +29,36 @@ namespace retape::cpu_backend::RETAPE_ISA::sleef {
     }                                                             \
   }
 
+// One large argument makes SLEEF's usual sin, cos and tan reduce all lanes in another way, so a
+// result's last bit would depend on its neighbours, and on how threads and tiles cut a tensor.
+// SLEEF's deterministic versions are as fast, but only with a fused multiply-add.
+#if defined(__AVX512F__)
+#define RETAPE_SLEEF_DETERMINISTIC _u10avx512f
+#elif defined(__AVX2__)
+#define RETAPE_SLEEF_DETERMINISTIC _u10avx2
+#endif
+
+#ifdef RETAPE_SLEEF_DETERMINISTIC
+#define RETAPE_PERIODIC_FROM_SLEEF(name)                     \
+  RETAPE_FROM_SLEEF(finz_##name, RETAPE_SLEEF_DETERMINISTIC) \
+  template <class T>                                         \
+  Vec<T> name(Vec<T> x) {                                    \
+    return finz_##name(x);                                   \
+  }
+#else
+#define RETAPE_PERIODIC_FROM_SLEEF(name)                                                \
+  namespace usual {                                                                     \
+  RETAPE_FROM_SLEEF(name, _u10)                                                         \
+  }                                                                                     \
+  template <class T>                                                                    \
+  Vec<T> name(Vec<T> x) {                                                               \
+    constexpr T limit = sizeof(T) == sizeof(float) ? 125 : 15;                          \
+    if (!(~((x < limit) & (x > -limit))).any()) return usual::name(x);                  \
+    for (int i = 0; i < x.lanes; ++i) x.raw[i] = usual::name(Vec<T>(x.raw[i])).first(); \
+    return x;                                                                           \
+  }
+#endif
+
 RETAPE_FROM_SLEEF(exp, _u10)
 RETAPE_FROM_SLEEF(exp2, _u10)
 RETAPE_FROM_SLEEF(expm1, _u10)
@@ -37,9 +67,9 @@ RETAPE_FROM_SLEEF(log2, _u10)
 RETAPE_FROM_SLEEF(log10, _u10)
 RETAPE_FROM_SLEEF(log1p, _u10)
 RETAPE_FROM_SLEEF(pow, _u10)
-RETAPE_FROM_SLEEF(sin, _u10)
-RETAPE_FROM_SLEEF(cos, _u10)
-RETAPE_FROM_SLEEF(tan, _u10)
+RETAPE_PERIODIC_FROM_SLEEF(sin)
+RETAPE_PERIODIC_FROM_SLEEF(cos)
+RETAPE_PERIODIC_FROM_SLEEF(tan)
 RETAPE_FROM_SLEEF(asin, _u10)
 RETAPE_FROM_SLEEF(acos, _u10)
 RETAPE_FROM_SLEEF(atan, _u10)

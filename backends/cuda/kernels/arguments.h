@@ -98,6 +98,18 @@ struct TransposeArguments {
   Int64 strides[2][2];  ///< likewise, for target and source
 };
 
+struct CopiesArguments {
+  static constexpr int max_copies = 128;
+
+  struct Copy {
+    void* to;
+    const void* from;
+    Int64 bytes;
+  };
+
+  Copy copies[max_copies];
+};
+
 struct ArangeArguments {
   void* result;
   Int64 count;

@@ -1,8 +1,7 @@
 #pragma once
 
 #include "functions.h"
-#include "grid.h"
-#include "packet.h"
+#include "stretch.h"
 
 namespace retape::gpu {
 
@@ -29,50 +28,15 @@ struct PacketMap {
   }
   static constexpr int lanes = fewest_lanes();
 
-  /// Where a packet lies. It may run over the end of the inner dim, and then goes on elsewhere.
-  struct Stretch {
-    Stretch(const Arguments& a, int first)
-        : start(a.walk, first),
-          count(lanes_in<lanes>(a.walk.count - first)),
-          in_row(lanes_in<lanes>(a.walk.sizes[0].value - start.inner)) {
-      if (in_row >= count) return;
-      const Offsets<operands, int> next(a.walk, first + in_row);
-      for (int k = 0; k < operands; ++k)
-        jumps[k] = next[k] - start[k] - in_row * a.walk.strides[0][k];
-    }
-
-    template <int K>
-    Stored<K>* cell(const Arguments& a, int lane) const {
-      const int step = lane * a.walk.strides[0][K] + (lane < in_row ? 0 : jumps[K]);
-      return reinterpret_cast<Stored<K>*>(a.walk.data[K]) + (start[K] + step);
-    }
-
-    Offsets<operands, int> start;
-    int count;
-    int in_row;
-    int jumps[operands] = {};
-  };
+  using At = Stretch<decltype(Arguments::walk), operands, lanes>;
 
   template <int K>
   struct Input {
-    using Loaded = Packet<Stored<K>, lanes>;
-
-    static Loaded load(const Arguments& a, const Stretch& at) {
-      const Stored<K>* first = at.template cell<K>(a, 0);
-      if (at.jumps[K] == 0) {
-        const int stride = a.walk.strides[0][K];
-        if (stride == 1 && Loaded::moves_whole(first, at.count)) return Loaded::load_whole(first);
-        if (stride == 0) return Loaded::filled(*first);
-      }
-      return Loaded::of(
-          [&](int lane) { return lane < at.count ? *at.template cell<K>(a, lane) : Stored<K>{}; });
-    }
-
-    Input(const Arguments& a, const Stretch& at) : is_constant(!a.walk.data[K]) {
+    Input(const Arguments& a, const At& at) : is_constant(!a.walk.data[K]) {
       if (is_constant) {
         constant = convert<T>(a.constants[K]);
       } else {
-        loaded = load(a, at);
+        loaded = at.template load<K, Stored<K>>();
       }
     }
 
@@ -82,30 +46,22 @@ struct PacketMap {
 
     bool is_constant;
     T constant = {};
-    Loaded loaded = {};
+    Packet<Stored<K>, lanes> loaded = {};
   };
 
   /// Loads the inputs that are still missing, and then computes.
   template <class... Inputs>
-  static void compute(const Arguments& a, const Stretch& at, const Inputs&... inputs) {
+  static void compute(const Arguments& a, const At& at, const Inputs&... inputs) {
     if constexpr (sizeof...(Inputs) < Part::arguments) {
       compute(a, at, inputs..., Input<1 + sizeof...(Inputs)>(a, at));
     } else {
-      const auto results = Packet<Stored<0>, lanes>::of(
-          [&](int lane) { return convert<Stored<0>>(Part::apply(inputs[lane]...).raw); });
-      Stored<0>* first = at.template cell<0>(a, 0);
-      if (at.jumps[0] == 0 && results.moves_whole(first, at.count))
-        return results.store_whole(first);
-#pragma unroll
-      for (int lane = 0; lane < lanes; ++lane) {
-        if (lane < at.count) *at.template cell<0>(a, lane) = results[lane];
-      }
+      at.template store<0>(Packet<Stored<0>, lanes>::of(
+          [&](int lane) { return convert<Stored<0>>(Part::apply(inputs[lane]...).raw); }));
     }
   }
 
   static void run(const Arguments& a) {
-    const auto first = static_cast<int>((blockIdx.x * blockDim.x + threadIdx.x) * lanes);
-    if (first < a.walk.count) compute(a, Stretch(a, first));
+    if (At::first() < a.walk.count) compute(a, At(a.walk));
   }
 };
 

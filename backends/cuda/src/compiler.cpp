@@ -47,7 +47,7 @@ std::string fetch(nvrtcProgram program, GetSize get_size, Get get) {
   return bytes;
 }
 
-std::string run_nvrtc(const std::string& source, int capability) {
+std::string run_nvrtc(const std::string& source, int capability, const char* fmad) {
   std::vector<const char*> names;
   std::vector<const char*> texts;
   for (const Header& header : headers) {
@@ -65,8 +65,8 @@ std::string run_nvrtc(const std::string& source, int capability) {
   const bool exact = target == capability;
   const std::string architecture = fmt::format("-arch={}_{}", exact ? "sm" : "compute", target);
   // The shared headers carry an attribute and a pragma that are meant for the host's compiler.
-  const char* options[] = {architecture.c_str(), "-std=c++20", "-default-device", "-minimal",
-                           "-diag-suppress=1097,161"};
+  const char* options[] = {architecture.c_str(),      "-std=c++20", "-default-device", "-minimal",
+                           "-diag-suppress=1097,161", fmad};
   const nvrtcResult status = nvrtcCompileProgram(program, std::size(options), options);
   RETAPE_CHECK(status == NVRTC_SUCCESS, DeviceError, "NVRTC cannot compile this kernel:\n{}\n{}",
                source, fetch(program, nvrtcGetProgramLogSize, nvrtcGetProgramLog).c_str());
@@ -87,11 +87,12 @@ std::string toolchain() {
 
 }  // namespace
 
-std::string compile(const std::string& source, int capability) {
+std::string compile(const std::string& source, int capability, Contraction contraction) {
   static const auto* const tools = new std::string(toolchain());
-  const std::string key = fmt::format("{}, sm_{}\n{}", *tools, capability, source);
+  const char* fmad = contraction == Contraction::on ? "-fmad=true" : "-fmad=false";
+  const std::string key = fmt::format("{}, sm_{}, {}\n{}", *tools, capability, fmad, source);
   if (std::optional<std::string> cached = read_cached(key)) return *cached;
-  std::string code = run_nvrtc(source, capability);
+  std::string code = run_nvrtc(source, capability, fmad);
   write_cached(key, code);
   return code;
 }

@@ -7,7 +7,6 @@
 #include <shared_mutex>
 #include <tuple>
 
-#include "compiler.h"
 #include "retape/core/make.h"
 #include "retape/kernels/direct.h"
 
@@ -21,45 +20,53 @@ int64_t power_of_two_for(int64_t count, int64_t most) {
   return static_cast<int64_t>(std::bit_ceil<uint64_t>(std::min(count, most)));
 }
 
-cudaKernel_t load(const Kernel& kernel, size_t argument_bytes, int capability) {
-  std::string parameters;
-  for (int i = 0; i < kernel.count; ++i) {
-    parameters += fmt::format("{}{}", i > 0 ? ", " : "", kernel.parameters[i]);
-  }
-  const std::string entry =
-      fmt::format("retape_{}{}{}", kernel.name, *kernel.label ? "_" : "", kernel.label);
-  const std::string source = fmt::format(
-      "#include \"{}\"\n"
-      "using Chosen = retape::gpu::{}<{}>;\n"
-      "static_assert(sizeof(Chosen::Arguments) == {});\n"
-      "RETAPE_ENTRY({}, Chosen)\n",
-      kernel.header, kernel.name, parameters, argument_bytes, entry);
-  // Never freed, since CUDA may load the code into a card only when the kernel first runs there.
-  const auto* code = new std::string(compile(source, capability));
-  cudaLibrary_t library = nullptr;
-  check(cudaLibraryLoadData(&library, code->c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0),
-        "loading a kernel");
-  cudaKernel_t loaded = nullptr;
-  check(cudaLibraryGetKernel(&loaded, library, entry.c_str()), "loading a kernel");
-  return loaded;
-}
-
-cudaKernel_t find_or_load(const Kernel& kernel, size_t argument_bytes, int capability) {
-  using Key = std::tuple<const char*, std::array<int, 4>, int>;
+/// The result of `load` for a key, which is called the first time. Each caller has its own cache.
+template <class Key, class Load>
+cudaKernel_t cached(const Key& key, const Load& load) {
   static auto* const mutex = new std::shared_mutex;
   static auto* const loaded = new std::map<Key, cudaKernel_t>;
-  const Key key{kernel.name, kernel.parameters, capability};
   {
     const std::shared_lock lock(*mutex);
     if (const auto found = loaded->find(key); found != loaded->end()) return found->second;
   }
   // Compiled without the lock, so that other threads can go on launching.
-  cudaKernel_t fresh = load(kernel, argument_bytes, capability);
+  cudaKernel_t fresh = load();
   const std::lock_guard lock(*mutex);
   return loaded->emplace(key, fresh).first->second;
 }
 
+cudaKernel_t find_or_load(const Kernel& kernel, size_t argument_bytes, int capability) {
+  return cached(std::tuple(kernel.name, kernel.parameters, capability), [&] {
+    std::string parameters;
+    for (int i = 0; i < kernel.count; ++i) {
+      parameters += fmt::format("{}{}", i > 0 ? ", " : "", kernel.parameters[i]);
+    }
+    return load_source(fmt::format("{}{}{}", kernel.name, *kernel.label ? "_" : "", kernel.label),
+                       fmt::format("#include \"{}\"\nusing Chosen = retape::gpu::{}<{}>;\n",
+                                   kernel.header, kernel.name, parameters),
+                       argument_bytes, capability, kernel.contraction);
+  });
+}
+
 }  // namespace
+
+cudaKernel_t load_source(const std::string& name, const std::string& source, size_t argument_bytes,
+                         int capability, Contraction contraction) {
+  const std::string entry = "retape_" + name;
+  const std::string whole =
+      fmt::format("{}static_assert(sizeof(Chosen::Arguments) == {});\nRETAPE_ENTRY({}, Chosen)\n",
+                  source, argument_bytes, entry);
+  return cached(std::tuple(whole, capability, contraction), [&] {
+    // Never freed, since CUDA may load the code into a card only when the kernel first runs there.
+    const auto* code = new std::string(compile(whole, capability, contraction));
+    cudaLibrary_t library = nullptr;
+    check(cudaLibraryLoadData(&library, code->c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0),
+          "loading a kernel");
+    cudaKernel_t loaded = nullptr;
+    check(cudaLibraryGetKernel(&loaded, library, entry.c_str()), "loading a kernel");
+    return loaded;
+  });
+}
 
 void launch(const OnDevice& on, const Kernel& kernel, const Geometry& geometry,
             const void* arguments, size_t bytes) {

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "compiler.h"
 #include "context.h"
 #include "kernels/arguments.h"
 #include "retape/core/plan.h"
@@ -28,12 +29,18 @@ struct Kernel {
   std::array<int, 4> parameters;
   int count;
   const char* label = "";  ///< added to the name that a profiler shows
+  Contraction contraction = Contraction::on;
 };
 
 struct Geometry {
   dim3 grid;
   dim3 block;
 };
+
+/// Compiles a source that defines `Chosen`, a kernel whose arguments have this size, unless the
+/// process has done so before. `name` is what a profiler shows.
+cudaKernel_t load_source(const std::string& name, const std::string& source, size_t argument_bytes,
+                         int capability, Contraction contraction);
 
 void launch(const OnDevice& on, const Kernel& kernel, const Geometry& geometry,
             const void* arguments, size_t bytes);

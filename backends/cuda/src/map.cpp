@@ -1,10 +1,10 @@
 // Pointwise functions and copies.
 
+#include "map.h"
+
 #include <algorithm>
 #include <complex>
-#include <cstdlib>
 
-#include "launch.h"
 #include "retape/kernels/pointwise.h"
 #include "retape/pointwise/all.h"
 
@@ -16,19 +16,11 @@ using kernels::PointwisePart;
 /// Each mixture of dtypes is a kernel to compile, which a small map would not repay.
 constexpr int64_t fewest_mixed_elements = 16384;
 
-const char* name_of(int function) {
-  static constexpr auto names = []<class... Functions>(pointwise::List<Functions...>) {
-    return std::array{Functions::name...};
-  }(pointwise::All());
-  return function == gpu::identity ? "copy" : names[function];
-}
-
-gpu::Constant constant_of(const Scalar& number) {
-  gpu::Constant constant{};
-  std::complex<double> value;
-  number.store(complex128, &value);
-  if (!is_inexact(number.dtype())) number.store(int64, &constant.integer);
-  return {constant.integer, value.real(), value.imag()};
+Kernel map_kernel(const char* name, PointwisePart part, auto... parameters) {
+  Kernel kernel("map.h", name, part.function, part.part, parameters...);
+  kernel.label = function_name(part.function);
+  kernel.contraction = pointwise_contraction;
+  return kernel;
 }
 
 void set_constants(gpu::Constant* constants, const Plan& plan) {
@@ -38,23 +30,14 @@ void set_constants(gpu::Constant* constants, const Plan& plan) {
   }
 }
 
-/// Fills in a walk of 32-bit numbers, and returns whether they hold the plan with room to spare.
+/// Fills in a walk of 32-bit numbers, and returns whether they hold the plan.
 bool narrow_walk(decltype(gpu::PacketMapArguments::walk)& walk, const Plan& plan) {
-  constexpr int64_t most = int64_t{1} << 30;
-  if (plan.rank > gpu::packet_map_dims || plan.numel == 0 || plan.numel > most) return false;
-  walk.count = static_cast<int>(plan.numel);
-  walk.rank = plan.rank;
-  for (int d = 0; d < plan.rank; ++d) walk.sizes[d] = divisor_for<int>(plan.sizes[d]);
+  if (!set_narrow_sizes(walk, {plan.sizes, static_cast<size_t>(plan.rank)})) return false;
   for (int i = 0; i < plan.count; ++i) {
     if (plan.operands[i].on_host) continue;
     walk.data[i] = reinterpret_cast<char*>(plan.operands[i].data);
-    int64_t reach = 0;
-    for (int d = 0; d < plan.rank; ++d) {
-      const int64_t stride = plan.strides[d][i] / element_size(plan.operands[i].dtype);
-      walk.strides[d][i] = static_cast<int>(stride);
-      reach += std::abs(stride) * (plan.sizes[d] - 1);
-    }
-    if (reach > most) return false;
+    const auto stride_of = [&](int dim) { return plan.strides[dim][i]; };
+    if (!set_narrow_strides(walk, i, plan.operands[i].dtype, stride_of)) return false;
   }
   return true;
 }
@@ -78,12 +61,9 @@ bool map_packets(PointwisePart part, DType dtype, const Plan& plan) {
     return false;
   }
   set_constants(arguments.constants, plan);
-  Kernel kernel("map.h", "PacketMap", part.function, part.part, dtype, dtypes);
-  kernel.label = name_of(part.function);
   const OnDevice on(plan.device.index());
-  const int64_t packets = ceil_div(plan.numel, lanes);
-  const dim3 block = threads_for(on, packets).block;
-  launch(on, kernel, {static_cast<unsigned>(ceil_div(packets, block.x)), block}, arguments);
+  launch(on, map_kernel("PacketMap", part, dtype, dtypes), packet_geometry(on, plan.numel, lanes),
+         arguments);
   return true;
 }
 
@@ -94,9 +74,8 @@ void map(PointwisePart part, DType dtype, const Plan& plan) {
   set_constants(arguments.constants, plan);
   for (int i = 0; i < plan.count; ++i)
     arguments.dtypes[i] = static_cast<int>(plan.operands[i].dtype);
-  Kernel kernel("map.h", "StridedMap", part.function, part.part, kernels::compute_dtype(dtype));
-  kernel.label = name_of(part.function);
-  launch_over(on, kernel, plan.numel, arguments);
+  launch_over(on, map_kernel("StridedMap", part, kernels::compute_dtype(dtype)), plan.numel,
+              arguments);
 }
 
 /// Launches a tiled transposition and returns true, if the copy is one that tiles suit.
@@ -140,6 +119,21 @@ void arange(const Tensor& result, const Scalar& start, const Scalar& step) {
 }
 
 }  // namespace
+
+const char* function_name(int function) {
+  static constexpr auto names = []<class... Functions>(pointwise::List<Functions...>) {
+    return std::array{Functions::name...};
+  }(pointwise::All());
+  return function == gpu::identity ? "copy" : names[function];
+}
+
+gpu::Constant constant_of(const Scalar& number) {
+  gpu::Constant constant{};
+  std::complex<double> value;
+  number.store(complex128, &value);
+  if (!is_inexact(number.dtype())) number.store(int64, &constant.integer);
+  return {constant.integer, value.real(), value.imag()};
+}
 
 void install_map() {
   kernels::map.set(DeviceType::cuda, map);

@@ -6,6 +6,7 @@
 #include "block_cache.h"
 #include "capture.h"
 #include "faults.h"
+#include "fuser.h"
 #include "retape/core/cuda_backend.h"
 #include "transfer.h"
 
@@ -34,6 +35,8 @@ class Plugin final : public kernels::CudaBackend {
 
   int device_count() override { return card_count(); }
   void set_device(int device) override { check(cudaSetDevice(device), "set_device"); }
+
+  kernels::Fuser* fuser() override { return &fuser_; }
 
   // ---- Memory
 
@@ -164,6 +167,7 @@ class Plugin final : public kernels::CudaBackend {
     size_t handed_out = 0;
   };
 
+  CardFuser fuser_;
   std::mutex pools_mutex_;
   std::map<int, StreamPool> pools_;
 };

@@ -3,8 +3,10 @@
 #include "backends/cuda/simulator/prelude.h"
 // The prelude must come first.
 #include "kernels/attention.h"
+#include "kernels/chain.h"
 #include "kernels/channels.h"
 #include "kernels/check.h"
+#include "kernels/copies.h"
 #include "kernels/cross_entropy.h"
 #include "kernels/determinant.h"
 #include "kernels/distances.h"

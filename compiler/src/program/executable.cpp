@@ -13,6 +13,7 @@ Executable::Executable(Program recorded)
     : recorded_kernels_(std::ssize(recorded.steps)), program_(std::move(recorded)) {
   improve(program_);
   arenas_ = plan_arenas(program_, guard_bytes);
+  graph_plan_ = plan_graph(program_);
   for (const Buffer& buffer : program_.buffers) {
     port_count_ = std::max<int64_t>(port_count_, buffer.port + 1);
   }
@@ -46,6 +47,9 @@ Executable::Frame Executable::new_frame() const {
                           : step.opaque ? bind_opaque(program_, step)
                                         : nullptr);
   }
+  if (!graph_plan_.card.is_cpu() && !graph_plan_.obstacle) {
+    frame.graph = std::make_unique<ProgramGraph>(graph_plan_);
+  }
   return frame;
 }
 
@@ -54,20 +58,32 @@ bool Executable::run(Call& call) const {
   if (frame->bases.empty()) *frame = new_frame();
   auto base = std::ranges::copy(call.ports.first(port_count_), frame->bases.begin()).out;
   for (const auto [device, bytes] : arenas_.arenas) *base++ = call.workspace.arena(device, bytes);
-  if (!run_steps(*frame, call)) return false;
+  const bool is_done = frame->graph && run_graph(*frame, call);
+  if (!is_done && !run_steps(*frame, frame->bases.data(), call)) return false;
   runs_.fetch_add(1, std::memory_order_relaxed);
   return true;
 }
 
-bool Executable::run_steps(Frame& frame, Call& call) const {
+bool Executable::run_graph(Frame& frame, Call& call) const {
+  const auto launch = [&](ProgramGraph::Addresses bases, ProgramGraph::Generators generators) {
+    Call captured{bases, generators, call.workspace};
+    run_steps(frame, bases.data(), captured);
+  };
+  const std::byte* arena = arenas_.arenas.empty() ? nullptr : frame.bases[port_count_];
+  if (!frame.graph->replay(frame.bases, arena, call.generators, launch)) return false;
+  graph_runs_.fetch_add(1, std::memory_order_relaxed);
+  return true;
+}
+
+bool Executable::run_steps(Frame& frame, std::byte* const* bases, Call& call) const {
   std::vector<TensorList> opaque_results;
   const StepContext context{frame.addresses.data(), call.generators, &opaque_results};
-  const PoisonedArenas poisoned(program_, arenas_, frame.bases.data() + port_count_);
+  const PoisonedArenas poisoned(program_, arenas_, bases + port_count_);
   const Place* place = places_.data();
   for (size_t i = 0; i < program_.steps.size(); ++i) {
     const Step& step = program_.steps[i];
     for (int64_t k = 0; k < step.operands.size(); ++k, ++place) {
-      frame.addresses[k] = frame.bases[place->base] + place->offset;
+      frame.addresses[k] = bases[place->base] + place->offset;
     }
     call.reached = step.origin;
     poisoned.before(i);
@@ -81,11 +97,21 @@ bool Executable::run_steps(Frame& frame, Call& call) const {
   return true;
 }
 
+std::string Executable::listing() const {
+  std::string text = to_string(program_);
+  if (graph_plan_.obstacle) {
+    text += fmt::format("no CUDA graph, since it {}\n", graph_plan_.obstacle);
+  } else if (!graph_plan_.card.is_cpu()) {
+    text += fmt::format("one CUDA graph in {} of {} replays\n", graph_runs_.load(), runs_.load());
+  }
+  return text;
+}
+
 CompiledProgram Executable::report(const std::shared_ptr<const Executable>& self) {
   CompiledProgram report{.recorded_kernels = self->recorded_kernels_,
                          .kernels = std::ssize(self->program_.steps),
                          .replays = self->runs_,
-                         .listing = [self] { return to_string(self->program_); }};
+                         .listing = [self] { return self->listing(); }};
   for (const ArenaPlan::Arena& arena : self->arenas_.arenas) report.arena_bytes += arena.bytes;
   return report;
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "passes/arena.h"
+#include "program/graph.h"
 #include "program/kernel.h"
 #include "program/pool.h"
 #include "program/workspace.h"
@@ -44,19 +45,25 @@ class Executable {
     std::vector<std::byte*> bases;  ///< the ports, then the arenas, then the constants
     std::vector<std::byte*> addresses;
     std::vector<std::unique_ptr<BoundStep>> steps;  ///< null for fused ones
+    std::unique_ptr<ProgramGraph> graph;            ///< null if the program can have none
   };
 
   Frame new_frame() const;
-  bool run_steps(Frame& frame, Call& call) const;
+  bool run_steps(Frame& frame, std::byte* const* bases, Call& call) const;
+  /// Returns false if it has done nothing, and the steps must run.
+  bool run_graph(Frame& frame, Call& call) const;
+  std::string listing() const;
 
   int64_t recorded_kernels_;
   Program program_;
   ArenaPlan arenas_;
+  GraphPlan graph_plan_;
   int64_t port_count_ = 0;
   std::vector<std::byte*> constants_;
   std::vector<Place> places_;  ///< of each operand of each step
   mutable Pool<Frame> frames_;
   mutable std::atomic<int64_t> runs_ = 0;
+  mutable std::atomic<int64_t> graph_runs_ = 0;
 };
 
 }  // namespace retape::compiler

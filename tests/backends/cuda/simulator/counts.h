@@ -20,6 +20,8 @@ struct Counts {
   int64_t accesses = 0;  ///< the loads and stores that moved those bytes
   /// The plans built for cuDNN's graphs, each of which takes a card about half a second.
   int64_t plans = 0;
+  int64_t graphs = 0;  ///< the launches that were whole graphs
+  int64_t captures = 0;
 };
 
 /// The counts so far, or nothing in a process that does not run on the simulator.

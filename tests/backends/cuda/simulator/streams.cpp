@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "counts.h"
 #include "memory.h"
 
 namespace simulator {
@@ -315,6 +316,7 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t handle, cudaStreamCaptureMode mo
     require(!stream.is_legacy, cudaErrorStreamCaptureUnsupported);
     require(!stream.capture, cudaErrorIllegalState);
     stream.capture = std::make_shared<Graph>(Graph{.card = stream.card});
+    ++simulator_counts.captures;
   });
 }
 
@@ -356,6 +358,7 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t handle, cudaStream_t stream_handle) 
                     for (const auto& node : graph->nodes) node();
                   }});
     executable.last_launch = stream.end();
+    ++simulator_counts.graphs;
     count_launch();
   });
 }

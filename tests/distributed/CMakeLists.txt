@@ -1,6 +1,7 @@
 # Every rank runs the same cases, and they pass in a world of any size.
 retape_add_program(distributed_tests main.cpp cards_test.cpp checkpoint_test.cpp
-                   collectives_test.cpp data_parallel_test.cpp loader_test.cpp ../support/check.cpp)
+                   collectives_test.cpp compile_test.cpp data_parallel_test.cpp loader_test.cpp
+                   ../support/check.cpp)
 retape_add_program(distributed_job job.cpp)
 foreach(program distributed_tests distributed_job)
   target_include_directories(${program} PRIVATE ..)

@@ -22,6 +22,18 @@ static_assert(Chain::copy == gpu::identity && sizeof(gpu::ChainArguments) <= 409
 /// A longer chain saves little more, and NVRTC's time grows with its length.
 constexpr size_t max_chain_instructions = 64;
 
+/// An operand's place in the arguments: among the numbers if it is on the host, or else in the
+/// walk.
+int slot_of(const Chain& chain, int operand) {
+  return static_cast<int>(
+      std::ranges::count(chain.operands.begin(), chain.operands.begin() + operand,
+                         chain.operands[operand].on_host, &Chain::Operand::on_host));
+}
+
+int64_t numbers_in(const Chain& chain) {
+  return std::ranges::count(chain.operands, true, &Chain::Operand::on_host);
+}
+
 /// Returns false if the kernel's arguments cannot describe the chain's walk.
 bool set_walk(decltype(gpu::ChainArguments::walk)& walk, const Chain& chain) {
   const Shape sizes = chain.sizes.empty() ? Shape::filled(1, 1) : chain.sizes;
@@ -29,7 +41,8 @@ bool set_walk(decltype(gpu::ChainArguments::walk)& walk, const Chain& chain) {
   for (int i = 0; i < std::ssize(chain.operands); ++i) {
     const Chain::Operand& operand = chain.operands[i];
     const auto stride_of = [&](int dim) { return chain.sizes.empty() ? 0 : operand.strides[dim]; };
-    if (!operand.on_host && !set_narrow_strides(walk, i, operand.dtype, stride_of)) return false;
+    if (!operand.on_host && !set_narrow_strides(walk, slot_of(chain, i), operand.dtype, stride_of))
+      return false;
   }
   return true;
 }
@@ -42,7 +55,7 @@ int lanes_of(const Chain& chain, const decltype(gpu::ChainArguments::walk)& walk
     if (!operand.on_host) lanes = std::min(lanes, gpu::packet_lanes(element_size(operand.dtype)));
   }
   const bool stores_with_gaps = std::ranges::any_of(chain.instructions, [&](const auto& each) {
-    return each.stores_to >= 0 && walk.strides[0][each.stores_to] != 1;
+    return each.stores_to >= 0 && walk.strides[0][slot_of(chain, each.stores_to)] != 1;
   });
   return stores_with_gaps ? 1 : lanes;
 }
@@ -60,9 +73,10 @@ std::string source_of(const Chain& chain, int lanes) {
       inputs += fmt::format("{}{}{}", inputs.empty() ? "" : ", ", input < 0 ? 'x' : 'v', k);
       if (input >= 0 || is_loaded[k]) continue;
       is_loaded[k] = true;
+      const int slot = slot_of(chain, k);
       loads += chain.operands[k].on_host
-                   ? fmt::format("    const Number x{0}{{a.constants[{0}]}};\n", k)
-                   : fmt::format("    const auto x{0} = at.load<{0}, Element<{1}>>();\n", k,
+                   ? fmt::format("    const Number x{}{{a.constants[{}]}};\n", k, slot)
+                   : fmt::format("    const auto x{} = at.load<{}, Element<{}>>();\n", k, slot,
                                  number(chain.operands[k].dtype));
     }
     auto [function, part] = instruction.part;
@@ -75,7 +89,8 @@ std::string source_of(const Chain& chain, int lanes) {
                         position, function, part, number(dtype), number(instruction.result), inputs,
                         function_name(function));
     if (instruction.stores_to >= 0) {
-      work += fmt::format("    at.store<{}>(v{});\n", instruction.stores_to, position);
+      work +=
+          fmt::format("    at.store<{}>(v{});\n", slot_of(chain, instruction.stores_to), position);
     }
     ++position;
   }
@@ -85,7 +100,7 @@ std::string source_of(const Chain& chain, int lanes) {
       "struct Chosen : Chain<Chosen, {}, {}> {{\n"
       "  static void compute(const Arguments& a, const At& at) {{\n{}{}  }}\n"
       "}};\n",
-      chain.operands.size(), lanes, loads, work);
+      std::ssize(chain.operands) - numbers_in(chain), lanes, loads, work);
 }
 
 class ChainKernel final : public kernels::Fused {
@@ -102,11 +117,14 @@ class ChainKernel final : public kernels::Fused {
 
   void run(std::byte* const* addresses) const override {
     gpu::ChainArguments arguments = arguments_;
-    for (size_t i = 0; i < operands_.size(); ++i) {
-      if (operands_[i].on_host) {
-        arguments.constants[i] = constant_of(Scalar::load(operands_[i].dtype, addresses[i]));
+    gpu::Constant* number = arguments.constants;
+    char** data = arguments.walk.data;
+    for (const Chain::Operand& operand : operands_) {
+      std::byte* address = *addresses++;
+      if (operand.on_host) {
+        *number++ = constant_of(Scalar::load(operand.dtype, address));
       } else {
-        arguments.walk.data[i] = reinterpret_cast<char*>(addresses[i]);
+        *data++ = reinterpret_cast<char*>(address);
       }
     }
     const OnDevice on(device_);
@@ -127,7 +145,9 @@ class ChainKernel final : public kernels::Fused {
 
 detail::Ref<kernels::Fused> CardFuser::chain(const Chain& chain) {
   gpu::ChainArguments arguments{};
-  if (chain.operands.size() > gpu::max_chain_operands ||
+  const int64_t numbers = numbers_in(chain);
+  if (numbers > gpu::max_chain_numbers ||
+      std::ssize(chain.operands) - numbers > gpu::max_chain_operands ||
       chain.instructions.size() > max_chain_instructions || !set_walk(arguments.walk, chain)) {
     return {};
   }

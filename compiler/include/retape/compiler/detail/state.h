@@ -11,6 +11,10 @@
 
 // Takes the arguments and the result of a compiled function apart.
 
+namespace retape::nn {
+class DataParallel;
+}  // namespace retape::nn
+
 namespace retape::detail {
 
 template <class T>
@@ -108,6 +112,8 @@ struct ArgumentVisitor {
     } else if constexpr (std::is_base_of_v<optim::Optimizer, T>) {
       watch.mark("an optimiser", argument);
       watch_optimizer(watch, value, &value, typeid(value) == typeid(T) ? sizeof(T) : 0);
+    } else if constexpr (std::is_same_v<T, nn::DataParallel>) {
+      watch.refuse("it takes a DataParallel, which exchanges data with other ranks");
     } else if constexpr (std::is_same_v<T, Generator>) {
       watch.generator(const_cast<Generator&>(value));
     } else if constexpr (std::is_same_v<T, const char*>) {

@@ -66,6 +66,10 @@ ByteRange range_touched(const Program& program, const Step& step, int position) 
   walk(program.layout_of(operand));
   // A reduction lists its input twice, with the dims that are kept and then with the others.
   if (is_reduction_step(step) && position == 1) walk(program.layout_of(step.operands[2]));
+  // Just before the offsets of an index lies the flag for a bad one.
+  if (position == 2 && (step.calls(kernels::take) || step.calls(kernels::put))) {
+    range.begin -= element_size(int64);
+  }
   return range;
 }
 

@@ -58,7 +58,7 @@ class RecordedCall {
     if (ops_.has_learnt()) {
       recording = {Verdict::incomplete, "has a custom op that works on raw memory"};
     } else if (!tracer_.refusal.empty()) {
-      return {tracer_.has_failed_matrix ? Verdict::unusual : Verdict::refused, tracer_.refusal};
+      return {tracer_.is_unusual ? Verdict::unusual : Verdict::refused, tracer_.refusal};
     } else if (!unsettled.empty()) {
       recording = {Verdict::unsettled, unsettled};
     } else if (reached_.has_news()) {
@@ -92,6 +92,12 @@ class RecordedCall {
       if (has_risen && is_computed(reached_.handles()[i])) {
         tracer_.refuse("writes to a tensor that has a grad_fn from before the call");
       }
+      if (has_risen && !storage.is_written && reached_.handles()[i].numel() > 0 &&
+          tracer_.refusal.empty()) {
+        tracer_.is_unusual = true;
+        tracer_.refuse(
+            "uses a tensor that is written meanwhile by another thread, or through a pointer");
+      }
       if (storage.is_written && before_.has_overlap()) {
         tracer_.refuse("writes to tensors while some of them borrow the same memory");
       }
@@ -119,6 +125,9 @@ class RecordedCall {
       const InterceptorScope intercepting(ops_);
       record_sweeps(results, reached_, tracer_, has_run_backward_, trace_->derivative);
       reached_.settle();
+      if (const std::string change = change_of_state(); !change.empty()) {
+        tracer_.refuse("has a backward that " + change);
+      }
       trace_->backward = std::make_shared<BackwardPrograms>();
     }
     return !tracer_.refusal.empty() || leftovers.replace(trace_);
@@ -151,9 +160,10 @@ class RecordedCall {
 }  // namespace
 
 Recording record(detail::CompiledCall& call, const Snapshot& before, const Captures& captures,
-                 RawOps& raw_ops) {
+                 RawOps& raw_ops, bool& has_run) {
   RecordedCall recorded(call, before, captures, raw_ops);
   recorded.run();
+  has_run = true;
   return recorded.finish();
 }
 

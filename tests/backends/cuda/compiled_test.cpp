@@ -35,8 +35,8 @@ int64_t kernels_of(const auto& compiled) {
 
 /// Four steps that do not fuse.
 constexpr auto centred = [](const Tensor& x) {
-  const Tensor y = x - x.sum(0, true);
-  return y - y.sum(1, true);
+  const Tensor y = x - x.sum(0, {.keepdim = true});
+  return y - y.sum(1, {.keepdim = true});
 };
 
 }  // namespace
@@ -186,7 +186,10 @@ TEST_CASE("what a graph would get wrong is launched step by step") {
     const auto scaled = [](const Tensor& y, const Tensor& by) { return centred(y * by + 1); };
     const auto compiled = compile(scaled);
     const Tensor by = zeros({});
-    for (int i = 0; i < calls; ++i) CHECK_SAME(compiled(x, by.fill_(i)), scaled(x, by));
+    for (int i = 0; i < calls; ++i) {
+      by.fill_(i);
+      CHECK_SAME(compiled(x, by), scaled(x, by));
+    }
     says(compiled, "no CUDA graph, since it reads a tensor on the host");
   }
   SUBCASE("a transfer") {

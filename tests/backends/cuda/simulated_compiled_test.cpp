@@ -16,7 +16,7 @@ struct Classifier : nn::Module {
     v("norm", norm);
     v("head", head);
   }
-  Tensor forward(const Tensor& x) { return head(dropout(relu(norm(hidden(x))), 0.25)); }
+  Tensor forward(const Tensor& x) { return head(dropout(relu(norm(hidden(x))), {.p = 0.25})); }
 };
 
 constexpr auto training_step = [](Classifier& net, optim::Adam& adam, const Tensor& x,
@@ -24,7 +24,7 @@ constexpr auto training_step = [](Classifier& net, optim::Adam& adam, const Tens
   adam.zero_grad();
   const Tensor loss = cross_entropy(net.forward(x), y);
   loss.backward();
-  optim::clip_grad_norm_(net.parameters(), 0.5);
+  nn::clip_grad_norm_(net.parameters(), 0.5);
   adam.step();
   return loss.detach();
 };
@@ -57,8 +57,8 @@ Run train_with(const auto& step) {
 }
 
 constexpr auto normalized = [](const Tensor& x) {
-  const Tensor y = x - x.sum(0, true);
-  return y - y.sum(1, true);
+  const Tensor y = x - x.sum(0, {.keepdim = true});
+  return y - y.sum(1, {.keepdim = true});
 };
 
 }  // namespace

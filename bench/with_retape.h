@@ -1,6 +1,5 @@
 #pragma once
 
-#include <retape/compile.h>
 #include <retape/nn/detail/forms.h>
 #include <retape/retape.h>
 

@@ -3,7 +3,6 @@
 //
 // Both parts are thousands of ops on single numbers, which is where rt::compile gains most.
 
-#include <retape/compile.h>
 #include <retape/retape.h>
 
 #include <algorithm>

@@ -1,6 +1,5 @@
 // Trains a classifier on Fashion-MNIST, alone or under mpirun. Run it with --help for the options.
 
-#include <retape/compile.h>
 #include <retape/retape.h>
 
 #include <optional>

@@ -1,7 +1,6 @@
 // Trains an LSTM that reads each Fashion-MNIST image as a sequence of 28 rows. Run it with --help
 // for the options.
 
-#include <retape/compile.h>
 #include <retape/retape.h>
 
 #include "common/fashion_mnist.h"

@@ -1,7 +1,6 @@
 // A physics-informed net. It learns a damped oscillator, u'' + 2 d u' + w^2 u = 0 with u(0) = 1 and
 // u'(0) = 0, from the equation alone, and is then compared with the closed form.
 
-#include <retape/compile.h>
 #include <retape/retape.h>
 
 #include <cmath>

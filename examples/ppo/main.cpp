@@ -1,7 +1,6 @@
 // Learns to balance a pole by proximal policy optimisation (Schulman et al., 2017), and is then
 // tested on episodes of its own.
 
-#include <retape/compile.h>
 #include <retape/distributions.h>
 #include <retape/retape.h>
 

@@ -1,6 +1,5 @@
 // Trains a small ResNet on Fashion-MNIST. Run it with --help for the options.
 
-#include <retape/compile.h>
 #include <retape/retape.h>
 
 #include "common/fashion_mnist.h"

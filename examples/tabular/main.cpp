@@ -1,6 +1,5 @@
 // Trains an MLP to predict one column of a CSV file from the others.
 
-#include <retape/compile.h>
 #include <retape/retape.h>
 
 #include <algorithm>

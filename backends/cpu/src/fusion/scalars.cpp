@@ -65,20 +65,10 @@ void run_call(const Call& call, const uint32_t* arguments, std::byte* file) {
 
 template <class T>
 [[gnu::noinline]] void run_batch(const Batch& batch, std::byte* out, const std::byte* file) {
-  // If one lane is beyond this, SLEEF reduces all of them by another method, which may round
-  // differently. Its limit for float is higher.
-  constexpr T quick_range = 15;
   T angles[Batch::capacity];
-  bool are_quick = true;
-  for (int i = 0; i < batch.count; ++i) {
-    angles[i] = read_register<T>(file + batch.inputs[i]);
-    are_quick &= std::abs(angles[i]) < quick_range;
-  }
-  const int together = are_quick ? batch.count : 1;
-  for (int i = 0; i < batch.count; i += together) {
-    const MapOperand input{angles + i, 1};
-    batch.loop(out + i * sizeof(T), &input, together);
-  }
+  for (int i = 0; i < batch.count; ++i) angles[i] = read_register<T>(file + batch.inputs[i]);
+  const MapOperand input{angles, 1};
+  batch.loop(out, &input, batch.count);
 }
 
 #define RETAPE_SCALAR_ARITHMETIC(T, first, held, formula) \

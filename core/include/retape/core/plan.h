@@ -56,7 +56,7 @@ struct RETAPE_API Plan {
 
 /// A reduction as two nested walks: one result for each step of `kept`, folded over `reduced`.
 struct RETAPE_API ReductionPlan {
-  ReductionPlan() = default;
+  ReductionPlan() {}  // NOLINT: as for a Plan
 
   /// `result` has the rank of `input`, with size 1 in the reduced dims.
   ReductionPlan(const Tensor& result, const Tensor& input, detail::DimSet dims);

@@ -132,7 +132,8 @@ class Function final : public detail::Shared {
     const bool is_check = entry.executable && entry.has_pinned(caller.now);
     bool has_run = false;
     try {
-      learn(entry, caller, record(call, caller.now, *entry.captures, caller.raw_ops, has_run),
+      learn(entry, caller,
+            record(call, caller.now, *entry.captures, entry.trace.get(), caller.raw_ops, has_run),
             is_check);
     } catch (const OutOfMemory&) {
       // A call that has done its work must not look as if it had failed. The next records again.
@@ -150,7 +151,7 @@ class Function final : public detail::Shared {
     std::string reason = recording.verdict == Verdict::replayable ? "" : "it " + recording.reason;
     if (recording.trace && entry.trace) {
       const auto how = difference(*entry.trace, *recording.trace);
-      if (!how) return confirm(entry, caller, *recording.trace);
+      if (!how) return confirm(entry, caller, std::move(recording.trace));
       reason = "it does something else although nothing that is watched has changed: " + *how;
     } else if (recording.trace) {
       entry.pin(caller.now, has_captures_);
@@ -162,9 +163,9 @@ class Function final : public detail::Shared {
   }
 
   /// After a recording that agrees with the entry's.
-  void confirm(Entry& entry, Caller& caller, Trace& latest) {
+  void confirm(Entry& entry, Caller& caller, std::shared_ptr<Trace> latest) {
     statistics_.count_recording();
-    latest.backward = entry.trace->backward;
+    std::exchange(latest, {})->backward = entry.trace->backward;
     entry.unpin(caller.now);
     entry.check_interval =
         std::min(std::max<int64_t>(entry.check_interval, 1) * check_growth, options_.check_every);

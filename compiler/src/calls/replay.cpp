@@ -94,8 +94,9 @@ void Replayer::set_grads(const Trace& trace, Watched watched) {
   }
 }
 
-bool Replayer::replay(const std::shared_ptr<const Trace>& owner, const Executable& executable,
-                      const Snapshot& now, detail::CompiledCall& call) {
+[[gnu::flatten]] bool Replayer::replay(const std::shared_ptr<const Trace>& owner,
+                                       const Executable& executable, const Snapshot& now,
+                                       detail::CompiledCall& call) {
   struct CleanUp {
     ~CleanUp() {
       self.unlock_sums();

@@ -110,7 +110,7 @@ struct Step {
   int origin = 0;  ///< its position in the recording
   /// In the order of the kernel's arguments and their fields, without absent tensors.
   detail::SmallVector<Operand, 3> operands = {};
-  detail::SmallVector<Attribute, 5> attributes = {};
+  detail::SmallVector<Attribute, 4> attributes = {};
 
   /// Whether it calls the kernel of this table.
   bool calls(const kernels::TableBase& table) const;

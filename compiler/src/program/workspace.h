@@ -13,7 +13,7 @@ class Workspace {
   /// At least this many bytes, which may hold anything. On a card they are for the current stream.
   std::byte* arena(Device device, int64_t bytes);
 
-  /// Frees the arenas, so that an eager call can have their memory.
+  /// Frees the large arenas, so that an eager call can have their memory.
   void release();
 
  private:

@@ -39,6 +39,11 @@ class RecordedCall {
     }
   }
 
+  void reserve_like(const Program& program) {
+    tracer_.program.steps.reserve(program.steps.size());
+    tracer_.program.buffers.reserve(program.buffers.size());
+  }
+
   void run() {
     const int64_t passes = detail::passes_begun();
     const InterceptorScope intercepting(ops_);
@@ -160,8 +165,9 @@ class RecordedCall {
 }  // namespace
 
 Recording record(detail::CompiledCall& call, const Snapshot& before, const Captures& captures,
-                 RawOps& raw_ops, bool& has_run) {
+                 const Trace* earlier, RawOps& raw_ops, bool& has_run) {
   RecordedCall recorded(call, before, captures, raw_ops);
+  if (earlier) recorded.reserve_like(earlier->program);
   recorded.run();
   has_run = true;
   return recorded.finish();

@@ -30,8 +30,8 @@ struct Recording {
 };
 
 /// Runs the call, whose state `before` has with `captures`. If it throws after it has set
-/// `has_run`, the call has its result.
+/// `has_run`, the call has its result. `earlier` only tells how much room to reserve.
 Recording record(detail::CompiledCall& call, const Snapshot& before, const Captures& captures,
-                 RawOps& raw_ops, bool& has_run);
+                 const Trace* earlier, RawOps& raw_ops, bool& has_run);
 
 }  // namespace retape::compiler

@@ -36,6 +36,9 @@ namespace {
 using detail::TensorImpl;
 using detail::Watch;
 
+/// Among so few tensors, a search is quicker than a hash table.
+constexpr size_t most_searched = 12;
+
 /// Packs small values into one word, a byte each.
 uint64_t packed(auto... values) {
   static_assert(sizeof...(values) <= 8);
@@ -89,7 +92,7 @@ std::string name_at(const Watch& watch, size_t position, size_t Watch::Mark::* f
 
 }  // namespace
 
-void Snapshot::take(detail::CompiledCall& call) {
+[[gnu::flatten]] void Snapshot::take(detail::CompiledCall& call) {
   watch_.clear();
   described_.clear();
   grads_.clear();
@@ -97,14 +100,14 @@ void Snapshot::take(detail::CompiledCall& call) {
   show_modes(watch_);
   watch_.generators.push_back(&default_generator());
   call.show_arguments(watch_);
-  describe_tensors(0);
+  if (!watch_.tensors.empty()) describe_tensors(0);
   end_of_arguments_ = {watch_.words.size(), watch_.tensors.size(), watch_.generators.size(),
                        watch_.objects.size(), watch_.marks.size()};
   refusal_of_arguments_ = watch_.refusal;
   arguments_overlap_ = has_overlap_;
 }
 
-void Snapshot::take(const Captures& captures) {
+[[gnu::flatten]] void Snapshot::take(const Captures& captures) {
   const auto [words, tensors, generators, objects, marks] = end_of_arguments_;
   watch_.words.resize(words);
   watch_.tensors.resize(tensors);
@@ -157,6 +160,11 @@ void Snapshot::show_placement() {
 
 size_t Snapshot::first_with_storage(size_t tensor) {
   const Storage* storage = watch_.tensors[tensor]->storage.get();
+  if (by_storage_.empty()) {
+    size_t first = 0;
+    while (watch_.tensors[first]->storage.get() != storage) ++first;
+    return first;
+  }
   for (size_t slot = mixed(0, reinterpret_cast<uintptr_t>(storage));; ++slot) {
     uint32_t& entry = by_storage_[slot & (by_storage_.size() - 1)];
     if (entry == 0) entry = static_cast<uint32_t>(tensor) + 1;
@@ -164,9 +172,10 @@ size_t Snapshot::first_with_storage(size_t tensor) {
   }
 }
 
-void Snapshot::describe_tensors(size_t first) {
+[[gnu::flatten, gnu::noinline]] void Snapshot::describe_tensors(size_t first) {
   const std::vector<TensorImpl*>& tensors = watch_.tensors;
-  by_storage_.assign(std::bit_ceil(2 * tensors.size()), 0);
+  by_storage_.clear();
+  if (tensors.size() > most_searched) by_storage_.resize(std::bit_ceil(2 * tensors.size()));
   bool has_borrowed = false;
   for (size_t i = 0; i < tensors.size(); ++i) {
     const TensorImpl& tensor = *tensors[i];
@@ -190,7 +199,7 @@ void Snapshot::describe_tensors(size_t first) {
   watch_.word(has_overlap_ ? 1 : 0);
 }
 
-bool Snapshot::find_overlap() {
+[[gnu::noinline]] bool Snapshot::find_overlap() {
   spans_.clear();
   for (const TensorImpl* tensor : watch_.tensors) {
     if (tensor->numel == 0) continue;

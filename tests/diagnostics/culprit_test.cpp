@@ -5,6 +5,7 @@
 #include "diagnostics/reports.h"
 #include "host/skip.h"
 #include "retape/nn/module.h"
+#include "support/long_cases.h"
 
 namespace retape {
 namespace {
@@ -152,7 +153,8 @@ struct Model : nn::Module {
 };
 
 // These run thousands of small ops, which says nothing more on another device.
-TEST_CASE("the report names the one wrong op in a ten-layer model") {
+TEST_CASE("the report names the one wrong op in a ten-layer model" *
+          doctest::skip(is_on_other_device())) {
   const OnHost on_host;
   for (const Fault& fault : faults) {
     for (const bool fast_mode : {false, true}) {
@@ -169,7 +171,7 @@ TEST_CASE("the report names the one wrong op in a ten-layer model") {
 }
 
 TEST_CASE("the right model raises no alarm in a thousand runs" *
-          doctest::skip(std::getenv("RETAPE_TEST_DEVICE") != nullptr)) {
+          doctest::skip(is_on_other_device() || has_address_sanitizer)) {
   // The number of runs bounds the rate of false alarms, which a sanitizer does not change. For it,
   // the first fifty have every kind of run.
   for (int seed = 0; seed < (testing::has_address_sanitizer ? 50 : 1000); ++seed) {

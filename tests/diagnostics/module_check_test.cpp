@@ -2,6 +2,7 @@
 #include "retape/nn/linear.h"
 #include "retape/nn/sequential.h"
 #include "retape/nn/unlisted.h"
+#include "support/long_cases.h"
 #include "support/values.h"
 
 namespace retape {
@@ -91,7 +92,8 @@ TEST_CASE("a member that is left out of members() is found") {
   CHECK_SAYS(report, "a parameter of shape (1, 2) is on the tape but not in the module's members");
 }
 
-TEST_CASE("fast mode checks a million parameters, and finds one wrong element among them") {
+TEST_CASE("fast mode checks a million parameters, and finds one wrong element among them" *
+          doctest::skip(is_on_other_device())) {
   const OnHost on_host;
   nn::Linear layer(1000, 1000);
   const Tensor x = randn({4, 1000});

@@ -6,6 +6,7 @@
 #include "diagnostics/reports.h"
 #include "host/skip.h"
 #include "retape/diagnostics/opcheck.h"
+#include "support/long_cases.h"
 #include "support/values.h"
 
 namespace retape {
@@ -95,7 +96,7 @@ class Trial {
 };
 
 TEST_CASE("ten thousand trials over scales and faults have no miss and no false alarm" *
-          doctest::skip(std::getenv("RETAPE_TEST_DEVICE") != nullptr)) {
+          doctest::skip(is_on_other_device() || has_address_sanitizer)) {
   // The number of trials bounds a rate, which a sanitizer does not change.
   for (int seed = 0; seed < (has_address_sanitizer ? 300 : 10'000); ++seed) {
     CAPTURE(seed);

@@ -3,16 +3,9 @@
 #include <cstdio>
 #include <cstdlib>
 
-namespace retape::testing {
+#include "support/long_cases.h"
 
-// g++ defines a macro for the sanitizer, while clang answers a feature test.
-#if defined(__SANITIZE_ADDRESS__)
-inline constexpr bool has_address_sanitizer = true;
-#elif defined(__has_feature)
-inline constexpr bool has_address_sanitizer = __has_feature(address_sanitizer);
-#else
-inline constexpr bool has_address_sanitizer = false;
-#endif
+namespace retape::testing {
 
 /// Ends the process with the status that ctest reports as "Skipped". That skips the whole ctest
 /// entry, so cases that call this go in a file of their own, in which all have the same condition.

@@ -39,7 +39,7 @@ endforeach()
 set(device_folders autograd ops nn optim data train distributions diagnostics)
 if(TARGET retape_external)
   add_dependencies(retape_tests retape_external)
-  foreach(folder IN LISTS device_folders)
+  foreach(folder compiler ${device_folders})
     retape_add_cases(${folder}.external ${folder}
       RETAPE_TEST_DEVICE=external "RETAPE_BACKEND_PATH=$<TARGET_FILE_DIR:retape_external>")
   endforeach()

@@ -63,6 +63,11 @@ void Generator::manual_seed(uint64_t seed) {
   set_state({.seed = seed});
 }
 
+GeneratorState Generator::get_state() const {
+  detail::note_host_effect("reads a generator's state");
+  return {seed_, offset_};
+}
+
 void Generator::set_state(const GeneratorState& state) {
   detail::note_host_effect("seeds a generator or sets its state");
   seed_ = state.seed;

@@ -38,6 +38,7 @@ void detail::record_kernel(const kernels::KernelCall& call, FunctionRef<void()> 
 
 void detail::record_host_write(Storage& storage) { HiddenRecorder()->host_write(storage); }
 void detail::record_exposure(Storage& storage) { HiddenRecorder()->exposed(storage); }
+void detail::record_placement(Storage& storage) { HiddenRecorder()->placement_used(storage); }
 void detail::record_use(const Watchable& object) { HiddenRecorder()->object_used(object); }
 void detail::record_host_effect(const char* what) { HiddenRecorder()->host_effect(what); }
 void detail::record_creation(Storage& storage) { HiddenRecorder()->created(storage); }

@@ -5,6 +5,11 @@
 
 namespace retape::detail {
 
+bool is_library_type(const std::type_info& type) {
+  const std::string_view name = type.name();
+  return name.starts_with("St") || name.starts_with("NSt") || name.starts_with("N6retape");
+}
+
 void Watch::bytes(const void* start, size_t count) {
   word(count);
   if (count == 0) return;

@@ -1,8 +1,8 @@
 // What a compiled function sees of a module at every call.
 
-#include <string_view>
+#include <cstring>
 
-#include "retape/nn/module.h"
+#include "retape/nn/clone.h"
 
 namespace retape::nn {
 namespace {
@@ -14,8 +14,9 @@ size_t offset_in(detail::Extent extent, const void* object) {
   return reinterpret_cast<uintptr_t>(object) - reinterpret_cast<uintptr_t>(extent.start);
 }
 
-bool is_built_in_layer(const Module& module) {
-  return std::string_view(typeid(module).name()).starts_with("N6retape2nn");
+detail::Extent extent_by_size(const Module& module) {
+  const auto* sized = dynamic_cast<const detail::WithSize*>(&module);
+  return {dynamic_cast<const void*>(&module), sized ? sized->whole_bytes() : 0};
 }
 
 }  // namespace
@@ -28,16 +29,16 @@ void Visitor::watch_child(Module& child, detail::Extent extent) {
   if (node_ == deepest_module) return watch_->refuse("a module contains itself");
   watch_->objects.push_back(&child);
   if (extent.bytes == 0 && (child.is_own_model() || is_trusted_)) extent = child.extent();
+  if (extent.bytes == 0) extent = extent_by_size(child);
   Visitor inner(*watch_, extent, this, is_trusted_);
   if (extent.bytes == 0) {
-    if (!is_trusted_ && !is_built_in_layer(child)) {
+    if (!is_trusted_) {
       watch_->refuse(
           "a module is known only by a base class, so its settings cannot be watched; derive it "
           "from rt::nn::Model");
     }
     watch_->address(&typeid(child));
     watch_->word(child.training_ ? 1 : 0);
-    watch_->text(child.extra_repr());
     return child.members(inner);
   }
   if (offset_in(seen_, extent.start) < seen_.bytes) {
@@ -47,11 +48,18 @@ void Visitor::watch_child(Module& child, detail::Extent extent) {
     inner.seen_at_ = watch_->words.size() + 1;
     watch_->bytes(extent.start, extent.bytes);
   }
-  // These two only say what has been checked so far.
+  // These only say what has been checked or watched so far.
   auto* copy = reinterpret_cast<char*>(&watch_->words[inner.seen_at_]);
   copy[offset_in(inner.seen_, &child.checked_)] = 0;
   copy[offset_in(inner.seen_, &child.has_parent_)] = 0;
+  std::memset(copy + offset_in(inner.seen_, &child.lifetime_), 0, sizeof child.lifetime_);
   child.members(inner);
+}
+
+void Visitor::captures() {
+  if (!watch_ || is_trusted_) return;
+  watch_->refuse(
+      "a module holds a function that captures; make that a module, or use rt::trust_captures");
 }
 
 }  // namespace retape::nn

@@ -36,6 +36,7 @@ std::string type_name(const nn::Module& module) {
 }
 
 void check_callable(const nn::Module& module) {
+  module.note_use();
   const bool is_built_in = std::string_view(typeid(module).name()).starts_with("N6retape2nn");
   RETAPE_CHECK(is_built_in || module.is_own_model(), ValueError,
                "{0} derives from another module, whose forward this call would run; declare it as "

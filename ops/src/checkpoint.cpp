@@ -19,6 +19,12 @@ constexpr const char* name = "checkpoint";
 
 thread_local bool recomputing = false;
 
+/// Reading the state only to put it back does not keep a compiled function from replaying.
+GeneratorState current_state() {
+  const HiddenRecorder hidden;
+  return default_generator().get_state();
+}
+
 /// Sets the default generator for a scope.
 class RandomState {
  public:
@@ -34,11 +40,11 @@ class RandomState {
  private:
   // Setting the state would keep a compiled function from replaying, even if it draws nothing.
   static void move_to(const GeneratorState& state) {
-    if (default_generator().get_state() != state) default_generator().set_state(state);
+    if (current_state() != state) default_generator().set_state(state);
   }
 
   bool restores_;
-  GeneratorState before_ = default_generator().get_state();
+  GeneratorState before_ = current_state();
 };
 
 /// Notes the storages that ops write to.
@@ -64,7 +70,7 @@ class Call {
       kept.requires_grad = input.requires_grad();
       if (kept.requires_grad && input.is_leaf()) kept.parameter = input;
     }
-    if (preserve_rng_state) random_state_ = default_generator().get_state();
+    if (preserve_rng_state) random_state_ = current_state();
     for (const DeviceType type : autocast_device_types)
       autocast_.push_back(autocast_in_effect(type));
   }

@@ -24,7 +24,7 @@ Tensor direct::narrow(const Tensor& x, int64_t dim, int64_t start, int64_t lengt
 }
 
 Tensor direct::view(const Tensor& x, const Shape& shape) {
-  return detail::alias(x, shape, detail::contiguous_strides(shape), x.storage_offset());
+  return detail::alias(x, shape, detail::contiguous_strides(shape), x.impl().offset);
 }
 
 Tensor direct::transposed(const Tensor& x) {
@@ -40,7 +40,7 @@ Tensor direct::expand(const Tensor& x, const Shape& shape) {
   for (int64_t d = 0; d < x.dim(); ++d) {
     if (x.shape()[d] == shape[added + d]) strides[added + d] = x.stride()[d];
   }
-  return detail::alias(x, shape, strides, x.storage_offset());
+  return detail::alias(x, shape, strides, x.impl().offset);
 }
 
 Tensor direct::copy(const Tensor& target, const Tensor& source) {

@@ -114,7 +114,9 @@ GradScaler::GradScaler(const GradScalerOptions& options)
 }
 
 Tensor GradScaler::scale(const Tensor& loss) const {
-  return enabled_ ? scaler_.state.times(loss) : loss;
+  if (!enabled_) return loss;
+  detail::note_host_effect("scales a loss with a GradScaler");
+  return scaler_.state.times(loss);
 }
 
 void GradScaler::unscale_(optim::Optimizer& optimizer) {

@@ -88,6 +88,10 @@ void Optimizer::check_parameters() const {
 void Optimizer::show_state(detail::Watch& watch) const {
   watch.objects.push_back(this);
   watch.address(&typeid(*this));
+  if (!detail::is_library_type(typeid(*this))) {
+    watch.refuse(
+        "an optimiser of the program's own is known only by a base class; pass it as its own type");
+  }
   watch.word(groups_.size());
   for (const ParamGroup& group : groups_) group.show_state(watch);
 }

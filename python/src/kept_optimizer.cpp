@@ -29,7 +29,7 @@ bool push_group(optim::ParamGroup& group, nb::handle from) {
   for (const auto [key, value] : nb::borrow<nb::dict>(from)) {
     std::string_view name;
     if (!load(key, name) || name.empty()) continue;
-    for (const optim::Setting& setting : group.settings()) {
+    for (const optim::Setting& setting : group.unwatched_settings()) {
       if (setting.name[0] != name[0]) continue;
       const nb::handle part = part_for(setting.name, name, value);
       if (!part) continue;
@@ -39,7 +39,7 @@ bool push_group(optim::ParamGroup& group, nb::handle from) {
       ++found;
     }
   }
-  return found == group.settings().size();
+  return found == group.unwatched_settings().size();
 }
 
 }  // namespace

@@ -13,6 +13,7 @@
 #include "retape/optim/clip_grad.h"
 #include "retape/optim/rmsprop.h"
 #include "retape/optim/sgd.h"
+#include "support/long_cases.h"
 
 namespace retape::testing {
 namespace {
@@ -255,7 +256,8 @@ int64_t try_script(uint32_t seed, int calls) {
 }
 
 // RETAPE_TEST_SCRIPTS asks for more.
-TEST_CASE("random programs under random changes do what they do eagerly") {
+TEST_CASE("random programs under random changes do what they do eagerly" *
+          doctest::skip(is_on_other_device())) {
   const OnHost on_host;
   const char* asked = std::getenv("RETAPE_TEST_SCRIPTS");
   const int64_t scripts = asked ? std::stoll(asked) : 200;

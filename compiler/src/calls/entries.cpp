@@ -14,13 +14,13 @@ bool have_same_words(Words a, Words b) {
 
 }  // namespace
 
-void Entry::pin(const Snapshot& recorded, bool has_captures) {
+void Entry::pin(const Snapshot& recorded) {
   const detail::Watch& watch = recorded.watch();
   // A member that a module does not list shows in its bytes.
   const std::unordered_set<uint64_t> words(watch.words.begin(), watch.words.end());
   pins.clear();
   for (size_t i = 0; i < watch.tensors.size(); ++i) {
-    if (has_captures || words.contains(reinterpret_cast<uintptr_t>(watch.tensors[i])))
+    if (watch.trusts_captures || words.contains(reinterpret_cast<uintptr_t>(watch.tensors[i])))
       pins.emplace_back(i, watch.tensors[i]);
   }
 }

@@ -14,7 +14,7 @@ namespace retape::compiler {
 struct Entry {
   /// Notes the handles of a recording. Where one is also reached in another way, a recording cannot
   /// tell the two uses apart. So it holds only for that handle, until one with another agrees.
-  void pin(const Snapshot& recorded, bool has_captures);
+  void pin(const Snapshot& recorded);
   void unpin(const Snapshot& recorded);
   bool has_pinned(const Snapshot& now) const;
 

@@ -69,7 +69,7 @@ class Function final : public detail::Shared {
       Snapshot& snapshot;
     } const release{caller->now};
 
-    caller->now.take(call);
+    caller->now.take(call, has_captures_);
     if (const char* reason = caller->now.watch().refusal) return give_up(call, reason);
     Entry* entry = caller->entries.find(caller->now);
     if (!entry) return call_anew(*caller, call);
@@ -154,7 +154,7 @@ class Function final : public detail::Shared {
       if (!how) return confirm(entry, caller, std::move(recording.trace));
       reason = "it does something else although nothing that is watched has changed: " + *how;
     } else if (recording.trace) {
-      entry.pin(caller.now, has_captures_);
+      entry.pin(caller.now);
       entry.trace = std::move(recording.trace);
       caller.unsettled_calls = 0;
       return statistics_.count_recording();

@@ -85,10 +85,15 @@ void Replayer::place_ports(const Trace& trace, Watched watched) {
 }
 
 // The old gradients end up among the outcomes, and so are freed after the locks are released.
-void Replayer::set_grads(const Trace& trace, Watched watched) {
+void Replayer::set_grads(const Trace& trace, Watched watched, int reached) {
   size_t position = trace.outcomes.size() - trace.grad_changes.size();
   for (const GradChange& change : trace.grad_changes) {
     Tensor& grad = outcomes_[position++];
+    // After an error, a gradient is as the function would have left it at that step.
+    if (reached < trace.forward_steps && (change.written_at < 0 || change.written_at >= reached)) {
+      if (change.dropped_at < 0 || change.dropped_at > reached) continue;
+      grad = Tensor();
+    }
     Tensor* slot = grad_slot_of(*watched[change.leaf]).grad;
     slot ? std::swap(*slot, grad) : handle_of(watched[change.leaf]).set_grad(grad);
   }
@@ -126,14 +131,10 @@ void Replayer::set_grads(const Trace& trace, Watched watched) {
   try {
     if (!executable.run(run)) return false;
   } catch (...) {
-    unlock_sums();
-    for (const GradChange& change : trace.grad_changes) {
-      if (change.dropped_at >= 0 && change.dropped_at <= run.reached)
-        handle_of(watched[change.leaf]).set_grad({});
-    }
+    set_grads(trace, watched, run.reached);
     throw;
   }
-  set_grads(trace, watched);
+  set_grads(trace, watched, trace.forward_steps);
   return true;
 }
 

@@ -27,7 +27,7 @@ class Replayer {
   void unlock_sums() noexcept;
   void reuse_grads(const Trace& trace, Watched watched);
   void place_ports(const Trace& trace, Watched watched);
-  void set_grads(const Trace& trace, Watched watched);
+  void set_grads(const Trace& trace, Watched watched, int reached);
 
   PortMemory memory_;
   std::vector<Tensor> outcomes_;

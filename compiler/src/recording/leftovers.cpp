@@ -22,6 +22,10 @@ Leftovers::Leftovers(detail::CompiledCall& call, Tracer& tracer, Reached& reache
   trace.result_words = std::move(rest.words);
   trace.result_form = call.result_form();
   result_count_ = tensors_.size();
+  for (const Tensor& result : tensors_) {
+    if (result.defined() && !tracer.is_made(*result.impl().storage)) reached.add(result.impl());
+  }
+  reached.settle();
   add_grads();
   for (const Tensor& tensor : tensors_) trace.outcomes.push_back(outcome_of(tensor));
   guard_aliases();
@@ -42,7 +46,7 @@ void Leftovers::add_grads() {
       tracer_.refuse(
           "leaves a gradient that itself requires grad; use autograd::grad with create_graph");
     }
-    trace_.grad_changes.push_back({use.leaf, use.dropped_at, false});
+    trace_.grad_changes.push_back({use.leaf, use.dropped_at, -1, false});
     tensors_.push_back(grad);
   }
 }
@@ -101,8 +105,10 @@ void Leftovers::allow_reuse() {
   for (size_t i = 0; i < trace_.grad_changes.size(); ++i) {
     GradChange& change = trace_.grad_changes[i];
     const Operand& place = trace_.outcomes[result_count_ + i].place;
+    if (trace_.outcomes[result_count_ + i].kind == Kind::made)
+      change.written_at = usage[place.buffer].first;
     change.may_reuse = change.may_reuse && change.dropped_at >= 0 && place.offset == 0 &&
-                       usage[place.buffer].first >= change.dropped_at;
+                       change.written_at >= change.dropped_at;
   }
 }
 

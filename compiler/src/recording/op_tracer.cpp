@@ -12,9 +12,9 @@ using Phase = Tracer::Phase;
 
 Storage& storage_of(const Tensor& tensor) { return *tensor.impl().storage; }
 
-bool shares_storage(const Tensor& tensor, const auto& others) {
+bool is_storage_of(const Storage& storage, Inputs others) {
   for (const Tensor& other : others) {
-    if (other.defined() && &storage_of(other) == &storage_of(tensor)) return true;
+    if (other.defined() && &storage_of(other) == &storage) return true;
   }
   return false;
 }
@@ -23,13 +23,12 @@ bool shares_storage(const Tensor& tensor, const auto& others) {
 
 TensorList OpTracer::forward(const OpCall& call) {
   for (const Tensor& input : call.inputs) {
-    if (!input.defined() || tracer_.is_made(storage_of(input))) continue;
-    reached_.add(input.impl());
-    if (std::string_view(call.op.name).starts_with("as_strided")) reached_.add_placement();
+    if (input.defined() && !tracer_.is_made(storage_of(input))) reached_.add(input.impl());
   }
   const bool is_opaque = raw_ops_.contains(&call.op) && tracer_.refusal.empty();
-  TensorList results = is_opaque ? opaque_forward(call)
-                                 : run_watched(call.op, [&] { return call.run(call.inputs); });
+  TensorList results =
+      is_opaque ? opaque_forward(call)
+                : run_watched(call.op, call.inputs, [&] { return call.run(call.inputs); });
   for (const Tensor& result : results) {
     if (!tracer_.is_made(storage_of(result))) reached_.add_made(result.impl());
   }
@@ -42,17 +41,36 @@ TensorList OpTracer::backward(const OpInfo& op, const Context& context,
   // A later node may have the address of one that has been freed.
   if (forward == forward_steps_.end() || !tracer_.refusal.empty() ||
       tracer_.program.steps[forward->second].opaque->op != &op) {
-    return run_watched(op, run);
+    return run_watched(op, InputList(), run);
   }
   return opaque_backward(forward->second, context, run);
 }
 
-TensorList OpTracer::run_watched(const OpInfo& op, FunctionRef<TensorList()> run) {
-  const int accesses = tracer_.raw_accesses();
-  TensorList results = run();
-  if (tracer_.raw_accesses() != accesses && !detail::is_built_in(op)) {
-    has_learnt_ |= raw_ops_.insert(&op).second;
+// Inside an op no handle is seen, so nothing would tell when a tensor that it captures is replaced.
+bool OpTracer::has_reached_unwatched(size_t first_buffer, Inputs inputs) const {
+  for (size_t i = first_buffer; i < tracer_.program.buffers.size(); ++i) {
+    if (tracer_.program.buffers[i].role != Buffer::Role::input) continue;
+    Storage& storage = *tracer_.storage_of_buffer[i];
+    if (tracer_.known(storage).tensor < 0 && !reached_.shows(storage) &&
+        !is_storage_of(storage, inputs))
+      return true;
   }
+  return false;
+}
+
+TensorList OpTracer::run_watched(const OpInfo& op, Inputs inputs, FunctionRef<TensorList()> run) {
+  const int accesses = tracer_.raw_accesses();
+  const size_t buffers = tracer_.program.buffers.size();
+  TensorList results = run();
+  const bool is_raw = tracer_.raw_accesses() != accesses || has_reached_unwatched(buffers, inputs);
+  if (is_raw && !detail::is_built_in(op)) has_learnt_ |= raw_ops_.insert(&op).second;
+  return results;
+}
+
+TensorList OpTracer::run_unseen(FunctionRef<TensorList()> run) {
+  const detail::Override unseen(tracer_.phase, Phase::opaque);
+  TensorList results;
+  tracer_.run_fallible([&] { results = run(); });
   return results;
 }
 
@@ -87,10 +105,7 @@ TensorList OpTracer::opaque_forward(const OpCall& call) {
     versions.push_back(input.defined() ? storage_of(input).version() : 0);
   }
 
-  TensorList results = [&] {
-    const detail::Override unseen(tracer_.phase, Phase::opaque);
-    return call.run(call.inputs);
-  }();
+  TensorList results = run_unseen([&] { return call.run(call.inputs); });
   for (int64_t i = 0; i < call.inputs.size(); ++i) {
     if (opaque->inputs[i].requires_grad && opaque->records &&
         storage_of(call.inputs[i]).version() != versions[i]) {
@@ -100,7 +115,8 @@ TensorList OpTracer::opaque_forward(const OpCall& call) {
   }
   for (const Tensor& result : results) {
     opaque->results.push_back({true, false});
-    const bool is_new = tracer_.is_made(storage_of(result)) && !shares_storage(result, call.inputs);
+    const bool is_new =
+        tracer_.is_made(storage_of(result)) && !is_storage_of(storage_of(result), call.inputs);
     step.operands.push_back(locate_result(result, is_new));
   }
   tracer_.add(std::move(step));
@@ -126,10 +142,7 @@ TensorList OpTracer::opaque_backward(size_t forward_step, const Context& context
   }
   const int older_buffers = static_cast<int>(tracer_.program.buffers.size());
 
-  TensorList grads = [&] {
-    const detail::Override unseen(tracer_.phase, Phase::opaque);
-    return run();
-  }();
+  TensorList grads = run_unseen(run);
   if (context.wants(0) && (grads.empty() || !grads[0].defined())) {
     tracer_.refuse("has a custom op that works on raw memory and may add to a pending gradient");
   }

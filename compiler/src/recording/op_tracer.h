@@ -8,7 +8,8 @@
 
 namespace retape::compiler {
 
-/// The custom ops that a function's recordings have seen working on raw memory.
+/// The custom ops that a function's recordings have seen working on raw memory, or using tensors
+/// that nothing else shows.
 using RawOps = std::unordered_set<const OpInfo*>;
 
 /// Sees what kernels do not show: the handles that a function uses, and its custom ops.
@@ -26,7 +27,9 @@ class OpTracer final : public Interceptor {
   TensorList backward(const OpInfo& op, const Context& context,
                       FunctionRef<TensorList()> run) override;
 
-  TensorList run_watched(const OpInfo& op, FunctionRef<TensorList()> run);
+  bool has_reached_unwatched(size_t first_buffer, Inputs inputs) const;
+  TensorList run_watched(const OpInfo& op, Inputs inputs, FunctionRef<TensorList()> run);
+  TensorList run_unseen(FunctionRef<TensorList()> run);
   TensorList opaque_forward(const OpCall& call);
   TensorList opaque_backward(size_t forward_step, const Context& context,
                              FunctionRef<TensorList()> run);

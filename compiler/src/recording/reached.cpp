@@ -38,13 +38,14 @@ void Reached::cover(const TensorImpl& handle) {
   shown_.insert(handle.storage.get());
 }
 
-void Reached::add(const detail::Watchable& object) {
-  if (covered_.contains(&object)) return;
+bool Reached::add(const detail::Watchable& object) {
+  if (covered_.contains(&object)) return true;
   captures_.objects.push_back(object.lifetime());
   detail::Watch contents;
   object.show_state(contents);
   covered_.insert(contents.objects.begin(), contents.objects.end());
   for (const TensorImpl* handle : contents.tensors) cover(*handle);
+  return contents.refusal == nullptr;
 }
 
 void Reached::add(detail::Storage& storage) {

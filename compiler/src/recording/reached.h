@@ -23,7 +23,8 @@ class Reached {
 
   /// Likewise, but it adds a handle that no op of this call has made.
   int add(detail::TensorImpl& handle);
-  void add(const detail::Watchable& object);
+  /// Returns false if a part of its state cannot be watched.
+  bool add(const detail::Watchable& object);
   void add(detail::Storage& storage);
   void add_made(const detail::TensorImpl& handle) { made_.insert(&handle); }
 

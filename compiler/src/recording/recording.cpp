@@ -79,7 +79,7 @@ class RecordedCall {
   std::string change_of_state() {
     const detail::HiddenRecorder hidden;
     Snapshot after;
-    after.take(call_);
+    after.take(call_, before_.watch().trusts_captures);
     // Gradients may change, since a replay changes them too.
     Captures others = captures_;
     others.grads.clear();

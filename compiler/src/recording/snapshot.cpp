@@ -20,14 +20,11 @@ namespace retape {
 
 void detail::watch_optimizer(Watch& watch, const optim::Optimizer& optimizer, const void* start,
                              size_t bytes) {
+  const char* refusal = watch.refusal;
   optimizer.show_state(watch);
-  if (bytes > sizeof(optim::Optimizer)) {
-    watch.bytes(start, bytes);
-  } else if (bytes == 0 &&
-             !std::string_view(typeid(optimizer).name()).starts_with("N6retape5optim")) {
-    watch.refuse(
-        "an optimiser of the program's own is known only by a base class; pass it as its own type");
-  }
+  if (bytes == 0 || is_library_type(typeid(optimizer))) return;
+  watch.refusal = refusal;
+  watch.bytes(start, bytes);
 }
 
 namespace compiler {
@@ -92,8 +89,9 @@ std::string name_at(const Watch& watch, size_t position, size_t Watch::Mark::* f
 
 }  // namespace
 
-[[gnu::flatten]] void Snapshot::take(detail::CompiledCall& call) {
+[[gnu::flatten]] void Snapshot::take(detail::CompiledCall& call, bool trusts_captures) {
   watch_.clear();
+  watch_.trusts_captures = trusts_captures;
   described_.clear();
   grads_.clear();
   has_overlap_ = false;
@@ -190,6 +188,7 @@ size_t Snapshot::first_with_storage(size_t tensor) {
       watch_.word(type_of(tensor));
       for (const int64_t size : tensor.shape) watch_.word(size);
       for (const int64_t stride : tensor.strides) watch_.word(stride);
+      if (tensor.is_number) watch_.bytes(tensor.data(), element_size(tensor.dtype));
       // Where a tensor starts is data, but not how far that is from another in the same storage.
       if (sharer != i) watch_.word(tensor.data() - tensors[sharer]->data());
     }

@@ -16,7 +16,7 @@ using Words = std::span<const uint64_t>;
 class Snapshot {
  public:
   /// Starts anew, with the thread's modes and the arguments.
-  void take(detail::CompiledCall& call);
+  void take(detail::CompiledCall& call, bool trusts_captures);
 
   /// Adds these after the arguments, in place of any others.
   void take(const Captures& captures);

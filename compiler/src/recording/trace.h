@@ -39,6 +39,7 @@ struct Port {
 struct GradChange {
   int leaf;        ///< among the watched tensors
   int dropped_at;  ///< the step before which the old one was dropped unread, or -1
+  int written_at;  ///< the first step that writes the new one, or -1
   bool may_reuse;  ///< whether the new one may lie in the old one's memory
 
   friend bool operator==(const GradChange&, const GradChange&) = default;

@@ -43,6 +43,18 @@ void Tracer::check_exposures() {
   if (exposures_ > 0) refuse(takes_pointer);
 }
 
+void Tracer::run_fallible(FunctionRef<void()> work) {
+  try {
+    work();
+  } catch (...) {
+    if (refusal.empty() && phase != Phase::sweep) {
+      is_unusual = true;
+      refusal = "has caught an error that depends on elements";
+    }
+    throw;
+  }
+}
+
 void Tracer::kernel(const kernels::KernelCall& call, FunctionRef<void()> run) {
   if (!is_tracing()) return run();
   Step step{.kernel = find_kernel(call.table)};
@@ -65,7 +77,7 @@ void Tracer::kernel(const kernels::KernelCall& call, FunctionRef<void()> run) {
   step.kernel->encode(call, *this, step);
   const bool may_fail = step.kernel->effect == Effect::may_fail;
   add(std::move(step));
-  run();
+  run_fallible(run);
   if (may_fail && *static_cast<const kernels::Failure*>(call.result)) {
     is_unusual = refusal.empty();
     refuse("has met a matrix that cannot be factorised");
@@ -125,6 +137,13 @@ void Tracer::exposed(Storage& storage) {
   if (!std::exchange(state.is_exposed, true)) ++exposures_;
 }
 
+void Tracer::placement_used(Storage& storage) {
+  // A replay shows such an op each input at the start of a storage of its own.
+  if (phase == Phase::opaque)
+    refuse("has a custom op that works on raw memory and uses as_strided or storage_offset");
+  if (is_tracing() && !is_made(storage)) reached_.add_placement();
+}
+
 void Tracer::created(Storage& storage) {
   if (phase != Phase::done) storages[&storage] = {.is_made = true};
 }
@@ -153,7 +172,9 @@ void Tracer::grad_used(detail::TensorImpl& tensor, Access access) {
 }
 
 void Tracer::object_used(const detail::Watchable& object) {
-  if (is_tracing()) reached_.add(object);
+  if (is_tracing() && !reached_.add(object)) {
+    refuse("uses a module or an optimiser whose members cannot be watched; pass it as an argument");
+  }
 }
 
 void Tracer::host_effect(const char* what) {

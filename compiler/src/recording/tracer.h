@@ -61,6 +61,10 @@ class Tracer final : public kernels::Recorder, Locator {
   /// Rises whenever the host has had access to elements.
   int raw_accesses() const { return raw_accesses_ + exposures_; }
 
+  /// Runs work whose errors depend on elements. The function may catch one, and then does what it
+  /// would not do for others.
+  void run_fallible(FunctionRef<void()> work);
+
   /// To call when the function or a sweep has returned.
   void check_exposures();
 
@@ -78,6 +82,7 @@ class Tracer final : public kernels::Recorder, Locator {
   void host_read(Storage& storage) override;
   void host_write(Storage& storage) override;
   void exposed(Storage& storage) override;
+  void placement_used(Storage& storage) override;
   void created(Storage& storage) override;
   void destroyed(Storage& storage) noexcept override;
   void grad_used(detail::TensorImpl& tensor, Access access) override;

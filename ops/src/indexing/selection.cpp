@@ -38,7 +38,7 @@ Tensor unexpanded(const Tensor& index) {
   for (int64_t d = 0; d < shape.size(); ++d) {
     if (index.stride()[d] == 0) shape[d] = std::min<int64_t>(shape[d], 1);
   }
-  return alias(index, shape, index.stride(), index.storage_offset());
+  return alias(index, shape, index.stride(), index.impl().offset);
 }
 
 /// How far each selected element lies from where `strided_base` points. Checks every index.
@@ -66,7 +66,7 @@ Tensor strided_base(const Selection& selection, const Tensor& base, const Shape&
   for (const int64_t dim : selection.follows) {
     strides.push_back(dim == Selection::by_index ? 0 : base.stride()[dim]);
   }
-  return alias(base, shape, strides, base.storage_offset());
+  return alias(base, shape, strides, base.impl().offset);
 }
 
 void save_from(Saver& saver, int64_t first) {

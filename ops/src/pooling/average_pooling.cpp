@@ -19,7 +19,7 @@ using kernels::Window;
 Tensor planes_of(const Tensor& x, MemoryFormat format) {
   const int64_t depth = format == MemoryFormat::channels_last ? x.size(1) : 1;
   const Shape planes{x.numel() / x.size(-2) / x.size(-1) / depth, x.size(-2), x.size(-1), depth};
-  return detail::alias(x, planes, detail::contiguous_strides(planes), x.storage_offset());
+  return detail::alias(x, planes, detail::contiguous_strides(planes), x.impl().offset);
 }
 
 /// Runs either kernel, for a result whose planes have the given height and width.

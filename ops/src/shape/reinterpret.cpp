@@ -42,7 +42,8 @@ struct AsStrided : detail::ViewOp {
     Layout layout(x);
     layout.shape = size;
     layout.strides = stride;
-    layout.offset = offset.value_or(layout.offset);
+    // Even a given offset must fit the storage, so a recorder is told in either case.
+    layout.offset = offset.value_or(x.storage_offset());
     return checked_view(x, layout);
   }
   void save(Saver& saver) { region.emplace(saver.peek(0).impl(), forward(saver.peek(0)).impl()); }

@@ -49,7 +49,7 @@ struct View : Reshaping {
     RETAPE_CHECK(strides, ShapeError,
                  "{}: no strides show a tensor of shape {} and strides {} as {}; use reshape", op,
                  x.shape(), x.stride(), shape);
-    return detail::alias(x, sizes, *strides, x.storage_offset());
+    return detail::alias(x, sizes, *strides, x.impl().offset);
   }
   Tensor view_of(const Tensor& other) const {
     const Shape sizes = resolved(op, other, shape);

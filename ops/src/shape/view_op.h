@@ -20,7 +20,7 @@ inline int64_t existing_dim(const char* op, const Tensor& x, int64_t dim) {
 /// A tensor's layout, to be edited into that of a view.
 struct Layout {
   explicit Layout(const Tensor& x)
-      : shape(x.shape()), strides(x.stride()), offset(x.storage_offset()) {}
+      : shape(x.shape()), strides(x.stride()), offset(x.impl().offset) {}
 
   void erase(int64_t dim) {
     shape.erase(dim);

@@ -53,7 +53,7 @@ bool is_followed(const Setting& setting, nb::handle group) {
 
 void read_settings(ParamGroup& group, nb::handle from) {
   const bool is_capturing = cuda::is_capturing();
-  for (const Setting& setting : group.settings()) {
+  for (const Setting& setting : group.unwatched_settings()) {
     // A graph would record the write to the card, and go back to this value in each replay.
     if (is_capturing && is_followed(setting, from)) continue;
     const double number = setting_in(from, setting.name);
@@ -188,7 +188,7 @@ nb::object recorded_step(nb::handle capsule) {
   RecordedStep recorded = {unboxed<KeptOptimizer>(capsule), {}};
   if (const auto& optimizer = recorded.kept.optimizer) {
     for (const ParamGroup& group : optimizer->param_groups()) {
-      recorded.settings.push_back(group.settings());
+      recorded.settings.push_back(group.unwatched_settings());
     }
   }
   return boxed(std::move(recorded));

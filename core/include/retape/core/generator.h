@@ -22,8 +22,8 @@ class Generator {
   constexpr explicit Generator(uint64_t seed = 0) : seed_(seed) {}
 
   RETAPE_API void manual_seed(uint64_t seed);
-  uint64_t initial_seed() const { return seed_; }
-  GeneratorState get_state() const { return {seed_, offset_}; }
+  uint64_t initial_seed() const { return get_state().seed; }
+  RETAPE_API GeneratorState get_state() const;
   RETAPE_API void set_state(const GeneratorState& state);
 
   /// Claims the next blocks for a kernel, and returns where they start.

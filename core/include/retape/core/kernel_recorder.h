@@ -58,6 +58,9 @@ class RETAPE_API Recorder {
   /// The program has asked for a pointer to elements, with data_ptr or accessor.
   virtual void exposed(detail::Storage& /*storage*/) {}
 
+  /// The work depends on where in this storage a tensor starts, or on the storage's size.
+  virtual void placement_used(detail::Storage& /*storage*/) {}
+
   /// A storage has been allocated, or has borrowed memory.
   virtual void created(detail::Storage& /*storage*/) {}
 
@@ -101,6 +104,7 @@ RETAPE_API bool thread_has_recorder();
 // These tell this thread's Recorder, which must exist.
 RETAPE_API void record_host_write(Storage& storage);
 RETAPE_API void record_exposure(Storage& storage);
+RETAPE_API void record_placement(Storage& storage);
 RETAPE_API void record_use(const Watchable& object);
 RETAPE_API void record_host_effect(const char* what);
 void record_creation(Storage& storage);

@@ -82,7 +82,10 @@ class RETAPE_API Tensor {
   const Strides& stride() const& { return impl().strides; }
   Strides stride() const&& { return impl().strides; }
   int64_t stride(int64_t dim) const { return stride()[position_of("stride", dim)]; }
-  int64_t storage_offset() const { return impl().offset; }
+  int64_t storage_offset() const {
+    if (detail::is_recording_kernels()) detail::record_placement(*impl().storage);
+    return impl().offset;
+  }
   int64_t dim() const { return impl().shape.size(); }
   int64_t numel() const { return impl().numel; }
   DType dtype() const { return impl().dtype; }

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
+#include <typeinfo>
 #include <vector>
 
 #include "retape/core/api.h"
@@ -17,6 +18,9 @@
 namespace retape::detail {
 
 class Watchable;
+
+/// Whether a type is retape's or the standard library's, so that all its members are known.
+RETAPE_API bool is_library_type(const std::type_info& type);
 
 /// Collects state. A recording is replayed only while the words are the same, and it then reads the
 /// tensors and generators that are here now.
@@ -62,6 +66,7 @@ class RETAPE_API Watch {
   std::vector<const Watchable*> objects;  ///< those whose state is here
   std::vector<Mark> marks;
   const char* refusal = nullptr;
+  bool trusts_captures = false;  ///< the program vouches for what cannot be seen
 };
 
 /// The base of modules and optimisers. A compiled function watches one even if it is not an
@@ -92,7 +97,6 @@ class RETAPE_API Watchable {
   Watchable& operator=(Watchable&& /*other*/) noexcept { return *this; }
   ~Watchable();
 
- private:
   mutable std::atomic<Lifetime*> lifetime_ = nullptr;
 };
 

@@ -38,16 +38,26 @@ class RETAPE_API ClonableModule : public nn::Module {
   ~ClonableModule() override = default;
 };
 
-// The formatter takes RETAPE_API for the name of a class template that has no base.
-// clang-format off
+/// Tells the size of a layer that is known only as a Module.
+class RETAPE_API WithSize {
+ public:
+  /// Zero if the whole object has another type than the one that `WithClone` names.
+  virtual size_t whole_bytes() const = 0;
+
+ protected:
+  ~WithSize() = default;
+};
+
 /// Gives a module a `clone` method of its own type.
 template <class Self>
-class RETAPE_API WithClone {  // NOLINT(bugprone-crtp-constructor-accessibility)
+class RETAPE_API WithClone : public WithSize {  // NOLINT(bugprone-crtp-constructor-accessibility)
  public:
   /// See nn::clone.
   Self clone() const { return nn::clone(static_cast<const Self&>(*this)); }
+
+ private:
+  size_t whole_bytes() const override { return typeid(*this) == typeid(Self) ? sizeof(Self) : 0; }
 };
-// clang-format on
 
 }  // namespace detail
 }  // namespace retape

@@ -119,6 +119,10 @@ using InstanceNorm3d = InstanceNorm<3>;
 
 struct RETAPE_API LayerNorm : detail::Norm, detail::WithClone<LayerNorm> {
   explicit LayerNorm(const Shape& shape, const LayerNormOptions& options = {});
+  void members(Visitor& visitor) override {
+    Norm::members(visitor);
+    visitor.settings(normalized_shape);
+  }
   std::string extra_repr() const override;
   Tensor forward(const Tensor& input) const override;
 
@@ -139,6 +143,10 @@ struct RETAPE_API GroupNorm : detail::Norm, detail::WithClone<GroupNorm> {
 /// It has no bias.
 struct RETAPE_API RMSNorm : detail::Norm, detail::WithClone<RMSNorm> {
   explicit RMSNorm(const Shape& shape, const RMSNormOptions& options = {});
+  void members(Visitor& visitor) override {
+    Norm::members(visitor);
+    visitor.settings(normalized_shape);
+  }
   std::string extra_repr() const override;
   Tensor forward(const Tensor& input) const override;
 

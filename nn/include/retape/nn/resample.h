@@ -15,6 +15,7 @@ namespace detail {
 struct RETAPE_API Padding : LayerWith<PadOptions> {
   Padding(std::span<const int64_t> sizes, PadMode how, const Scalar& fill = 0)
       : LayerWith({how, fill}), padding(sizes) {}
+  void members(nn::Visitor& visitor) override { visitor.settings(padding); }
   std::string extra_repr() const override;
   Tensor forward(const Tensor& input) const override;
 
@@ -78,6 +79,7 @@ using CircularPad3d = CircularPad<3>;
 /// rt::interpolate: `Upsample({.scale_factor = {2}})`.
 struct RETAPE_API Upsample : detail::LayerWith<InterpolateOptions>, detail::WithClone<Upsample> {
   using LayerWith::LayerWith;
+  void members(Visitor& visitor) override { visitor.settings(scale_factor); }
   std::string extra_repr() const override;
   Tensor forward(const Tensor& input) const override;
 };

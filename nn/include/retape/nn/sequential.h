@@ -66,7 +66,9 @@ class FunctionModule final : public ClonableModule, public WithClone<FunctionMod
  public:
   explicit FunctionModule(F function) : function_(std::move(function)) {}
 
-  void members(nn::Visitor& /*visitor*/) override {}
+  void members(nn::Visitor& visitor) override {
+    if (std::is_class_v<F> && !std::is_empty_v<F>) visitor.captures();
+  }
   Tensor forward(const Tensor& input) { return function_(input); }
 
  private:

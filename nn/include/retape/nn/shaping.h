@@ -23,6 +23,7 @@ struct RETAPE_API Flatten : detail::Layer, detail::WithClone<Flatten> {
 
 struct RETAPE_API Unflatten : detail::Layer, detail::WithClone<Unflatten> {
   Unflatten(int64_t along, Shape sizes) : dim(along), unflattened_size(std::move(sizes)) {}
+  void members(Visitor& visitor) override { visitor.settings(unflattened_size); }
   std::string extra_repr() const override;
   Tensor forward(const Tensor& input) const override;
 

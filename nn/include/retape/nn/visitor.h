@@ -74,10 +74,21 @@ class RETAPE_API Visitor {
     if (!watch_) Visitor(*tree_, skipped, this).add("", member);
   }
 
+  /// Shows rt::compile plain values that the module keeps on the heap, as in a vector, so that it
+  /// notices when they change. Nothing else looks at them.
+  template <class Values>
+  void settings(const Values& values) {
+    static_assert(std::is_trivially_copyable_v<std::remove_reference_t<decltype(*values.data())>>);
+    if (watch_) watch_->bytes(values.data(), values.size() * sizeof(*values.data()));
+  }
+
+  /// Says that the module holds a function that captures, which rt::compile takes only on trust.
+  void captures();
+
   /// For rt::compile: shows the state of a module that is known to be an M. It allocates nothing.
   template <class M>
   static void watch_module(detail::Watch& watch, const M& module) {
-    Visitor(watch, {}, nullptr, false).watch(const_cast<M&>(module));
+    Visitor(watch, {}, nullptr, watch.trusts_captures).watch(const_cast<M&>(module));
   }
 
  private:

@@ -49,7 +49,12 @@ class RETAPE_API ParamGroup {
   double lr() const { return get("lr"); }
   void set_lr(double lr) { set("lr", lr); }
 
-  const Settings& settings() const { return settings_; }
+  const Settings& settings() const {
+    if (detail::is_recording_kernels()) read_as_number_ = UINT64_MAX;
+    return settings_;
+  }
+  /// For bindings that only compare the values with their own, which makes none a plain number.
+  const Settings& unwatched_settings() const { return settings_; }
   bool contains(std::string_view name) const;
   /// These two throw ValueError for a name that it lacks.
   double get(std::string_view name) const;

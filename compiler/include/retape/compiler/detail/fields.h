@@ -42,8 +42,14 @@ consteval size_t count_fields(std::index_sequence<I...> /*counted*/) {
 template <class T>
 inline constexpr size_t field_count = count_fields<T>(std::index_sequence<>());
 
+template <class T, size_t... I>
+consteval bool takes_base_first(std::index_sequence<I...> /*others*/) {
+  return std::is_constructible_v<T, AnyBase<T>, AnyField<I>...>;
+}
+
 template <class T>
-concept HasBase = std::is_constructible_v<T, AnyBase<T>>;
+concept HasBase =
+    takes_base_first<T>(std::make_index_sequence<field_count<T> - (field_count<T> > 0 ? 1 : 0)>());
 
 template <class T>
 concept HasFields =

@@ -49,32 +49,55 @@ void show_value(Watch& watch, const T& value) {
   }
 }
 
+template <class T>
+concept SmartPointer = Nullable<const T> && requires(const T& pointer) {
+  pointer.get();
+  requires sizeof(typename T::element_type) > 0;
+};
+
+/// Any other raw pointer may stand for an array of any length, so it is not followed.
+template <class T>
+concept PointerToState =
+    std::is_pointer_v<T> && requires { requires sizeof(std::remove_pointer_t<T>) > 0; } &&
+    (std::is_base_of_v<Watchable, std::remove_pointer_t<T>> ||
+     std::is_same_v<std::remove_const_t<std::remove_pointer_t<T>>, Generator>);
+
+/// A range whose items are of its own type, as a path's are, has no end of parts.
+template <class T>
+concept Range = Iterable<const T> && !requires(const T& range) {
+  requires std::is_same_v<std::remove_cvref_t<decltype(*range.begin())>, T>;
+};
+
 /// Gives `visitor.part` everything in a value that is no container, tuple or plain struct, and
 /// `visitor.length` the size of each container.
 template <class Visitor, class T>
 void take_apart(Visitor& visitor, const T& value) {
   const auto each = [&](const auto&... parts) { (take_apart(visitor, parts), ...); };
-  constexpr bool has_parts = Iterable<const T> || Optional<T> || TupleLike<T> || HasFields<T>;
+  constexpr bool has_parts = Range<T> || Optional<T> || TupleLike<T> || HasFields<T>;
   if constexpr (!has_parts || PlainValue<T> || std::is_same_v<T, Tensor> ||
                 std::is_base_of_v<Watchable, T> || !Visitor::template enters<T>) {
     visitor.part(value);
-  } else if constexpr (Iterable<const T>) {
-    size_t count = 0;
-    for (const auto& item : value) {
-      visitor.length(++count);
-      each(item);
-    }
-    visitor.length(0);
-  } else if constexpr (Optional<T>) {
-    visitor.length(value.has_value() ? 1 : 0);
-    if (value.has_value()) each(*value);
-  } else if constexpr (TupleLike<T>) {
-    [&]<size_t... I>(std::index_sequence<I...>) {
-      using std::get;
-      each(get<I>(value)...);
-    }(std::make_index_sequence<std::tuple_size_v<T>>());
-  } else {
+  } else if constexpr (HasFields<T> && !TupleLike<T>) {
     with_fields(value, each);
+  } else {
+    // A container of the program's own may have members besides its items.
+    if (!std::is_array_v<T> && !is_library_type(typeid(T))) visitor.refuse();
+    if constexpr (Range<T>) {
+      size_t count = 0;
+      for (const auto& item : value) {
+        visitor.length(++count);
+        each(item);
+      }
+      visitor.length(0);
+    } else if constexpr (Optional<T>) {
+      visitor.length(value.has_value() ? 1 : 0);
+      if (value.has_value()) each(*value);
+    } else {
+      [&]<size_t... I>(std::index_sequence<I...>) {
+        using std::get;
+        each(get<I>(value)...);
+      }(std::make_index_sequence<std::tuple_size_v<T>>());
+    }
   }
 }
 
@@ -121,13 +144,13 @@ struct ArgumentVisitor {
       watch.word(reinterpret_cast<uintptr_t>(+value));
     } else if constexpr (std::is_empty_v<T> || std::is_null_pointer_v<T>) {
       watch.word(0);
-    } else if constexpr (requires {
-                           requires Nullable<const T> &&
-                                        std::is_class_v<std::remove_reference_t<decltype(*value)>>;
-                         }) {
-      // A pointer to a number may stand for an array of any length, so it is not followed.
+    } else if constexpr (SmartPointer<T> || PointerToState<T>) {
       length(value ? 1 : 0);
-      if (value) take_apart(*this, *value);
+      if (depth == deepest_pointer || watch.refusal) return refuse();
+      ArgumentVisitor inner{watch, argument, depth + 1};
+      if (value) take_apart(inner, *value);
+    } else if constexpr (requires { value.native().size(); }) {
+      take_apart(*this, value.native());
     } else if constexpr (requires {
                            requires std::is_same_v<typename T::type&, decltype(value.get())>;
                          }) {
@@ -136,15 +159,36 @@ struct ArgumentVisitor {
       watch.mark("a value", argument);
       watch.bytes(&value, sizeof value);
     } else {
-      watch.refuse(
-          "an argument has a type that cannot be watched; pass tensors, numbers, modules, "
-          "optimisers, generators, and plain structs or containers of those");
+      refuse();
     }
   }
 
+  void refuse() {
+    if (watch.refusal) return;
+    watch.refuse(
+        "an argument has a type that cannot be watched; pass tensors, numbers, modules, "
+        "optimisers, generators, and plain structs or standard containers of those");
+  }
+
+  /// Pointers may form a cycle.
+  static constexpr int deepest_pointer = 64;
+
   Watch& watch;
   int argument;
+  int depth = 0;
 };
+
+/// Whether a part of a tuple or struct is a reference, through which a replay would write.
+template <class T>
+consteval bool holds_reference() {
+  if constexpr (TupleLike<T>) {
+    return []<size_t... I>(std::index_sequence<I...>) {
+      return (std::is_reference_v<std::tuple_element_t<I, T>> || ...);
+    }(std::make_index_sequence<std::tuple_size_v<T>>());
+  } else {
+    return std::is_class_v<T> && std::is_aggregate_v<T> && !std::is_move_assignable_v<T>;
+  }
+}
 
 /// Calls `visit` on each tensor of a result, defined or not, and shows the rest to a Watch if there
 /// is one.
@@ -153,8 +197,9 @@ struct ResultVisitor {
   /// A view such as a span would still point at the first call's elements.
   template <class T>
   static constexpr bool enters =
-      !Iterable<const T> || std::is_array_v<T> || std::is_aggregate_v<T> ||
-      (!std::is_trivially_copyable_v<T> && ArgumentVisitor::enters<T>);
+      !holds_reference<T>() &&
+      (!Iterable<const T> || std::is_array_v<T> || std::is_aggregate_v<T> ||
+       (!std::is_trivially_copyable_v<T> && ArgumentVisitor::enters<T>));
 
   void length(size_t count) {
     if (watch) watch->word(count);
@@ -166,9 +211,14 @@ struct ResultVisitor {
       visit(const_cast<Tensor&>(value));
     } else if constexpr (PlainValue<T>) {
       if (watch) show_value(*watch, value);
-    } else if (watch) {
-      watch->refuse("returns something other than tensors, numbers and containers of those");
+    } else {
+      refuse();
     }
+  }
+
+  void refuse() {
+    if (watch)
+      watch->refuse("returns something other than tensors, numbers and containers of those");
   }
 
   Watch* watch;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string_view>
 #include <type_traits>
 
 #include "retape/compiler/detail/call.h"
@@ -61,6 +62,10 @@ class TypedCall final : public CompiledCall {
   const Run& run_;
 };
 
+inline uint64_t holds_address(std::string_view bytes, const void* object) {
+  return bytes.find({reinterpret_cast<const char*>(&object), sizeof object});
+}
+
 template <class F, class... Args>
 auto call_compiled(const ProgramCache& programs, F& function, Args&... arguments) {
   constexpr bool returns = !std::is_void_v<std::invoke_result_t<F&, Args&...>>;
@@ -70,6 +75,10 @@ auto call_compiled(const ProgramCache& programs, F& function, Args&... arguments
     } else if constexpr (!std::is_empty_v<F>) {
       watch.mark("what the function captures", -1);
       watch.bytes(static_cast<const void*>(&function), sizeof function);
+      // A recording cannot tell an argument from a captured variable that it is.
+      [[maybe_unused]] const std::string_view bytes(
+          static_cast<const char*>(static_cast<const void*>(&function)), sizeof function);
+      (watch.word(holds_address(bytes, reinterpret_cast<const void*>(&arguments))), ...);
     }
     [[maybe_unused]] ArgumentVisitor visitor{watch, 0};
     ((watch.mark("a container", visitor.argument), take_apart(visitor, arguments),

@@ -104,10 +104,10 @@ TEST_CASE("a tensor that keeps moving and cannot be staged causes few captures")
 
 TEST_CASE("a program whose capture fails runs step by step") {
   const auto solved = [](const Tensor& a, const Tensor& b) {
-    return normalized(linalg::solve_triangular(a, b, {.upper = true}));
+    return normalized(linalg::solve_triangular(a, b, {.unitriangular = true}));
   };
   const auto compiled = compile(solved);
-  const Tensor a = eye(33, first_card) * 2;
+  const Tensor a = randn({33, 33}, first_card) / 8;
   const Tensor b = randn({33, 7}, first_card);
   const simulator::Counts before = counted();
   for (int i = 0; i < 12; ++i) CHECK_SAME(compiled(a, b), solved(a, b));

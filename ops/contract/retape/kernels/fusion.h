@@ -14,6 +14,7 @@
 namespace retape::kernels {
 
 struct Chain;
+struct PooledConvolution;
 struct Product;
 struct ScalarCode;
 
@@ -22,6 +23,12 @@ class RETAPE_API Fused : public detail::Shared {
  public:
   /// Takes the address of each operand's first element, in the order in which they were described.
   virtual void run(std::byte* const* operands) const = 0;
+};
+
+/// Prepared work that takes a block of memory as one more operand, unless `bytes` is zero.
+struct FusedWithBlock {
+  detail::Ref<Fused> work = {};
+  int64_t bytes = 0;
 };
 
 /// A copy of bytes within one device.
@@ -37,8 +44,15 @@ class RETAPE_API Fuser {
   /// Pointwise functions over one shape, in one pass over memory.
   virtual detail::Ref<Fused> chain(const Chain& /*chain*/) { return {}; }
 
-  /// A matrix product, and the pointwise functions that follow it.
-  virtual detail::Ref<Fused> product(const Product& /*product*/) { return {}; }
+  /// A matrix product, and the pointwise functions that follow it. The block is its scratch.
+  virtual FusedWithBlock product(const Product& /*product*/) { return {}; }
+
+  /// Copies a product's `b`, its one operand, into the block as the product wants it. The block
+  /// serves any product of that `b` for which this succeeds, and `product` must then accept it.
+  virtual FusedWithBlock packing(const Product& /*product*/) { return {}; }
+
+  /// A convolution and a max pooling, without the tensor between them.
+  virtual detail::Ref<Fused> pooled_convolution(const PooledConvolution& /*work*/) { return {}; }
 
   /// Pointwise functions of single elements.
   virtual detail::Ref<Fused> scalars(const ScalarCode& /*code*/) { return {}; }

@@ -82,6 +82,20 @@ TEST_CASE("a custom op that captures and is made inside the call runs eagerly, i
   CHECK_GT(of_ops.replayed_calls, 0);
 }
 
+TEST_CASE("no result is reused across a custom op that writes to what it captures") {
+  const OnHost on_host;
+  const Tensor state = zeros({8});
+  const CustomOp bump = custom_op(
+      "raw_bump", [&](const Tensor& x) { return x * ++*state.data_ptr<float>(); },
+      [](const Context& c) { return c.grad(); });
+  const auto rise = [&](const Tensor& x) {
+    const Tensor before = state * 2;
+    bump(x);
+    return state * 2 - before;
+  };
+  check_replayed(rise, ones({3}));
+}
+
 TEST_CASE("a custom op's write through a pointer is replayed, and another shape is an error") {
   const OnHost on_host;
   const CustomOp count = custom_op(

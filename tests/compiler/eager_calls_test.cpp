@@ -55,6 +55,7 @@ TEST_CASE("a function that looks at elements runs eagerly") {
 }
 
 TEST_CASE("values from the host are constants") {
+  const OnHost on_host;
   check_replayed(
       [](const Tensor& x) {
         const std::vector<std::vector<float>> nested = {{1, 2}, {3, 4}};

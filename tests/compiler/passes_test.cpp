@@ -14,6 +14,7 @@ int64_t count_in(const CompiledProgram& program, std::string_view kernel) {
 }
 
 TEST_CASE("dead work is dropped") {
+  const OnHost on_host;
   const CompiledProgram program = check_replayed(
       [](const Tensor& x) {
         x.softmax(0).mul_(2).sum();

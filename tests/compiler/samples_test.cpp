@@ -56,7 +56,6 @@ constexpr const char* steered_by_data =
     "one_hot repeat_interleave solve_triangular svd unique ";
 
 /// Compiles `function` for each sample, and gives each call's results and inputs to `finish`.
-/// Compiles `function` for each sample, and gives each call's results and inputs to `finish`.
 /// Returns the ops that were not replayed.
 std::string ops_left_eager(Tensors (*function)(const Sample&, const Tensors&),
                            Tensors (*finish)(Tensors, const Tensors&)) {

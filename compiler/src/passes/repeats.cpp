@@ -25,9 +25,12 @@ class Repeats {
   void visit(int position) {
     Step& step = program_.steps[position];
     for (Operand& operand : step.operands) operand.buffer = replacements_[operand.buffer];
+    // A custom op may write to a tensor that it captures, and that is no operand of its step.
+    if (step.opaque) last_opaque_ = position;
     if (is_candidate(step)) {
       int& earlier = by_hash_.try_emplace(hash_of(step), -1).first->second;
-      if (earlier >= 0 && repeats(position, earlier)) return replace(step, program_.steps[earlier]);
+      if (earlier > last_opaque_ && repeats(position, earlier))
+        return replace(step, program_.steps[earlier]);
       earlier = position;
     }
     for (const Operand& operand : step.operands) {
@@ -82,6 +85,7 @@ class Repeats {
   std::vector<Usage> usage_;
   std::vector<int> replacements_;
   std::vector<int> last_writes_;
+  int last_opaque_ = -1;
   std::unordered_map<size_t, int> by_hash_;  ///< the latest step with each
 };
 

@@ -49,6 +49,20 @@ TEST_CASE("tiny real matrices are rebuilt from their spectra, which are LAPACK's
   }
 }
 
+TEST_CASE("the singular values of tiny matrices converge where they repeat") {
+  manual_seed(0);
+  for (int64_t side = 3; side <= 6; ++side) {
+    const Tensor rotations = qr(randn({10000, side, side}, {.dtype = float64})).Q;
+    const Tensor sizes = ones({side}, rotations.options());
+    for (const double largest : {1.0, 3.0}) {
+      INFO("side ", side, " with a largest value of ", largest);
+      sizes(0) = largest;
+      const Tensor found = svdvals((rotations * sizes).matmul(rotations.flip({0})));
+      CHECK_CLOSE(found, sizes.expand_as(found), {0, 1e-14});
+    }
+  }
+}
+
 TEST_CASE("a tiny matrix has the same vectors alone and in a stack") {
   manual_seed(0);
   const Tensor a = hard_matrices(4).slice(0, 0, {}, 37);

@@ -19,6 +19,7 @@ class Jacobi {
     for (int64_t matrix = 0; matrix < stack.count; matrix += V::lanes) {
       const int64_t lanes = smaller(V::lanes, stack.count - matrix);
       Jacobi method(stack, matrix, lanes);
+      if constexpr (!Symmetric) method.triangularise();
       const int failed = method.diagonalise().first();
       if (failed < lanes && failure.position == 0) failure = {matrix + failed, 1};
       if (stack.left) method.reorthogonalise(method.left_);
@@ -66,6 +67,31 @@ class Jacobi {
   static V larger(V x, V y) { return where(x > y, x, y); }
   V& at(int64_t row, int64_t column) { return a_[column * n_ + row]; }
 
+  /// The rotation that takes the point (x, -y) to the first axis.
+  static Rotation aligning(V x, V y) {
+    const V size = larger(abs(x), abs(y));
+    const V cosine = where(y == 0, 1, x / size);
+    const V sine = where(y == 0, 0, y / size);
+    const V length = sqrt(cosine * cosine + sine * sine);
+    return {cosine / length, sine / length};
+  }
+
+  /// With repeated singular values, as a rotation has, the two-sided method converges only linearly
+  /// unless it starts from a triangle.
+  void triangularise() {
+    for (int64_t p = 0; p < n_; ++p) {
+      for (int64_t q = p + 1; q < n_; ++q) {
+        const V::Mask lanes = ~(at(q, p) == 0);
+        const Rotation rows = aligning(at(p, p), -at(q, p));
+        for (int64_t k = 0; k < n_; ++k) {
+          if (wants_vectors_) rows.apply(lanes, left_[p * n_ + k], left_[q * n_ + k]);
+          if (k >= p) rows.apply(lanes, at(p, k), at(q, k));
+        }
+        at(q, p) = 0;
+      }
+    }
+  }
+
   /// Returns the lanes that failed.
   V::Mask diagonalise() {
     V::Mask changed = {};
@@ -77,17 +103,6 @@ class Jacobi {
       if (!changed.any()) break;
     }
     return changed | is_spoilt_;
-  }
-
-  /// The rotation of the rows that makes the block of rows and columns p and q symmetric.
-  Rotation symmetrising(int64_t p, int64_t q) {
-    const V trace = at(p, p) + at(q, q);
-    const V skew = at(p, q) - at(q, p);
-    const V size = larger(abs(trace), abs(skew));
-    const V cosine = where(skew == 0, 1, trace / size);
-    const V sine = where(skew == 0, 0, skew / size);
-    const V length = sqrt(cosine * cosine + sine * sine);
-    return {cosine / length, sine / length};
   }
 
   /// Takes the elements (p, q) and (q, p) to zero, and returns the lanes in which they mattered.
@@ -102,7 +117,8 @@ class Jacobi {
 
     Rotation rows = {1, 0};
     if constexpr (!Symmetric) {
-      rows = symmetrising(p, q);
+      // This makes the block symmetric.
+      rows = aligning(block[0] + block[3], block[2] - block[1]);
       rows.apply(lanes, block[0], block[1]);
       rows.apply(lanes, block[2], block[3]);
     }

@@ -55,7 +55,8 @@ std::vector<Edge> edges_of(std::string_view op, const std::vector<Tensor>& input
   for (const Tensor& input : inputs) {
     RETAPE_CHECK(input.requires_grad(), AutogradError, "{}: input {} does not require grad", op,
                  edges.size());
-    edges.push_back(detail::edge_of(input));
+    const Edge& edge = edges.emplace_back(detail::edge_of(input));
+    edge.node->check_grad_is_whole(op, edge.output);
   }
   return edges;
 }

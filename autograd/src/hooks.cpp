@@ -67,6 +67,7 @@ HookHandle detail::add_grad_hook(const Tensor& tensor, GradHook hook) {
   RETAPE_CHECK(tensor.requires_grad(), AutogradError,
                "register_hook: the tensor does not require grad, so it gets no gradient");
   const Edge edge = edge_of(tensor);
+  edge.node->check_grad_is_whole("register_hook", edge.output);
   return NodeHooks::of(*edge.node).add(NodeHooks::Stage::change, edge.output, std::move(hook));
 }
 

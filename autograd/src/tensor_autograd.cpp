@@ -96,8 +96,10 @@ void Tensor::retain_grad() const {
   RETAPE_CHECK(requires_grad(), AutogradError,
                "retain_grad: the tensor does not require grad, so it gets no gradient");
   if (is_leaf() || retains_grad()) return;
+  const detail::Edge edge = detail::edge_of(*this);
+  edge.node->check_grad_is_whole("retain_grad", edge.output);
   auto retainer = detail::make_ref<detail::Retainer>(*this);
-  retainer->follow(detail::edge_of(*this));
+  retainer->follow(edge);
   impl().history.retainer = Ref<NodeBase>::adopt(retainer.leak());
 }
 

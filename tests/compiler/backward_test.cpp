@@ -4,6 +4,7 @@
 
 #include "compiler/replayed.h"
 #include "retape/diagnostics/gradcheck.h"
+#include "retape/custom_op.h"
 
 namespace retape::testing {
 namespace {
@@ -89,6 +90,56 @@ TEST_CASE("a compiled backward refuses what an eager one refuses, and a second d
       },
       x);
   CHECK_ERROR(AutogradError, "freed", spent(x).backward());
+}
+
+TEST_CASE("no part of the gradient of a result that feeds another is shown as the whole") {
+  const Tensor x = leaf({1.0, 2.0});
+  const auto f = compile([](const Tensor& a) {
+    const Tensor features = a * 2;
+    return std::pair(features, (3 * features).sum());
+  });
+  for (int i = 0; i < calls_until_replay; ++i) {
+    const auto results = f(x);
+    const Tensor features = results.first;
+    const Tensor score = results.second;
+    const Tensor loss = score + features.sum();
+    const char* const remedy = "as two functions";
+    CHECK_ERROR(AutogradError, remedy, autograd::grad({loss}, {features}));
+    CHECK_ERROR(AutogradError, remedy, loss.backward({.inputs = {features}}));
+    CHECK_ERROR(AutogradError, remedy, features.retain_grad());
+    CHECK_ERROR(AutogradError, remedy, features.register_hook([](const Tensor& g) { return -g; }));
+    score.register_hook([](const Tensor& g) { return -g; });
+    CHECK_SAME(autograd::grad({loss}, {x})[0], full_like(x, -3 * 2 + 2));
+  }
+  CHECK_GT(f.report().replayed_calls, 0);
+}
+
+TEST_CASE("results that share only what they were computed from have gradients of their own") {
+  const Tensor x = leaf({1.0, 2.0});
+  const auto f = warmed_up([](const Tensor& a) { return (a * 2).unbind(); }, x);
+  const std::vector<Tensor> parts = f(x);
+  CHECK_EQ(autograd::grad({parts[0] * parts[1]}, {parts[0]})[0].item<double>(), 4);
+}
+
+TEST_CASE("a custom op's backward sees what has changed since the call") {
+  double rate = 0;
+  int runs = 0;
+  const CustomOp reverse = custom_op(
+      "reversed_at_rate", [](const Tensor& a) { return a.clone(); },
+      [&](const Context& c) {
+        ++runs;
+        return c.grad() * -rate;
+      });
+  const auto f = compile(trust_captures([&](const Tensor& a) { return reverse(a * 2); }));
+  const Tensor x = leaf(1.0);
+  for (int i = 1; i <= calls_until_replay; ++i) {
+    rate = 0;
+    const Tensor y = f(x);
+    rate = i;
+    CHECK_EQ(autograd::grad({y}, {x})[0].item<double>(), -2 * i);
+    CHECK_EQ(runs, i);
+  }
+  CHECK_EQ(doctest::String(reasons_of(f.report()).c_str()), doctest::Contains("reversed_at_rate"));
 }
 
 TEST_CASE("results that are views of each other refuse a write that the tape cannot follow") {

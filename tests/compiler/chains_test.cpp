@@ -45,7 +45,7 @@ ChainTensors random_pointwise_program(const ChainTensors& inputs, int seed) {
     return x.narrow(dim, static_cast<int64_t>(random() % 3) * (side / 4), side / 2);
   };
   const auto operand = [&] {
-    const Tensor x = any();
+    Tensor x = any();
     switch (random() % 12) {
       case 0: return x.t();
       case 1: return x.select(0, 1);

@@ -97,6 +97,22 @@ TEST_CASE("settings that a module keeps on the heap are watched") {
   CHECK_GT(check_follows(call, [&] { own.factors[1] = 2; }, own, x).replayed_calls, 0);
 }
 
+TEST_CASE("a tensor in a vector that a module does not list is not taken for a constant") {
+  struct Masked : nn::Model<Masked> {
+    void members(nn::Visitor& /*v*/) override {}
+    Tensor forward(const Tensor& x) { return x * masks[0]; }
+    std::vector<Tensor> masks;
+  };
+  const Tensor first = ones({2});
+  Masked net;
+  net.masks = {first};
+  const auto f = compile([](Masked& model, const Tensor& x) { return model(x); });
+  for (int i = 0; i < calls_until_replay; ++i) f(net, ones({2}));
+  net.masks[0] = 5 * first;
+  CHECK_SAME(f(net, ones({2})), 5 * first);
+  CHECK_EQ(doctest::String(reasons_of(f.report()).c_str()), doctest::Contains("v.buffer"));
+}
+
 TEST_CASE("a built-in layer is watched whole, also as a Module or when it is captured") {
   const Tensor x = arange(4.0).view({1, 1, 2, 2});
   nn::Sequential net{nn::AvgPool2d(3, {.padding = 1})};
@@ -200,7 +216,7 @@ TEST_CASE("a captured variable may be passed, returned, or used by a custom op")
       "times_captured", [&](const Tensor& a) { return a * w; },
       [&](const Context& c) { return c.grad() * w; });
   const Tensor x = ones({1}, {.requires_grad = true});
-  check_follows(trust_captures([&] { return scale(x); }), [&] { w = full({1}, 2.0); });
+  check_follows(trust_captures([&] { return scale(x).detach(); }), [&] { w = full({1}, 2.0); });
 }
 
 TEST_CASE("an error after a backward leaves its gradient") {

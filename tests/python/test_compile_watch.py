@@ -403,4 +403,22 @@ def test_a_backward_that_keeps_its_gradient_runs_when_it_is_asked_for():
     for x in rt.randn(10, 3):
         compiled(leaf).backward(x)
         assert same(kept.scale, x)
-    assert "has a backward that changes scale" in str(compiled.report())
+    assert "through the custom op Keeping" in str(compiled.report())
+
+
+def test_a_backward_reads_what_has_changed_since_the_call():
+    class Reverse(rt.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            return x.clone()
+
+        @staticmethod
+        def backward(ctx, grad):
+            return -Reverse.rate * grad
+
+    compiled, leaf = rt.compile(Reverse.apply), rt.ones((), requires_grad=True)
+    for rate in range(10):
+        Reverse.rate = 0
+        result = compiled(leaf)
+        Reverse.rate = rate
+        assert rt.autograd.grad(result, leaf)[0].item() == -rate

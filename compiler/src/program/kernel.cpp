@@ -33,7 +33,7 @@ Generator& passed(GeneratorNumber kept, const StepContext& context) {
 
 template <class T>
 const T& passed(const T& kept, const StepContext& /*context*/) {
-  return kept;
+  return kept;  // NOLINT(bugprone-return-const-ref-from-parameter): the step holds it
 }
 
 /// A step's stand-ins, which are all that changes from call to call.

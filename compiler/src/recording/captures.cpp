@@ -25,7 +25,7 @@ bool is_gone(const detail::Ref<detail::Watchable::Lifetime>& lifetime) { return 
 std::shared_ptr<const CapturedTensor> CapturedTensor::shared(const void* key,
                                                              CapturedTensor wanted) {
   // Made before the lock is taken, since its end takes the lock and may run a program's deleter.
-  const std::shared_ptr<const CapturedTensor> made(
+  std::shared_ptr<const CapturedTensor> made(
       new CapturedTensor(std::move(wanted)), [key](const CapturedTensor* ended) {
         const std::unique_ptr<const CapturedTensor> owner(ended);
         const detail::ProcessLock lock(captured_mutex);

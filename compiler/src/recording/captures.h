@@ -16,6 +16,7 @@ class CapturedTensor {
   static std::shared_ptr<const CapturedTensor> of(detail::Storage& storage);
 
   const Tensor& handle() const { return handle_; }
+  bool stands_for_storage() const { return stands_for_storage_; }
 
   /// Whether the program has let go of it, so that the function must now reach another.
   bool is_dropped() const {

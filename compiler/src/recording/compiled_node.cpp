@@ -50,6 +50,14 @@ class CompiledNode final : public autograd::Node {
   void destroy() noexcept override { delete this; }
   void release_saved() noexcept override { saved_.clear(); }
 
+  void check_grad_is_whole(std::string_view reader, uint32_t output) const override {
+    RETAPE_CHECK(!trace_->derivative.feeds[output], AutogradError,
+                 "{}: a compiled function computed another of its results from this one, and that "
+                 "part of the gradient stays inside it; compile the parts before and after this "
+                 "result as two functions, or call the function itself",
+                 reader);
+  }
+
   TensorList backward(std::span<Tensor> grads, std::span<const bool> wanted,
                       detail::PendingGrad /*pending*/) override {
     RETAPE_CHECK(

@@ -1,5 +1,7 @@
 #include "recording/op_tracer.h"
 
+#include <algorithm>
+
 #include "program/opaque.h"
 #include "retape/autograd/grad_mode.h"
 #include "retape/autograd/thread_state.h"
@@ -37,6 +39,14 @@ TensorList OpTracer::forward(const OpCall& call) {
 
 TensorList OpTracer::backward(const OpInfo& op, const Context& context,
                               FunctionRef<TensorList()> run) {
+  // Eagerly it runs after the call, and reads whatever has changed by then.
+  if (tracer_.phase == Phase::sweep && !detail::is_built_in(op)) {
+    tracer_.refuse(fmt::format(
+        "returns tensors that require grad through the custom op {}; run the backward inside the "
+        "function, and detach the results",
+        op.name));
+    return {};
+  }
   const auto forward = forward_steps_.find(&context.node());
   // A later node may have the address of one that has been freed.
   if (forward == forward_steps_.end() || !tracer_.refusal.empty() ||

@@ -1,6 +1,7 @@
 #include "recording/recording.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "recording/compiled_node.h"
 #include "recording/leftovers.h"
@@ -55,6 +56,11 @@ class RecordedCall {
     tracer_.check_exposures();
     tracer_.phase = Tracer::Phase::done;
     reached_.settle();
+    if (has_hidden_handle()) {
+      tracer_.refuse(
+          "uses a tensor that is no argument and that no module lists; pass it, list it in members "
+          "with v.buffer, or use rt::trust_captures");
+    }
     std::string unsettled = tracer_.refusal.empty() ? change_of_state() : "";
     if (tracer_.refusal.empty() && unsettled.empty() && !complete_trace()) unsettled = keeps_tensor;
     capture_storages();
@@ -75,6 +81,18 @@ class RecordedCall {
   }
 
  private:
+  /// Whether the function uses a variable that could be given another tensor unnoticed, such as a
+  /// global. A module's own member shows in its bytes, but not one inside a vector.
+  bool has_hidden_handle() const {
+    const detail::Watch& watch = before_.watch();
+    if (watch.trusts_captures) return false;
+    const std::unordered_set<uint64_t> words(watch.words.begin(), watch.words.end());
+    return std::ranges::any_of(captures_.tensors, [&](const auto& tensor) {
+      return !tensor->stands_for_storage() &&
+             !words.contains(reinterpret_cast<uintptr_t>(&tensor->handle().impl()));
+    });
+  }
+
   /// Empty if the function has left the watched state as it was.
   std::string change_of_state() {
     const detail::HiddenRecorder hidden;
@@ -109,7 +127,7 @@ class RecordedCall {
       if (has_risen && storage.tensor == i) trace_->written.push_back(i);
     }
     if (has_run_backward_ && std::ranges::any_of(reached_.handles(), is_computed)) {
-      tracer_.refuse("runs a backward, and is given a tensor that has a grad_fn; detach that");
+      tracer_.refuse("runs a backward, and is given a tensor that has a grad_fn; detach that before the call");
     }
   }
 

@@ -229,7 +229,7 @@ std::string Snapshot::first_difference(Words arguments, Words captured) const {
                               : at(argument_words(), arguments);
   for (size_t i = 0; i < described_.size(); ++i) {
     if (position >= described_[i].first && position < described_[i].second)
-      return name_of_tensor(i);
+      return "the shape, dtype or requires_grad of a tensor in " + name_of_tensor(i);
   }
   return name_at(watch_, position, &Watch::Mark::first_word);
 }

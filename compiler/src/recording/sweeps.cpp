@@ -18,6 +18,14 @@ using autograd::Node;
 /// Each result needs a sweep of its own.
 constexpr size_t most_differentiable_results = 16;
 
+/// A node and one of its outputs.
+using Place = std::pair<const Node*, uint32_t>;
+
+Place place_of(const Tensor& tensor) {
+  const detail::Edge edge = detail::edge_of(tensor);
+  return {edge.node.get(), edge.output};
+}
+
 Sweep record_sweep(std::span<const Tensor> results, std::span<const detail::Edge> inputs,
                    Tracer& tracer, bool has_run_backward) {
   Sweep sweep{static_cast<int>(tracer.program.steps.size()), 0, {}, {}, {}};
@@ -77,8 +85,9 @@ bool find_inputs(std::span<const Tensor> results, const Reached& reached, Deriva
     if (node && first == last && ++holders[node] == 1) inside.push_back(node);
   };
   std::set<const detail::TensorImpl*> handles;
+  std::map<Place, int> uses;  // of each result, by the caller and by other nodes
   for (const Tensor& result : results) {
-    detail::edge_of(result);
+    ++uses[place_of(result)];
     handles.insert(&result.impl());
     if (result.impl().history.root) handles.insert(result.impl().history.root.get());
   }
@@ -86,8 +95,13 @@ bool find_inputs(std::span<const Tensor> results, const Reached& reached, Deriva
     visit(static_cast<const Node*>(handle->history.node.get()), handle->history.output);
   }
   for (size_t i = 0; i < inside.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows
-    for (const detail::Edge& edge : inside[i]->edges) visit(edge.node.get(), edge.output);
+    for (const detail::Edge& edge : inside[i]->edges) {
+      visit(edge.node.get(), edge.output);
+      if (const auto use = uses.find({edge.node.get(), edge.output}); use != uses.end())
+        ++use->second;
+    }
   }
+  for (const Tensor& result : results) derivative.feeds.push_back(uses[place_of(result)] > 1);
   derivative.inputs.assign(inputs.begin(), inputs.end());
   return std::ranges::all_of(
       holders, [](const auto& each) { return each.first->use_count() == each.second; });

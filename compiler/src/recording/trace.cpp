@@ -118,6 +118,7 @@ std::optional<std::string> difference(const Trace& before, const Trace& now) {
       before.summed == now.summed && before.grad_changes == now.grad_changes &&
       std::ranges::equal(before.outcomes, now.outcomes, same_outcome) &&
       before.derivative.results == now.derivative.results &&
+      before.derivative.feeds == now.derivative.feeds &&
       before.derivative.inputs == now.derivative.inputs &&
       std::ranges::equal(before.derivative.sweeps, now.derivative.sweeps, same_sweep);
   if (!leaves_the_same) return "it leaves other results or gradients";

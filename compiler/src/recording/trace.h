@@ -56,6 +56,7 @@ struct Sweep {
 
 struct Derivative {
   std::vector<int> results;   ///< the outcomes that require grad
+  std::vector<bool> feeds;    ///< for each of those, whether another was computed from it
   std::vector<int> inputs;    ///< the watched tensors that they depend on
   std::vector<int> saved;     ///< the ports that a sweep reads
   std::vector<Sweep> sweeps;  ///< one for each result, and then one for all if there are several

@@ -2,6 +2,8 @@
 
 #include "recording/tracer.h"
 
+#include <algorithm>
+
 #include "retape/autograd/history.h"
 #include "retape/autograd/tape.h"
 #include "retape/kernels/linalg.h"
@@ -118,7 +120,7 @@ int Tracer::number_of(Generator& generator) {
 
 void Tracer::host_read(Storage& storage) {
   if (!is_tracing() || known(storage).is_from_host) return;
-  note_raw_access("reads a tensor's values on the host, as item() does; return the tensor instead");
+  note_raw_access("reads a tensor's values on the host, as item() and indexing by a 0-d tensor do; keep them in tensors, and choose with where or index_select");
 }
 
 void Tracer::host_write(Storage& storage) {

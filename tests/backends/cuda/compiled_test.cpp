@@ -23,7 +23,7 @@ bool has_used_graph(const auto& compiled) {
 
 /// Compares calls on fresh copies of the inputs with eager ones, and gives the compiled function.
 auto check_like_eager(auto function, const auto&... inputs) {
-  const auto compiled = compile(function);
+  auto compiled = compile(function);
   for (int i = 0; i < 7; ++i) CHECK_SAME(compiled(inputs...), function(inputs...));
   return compiled;
 }

@@ -51,6 +51,10 @@ class RETAPE_API Node : public detail::NodeBase {
   /// The same view of another tensor of the input's shape, or undefined if its strides forbid it.
   virtual Tensor view_of(const Tensor& /*other*/) { return {}; }
 
+  /// Throws if a part of that result's gradient arises inside the node, where `reader`, which is a
+  /// hook or a pass that wants the gradient, would miss it.
+  virtual void check_grad_is_whole(std::string_view /*reader*/, uint32_t /*output*/) const {}
+
   /// Frees what only a further backward would need.
   virtual void release_saved() noexcept {}
 

@@ -89,7 +89,7 @@ class Table<Result(Declared...)> : public TableBase {
       const Table& table, Kernel* kernel, typename Parameter<Declared>::Type... arguments) {
     detail::Uses uses;
     (Parameter<Declared>::add(uses, arguments), ...);
-    const void* const addresses[] = {&arguments...};
+    const void* const addresses[] = {static_cast<const void*>(&arguments)...};
     KernelCall call{table.name(), uses, !std::is_void_v<Result>, &table, addresses};
     if constexpr (std::is_void_v<Result>) {
       detail::record_kernel(call, [&] { kernel(arguments...); });

@@ -3,8 +3,8 @@
 #include <tuple>
 
 #include "compiler/replayed.h"
-#include "retape/diagnostics/gradcheck.h"
 #include "retape/custom_op.h"
+#include "retape/diagnostics/gradcheck.h"
 
 namespace retape::testing {
 namespace {

@@ -161,7 +161,7 @@ struct CompiledSteps {
     is_whole ? whole(net, optimizer, batch) : finish(optimizer, scores(net, batch));
   } catch (const std::bad_alloc&) {
     // The templates of rt::compile are a part of this program, and so is their `new`.
-    throw out_of_memory;
+    throw OutOfMemory(out_of_memory);
   }
 
   static inline const OutOfMemory out_of_memory{"new"};

@@ -204,7 +204,8 @@ class Function final : public detail::Shared {
     RETAPE_CHECK(
         !is_check, ValueError,
         "compile: the function no longer does what its program does, so recent calls may have been "
-        "wrong: {}. It depends on something that is not watched, such as a global, or a vector that a module does not list; pass it as an argument, or list it in members",
+        "wrong: {}. It depends on something that is not watched, such as a global, or a vector "
+        "that a module does not list; pass it as an argument, or list it in members",
         reason);
     check_may_be_eager(reason);
   }

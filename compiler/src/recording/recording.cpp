@@ -127,7 +127,8 @@ class RecordedCall {
       if (has_risen && storage.tensor == i) trace_->written.push_back(i);
     }
     if (has_run_backward_ && std::ranges::any_of(reached_.handles(), is_computed)) {
-      tracer_.refuse("runs a backward, and is given a tensor that has a grad_fn; detach that before the call");
+      tracer_.refuse(
+          "runs a backward, and is given a tensor that has a grad_fn; detach that before the call");
     }
   }
 

@@ -7,8 +7,9 @@
 
 namespace retape::compiler {
 
-/// Finds the older tensors that `results` were computed from, and the results that feed others. Returns false if something other than
-/// the results, or the tensors that they view, holds a part of the tape in between.
+/// Finds the older tensors that `results` were computed from, and the results that feed others.
+/// Returns false if something other than the results, or the tensors that they view, holds a part
+/// of the tape in between.
 bool find_inputs(std::span<const Tensor> results, const Reached& reached, Derivative& derivative);
 
 /// Records the backward of `results`, which changes nothing but the tracer. With

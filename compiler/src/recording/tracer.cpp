@@ -120,7 +120,9 @@ int Tracer::number_of(Generator& generator) {
 
 void Tracer::host_read(Storage& storage) {
   if (!is_tracing() || known(storage).is_from_host) return;
-  note_raw_access("reads a tensor's values on the host, as item() and indexing by a 0-d tensor do; keep them in tensors, and choose with where or index_select");
+  note_raw_access(
+      "reads a tensor's values on the host, as item() and indexing by a 0-d tensor do; keep them "
+      "in tensors, and choose with where or index_select");
 }
 
 void Tracer::host_write(Storage& storage) {

@@ -76,8 +76,8 @@ auto call_compiled(const ProgramCache& programs, F& function, Args&... arguments
       watch.mark("what the function captures", -1);
       watch.bytes(static_cast<const void*>(&function), sizeof function);
       // A recording cannot tell an argument from a captured variable that it is.
-      [[maybe_unused]] const std::string_view bytes(
-          reinterpret_cast<const char*>(&function), sizeof function);
+      [[maybe_unused]] const std::string_view bytes(reinterpret_cast<const char*>(&function),
+                                                    sizeof function);
       (watch.word(holds_address(bytes, reinterpret_cast<const void*>(&arguments))), ...);
     }
     [[maybe_unused]] ArgumentVisitor visitor{watch, 0};

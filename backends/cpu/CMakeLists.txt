@@ -28,6 +28,9 @@ retape_list_functions(retape_cpu install_functions.inc "install_[a-z0-9_]+" ${so
 target_compile_options(retape_cpu PRIVATE -fwrapv -fno-math-errno)
 # An `omp simd` loop is written for all dtypes, and clang warns of each that has no vectors.
 target_compile_options(retape_cpu PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
+# Some processors, such as Zen 3, predict the interpreter's one indirect jump poorly, and a tree of
+# conditional branches well.
+set_source_files_properties(src/fusion/scalars.cpp PROPERTIES COMPILE_OPTIONS -fno-jump-tables)
 target_link_libraries(retape_cpu PRIVATE
   oneDNN::oneDNN OpenBLAS::OpenBLAS SLEEF::SLEEF OpenMP::OpenMP_CXX)
 retape_wrap_new(retape_cpu)

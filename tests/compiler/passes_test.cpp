@@ -97,16 +97,19 @@ TEST_CASE("values that are not alive at once share the arena") {
   CHECK_LT(bytes, 3 * x.numel() * x.element_size());
 }
 
-TEST_CASE("neighbouring gaps in the arena join") {
-  const CompiledProgram program = check_replayed(
-      [](const Tensor& x) {
-        const Tensor a = x.softmax(0);
-        const Tensor b = x.log_softmax(0);
-        const Tensor dot = (a.cumsum(0).amax() + b.amax() + a.amin()).expand({3 * x.numel()});
-        return dot.contiguous().amax();
-      },
-      randn({4096}));
-  CHECK_LT(program.arena_bytes, 4 * 4096 * 4);
+TEST_CASE("neighbouring gaps in the arena join, whichever is freed first") {
+  // The results are outside the arena, so nothing else lies between its three values.
+  const auto f = [](const Tensor& x, bool is_swapped) {
+    const Tensor a = x.softmax(0);
+    const Tensor b = x.log_softmax(0);
+    const Tensor product = is_swapped ? dot(b, a) : dot(a, b);
+    const Tensor twice_as_long = x.expand({2, x.numel()}).contiguous();
+    return std::vector{product, twice_as_long.amax()};
+  };
+  const Tensor x = randn({4096});
+  for (const bool is_swapped : {false, true}) {
+    CHECK_LT(check_replayed(f, x, is_swapped).arena_bytes, 3 * x.numel() * x.element_size());
+  }
 }
 
 }  // namespace

@@ -72,12 +72,13 @@ retape_add_layer(io USES ops LINKS ZLIB::ZLIB LibZip::headers nlohmann_json::nlo
   UNITS src+csv+zip pytorch+numpy structure+safetensors)
 retape_add_layer(distributions USES ops)
 retape_add_layer(nn USES io UNITS src+layers)
+retape_add_layer(transforms USES nn UNITS src+vmap+forward)
 retape_add_layer(optim USES io LINKS retape_contract)
 retape_add_layer(compiler USES nn optim LINKS retape_contract)
 retape_add_layer(distributed USES nn)
 retape_add_layer(data USES distributed)
 retape_add_layer(train USES distributed LINKS retape_svg)
-retape_add_layer(diagnostics USES nn LINKS nlohmann_json::nlohmann_json UNITS src+gradcheck)
+retape_add_layer(diagnostics USES transforms LINKS nlohmann_json::nlohmann_json UNITS src+gradcheck)
 target_include_directories(retape INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
 
 # These spend their time in ops, so optimising them further would only slow the build.

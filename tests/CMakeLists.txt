@@ -36,7 +36,7 @@ foreach(folder ops compiler backends/cpu)
 endforeach()
 
 # The cases that are not about the host run again with another default device.
-set(device_folders autograd ops nn optim data train distributions diagnostics)
+set(device_folders autograd ops transforms nn optim data train distributions diagnostics)
 if(TARGET retape_external)
   add_dependencies(retape_tests retape_external)
   foreach(folder compiler ${device_folders})

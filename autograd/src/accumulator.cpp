@@ -6,6 +6,7 @@
 #include "retape/autograd/thread_state.h"
 #include "retape/core/layout.h"
 #include "retape/core/make.h"
+#include "retape/core/annex.h"
 
 namespace retape::detail {
 
@@ -18,7 +19,13 @@ Accumulator::Accumulator(const Tensor& tensor, bool is_leaf)
 
 TensorList Accumulator::backward(std::span<Tensor> grads, std::span<const bool> /*wanted*/,
                                  PendingGrad /*pending*/) {
-  const bool added = thread_state.interceptor ? accumulate_as_op(*this, grads[0]) : add(grads[0]);
+  const ThreadState& thread = look_up_thread();
+  RETAPE_CHECK(!is_batched(grads[0]), AutogradError,
+               "backward: under vmap each sample has its own gradient, and grad() can hold only "
+               "one; use func::grad, or call backward on what vmap returns");
+  // Forward mode must see the sum itself, to give it a tangent.
+  const bool is_one_op = thread.interceptor && thread.transforms.dual_levels == 0;
+  const bool added = is_one_op ? accumulate_as_op(*this, grads[0]) : add(grads[0]);
   if (added && hooks) {
     Tensor self = leaf();
     NodeHooks::of(*this).run(NodeHooks::Stage::after_accumulation, {&self, 1});

@@ -92,16 +92,17 @@ void autograd::backward(const std::vector<Tensor>& tensors, const std::vector<Te
 
 std::vector<Tensor> detail::grads_within(std::span<const Tensor> outputs,
                                          std::span<const Tensor> seeds,
-                                         std::span<const Edge> inputs) {
+                                         std::span<const Edge> inputs, const WithinOptions& options) {
   const BackwardRoots start("backward", outputs, seeds);
-  const NoGrad off;
+  const GradMode mode(options.create_graph);
   BackwardPass pass(start.edges, inputs);
-  pass.capture_only(inputs);
-  return pass.run(start.seeds, true);
+  pass.capture_only(inputs.first(inputs.size() - options.unwanted));
+  return pass.run(start.seeds, options.retain_graph);
 }
 
 std::vector<Tensor> autograd::grad(const std::vector<Tensor>& outputs,
                                    const std::vector<Tensor>& inputs, const GradOptions& options) {
+  if (options.is_grads_batched) return detail::batched_grads(outputs, inputs, options);
   const BackwardRoots start("grad", outputs, options.grad_outputs);
   const std::vector<Edge> targets = edges_of("grad", inputs);
 

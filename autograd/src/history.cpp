@@ -118,6 +118,7 @@ void mark_view(const Tensor& view, const Tensor& base, bool grad_enabled) {
   TensorImpl* root = of_base.untracked ? of_base.root.get() : tracked_root(base.impl());
   history.root = Ref<TensorImpl>::share(root ? root : &base.impl());
   history.epoch = history.root->history.epoch;
+  history.alias_id = of_base.alias_id;
   // A view made under NoGrad is untracked only if its base requires grad. Many ops return a view of
   // a temporary, and those results would otherwise never accept a recorded write.
   history.untracked = of_base.untracked || (!grad_enabled && requires_grad(base.impl()));

@@ -1,6 +1,7 @@
 #include "retape/autograd/region.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "retape/autograd/node.h"
 #include "retape/core/index.h"
@@ -64,12 +65,45 @@ Tensor Region::summed_into_buffer(const RealLayout& window, const Tensor& reals)
   return buffer.index_put_({positions}, reals, {.accumulate = true});
 }
 
+// For a window that shows each element of the whole once, in another order or shape.
+Tensor Region::rearranged(const RealLayout& window, const Tensor& reals) const {
+  const auto outermost_first = [](const RealLayout& layout) {
+    Dims order;
+    for (int64_t d = 0; d < layout.shape.size(); ++d) order.push_back(d);
+    std::ranges::sort(order, {}, [&](int64_t d) { return std::pair(-layout.strides[d], d); });
+    return order;
+  };
+  const Dims from = outermost_first(window);
+  const Dims to = outermost_first(whole_);
+  Shape sizes;
+  Dims back = to;
+  for (const int64_t d : to) {
+    back[d] = sizes.size();
+    sizes.push_back(whole_.shape[d]);
+  }
+  const Tensor grad = (std::ranges::is_sorted(from) ? reals : reals.permute(from)).reshape(sizes);
+  return std::ranges::is_sorted(to) ? grad : grad.permute(back);
+}
+
 Tensor Region::read_backward(const Tensor& view_grad, const Tensor& pending) const {
   if (const Tensor part = pending.defined() ? view_of(pending) : Tensor(); part.defined()) {
     part.add_(view_grad);
     return {};
   }
-  const Tensor buffer = summed_into_buffer(view_, view_.as_reals(view_grad));
+  // Summing over the expanded dims first is much faster than adding element by element.
+  RealLayout window = view_;
+  for (int64_t d = 0; d < window.shape.size(); ++d) {
+    if (window.strides[d] == 0) window.shape[d] = std::min<int64_t>(window.shape[d], 1);
+  }
+  const Tensor reals = view_.as_reals(view_grad).sum_to_size(window.shape);
+  const auto fills_buffer = [&](const RealLayout& layout) {
+    return layout.offset == whole_.offset && !may_overlap_itself(layout.shape, layout.strides) &&
+           checked_numel("backward", layout.shape) == length_ - layout.offset;
+  };
+  if (!whole_.complex && fills_buffer(whole_) && fills_buffer(window)) {
+    return rearranged(window, reals);
+  }
+  const Tensor buffer = summed_into_buffer(window, reals);
   Tensor grad = whole_.in(buffer);
   if (may_overlap_itself(whole_.shape, whole_.strides)) {
     // Elements of the whole that share a cell share its gradient equally.

@@ -34,7 +34,8 @@ Saved::Saved(const char* op, const Tensor& tensor)
   // promotes differently.
   if (thread_state.saved_tensor_hooks && !is_number_) [[unlikely]] {
     pack(op, alias(tensor));
-  } else if (shape_.fits() && impl.offset == 0 && impl.numel > 0 && has_row_major_strides(impl)) {
+  } else if (shape_.fits() && impl.offset == 0 && impl.numel > 0 && impl.history.alias_id == 0 &&
+             has_row_major_strides(impl)) {
     storage_ = impl.storage;
   } else {
     alias_ = alias(tensor);

@@ -3,6 +3,8 @@
 #include "accumulator.h"
 #include "retainer.h"
 #include "retape/autograd/history.h"
+#include "retape/core/annex.h"
+#include "retape/autograd/thread_state.h"
 
 namespace retape {
 namespace {
@@ -121,6 +123,7 @@ void detail::replace_data(const Tensor& tensor, const Tensor& data) {
   self.numel = source.numel;
   self.shape = source.shape;
   self.strides = source.strides;
+  self.history.alias_id = source.history.alias_id;
   self.history.root = {};
   self.history.untracked = false;
 
@@ -138,8 +141,10 @@ void detail::replace_data(const Tensor& tensor, const Tensor& data) {
 
 const Tensor& Tensor::detach_() const {
   detail::History& history = impl().history;
+  if (detail::thread_state.transforms.has_levels()) history.alias_id = detail::new_alias_id();
   if (history.owns_node) return requires_grad_(false);
-  history = {.node = {}, .root = {}, .retainer = {}, .epoch = history.epoch};
+  history = {
+      .node = {}, .root = {}, .retainer = {}, .epoch = history.epoch, .alias_id = history.alias_id};
   return *this;
 }
 

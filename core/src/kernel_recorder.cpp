@@ -49,6 +49,7 @@ void detail::record_grad_use(TensorImpl& tensor, kernels::Access access) {
 }
 
 Tensor detail::read_on_host(const Tensor& tensor) {
+  tensor.impl().data();  // throws for a batched tensor
   Tensor values = tensor.device().is_cpu() ? tensor : alias(tensor).cpu();
   // A plain number came from the host, so reading it tells the host nothing.
   if (is_recording_kernels() && !values.impl().is_number) {

@@ -106,6 +106,7 @@ Tensor make_strided(const Shape& shape, const Strides& strides, DType dtype, Dev
   auto* impl = new TensorImpl(from, from.dtype, from.storage);
   impl->offset = from.offset;
   impl->is_number = from.is_number;
+  impl->history.alias_id = from.history.alias_id;
   return Tensor(Ref<TensorImpl>::adopt(impl));
 }
 

@@ -10,6 +10,7 @@
 #include "retape/core/fork.h"
 #include "retape/core/make.h"
 #include "retape/core/tensor.h"
+#include "retape/core/annex.h"
 
 namespace retape {
 namespace {
@@ -173,7 +174,7 @@ std::string to_string(const Scalar& scalar, std::string_view spec) {
 }
 
 std::string detail::formatted(const Tensor& tensor, std::string_view spec) {
-  const bool is_bare = !spec.empty() && tensor.defined() && tensor.dim() == 0;
+  const bool is_bare = !spec.empty() && tensor.defined() && tensor.dim() == 0 && !is_batched(tensor);
   return is_bare ? to_string(tensor.item(), spec) : to_string(tensor, spec);
 }
 
@@ -185,6 +186,10 @@ bool detail::holds_floats(const Scalar& scalar) { return is_inexact(scalar.dtype
 
 std::string to_string(const Tensor& tensor, std::string_view spec) {
   if (!tensor.defined()) return "tensor(undefined)";
+  if (detail::is_batched(tensor)) {
+    return fmt::format("samples of shape {} in\n{}", tensor.shape(),
+                       to_string(detail::in_all_samples(tensor), spec));
+  }
   Settings settings = [] {
     const detail::ProcessLock lock(settings_mutex);
     return shared_settings;

@@ -1,11 +1,13 @@
 #include "retape/core/storage.h"
 
 #include <new>
+#include <memory>
 
 #include "devices.h"
 #include "process.h"
 #include "retape/core/kernel_recorder.h"
 #include "retape/core/memory.h"
+#include "retape/core/annex.h"
 
 namespace retape::detail {
 namespace {
@@ -25,6 +27,8 @@ struct Loan {
 // While no thread is in inference mode, this count saves a thread-local lookup for each new tensor.
 constinit std::atomic<int> threads_in_inference_mode = 0;
 constinit thread_local bool in_inference_mode = false;
+
+constinit thread_local int64_t batched_reads = 0;
 
 // A deleter may drop a tensor that has a deleter too, and so on down a chain of any length. Up to
 // this depth they nest, as their owners expect. Deeper ones wait until the one above has returned.
@@ -90,7 +94,36 @@ Ref<Storage> Storage::borrow(void* data, size_t bytes, Device device, bool read_
   return owner;
 }
 
+Ref<Storage> Storage::make_batched(size_t bytes, Device device, Annex* annex) {
+  std::unique_ptr<Annex> owned(annex);
+  auto* storage = new (detail::allocate(sizeof(Storage))) Storage(nullptr, bytes, device);
+  storage->annex_ = owned.release();
+  storage->batched_ = storage->has_no_elements_ = true;
+  return Ref<Storage>::adopt(storage);
+}
+
+int64_t Storage::refused_reads() { return batched_reads; }
+
+void Storage::fail_as_batched() {
+  ++batched_reads;
+  fail<ValueError>(
+      "vmap: a batched tensor has other values in each sample, so they cannot be read with item(), "
+      "in a condition or through a pointer; use ops such as where instead. Neither can such a "
+      "tensor be used after vmap has returned, on another thread, or captured by a custom op");
+}
+
+/// Returns whether that has destroyed the whole storage.
+[[gnu::noinline]] bool Storage::drop_annex() noexcept {
+  delete annex_;
+  if (!has_no_elements_) return false;
+  deallocate(this, sizeof(Storage));
+  return true;
+}
+
 void Storage::destroy() noexcept {
+  if (annex_ && drop_annex()) [[unlikely]] {
+    return;
+  }
   if (is_recording_kernels()) [[unlikely]] {
     record_destruction(*this);
   }

@@ -6,6 +6,7 @@
 #include "retape/autograd/history.h"
 #include "retape/ops/interceptor.h"
 #include "retape/tensor.h"
+#include "retape/core/annex.h"
 
 namespace retape {
 namespace {
@@ -44,7 +45,7 @@ Node* node_of(const Tensor& result, const OpInfo& op) {
 }
 
 bool has_nan(const Tensor& tensor) {
-  return tensor.defined() && tensor.detach().isnan().any().item<bool>();
+  return tensor.defined() && detail::in_all_samples(tensor).detach().isnan().any().item<bool>();
 }
 
 class Detector final : public detail::Shared, public Interceptor {

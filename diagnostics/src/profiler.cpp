@@ -60,6 +60,10 @@ class Recorder final : public detail::Shared, public Interceptor {
     return grads;
   }
 
+  void falls_back(const OpInfo& op) override {
+    if (!stopped_at_) ++rows[op.name].fallbacks;
+  }
+
   void add(Event event) {
     if (!stopped_at_ && std::ssize(events) < options_.max_events)
       events.push_back(std::move(event));
@@ -141,7 +145,13 @@ std::string Profiler::table(int64_t max_rows) const {
   };
   if (std::ssize(all) > max_rows) add_rest("other ops", unlisted);
   add_rest("outside ops", elapsed - listed - unlisted);
-  return text + fmt::format("{:.3f} ms in all", 1e3 * elapsed);
+  text += fmt::format("{:.3f} ms in all", 1e3 * elapsed);
+  for (const ProfileRow& row : all) {
+    if (row.fallbacks == 0) continue;
+    text += fmt::format("\n{} fell back on a loop under a transform, in {} call{}", row.op,
+                        row.fallbacks, row.fallbacks == 1 ? "" : "s");
+  }
+  return text;
 }
 
 std::string Profiler::chrome_trace() const {

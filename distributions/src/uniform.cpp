@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "parameters.h"
+#include "retape/ops/interceptor.h"
 
 namespace retape::distributions {
 
@@ -28,7 +29,7 @@ Tensor Uniform::rsample(const Shape& sample_shape, const GeneratorOptions& optio
   // Rounding may reach `high`, which is excluded. Only the value is moved, and the gradient stays.
   const Tensor inside =
       x.detach().minimum(detail::just_below(high_.detach()).maximum(low_.detach()));
-  return x.requires_grad() ? inside + (x - x.detach()) : inside;
+  return detail::is_differentiated(x) ? inside + (x - x.detach()) : inside;
 }
 
 Tensor Uniform::draw(const Shape& sample_shape, const GeneratorOptions& options) const {

@@ -2,6 +2,7 @@
 
 // Everything. <retape/tensor.h> is tensors, ops and autograd alone.
 
+#include "retape/autograd/forward_ad.h"
 #include "retape/compile.h"
 #include "retape/data/data_loader.h"
 #include "retape/diagnostics/anomaly.h"
@@ -9,6 +10,7 @@
 #include "retape/diagnostics/profiler.h"
 #include "retape/distributed.h"
 #include "retape/distributions.h"
+#include "retape/func.h"
 #include "retape/io/csv.h"
 #include "retape/io/dlpack.h"
 #include "retape/io/files.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 
 namespace retape {
 namespace {
@@ -57,6 +58,34 @@ bool take_out(std::vector<Item>& items, Slots& slots, std::string_view name) {
 
 StateDict::StateDict(std::initializer_list<NamedTensor> entries) {
   for (const auto& [name, tensor] : entries) set(name, tensor);
+}
+
+StateDict::StateDict(const std::vector<NamedTensor>& entries) {
+  for (const auto& [name, tensor] : entries) set(name, tensor);
+}
+
+StateDict StateDict::clone() const {
+  // Module::state_dict gives a tied tensor as several handles, so ties are told by their elements.
+  const auto are_tied = [](const Tensor& a, const Tensor& b) {
+    return a.is_same(b) ||
+           (!a.requires_grad() && !b.requires_grad() && a.dtype() == b.dtype() &&
+            a.impl().history.alias_id == b.impl().history.alias_id && a.shape() == b.shape() &&
+            a.stride() == b.stride());
+  };
+  std::multimap<std::pair<const void*, int64_t>, size_t> by_start;
+  StateDict copy = *this;
+  for (size_t i = 0; i < entries_.size(); ++i) {
+    const Tensor& tensor = entries_[i].tensor;
+    if (!tensor.defined()) continue;
+    const std::pair<const void*, int64_t> start(tensor.impl().storage.get(), tensor.impl().offset);
+    const auto [first, last] = by_start.equal_range(start);
+    const auto tie = std::find_if(first, last, [&](const auto& earlier) {
+      return are_tied(entries_[earlier.second].tensor, tensor);
+    });
+    copy.entries_[i].tensor = tie != last ? copy.entries_[tie->second].tensor : tensor.clone();
+    if (tie == last) by_start.emplace(start, i);
+  }
+  return copy;
 }
 
 bool StateDict::contains(std::string_view name) const {

@@ -11,6 +11,7 @@
 #include "retape/ops/interceptor.h"
 #include "retape/ops/recomputation.h"
 #include "retape/tensor.h"
+#include "hidden_interceptors.h"
 
 namespace retape::detail {
 namespace {
@@ -170,6 +171,7 @@ class Frame final : public Shared {
 
   void recompute(std::vector<Slot>& slots) const {
     const InferenceMode recording(false);
+    const OutsideLevels as_at_first;
     const Tensors inputs = call_.inputs();
     WriteTracker writes;
     const InterceptorScope watching(writes);
@@ -235,7 +237,9 @@ bool is_recomputing() { return recomputing; }
 
 void run_checkpointed(FunctionRef<void()> first, Callback<void(const Tensors&)> again,
                       const Tensors& inputs, bool preserve_rng_state) {
-  if (!is_grad_enabled()) {
+  // Samples and tangents are gone by the time of a backward outside their transform, so the function
+  // could not run again.
+  if (!is_grad_enabled() || thread_state.transforms.has_levels()) {
     first();
     return;
   }

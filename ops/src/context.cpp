@@ -35,8 +35,10 @@ void Saver::input(int64_t index) {
       in_place_ && input.impl().storage.get() == inputs_[0].impl().storage.get();
   if (about_to_change) {
     // Only the backward reads the copy, so the clone is shown only to interceptors that see inside
-    // a backward.
-    const detail::Override no_grad(detail::thread_state.grad_enabled, false);
+    // a backward. The link to the tape below does not reach the samples or the tangent of the copy,
+    // so under a transform the clone is recorded.
+    detail::ThreadState& thread = detail::thread_state;
+    const detail::Override recording(thread.grad_enabled, thread.transforms.has_levels());
     const detail::InsideBackward shown(intercepted_by_);
     node_.keep(index, OpNode::Kind::linked, input.clone());
   } else {

@@ -3,6 +3,7 @@
 #include <map>
 #include <mutex>
 #include <string>
+#include <tuple>
 
 #include "retape/core/fork.h"
 
@@ -15,6 +16,7 @@ struct CallbackOp {
 
   CustomOp::Forward forward_function;
   CustomOp::Backward backward_function;
+  CustomOpOptions options;
   bool lasts;
 
   bool can_run_later() const { return lasts; }
@@ -30,18 +32,22 @@ struct CallbackOp {
   }
 
   TensorList backward(const Context& context) const { return backward_function(context); }
+  TensorList tangent(const TangentContext& tangents) const { return options.tangent(tangents); }
+  TensorList batch(const BatchContext& batch) const { return options.batch ? options.batch(batch) : TensorList(); }
 };
 
 // Nodes and storages keep an op's name by pointer, so there is one lasting record for each name.
-const OpInfo& info_for(std::string_view name, bool once_differentiable) {
+const OpInfo& info_for(std::string_view name, const CustomOpOptions& options) {
   static constinit std::mutex mutex;
   const detail::ProcessLock lock(mutex);
-  static auto* const records = new std::map<std::pair<std::string, bool>, OpInfo>;
+  static auto* const records = new std::map<std::tuple<std::string, bool, bool>, OpInfo>;
+  const bool has_tangent = static_cast<bool>(options.tangent);
   const auto [record, is_new] =
-      records->try_emplace({std::string(name), once_differentiable}, op_info<CallbackOp>);
+      records->try_emplace({std::string(name), options.once_differentiable, has_tangent}, op_info<CallbackOp>);
   if (is_new) {
-    record->second.name = record->first.first.c_str();
-    record->second.once_differentiable = once_differentiable;
+    record->second.name = std::get<0>(record->first).c_str();
+    record->second.once_differentiable = options.once_differentiable;
+    if (!has_tangent) record->second.tangent = nullptr;
   }
   return record->second;
 }
@@ -50,9 +56,10 @@ const OpInfo& info_for(std::string_view name, bool once_differentiable) {
 
 CustomOp::CustomOp(std::string_view name, Forward forward, Backward backward,
                    const CustomOpOptions& options, bool captures)
-    : info_(&info_for(name, options.once_differentiable)),
+    : info_(&info_for(name, options)),
       forward_(std::move(forward)),
       backward_(std::move(backward)),
+      options_(options),
       // One that is made inside a compiled function may refer to that call's variables.
       can_run_later_(!captures || !detail::is_recording_kernels()) {
   RETAPE_CHECK(!name.empty() && forward_ && backward_, ValueError,
@@ -60,7 +67,7 @@ CustomOp::CustomOp(std::string_view name, Forward forward, Backward backward,
 }
 
 std::vector<Tensor> CustomOp::all(const std::vector<Tensor>& inputs) const {
-  const CallbackOp op{forward_, backward_, can_run_later_};
+  const CallbackOp op{forward_, backward_, options_, can_run_later_};
   return detail::as_tensors(detail::dispatch(*info_, &op, InputList().add_all(inputs)));
 }
 

@@ -52,15 +52,38 @@ TensorList run_unrecorded(ThreadState& thread, const OpInfo& info, const void* o
 }
 
 [[gnu::always_inline]] inline TensorList run_and_record(ThreadState& thread, const OpInfo& info,
-                                                        const void* op, Inputs inputs) {
+                                                        const void* op, Inputs inputs,
+                                                        const auto& forward) {
   const bool records = check_inputs(info, inputs) && thread.grad_enabled && !info.gives_constants;
-  TensorList results = run_unrecorded(thread, info, op, inputs);
+  TensorList results = forward();
   for (Tensor& result : results) make_fresh(info, result);
   if (records) record(info, op, inputs, results);
   if (info.returns_views) {
     for (const Tensor& view : results) mark_view(view, inputs[0], thread.grad_enabled);
   }
   return results;
+}
+
+[[gnu::always_inline]] inline void update_and_record(ThreadState& thread, const OpCall& call,
+                                                     const auto& update) {
+  const auto& [info, op, inputs, in_place, intercepted_by] = call;
+  RETAPE_CHECK(info.update, ValueError, "{}: this op has no in-place form", info.name);
+  const bool any_requires_grad = check_inputs(info, inputs);
+  const Tensor& target = inputs[0];
+  check_writable(info.name, target.impl());
+
+  Ref<OpNode> node;
+  if (thread.grad_enabled && is_inexact(target.dtype()) &&
+      (any_requires_grad || root_requires_grad(target.impl()))) {
+    check_recordable_write(info.name, target);
+    node = OpNode::record(info, op, inputs, true, intercepted_by);
+  }
+  update();
+  target.impl().storage->note_write(info.name);
+  if (node) {
+    node->set_results({&target, 1});
+    rebase(target, {Ref<Node>::adopt(node.leak())});
+  }
 }
 
 }  // namespace
@@ -73,7 +96,8 @@ TensorList dispatch(const OpInfo& info, const void* op, Inputs inputs) {
   if (!info.forward) [[unlikely]] {
     return info.compose ? info.compose(op, inputs) : dispatch_with_context(info, op, inputs);
   }
-  return run_and_record(thread, info, op, inputs);
+  return run_and_record(thread, info, op, inputs,
+                        [&] { return run_unrecorded(thread, info, op, inputs); });
 }
 
 void dispatch_in_place(const OpInfo& info, const void* op, Inputs inputs,
@@ -84,26 +108,17 @@ void dispatch_in_place(const OpInfo& info, const void* op, Inputs inputs,
               {info, op, inputs, true, intercepted_by ? intercepted_by : thread.interceptor});
     return;
   }
-  RETAPE_CHECK(info.update, ValueError, "{}: this op has no in-place form", info.name);
-  const bool any_requires_grad = check_inputs(info, inputs);
-  const Tensor& target = inputs[0];
-  check_writable(info.name, target.impl());
-
-  Ref<OpNode> node;
-  if (thread.grad_enabled && is_inexact(target.dtype()) &&
-      (any_requires_grad || root_requires_grad(target.impl()))) {
-    check_recordable_write(info.name, target);
-    node = OpNode::record(info, op, inputs, true, intercepted_by);
-  }
-  {
+  update_and_record(thread, {info, op, inputs, true, intercepted_by}, [&] {
     const Override no_grad(thread.grad_enabled, false);
     info.update(op, inputs);
-  }
-  target.impl().storage->note_write(info.name);
-  if (node) {
-    node->set_results({&target, 1});
-    rebase(target, {Ref<Node>::adopt(node.leak())});
-  }
+  });
+}
+
+TensorList dispatch_through(const OpCall& call, FunctionRef<TensorList()> work) {
+  ThreadState& thread = look_up_thread();
+  if (!call.in_place) return run_and_record(thread, call.op, call.attributes, call.inputs, work);
+  update_and_record(thread, call, work);
+  return call.inputs[0];
 }
 
 }  // namespace retape::detail

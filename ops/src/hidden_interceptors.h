@@ -28,6 +28,13 @@ class HiddenInterceptors {
   SmallVector<Interceptor*, 4> hidden_;
 };
 
+/// Until the end of the scope, ops run as if the thread were in no vmap and no dual level.
+class OutsideLevels {
+ private:
+  Override<TransformCounts> none_{thread_state.transforms, {}};
+  HiddenInterceptors levels_{[](const Interceptor& each) { return each.is_transform(); }};
+};
+
 /// Until the end of the scope, ops are seen by those interceptors from `first` outwards that see
 /// inside a backward.
 class InsideBackward {

@@ -3,6 +3,12 @@
 #include "retape/autograd/thread_state.h"
 
 namespace retape {
+namespace {
+
+// Unlike the chain of interceptors, this list is not shortened while an op is on its way.
+constinit thread_local InterceptorScope* newest_scope = nullptr;
+
+}  // namespace
 
 TensorList OpCall::run(Inputs with) const {
   if (!in_place) return detail::dispatch(op, attributes, with);
@@ -10,10 +16,21 @@ TensorList OpCall::run(Inputs with) const {
   return with[0];
 }
 
-InterceptorScope::InterceptorScope(Interceptor& interceptor) : interceptor_(interceptor) {
+bool detail::is_differentiated(const Tensor& x) {
+  return (thread_state.grad_enabled && x.requires_grad()) || thread_state.transforms.dual_levels > 0;
+}
+
+InterceptorScope::InterceptorScope(Interceptor& interceptor) : interceptor_(interceptor), older_(newest_scope) {
   RETAPE_CHECK(!interceptor.active_, ValueError, "InterceptorScope: it is in use already");
   interceptor.active_ = true;
   interceptor.outer_ = std::exchange(detail::thread_state.interceptor, &interceptor);
+  newest_scope = this;
+}
+
+void InterceptorScope::announce_fallback(const OpInfo& op) {
+  for (const InterceptorScope* scope = newest_scope; scope; scope = scope->older_) {
+    scope->interceptor_.falls_back(op);
+  }
 }
 
 InterceptorScope::~InterceptorScope() {
@@ -23,6 +40,9 @@ InterceptorScope::~InterceptorScope() {
   if (*link) *link = interceptor_.outer_;
   interceptor_.outer_ = nullptr;
   interceptor_.active_ = false;
+  InterceptorScope** place = &newest_scope;
+  while (*place && *place != this) place = &(*place)->older_;
+  if (*place) *place = older_;
 }
 
 }  // namespace retape

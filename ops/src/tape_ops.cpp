@@ -6,6 +6,8 @@
 #include "retape/core/make.h"
 #include "retape/ops/registry.h"
 #include "shapes_fit.h"
+#include "retape/core/annex.h"
+#include "retape/autograd/thread_state.h"
 
 namespace retape {
 namespace {
@@ -13,14 +15,22 @@ namespace {
 struct Detach {
   static constexpr const char* name = "detach";
   static constexpr bool gives_constants = true;
+  static constexpr Batching batching = Batching::handles_only;
 
-  static Tensor forward(const Tensor& x) { return detail::alias(x); }
+  static Tensor forward(const Tensor& x) {
+    Tensor result = detail::alias(x);
+    if (detail::thread_state.transforms.has_levels()) {
+      result.impl().history.alias_id = detail::new_alias_id();
+    }
+    return result;
+  }
 };
 
 struct SetData {
   static constexpr const char* name = "set_data";
   static constexpr bool gives_constants = true;
   static constexpr bool mixes_devices = true;
+  static constexpr Batching batching = Batching::handles_only;
 
   static TensorList forward(const Tensor& x, const Tensor& data) {
     detail::replace_data(x, data);

@@ -6,6 +6,7 @@
 
 #include "retape/autograd/grad_mode.h"
 #include "retape/core/layout.h"
+#include "retape/autograd/thread_state.h"
 
 namespace retape::optim {
 namespace {
@@ -82,6 +83,11 @@ void Optimizer::check_parameters() const {
     RETAPE_CHECK(
         detail::is_writable(parameters_[i]) || !parameters_[i].grad().defined(), ValueError,
         "{}: parameter {} is read-only or its elements overlap; train a clone of it", name_, i);
+    if (detail::thread_state.transforms.dual_levels == 0) continue;
+    const Tensor grad = parameters_[i].grad();
+    RETAPE_CHECK(!grad.defined() || !grad.impl().storage->annex(), AutogradError,
+                 "{}: its step would drop the tangent of gradient {}; write the update in ops, or "
+                 "step after the dual level", name_, i);
   }
 }
 

@@ -7,6 +7,7 @@
 #include "retape/compiler/detail/typed_call.h"
 #include "retape/compiler/options.h"
 #include "retape/compiler/report.h"
+#include "retape/autograd/list_function.h"
 
 namespace retape {
 
@@ -62,7 +63,7 @@ class Compiled {
 /// call that cannot be replayed runs eagerly. Globals and static variables are not watched.
 template <class F>
 Compiled<F> compile(F function, const CompileOptions& options = {}) {
-  static_assert(std::is_empty_v<F> || std::is_function_v<std::remove_pointer_t<F>>,
+  static_assert(detail::is_stateless<F>,
                 "rt::compile: the function captures something, and a replay would not notice when "
                 "that changes; pass it as an argument, or wrap the function in rt::trust_captures");
   return {std::move(function), options, false};

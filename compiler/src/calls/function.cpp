@@ -35,6 +35,8 @@ const char* observer() {
     return "it is called under a profiler, or by a function that is being recorded";
   if (cuda::is_capturing()) return "it is called while a graph is being captured";
   const detail::ThreadState& thread = detail::thread_state;
+  if (thread.transforms.has_levels() || thread.transforms.reverse > 0)
+    return "it is called inside a transform; compile the transformed function instead";
   if (thread.saved_tensor_hooks)
     return "it is called under hooks for saved tensors, or in a checkpoint";
   if (thread.interceptor && detail::is_observed())

@@ -64,6 +64,9 @@ class CompiledNode final : public autograd::Node {
         !is_grad_enabled(), AutogradError,
         "compile: the results of a compiled function are differentiable only once, so this "
         "backward cannot run under create_graph; take the derivative inside the function");
+    RETAPE_CHECK(!detail::thread_state.transforms.has_levels(), AutogradError,
+                 "compile: the backward of a compiled function cannot run under vmap or forward "
+                 "mode; take the derivative inside the function");
     check_saved();
     detail::note_host_effect("runs the backward of an earlier compiled call");
     const detail::HiddenRecorder hidden;

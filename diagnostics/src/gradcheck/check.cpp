@@ -7,6 +7,7 @@
 #include "gradcheck/hidden_ops.h"
 #include "gradcheck/outcome.h"
 #include "gradcheck/rules.h"
+#include "gradcheck/tangent_check.h"
 
 namespace retape::detail {
 namespace {
@@ -76,6 +77,10 @@ class Check {
       if (std::string fault = rule(probe); !fault.empty()) report_.faults.push_back(fault);
     }
     conclude(probe, Outcome(probe, options_.fast_mode));
+    if (options_.check_forward_ad && report_) {
+      std::string fault = check_tangents(probe.test_case, rounding_share(recording_.precision));
+      if (!fault.empty()) report_.faults.push_back(std::move(fault));
+    }
     return report_;
   }
 

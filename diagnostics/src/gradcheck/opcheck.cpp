@@ -7,6 +7,8 @@
 #include "gradcheck/precision.h"
 #include "gradcheck/recording.h"
 #include "gradcheck/rules.h"
+#include "gradcheck/tangent_check.h"
+#include "gradcheck/vmap_check.h"
 
 namespace retape {
 namespace detail {
@@ -157,14 +159,25 @@ class OpChecks {
     return failed_if(on_other->difference_from(*on_host, share()));
   }
 
+  Result tangents() const { return failed_if(check_tangents(test_case_, share())); }
+
+  Result vmap() const {
+    try {
+      return failed_if(check_vmap(test_case_, share()));
+    } catch (const std::exception& error) {
+      // What vmap refuses, such as a size that depends on the values, is no fault of the op.
+      if (std::string_view(error.what()).find("vmap") == std::string_view::npos) throw;
+      return skipped(fmt::format("it throws \"{}\"", error.what()));
+    }
+  }
+
  private:
   Tensors fresh() const { return leaf_copies(test_case_.point); }
   OpRun plain() const { return {test_case_, fresh()}; }
 
   /// The relative tolerance for two computations of the same thing in the same precision.
   double share() const {
-    if (recording_.precision == float64) return 1e-9;
-    return recording_.precision == float32 ? options_.float32_tol : 0.05;
+    return recording_.precision == float32 ? options_.float32_tol : rounding_share(recording_.precision);
   }
 
   /// A dtype or a device may be refused by the forward, or by the backward alone.
@@ -213,7 +226,9 @@ OpcheckReport check_op(ListFunction function, const Tensors& inputs,
       {"strided inputs", &OpChecks::strided},
       {"empty inputs", &OpChecks::empty},
       {"inputs left unchanged", &OpChecks::unchanged},
-      {"CPU against another device", &OpChecks::devices}};
+      {"CPU against another device", &OpChecks::devices},
+      {"tangents against the backward", &OpChecks::tangents},
+      {"vmap against a loop", &OpChecks::vmap}};
 
   OpcheckReport report;
   for (const auto& [name, run] : list) {

@@ -48,4 +48,10 @@ DType coarser(DType a, DType b);
 /// The nearest value that the real part of `dtype` holds.
 double rounded_to(DType dtype, double value);
 
+/// The usual relative tolerance for two computations of the same thing in one real dtype.
+inline double rounding_share(DType dtype) {
+  if (dtype == float64) return 1e-9;
+  return dtype == float32 ? 1e-4 : 0.05;
+}
+
 }  // namespace retape::detail

@@ -32,6 +32,7 @@ class ScopedRedirect {
     TensorImpl& impl = tensor_.impl();
     copy_layout(impl, other.impl());
     impl.history = {};
+    impl.history.alias_id = other.impl().history.alias_id;
     if (other.requires_grad()) set_edge(impl, edge_of(other));
   }
 

@@ -14,6 +14,9 @@
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 #include "shapes_fit.h"
+#include "bilinear.h"
+#include "hidden_interceptors.h"
+#include "retape/core/annex.h"
 
 namespace retape {
 namespace {
@@ -99,20 +102,63 @@ struct Attention {
     return {grads.query, grads.key, grads.value, grads.mask};
   }
 
+  TensorList tangent(const TangentContext& t) const {
+    if (is_empty(t.output(), t.input(1))) return Tensor();
+    const Tensor q = detail::widen(t.input(0));
+    const Tensor weights = composed_weights(q, for_each_head(t.input(1), q), t.input(3));
+    const Tensor kept = dropout_p > 0 ? weights * dropout_factors(weights, t.output(2)) : weights;
+    const Tensor of_values = t.has(2) ? kept.matmul(for_each_head(t.of(2), q)) : Tensor();
+    const auto scores_of = [&](const Tensor& queries, const Tensor& keys) {
+      return (detail::widen(queries) * scale).matmul(for_each_head(keys, q).mT());
+    };
+    const Tensor step = detail::sum_of_tangents(detail::product_tangent(t, 0, scores_of),
+                                                t.has(3) ? t.of(3).to(q.dtype()) : Tensor());
+    if (!step.defined()) return of_values;
+    const Tensor change = kept * (step - (weights * step).sum(-1, {.keepdim = true}));
+    return detail::sum_of_tangents(of_values, change.matmul(for_each_head(t.input(2), q)));
+  }
+  // AttentionCall sees to it that there is no dropout here.
+  TensorList batch(const BatchContext& b) const {
+    Tensor mask = b.input(3);
+    if (has_mask && (b.is_batched(3) || mask.size(0) > 1)) {
+      mask = b.batched(3).expand({-1, b.sample(0).size(0), -1, -1, -1}).flatten(0, 1);
+    }
+    const Tensor q = b.folded(0);
+    const Tensor k = b.folded(1);
+    const Tensor v = b.folded(2);
+    const TensorList all = call_all(*this, InputList(q, k, v, mask));
+    return {b.unfolded(all[0]), b.unfolded(all[1].transpose(0, 1)).transpose(1, 2),
+            all[2].expand({b.size(), 0})};
+  }
+
+  /// The same result from other ops. Where all samples share the seed, they drop the same weights
+  /// as the kernel would.
+  Tensor composed(const Tensor& query, const Tensor& k, const Tensor& v, const Tensor& mask) const {
+    const Tensor q = detail::widen(query);
+    const Tensor weights = composed_weights(q, for_each_head(k, q), mask);
+    const Tensor seed = randint(INT64_MIN, INT64_MAX, {}, {.device = q.device()}) ^ INT64_MIN;
+    const Tensor kept = detail::is_batched(seed) ? dropout(weights, {.p = dropout_p})
+                                                 : weights * dropout_factors(weights, seed);
+    return kept.matmul(for_each_head(v, q)).to(query.dtype());
+  }
+
+  /// A key or a value, widened and repeated for each of the query's heads that shares it.
+  static Tensor for_each_head(const Tensor& x, const Tensor& q) {
+    const Tensor wide = detail::widen(x);
+    return x.size(1) == q.size(1) ? wide : wide.repeat_interleave(q.size(1) / x.size(1), 1);
+  }
+
   TensorList composed_backward(const Context& c) const {
     const Tensor g = detail::widen(c.grad());
     const Tensor q = detail::widen(c.input(0));
     const int64_t shared = q.size(1) / c.input(1).size(1);
-    const auto spread = [&](const Tensor& x) {
-      return shared == 1 ? detail::widen(x) : detail::widen(x).repeat_interleave(shared, 1);
-    };
     const auto gathered = [&](const Tensor& grad) {
       return shared == 1 ? grad : grad.unflatten(1, {-1, shared}).sum(2);
     };
-    const Tensor k = spread(c.input(1));
+    const Tensor k = for_each_head(c.input(1), q);
     const Tensor weights = composed_weights(q, k, has_mask ? c.input(3) : Tensor());
     const Tensor kept = dropout_p > 0 ? weights * dropout_factors(weights, c.output(2)) : weights;
-    const Tensor shares = kept * g.matmul(spread(c.input(2)).mT());
+    const Tensor shares = kept * g.matmul(for_each_head(c.input(2), q).mT());
     const Tensor scores_grad = shares - weights * shares.sum(-1, {.keepdim = true});
     return {c.wants(0) ? scores_grad.matmul(k) * scale : Tensor(),
             c.wants(1) ? gathered(scores_grad.mT().matmul(q) * scale) : Tensor(),
@@ -133,6 +179,8 @@ struct Attention {
   }
 
   Tensor dropout_factors(const Tensor& weights, const Tensor& seed) const {
+    // These numbers were drawn by the forward, so a later vmap has no say in them.
+    const detail::OutsideLevels as_drawn;
     const Shape& shape = weights.shape();
     Generator generator(seed.item<int64_t>());
     const Tensor draws = rand({shape[0], shape[1], (shape[3] + 3) / 4, shape[2], 4},
@@ -260,9 +308,13 @@ struct AttentionCall {
     const double dropout_p = options.dropout_p < kernels::least_probability ? 0 : options.dropout_p;
     const Attention op{options.scale.value_or(1 / std::sqrt(features)), dropout_p,
                        options.is_causal, mask.defined()};
-    Tensor output =
-        call(op, as_heads(with_features(query), batch, heads), shared_heads(with_features(key)),
-             shared_heads(value), mask.defined() ? as_mask(mask, batch) : Tensor());
+    const Tensor q = as_heads(with_features(query), batch, heads);
+    const Tensor k = shared_heads(with_features(key));
+    const Tensor v = shared_heads(value);
+    const Tensor masks = mask.defined() ? as_mask(mask, batch) : Tensor();
+    // The op keeps one seed, from which it could not draw again for each sample of a vmap.
+    const bool draws_for_samples = dropout_p > 0 && detail::thread_state.transforms.vmaps > 0;
+    Tensor output = draws_for_samples ? op.composed(q, k, v, masks) : call(op, q, k, v, masks);
     if (batch.size() == 2) return output;
     return output.contiguous().view(detail::with_matrix(batch, query.size(-2), value.size(-1)));
   }

@@ -7,6 +7,7 @@
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 #include "shapes_fit.h"
+#include "bilinear.h"
 
 namespace retape::detail {
 namespace {
@@ -36,6 +37,40 @@ Tensor convolve(const Geometry& geometry, const Tensor& x, const Tensor& weight)
 
 Shape spatial_sizes(const Shape& shape) { return shape.sublist(2, shape.size()); }
 
+/// An input of a batched call with the samples side by side in its channels, and the reverse.
+Tensor samples_as_channels(const BatchContext& b, int64_t index) {
+  return b.batched(index).transpose(0, 1).flatten(1, 2);
+}
+
+Tensor channels_as_samples(const BatchContext& b, const Tensor& result) {
+  return result.unflatten(1, {b.size(), result.size(1) / b.size()}).transpose(0, 1);
+}
+
+/// The batching rule of an op on activations, a weight and perhaps a bias. Samples that share the
+/// weight are one larger batch, and otherwise each is a group of channels.
+template <class Op>
+Tensor convolve_batch(Op op, const BatchContext& b) {
+  const bool has_bias = b.input_count() > 2;
+  const auto run = [&](const Tensor& x, const Tensor& weight, const Tensor& bias) {
+    return has_bias ? call(op, x, weight, bias) : call(op, x, weight);
+  };
+  if (!b.is_batched(1) && !(has_bias && b.is_batched(2))) {
+    return b.unfolded(run(b.folded(0), b.input(1), has_bias ? b.input(2) : Tensor()));
+  }
+  op.geometry.groups *= b.size();
+  return channels_as_samples(
+      b, run(samples_as_channels(b, 0), b.folded(1), has_bias ? b.folded(2) : Tensor()));
+}
+
+template <class Op>
+Tensor convolution_tangent(const Op& op, const TangentContext& t) {
+  const bool has_bias = t.input_count() > 2;
+  const Tensor product = product_tangent(t, 0, [&](const Tensor& a, const Tensor& b) {
+    return has_bias ? call(op, a, b, Tensor()) : call(op, a, b);
+  });
+  return sum_of_tangents(product, t.has(2) ? per_channel(t.of(2), t.output().dim()) : Tensor());
+}
+
 /// Inputs: the output's gradient and the weight.
 struct InputGradient {
   static constexpr const char* name = "convolution_input_gradient";
@@ -53,6 +88,8 @@ struct InputGradient {
   }
   static void save(Saver& saver) { save_each_for_the_other(saver); }
   TensorList backward(const Context& c) const;
+  TensorList tangent(const TangentContext& t) const { return convolution_tangent(*this, t); }
+  TensorList batch(const BatchContext& b) const { return convolve_batch(*this, b); }
 };
 
 /// Inputs: the output's gradient and the input.
@@ -74,6 +111,13 @@ struct WeightGradient {
             c.wants(1)
                 ? call(InputGradient{geometry, spatial_sizes(c.shape(1))}, c.input(0), c.grad())
                 : Tensor()};
+  }
+  TensorList tangent(const TangentContext& t) const { return convolution_tangent(*this, t); }
+  TensorList batch(const BatchContext& b) const {
+    WeightGradient grouped = *this;
+    grouped.geometry.groups *= b.size();
+    grouped.shape[0] *= b.size();
+    return b.unfolded(call(grouped, samples_as_channels(b, 0), samples_as_channels(b, 1)));
   }
 };
 
@@ -113,6 +157,9 @@ struct Convolution {
             c.wants(1) ? call(WeightGradient{geometry, c.shape(1)}, g, c.input(0)) : Tensor(),
             c.wants(2) ? bias_grad(g) : Tensor()};
   }
+
+  TensorList tangent(const TangentContext& t) const { return convolution_tangent(*this, t); }
+  TensorList batch(const BatchContext& b) const { return convolve_batch(*this, b); }
 
   // One call, so that the bias's gradient comes from the same pass as the weight's.
   TensorList fused(const Context& c) const {
@@ -157,6 +204,8 @@ struct TransposedConvolution {
     grads.push_back(c.wants(2) ? bias_grad(c.grad()) : Tensor());
     return grads;
   }
+  TensorList tangent(const TangentContext& t) const { return convolution_tangent(*this, t); }
+  TensorList batch(const BatchContext& b) const { return convolve_batch(*this, b); }
 };
 
 Tensor convolve(const Geometry& geometry, const Tensor& x, const Tensor& weight) {

@@ -38,6 +38,7 @@ struct Full {
 struct EmptyLike {
   static constexpr const char* name = "empty_like";
   static constexpr bool gives_constants = true;
+  static constexpr Batching batching = Batching::shapes_only;
   LikeOptions options;
 
   Tensor forward(const Tensor& x) const {
@@ -50,6 +51,7 @@ struct EmptyLike {
 struct FullLike {
   static constexpr const char* name = "full_like";
   static constexpr bool gives_constants = true;
+  static constexpr Batching batching = Batching::shapes_only;
   EmptyLike blank;
   Scalar value;
 

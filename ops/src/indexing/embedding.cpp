@@ -48,6 +48,29 @@ struct Embedding {
     if (padding_idx) grad.select(0, *padding_idx).zero_();
     return {Tensor(), std::move(grad)};
   }
+  TensorList batch(const BatchContext& b) const {
+    // The frequencies are those of one sample.
+    if (scale_grad_by_freq) return {};
+    if (!b.is_batched(1)) return call(*this, b.input(0), b.input(1));
+    const Tensor index = b.batched(0).unsqueeze(-1);
+    Selection rows{.op = name,
+                   .follows = Dims::filled(index.dim(), Selection::by_index),
+                   .indexed = 1,
+                   .reported = 0};
+    rows.follows[0] = 0;
+    rows.follows.back() = 2;
+    Tensor picked = detail::take(rows, b.input(1), InputList(index));
+    if (!padding_idx) return picked;
+    const int64_t padding = *padding_idx + (*padding_idx < 0 ? b.sample(1).size(0) : 0);
+    return where(index == padding, picked.detach(), picked);
+  }
+  TensorList tangent(const TangentContext& t) const {
+    const Tensor rows = call(*this, t.input(0), t.of(1));
+    if (!padding_idx) return rows;
+    // The padding row is a constant, as it is to the backward.
+    const int64_t padding = *padding_idx + (*padding_idx < 0 ? t.input(1).size(0) : 0);
+    return rows.masked_fill(t.input(0).unsqueeze(-1) == padding, 0);
+  }
 };
 
 void shorten_rows(const Tensor& weight, const Tensor& indices, double max_norm, double norm_type) {

@@ -21,6 +21,9 @@ void check_mask(const char* op, const Tensor& mask) {
 
 struct MaskedFill {
   static constexpr const char* name = "masked_fill";
+  static constexpr bool linear = true;
+  static constexpr Batching batching = Batching::elementwise;
+  static constexpr unsigned index_inputs = 0b10;
 
   static Tensor forward(const Tensor& x, const Tensor& mask, const Tensor& value) {
     check_mask(name, mask);
@@ -45,6 +48,7 @@ struct MaskedFill {
 struct Nonzero {
   static constexpr const char* name = "nonzero";
   static constexpr bool no_derivative = true;
+  static constexpr Batching batching = Batching::impossible;
 
   static Tensor forward(const Tensor& x) {
     if (x.numel() == 0) return x.new_empty({0, x.dim()}, {.dtype = int64});

@@ -10,6 +10,7 @@
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 #include "shapes_fit.h"
+#include "retape/core/annex.h"
 
 namespace retape::detail {
 namespace {
@@ -79,6 +80,25 @@ InputList saved_from(const Context& c, int64_t first) {
   return inputs;
 }
 
+/// The same selection in each sample. Unless `in_base`, they all pick from one base.
+Selection in_each_sample(Selection selection, bool in_base) {
+  if (in_base) {
+    if (selection.reported.empty()) selection.reported = selection.indexed;
+    for (int64_t& dim : selection.indexed) ++dim;
+    for (int64_t& dim : selection.follows) dim += dim != Selection::by_index ? 1 : 0;
+  }
+  selection.follows.insert(0, in_base ? 0 : Selection::by_index);
+  return selection;
+}
+
+TensorList indices_from(const Selection& selection, const BatchContext& b, int64_t first) {
+  TensorList indices;
+  for (int64_t i = first; i < b.input_count(); ++i) {
+    indices.push_back(selection.crops ? b.batched(i) : b.aligned(i, selection.follows.size()));
+  }
+  return indices;
+}
+
 void read(const Tensor& result, const Tensor& source, const Tensor& offsets) {
   kernels::take.on(source)(kernels::Plan(source.shape(), InputList(result, source, offsets)));
 }
@@ -131,6 +151,15 @@ TensorList Take::backward(const Context& c) const {
   return grads;
 }
 
+TensorList Take::batch(const BatchContext& b) const {
+  const bool in_base = b.is_batched(0) || selection.crops;
+  const TensorList indices = indices_from(selection, b, 1);
+  Selection each = in_each_sample(selection, in_base);
+  // The layout of a shared base would put the samples between its dims.
+  each.keeps_layout = each.keeps_layout && in_base;
+  return take(each, in_base ? b.batched(0) : b.input(0), InputList().add_all(indices));
+}
+
 void Put::update(Inputs inputs) const {
   const Tensor& base = inputs[0];
   RETAPE_CHECK(inputs[1].dtype() == base.dtype(), DTypeError,
@@ -168,6 +197,14 @@ TensorList Put::backward(const Context& c) const {
   return grads;
 }
 
+TensorList Put::batch(const BatchContext& b) const {
+  if (b.sample(1).dim() > selection.follows.size()) return {};
+  const Tensor values = b.aligned(1, selection.follows.size());
+  const TensorList indices = indices_from(selection, b, 2);
+  return call_for(b, Put{in_each_sample(selection, true), reduce},
+                  InputList(b.input(0), values).add_all(indices));
+}
+
 Selection Selection::slices(const char* op, int64_t rank, int64_t dim) {
   Selection selection{.op = op, .follows = Dims::filled(rank, 0), .indexed = dim};
   std::iota(selection.follows.begin(), selection.follows.end(), 0);
@@ -203,7 +240,7 @@ Shape Selection::shape_for(const Tensor& base, Inputs indices) const {
 Tensor as_element_of(const char* op, const Tensor& target, const Tensor& value) {
   RETAPE_CHECK(value.dim() == 0, ShapeError, "{}: expected a number or a 0-d tensor, got shape {}",
                op, value.shape());
-  if (value.dtype() != target.dtype()) value.item().check_fits(op, target.dtype());
+  if (value.dtype() != target.dtype() && !is_batched(value)) value.item().check_fits(op, target.dtype());
   return value.to(target.device(), target.dtype());
 }
 

@@ -39,22 +39,28 @@ struct Selection {
 /// Reads a selection. Inputs: the base, then the indices. Ops derive from it to give it their name.
 struct Take {
   static constexpr const char* name = "index";
+  static constexpr bool linear = true;
+  static constexpr unsigned index_inputs = ~0b1U;
   Selection selection;
 
   Tensor forward(Inputs inputs) const;
   static void save(Saver& saver);
   TensorList backward(const Context& c) const;
+  TensorList batch(const BatchContext& b) const;
 };
 
 /// Writes to a selection. Inputs: the base, the values, then the indices.
 struct Put {
   static constexpr const char* name = "index_put";
+  static constexpr unsigned index_inputs = ~0b11U;
   Selection selection;
   ScatterReduce reduce;
 
+  bool linear() const { return reduce != ScatterReduce::multiply; }
   void update(Inputs inputs) const;
   static void save(Saver& saver);
   TensorList backward(const Context& c) const;
+  TensorList batch(const BatchContext& b) const;
 };
 
 /// A number, or a 0-d tensor, as an element for `target`. Throws if it does not fit the dtype.

@@ -9,6 +9,7 @@
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 #include "shape/view_op.h"
+#include "retape/core/annex.h"
 
 namespace retape {
 namespace {
@@ -157,7 +158,7 @@ class Subscript {
                  index.device());
     if (is_mask(index)) {
       add_mask(index);
-    } else if (index.dim() == 0 && is_integer(index.dtype())) {
+    } else if (index.dim() == 0 && is_integer(index.dtype()) && !detail::is_batched(index)) {
       add_integer(index.item<int64_t>());
     } else {
       RETAPE_CHECK(index.dtype() == int64 || index.dtype() == int32, IndexError,

@@ -12,6 +12,7 @@ using detail::solve_with_triangle;
 
 struct Cholesky {
   static constexpr const char* name = "cholesky";
+  static constexpr Batching batching = Batching::stacked;
   bool upper;
 
   Tensor forward(const Tensor& a) const { return upper ? lower_of(a.mT()).mT() : lower_of(a); }

@@ -87,6 +87,7 @@ Tensor change_by_svd(const Tensor& a, const Tensor& direction) {
 
 struct Cofactors {
   static constexpr const char* name = "cofactors";
+  static constexpr Batching batching = Batching::stacked;
 
   static Tensor forward(const Tensor& a) {
     const Lu lu = Lu::of(a);
@@ -99,6 +100,7 @@ struct Cofactors {
 /// The derivative of the cofactors of its first input, in the direction of its second.
 struct CofactorChange {
   static constexpr const char* name = "cofactor_change";
+  static constexpr Batching batching = Batching::stacked;
 
   static Tensor forward(const Tensor& a, const Tensor& direction) {
     if (a.numel() == 0) return zeros_like(a);
@@ -141,6 +143,7 @@ struct KeepsFactors {
 
 struct Determinant : KeepsFactors<1> {
   static constexpr const char* name = "det";
+  static constexpr Batching batching = Batching::stacked;
 
   static TensorList forward(const Tensor& a) {
     const Lu lu = Lu::of(a);
@@ -162,6 +165,7 @@ Tensor signed_pivots(const Lu& lu) {
 
 struct LogDeterminant : KeepsFactors<2> {
   static constexpr const char* name = "slogdet";
+  static constexpr Batching batching = Batching::stacked;
 
   static TensorList forward(const Tensor& a) {
     const Lu lu = Lu::of(a);

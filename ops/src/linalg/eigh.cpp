@@ -10,6 +10,7 @@ namespace {
 
 struct EighOp {
   static constexpr const char* name = "eigh";
+  static constexpr Batching batching = Batching::stacked;
   /// Must be true if the op is recorded, because the backward needs the vectors.
   bool wants_vectors;
 

@@ -58,6 +58,13 @@ struct PseudoInverse {
     const Tensor outside_rows = pg - pg.matmul(p.matmul(a));
     return {tall(outside_range + ph.matmul(outside_rows - adjoint(pg))), Tensor(), Tensor()};
   }
+  TensorList batch(const BatchContext& b) const {
+    const int64_t rank = b.sample(0).dim() - 2;
+    const Tensor a = b.batched(0);
+    const Tensor atol = b.aligned(1, rank);
+    const Tensor rtol = b.aligned(2, rank);
+    return call_all(*this, InputList(a, atol, rtol));
+  }
 };
 
 /// Checks a tolerance, and converts it to float64 on the device of the matrices.
@@ -108,7 +115,7 @@ TensorList least_squares(const Tensor& a, const Tensor& b, const linalg::LstsqOp
     if (options.driver != linalg::LstsqDriver::gelsy) result.singular_values = parts[2];
   }
   if (options.driver != linalg::LstsqDriver::gelsy && a.size(-2) > a.size(-1) &&
-      (result.rank == a.size(-1)).all().item<bool>()) {
+      !detail::holds_anywhere(result.rank != a.size(-1))) {
     const Tensor misses = a.matmul(result.solution) - columns;
     result.residuals = (misses * misses.conj()).real().sum(-2);
   } else {

@@ -41,10 +41,18 @@ struct Solve {
         detail::solve_with_adjoint(c.input(0), {c.output(1), c.output(2)}, c.grad(), c.recording());
     return {c.wants(0) ? (-for_b).matmul(adjoint(c.output())) : Tensor(), for_b};
   }
+  TensorList tangent(const TangentContext& t) const {
+    return call(*this, t.input(0), t.has(0) ? t.of(1) - t.of(0).matmul(t.output()) : t.of(1));
+  }
+  TensorList batch(const BatchContext& b) const {
+    return detail::solve_batch(
+        b, [&](const Tensor& a, const Tensor& right) { return call_all(*this, InputList(a, right)); });
+  }
 };
 
 struct Inverse {
   static constexpr const char* name = "inv";
+  static constexpr Batching batching = Batching::stacked;
 
   static Tensor forward(const Tensor& a) {
     const Lu lu = Lu::of(a);
@@ -55,6 +63,9 @@ struct Inverse {
   static TensorList backward(const Context& c) {
     const Tensor inverse = adjoint(c.output());
     return -inverse.matmul(c.grad()).matmul(inverse);
+  }
+  static TensorList tangent(const TangentContext& t) {
+    return -t.output().matmul(t.of()).matmul(t.output());
   }
 };
 

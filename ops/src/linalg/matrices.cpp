@@ -1,12 +1,15 @@
 #include "linalg/matrices.h"
 
 #include <utility>
+#include <algorithm>
 
 #include "products/gemm.h"
 #include "retape/core/layout.h"
 #include "retape/core/make.h"
 #include "retape/tensor.h"
 #include "shapes_fit.h"
+#include "retape/core/annex.h"
+#include "retape/ops/interceptor.h"
 
 namespace retape::detail {
 
@@ -101,6 +104,29 @@ Tensor mirror_lower(const Tensor& a) {
   return where(index.unsqueeze(1) >= index, a, adjoint(a));
 }
 
-bool is_recorded(const Tensor& a) { return is_grad_enabled() && a.requires_grad(); }
+bool is_recorded(const Tensor& a) { return is_differentiated(a); }
+
+bool holds_anywhere(const Tensor& mask) { return in_all_samples(mask).any().item<bool>(); }
+
+TensorList solve_batch(const BatchContext& b, FunctionRef<TensorList(const Tensor&, const Tensor&)> solve) {
+  const int64_t rank = std::max(b.sample(0).dim(), b.sample(1).dim());
+  TensorList results;
+  if (b.is_batched(0)) {
+    results = solve(b.aligned(0, rank), b.aligned(1, rank));
+    for (int64_t k = 1; k < results.size(); ++k) {
+      for (int64_t d = b.sample(0).dim(); d < rank; ++d) results[k] = results[k].squeeze(1);
+    }
+    return results;
+  }
+  // The samples are further columns, so that a shared matrix is factorised once.
+  results = solve(b.input(0), b.input(1).movedim(0, -2).flatten(-2));
+  results[0] = results[0].unflatten(-1, {b.size(), b.sample(1).size(-1)}).movedim(-2, 0);
+  for (int64_t k = 1; k < results.size(); ++k) {
+    Shape shape = results[k].shape();
+    shape.insert(0, b.size());
+    results[k] = results[k].expand(shape);
+  }
+  return results;
+}
 
 }  // namespace retape::detail

@@ -2,6 +2,7 @@
 
 #include "retape/kernels/linalg.h"
 #include "retape/ops/linalg.h"
+#include "retape/ops/op.h"
 
 // What the ops of linear algebra share: checks, and the layout that their kernels take.
 
@@ -50,7 +51,13 @@ inline Tensor diagonal_of(const Tensor& a) { return a.diagonal(0, -2, -1); }
 /// One number for each matrix, in a shape that broadcasts against the matrices.
 inline Tensor as_matrices(const Tensor& numbers) { return numbers.unsqueeze(-1).unsqueeze(-1); }
 
-/// Whether a result computed from `a` here would be recorded.
+/// Whether a result computed from `a` here may be differentiated.
 bool is_recorded(const Tensor& a);
+
+/// Whether any element is true, in any sample of a vmap. It waits for the device.
+bool holds_anywhere(const Tensor& mask);
+
+/// The batching rule of an op that solves for a right side. Its other results describe the matrix.
+TensorList solve_batch(const BatchContext& b, FunctionRef<TensorList(const Tensor&, const Tensor&)> solve);
 
 }  // namespace retape::detail

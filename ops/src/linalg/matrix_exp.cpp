@@ -64,6 +64,7 @@ Tensor exponential(const Tensor& a) {
 
 struct MatrixExp {
   static constexpr const char* name = "matrix_exp";
+  static constexpr Batching batching = Batching::stacked;
 
   static Tensor forward(const Tensor& a) {
     if (a.numel() == 0) return empty_like(a);

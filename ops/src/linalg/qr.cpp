@@ -57,6 +57,11 @@ struct QrOp {
     const Tensor for_q = c.grad(0) + q.matmul(parts[1].matmul(adjoint(grads[1])));
     return cat({tall_backward(q, parts[0], for_q, grads[0]), q.matmul(grads[1])}, -1);
   }
+  TensorList batch(const BatchContext& b) const {
+    TensorList results = call_all(*this, InputList(b.input(0)));
+    if (mode == QrMode::r) results[0] = results[0].expand({b.size(), 0});
+    return results;
+  }
 };
 
 }  // namespace

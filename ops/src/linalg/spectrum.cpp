@@ -41,6 +41,7 @@ Tensor paired(const TensorList& moves, const TensorList& vectors) {
 /// loss does not use gets a gradient of exactly zero at every order.
 struct Resolvent {
   static constexpr const char* name = "resolvent";
+  static constexpr Batching batching = Batching::stacked;
 
   static TensorList of(const Spectrum& s, const TensorList& columns) {
     if (!s.matrix.defined()) return solve(s, columns);
@@ -150,7 +151,7 @@ void detail::check_phase_is_unused(const char* op, const Tensor& products, const
   constexpr double beyond_rounding = 5e-3;
   const NoGrad off;
   const Tensor limit = (scale.abs().amax({-2, -1}, {.keepdim = true}) + 1) * beyond_rounding;
-  RETAPE_CHECK(!(products.imag().abs() > limit).any().item<bool>(), AutogradError,
+  RETAPE_CHECK(!holds_anywhere(products.imag().abs() > limit), AutogradError,
                "{}: the loss depends on the phase of a complex vector, which is arbitrary", op);
 }
 

@@ -16,9 +16,9 @@ enum class Vectors : uint8_t { none, reduced, full };
 /// Only the space that the extra columns span is determined, and it moves with `u` so as to stay
 /// orthogonal to it.
 Tensor complement_backward(const Tensor& u, const Tensor& further, const Tensor& grad) {
-  if (const NoGrad off; grad.any().item<bool>()) {
+  if (const NoGrad off; detail::holds_anywhere(grad)) {
     const Tensor limit = grad.abs().amax({-2, -1}, {.keepdim = true}) * 1e-2 + 1e-5;
-    RETAPE_CHECK(!(detail::rotation_of(further, grad).abs() > limit).any().item<bool>(),
+    RETAPE_CHECK(!detail::holds_anywhere(detail::rotation_of(further, grad).abs() > limit),
                  AutogradError,
                  "svd: the loss depends on the choice of the further vectors of a full U or Vh, "
                  "which is arbitrary; use only the space that they span, or full_matrices=false");
@@ -29,6 +29,7 @@ Tensor complement_backward(const Tensor& u, const Tensor& further, const Tensor&
 /// For matrices with no fewer rows than columns. It returns the values, then U and Vh.
 struct SvdOp {
   static constexpr const char* name = "svd";
+  static constexpr Batching batching = Batching::stacked;
   /// Must not be none if the op is recorded, because the backward needs the vectors.
   Vectors vectors;
 

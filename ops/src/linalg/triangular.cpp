@@ -5,6 +5,7 @@
 #include "products/gemm.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
+#include "retape/core/annex.h"
 
 namespace retape {
 namespace {
@@ -36,6 +37,15 @@ struct SolveTriangular {
     const Tensor whole = (-for_b).matmul(adjoint(c.output()));
     return {upper ? whole.triu(unit ? 1 : 0) : whole.tril(unit ? -1 : 0), for_b};
   }
+  TensorList tangent(const TangentContext& t) const {
+    if (!t.has(0)) return call(*this, t.input(0), t.of(1));
+    const Tensor step = upper ? t.of(0).triu(unit ? 1 : 0) : t.of(0).tril(unit ? -1 : 0);
+    return call(*this, t.input(0), t.of(1) - step.matmul(t.output()));
+  }
+  TensorList batch(const BatchContext& b) const {
+    return detail::solve_batch(
+        b, [&](const Tensor& a, const Tensor& right) { return call_all(*this, InputList(a, right)); });
+  }
 };
 
 }  // namespace
@@ -46,9 +56,9 @@ Tensor detail::solve_with_triangle(const Tensor& a, const Tensor& b, bool upper,
 
 void detail::check_diagonal(const char* op, const Tensor& a) {
   if (a.numel() == 0) return;
-  const Tensor is_zero = diagonal_of(a.detach()) == 0;
+  const Tensor is_zero = in_all_samples(diagonal_of(a.detach()) == 0);
   if (!is_zero.any().item<bool>()) return;
-  const auto first = is_zero.flatten().nonzero()[0].item<int64_t>();
+  const auto first = is_zero.flatten().nonzero()[0].item<int64_t>() % (a.numel() / a.size(-2));
   fail<LinAlgError>("{}: {} is singular: element {} of its diagonal is zero", op,
                     name_matrix(a, first / a.size(-1)), first % a.size(-1));
 }

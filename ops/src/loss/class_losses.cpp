@@ -1,6 +1,7 @@
 // Losses over scores for classes: cross_entropy and nll_loss.
 
 #include <cmath>
+#include <utility>
 
 #include "families.h"
 #include "indexing/selection.h"
@@ -69,6 +70,32 @@ struct ClassLoss {
     saver.input(2);
     saver.output(1);
   }
+  /// The total weight of the rows in each sample of a batched call, whose target is `target`.
+  Tensor total_weights(const char* op, const BatchContext& b, const Tensor& target, DType dtype) const {
+    const Labels labels(target, ignore_index);
+    const Tensor weights = weighted ? where(labels.is_counted, labels.pick_weights(op, wide_weight(op, b.input(2), dtype)), 0)
+                                    : labels.is_counted.to(widened(dtype));
+    return b.unfolded(weights.detach()).sum({1, 2});
+  }
+
+  /// The batching rule: the rows of all samples go through the op together, and are reduced later.
+  template <class Op>
+  static TensorList batch_of(Op op, const BatchContext& b) {
+    if (b.is_batched(2)) return {};
+    const Reduction wanted = std::exchange(op.reduction, Reduction::none);
+    const DType dtype = b.sample(0).dtype();
+    const Tensor target = b.folded(1);
+    Tensor losses = b.unfolded(call(op, b.folded(0).to(widened(dtype)), target, b.input(2)));
+    const Tensor totals = op.total_weights(Op::name, b, target, dtype);
+    if (wanted != Reduction::none) losses = losses.sum(1);
+    return {(wanted == Reduction::mean ? losses / totals : losses).to(dtype), totals};
+  }
+
+  static void check_constant_weight(const char* op, const TangentContext& t) {
+    RETAPE_CHECK(!t.has(2), AutogradError,
+                 "{}: it has no derivative in the weight; detach that to treat it as a constant", op);
+  }
+
   /// The gradient of each row's loss, or one that all share.
   Tensor row_gradient(const Context& c) const {
     const Tensor g = c.grad().to(widened(c.dtype(0)));
@@ -100,6 +127,11 @@ struct NllLoss : ClassLoss {
                  where(labels.is_counted, g, 0), true);
     return {std::move(grad), Tensor(), Tensor()};
   }
+  TensorList tangent(const TangentContext& t) const {
+    check_constant_weight(name, t);
+    return call(*this, t.of(), t.input(1), t.input(2));
+  }
+  TensorList batch(const BatchContext& b) const { return batch_of(*this, b); }
 };
 
 /// The gradient of a cross-entropy in recorded ops. The softmax of an idle row may be NaN.
@@ -133,7 +165,7 @@ struct CrossEntropy : ClassLoss {
     save_labels(saver);
   }
   TensorList backward(const Context& c) const {
-    if (c.recording() || c.input(1).numel() == 0) return {composed(c), Tensor(), Tensor()};
+    if (c.recording() || c.input(1).numel() == 0) return {composed(c, row_gradient(c)), Tensor(), Tensor()};
     const kernels::ClassScores inputs = scores(c.input(0), c.input(1), saved_weight(c));
     const Tensor g = row_gradient(c);
     Tensor grad = detail::make_like(inputs.logits, g.dtype());
@@ -141,14 +173,24 @@ struct CrossEntropy : ClassLoss {
     return {std::move(grad), Tensor(), Tensor()};
   }
 
-  Tensor composed(const Context& c) const {
-    const Tensor logits = c.input(0).to(widened(c.dtype(0)));
+  TensorList tangent(const TangentContext& t) const {
+    check_constant_weight(name, t);
+    const Tensor step = t.of().to(widened(t.of().dtype()));
+    Tensor rows = (composed(t, step.new_ones({})) * step).sum(1);
+    if (reduction == Reduction::none) return rows;
+    return reduction == Reduction::mean ? rows.sum() / t.output(1) : rows.sum();
+  }
+  TensorList batch(const BatchContext& b) const { return batch_of(*this, b); }
+
+  /// The gradient of the logits, given that of each row. `c` is a Context or a TangentContext.
+  Tensor composed(const auto& c, const Tensor& grad) const {
+    const Tensor logits = c.input(0).to(widened(c.input(0).dtype()));
     const Tensor target = c.input(1).unsqueeze(1);
     const Tensor chosen = (arange(logits.size(1), target.options()) == target).to(logits.dtype());
     Tensor shares = smoothed(chosen, label_smoothing);
-    if (weighted) shares = shares * saved_weight(c);
+    if (weighted) shares = shares * wide_weight(name, c.input(2), logits.dtype());
     const Tensor is_idle = (target == ignore_index) | (shares == 0).all(1, {.keepdim = true});
-    return logits_gradient(logits, shares, is_idle, row_gradient(c));
+    return logits_gradient(logits, shares, is_idle, grad);
   }
 
   static Tensor smoothed(const Tensor& probabilities, double by) {
@@ -171,6 +213,7 @@ struct CrossEntropy : ClassLoss {
 /// with a logit of minus infinity and no share adds nothing, even if all of a row's are like that.
 struct SoftCrossEntropy {
   static constexpr const char* name = "soft_cross_entropy";
+  static constexpr Batching batching = Batching::folded;
 
   static Tensor forward(const Tensor& logits, const Tensor& shares) {
     detail::check_shapes_fit(name, logits.shape() == shares.shape());

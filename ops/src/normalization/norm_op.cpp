@@ -8,6 +8,7 @@
 #include "retape/core/make.h"
 #include "retape/tensor.h"
 #include "shapes_fit.h"
+#include "bilinear.h"
 
 namespace retape::detail {
 namespace {
@@ -139,43 +140,124 @@ TensorList NormBody::gradients(const NormKind& kind, const Context& c) const {
   return all;
 }
 
-// The input's own statistics are computed again, since the saved ones have no history. As
-// constants, those first bring each set to a size near 1, where no power leaves the range.
-TensorList NormBody::composed_gradients(const NormKind& kind, const Context& c) const {
-  const SetLayout layout = layout_in(c.input(0).shape());
-  const auto& [view, over, parameter] = layout;
-  const auto average = [&](const Tensor& x) { return x.mean(layout.over, {.keepdim = true}); };
-  const auto centred = [&](const Tensor& x) { return is_centred(kind) ? x - average(x) : x; };
-  const Tensor x = widen(c.input(0)).reshape(view);
-  const Tensor g = widen(c.grad()).reshape(view);
-  Tensor normal = x;
-  Tensor inverse_std = ones({}, {x.dtype(), x.device()});
-  if (x.numel() > 0) {
-    Shape of_sets = view;
-    for (const int64_t dim : over) of_sets[dim] = 1;
-    inverse_std = c.output(1).view(of_sets);
-    // The difference of two halves cannot overflow.
-    normal = is_centred(kind)
-                 ? (c.output(2).view(of_sets) * -0.5).add(x, {.alpha = 0.5}) * (inverse_std * 2)
-                 : x * inverse_std;
-  }
-  Tensor correction;
-  if (!given) {
-    normal = centred(normal);
-    const Tensor scaled_eps = (inverse_std.to(float64) * eps * inverse_std).to(x.dtype());
-    correction = (average(normal.square()) + scaled_eps).rsqrt();
-    normal = normal * correction;
+/// The input with each set brought to unit variance, in differentiable ops, in the sets' layout.
+///
+/// The input's own statistics are computed again, since the saved ones have no history. As
+/// constants, those first bring each set to a size near 1, where no power leaves the range.
+class NormBody::Normalized {
+ public:
+  /// `call` is a Context or a TangentContext.
+  Normalized(const NormBody& body, const NormKind& kind, const auto& call)
+      : layout(body.layout_in(call.input(0).shape())), is_centred_(is_centred(kind)) {
+    const Tensor x = in_sets(call.input(0));
+    values = x;
+    inverse_std_ = ones({}, {x.dtype(), x.device()});
+    if (x.numel() > 0) {
+      Shape of_sets = layout.view;
+      for (const int64_t dim : layout.over) of_sets[dim] = 1;
+      inverse_std_ = call.output(1).view(of_sets);
+      // The difference of two halves cannot overflow.
+      values = is_centred_ ? (call.output(2).view(of_sets) * -0.5).add(x, {.alpha = 0.5}) * (inverse_std_ * 2)
+                           : x * inverse_std_;
+    }
+    if (body.given) return;
+    values = centred(values);
+    const Tensor scaled_eps = (inverse_std_.to(float64) * body.eps * inverse_std_).to(x.dtype());
+    correction_ = (average(values.square()) + scaled_eps).rsqrt();
+    values = values * correction_;
   }
 
+  Tensor in_sets(const Tensor& x) const { return widen(x).reshape(layout.view); }
+  Tensor as_factor(const Tensor& parameter) const {
+    return parameter.to(values.dtype()).reshape(layout.parameter);
+  }
+
+  /// The Jacobian of `values` is symmetric, so this serves both gradients and tangents.
+  Tensor times_jacobian(const Tensor& v) const {
+    if (!correction_.defined()) return v * inverse_std_;
+    return (centred(v) - values * average(v * values)) * correction_ * inverse_std_;
+  }
+
+  SetLayout layout;
+  Tensor values;
+
+ private:
+  Tensor average(const Tensor& x) const { return x.mean(layout.over, {.keepdim = true}); }
+  Tensor centred(const Tensor& x) const { return is_centred_ ? x - average(x) : x; }
+
+  bool is_centred_;
+  Tensor inverse_std_;
+  Tensor correction_;  ///< undefined if the statistics are given
+};
+
+TensorList NormBody::composed_gradients(const NormKind& kind, const Context& c) const {
+  const Normalized normal(*this, kind, c);
+  const Shape& parameter = normal.layout.parameter;
+  const Tensor g = normal.in_sets(c.grad());
   TensorList all;
   all.resize(c.input_count());
   if (c.wants(0)) {
-    Tensor weighted = has_weight ? g * c.input(1).to(g.dtype()).reshape(parameter) : g;
-    if (!given) weighted = (centred(weighted) - normal * average(weighted * normal)) * correction;
-    all[0] = (weighted * inverse_std).reshape(c.shape(0));
+    all[0] = normal.times_jacobian(has_weight ? g * normal.as_factor(c.input(1)) : g).reshape(c.shape(0));
   }
-  if (c.wants(1)) all[1] = (g * normal).sum_to_size(parameter).reshape(c.shape(1));
+  if (c.wants(1)) all[1] = (g * normal.values).sum_to_size(parameter).reshape(c.shape(1));
   if (c.wants(2)) all[2] = g.sum_to_size(parameter).reshape(c.shape(2));
+  return all;
+}
+
+Tensor NormBody::output_tangent(const NormKind& kind, const TangentContext& t) const {
+  RETAPE_CHECK(!t.has(3) && !t.has(4), AutogradError,
+               "{}: running statistics have no derivative; detach them", kind.name);
+  const Normalized normal(*this, kind, t);
+  Tensor sum = t.has(0) ? normal.times_jacobian(normal.in_sets(t.of(0))) : Tensor();
+  if (t.has(0) && has_weight) sum = sum * normal.as_factor(t.input(1));
+  if (t.has(1)) sum = sum_of_tangents(sum, normal.values * normal.as_factor(t.of(1)));
+  if (t.has(2)) sum = sum_of_tangents(sum, normal.as_factor(t.of(2)));
+  return sum.expand(normal.layout.view).reshape(t.output().shape());
+}
+
+TensorList NormBody::batched_results(
+    const BatchContext& b, FunctionRef<TensorList(const NormBody&, Inputs)> run) const {
+  bool shares_parameters = true;
+  for (int64_t i = 1; i < b.input_count(); ++i) {
+    shares_parameters = shares_parameters && !b.is_batched(i);
+  }
+  const Tensor& sample = b.sample(0);
+  // Where a set spans dim 0, the samples lie side by side as channels, each with its parameters.
+  const bool as_channels = sets == NormSets::batch_channels && !(given && shares_parameters);
+  const bool scales_later = !as_channels && !shares_parameters;
+  const bool folds = !as_channels && sets != NormSets::last_dims;
+
+  TensorList inputs = as_channels ? b.batched(0).transpose(0, 1).flatten(1, 2)
+                      : folds     ? b.folded(0)
+                                  : b.batched(0);
+  for (int64_t i = 1; i < b.input_count(); ++i) {
+    inputs.push_back(as_channels ? b.folded(i) : scales_later ? Tensor() : b.input(i));
+  }
+  NormBody body = *this;
+  if (scales_later) {
+    body.has_weight = false;
+    if (sample.is_floating_point()) inputs[0] = widen(inputs[0]);
+  }
+  TensorList all = run(body, InputList().add_all(inputs));
+
+  Tensor& output = all[0];
+  if (as_channels) output = output.unflatten(1, {b.size(), sample.size(1)}).transpose(0, 1);
+  if (folds) output = b.unfolded(output);
+  if (scales_later) {
+    const auto spread = [&](int64_t i) {
+      if (sets == NormSets::last_dims) return b.aligned(i, sample.dim());
+      Shape shape = Shape::filled(sample.dim() + 1, 1);
+      shape[0] = b.size();
+      shape[2] = sample.size(1);
+      return b.batched(i).reshape(shape);
+    };
+    if (b.input(1).defined()) output = output * spread(1);
+    if (b.input(2).defined()) output = output + spread(2);
+    output = output.to(sample.dtype());
+  }
+  for (int64_t k = 1; k < all.size(); ++k) {
+    all[k] = given && !as_channels ? all[k].expand({b.size(), -1}) : b.unfolded(all[k]);
+  }
   return all;
 }
 

@@ -39,8 +39,14 @@ struct NormBody {
   SetLayout layout_in(const Shape& shape) const;
   TensorList results(const NormKind& kind, Inputs inputs) const;
   TensorList gradients(const NormKind& kind, const Context& c) const;
+  Tensor output_tangent(const NormKind& kind, const TangentContext& t) const;
+  /// `run` calls the op with other attributes.
+  TensorList batched_results(const BatchContext& b,
+                             FunctionRef<TensorList(const NormBody&, Inputs)> run) const;
 
  private:
+  class Normalized;
+
   TensorList composed_gradients(const NormKind& kind, const Context& c) const;
 };
 
@@ -60,6 +66,11 @@ struct NormOp : NormBody {
     saver.output(3);
   }
   TensorList backward(const Context& c) const { return gradients(kind, c); }
+  TensorList tangent(const TangentContext& t) const { return output_tangent(kind, t); }
+  TensorList batch(const BatchContext& b) const {
+    return batched_results(
+        b, [](const NormBody& body, Inputs inputs) { return call_all(NormOp{body}, inputs); });
+  }
 };
 
 }  // namespace retape::detail

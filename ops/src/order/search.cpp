@@ -45,6 +45,14 @@ struct Searchsorted {
     }
     return positions;
   }
+  TensorList batch(const BatchContext& b) const {
+    const Tensor values = b.batched(1);
+    if (b.sample(0).dim() == 0) return {};
+    if (b.sample(0).dim() > 1) return call(*this, b.batched(0), values, b.batched(2));
+    if (!b.is_batched(0) && !b.is_batched(2)) return call(*this, b.input(0), values, b.input(2));
+    const Tensor rows = values.reshape({b.size(), b.sample(1).numel()});
+    return call(*this, b.batched(0), rows, b.batched(2)).view(values.shape());
+  }
 };
 
 }  // namespace

@@ -28,6 +28,10 @@ struct Argsort {
     if (positions.numel() > 0) kernels::argsort.on(x)(positions, rows, order);
     return detail::from_rows(positions, dim, x.dim());
   }
+  TensorList batch(const BatchContext& b) const {
+    const Tensor positions = call(Argsort{dim + 1, places, order}, b.aligned(0, 1));
+    return b.sample(0).dim() > 0 ? positions : positions.squeeze(1);
+  }
 };
 
 /// The checked dim that an op sorts along, and its length.

@@ -50,6 +50,7 @@ Tensor slice_keys(const Tensor& x, int64_t dim) {
 struct UniqueOp {
   static constexpr const char* name = "unique";
   static constexpr bool no_derivative = true;
+  static constexpr Batching batching = Batching::impossible;
   UniqueOptions options;
 
   TensorList forward(const Tensor& x) const {
@@ -74,6 +75,7 @@ struct Bincount {
   static constexpr const char* name = "bincount";
   static constexpr bool no_derivative = true;
   static constexpr unsigned optional_inputs = 0b10;
+  static constexpr Batching batching = Batching::impossible;
   int64_t minlength;
 
   Tensor forward(const Tensor& x, const Tensor& weights) const {

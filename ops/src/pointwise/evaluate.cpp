@@ -6,6 +6,8 @@
 #include "retape/core/layout.h"
 #include "retape/core/make.h"
 #include "retape/core/promotion.h"
+#include "retape/ops/interceptor.h"
+#include <algorithm>
 
 namespace retape::detail {
 namespace {
@@ -107,6 +109,33 @@ void pointwise_update(const PointwiseSpec& spec, Inputs operands) {
                  spec.name, operand.shape(), target.shape());
   }
   evaluate(spec, dtype, target, operands, true);
+}
+
+// A 0-d operand counts less in promotion, and may be on the CPU beside others that are not. With a
+// dim of samples it would lose both rights, so the dtype and the device are settled first.
+TensorList pointwise_batch(const OpInfo& info, const void* op, int64_t promoted,
+                           const BatchContext& b) {
+  InputList samples;
+  int64_t rank = 0;
+  bool gains_a_dim = false;
+  for (int64_t i = 0; i < b.input_count(); ++i) {
+    samples.add(b.sample(i));
+    rank = std::max(rank, b.sample(i).dim());
+    gains_a_dim = gains_a_dim || (b.is_batched(i) && b.sample(i).dim() == 0);
+  }
+  if (b.in_place() && rank > b.sample(0).dim()) return {};
+  TensorList operands;
+  for (int64_t i = 0; i < b.input_count(); ++i) operands.push_back(b.aligned(i, rank));
+  if (gains_a_dim) {
+    const DType dtype = promoted_dtype(Inputs(samples).first(promoted));
+    const Device device = common_device(info.name, samples);
+    for (int64_t i = b.in_place() ? 1 : 0; i < promoted; ++i) {
+      if (!operands[i].impl().is_number) operands[i] = operands[i].to(device, dtype);
+    }
+  }
+  InputList inputs;
+  inputs.add_all(operands);
+  return OpCall{info, op, inputs, b.in_place()}.run(inputs);
 }
 
 }  // namespace retape::detail

@@ -27,5 +27,9 @@ Tensor pointwise_forward(const PointwiseSpec& spec, Inputs operands);
 void pointwise_update(const PointwiseSpec& spec, Inputs operands);
 void pointwise_save(const PointwiseSpec& spec, Saver& saver);
 TensorList pointwise_backward(const PointwiseSpec& spec, const Context& context);
+TensorList pointwise_tangent(const PointwiseSpec& spec, const TangentContext& t);
+/// The first `promoted` operands decide the dtype.
+TensorList pointwise_batch(const OpInfo& info, const void* op, int64_t promoted,
+                           const BatchContext& b);
 
 }  // namespace retape::detail

@@ -1,4 +1,4 @@
-// The backward that all pointwise ops share.
+// The backward and the tangent rule that all pointwise ops share.
 
 #include "op_node.h"
 #include "pointwise/evaluate.h"
@@ -9,6 +9,7 @@
 #include "retape/core/layout.h"
 #include "retape/core/make.h"
 #include "retape/pointwise/all.h"
+#include "retape/ops/operators.h"
 
 namespace retape::detail {
 namespace {
@@ -38,16 +39,55 @@ Tensor composed_gradient(const PointwiseSpec& spec, int index, Inputs arguments)
   return spec.composed[index](InputList().add_all(promoted));
 }
 
+/// A derivative's kernel as an op, so that vmap can run it on all samples.
+struct Derivative {
+  static constexpr const char* name = "pointwise_derivative";
+  static constexpr bool mixes_devices = true;
+  static constexpr bool gives_constants = true;
+  static constexpr bool internal = true;
+  kernels::PointwisePart part;
+
+  Tensor forward(Inputs arguments) const {
+    const DType dtype = promoted_dtype(arguments);
+    Tensor result = allocate_result(name, arguments, dtype);
+    launch_pointwise(part, dtype, result, arguments);
+    return result;
+  }
+  TensorList batch(const BatchContext& b) const {
+    return pointwise_batch(op_info<Derivative>, this, b.input_count(), b);
+  }
+};
+
+/// Takes the kernel unless the tape or more than `own_dual_levels` may differentiate the result.
+Tensor derivative_under_transform(const PointwiseSpec& spec, int index, Inputs arguments,
+                                  int own_dual_levels) {
+  bool is_final = arguments.size() > 1 && thread_state.transforms.dual_levels == own_dual_levels;
+  for (const Tensor& argument : arguments) {
+    is_final = is_final && !(thread_state.grad_enabled && argument.requires_grad());
+  }
+  if (!is_final) return composed_gradient(spec, index, arguments);
+  return std::move(call_all(Derivative{{spec.function, 1 + index}}, arguments)[0]);
+}
+
+/// `first`, and then what a derivative reads from a Context or a TangentContext.
+InputList arguments_of(const PointwiseSpec& spec, int index, const Tensor& first, const auto& call) {
+  const unsigned reads = spec.reads[index];
+  InputList arguments(first);
+  for (int k = 0; k < spec.operands; ++k) {
+    if (((reads >> k) & 1U) != 0) arguments.add(call.input(k));
+  }
+  if ((reads & pointwise::result) != 0) arguments.add(call.output());
+  return arguments;
+}
+
 /// `is_last` says that no other derivative will read the result's gradient.
 [[gnu::noinline]] Tensor any_gradient(const PointwiseSpec& spec, const Context& context, int index,
                                       bool is_last) {
-  const unsigned reads = spec.reads[index];
-  InputList arguments(context.grad());
-  for (int k = 0; k < spec.operands; ++k) {
-    if (((reads >> k) & 1U) != 0) arguments.add(context.input(k));
+  const InputList arguments = arguments_of(spec, index, context.grad(), context);
+  if (context.recording() && thread_state.transforms.vmaps > 0 && context.grad().element_size() > 2) {
+    return derivative_under_transform(spec, index, arguments, 0);
   }
-  if ((reads & pointwise::result) != 0) arguments.add(context.output());
-  const bool fused = reads != pointwise::nothing && !context.recording();
+  const bool fused = spec.reads[index] != pointwise::nothing && !context.recording();
   return fused ? fused_gradient(spec, context, index, arguments, is_last)
                : composed_gradient(spec, index, arguments);
 }
@@ -111,6 +151,30 @@ void pointwise_save(const PointwiseSpec& spec, Saver& saver) {
     grads.emplace_back(context.wants(i) ? gradient(spec, context, i, i == last_wanted) : Tensor());
   }
   return grads;
+}
+
+// A derivative multiplies a gradient by the conjugate of the slope, element by element. So the same
+// formula between two conjugations multiplies a tangent by the slope.
+TensorList pointwise_tangent(const PointwiseSpec& spec, const TangentContext& t) {
+  if (spec.gives == pointwise::Result::boolean) return Tensor();
+  // The sign of a complex number has no one slope, but its Jacobian is symmetric.
+  if (spec.function == pointwise::All::index_of<pointwise::Sgn>()) {
+    return derivative_under_transform(spec, 0, arguments_of(spec, 0, t.of(), t), 1);
+  }
+  Tensor sum;
+  for (int i = 0; i < spec.operands; ++i) {
+    if (!t.has(i)) continue;
+    RETAPE_CHECK(i < spec.derivatives, AutogradError,
+                 "{}: it has no derivative in input {}; detach that input to treat it as a constant",
+                 spec.name, i);
+    const Tensor& result = t.output();
+    const DType dtype = t.of(i).is_complex() ? to_complex(result.dtype()) : result.dtype();
+    const Tensor given = t.of(i).to(result.device(), dtype).conj();
+    const Tensor term =
+        derivative_under_transform(spec, i, arguments_of(spec, i, given, t), 1).conj();
+    sum = sum.defined() ? sum + term : term;
+  }
+  return t.output().is_complex() ? sum : sum.real();
 }
 
 }  // namespace retape::detail

@@ -6,6 +6,7 @@
 #include "retape/ops/registry.h"
 #include "retape/pointwise/all.h"
 #include "retape/tensor.h"
+#include "retape/ops/interceptor.h"
 
 // Makes an op of a function in the contract's pointwise list.
 
@@ -19,7 +20,7 @@ inline Tensor below_zero(const Tensor& x) { return x.real() < 0; }
 Tensor quick_unless(const Tensor& /*doubt*/, auto /*quick*/, auto careful) { return careful(); }
 
 Tensor unless_tracked(const Tensor& x, const Tensor& mask, auto is_singular) {
-  return x.requires_grad() ? mask & is_singular() : mask;
+  return x.requires_grad() || detail::is_differentiated(x) ? mask & is_singular() : mask;
 }
 
 inline Tensor with_slopes_of(const Tensor& value, const Tensor& same) {
@@ -76,6 +77,10 @@ struct Pointwise : SavesWhatIsRead<F> {
   static Tensor forward(Inputs operands) { return pointwise_forward(spec, operands); }
   static void update(Inputs operands) { pointwise_update(spec, operands); }
   static TensorList backward(const Context& context) { return pointwise_backward(spec, context); }
+  static TensorList tangent(const TangentContext& t) { return pointwise_tangent(spec, t); }
+  static TensorList batch(const BatchContext& b) {
+    return pointwise_batch(op_info<Pointwise>, nullptr, spec.operands - spec.parameters, b);
+  }
 };
 
 template <class F, class... Operands>

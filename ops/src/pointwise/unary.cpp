@@ -27,6 +27,8 @@ decltype(auto) nan_to_num_by(const Tensor& x, const NanToNumOptions& options) {
 
 struct ComplexOp {
   static constexpr const char* name = "complex";
+  static constexpr bool linear = true;
+  static constexpr Batching batching = Batching::elementwise;
 
   static Tensor forward(const Tensor& real, const Tensor& imag) {
     RETAPE_CHECK(

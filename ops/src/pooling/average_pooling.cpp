@@ -38,6 +38,8 @@ Tensor average_planes(const char* op, decltype(kernels::avg_pool2d)& kernel, con
 
 struct AvgPool2d {
   static constexpr const char* name = "avg_pool2d";
+  static constexpr bool linear = true;
+  static constexpr Batching batching = Batching::folded;
   const char* op;
   Averaging config;
   bool ceil_mode = false;
@@ -59,6 +61,8 @@ struct AvgPool2d {
 
 struct AvgPool2dGradient {
   static constexpr const char* name = "avg_pool2d_gradient";
+  static constexpr bool linear = true;
+  static constexpr Batching batching = Batching::folded;
   AvgPool2d pool;
   int64_t input_height;
   int64_t input_width;

@@ -31,6 +31,7 @@ Tensor comparable(const Tensor& x) {
 struct MaxPool2d {
   static constexpr const char* name = "max_pool2d";
   static constexpr int statistics = 1;
+  static constexpr Batching batching = Batching::folded;
   const char* op;
   Window rows;
   Window columns;
@@ -70,6 +71,11 @@ struct MaxPool2d {
     Tensor grad = detail::make_in(input_format, c.shape(0), g.dtype(), g.device());
     kernels::max_pool2d_backward.on(g)(grad, g, c.output(1), rows, columns);
     return grad;
+  }
+
+  static TensorList tangent(const TangentContext& t) {
+    const Tensor& positions = t.output(1);
+    return t.of().flatten(-2).gather(-1, positions.flatten(-2)).view(positions.shape());
   }
 
   int64_t pooled(int64_t length, Window window) const {

@@ -7,6 +7,7 @@
 #include "reduction/fold.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
+#include "bilinear.h"
 
 namespace retape {
 namespace {
@@ -76,6 +77,30 @@ struct AddProduct {
     return {c.wants(0) ? times_conj(g, beta) : Tensor(),
             c.wants(1) ? times_conj(g.matmul(c.input(2).conj().mT()), alpha) : Tensor(),
             c.wants(2) ? times_conj(c.input(1).conj().mT().matmul(g), alpha) : Tensor()};
+  }
+  TensorList tangent(const TangentContext& t) const {
+    const auto product = [&](const Tensor& a, const Tensor& b) {
+      return call(AddProduct{0, alpha}, t.input(0), a, b);
+    };
+    return detail::sum_of_tangents(detail::product_tangent(t, 1, product),
+                                   t.has(0) && !beta.equals(0) ? t.of(0) * beta : Tensor());
+  }
+  TensorList batch(const BatchContext& b) const {
+    Shape shape = checked_shape(b.sample(0), b.sample(1), b.sample(2));
+    if (b.in_place() && b.sample(0).shape() != shape) return {};
+    shape.insert(0, b.size());
+    const Tensor x = b.aligned(0, rank);
+    Tensor sum = x.new_zeros({}, {.dtype = detail::widened(x.dtype())});
+    if (!alpha.equals(0)) {
+      const Tensor left = widen(b.input(1));
+      const Tensor right = widen(b.input(2));
+      const bool is_shared = !b.is_batched(1) && !b.is_batched(2);
+      sum = is_shared ? left.matmul(right) : detail::batched_product(left, right);
+      if (!alpha.equals(1)) sum = sum * alpha;
+    }
+    if (!beta.equals(0)) sum = sum.add(x, {.alpha = beta});
+    sum = sum.to(x.dtype()).expand(shape);
+    return b.in_place() ? x.copy_(sum) : sum.contiguous();
   }
 };
 

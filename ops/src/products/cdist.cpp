@@ -10,6 +10,7 @@
 #include "retape/kernels/distances.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
+#include "retape/core/annex.h"
 
 namespace retape {
 namespace {
@@ -109,6 +110,7 @@ Tensor pull_on(const Tensor& a, const Tensor& b, const Tensor& grad, const Tenso
 /// For operands with the same batch dims.
 struct Cdist {
   static constexpr const char* name = "cdist";
+  static constexpr Batching batching = Batching::stacked;
   double p;
   bool by_matmul;
 
@@ -152,7 +154,8 @@ struct Cdist {
               c.wants(1) ? pull_on(right, left, grad.mT(), distances.mT(), *kind).view(b.shape())
                          : Tensor()};
     }
-    if (by_matmul) return euclidean_backward_by_matmul(c);
+    // How many pairs are close differs from sample to sample.
+    if (by_matmul && !detail::is_batched(c.output())) return euclidean_backward_by_matmul(c);
     std::vector<Tensor> a_grads;
     Tensor b_grad = zeros_like(b);
     for (int64_t row = 0, step = rows_at_once(b); row < a.size(-2); row += step) {

@@ -6,6 +6,7 @@
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 #include "shapes_fit.h"
+#include "bilinear.h"
 
 namespace retape {
 namespace {
@@ -44,6 +45,24 @@ struct Linear {
     const Tensor g = c.grad().dim() > 2 ? c.grad().contiguous() : c.grad();
     return {c.wants(0) ? g.matmul(c.input(1).conj()) : Tensor(),
             c.wants(1) ? as_matrix(g).t().mm(as_matrix(c.input(0)).conj()) : Tensor(), g};
+  }
+  static TensorList tangent(const TangentContext& t) {
+    const auto product = [](const Tensor& x, const Tensor& weight) {
+      return call(Linear(), x, weight, Tensor());
+    };
+    return detail::sum_of_tangents(detail::product_tangent(t, 0, product), t.has(2) ? t.of(2) : Tensor());
+  }
+  static TensorList batch(const BatchContext& b) {
+    if (!b.is_batched(1) && !b.is_batched(2)) return call(Linear(), b.input(0), b.input(1), b.input(2));
+    const Tensor& x = b.sample(0);
+    Shape shape = x.shape();
+    shape.back() = 1;
+    const int64_t rows = detail::checked_numel(name, shape);
+    shape.back() = b.sample(1).size(0);
+    shape.insert(0, b.size());
+    const Tensor matrices = b.is_batched(0) ? b.input(0).reshape({b.size(), rows, x.size(-1)}) : as_matrix(x);
+    const Tensor product = matrices.matmul(b.input(1).mT());
+    return (b.input(2).defined() ? product + b.aligned(2, 2) : product).reshape(shape);
   }
 };
 

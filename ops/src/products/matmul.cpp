@@ -3,6 +3,7 @@
 #include "products/gemm.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
+#include "bilinear.h"
 
 namespace retape {
 namespace {
@@ -42,6 +43,12 @@ struct Product {
     const Tensor& g = c.grad();
     return {c.wants(0) ? in_layout(g, transposed(c.input(1).conj()), a_column_major) : Tensor(),
             c.wants(1) ? in_layout(transposed(c.input(0).conj()), g, b_column_major) : Tensor()};
+  }
+  static TensorList tangent(const TangentContext& t) { return detail::product_tangent(t, 0, of); }
+  static TensorList batch(const BatchContext& b) {
+    detail::check_product_shapes(name, rank, b.sample(0), b.sample(1));
+    detail::check_product_dtypes(name, b.sample(0), b.sample(1));
+    return detail::batched_product(b.input(0), b.input(1));
   }
 };
 
@@ -85,6 +92,14 @@ struct Matmul {
 Tensor Tensor::mm(const Tensor& other) const { return Product<2>::of(*this, other); }
 
 Tensor Tensor::bmm(const Tensor& other) const { return Product<3>::of(*this, other); }
+
+Tensor detail::batched_product(const Tensor& a, const Tensor& b) {
+  // The gradient of a weight for one sample is such an outer product.
+  if (a.size(-1) == 1) return (a * b).contiguous();
+  // A matrix that all samples share takes one large product.
+  if (a.dim() == 2) return transposed(stacked_product(transposed(b), transposed(a))).contiguous();
+  return stacked_product(a, b);
+}
 
 Tensor detail::matmul_as(const char* op, const Tensor& a, const Tensor& b) {
   return call_composition(Matmul{op}, a, b);

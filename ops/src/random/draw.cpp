@@ -84,14 +84,23 @@ void check_integers_fit(const char* op, int64_t lowest, int64_t highest, DType d
 /// The base of ops that draw a new tensor, whose shape is given or is that of their input.
 struct Draw {
   static constexpr bool gives_constants = true;
+  static constexpr bool random = true;
   RandomOptions options;
 };
+
+/// The batching rule of an op whose result has the attribute `shape`.
+template <class Op>
+Tensor draw_batch(Op op, const BatchContext& b) {
+  op.shape.insert(0, b.size());
+  return call(op);
+}
 
 struct Rand : Draw {
   static constexpr const char* name = "rand";
   Shape shape;
 
   Tensor forward() const { return detail::draw_uniform(name, shape, 0, 1, options); }
+  TensorList batch(const BatchContext& b) const { return draw_batch(*this, b); }
 };
 
 struct Randn : Draw {
@@ -102,11 +111,13 @@ struct Randn : Draw {
   const char* op = name;
 
   Tensor forward() const { return detail::draw_normal(op, shape, mean, std, options); }
+  TensorList batch(const BatchContext& b) const { return draw_batch(*this, b); }
 };
 
 template <bool is_normal>
 struct DrawLike : Draw {
   static constexpr const char* name = is_normal ? "randn_like" : "rand_like";
+  static constexpr Batching batching = Batching::stacked;
 
   Tensor forward(const Tensor& x) const {
     const auto distribution = is_normal ? detail::draw_normal : detail::draw_uniform;
@@ -130,6 +141,7 @@ struct Randint : Draw {
     const Tensor values = integers(shape, low, static_cast<uint64_t>(high) - low, options);
     return values.to(dtype);
   }
+  TensorList batch(const BatchContext& b) const { return draw_batch(*this, b); }
 };
 
 struct Randperm : Draw {

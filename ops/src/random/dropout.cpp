@@ -10,6 +10,7 @@ namespace {
 struct DropoutMask {
   static constexpr const char* name = "dropout_mask";
   static constexpr bool gives_constants = true;
+  static constexpr bool random = true;
   double p;
   bool whole_channels;
 
@@ -19,6 +20,9 @@ struct DropoutMask {
     Tensor kept = detail::make_empty(shape, uint8, x.device());
     if (kept.numel() > 0) kernels::random_mask.on(kept)(kept, default_generator(), 1 - p);
     return kept;
+  }
+  TensorList batch(const BatchContext& b) const {
+    return whole_channels ? b.unfolded(call(*this, b.folded(0))) : call(*this, b.batched(0));
   }
 };
 

@@ -19,6 +19,7 @@ using detail::check_values;
 /// The base of ops whose result is random, and whose gradient for every input is zero.
 struct RandomOp {
   static constexpr bool mixes_devices = true;
+  static constexpr bool random = true;
   Generator* generator;
 
   static TensorList backward(const Context& c) {
@@ -29,11 +30,14 @@ struct RandomOp {
     return grads;
   }
 
+  static TensorList tangent(const TangentContext& /*t*/) { return Tensor(); }
+
   RandomOptions like(const Tensor& x) const { return {generator, x.dtype(), x.device()}; }
 };
 
 struct Uniform : RandomOp {
   static constexpr const char* name = "uniform";
+  static constexpr Batching batching = Batching::elementwise;
   double from;
   double to;
 
@@ -44,6 +48,7 @@ struct Uniform : RandomOp {
 
 struct Normal : RandomOp {
   static constexpr const char* name = "normal";
+  static constexpr Batching batching = Batching::elementwise;
 
   Tensor forward(const Tensor& mean, const Tensor& std) const {
     RETAPE_CHECK(!std.is_complex(), DTypeError, "normal: the standard deviation cannot be {}",
@@ -64,6 +69,7 @@ struct Normal : RandomOp {
 
 struct Bernoulli : RandomOp {
   static constexpr const char* name = "bernoulli";
+  static constexpr Batching batching = Batching::elementwise;
 
   Tensor forward(const Tensor& p) const {
     return p.numel() == 0 ? empty_like(p) : successes(name, p, p).to(p.dtype());

@@ -9,6 +9,7 @@
 #include "retape/core/make.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
+#include "retape/autograd/thread_state.h"
 
 namespace retape::detail {
 namespace {
@@ -134,6 +135,20 @@ struct Recurrence {
   }
 };
 
+/// The op's results from other ops, which have tangent rules and batching rules.
+CellResults step_by_step(Sweep sweep, const CellOperands& x) {
+  check_cell_shapes(sweep.kind, x);
+  check_cell_dtypes(sweep.kind, x);
+  const Autocast as_cast(x.input.device(), {.enabled = false});
+  CellOperands wide = x;
+  for (Tensor* operand : {&wide.input, &wide.h, &wide.c, &wide.weight_ih, &wide.weight_hh,
+                          &wide.bias_ih, &wide.bias_hh, &wide.weight_hr}) {
+    if (operand->defined()) *operand = widen(*operand);
+  }
+  const auto [output, h, c] = composed_forward(sweep, wide);
+  return {output.to(x.h.dtype()), h.to(x.h.dtype()), c.defined() ? c.to(x.c.dtype()) : c};
+}
+
 /// No AutocastRule fits, since the state of a gated cell must keep its digits from step to step.
 CellOperands under_autocast(CellKind kind, CellOperands x, DType narrow) {
   const auto cast = [](Tensor& operand, DType dtype) {
@@ -166,6 +181,7 @@ CellResults run_cell(CellKind kind, const CellOperands& operands, bool reverse) 
   }
   const std::optional<DType> narrow = autocast_in_effect(operands.input.device().type());
   const CellOperands& x = narrow ? under_autocast(kind, operands, *narrow) : operands;
+  if (thread_state.transforms.has_levels()) return step_by_step(sweep, x);
   const TensorList results = call_all(
       Recurrence{sweep},
       InputList(x.input, x.h, x.c, x.weight_ih, x.weight_hh, x.bias_ih, x.bias_hh, x.weight_hr));

@@ -3,6 +3,7 @@
 #include "families.h"
 #include "retape/kernels/check.h"
 #include "retape/ops/registry.h"
+#include "retape/core/annex.h"
 
 namespace retape::detail {
 namespace {
@@ -10,6 +11,7 @@ namespace {
 struct CheckValues {
   static constexpr const char* name = "check";
   static constexpr bool gives_constants = true;
+  static constexpr Batching batching = Batching::elementwise;
   const char* complaint;
 
   TensorList forward(const Tensor& holds) const {
@@ -29,7 +31,7 @@ void check_values(const Tensor& holds, const char* complaint, FunctionRef<void()
     check_values(holds, complaint);
   } catch (const ValueError&) {
     // On a card, the error may be that of a graph which was replayed earlier.
-    if (!holds.all().item<bool>()) explain();
+    if (!is_batched(holds) && !holds.all().item<bool>()) explain();
     throw;
   }
 }

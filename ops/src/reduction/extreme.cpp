@@ -36,6 +36,11 @@ struct Extreme {
   static TensorList backward(const Context& c) {
     return detail::shared_among_ties(c.grad(), c.input(0), c.output());
   }
+  static TensorList batch(const BatchContext& b) {
+    if (b.sample(0).numel() == 0) return {};
+    const Tensor rows = b.input(0).reshape({b.size(), -1});
+    return largest ? rows.amax(1) : rows.amin(1);
+  }
 };
 
 template <bool largest>
@@ -55,6 +60,7 @@ struct ExtremeOver {
     const Tensor ties = (c.input(0) == reduced.unreduced(c.output())).to(grad.dtype());
     return grad / reduced.kept_sum(ties) * ties;
   }
+  TensorList batch(const BatchContext& b) const { return detail::reduce_batch(*this, b); }
 };
 
 /// Keeps the dim, with size 1.
@@ -76,6 +82,10 @@ struct ArgExtreme {
     const Tensor positions = empty(shape, {.dtype = int64, .device = x.device()});
     if (x.numel() > 0) kernels::arg_extreme.on(x)(positions, rows, largest);
     return detail::from_rows(positions, d, x.dim());
+  }
+  TensorList batch(const BatchContext& b) const {
+    const Tensor positions = call(ArgExtreme{op, b.dim(op, dim)}, b.aligned(0, 1));
+    return b.sample(0).dim() > 0 ? positions : positions.squeeze(1);
   }
 };
 

@@ -64,6 +64,19 @@ struct OverDims {
   Reduced in(const char* op, const Shape& shape) const { return {op, shape, dims, keepdim}; }
 };
 
+/// The batching rule of an op of one input whose dims are its attribute `over`.
+template <class Op>
+TensorList reduce_batch(Op op, const BatchContext& b) {
+  const int64_t rank = b.sample(0).dim();
+  const DimSet reduced = DimSet::or_all(Op::name, op.over.dims, rank);
+  op.over = {rank == 0 ? Dims(1) : Dims(), rank > 0 && op.over.keepdim};
+  for (int64_t d = 0; d < rank; ++d) {
+    if (reduced.contains(d)) op.over.dims.push_back(d + 1);
+  }
+  const Tensor x = b.aligned(0, 1);
+  return call_all(op, InputList(x));
+}
+
 /// The dtype of a sum or a product, unless the caller names one.
 inline DType accumulated_dtype(const Tensor& x) {
   return is_inexact(x.dtype()) ? x.dtype() : int64;

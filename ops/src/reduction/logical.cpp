@@ -24,6 +24,7 @@ struct AllOrAny {
     if (reduced.count() == 0) result.fill_(every);
     return result;
   }
+  TensorList batch(const BatchContext& b) const { return detail::reduce_batch(*this, b); }
 };
 
 template <bool every>
@@ -39,6 +40,7 @@ struct CountNonzero {
   detail::OverDims over;
 
   Tensor forward(const Tensor& x) const { return over.in(name, x.shape()).sum(x.to(bool_), int64); }
+  TensorList batch(const BatchContext& b) const { return detail::reduce_batch(*this, b); }
 };
 
 }  // namespace

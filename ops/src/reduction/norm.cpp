@@ -45,6 +45,7 @@ struct Norm {
     if (std::isinf(p)) grad = grad / reduced.kept_sum(x.abs() == norm).clamp_min(1);
     return detail::norm_backward(grad, x, norm, p, shrinkage);
   }
+  TensorList batch(const BatchContext& b) const { return detail::reduce_batch(*this, b); }
 };
 
 }  // namespace

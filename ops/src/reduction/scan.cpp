@@ -71,6 +71,19 @@ struct Direction {
   }
 };
 
+/// The batching rule of a scan. A 0-d sample is scanned as one element.
+template <class Op>
+TensorList scan_batch(Op op, const BatchContext& b) {
+  ++op.direction.dim;
+  const bool has_dim = b.sample(0).dim() > 0;
+  TensorList inputs;
+  for (int64_t i = 0; i < b.input_count(); ++i) {
+    inputs.push_back(has_dim ? b.batched(i) : b.batched(i).unsqueeze(1));
+  }
+  const Tensor result = call_for(b, op, InputList().add_all(inputs))[0];
+  return has_dim ? result : result.squeeze(1);
+}
+
 /// result[i] = factors[i] * result[i - 1] + terms[i]. Its gradient is another of its kind.
 struct Recurrence {
   static constexpr const char* name = "linear_recurrence";
@@ -93,11 +106,13 @@ struct Recurrence {
     const Tensor total = total_grad(direction, c.input(0), c.grad());
     return {c.wants(0) ? total * direction.previous(c.output().conj(), 0) : Tensor(), total};
   }
+  TensorList batch(const BatchContext& b) const { return scan_batch(*this, b); }
 };
 
 struct Cumsum {
   static constexpr const char* name = "cumsum";
   static constexpr AutocastRule autocast = AutocastRule::float32_off_cpu;
+  static constexpr bool linear = true;
   Direction direction;
 
   Tensor forward(const Tensor& x) const { return direction.scan({}, x); }
@@ -105,6 +120,7 @@ struct Cumsum {
   TensorList backward(const Context& c) const {
     return call(Cumsum{direction.opposite()}, c.grad());
   }
+  TensorList batch(const BatchContext& b) const { return scan_batch(*this, b); }
 };
 
 struct Cumprod {
@@ -125,6 +141,7 @@ struct Cumprod {
     const Tensor x = as_factors(c.input(0));
     return Recurrence::total_grad(direction, x, as_factors(c.grad())) * before(direction, x).conj();
   }
+  TensorList batch(const BatchContext& b) const { return scan_batch(*this, b); }
 };
 
 struct Prod {
@@ -158,6 +175,7 @@ struct Prod {
     }
     return grad;
   }
+  TensorList batch(const BatchContext& b) const { return detail::reduce_batch(*this, b); }
 };
 
 template <class Op>

@@ -41,6 +41,16 @@ struct Softmax {
     return restored(result, g);
   }
 
+  TensorList tangent(const TangentContext& t) const {
+    const Tensor step = detail::widen(t.of());
+    const Tensor y = detail::widen(t.output());
+    return is_log ? step - total(y.exp() * step) : composed_backward(step, y);
+  }
+  TensorList batch(const BatchContext& b) const {
+    const Tensor result = call(Softmax{b.dim(name, dim)}, b.aligned(0, 1));
+    return b.sample(0).dim() > 0 ? result : result.squeeze(1);
+  }
+
   bool is_across_columns(const Tensor& x) const {
     int64_t columns = 1;
     for (int64_t d = detail::wrap_dim(name, dim, x.dim()) + 1; d < x.dim(); ++d)
@@ -104,6 +114,7 @@ struct Logsumexp {
     const Tensor factor = detail::divided_or_zero(reduced.unreduced(c.grad()), total);
     return c.recording() ? terms * factor : terms.mul_(factor);
   }
+  TensorList batch(const BatchContext& b) const { return detail::reduce_batch(*this, b); }
 };
 
 }  // namespace

@@ -9,6 +9,7 @@ namespace {
 struct Sum {
   static constexpr const char* name = "sum";
   static constexpr AutocastRule autocast = AutocastRule::float32_off_cpu;
+  static constexpr bool linear = true;
   detail::OverDims over;
   std::optional<DType> dtype;
 
@@ -19,10 +20,12 @@ struct Sum {
     const detail::Reduced reduced = over.in(name, c.shape(0));
     return reduced.unreduced(c.grad()).expand(c.shape(0));
   }
+  TensorList batch(const BatchContext& b) const { return detail::reduce_batch(*this, b); }
 };
 
 struct Mean {
   static constexpr const char* name = "mean";
+  static constexpr bool linear = true;
   detail::OverDims over;
 
   Tensor forward(const Tensor& x) const {
@@ -35,6 +38,7 @@ struct Mean {
     const detail::Reduced reduced = over.in(name, c.shape(0));
     return reduced.unreduced(c.grad() / reduced.count()).expand(c.shape(0));
   }
+  TensorList batch(const BatchContext& b) const { return detail::reduce_batch(*this, b); }
 };
 
 }  // namespace

@@ -58,6 +58,7 @@ struct Variance {
     if (!is_root) return halves * share;
     return detail::share_of(share, halves, reduced.unreduced(c.output()));
   }
+  TensorList batch(const BatchContext& b) const { return detail::reduce_batch(*this, b); }
 };
 
 }  // namespace

@@ -56,6 +56,7 @@ void copy_elements(const Tensor& target, const Tensor& source, bool non_blocking
 
 struct Clone {
   static constexpr const char* name = "clone";
+  static constexpr bool linear = true;
   MemoryFormat format;
 
   Tensor forward(const Tensor& x) const {
@@ -65,10 +66,17 @@ struct Clone {
     return result;
   }
   static TensorList backward(const Context& c) { return c.grad(); }
+  TensorList batch(const BatchContext& b) const {
+    if (format != MemoryFormat::channels_last) return call(*this, b.input(0));
+    if (b.sample(0).dim() != 4) return {};
+    return b.input(0).movedim(2, -1).clone(MemoryFormat::contiguous).movedim(-1, 2);
+  }
 };
 
 struct To {
   static constexpr const char* name = "to";
+  static constexpr bool linear = true;
+  static constexpr Batching batching = Batching::elementwise;
   Device device;
   DType dtype;
   bool non_blocking;
@@ -85,6 +93,8 @@ struct To {
 struct Copy {
   static constexpr const char* name = "copy";
   static constexpr bool mixes_devices = true;
+  static constexpr bool linear = true;
+  static constexpr Batching batching = Batching::elementwise;
   bool non_blocking = false;
 
   void update(const Tensor& target, const Tensor& source) const {
@@ -114,6 +124,11 @@ struct Fill : Copy {
                  value.shape());
     if (value.impl().is_number) value.item().check_fits("fill_", target.dtype());
     copy_elements(target, detail::spans_overlap(target, value) ? value.clone() : value);
+  }
+  static TensorList batch(const BatchContext& b) {
+    if (b.sample(1).dim() > 0) return {};
+    const Tensor& target = b.input(0);
+    return b.is_batched(1) ? target.copy_(b.aligned(1, target.dim() - 1)) : target.fill_(b.input(1));
   }
 };
 

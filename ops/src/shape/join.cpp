@@ -45,8 +45,17 @@ void copy_into(const Tensor& result, const Layout& place, const Tensor& x) {
   kernels::copy.on(result)(kernels::Plan(place.shape, InputList(target, x)));
 }
 
+/// Runs a join on all the samples of its inputs.
+template <class Op>
+TensorList join_batches(const Op& op, const BatchContext& b) {
+  TensorList inputs;
+  for (int64_t i = 0; i < b.input_count(); ++i) inputs.push_back(b.batched(i));
+  return call_all(op, InputList().add_all(inputs));
+}
+
 struct Cat {
   static constexpr const char* name = "cat";
+  static constexpr bool linear = true;
   const char* op;
   int64_t dim;
   Shape sizes = {};  ///< of each input along the dim, noted by save
@@ -110,10 +119,17 @@ struct Cat {
     }
     return grads;
   }
+  TensorList batch(const BatchContext& b) const {
+    for (int64_t i = 0; i < b.input_count(); ++i) {
+      if (b.sample(i).dim() == 0 || is_placeholder(b.sample(i))) return {};
+    }
+    return join_batches(Cat{op, b.dim(op, dim)}, b);
+  }
 };
 
 struct Stack {
   static constexpr const char* name = "stack";
+  static constexpr bool linear = true;
   int64_t dim;
 
   Tensor forward(Inputs inputs) const {
@@ -140,6 +156,7 @@ struct Stack {
     for (Tensor& part : c.grad().unbind(dim)) grads.push_back(std::move(part));
     return grads;
   }
+  TensorList batch(const BatchContext& b) const { return join_batches(Stack{dim + 1}, b); }
 
   /// The layout that cat would give, with the joined dim cut in two.
   Strides strides_for(const Shape& shape, Inputs inputs) const {

@@ -16,6 +16,7 @@ namespace {
 
 struct Flip {
   static constexpr const char* name = "flip";
+  static constexpr bool linear = true;
   Dims dims;
 
   Tensor forward(const Tensor& x) const {
@@ -34,16 +35,25 @@ struct Flip {
     return result;
   }
   TensorList backward(const Context& c) const { return c.grad().flip(dims); }
+  TensorList batch(const BatchContext& b) const {
+    Dims shifted;
+    for (const int64_t dim : dims) shifted.push_back(b.dim(name, dim));
+    return b.sample(0).dim() == 0 ? b.input(0).clone() : b.input(0).flip(shifted);
+  }
 };
 
 template <bool Lower>
 struct Triangle {
   static constexpr const char* name = Lower ? "tril" : "triu";
+  static constexpr bool linear = true;
   int64_t diagonal;
 
   Tensor forward(const Tensor& x) const { return x.masked_fill(outside(x), 0); }
   void update(const Tensor& x) const { x.masked_fill_(outside(x), 0); }
   TensorList backward(const Context& c) const { return call(*this, c.grad()); }
+  TensorList batch(const BatchContext& b) const {
+    return b.sample(0).dim() < 2 ? TensorList() : call_for(b, *this, InputList(b.input(0)));
+  }
 
   Tensor outside(const Tensor& x) const {
     RETAPE_CHECK(x.dim() >= 2, ShapeError, "{}: expected at least 2 dims, got shape {}", name,
@@ -76,6 +86,7 @@ int64_t side_for(const char* op, int64_t count, int64_t diagonal) {
 
 struct DiagEmbed {
   static constexpr const char* name = "diag_embed";
+  static constexpr bool linear = true;
   int64_t offset;
   int64_t dim1;
   int64_t dim2;
@@ -97,6 +108,12 @@ struct DiagEmbed {
   // A copy, since a view would keep the whole matrix alive.
   TensorList backward(const Context& c) const {
     return c.grad().diagonal(offset, dim1, dim2).clone(MemoryFormat::contiguous);
+  }
+  TensorList batch(const BatchContext& b) const {
+    const int64_t rank = b.sample(0).dim() + 1;
+    if (rank == 1) return {};
+    return diag_embed(b.input(0), offset, 1 + detail::wrap_dim(name, dim1, rank),
+                      1 + detail::wrap_dim(name, dim2, rank));
   }
 };
 

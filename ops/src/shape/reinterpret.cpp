@@ -8,6 +8,7 @@
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 #include "shape/view_op.h"
+#include "retape/ops/interceptor.h"
 
 namespace retape {
 namespace {
@@ -36,6 +37,7 @@ struct AsStrided : detail::ViewOp {
   Shape size;
   Strides stride;
   std::optional<int64_t> offset;
+  bool is_relative = false;                   ///< the offset counts from that of the input
   std::optional<detail::Region> region = {};  ///< noted by save
 
   Tensor forward(const Tensor& x) const {
@@ -43,7 +45,7 @@ struct AsStrided : detail::ViewOp {
     layout.shape = size;
     layout.strides = stride;
     // Even a given offset must fit the storage, so a recorder is told in either case.
-    layout.offset = offset.value_or(x.storage_offset());
+    layout.offset = is_relative ? layout.offset + *offset : offset.value_or(x.storage_offset());
     return checked_view(x, layout);
   }
   void save(Saver& saver) { region.emplace(saver.peek(0).impl(), forward(saver.peek(0)).impl()); }
@@ -103,6 +105,11 @@ struct ViewAsComplex : detail::ViewOp {
 Tensor Tensor::as_strided(const Shape& size, const Strides& stride,
                           std::optional<int64_t> storage_offset) const {
   return call(AsStrided{{}, size, stride, storage_offset}, *this);
+}
+
+Tensor detail::restrided(const Tensor& x, const Shape& shape, const Strides& strides,
+                         int64_t shift) {
+  return call(AsStrided{{}, shape, strides, shift, true}, x);
 }
 
 Tensor Tensor::view_as_real() const { return call(ViewAsReal(), *this); }

@@ -42,6 +42,7 @@ Tensor cropped(Tensor x, const Shape& sizes) {
 
 struct ConstantPad {
   static constexpr const char* name = "pad";
+  static constexpr Batching batching = Batching::stacked;
   Shape sizes;
   Scalar value;
 
@@ -60,6 +61,7 @@ struct ConstantPad {
     if (sizes.empty() || std::ranges::min(sizes) >= 0) return cropped(c.grad(), negated(sizes));
     return call(ConstantPad{negated(sizes), 0}, c.grad());
   }
+  TensorList tangent(const TangentContext& t) const { return call(ConstantPad{sizes, 0}, t.of()); }
 };
 
 Tensor positions(const Tensor& x, int64_t first, int64_t end) {

@@ -15,6 +15,9 @@ struct GradOptions {
   bool create_graph = false;
   bool allow_unused = false;  ///< gives an undefined tensor for an input the outputs do not use
   bool materialize_grads = false;  ///< gives zeros for such an input
+  /// Each of `grad_outputs` is a stack of gradients along dim 0, and so is each result. They all
+  /// take one backward pass, under vmap.
+  bool is_grads_batched = false;
 };
 
 /// Tensor::backward from several tensors in one pass. `grad_tensors` is as `grad_outputs` above.

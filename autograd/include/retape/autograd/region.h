@@ -42,6 +42,7 @@ class Region {
   };
 
   bool is_plain_part() const;
+  Tensor rearranged(const RealLayout& window, const Tensor& reals) const;
   Tensor zeros(const Tensor& like) const;
   Tensor summed_into_buffer(const RealLayout& window, const Tensor& reals) const;
 

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "retape/autograd/node.h"
+#include "retape/autograd/engine.h"
 
 // Reading a tape without changing it.
 
@@ -32,10 +33,21 @@ GradSlot grad_slot_of(const TensorImpl& leaf);
 /// Whether a hook waits for the tensor's gradient.
 bool has_hooks(const TensorImpl& tensor);
 
+struct WithinOptions {
+  bool create_graph = false;
+  bool retain_graph = true;
+  size_t unwanted = 0;  ///< how many of the last inputs only bound the pass, and get no gradient
+};
+
 /// The gradients that reach `inputs` from `outputs`, undefined where none does. Unlike
-/// autograd::grad it treats the inputs as leaves without hooks. The tape stays as it is.
+/// autograd::grad it treats the inputs as leaves without hooks, and does not look behind them. By
+/// default the tape stays as it is.
 std::vector<Tensor> grads_within(std::span<const Tensor> outputs, std::span<const Tensor> seeds,
-                                 std::span<const Edge> inputs);
+                                 std::span<const Edge> inputs, const WithinOptions& options = {});
+
+/// autograd::grad with is_grads_batched. It is defined in transforms/, which this layer cannot see.
+std::vector<Tensor> batched_grads(const std::vector<Tensor>& outputs,
+                                  const std::vector<Tensor>& inputs, autograd::GradOptions options);
 
 /// How many backward passes this thread has begun.
 int64_t passes_begun();

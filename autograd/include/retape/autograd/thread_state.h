@@ -15,12 +15,23 @@ class SavedTensorHooks;
 
 namespace detail {
 
+/// The transforms that a thread is inside of.
+struct TransformCounts {
+  int vmaps = 0;
+  int dual_levels = 0;
+  int reverse = 0;  ///< calls such as func::grad, which only use the tape
+
+  /// Whether tensors may be batched or have tangents.
+  bool has_levels() const { return vmaps + dual_levels > 0; }
+};
+
 /// All that the per-op path reads from its thread, in one place so that it costs one lookup.
 struct ThreadState {
   bool grad_enabled = true;
   uint64_t nodes_made = 0;
   Interceptor* interceptor = nullptr;
   const autograd::SavedTensorHooks* saved_tensor_hooks = nullptr;
+  TransformCounts transforms;
 };
 
 [[gnu::visibility("hidden")]] extern constinit thread_local ThreadState thread_state;

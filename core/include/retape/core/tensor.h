@@ -83,7 +83,9 @@ class RETAPE_API Tensor {
   Strides stride() const&& { return impl().strides; }
   int64_t stride(int64_t dim) const { return stride()[position_of("stride", dim)]; }
   int64_t storage_offset() const {
-    if (detail::is_recording_kernels()) detail::record_placement(*impl().storage);
+    if (detail::is_recording_kernels() && !impl().storage->is_batched()) {
+      detail::record_placement(*impl().storage);
+    }
     return impl().offset;
   }
   int64_t dim() const { return impl().shape.size(); }
@@ -103,10 +105,11 @@ class RETAPE_API Tensor {
   /// The first element, on the tensor's device, for as long as a tensor shows these elements. After
   /// writing through it, call bump_version.
   void* data_ptr() const {
+    void* first = impl().data();
     if (detail::is_recording_kernels()) [[unlikely]] {
       detail::record_exposure(*impl().storage);
     }
-    return impl().data();
+    return first;
   }
   template <class T>
   T* data_ptr() const {

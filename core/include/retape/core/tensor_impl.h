@@ -37,6 +37,9 @@ struct History {
   /// On a root, how often its node has changed. On a view, the root's count when the view last
   /// updated its node.
   uint32_t epoch = 0;
+  /// Tells apart aliases of one storage that have different derivatives, such as a tensor and its
+  /// detach(). It is 0 unless the alias was made under a transform, and views inherit it.
+  uint32_t alias_id = 0;
   bool requires_grad = false;
   bool owns_node = false;  ///< this is the very leaf that `node` accumulates for
   bool untracked = false;  ///< a view made under NoGrad, or inside a custom op

@@ -19,6 +19,7 @@ struct GradcheckOptions {
   std::optional<double> rtol = {};  ///< by default 1e-3 in float64, and more in other dtypes
   double nondet_tol = 0;            ///< how far two runs may differ, beyond rounding
   bool fast_mode = false;  ///< one random projection for each input, instead of every derivative
+  bool check_forward_ad = false;  ///< also compares the tangents of forward mode with the backward
 };
 
 namespace detail {

@@ -24,6 +24,8 @@ struct ProfileRow {
   double forward_time = 0;
   int64_t backward_calls = 0;
   double backward_time = 0;
+  /// How often vmap or forward mode had no rule for the op, and ran it in a loop.
+  int64_t fallbacks = 0;
 };
 
 /// Times every op on this thread, forward and backward, until `stop` or the end of the scope.

@@ -26,6 +26,11 @@ class RETAPE_API StateDict {
 
   StateDict() = default;
   StateDict(std::initializer_list<NamedTensor> entries);
+  /// From a list such as Module::named_parameters gives. The tensors are not copied.
+  explicit StateDict(const std::vector<NamedTensor>& entries);
+
+  /// The same names and notes, with a clone of each tensor. What is tied stays tied.
+  StateDict clone() const;
 
   int64_t size() const { return static_cast<int64_t>(entries_.size()); }
   bool empty() const { return entries_.empty(); }

@@ -13,6 +13,10 @@ namespace retape {
 struct CustomOpOptions {
   /// The backward works on raw memory, so it throws under create_graph instead of giving zeros.
   bool once_differentiable = false;
+  /// The rule for forward mode. Without one, the tangents are derived from the backward.
+  Callback<TensorList(const TangentContext&)> tangent = {};
+  /// The rule for vmap. Without one, the op runs once for each sample.
+  Callback<TensorList(const BatchContext&)> batch = {};
 };
 
 /// An op made of two functions. Copies share them.
@@ -37,14 +41,11 @@ class RETAPE_API CustomOp {
   const OpInfo* info_;
   Forward forward_;
   Backward backward_;
+  CustomOpOptions options_;
   bool can_run_later_;
 };
 
 namespace detail {
-
-template <class F>
-inline constexpr bool captures_nothing =
-    std::is_empty_v<F> || std::is_function_v<std::remove_pointer_t<F>>;
 
 template <class F, size_t... I>
 consteval bool takes_tensors_alone(std::index_sequence<I...> /*positions*/) {
@@ -79,7 +80,7 @@ CustomOp custom_op(std::string_view name, Forward forward, Backward backward,
     }
   };
   return {name, std::move(run), std::move(backward), options,
-          !detail::captures_nothing<Forward> || !detail::captures_nothing<Backward>};
+          !detail::is_stateless<Forward> || !detail::is_stateless<Backward>};
 }
 
 }  // namespace retape

@@ -15,6 +15,9 @@ namespace autograd {
 struct FunctionalOptions {
   bool create_graph = false;  ///< the results can be differentiated again
   bool strict = false;        ///< an output that does not depend on an input is an error, not zeros
+  /// For jacobian and hessian: all rows take one backward pass, under vmap. That is faster, and
+  /// needs more memory.
+  bool vectorize = false;
 };
 
 /// What the function returned, and the product that was asked for.
@@ -63,7 +66,7 @@ Product<Tensor> vjp(F&& function, const Tensor& input, const Tensor& v = {},
       "vjp", vjp(function, detail::as_tensors(input), detail::as_tensors_if_defined(v), options));
 }
 
-/// The Jacobian times `v`, which is shaped as the inputs. It differentiates the backward.
+/// The Jacobian times `v`, which is shaped as the inputs. It uses forward mode.
 template <class F>
 Product<std::vector<Tensor>> jvp(F&& function, const std::vector<Tensor>& inputs,
                                  const std::vector<Tensor>& v = {},

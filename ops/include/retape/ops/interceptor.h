@@ -43,6 +43,13 @@ class RETAPE_API Interceptor {
   /// `run`.
   virtual bool sees_inside_backward() const { return false; }
 
+  /// Hears that a transform has no rule for an op, and so runs it in a loop. Every interceptor of
+  /// the thread hears of that, inside a backward too.
+  virtual void falls_back(const OpInfo& /*op*/) {}
+
+  /// Whether it is a level of vmap or of forward mode.
+  virtual bool is_transform() const { return false; }
+
   /// The interceptor of an enclosing scope that is next in line.
   Interceptor* outer() const { return outer_ && outer_->hidden_ ? outer_->outer() : outer_; }
 
@@ -62,13 +69,27 @@ class RETAPE_API InterceptorScope {
   InterceptorScope& operator=(const InterceptorScope&) = delete;
   ~InterceptorScope();
 
+  /// Calls `falls_back` on the interceptor of each scope that is open on this thread.
+  static void announce_fallback(const OpInfo& op);
+
  private:
   Interceptor& interceptor_;
+  InterceptorScope* older_;
 };
 
 namespace detail {
 /// Whether it is in the registry as one of retape's own ops.
 RETAPE_API bool is_built_in(const OpInfo& op);
+
+/// Checks and records a call as usual, but lets `work` stand in for the op's forward or update. It
+/// runs in the caller's grad mode, and returns new handles, or anything for an update.
+TensorList dispatch_through(const OpCall& call, FunctionRef<TensorList()> work);
+
+/// Whether derivatives of `x` may be taken, by the tape or by forward mode.
+bool is_differentiated(const Tensor& x);
+
+/// As as_strided, with an offset from that of `x`, so that it does not matter where `x` lies.
+Tensor restrided(const Tensor& x, const Shape& shape, const Strides& strides, int64_t shift);
 }  // namespace detail
 
 }  // namespace retape

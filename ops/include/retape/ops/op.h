@@ -9,6 +9,7 @@
 #include "retape/core/api.h"
 #include "retape/core/tensor_list.h"
 #include "retape/ops/context.h"
+#include "retape/ops/rules.h"
 
 // An op is a copyable struct whose fields are its attributes. They hold what the caller said, and
 // nothing derived from the inputs' shapes, so that the op can run again on another batch:
@@ -29,6 +30,11 @@
 //            own copy of the struct, and may note there what backward must know of the inputs.
 // backward   returns one gradient for each input. It may leave them broadcast or in a wider dtype.
 //            An op without one says `static constexpr bool no_derivative = true;`.
+// tangent    returns the tangent of each result for forward mode, undefined where it is zero. It
+//            may leave them broadcast or in a wider dtype. Without it, they are derived from
+//            backward.
+// batch      runs the op on all the samples of a vmap, and returns results that have them along
+//            dim 0. Without it, or if it returns an empty list, the op runs once for each sample.
 // view_of    of a view op, makes the same view of another tensor of the input's shape, or returns
 //            an undefined one. Reads through the view then add straight to the input's gradient.
 // compose    takes the place of all those, in an op that only calls other ops. It lets an
@@ -46,6 +52,12 @@
 // mixes_devices         the op itself checks where its inputs are
 // statistics            how many of the last results only serve backward and have no gradient
 // gives_constants       no result has a gradient, so the op is never recorded and has no backward
+// linear                the op is linear in all its inputs together, and so is its own tangent
+//                       rule; a function of that name may decide by the attributes
+// index_inputs          of a linear op, a bit for each index or mask; bit 31 covers all later ones
+// batching              one of the usual batching rules, in place of `batch`
+// random                of a built-in op: it draws random numbers, so vmap's randomness applies
+// internal              it is a step of a transform's own, and so is not in the registry
 // autocast              the AutocastRule for its floating-point inputs
 
 namespace retape {
@@ -69,19 +81,26 @@ struct OpInfo {
   void (*update)(const void*, Inputs) = nullptr;
   void (*save)(void*, Saver&) = nullptr;
   TensorList (*backward)(const void*, const Context&) = nullptr;
+  TensorList (*tangent)(const void*, const TangentContext&) = nullptr;
+  TensorList (*batch)(const void*, const BatchContext&) = nullptr;
   Tensor (*view_of)(const void*, const Tensor&) = nullptr;
   bool (*can_run_later)(const void*) = nullptr;
+  bool (*is_linear)(const void*) = nullptr;
 
   size_t size = 0;  ///< zero for a struct that has nothing to copy or destroy
   void (*copy)(const void*, void* into) = nullptr;
   void (*destroy)(void*) = nullptr;
 
   uint32_t optional_inputs = 0;
+  uint32_t index_inputs = 0;
   int statistics = 0;
   bool once_differentiable = false;
   bool returns_views = false;
   bool mixes_devices = false;
   bool gives_constants = false;
+  bool random = false;
+  bool internal = false;
+  Batching batching = Batching::none;
   AutocastRule autocast = AutocastRule::none;
 };
 
@@ -171,6 +190,16 @@ consteval OpInfo describe() {
       return static_cast<const Op*>(op)->backward(context);
     };
   }
+  if constexpr (requires(const Op& op, const TangentContext& given) { op.tangent(given); }) {
+    info.tangent = [](const void* op, const TangentContext& tangents) -> TensorList {
+      return static_cast<const Op*>(op)->tangent(tangents);
+    };
+  }
+  if constexpr (requires(const Op& op, const BatchContext& given) { op.batch(given); }) {
+    info.batch = [](const void* op, const BatchContext& batch) -> TensorList {
+      return static_cast<const Op*>(op)->batch(batch);
+    };
+  }
   if constexpr (requires { &Op::view_of; }) {
     info.view_of = [](const void* op, const Tensor& other) -> Tensor {
       return static_cast<const Op*>(op)->view_of(other);
@@ -183,9 +212,18 @@ consteval OpInfo describe() {
     info.once_differentiable = Op::once_differentiable;
   }
   if constexpr (requires { Op::optional_inputs; }) info.optional_inputs = Op::optional_inputs;
+  if constexpr (requires { Op::index_inputs; }) info.index_inputs = Op::index_inputs;
   if constexpr (requires { Op::statistics; }) info.statistics = Op::statistics;
   if constexpr (requires { Op::returns_views; }) info.returns_views = Op::returns_views;
   if constexpr (requires { Op::mixes_devices; }) info.mixes_devices = Op::mixes_devices;
+  if constexpr (requires { requires Op::linear; }) {
+    info.is_linear = [](const void*) { return true; };
+  } else if constexpr (requires(const Op& op) { bool{op.linear()}; }) {
+    info.is_linear = [](const void* op) { return static_cast<const Op*>(op)->linear(); };
+  }
+  if constexpr (requires { requires Op::random; }) info.random = true;
+  if constexpr (requires { requires Op::internal; }) info.internal = true;
+  if constexpr (requires { Batching{Op::batching}; }) info.batching = Op::batching;
   if constexpr (requires { AutocastRule{Op::autocast}; }) info.autocast = Op::autocast;
   return info;
 }
@@ -227,6 +265,14 @@ const Tensor& call_in_place(const Op& op, const Tensor& target, const Rest&... r
   const Tensor* const inputs[] = {&target, &rest...};
   call_in_place(op, Inputs(inputs));
   return target;  // NOLINT(bugprone-return-const-ref-from-parameter): as in-place methods do
+}
+
+/// For a batching rule: runs `op` on these inputs, in place if the batched call is.
+template <class Op>
+TensorList call_for(const BatchContext& batch, const Op& op, Inputs inputs) {
+  if (!batch.in_place()) return call_all(op, inputs);
+  call_in_place(op, inputs);
+  return inputs[0];
 }
 
 }  // namespace retape

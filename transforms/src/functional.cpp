@@ -1,5 +1,6 @@
 #include "retape/ops/functional.h"
 
+#include "basis.h"
 #include "retape/tensor.h"
 
 namespace retape::detail {
@@ -12,6 +13,12 @@ class Evaluation {
  public:
   Evaluation(const char* op, ListFunction function, const Tensors& given,
              const FunctionalOptions& options)
+      : Evaluation(op, given, options) {
+    run(function, inputs);
+  }
+
+  /// Leaves the call to `run`.
+  Evaluation(const char* op, const Tensors& given, const FunctionalOptions& options)
       : op_(op), options_(options) {
     RETAPE_CHECK(!given.empty(), ValueError, "{}: there are no inputs", op);
     for (const Tensor& input : given) {
@@ -22,10 +29,13 @@ class Evaluation {
                            ? input.view_as(input)
                            : input.detach().requires_grad_());
     }
-    outputs = function(inputs);
+  }
+
+  void run(ListFunction function, const Tensors& arguments) {
+    outputs = function(arguments);
     for (const Tensor& output : outputs) {
       RETAPE_CHECK(output.defined(), ValueError, "{}: the function returned an undefined tensor",
-                   op);
+                   op_);
     }
   }
 
@@ -119,6 +129,12 @@ class Evaluation {
   }
 
   Tensors blocks_of(const Tensor& output) const {
+    if (options_.vectorize) {
+      const auto row = [&](const Tensor& seed) {
+        return vjp_of({output}, inputs, {seed}, options_.create_graph);
+      };
+      return finished(transforms::jacobian_rows(output, row, {}));
+    }
     std::vector<Tensors> rows(inputs.size());
     for (int64_t y = 0; y < output.numel(); ++y) {
       const Tensor seed = output.new_zeros(output.numel());
@@ -151,8 +167,21 @@ Products vjp(ListFunction function, const Tensors& inputs, const Tensors& v,
 
 Products jvp(ListFunction function, const Tensors& inputs, const Tensors& v,
              const FunctionalOptions& options) {
-  const Evaluation at("jvp", function, inputs, options);
-  return at.with(at.jvp_of(at.outputs, at.checked(v, at.inputs, "input")));
+  Evaluation at("jvp", inputs, options);
+  const Tensors directions = at.checked(v, at.inputs, "input");
+  const auto run = [&](const Tensors& duals) {
+    at.run(function, duals);
+    return at.outputs;
+  };
+  Tensors slopes = tangents_on_tape(run, at.inputs, directions);
+  Tensors zeros;
+  for (const Tensor& output : at.outputs) zeros.push_back(zeros_like(output));
+  // Only the tape tells which input an output does not depend on.
+  if (options.strict) at.vjp_of(at.outputs, at.inputs, zeros, false);
+  for (size_t k = 0; k < slopes.size(); ++k) {
+    if (!slopes[k].defined()) slopes[k] = zeros[k];
+  }
+  return at.with(slopes);
 }
 
 Products hvp(ListFunction function, const Tensors& inputs, const Tensors& v,

@@ -1,0 +1,99 @@
+#include "vmap/batching.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "retape/tensor.h"
+
+namespace retape::transforms {
+namespace {
+
+template <class Get>
+TensorList run_with(const OpCall& call, const Get& get) {
+  TensorList inputs;
+  for (int64_t i = 0; i < call.inputs.size(); ++i) inputs.push_back(get(i));
+  return OpCall{call.op, call.attributes, call.inputs, call.in_place}.run(InputList().add_all(inputs));
+}
+
+/// Empty where the rule does not apply. The loop then gives the result, or the usual error.
+std::optional<TensorList> by_rule(const OpCall& call, const BatchContext& b) {
+  if (call.op.batch) {
+    TensorList results = call.op.batch(call.attributes, b);
+    return results.empty() ? std::nullopt : std::optional(std::move(results));
+  }
+  if (call.op.batching == Batching::elementwise) {
+    int64_t rank = 0;
+    bool has_samples = false;
+    for (int64_t i = 0; i < b.input_count(); ++i) {
+      if (b.sample(i).defined()) rank = std::max(rank, b.sample(i).dim());
+      has_samples = has_samples || b.is_batched(i);
+    }
+    if (!has_samples || (call.in_place && rank > b.sample(0).dim())) return std::nullopt;
+    return run_with(call, [&](int64_t i) { return b.aligned(i, rank); });
+  }
+  if (call.op.batching == Batching::stacked) {
+    return run_with(call, [&](int64_t i) { return b.batched(i); });
+  }
+  if (call.op.batching != Batching::folded || call.in_place) return std::nullopt;
+  TensorList results = run_with(call, [&](int64_t i) { return b.folded(i); });
+  for (Tensor& result : results) result = b.unfolded(result);
+  return results;
+}
+
+}  // namespace
+
+GeneratorState generator_state() {
+  const detail::HiddenRecorder hidden;
+  return default_generator().get_state();
+}
+
+TensorList stack_over_samples(const VmapLevel& level, const OpInfo& op,
+                              FunctionRef<TensorList(int64_t)> work) {
+  InterceptorScope::announce_fallback(op);
+  const GeneratorState start = generator_state();
+  std::vector<Tensors> columns;
+  for (int64_t sample = 0; sample < level.size(); ++sample) {
+    const TensorList results = work(sample);
+    if (generator_state() != start) {
+      level.check_may_draw(op.name);
+      const bool repeats = level.randomness() == func::Randomness::same;
+      if (repeats && sample + 1 < level.size()) default_generator().set_state(start);
+    }
+    if (sample == 0) columns.resize(results.size());
+    RETAPE_CHECK(std::ssize(columns) == results.size(), ShapeError,
+                 "vmap: {} gives {} results for one sample and {} for another", op.name,
+                 columns.size(), results.size());
+    for (int64_t k = 0; k < results.size(); ++k) columns[k].push_back(results[k]);
+  }
+  TensorList stacked;
+  for (Tensors& column : columns) {
+    const auto first = std::ranges::find_if(column, &Tensor::defined);
+    const Tensor model = first == column.end() ? Tensor() : *first;
+    for (Tensor& result : column) {
+      if (!model.defined()) break;
+      if (!result.defined()) result = zeros_like(model);
+      RETAPE_CHECK(result.shape() == model.shape(), ShapeError,
+                   "vmap: {} gives a result of shape {} for one sample and {} for another; a size "
+                   "that depends on the values cannot be batched",
+                   op.name, model.shape(), result.shape());
+    }
+    stacked.push_back(model.defined() ? stack(column) : model);
+  }
+  return stacked;
+}
+
+TensorList run_batched(const VmapLevel& level, const OpCall& call, const BatchContext& batch) {
+  RETAPE_CHECK(call.op.batching != Batching::impossible, ValueError,
+               "vmap: the size of what {} gives depends on the values, so it cannot be batched. "
+               "Indexing by a batched mask uses it too. Keep the shape, with where or masked_fill",
+               call.op.name);
+  if (std::optional<TensorList> results = by_rule(call, batch)) return std::move(*results);
+  return stack_over_samples(level, call.op, [&](int64_t sample) {
+    TensorList results = run_with(call, [&](int64_t i) {
+      return batch.is_batched(i) ? batch.input(i).select(0, sample) : batch.input(i);
+    });
+    return call.in_place ? TensorList() : results;
+  });
+}
+
+}  // namespace retape::transforms

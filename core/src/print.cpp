@@ -187,7 +187,7 @@ bool detail::holds_floats(const Scalar& scalar) { return is_inexact(scalar.dtype
 std::string to_string(const Tensor& tensor, std::string_view spec) {
   if (!tensor.defined()) return "tensor(undefined)";
   if (detail::is_batched(tensor)) {
-    return fmt::format("samples of shape {} in\n{}", tensor.shape(),
+    return fmt::format("samples of shape {} in\n{}", detail::in_message(tensor.shape()),
                        to_string(detail::in_all_samples(tensor), spec));
   }
   Settings settings = [] {

@@ -22,7 +22,9 @@ const Tensor& TangentContext::of(int64_t index) const {
   zeros_.resize(input_count());
   Tensor& zeros = zeros_[index];
   if (!zeros.defined()) {
-    zeros = primal.impl().is_number ? *Operand(0) : primal.new_zeros({}).expand(primal.shape());
+    zeros = primal.new_zeros({});
+    zeros.impl().is_number = primal.impl().is_number;
+    if (primal.dim() > 0) zeros = zeros.expand(primal.shape());
   }
   return zeros;
 }

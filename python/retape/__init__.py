@@ -12,6 +12,7 @@ from retape import backends as backends
 from retape import cuda as cuda
 from retape import distributions as distributions
 from retape import errors as errors
+from retape import func as func
 from retape import io as io
 from retape import linalg as linalg
 from retape import nn as nn
@@ -59,6 +60,7 @@ from retape.backends.cudnn import (
 )
 from retape.backends.cudnn import use_deterministic_algorithms as use_deterministic_algorithms
 from retape.errors import OutOfMemoryError as OutOfMemoryError
+from retape.func import vmap as vmap
 from retape.io import load as load
 from retape.io import save as save
 from retape.random import get_rng_state as get_rng_state

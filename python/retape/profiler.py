@@ -17,6 +17,7 @@ class Row(NamedTuple):
     forward_time: float
     backward_calls: int
     backward_time: float
+    fallbacks: int  # how often a transform had no rule for the op, and ran it in a loop
 
 
 class Rows(list[Row]):

@@ -73,7 +73,7 @@ def opcheck(
     Returns "passed", "failed" or "skipped" for each, or raises AssertionError with the report.
     """
     checked = CheckedFunction(op, inputs)
-    settings = eps, atol, rtol, nondet_tol, fast_mode
+    settings = eps, atol, rtol, nondet_tol, fast_mode, False
     passed, text, outcomes = _checks.opcheck(checked, checked.inputs, settings, float32_tol, device)
     checked.raise_interrupt()
     if not passed and raise_exception:

@@ -87,5 +87,6 @@ void bind_scopes(const Table& table);
 void bind_shaping(const Table& table);
 void bind_spatial(const Table& table);
 void bind_training(const Table& table);
+void bind_transforms(const Table& table);
 
 }  // namespace retape::python

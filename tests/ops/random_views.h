@@ -216,7 +216,7 @@ class Views : public Author {
     const Sizes shape = count % columns == 0 ? Sizes{count / columns, columns} : Sizes{count};
     note("  reshape({})", Shape(shape));
     const Tensor result = x.tensor.reshape(shape);
-    const bool is_view = result.data_ptr() == x.tensor.data_ptr();
+    const bool is_view = result.impl().storage.get() == x.tensor.impl().storage.get();
     return {result, (is_view ? x.array : x.array.copy()).reshaped(shape)};
   }
 };

@@ -6,7 +6,7 @@ from typing import Any
 from .isolation import Crash, Note, run_isolated
 from .ops import by_family
 from .tally import Settings, Tally, required_share, run_samples
-from .variants import ERRORS
+from .variants import ERRORS, TRANSFORMS
 
 Row = dict[str, Tally]  # by column
 
@@ -32,7 +32,7 @@ def compare_ops(
 
 def failing_ops(rows: dict[str, Row]) -> list[str]:
     def passes(row: Row) -> bool:
-        is_compared = any(tally.total for tally in row.values()) or list(row) == [ERRORS]
+        is_compared = any(tally.total for tally in row.values()) or set(row) <= {ERRORS, *TRANSFORMS}
         return is_compared and all(tally.passes(column) for column, tally in row.items())
 
     return [op for op, row in rows.items() if not passes(row)]

@@ -13,9 +13,10 @@ from .differences import known_difference
 from .errors import describe_error
 from .forms import Form, forms_of
 from .samples import Sample
-from .variants import ERRORS, Variant, variants_of
+from .transforms import TransformCheck
+from .variants import ERRORS, TRANSFORMS, Variant, variants_of
 
-_STRICT_COLUMNS = ("float32", "float64", "int64", ERRORS)
+_STRICT_COLUMNS = ("float32", "float64", "int64", ERRORS, *TRANSFORMS)
 
 
 def required_share(column: str) -> float:
@@ -78,6 +79,15 @@ def _first_problem(check: Check, forms: list[Form]) -> str | None:
     return None
 
 
+def _first_transform_problem(check: TransformCheck, forms: list[Form]) -> str | None:
+    for form in forms:
+        try:
+            check.run(form)
+        except DisagreementError as problem:
+            return f"{form.name} {problem}"
+    return None
+
+
 def run_samples(
     library: Any, op: str, column: str, settings: Settings, note: Callable[[str], None]
 ) -> Tally:
@@ -94,7 +104,15 @@ def run_samples(
         label = f"{variant.name} --dtype {column} --sample {number}"
         note(label)
         check = Check(library, variant, sample, settings.strides)
-        if problem := _first_problem(check, forms):
+        if column in TRANSFORMS:
+            transformed = TransformCheck(library, variant, sample, column)
+            problem = _first_transform_problem(transformed, forms)
+            if not transformed.compared:
+                tally.excluded[f"no {column} in torch.func"] += 1
+                continue
+        else:
+            problem = _first_problem(check, forms)
+        if problem:
             arguments = sample.describe(in_full=settings.only_sample is not None)
             tally.disagreements.append(f"{label}\n    {arguments}\n    {problem}")
         else:

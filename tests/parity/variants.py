@@ -16,7 +16,8 @@ from .samples import Sample
 from .values import DEFAULT_TOLERANCES, Tolerance
 
 ERRORS = "errors"
-COLUMNS = [*DTYPE_NAMES, ERRORS]
+JVP, VMAP = TRANSFORMS = "jvp", "vmap"
+COLUMNS = [*DTYPE_NAMES, ERRORS, *TRANSFORMS]
 
 # The suites that hold eager ops to a reference. Others allow for compilers and other devices.
 _EAGER_SUITES = (None, "TestCommon", "TestUnaryUfuncs", "TestBinaryUfuncs", "TestReductions")
@@ -59,6 +60,9 @@ class Variant:
             return _seeded_samples(
                 seed, lambda: (e.sample_input for e in errors(self.entry, "cpu"))
             )
+        if column in TRANSFORMS:
+            dtypes = ["float64", "complex128", *(["int64"] if column == VMAP else [])]
+            return [sample for name in dtypes for sample in self.samples(name, seed, thorough)]
         dtype = getattr(torch, column)
         if self.entry is None:
             return _seeded_samples(seed, lambda: OWN_SAMPLES[self.op](dtype))

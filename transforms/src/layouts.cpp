@@ -52,7 +52,15 @@ Tensor view_like(const Tensor& root, const Tensor& model, int64_t shift, bool of
     strides.insert(0, root.stride(0));
   }
   const Tensor view = detail::restrided(root, shape, strides, shift / root.element_size());
-  return pairs_reals ? view.view_as_complex() : view;
+  if (!pairs_reals) return view;
+  const bool splits_pairs = view.storage_offset() % 2 != 0 || (of_samples && root.stride(0) % 2 != 0);
+  return (splits_pairs ? view.clone(MemoryFormat::contiguous) : view).view_as_complex();
+}
+
+void check_is_view(const char* op, const Tensor& given, const Tensor& root) {
+  RETAPE_CHECK(given.impl().storage.get() == root.impl().storage.get(), ShapeError,
+               "{}_: a transform cannot write through this complex view of an odd number of reals; "
+               "clone the view first", op);
 }
 
 }  // namespace retape::transforms

@@ -16,8 +16,12 @@ Tensor copy_with_strides(const Tensor& values, const Strides& strides);
 Tensor whole_of(const Tensor& x);
 
 /// The view of `root` that has the dtype, shape and strides of `model`, and starts `shift` bytes
-/// further on. With `of_samples`, it takes that view of each entry along dim 0.
+/// further on. With `of_samples`, it takes that view of each entry along dim 0. It gives a copy
+/// if real numbers cannot be paired into complex ones where they lie.
 Tensor view_like(const Tensor& root, const Tensor& model, int64_t shift, bool of_samples);
+
+/// Throws unless a write to what view_like has given would reach `root`.
+void check_is_view(const char* op, const Tensor& given, const Tensor& root);
 
 /// Whether `x` is a view that was made under NoGrad, so that it has lost its root's history.
 inline bool is_off_tape_view(const Tensor& x) {

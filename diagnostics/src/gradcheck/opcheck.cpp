@@ -162,13 +162,9 @@ class OpChecks {
   Result tangents() const { return failed_if(check_tangents(test_case_, share())); }
 
   Result vmap() const {
-    try {
-      return failed_if(check_vmap(test_case_, share()));
-    } catch (const std::exception& error) {
-      // What vmap refuses, such as a size that depends on the values, is no fault of the op.
-      if (std::string_view(error.what()).find("vmap") == std::string_view::npos) throw;
-      return skipped(fmt::format("it throws \"{}\"", error.what()));
-    }
+    const auto [fault, refusal, has_compared] = check_vmap(test_case_, share());
+    if (!fault.empty()) return failed_if(fault);
+    return has_compared ? Result{OpcheckReport::Outcome::passed, refusal} : skipped(refusal);
   }
 
  private:

@@ -50,7 +50,7 @@ std::vector<Slope> slopes_of(const TestCase& test_case, const std::vector<size_t
     directions.push_back(from_reals(steps, inputs[i]));
   }
   const auto call_with = [&](const Tensors& replaced) {
-    Tensors arguments = inputs;
+    Tensors arguments = leaf_copies(inputs);
     for (size_t n = 0; n < moved.size(); ++n) arguments[moved[n]] = replaced[n];
     return test_case.call(arguments);
   };

@@ -37,6 +37,8 @@ Tensors in_a_loop(const TestCase& test_case, const Tensors& inputs, const Sample
     Tensors sample = inputs;
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (dims[i]) sample[i] = inputs[i].select(0, n);
+      // Another check reports a function that writes to its inputs.
+      if (sample[i].defined() && !sample[i].requires_grad()) sample[i] = leaf_copy(sample[i], sample[i].dtype());
     }
     const Tensors outputs = test_case.call(sample);
     columns.resize(outputs.size());
@@ -98,32 +100,43 @@ TestCase gradients_of(const TestCase& test_case) {
 }
 
 /// The first `input_count` tensors of the point are inputs, and the others are weights.
-std::string check_each_batching(const TestCase& test_case, size_t input_count, double share) {
+void check_each_batching(const TestCase& test_case, size_t input_count, double share, VmapFindings& findings) {
   const Tensors& point = test_case.point;
+  const auto check = [&](const SampleDims& dims, const std::string& condition) {
+    if (!findings.fault.empty()) return;
+    try {
+      const std::string fault = difference_from_loop(test_case, dims, share);
+      if (!fault.empty()) findings.fault = condition + fault;
+      findings.has_compared = true;
+    } catch (const std::exception& error) {
+      // What vmap refuses, such as a size that depends on the values, is no fault of the op.
+      if (std::string_view(error.what()).find("vmap: ") == std::string_view::npos) throw;
+      if (findings.refusal.empty()) findings.refusal = fmt::format("{}it throws \"{}\"", condition, error.what());
+    }
+  };
   SampleDims all(point.size());
   for (size_t i = 0; i < point.size(); ++i) {
     if (point[i].defined() && !point[i].impl().is_number) all[i] = 0;
   }
-  const bool has_several = std::ranges::count(all, 0) > 1;
-  for (size_t i = 0; has_several && i < point.size(); ++i) {
+  for (size_t i = 0; i < point.size() && std::ranges::count(all, 0) > 1; ++i) {
     if (!all[i]) continue;
     SampleDims alone(point.size());
     alone[i] = 0;
-    const std::string fault = difference_from_loop(test_case, alone, share);
-    if (fault.empty()) continue;
-    if (i >= input_count) return "if the gradient of an output alone is batched, " + fault;
-    return fmt::format("if input {} alone is batched, {}", i, fault);
+    check(alone, i < input_count ? fmt::format("if input {} alone is batched, ", i)
+                                 : "if the gradient of an output alone is batched, ");
   }
-  return difference_from_loop(test_case, all, share);
+  check(all, "");
 }
 
 }  // namespace
 
-std::string check_vmap(const TestCase& test_case, double share) {
-  const size_t count = test_case.point.size();
-  if (std::string fault = check_each_batching(test_case, count, share); !fault.empty()) return fault;
-  const std::string fault = check_each_batching(gradients_of(test_case), count, share);
-  return fault.empty() ? "" : "among the gradients inside a vmap, taken as outputs: " + fault;
+VmapFindings check_vmap(const TestCase& test_case, double share) {
+  VmapFindings findings;
+  check_each_batching(test_case, test_case.point.size(), share, findings);
+  if (!findings.fault.empty() || !findings.has_compared) return findings;
+  check_each_batching(gradients_of(test_case), test_case.point.size(), share, findings);
+  if (!findings.fault.empty()) findings.fault.insert(0, "with the gradients inside a vmap as outputs, ");
+  return findings;
 }
 
 }  // namespace retape::detail

@@ -92,8 +92,9 @@ struct AddProduct {
     const Tensor x = b.aligned(0, rank);
     Tensor sum = x.new_zeros({}, {.dtype = detail::widened(x.dtype())});
     if (!alpha.equals(0)) {
-      const Tensor left = widen(b.input(1));
-      const Tensor right = widen(b.input(2));
+      // The product saves its factors, which may be the very tensor that is then written.
+      const Tensor left = b.in_place() ? widen(b.input(1)).clone() : widen(b.input(1));
+      const Tensor right = b.in_place() ? widen(b.input(2)).clone() : widen(b.input(2));
       const bool is_shared = !b.is_batched(1) && !b.is_batched(2);
       sum = is_shared ? left.matmul(right) : detail::batched_product(left, right);
       if (!alpha.equals(1)) sum = sum * alpha;

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 from retape import errors
 from retape._C import Tensor, _autograd
+from retape.autograd import forward_ad as forward_ad
 from retape.autograd import function as function
 from retape.autograd import functional as functional
 from retape.autograd import graph as graph
@@ -42,12 +43,14 @@ def grad(
     create_graph: bool = False,
     *,
     allow_unused: bool | None = None,
+    is_grads_batched: bool = False,
     materialize_grads: bool = False,
 ) -> tuple[Tensor, ...]:
     """The gradients of `outputs` with respect to `inputs`. No tensor's .grad changes.
 
     An input that the outputs do not use is an error, unless `allow_unused` makes its gradient None
-    or `materialize_grads` makes it zero.
+    or `materialize_grads` makes it zero. With `is_grads_batched`, each of `grad_outputs` is a stack
+    of gradients, and so is each result.
     """
     if materialize_grads and allow_unused is False:
         raise errors.ValueError("grad: materialize_grads contradicts allow_unused=False")
@@ -55,7 +58,7 @@ def grad(
     if not targets:
         raise errors.ValueError("grad: there are no inputs")
     roots, seeds = _listed(outputs), _listed(grad_outputs)
-    flags = create_graph, bool(allow_unused), materialize_grads
+    flags = create_graph, bool(allow_unused), materialize_grads, is_grads_batched
     return _autograd.grad(roots, targets, seeds, retain_graph, *flags)
 
 

@@ -70,6 +70,7 @@ def gradcheck_report(
     rtol: float | None = None,
     nondet_tol: float = 0.0,
     fast_mode: bool = False,
+    check_forward_ad: bool = False,
 ) -> GradcheckReport:
     """Checks `func(*inputs)` by the inputs that require grad.
 
@@ -86,7 +87,7 @@ def gradcheck_report(
             inputs = (_checks.as_checked_input(inputs[0]), *inputs[1:])
     state = None if module is None else [*module.named_parameters(), *module.named_buffers()]
     checked = CheckedFunction(func if module is None else _keeping_buffers(func, module), inputs)
-    settings = eps, atol, rtol, nondet_tol, fast_mode
+    settings = eps, atol, rtol, nondet_tol, fast_mode, check_forward_ad
     fields = _checks.gradcheck(order, checked, checked.inputs, state, settings)
     checked.raise_interrupt()
     return GradcheckReport(*fields)

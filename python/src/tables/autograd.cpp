@@ -43,10 +43,10 @@ void bind_nodes(const Table& table) {
 }
 
 Tensors grad(const Tensors& outputs, const Tensors& inputs, const std::vector<MaybeTensor>& seeds,
-             MaybeBool retain_graph, bool create_graph, bool allow_unused, bool materialize_grads) {
+             MaybeBool retain_graph, bool create_graph, bool allow_unused, bool materialize_grads, bool is_grads_batched) {
   return autograd::grad(
       outputs, inputs,
-      {{seeds.begin(), seeds.end()}, retain_graph, create_graph, allow_unused, materialize_grads});
+      {{seeds.begin(), seeds.end()}, retain_graph, create_graph, allow_unused, materialize_grads, is_grads_batched});
 }
 
 void backward(const Tensors& roots, const std::vector<MaybeTensor>& seeds, MaybeBool retain_graph,
@@ -83,7 +83,7 @@ void bind_autograd(const Table& table) {
   autograd.function("set_grad_enabled(mode)", set_grad_enabled);
   autograd.function(
       "grad(outputs, inputs, grad_outputs, retain_graph, create_graph, allow_unused, "
-      "materialize_grads)",
+      "materialize_grads, is_grads_batched)",
       long_running(grad));
   autograd.function("backward(tensors, grad_tensors, retain_graph, create_graph, inputs)",
                     long_running(backward));

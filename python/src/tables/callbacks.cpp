@@ -15,6 +15,12 @@ auto as_hook(nb::handle function) {
   };
 }
 
+TensorList returned_list(nb::handle tensors) {
+  TensorList list;
+  for (Tensor& tensor : returned_tensors(tensors)) list.push_back(std::move(tensor));
+  return list;
+}
+
 struct FunctionState {
   Kept context;
   bool materializes;
@@ -52,23 +58,47 @@ TensorList run_backward(const Kept& backward, const Context& c) {
   const IntoPython inside;
   nb::list wanted;
   for (int64_t i = 0; i < c.input_count(); ++i) wanted.append(c.wants(i));
-  TensorList results;
-  for (Tensor& grad :
-       returned_tensors((*backward)(*context, to_python(grads), to_python(saved), wanted))) {
-    results.push_back(std::move(grad));
+  return returned_list((*backward)(*context, to_python(grads), to_python(saved), wanted));
+}
+
+// `rule(tangents, outputs)` returns a tangent for each result.
+TensorList run_tangent_rule(const Kept& rule, const TangentContext& t) {
+  Tensors tangents;
+  for (int64_t i = 0; i < t.input_count(); ++i) tangents.push_back(t.has(i) ? t.of(i) : Tensor());
+  Tensors outputs;
+  for (int64_t k = 0; k < t.output_count(); ++k) outputs.push_back(t.output(k));
+  const IntoPython inside;
+  return returned_list((*rule)(to_python(tangents), to_python(outputs)));
+}
+
+// `rule(size, inputs, is_batched)` returns results with the samples along dim 0.
+TensorList run_batching_rule(const Kept& rule, const BatchContext& b) {
+  const IntoPython inside;
+  Tensors inputs;
+  nb::list is_batched;
+  for (int64_t i = 0; i < b.input_count(); ++i) {
+    inputs.push_back(b.input(i));
+    is_batched.append(b.is_batched(i));
   }
-  return results;
+  return returned_list((*rule)(b.size(), to_python(inputs), is_batched));
 }
 
 Tensors apply(std::string_view name, nb::handle forward, nb::handle backward, const Tensors& inputs,
-              bool once_differentiable) {
+              bool once_differentiable, nb::handle jvp, nb::handle vmap) {
+  CustomOpOptions options{once_differentiable};
+  if (!jvp.is_none()) {
+    options.tangent = [kept = Kept(jvp)](const TangentContext& t) { return run_tangent_rule(kept, t); };
+  }
+  if (!vmap.is_none()) {
+    options.batch = [kept = Kept(vmap)](const BatchContext& b) { return run_batching_rule(kept, b); };
+  }
   const CustomOp op(
       name,
       [kept = Kept(forward)](ForwardContext& c, const Tensors& given) {
         return run_forward(kept, c, given);
       },
       [kept = Kept(backward)](const Context& c) { return run_backward(kept, c); },
-      {once_differentiable});
+      options);
   return op.all(inputs);
 }
 
@@ -91,9 +121,9 @@ nb::object product_of(nb::handle function, const Tensors& inputs, const Tensors&
 }
 
 template <detail::MatrixFunction* matrix>
-nb::object blocks_of(nb::handle function, const Tensors& inputs, bool create_graph, bool strict) {
+nb::object blocks_of(nb::handle function, const Tensors& inputs, bool create_graph, bool strict, bool vectorize) {
   nb::list rows;
-  for (const Tensors& row : matrix(on_tensors(function), inputs, {create_graph, strict})) {
+  for (const Tensors& row : matrix(on_tensors(function), inputs, {create_graph, strict, vectorize})) {
     rows.append(to_python(row));
   }
   return rows;
@@ -110,15 +140,15 @@ void bind_callbacks(const Table& table) {
   });
   callbacks.function("remove_hook(handle)",
                      [](nb::handle handle) { unboxed<HookHandle>(handle).remove(); });
-  callbacks.function("apply(name, forward, backward, inputs, once_differentiable)", apply);
+  callbacks.function("apply(name, forward, backward, inputs, once_differentiable, jvp, vmap)", apply);
   callbacks.function("checkpoint(first, again, inputs, preserve_rng_state)", checkpoint);
 
   callbacks.function("vjp(func, inputs, v, create_graph, strict)", product_of<detail::vjp>);
   callbacks.function("jvp(func, inputs, v, create_graph, strict)", product_of<detail::jvp>);
   callbacks.function("hvp(func, inputs, v, create_graph, strict)", product_of<detail::hvp>);
   callbacks.function("vhp(func, inputs, v, create_graph, strict)", product_of<detail::vhp>);
-  callbacks.function("jacobian(func, inputs, create_graph, strict)", blocks_of<detail::jacobian>);
-  callbacks.function("hessian(func, inputs, create_graph, strict)", blocks_of<detail::hessian>);
+  callbacks.function("jacobian(func, inputs, create_graph, strict, vectorize)", blocks_of<detail::jacobian>);
+  callbacks.function("hessian(func, inputs, create_graph, strict, vectorize)", blocks_of<detail::hessian>);
 }
 
 }  // namespace retape::python

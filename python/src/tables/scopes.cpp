@@ -4,6 +4,7 @@
 #include "retape/diagnostics/anomaly.h"
 #include "retape/diagnostics/profiler.h"
 #include "table.h"
+#include "retape/autograd/forward_ad.h"
 
 namespace retape::python {
 namespace {
@@ -71,7 +72,7 @@ nb::object leave_profiler() {
   tables.append(to_python(profiler.table(0)));
   for (const ProfileRow& row : profiler.rows()) {
     rows.append(nb::make_tuple(to_python(row.op), row.forward_calls, row.forward_time,
-                               row.backward_calls, row.backward_time));
+                               row.backward_calls, row.backward_time, row.fallbacks));
     tables.append(to_python(profiler.table(static_cast<int64_t>(rows.size()))));
   }
   const nb::object trace = to_python(profiler.chrome_trace());
@@ -97,6 +98,8 @@ void bind_scopes(const Table& table) {
     const MaybeDType dtype = autocast_dtype(device);
     return dtype ? to_python(*dtype) : nb::none();
   });
+  scopes.function("enter_dual_level()", [] { Open<autograd::forward_ad::DualLevel>::enter(); });
+  scopes.function("leave_dual_level()", Open<autograd::forward_ad::DualLevel>::leave);
   scopes.function("enter_anomaly(check_nan, describe_caller)", enter_anomaly);
   scopes.function("leave_anomaly()", Open<DetectAnomaly>::leave);
   scopes.function("enter_saved_tensor_hooks(pack)", enter_saved_tensor_hooks);

@@ -43,7 +43,7 @@ Tensor onto_further_vectors(const Tensor& a) {
 
 Tensor gradient_of_det(const Tensor& a) {
   const GradMode on(true);
-  const Tensor x = a.requires_grad() ? a.clone() : a.detach().requires_grad_();
+  const Tensor x = a.clone().requires_grad_();
   return autograd::grad({det(x).real()}, {x}, {.create_graph = true})[0];
 }
 

@@ -63,18 +63,19 @@ class LocalTape {
       boundary.push_back(detail::edge_of(seeds.back()));
     }
     const Tensors grads = backward(outputs, seeds, true);
-    Tensors roots;
-    Tensors steps;
+    boundary.insert(boundary.end(), edges_.begin(), edges_.end());
+    Tensors found(seeds.size());
     for (size_t i = 0; i < grads.size(); ++i) {
       if (!grads[i].defined()) continue;
-      if (!grads[i].requires_grad() && is_custom(call_.op)) return {};
-      if (!grads[i].requires_grad()) continue;
-      roots.push_back(grads[i]);
-      steps.push_back(tangents_[i]);
+      const Tensors terms = !grads[i].requires_grad() ? Tensors()
+          : detail::grads_within({&grads[i], 1}, {&tangents_[i], 1}, boundary,
+                                 {.create_graph = records, .unwanted = edges_.size()});
+      // A gradient that owes nothing to the seeds is zero, or was computed on raw memory.
+      if (std::ranges::none_of(terms, &Tensor::defined) && is_custom(call_.op)) return {};
+      for (size_t k = 0; k < terms.size(); ++k) {
+        if (terms[k].defined()) found[k] = found[k].defined() ? found[k] + terms[k] : terms[k];
+      }
     }
-    boundary.insert(boundary.end(), edges_.begin(), edges_.end());
-    const Tensors found = detail::grads_within(roots, steps, boundary,
-                                               {.create_graph = records, .unwanted = edges_.size()});
     TensorList all;
     auto next = found.begin();
     for (const Tensor& result : results) all.push_back(result.requires_grad() ? *next++ : Tensor());

@@ -192,7 +192,10 @@ Tensor DualLevel::writable(const Tensor& target) {
   const detail::History& history = tangent.values.impl().history;
   const bool refuses_write = history.untracked || history.owns_node || (history.root && history.root->history.owns_node);
   if (!is_laid_out(tangent) || !detail::is_unshared(tangent.values) || refuses_write) lay_out(tangent);
-  return is_root(tangent, target) ? tangent.values : view_of(tangent, target);
+  if (is_root(tangent, target)) return tangent.values;
+  Tensor region = view_of(tangent, target);
+  if (region.numel() > 0) check_is_view("copy", region, tangent.values);
+  return region;
 }
 
 void DualLevel::note_written(const Tensor& target) {

@@ -40,6 +40,26 @@ std::optional<TensorList> by_rule(const OpCall& call, const BatchContext& b) {
   return results;
 }
 
+TensorList in_a_loop(const VmapLevel& level, const OpCall& call, const BatchContext& b) {
+  // An op that may write gets copies, or each sample's write would outdate what the others saved.
+  const auto may_write = [&](int64_t i) {
+    return b.is_batched(i) && (call.in_place ? i == 0 : call.op.forward_in_context != nullptr);
+  };
+  std::vector<Tensors> copies(b.input_count());
+  TensorList results = stack_over_samples(level, call.op, [&](int64_t sample) {
+    const TensorList own = run_with(call, [&](int64_t i) {
+      const Tensor x = b.is_batched(i) ? b.input(i).select(0, sample) : b.input(i);
+      return may_write(i) ? copies[i].emplace_back(x.clone()) : x;
+    });
+    return call.in_place ? TensorList() : own;
+  });
+  const auto is_written = [](const Tensor& copy) { return copy.impl().storage->version() > 0; };
+  for (int64_t i = 0; i < b.input_count(); ++i) {
+    if (std::ranges::any_of(copies[i], is_written)) b.input(i).copy_(stack(copies[i]));
+  }
+  return results;
+}
+
 }  // namespace
 
 GeneratorState generator_state() {
@@ -54,10 +74,13 @@ TensorList stack_over_samples(const VmapLevel& level, const OpInfo& op,
   std::vector<Tensors> columns;
   for (int64_t sample = 0; sample < level.size(); ++sample) {
     const TensorList results = work(sample);
-    if (generator_state() != start) {
-      level.check_may_draw(op.name);
-      const bool repeats = level.randomness() == func::Randomness::same;
-      if (repeats && sample + 1 < level.size()) default_generator().set_state(start);
+    const bool has_drawn = generator_state() != start;
+    if (has_drawn) level.check_may_draw(op.name);
+    if (level.randomness() == func::Randomness::same && sample + 1 < level.size()) {
+      RETAPE_CHECK(has_drawn || !op.random || (!results.empty() && results[0].numel() == 0), ValueError,
+                   "vmap: {} can repeat its numbers for parameters that differ between samples only "
+                   "with the default generator", op.name);
+      if (has_drawn) default_generator().set_state(start);
     }
     if (sample == 0) columns.resize(results.size());
     RETAPE_CHECK(std::ssize(columns) == results.size(), ShapeError,
@@ -87,13 +110,12 @@ TensorList run_batched(const VmapLevel& level, const OpCall& call, const BatchCo
                "vmap: the size of what {} gives depends on the values, so it cannot be batched. "
                "Indexing by a batched mask uses it too. Keep the shape, with where or masked_fill",
                call.op.name);
-  if (std::optional<TensorList> results = by_rule(call, batch)) return std::move(*results);
-  return stack_over_samples(level, call.op, [&](int64_t sample) {
-    TensorList results = run_with(call, [&](int64_t i) {
-      return batch.is_batched(i) ? batch.input(i).select(0, sample) : batch.input(i);
-    });
-    return call.in_place ? TensorList() : results;
-  });
+  // A rule would draw other numbers for each sample.
+  const bool repeats_draws = call.op.random && level.randomness() == func::Randomness::same;
+  if (std::optional<TensorList> results = repeats_draws ? std::nullopt : by_rule(call, batch)) {
+    return std::move(*results);
+  }
+  return in_a_loop(level, call, batch);
 }
 
 }  // namespace retape::transforms

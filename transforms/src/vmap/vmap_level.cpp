@@ -182,6 +182,7 @@ TensorList VmapLevel::run_on_samples(const OpCall& call) {
       inputs.push_back(batches(x) ? samples_of(x) : x);
       lacks_samples = lacks_samples && !batches(x);
     }
+    if (call.in_place) check_is_view(call.op.name, inputs[0], root_of(call.inputs[0]));
     // A random op takes the shape of its result from its inputs.
     const auto tensor = std::ranges::find_if(inputs, [](auto& x) { return !x.impl().is_number; });
     if (lacks_samples && tensor != inputs.end()) *tensor = expanded(*tensor, size_);
@@ -201,10 +202,7 @@ TensorList VmapLevel::draw(const OpCall& call, bool has_batched_input) {
   if (!has_batched_input) return run_once(call, call.inputs);
   bool reads_samples = !call.in_place && !call.op.gives_constants;
   for (const Tensor& x : call.inputs.after(1)) reads_samples = reads_samples || batches(x);
-  RETAPE_CHECK(!reads_samples, ValueError,
-               "vmap: {} cannot give the same numbers for parameters that differ between samples; "
-               "draw with rand or randn, and transform those",
-               call.op.name);
+  if (reads_samples) return run_on_samples(call);
   TensorList drawn = run_on_shapes(call);
   if (!call.in_place) return drawn;
   const SeenFrom again(this);

@@ -42,7 +42,7 @@ struct Vmap {
       const auto add = [&](const auto&... members) {
         flatten_parts("out_dims", options.out_dims, outputs, out_dims, members...);
       };
-      if constexpr (TupleLike<Result>) {
+      if constexpr (PairOrTuple<Result>) {
         std::apply(add, *result);
       } else if constexpr (is_instance<Result, func::WithAux>) {
         add(result->value, result->aux);

@@ -27,14 +27,14 @@ template <class T, size_t N>
 inline constexpr bool is_std_array<std::array<T, N>> = true;
 
 template <class T>
-concept TupleLike = is_instance<T, std::tuple> || is_instance<T, std::pair>;
+concept PairOrTuple = is_instance<T, std::tuple> || is_instance<T, std::pair>;
 
 template <class T>
 consteval bool holds_tensors() {
   if constexpr (is_instance<T, std::vector> || is_std_array<T>) {
     return holds_tensors<typename T::value_type>();
   } else {
-    return std::is_same_v<T, Tensor> || std::is_same_v<T, StateDict> || TupleLike<T> ||
+    return std::is_same_v<T, Tensor> || std::is_same_v<T, StateDict> || PairOrTuple<T> ||
            std::is_same_v<T, ValuesAndIndices> || is_instance<T, func::WithAux>;
   }
 }
@@ -122,7 +122,7 @@ void flatten_like(const char* op, const Tree& model, const Tree& tree, Tensors& 
     for (const NamedTensor& entry : model) list.push_back(tree[entry.name]);
   } else if constexpr (is_instance<Tree, std::vector>) {
     for (size_t i = 0; i < model.size(); ++i) flatten_like(op, model[i], tree[i], list);
-  } else if constexpr (TupleLike<Tree> || is_std_array<Tree>) {
+  } else if constexpr (PairOrTuple<Tree> || is_std_array<Tree>) {
     [&]<size_t... I>(std::index_sequence<I...>) {
       (flatten_like(op, std::get<I>(model), std::get<I>(tree), list), ...);
     }(std::make_index_sequence<std::tuple_size_v<Tree>>());

@@ -1,9 +1,10 @@
-"""Measures small.chain or small.mlp from Python, as measure.cpp does from C++.
+"""Measures a workload from Python, as measure.cpp does from C++.
 
 usage: from_python.py retape|torch WORKLOAD THREADS SECONDS
 """
 
 import importlib
+import itertools
 import math
 import random
 import resource
@@ -36,14 +37,18 @@ def small_chain(torch: Any) -> Step:
     return step
 
 
-def small_mlp(torch: Any) -> Step:
-    nn = torch.nn
-    net = nn.Sequential(
-        nn.Linear(16, 64), nn.ReLU(), nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 4)
-    )
+def mlp(torch: Any, widths: list[int], activation: Any) -> Any:
+    layers = [torch.nn.Linear(*pair) for pair in itertools.pairwise(widths)]
+    net = torch.nn.Sequential(*[each for layer in layers for each in (layer, activation())][:-1])
     with torch.no_grad():
         for parameter in net.parameters():
             parameter.copy_(uniform(torch, *parameter.shape, bound=0.2))
+    return net
+
+
+def small_mlp(torch: Any) -> Step:
+    nn = torch.nn
+    net = mlp(torch, [16, 64, 64, 4], nn.ReLU)
     adam = torch.optim.Adam(net.parameters(), fused=True)
     x, y = uniform(torch, 32, 16), torch.tensor([random.randrange(4) for _ in range(32)])
 
@@ -57,7 +62,34 @@ def small_mlp(torch: Any) -> Step:
     return step
 
 
-WORKLOADS = {"small.chain": small_chain, "small.mlp": small_mlp}
+def per_sample(torch: Any) -> Step:
+    """The gradient of small.mlp's net for each of 256 samples."""
+    net = mlp(torch, [16, 64, 64, 4], torch.nn.ReLU)
+    parameters = {name: parameter.detach() for name, parameter in net.named_parameters()}
+    x, y = uniform(torch, 256, 16), torch.tensor([random.randrange(4) for _ in range(256)])
+
+    def loss(state: Any, sample: Any, label: Any) -> Any:
+        scores = torch.func.functional_call(net, state, (sample.unsqueeze(0),))
+        return torch.nn.functional.cross_entropy(scores, label.unsqueeze(0))
+
+    gradients = torch.func.vmap(torch.func.grad(loss), in_dims=(None, 0, 0))
+    return lambda: gradients(parameters, x, y)["0.weight"]
+
+
+def laplacian(torch: Any) -> Step:
+    """The trace of the Hessian of step.pinn's net at 2,000 points, without a history."""
+    net = mlp(torch, [2, 32, 32, 32, 1], torch.nn.Tanh).requires_grad_(False)
+    points = uniform(torch, 2000, 2)
+    hessians = torch.func.vmap(torch.func.hessian(lambda point: net(point)[0]))
+    return lambda: hessians(points).diagonal(0, 1, 2).sum(1)
+
+
+WORKLOADS = {
+    "small.chain": small_chain,
+    "small.mlp": small_mlp,
+    "per_sample": per_sample,
+    "laplacian": laplacian,
+}
 
 
 def tenth_result(step: Step) -> float:

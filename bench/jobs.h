@@ -88,6 +88,14 @@ inline Job compilable(Step step) {
   return {.run = step, .check = tenth_result, .has_replayed = has_replayed};
 }
 
+/// A forward pass that records nothing, with or without its tangent.
+inline Job forward_pass(const Layer& function, const Tensor& x) {
+  return computation([=, direction = x.clone(), with_tangent = has_tangent()] {
+    const NoGrad off;
+    return with_tangent ? value_of_jvp(function, x, direction) : function(x);
+  });
+}
+
 /// Runs three steps, which make what is made on first use, and records the next.
 inline Step as_graph(const Step& step) {
   prepare_for_graph();
@@ -180,6 +188,7 @@ class Net {
   }
 
   Job training_on(const Tensor& x, const Tensor& y, const Layer& forward) const {
+    if (is_forward_only() && x.is_floating_point()) return forward_pass(forward, x);
     return minimising([=, bfloat16 = options_.bfloat16] {
       std::optional<Bfloat16Autocast> autocast;
       if (bfloat16) autocast.emplace();

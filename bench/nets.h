@@ -111,11 +111,14 @@ inline Job gpt(const GptSizes& sizes = {}, const NetOptions& options = {}) {
   const Layer norm = net.layer_norm(width);
   const Layer head = net.linear(width, vocabulary);
   const Tensor text = labels({batch, tokens}, vocabulary);
-  return net.training_on(text, labels({batch * tokens}, vocabulary), [=](const Tensor& input) {
-    Tensor x = embed(input, words) + positions;
+  const Layer scores = [=](const Tensor& embedded) {
+    Tensor x = embedded + positions;
     for (const Layer& block : blocks) x = block(x);
     return head(norm(x)).flatten(0, 1);
-  });
+  };
+  if (is_forward_only()) return forward_pass(scores, embed(text, words).detach());
+  return net.training_on(text, labels({batch * tokens}, vocabulary),
+                         [=](const Tensor& input) { return scores(embed(input, words)); });
 }
 
 struct RecurrentSizes {
@@ -174,6 +177,7 @@ inline Layer tanh_net(Net& net, const Sizes& widths) {
 inline Job pinn() {
   Net net;
   const Layer field = tanh_net(net, {2, 32, 32, 32, 1});
+  if (is_forward_only()) return forward_pass(field, uniform({2000, 2}));
   Job job = net.minimising([=, places = uniform({2000, 2})] {
     const Tensor points = places.detach().requires_grad_();
     const Tensor u = field(points).squeeze(1);

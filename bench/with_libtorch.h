@@ -106,6 +106,11 @@ inline Tensor jacobian_at(const std::function<Tensor(const Tensor&)>& function,
   return lib::stack(rows);
 }
 
+inline Tensor value_of_jvp(const std::function<Tensor(const Tensor&)>& /*function*/,
+                           const Tensor& /*x*/, const Tensor& /*direction*/) {
+  throw std::invalid_argument("libtorch has no jvp");
+}
+
 inline std::function<bool()> compile_step(std::function<Tensor()>& /*step*/) {
   throw std::runtime_error("libtorch cannot compile a step");
 }

@@ -83,6 +83,12 @@ inline Tensor jacobian_at(const std::function<Tensor(const Tensor&)>& function, 
   return lib::autograd::jacobian(function, x);
 }
 
+/// The function's value, from a call that also finds its derivative in a direction.
+inline Tensor value_of_jvp(const std::function<Tensor(const Tensor&)>& function, const Tensor& x,
+                           const Tensor& direction) {
+  return lib::func::jvp(function, x, direction).first;
+}
+
 /// Replaces `step`, and returns what Job::has_replayed needs.
 inline std::function<bool()> compile_step(std::function<Tensor()>& step) {
   const auto compiled = lib::compile(lib::trust_captures(step));

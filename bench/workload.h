@@ -52,6 +52,14 @@ inline bool is_compiled() {
   return value && *value == '1';
 }
 
+/// The environment's BENCH_TANGENT is 1 to time a net's forward pass with its tangent by the input
+/// in place of a training step, and 0 to time that pass alone.
+inline bool is_forward_only() { return std::getenv("BENCH_TANGENT") != nullptr; }
+inline bool has_tangent() {
+  const char* value = std::getenv("BENCH_TANGENT");
+  return value && *value == '1';
+}
+
 /// Waits for the work that is queued on a card.
 void finish();
 

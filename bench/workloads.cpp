@@ -52,6 +52,7 @@ Job simulation(int64_t steps) {
 Job policy(Tensor (*use)(const Layer&, const Tensor&)) {
   Net net;
   const Layer actions = tanh_net(net, {17, 64, 64, 6});
+  if (is_forward_only()) return forward_pass(actions, uniform({17}));
   return compilable([=, observation = uniform({17})] { return use(actions, observation); });
 }
 

@@ -6,8 +6,8 @@ target_include_directories(example_common PUBLIC .)
 target_link_libraries(example_common PUBLIC retape::retape retape_command_line)
 
 # Each folder is one program of the same name.
-foreach(example IN ITEMS char_gpt control custom_op fashion_mnist gaussian_process gpt2 lstm pinn ppo
-                         resnet resnet18 tabular vae)
+foreach(example IN ITEMS char_gpt control custom_op fashion_mnist gaussian_process gpt2 lstm maml pinn
+                         ppo resnet resnet18 tabular vae)
   retape_sources(sources "${CMAKE_CURRENT_SOURCE_DIR}/${example}")
   retape_add_program(${example} ${sources})
   target_link_libraries(${example} PRIVATE example_common)
@@ -20,6 +20,12 @@ if(Eigen3_FOUND)
   add_subdirectory(embed)
   retape_defaults(embed)
   set_target_properties(embed PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+endif()
+find_package(Ceres 2 QUIET)
+if(Ceres_FOUND)
+  add_subdirectory(ceres)
+  retape_defaults(ceres_fit)
+  set_target_properties(ceres_fit PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 endif()
 if(NOT RETAPE_STATIC)
   add_subdirectory(custom_backend)

@@ -2,8 +2,8 @@
 
 readonly build_packages=(g++ cmake ninja-build ccache libdnnl-dev libfmt-dev libsleef-dev
   libopenblas-openmp-dev zlib1g-dev libzip-dev nlohmann-json3-dev libcli11-dev)
-readonly test_packages=(doctest-dev libgtest-dev catch2 libeigen3-dev pkgconf libopenmpi-dev
-  openmpi-bin)
+readonly test_packages=(doctest-dev libgtest-dev catch2 libeigen3-dev libceres-dev pkgconf
+  libopenmpi-dev openmpi-bin)
 readonly data_packages=(dataset-fashion-mnist)
 readonly lint_packages=(git clang-format-19 clang-22 clang-tidy-22 shellcheck)
 readonly clang_packages=(clang-19 libomp-19-dev libclang-rt-19-dev)

@@ -21,6 +21,7 @@ int main(int argc, char** argv) {
     if (options.reports.growth) bench::report_growth(options);
     if (options.reports.busy) bench::report_busy(options);
     if (options.reports.python) bench::report_python(options);
+    if (options.reports.transforms) bench::report_transforms(options);
     if (options.reports.clean_build) bench::report_clean_build(options);
   });
 }

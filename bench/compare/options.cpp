@@ -61,6 +61,8 @@ void Options::add_to(cli::Flags& flags) {
             "how the time of indexing loops, optimiser groups, lists and loaders grows");
   flags.add("--busy", reports.busy, "the steps while another process is busy on one of the cores");
   flags.add("--python", reports.python, "small.chain and small.mlp from Python, beside PyTorch");
+  flags.add("--transforms", reports.transforms,
+            "vmap from Python beside torch.func, and the cost of jvp over its function");
   flags.add("--clean-build", reports.clean_build,
             "the time to build the library, the CPU plugin and the tests");
 }
@@ -84,8 +86,8 @@ void Options::validate() {
   if (!isa.empty() && !processor_has(isa)) {
     throw cli::UsageError("this processor cannot run --isa " + isa);
   }
-  if (device != "cpu" && (reports.python || reports.growth || reports.compiled)) {
-    throw cli::UsageError("--python, --growth and --compiled run on the CPU only");
+  if (device != "cpu" && (reports.python || reports.growth || reports.compiled || reports.transforms)) {
+    throw cli::UsageError("--python, --growth, --transforms and --compiled run on the CPU only");
   }
   if (!chart.empty() && !reports.speed) throw cli::UsageError("--chart needs --speed");
 }

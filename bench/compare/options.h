@@ -20,6 +20,7 @@ struct Reports {
   bool growth = false;
   bool busy = false;
   bool python = false;
+  bool transforms = false;
   bool clean_build = false;
 
   bool operator==(const Reports&) const = default;

@@ -15,6 +15,7 @@ void report_variants(const Options& options);
 void report_growth(const Options& options);
 void report_busy(const Options& options);
 void report_python(const Options& options);
+void report_transforms(const Options& options);
 void report_clean_build(const Options& options);
 
 }  // namespace bench

@@ -42,6 +42,14 @@ Programs cpp_programs() {
   return {{in_build("bin/bench_retape")}, {in_build("bin/bench_libtorch")}};
 }
 
+Programs python_programs() {
+  const auto with = [](const char* library) -> Command {
+    return {"env", "PYTHONPATH=" + in_build("python"), in_pytorch("bin/python"),
+            in_source("bench/from_python.py"), library};
+  };
+  return {with("retape"), with("torch")};
+}
+
 std::vector<std::string> workload_names() {
   std::istringstream output(run({cpp_programs().ours[0], "--list"}).output);
   std::vector<std::string> names;

@@ -20,6 +20,8 @@ struct Programs {
 };
 
 Programs cpp_programs();
+/// retape and PyTorch, from Python.
+Programs python_programs();
 
 /// The names of all workloads and their variants.
 std::vector<std::string> workload_names();

@@ -4,12 +4,16 @@ endif()
 
 # These check their own results.
 add_test(NAME custom_op COMMAND custom_op)
+add_test(NAME maml COMMAND maml)
 add_test(NAME pinn COMMAND pinn)
 add_test(NAME ppo COMMAND ppo)
 add_test(NAME ppo.untrained COMMAND ppo --rounds 1)
 set_tests_properties(ppo.untrained PROPERTIES PASS_REGULAR_EXPRESSION "below the target")
 if(TARGET embed)
   add_test(NAME embed COMMAND embed)
+endif()
+if(TARGET ceres_fit)
+  add_test(NAME ceres_fit COMMAND ceres_fit)
 endif()
 add_test(NAME tabular COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/tabular_test" $<TARGET_FILE:tabular>)
 add_test(NAME resnet18.old_weights COMMAND resnet18 absent

@@ -3,13 +3,20 @@
 import torch
 
 from .samples import Sample
+from .variants import JVP, VMAP
 
 
 def _has_negative_integers(x: torch.Tensor) -> bool:
     return not (x.is_floating_point() or x.is_complex()) and bool((x < 0).any())
 
 
-def known_difference(op: str, sample: Sample) -> str | None:
+def known_difference(op: str, sample: Sample, column: str) -> str | None:
+    if column == VMAP and op in ("argwhere", "bincount"):
+        return "sizes that depend on data, which torch.func takes only if all samples agree"
+    if column == JVP and op.startswith("logical_"):
+        return "logical ops in place, whose result keeps the old tangent in PyTorch"
+    if column == JVP and op == "nn.functional.silu" and sample.input.is_complex():
+        return "the tangent of complex silu, where PyTorch's misses the finite differences"
     if "out" in sample.kwargs:
         return "out="
     if op.startswith("nn.functional.") and {"size_average", "reduce"} & sample.kwargs.keys():

@@ -127,6 +127,11 @@ class OpsTest(unittest.TestCase):
         self.assert_caught("argsort", "int8", "stable=True", never_stable)
         self.assert_caught("argsort", "bool", "elements differ", repeats_an_index)
 
+    def test_transforms(self):
+        self.assert_caught("exp", "jvp", "result 1", lambda x: x.detach().exp() + (x - x.detach()))
+        self.assert_caught("exp", "vmap", "result 0", lambda x: x.exp() * 1.001)
+        self.assert_caught("exp", "vmap", "refused", refuse)
+
     def test_a_crash_loses_one_column(self):
         rows = compare("neg", ["int64", "int8"], neg=lambda x: crash() if x.itemsize > 1 else -x)
         self.assertIn("--sample 0\n    crashed: SIGKILL", rows["neg"]["int64"].disagreements[0])

@@ -6,7 +6,7 @@ from typing import Any
 from .isolation import Crash, Note, run_isolated
 from .ops import by_family
 from .tally import Settings, Tally, required_share, run_samples
-from .variants import ERRORS, TRANSFORMS
+from .variants import ERRORS, JVP, TRANSFORMS
 
 Row = dict[str, Tally]  # by column
 
@@ -88,6 +88,13 @@ def print_report(rows: dict[str, Row], columns: list[str], limit: int) -> None:
         f"\n{sum(t.agreed for t in tallies)} of {sum(t.total for t in tallies)} samples agree, "
         f"{sum(t.by_float64 for t in tallies)} of them judged beside the float64 answer."
     )
+    for column in TRANSFORMS:
+        if own := [row[column] for row in rows.values() if column in row]:
+            print(
+                f"{column}: {sum(t.agreed for t in own)} of {sum(t.total for t in own)} agree. In "
+                f"{sum(t.overruled for t in own)} of them torch.func differs from PyTorch's own "
+                f"{'backward' if column == JVP else 'loop'}, which retape follows."
+            )
     for difference, count in sum((t.excluded for t in tallies), Counter[str]()).items():
         print(f"{count} more are not compared: {difference}.")
     failing = failing_ops(rows)

@@ -35,6 +35,7 @@ class Settings:
 class Tally:
     agreed: int = 0
     by_float64: int = 0  # how many of `agreed` passed only against the float64 answer
+    overruled: int = 0  # and how many only against PyTorch's loop or backward, not torch.func
     disagreements: list[str] = field(default_factory=list)
     excluded: Counter[str] = field(default_factory=Counter)
 
@@ -98,7 +99,7 @@ def run_samples(
     ):
         if settings.only_sample not in (None, number):
             continue
-        if difference := known_difference(op, sample):
+        if difference := known_difference(op, sample, column):
             tally.excluded[difference] += 1
             continue
         label = f"{variant.name} --dtype {column} --sample {number}"
@@ -110,6 +111,7 @@ def run_samples(
             if not transformed.compared:
                 tally.excluded[f"no {column} in torch.func"] += 1
                 continue
+            tally.overruled += transformed.overruled and not problem
         else:
             problem = _first_problem(check, forms)
         if problem:

@@ -1,7 +1,7 @@
 """Compares jvp and vmap with torch.func's on one sample."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -13,7 +13,7 @@ from .operands import Operands, to_library, to_pytorch
 from .ops import has_arbitrary_values
 from .samples import Sample, dtype_name, map_leaves
 from .values import describe_mismatches, mismatches
-from .variants import JVP, Variant
+from .variants import JVP, VMAP, Variant
 
 _SAMPLES_IN_BATCH = 3
 
@@ -31,8 +31,8 @@ def _operands_of(sample: Sample, library: Any) -> list[Any]:
     return _tensors_in((sample.input, sample.args, sample.kwargs), library)
 
 
-def _run(library: Any, form: Form, sample: Sample, chosen: list[int], transform: Transform) -> Any:
-    """Transforms the form as a function of the chosen operands."""
+def _attempt(library: Any, form: Form, sample: Sample, chosen: list[int], transform: Transform) -> Any:
+    """Transforms the form as a function of the chosen operands. Gives the results or the error."""
     own = Operands(library, sample, record=False).sample
     operands = _operands_of(own, library)
 
@@ -44,30 +44,50 @@ def _run(library: Any, form: Form, sample: Sample, chosen: list[int], transform:
         map_leaves(results.append, form.call(library, first, *given.args, **given.kwargs))
         return [x for x in results if isinstance(x, library.Tensor)]
 
-    return transform(library, function, [operands[i] for i in chosen])
+    try:
+        return transform(library, function, [operands[i] for i in chosen])
+    except Exception as error:
+        return error
 
 
-def _jvp(library: Any, function: Callable[..., Any], inputs: list[Any]) -> Any:
-    def inexact(*duals: Any) -> list[Any]:
-        return [x for x in function(*duals) if x.is_floating_point() or x.is_complex()]
+def _jvp_with(jvp: Callable[[Any], Any]) -> Transform:
+    def transform(library: Any, function: Callable[..., Any], inputs: list[Any]) -> Any:
+        def inexact(*duals: Any) -> tuple[Any, ...]:
+            return tuple(x for x in function(*duals) if x.is_floating_point() or x.is_complex())
 
-    generator = torch.Generator().manual_seed(0)
-    tangents = [
-        to_library(library, torch.randn(x.shape, dtype=x.dtype, generator=generator))
-        for x in map(to_pytorch, inputs)
-    ]
-    outputs, slopes = library.func.jvp(inexact, tuple(inputs), tuple(tangents))
-    return [*outputs, *slopes]
+        generator = torch.Generator().manual_seed(0)
+        tangents = [
+            to_library(library, torch.randn(x.shape, dtype=x.dtype, generator=generator))
+            for x in map(to_pytorch, inputs)
+        ]
+        outputs, slopes = jvp(library)(inexact, tuple(inputs), tuple(tangents))
+        return [*outputs, *slopes]
+
+    return transform
+
+
+def _samples_of(tensor: Any) -> list[torch.Tensor]:
+    """They shrink a little, which keeps them valid."""
+    x = to_pytorch(tensor).contiguous()
+    shrinks = x.is_floating_point() or x.is_complex()
+    return [x * (1 - n / 64) if shrinks else x.clone() for n in range(_SAMPLES_IN_BATCH)]
 
 
 def _vmap(library: Any, function: Callable[..., Any], inputs: list[Any]) -> Any:
-    """The samples shrink a little, which keeps them valid. They lie along the last dim."""
-    stacks = []
-    for x in map(to_pytorch, inputs):
-        shrinks = x.is_floating_point() or x.is_complex()
-        samples = [x * (1 - n / 64) if shrinks else x for n in range(_SAMPLES_IN_BATCH)]
-        stacks.append(to_library(library, torch.stack(samples, -1)))
+    stacks = [to_library(library, torch.stack(_samples_of(x), -1)) for x in inputs]
     return library.func.vmap(function, in_dims=-1, randomness="different")(*stacks)
+
+
+def _loop(_: Any, function: Callable[..., Any], inputs: list[Any]) -> Any:
+    rows = [function(*sample) for sample in zip(*map(_samples_of, inputs), strict=True)]
+    return [torch.stack(column) for column in zip(*rows, strict=True)]
+
+
+# Each transform, and what it stands for in PyTorch without torch.func.
+_TRANSFORMS = {
+    JVP: (_jvp_with(lambda lib: lib.func.jvp), _jvp_with(lambda lib: lib.autograd.functional.jvp)),
+    VMAP: (_vmap, _loop),
+}
 
 
 @dataclass
@@ -79,20 +99,22 @@ class TransformCheck:
     sample: Sample
     column: str
     compared: bool = False  # whether torch.func has taken some form of the sample
+    overruled: bool = False  # whether torch.func differed, and PyTorch's loop or backward agreed
 
     def run(self, form: Form) -> None:
+        transform, plain = _TRANSFORMS[self.column]
+        if self.sample.kwargs.get("stable") is False:  # any order of ties is right, so fix one
+            self.sample = replace(self.sample, kwargs=self.sample.kwargs | {"stable": True})
         for chosen in self._choices():
-            transform = _jvp if self.column == JVP else _vmap
-            try:
-                expected = _run(torch, form, self.sample, chosen, transform)
-            except Exception:
+            expected = _attempt(torch, form, self.sample, chosen, transform)
+            if isinstance(expected, Exception):
                 continue
             self.compared = True
-            try:
-                found = _run(self.library, form, self.sample, chosen, transform)
-            except Exception as error:
-                raise DisagreementError(f"by operands {chosen}: {describe_error(error)}") from error
-            self._compare(f"by operands {chosen}", found, expected)
+            found = _attempt(self.library, form, self.sample, chosen, transform)
+            if problem := self._difference(found, expected):
+                if self._difference(found, _attempt(torch, form, self.sample, chosen, plain)):
+                    raise DisagreementError(f"by operands {chosen}: {problem}")
+                self.overruled = True
 
     def _choices(self) -> Iterator[list[int]]:
         """All the operands that the transform can take, and then each alone."""
@@ -103,17 +125,22 @@ class TransformCheck:
         if len(usable) > 1:
             yield from ([i] for i in usable)
 
-    def _compare(self, where: str, found: list[Any], expected: list[Any]) -> None:
+    def _difference(self, found: Any, expected: Any) -> str | None:
+        if isinstance(found, Exception) or isinstance(expected, Exception):
+            if not isinstance(found, Exception):
+                return "it does not raise"
+            return None if isinstance(expected, Exception) else describe_error(found)
+
         def types(tensors: list[Any]) -> list[str]:
             return [f"{dtype_name(x.dtype)}{list(x.shape)}" for x in tensors]
 
         if types(found) != types(expected):
-            raise DisagreementError(f"{where}: gives {types(found)}, and PyTorch {types(expected)}")
+            return f"it gives {types(found)}, and PyTorch {types(expected)}"
         if has_arbitrary_values(self.variant.op, self.sample):
-            return
+            return None
         for position, pair in enumerate(zip(found, expected, strict=True)):
             ours, theirs = (to_pytorch(x.clone()) for x in pair)
             wrong = mismatches(ours, theirs, self.variant.tolerance(theirs.dtype))
             if wrong.any():
-                details = describe_mismatches(ours, theirs, wrong)
-                raise DisagreementError(f"{where}: result {position}: {details}")
+                return f"result {position}: {describe_mismatches(ours, theirs, wrong)}"
+        return None

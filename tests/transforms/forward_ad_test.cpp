@@ -108,6 +108,21 @@ TEST_CASE("a tangent that the tape has saved does not keep its primal alive") {
   CHECK(is_freed);
 }
 
+TEST_CASE("tangents that PyTorch gets wrong") {
+  const Tensor z = complex(tensor({-1.3}), tensor({-2.2})).to(complex128);
+  const Tensor step = complex(tensor({0.3}), tensor({0.7})).to(complex128);
+  const DualLevel level;
+  CHECK_CLOSE(tangent_of(silu(make_dual(z, step))), (silu(z + 1e-6 * step) - silu(z - 1e-6 * step)) / 2e-6);
+  CHECK(values(tangent_of(make_dual(ones(1), ones(1)).logical_not_())) == Values{0});
+}
+
+TEST_CASE("elements that only as_strided reaches have no tangent") {
+  const DualLevel level;
+  const Tensor part = make_dual(zeros(4).slice(0, 1, 3), tensor({5.0, 6.0}));
+  CHECK(values(tangent_of(part.as_strided(4, 1, 0))) == Values{0, 5, 6, 0});
+  CHECK(values(tangent_of(part)) == Values{5, 6});
+}
+
 TEST_CASE("an op without a derivative refuses a tangent") {
   const DualLevel level;
   const Tensor x = make_dual(ones(2), ones(2));

@@ -2,12 +2,15 @@
 
 #include <cmath>
 #include <complex>
+#include <utility>
+#include <type_traits>
 
 #include "creation/finish.h"
 #include "families.h"
 #include "retape/kernels/pointwise.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
+#include "retape/autograd/thread_state.h"
 
 namespace retape {
 namespace {
@@ -107,7 +110,49 @@ struct Linspace {
   }
 };
 
+/// Reads its ends on the host. As an op it lets vmap do that for each sample, and forward mode refuse a tangent.
+template <class Options>
+struct SpacedBetween {
+  static constexpr bool is_log = std::is_same_v<Options, LogspaceOptions>;
+  static constexpr const char* name = is_log ? "logspace" : "linspace";
+  static constexpr bool no_derivative = true;
+  static constexpr bool internal = true;
+  static constexpr bool mixes_devices = true;
+  int64_t steps;
+  Options options;
+
+  static Tensor of(const Tensor& start, const Tensor& end, int64_t steps, Options options) {
+    for (const Tensor* point : {&start, &end}) {
+      RETAPE_CHECK(point->dim() == 0, ShapeError, "{}: an end must be a number or 0-d, got shape {}",
+                   name, point->shape());
+      RETAPE_CHECK(!point->requires_grad(), AutogradError,
+                   "{}: no gradient reaches the ends; detach them", name);
+    }
+    const bool requires_grad = std::exchange(options.requires_grad, false);
+    const SpacedBetween op{steps, options};
+    const bool has_tensor = !start.impl().is_number || !end.impl().is_number;
+    const bool is_transformed = has_tensor && detail::thread_state.transforms.has_levels();
+    return as_leaf(is_transformed ? call(op, start, end) : op.forward(start, end), requires_grad);
+  }
+
+  Tensor forward(const Tensor& start, const Tensor& end) const {
+    if constexpr (is_log) {
+      return logspace(start.item(), end.item(), steps, options);
+    } else {
+      return linspace(start.item(), end.item(), steps, options);
+    }
+  }
+};
+
 }  // namespace
+
+Tensor detail::linspace_between(const Tensor& start, const Tensor& end, int64_t steps, const TensorOptions& options) {
+  return SpacedBetween<TensorOptions>::of(start, end, steps, options);
+}
+
+Tensor detail::logspace_between(const Tensor& start, const Tensor& end, int64_t steps, const LogspaceOptions& options) {
+  return SpacedBetween<LogspaceOptions>::of(start, end, steps, options);
+}
 
 Tensor arange(const Scalar& start, const Scalar& end, const Scalar& step,
               const TensorOptions& options) {

@@ -23,7 +23,7 @@ ClampOptions bounds_for(const char* op, const Tensor& x, double low, double high
 }
 
 void check_real_if_recorded(const char* op, const Tensor& x) {
-  RETAPE_CHECK(!x.is_complex() || !detail::is_differentiated(x), AutogradError,
+  RETAPE_CHECK(!x.is_complex() || !x.requires_grad() || !is_grad_enabled(), AutogradError,
                "{}: as in PyTorch it has no derivative for {}; write x * sigmoid(x)", op,
                x.dtype());
 }

@@ -6,6 +6,8 @@
 #include "retape/core/limits.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
+#include "retape/core/annex.h"
+#include "retape/ops/check_values.h"
 
 namespace retape {
 namespace {
@@ -53,10 +55,18 @@ void check_output_size(int64_t size, const RepeatInterleaveOptions& options) {
 Tensor repeated_positions(const Tensor& repeats, const RepeatInterleaveOptions& options) {
   const Tensor ends = repeats.cumsum(0);
   // A sum that overflows makes one of the running totals negative.
-  RETAPE_CHECK(((repeats < 0) | (ends < 0)).sum().item<int64_t>() == 0, ValueError,
+  RETAPE_CHECK(!detail::in_all_samples((repeats < 0) | (ends < 0)).any().item<bool>(), ValueError,
                "repeat_interleave: repeats cannot be negative, nor add up beyond 64 bits");
-  const int64_t total = ends.numel() > 0 ? ends[-1].item<int64_t>() : 0;
-  check_output_size(total, options);
+  int64_t total = options.output_size.value_or(0);
+  if (detail::is_batched(repeats)) {
+    RETAPE_CHECK(options.output_size, ValueError,
+                 "vmap: with batched repeats, the size of what repeat_interleave gives depends on "
+                 "the values; give output_size");
+    detail::check_values(repeats.sum() == total, "repeat_interleave: the repeats do not add up to output_size");
+  } else {
+    total = ends.numel() > 0 ? ends[-1].item<int64_t>() : 0;
+    check_output_size(total, options);
+  }
   const Tensor steps = ends.new_zeros(total + (total < INT64_MAX ? 1 : 0));
   return steps.scatter_(0, ends, 1, {.reduce = ScatterReduce::add}).slice(0, 0, total).cumsum(0);
 }
@@ -90,6 +100,9 @@ Tensor Tensor::repeat_interleave(const Operand& repeats, std::optional<int64_t> 
                  x.size(d), counts.shape());
     if (counts.numel() != 1) return x.index_select(d, repeated_positions(counts, options));
 
+    if (detail::is_batched(counts)) {
+      return x.index_select(d, repeated_positions(counts.flatten().expand(x.size(d)), options));
+    }
     const auto count = counts.item<int64_t>();
     Shape result = x.shape();
     result[d] = repeated_size(op, x.size(d), count);

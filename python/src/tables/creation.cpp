@@ -3,14 +3,6 @@
 namespace retape::python {
 namespace {
 
-Scalar end_point(const char* op, Other value) {
-  RETAPE_CHECK(value->dim() == 0, ShapeError, "{}: an end must be a number or 0-d, got shape {}",
-               op, value->shape());
-  RETAPE_CHECK(!value->requires_grad(), AutogradError,
-               "{}: no gradient reaches the ends; detach them", op);
-  return value->item();
-}
-
 using Number = const Scalar&;
 using Size = const IntList&;
 
@@ -82,12 +74,12 @@ void bind_ranges(const Table& table) {
   table.function(
       with_options("linspace(start, end, steps, *"),
       long_running([](Other start, Other end, int64_t steps, const TensorOptions& options) {
-        return linspace(end_point("linspace", start), end_point("linspace", end), steps, options);
+        return detail::linspace_between(*start, *end, steps, options);
       }));
   table.function(
       with_options("logspace(start, end, steps, base, *"),
       long_running([](Other start, Other end, int64_t steps, const LogspaceOptions& options) {
-        return logspace(end_point("logspace", start), end_point("logspace", end), steps, options);
+        return detail::logspace_between(*start, *end, steps, options);
       }));
   table.function(with_options("eye(n, m=None, *"),
                  long_running([](int64_t n, MaybeInt m, const TensorOptions& options) {

@@ -9,22 +9,20 @@
 namespace retape::python {
 namespace {
 
-using MaybeDim = std::optional<int64_t>;
-
 func::Randomness randomness_of(std::string_view name) {
   return static_cast<func::Randomness>(position_of("randomness", name, {"error", "different", "same"}));
 }
 
-std::vector<MaybeDim> dims_of(nb::handle sequence) {
-  std::vector<MaybeDim> dims;
-  for (const nb::handle dim : sequence) dims.push_back(returned<MaybeDim>(dim, "a dim or None"));
+std::vector<MaybeInt> dims_of(nb::handle sequence) {
+  std::vector<MaybeInt> dims;
+  for (const nb::handle dim : sequence) dims.push_back(value_of<MaybeInt>(dim, "vmap: a dim"));
   return dims;
 }
 
 // `function(tensors)` returns (results, out_dims).
 Tensors vmap(nb::handle function, const Tensors& inputs, nb::handle in_dims,
-             std::string_view randomness, MaybeDim chunk_size) {
-  std::vector<MaybeDim> out_dims;
+             std::string_view randomness, MaybeInt chunk_size) {
+  std::vector<MaybeInt> out_dims;
   const auto run = [&](const Tensors& samples) {
     const IntoPython inside;
     const nb::object parts = function(to_python(samples));
@@ -74,7 +72,7 @@ void bind_transforms(const Table& table) {
                         return as_tuple(detail::push_forward(differentiable(function), primals, tangents, strict));
                       });
   transforms.function("jacobian(func, inputs, forward, chunk_size, randomness)",
-                      [](nb::handle function, const Tensors& inputs, bool forward, MaybeDim chunk_size,
+                      [](nb::handle function, const Tensors& inputs, bool forward, MaybeInt chunk_size,
                          std::string_view randomness) {
                         const auto jacobian = forward ? detail::jacfwd : detail::jacrev;
                         return as_tuple(jacobian(differentiable(function), inputs, {chunk_size, randomness_of(randomness)}));

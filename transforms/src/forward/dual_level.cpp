@@ -37,17 +37,30 @@ void lay_out(Tangent& tangent) {
   tangent.values = copy_with_strides(tangent.values, tangent.strides);
 }
 
-/// The tangent of a view of the root.
+int64_t shift_of(const Tensor& x, const Tangent& tangent) {
+  return x.impl().offset * x.element_size() - tangent.offset * tangent.values.element_size();
+}
+
+/// Makes the tangent that of the whole storage of `x`, with zeros where it had no elements.
+void widen_to_storage(Tangent& tangent, const Tensor& x) {
+  const GradMode keeps_history(true);
+  const Tensor part = tangent.values;
+  const Tensor whole = part.new_zeros(static_cast<int64_t>(x.impl().storage->bytes()) / part.element_size());
+  detail::restrided(whole, part.shape(), tangent.strides, tangent.offset).copy_(part);
+  tangent.values = whole;
+  tangent.strides = 1;
+  tangent.offset = 0;
+}
+
+/// The tangent of another view of the same storage.
 Tensor view_of(Tangent& tangent, const Tensor& x) {
   if (x.numel() == 0) return zeros_like(x);
+  const int64_t reach = shift_of(x, tangent) + detail::extent(x.shape(), x.stride()) * x.element_size();
+  const int64_t span = detail::extent(tangent.values.shape(), tangent.strides) * tangent.values.element_size();
+  // as_strided can reach beyond the tensor that it is called on.
+  if (shift_of(x, tangent) < 0 || reach > span) widen_to_storage(tangent, x);
   if (!is_laid_out(tangent)) lay_out(tangent);
-  const Tensor& values = tangent.values;
-  const int64_t shift = x.impl().offset * x.element_size() - tangent.offset * values.element_size();
-  RETAPE_CHECK(shift >= 0 && shift + detail::extent(x.shape(), x.stride()) * x.element_size() <=
-                                 detail::extent(values.shape(), values.stride()) * values.element_size(),
-               AutogradError,
-               "forward mode: as_strided reaches beyond the tensor that was given a tangent");
-  return view_like(values, x, shift, false);
+  return view_like(tangent.values, x, shift_of(x, tangent), false);
 }
 
 /// A rule's result in the shape and the dtype of the tensor that it belongs to.

@@ -31,7 +31,7 @@ struct ThreadState {
   uint64_t nodes_made = 0;
   Interceptor* interceptor = nullptr;
   const autograd::SavedTensorHooks* saved_tensor_hooks = nullptr;
-  TransformCounts transforms;
+  TransformCounts transforms = {};
 };
 
 [[gnu::visibility("hidden")]] extern constinit thread_local ThreadState thread_state;

@@ -222,6 +222,14 @@ struct LogspaceOptions {
 RETAPE_API Tensor logspace(const Scalar& start, const Scalar& end, int64_t steps,
                            const LogspaceOptions& options = {});
 
+namespace detail {
+/// The same two for ends that are 0-d tensors, which count as constants and may be batched.
+RETAPE_API Tensor linspace_between(const Tensor& start, const Tensor& end, int64_t steps,
+                                   const TensorOptions& options);
+RETAPE_API Tensor logspace_between(const Tensor& start, const Tensor& end, int64_t steps,
+                                   const LogspaceOptions& options);
+}  // namespace detail
+
 RETAPE_API Tensor eye(int64_t n, int64_t m, const TensorOptions& options = {});
 inline Tensor eye(int64_t n, const TensorOptions& options = {}) { return eye(n, n, options); }
 

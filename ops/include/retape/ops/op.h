@@ -57,7 +57,7 @@
 // index_inputs          of a linear op, a bit for each index or mask; bit 31 covers all later ones
 // batching              one of the usual batching rules, in place of `batch`
 // random                of a built-in op: it draws random numbers, so vmap's randomness applies
-// internal              it is a step of a transform's own, and so is not in the registry
+// internal              it exists for the transforms alone, and so is not in the registry
 // autocast              the AutocastRule for its floating-point inputs
 
 namespace retape {

@@ -87,7 +87,7 @@ foreach(layer distributions distributed train diagnostics)
 endforeach()
 # g++ limits how much inlining may grow a large unit, which would slow the path of a small op.
 if(RETAPE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  foreach(layer core autograd ops)
+  foreach(layer core autograd ops transforms)
     target_compile_options(retape_${layer} PRIVATE --param=inline-unit-growth=100)
   endforeach()
 endif()

@@ -11,6 +11,7 @@ import resource
 import statistics
 import sys
 import time
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -109,6 +110,7 @@ def times_of(step: Step, budget: float) -> list[float]:
 
 def measure(library: str, workload: str, threads: int, budget: float) -> None:
     torch = importlib.import_module(library)
+    warnings.simplefilter("ignore", FutureWarning)  # torch.func uses a deprecated part of PyTorch
     torch.set_num_threads(threads)
     idle = resource.getrusage(resource.RUSAGE_SELF)
     random.seed(0)

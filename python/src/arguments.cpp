@@ -7,6 +7,7 @@
 #include "numpy.h"
 #include "python_types.h"
 #include "tensor_object.h"
+#include "retape/autograd/forward_ad.h"
 
 namespace retape::python {
 namespace {
@@ -116,8 +117,8 @@ bool load(nb::handle object, Bound& out) {
 bool load(nb::handle object, Scalar& out) {
   const Tensor* tensor = unwrap(object);
   if (!tensor) return load_number(object, out);
-  // Reading the number out of a tensor that requires grad would drop its gradient silently.
-  if (tensor->dim() != 0 || tensor->requires_grad()) return false;
+  // Reading the number out of a tensor would drop its gradient or its tangent silently.
+  if (tensor->dim() != 0 || tensor->requires_grad() || detail::has_tangent(*tensor)) return false;
   out = tensor->item();
   return true;
 }

@@ -100,6 +100,8 @@ def test_dual_tensors():
         assert_close(forward_ad.unpack_dual(y).tangent, x.exp() * t)
         with pytest.raises(errors.AutogradError, match="no derivative"):
             rt.linspace(0, y[0], 3)
+        with pytest.raises(TypeError):
+            x.add(t, alpha=y[0])
     assert forward_ad.unpack_dual(y).tangent is None
     assert rt.autograd.gradcheck(rt.exp, x.requires_grad_(), check_forward_ad=True)
 

@@ -42,6 +42,7 @@ inline void check_first_order(const Unary& f, const Tensor& x) {
   const Tensor slopes = in_a_loop(
       [&](const Tensor& pair) { return autograd::jvp(f, pair[0], pair[1]).product; }, stack({samples, step}, 1));
   CHECK_CLOSE(jvp(vmap(f), samples, step).second, slopes, to_rounding);
+  CHECK_CLOSE(jvp(f, x, step[0]).second, slopes[0], to_rounding);
   const auto looped = [&](const Tensor& all) { return in_a_loop(f, all); };
   const Tensor seeds = weights_like(slopes);
   CHECK_CLOSE(vjp(vmap(f), samples).second(seeds), autograd::vjp(looped, samples, seeds).product, to_rounding);

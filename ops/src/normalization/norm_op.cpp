@@ -9,6 +9,8 @@
 #include "retape/tensor.h"
 #include "shapes_fit.h"
 #include "bilinear.h"
+#include "retape/autograd/thread_state.h"
+#include "convolution/convolution.h"
 
 namespace retape::detail {
 namespace {
@@ -118,6 +120,18 @@ TensorList NormBody::results(const NormKind& kind, Inputs inputs) const {
   return all;
 }
 
+// `c` is a Context or a TangentContext, and `weight` may be undefined.
+void NormBody::run_backward_kernel(const NormKind& kind, const kernels::NormTensors& grads, const Tensor& x,
+                                   const Tensor& weight, const auto& c) const {
+  const auto& kernel = given ? kernels::batch_norm_backward : *kind.backward;
+  kernel.on(x)(grads, x, as_parameter(weight, widened(x.dtype())),
+               {.inverse_std = c.output(1),
+                .mean = is_centred(kind) ? c.output(2) : Tensor(),
+                .mean_rest = is_centred(kind) && !given ? c.output(3) : Tensor(),
+                .eps = eps,
+                .given = given});
+}
+
 TensorList NormBody::gradients(const NormKind& kind, const Context& c) const {
   if (c.recording() || c.grad().numel() == 0) return composed_gradients(kind, c);
   const bool channels_last = kind.keeps_channels_last && has_channels_last(c.input(0));
@@ -128,13 +142,7 @@ TensorList NormBody::gradients(const NormKind& kind, const Context& c) const {
       .weight = c.wants(1) ? make_empty(c.shape(1), wide, x.device()) : Tensor(),
       .bias = c.wants(2) ? make_empty(c.shape(2), wide, x.device()) : Tensor(),
       .output = laid_out(c.grad(), channels_last)};
-  const auto& kernel = given ? kernels::batch_norm_backward : *kind.backward;
-  kernel.on(x)(grads, x, has_weight ? as_parameter(c.input(1), wide) : Tensor(),
-               {.inverse_std = c.output(1),
-                .mean = is_centred(kind) ? c.output(2) : Tensor(),
-                .mean_rest = is_centred(kind) && !given ? c.output(3) : Tensor(),
-                .eps = eps,
-                .given = given});
+  run_backward_kernel(kind, grads, x, has_weight ? c.input(1) : Tensor(), c);
   TensorList all = {grads.input, grads.weight, grads.bias};
   all.resize(c.input_count());
   return all;
@@ -204,9 +212,25 @@ TensorList NormBody::composed_gradients(const NormKind& kind, const Context& c) 
   return all;
 }
 
+// The Jacobian before the weight is symmetric, so the backward's kernel gives a tangent too.
+Tensor NormBody::fused_tangent(const NormKind& kind, const TangentContext& t) const {
+  const bool channels_last = kind.keeps_channels_last && has_channels_last(t.input(0));
+  const Tensor x = laid_out(t.input(0), channels_last);
+  const kernels::NormTensors steps{.input = empty_like(x), .output = laid_out(t.of(0), channels_last)};
+  // The kernel applies the weight first, which comes to the same only if it is one number a set.
+  const bool weights_sets = sets == NormSets::batch_channels || sets == NormSets::sample_channels;
+  run_backward_kernel(kind, steps, x, weights_sets ? t.input(1) : Tensor(), t);
+  if (weights_sets || !has_weight) return steps.input;
+  return steps.input.mul_(sets == NormSets::last_dims ? t.input(1) : per_channel(t.input(1), x.dim()));
+}
+
 Tensor NormBody::output_tangent(const NormKind& kind, const TangentContext& t) const {
   RETAPE_CHECK(!t.has(3) && !t.has(4), AutogradError,
                "{}: running statistics have no derivative; detach them", kind.name);
+  const TransformCounts& open = thread_state.transforms;
+  const bool is_final = open.dual_levels == 1 && open.vmaps == 0 && !t.output().requires_grad() &&
+                        !t.of(0).requires_grad();
+  if (is_final && !t.has(1) && !t.has(2) && t.output().numel() > 0) return fused_tangent(kind, t);
   const Normalized normal(*this, kind, t);
   Tensor sum = t.has(0) ? normal.times_jacobian(normal.in_sets(t.of(0))) : Tensor();
   if (t.has(0) && has_weight) sum = sum * normal.as_factor(t.input(1));

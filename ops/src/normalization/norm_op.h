@@ -47,6 +47,9 @@ struct NormBody {
  private:
   class Normalized;
 
+  void run_backward_kernel(const NormKind& kind, const kernels::NormTensors& grads, const Tensor& x,
+                           const Tensor& weight, const auto& c) const;
+  Tensor fused_tangent(const NormKind& kind, const TangentContext& t) const;
   TensorList composed_gradients(const NormKind& kind, const Context& c) const;
 };
 

@@ -47,7 +47,13 @@ struct Derivative {
   static constexpr bool internal = true;
   kernels::PointwisePart part;
 
-  Tensor forward(Inputs arguments) const {
+  [[gnu::flatten]] Tensor forward(Inputs arguments) const {
+    const Tensor& first = arguments[0];
+    if (OneRun run(first.impl()); OneRun::can_model(first.impl()) && run.add(arguments)) {
+      Tensor result = make_like(first, first.dtype());
+      run.launch(part, result);
+      return result;
+    }
     const DType dtype = promoted_dtype(arguments);
     Tensor result = allocate_result(name, arguments, dtype);
     launch_pointwise(part, dtype, result, arguments);
@@ -61,9 +67,10 @@ struct Derivative {
 /// Takes the kernel unless the tape or more than `own_dual_levels` may differentiate the result.
 Tensor derivative_under_transform(const PointwiseSpec& spec, int index, Inputs arguments,
                                   int own_dual_levels) {
-  bool is_final = arguments.size() > 1 && thread_state.transforms.dual_levels == own_dual_levels;
+  const ThreadState& thread = look_up_thread();
+  bool is_final = arguments.size() > 1 && thread.transforms.dual_levels == own_dual_levels;
   for (const Tensor& argument : arguments) {
-    is_final = is_final && !(thread_state.grad_enabled && argument.requires_grad());
+    is_final = is_final && !(thread.grad_enabled && argument.requires_grad());
   }
   if (!is_final) return composed_gradient(spec, index, arguments);
   return std::move(call_all(Derivative{{spec.function, 1 + index}}, arguments)[0]);
@@ -168,13 +175,15 @@ TensorList pointwise_tangent(const PointwiseSpec& spec, const TangentContext& t)
                  "{}: it has no derivative in input {}; detach that input to treat it as a constant",
                  spec.name, i);
     const Tensor& result = t.output();
-    const DType dtype = t.of(i).is_complex() ? to_complex(result.dtype()) : result.dtype();
-    const Tensor given = t.of(i).to(result.device(), dtype).conj();
-    const Tensor term =
-        derivative_under_transform(spec, i, arguments_of(spec, i, given, t), 1).conj();
-    sum = sum.defined() ? sum + term : term;
+    const Tensor& given = t.of(i);
+    const DType dtype = given.is_complex() ? to_complex(result.dtype()) : result.dtype();
+    Tensor step = given.to(result.device(), dtype);
+    if (is_complex(dtype)) step = step.conj();
+    Tensor term = derivative_under_transform(spec, i, arguments_of(spec, i, step, t), 1);
+    if (is_complex(dtype)) term = result.is_complex() ? term.conj() : term.real();
+    sum = sum.defined() ? sum + term : std::move(term);
   }
-  return t.output().is_complex() ? sum : sum.real();
+  return sum;
 }
 
 }  // namespace retape::detail

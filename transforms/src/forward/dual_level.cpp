@@ -133,7 +133,7 @@ Tensor DualLevel::make_dual(const char* op, const Tensor& primal, const Tensor& 
   // Elements that share a cell could not have different tangents.
   const bool overlaps = !primal.is_contiguous() && detail::may_overlap_itself(primal.shape(), primal.stride());
   Tensor dual = distinct_alias(overlaps ? primal.clone() : primal);
-  given_[dual.impl().history.alias_id] = {dual.impl().storage, tangent_for(dual, tangent.to(dual.dtype()))};
+  give(dual, tangent_for(dual, tangent.to(dual.dtype())));
   has_recorded_tangents_ = has_recorded_tangents_ || tangent.requires_grad();
   return dual;
 }
@@ -158,9 +158,21 @@ Tangent* DualLevel::find(const Tensor& x) const {
       if (dual.level == serial() && dual.alias_id == id) return dual.tangent.get();
     }
   }
-  const auto given = id != 0 ? given_.find(id) : given_.end();
-  const bool is_given = given != given_.end() && given->second.storage.get() == x.impl().storage.get();
-  return is_given ? given->second.tangent.get() : nullptr;
+  return id != 0 ? find_given(x) : nullptr;
+}
+
+Tangent* DualLevel::find_given(const Tensor& x) const {
+  const uint32_t id = x.impl().history.alias_id;
+  const Given* given = std::ranges::lower_bound(given_, id, {}, &Given::alias_id);
+  const bool is_found = given != given_.end() && given->alias_id == id && given->storage.get() == x.impl().storage.get();
+  return is_found ? given->tangent.get() : nullptr;
+}
+
+// Ids rise, so this appends unless they have wrapped around.
+void DualLevel::give(const Tensor& x, Ref<Tangent> tangent) {
+  const uint32_t id = x.impl().history.alias_id;
+  const int64_t place = std::ranges::lower_bound(given_, id, {}, &Given::alias_id) - given_.begin();
+  given_.insert(place, {id, x.impl().storage, std::move(tangent)});
 }
 
 Tensor DualLevel::read(const Tensor& x) const {
@@ -188,8 +200,8 @@ void DualLevel::share(const Tensor& original, const Tensor& alias, bool keeps_hi
   if (!found) return;
   auto tangent = keeps_history ? Ref<Tangent>::share(found)
                                : detail::make_ref<Tangent>(off_tape(found->values), found->strides, found->offset);
-  if (given_.contains(original.impl().history.alias_id)) {
-    given_[alias.impl().history.alias_id] = {alias.impl().storage, std::move(tangent)};
+  if (find_given(original)) {
+    give(alias, std::move(tangent));
   } else {
     attach(alias, std::move(tangent));
   }
@@ -285,21 +297,16 @@ TensorList DualLevel::update(const OpCall& call, TensorList tangents) {
 
 TensorList DualLevel::transform(const OpCall& call) {
   const OpInfo& op = call.op;
-  bool has_tangents = false;
-  if (!op.returns_views && !op.gives_constants && (!follows_tape_ || is_grad_enabled())) {
-    for (const Tensor& x : call.inputs) {
-      has_tangents = has_tangents || (find(x) && (!follows_tape_ || x.requires_grad()));
-    }
+  const bool writes_constants = call.in_place && (!is_inexact(call.inputs[0].dtype()) || call.inputs[0].numel() == 0);
+  if (op.returns_views || op.gives_constants || writes_constants || (follows_tape_ && !is_grad_enabled())) {
+    return call.run(call.inputs);
   }
-  if (call.in_place && (!is_inexact(call.inputs[0].dtype()) || call.inputs[0].numel() == 0)) {
-    has_tangents = false;
-  }
-  if (!has_tangents) return call.run(call.inputs);
-
-  // What a hook on saved tensors gives back would have no tangent.
-  const Override<const autograd::SavedTensorHooks*> no_hooks(thread_state.saved_tensor_hooks, nullptr);
   TensorList tangents;
   for (const Tensor& x : call.inputs) tangents.push_back(read(x));
+  if (std::ranges::none_of(tangents, &Tensor::defined)) return call.run(call.inputs);
+
+  // What a hook on saved tensors gives back would have no tangent.
+  const Override<const autograd::SavedTensorHooks*> no_hooks(detail::look_up_thread().saved_tensor_hooks, nullptr);
   const bool has_rule = op.tangent || is_linear(call);
   if (!has_rule && op.backward) return derive(call, tangents);
   if (has_rule && call.in_place) return update(call, std::move(tangents));

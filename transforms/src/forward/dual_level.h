@@ -1,8 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
-#include <unordered_map>
 #include <vector>
 
 #include "level.h"
@@ -28,10 +26,12 @@ class DualLevel final : public Level {
   /// Undefined if it has none.
   Tensor tangent_of(const Tensor& dual);
 
+  bool has_tangent(const Tensor& x) const { return find(x) && (!follows_tape_ || x.requires_grad()); }
   bool has_recorded_tangents() const override { return has_recorded_tangents_; }
 
  private:
   struct Given {
+    uint32_t alias_id;
     Ref<detail::Storage> storage;
     Ref<Tangent> tangent;
   };
@@ -41,6 +41,8 @@ class DualLevel final : public Level {
 
   void check_not_batched_inside(const char* op, const Tensor& x) const;
   Tangent* find(const Tensor& x) const;
+  Tangent* find_given(const Tensor& x) const;
+  void give(const Tensor& x, Ref<Tangent> tangent);
   Tensor read(const Tensor& x) const;
   Tensor writable(const Tensor& target);
   void write(const Tensor& target, const Tensor& tangent);
@@ -54,8 +56,8 @@ class DualLevel final : public Level {
   bool follows_tape_;
   bool has_recorded_tangents_ = false;
   DualLevel* older_;  ///< the thread's, whether it sees ops now or not
-  /// The tangents of make_dual, by alias_id. Other threads may be using their primals' storages.
-  std::unordered_map<uint32_t, Given> given_;
+  /// The tangents of make_dual, sorted by alias_id. Other threads may be using their primals' storages.
+  detail::SmallVector<Given, 2> given_;
   /// Storages that the history of their own tangent may have saved.
   std::vector<Ref<detail::Storage>> cyclic_;
 };

@@ -26,3 +26,11 @@ Unpacked unpack_dual(const Tensor& dual) {
 }
 
 }  // namespace retape::autograd::forward_ad
+
+bool retape::detail::has_tangent(const Tensor& tensor) {
+  for (auto* level = transforms::Level::innermost(); level; level = level->enclosing()) {
+    const auto* dual_level = dynamic_cast<transforms::DualLevel*>(level);
+    if (dual_level && dual_level->has_tangent(tensor)) return true;
+  }
+  return false;
+}

@@ -39,3 +39,8 @@ struct Unpacked {
 RETAPE_API Unpacked unpack_dual(const Tensor& dual);
 
 }  // namespace retape::autograd::forward_ad
+
+namespace retape::detail {
+/// Whether the tensor has a tangent in any open level.
+RETAPE_API bool has_tangent(const Tensor& tensor);
+}  // namespace retape::detail

@@ -4,9 +4,9 @@
 #include "retape/autograd/grad_mode.h"
 #include "retape/autograd/history.h"
 #include "retape/autograd/thread_state.h"
+#include "retape/core/annex.h"
 #include "retape/core/layout.h"
 #include "retape/core/make.h"
-#include "retape/core/annex.h"
 
 namespace retape::detail {
 

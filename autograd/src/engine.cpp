@@ -92,7 +92,8 @@ void autograd::backward(const std::vector<Tensor>& tensors, const std::vector<Te
 
 std::vector<Tensor> detail::grads_within(std::span<const Tensor> outputs,
                                          std::span<const Tensor> seeds,
-                                         std::span<const Edge> inputs, const WithinOptions& options) {
+                                         std::span<const Edge> inputs,
+                                         const WithinOptions& options) {
   const BackwardRoots start("backward", outputs, seeds);
   const GradMode mode(options.create_graph);
   BackwardPass pass(start.edges, inputs);

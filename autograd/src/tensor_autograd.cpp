@@ -3,8 +3,8 @@
 #include "accumulator.h"
 #include "retainer.h"
 #include "retape/autograd/history.h"
-#include "retape/core/annex.h"
 #include "retape/autograd/thread_state.h"
+#include "retape/core/annex.h"
 
 namespace retape {
 namespace {

@@ -86,7 +86,8 @@ void Options::validate() {
   if (!isa.empty() && !processor_has(isa)) {
     throw cli::UsageError("this processor cannot run --isa " + isa);
   }
-  if (device != "cpu" && (reports.python || reports.growth || reports.compiled || reports.transforms)) {
+  if (device != "cpu" &&
+      (reports.python || reports.growth || reports.compiled || reports.transforms)) {
     throw cli::UsageError("--python, --growth, --transforms and --compiled run on the CPU only");
   }
   if (!chart.empty() && !reports.speed) throw cli::UsageError("--chart needs --speed");

@@ -32,8 +32,8 @@ void report_transforms(const Options& options) {
   const std::string program = in_build("bin/bench_retape");
   const bool has_tangents =
       compare({"Forward pass of", "Alone", "With jvp", "Times as long"},
-              {"policy", "small.mlp", "step.pinn", "step.mlp", "step.cnn", "step.resnet", "step.gpt",
-               "step.cell", "step.lstm"},
+              {"policy", "small.mlp", "step.pinn", "step.mlp", "step.cnn", "step.resnet",
+               "step.gpt", "step.cell", "step.lstm"},
               {{"env", "BENCH_TANGENT=0", program}, {"env", "BENCH_TANGENT=1", program}}, options);
   if (!has_mapped && !has_tangents) {
     throw std::invalid_argument("no workload of --transforms matches the filters");

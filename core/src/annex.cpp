@@ -9,7 +9,8 @@ namespace retape::detail {
 Tensor in_all_samples(const Tensor& tensor) {
   if (!is_batched(tensor)) return tensor;
   const Tensor& samples = tensor.impl().storage->annex()->samples;
-  RETAPE_CHECK(samples.defined(), ValueError, "vmap: this tensor was batched by a call that is over");
+  RETAPE_CHECK(samples.defined(), ValueError,
+               "vmap: this tensor was batched by a call that is over");
   const auto in_own_units = [&](int64_t count) {
     return count * samples.element_size() / tensor.element_size();
   };

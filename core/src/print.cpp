@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "element_format.h"
+#include "retape/core/annex.h"
 #include "retape/core/fork.h"
 #include "retape/core/make.h"
 #include "retape/core/tensor.h"
-#include "retape/core/annex.h"
 
 namespace retape {
 namespace {
@@ -174,7 +174,8 @@ std::string to_string(const Scalar& scalar, std::string_view spec) {
 }
 
 std::string detail::formatted(const Tensor& tensor, std::string_view spec) {
-  const bool is_bare = !spec.empty() && tensor.defined() && tensor.dim() == 0 && !is_batched(tensor);
+  const bool is_bare =
+      !spec.empty() && tensor.defined() && tensor.dim() == 0 && !is_batched(tensor);
   return is_bare ? to_string(tensor.item(), spec) : to_string(tensor, spec);
 }
 

@@ -1,13 +1,13 @@
 #include "retape/core/storage.h"
 
-#include <new>
 #include <memory>
+#include <new>
 
 #include "devices.h"
 #include "process.h"
+#include "retape/core/annex.h"
 #include "retape/core/kernel_recorder.h"
 #include "retape/core/memory.h"
-#include "retape/core/annex.h"
 
 namespace retape::detail {
 namespace {

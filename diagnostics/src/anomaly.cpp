@@ -4,9 +4,9 @@
 
 #include "call_stack.h"
 #include "retape/autograd/history.h"
+#include "retape/core/annex.h"
 #include "retape/ops/interceptor.h"
 #include "retape/tensor.h"
-#include "retape/core/annex.h"
 
 namespace retape {
 namespace {

@@ -1,5 +1,5 @@
-// Fits a damped oscillation with Ceres. The residuals are written in retape's ops, and their Jacobian
-// comes from a compiled jacfwd, which suits a few parameters and many residuals.
+// Fits a damped oscillation with Ceres. The residuals are written in retape's ops, and their
+// Jacobian comes from a compiled jacfwd, which suits a few parameters and many residuals.
 
 #include <ceres/cost_function.h>
 #include <ceres/problem.h>
@@ -28,13 +28,16 @@ auto residuals(const rt::Tensor& p, const rt::Tensor& t, const rt::Tensor& obser
 
 class Cost final : public ceres::CostFunction {
  public:
-  Cost(rt::Tensor times, rt::Tensor observed) : times_(std::move(times)), observed_(std::move(observed)) {
+  Cost(rt::Tensor times, rt::Tensor observed)
+      : times_(std::move(times)), observed_(std::move(observed)) {
     set_num_residuals(static_cast<int>(times_.numel()));
     mutable_parameter_block_sizes()->push_back(parameter_count);
   }
 
-  bool Evaluate(const double* const* parameters, double* misses, double** jacobians) const override {
-    const auto [jacobian, values] = linearized_(rt::from_blob(parameters[0], {parameter_count}), times_, observed_);
+  bool Evaluate(const double* const* parameters, double* misses,
+                double** jacobians) const override {
+    const auto [jacobian, values] =
+        linearized_(rt::from_blob(parameters[0], {parameter_count}), times_, observed_);
     rt::from_blob(misses, values.shape()).copy_(values);
     // Ceres too has a row for each residual.
     if (jacobians && jacobians[0]) rt::from_blob(jacobians[0], jacobian.shape()).copy_(jacobian);
@@ -70,7 +73,8 @@ int main() {
 
   const rt::Tensor fitted = rt::from_blob(parameters.data(), {parameter_count});
   const int64_t replays = cost.report().replayed_calls;
-  fmt::print("{}\nfitted {:.3f}\ntruth  {:.3f}\n{} evaluations were replayed\n", summary.BriefReport(), fitted, truth, replays);
+  fmt::print("{}\nfitted {:.3f}\ntruth  {:.3f}\n{} evaluations were replayed\n",
+             summary.BriefReport(), fitted, truth, replays);
   const bool is_right = fitted.allclose(truth, {.rtol = 0, .atol = 0.01});
   return summary.termination_type == ceres::CONVERGENCE && is_right && replays > 0 ? 0 : 1;
 }

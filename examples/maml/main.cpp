@@ -1,5 +1,5 @@
-// Model-agnostic meta-learning. A net learns weights from which one step of gradient descent, on ten
-// points, fits a sine wave that it has never seen.
+// Model-agnostic meta-learning. A net learns weights from which one step of gradient descent, on
+// ten points, fits a sine wave that it has never seen.
 
 #include <retape/retape.h>
 
@@ -29,14 +29,16 @@ struct Tasks {
 };
 
 /// The mean test loss over the tasks, after `steps` steps on each task's own points.
-rt::Tensor adapted_loss(rt::nn::Sequential& net, const rt::Tensor& all_x, const rt::Tensor& all_y, int steps) {
+rt::Tensor adapted_loss(rt::nn::Sequential& net, const rt::Tensor& all_x, const rt::Tensor& all_y,
+                        int steps) {
   const auto loss = [&](const rt::StateDict& weights, const rt::Tensor& x, const rt::Tensor& y) {
     return rt::mse_loss(rt::func::functional_call(net, weights, x), y);
   };
   const auto one_task = [&](const rt::Tensor& x, const rt::Tensor& y) {
     rt::StateDict weights(net.named_parameters());
     for (int step = 0; step < steps; ++step) {
-      const rt::StateDict grads = rt::func::grad(loss)(weights, x.slice(0, 0, shots), y.slice(0, 0, shots));
+      const rt::StateDict grads =
+          rt::func::grad(loss)(weights, x.slice(0, 0, shots), y.slice(0, 0, shots));
       for (const auto& [name, grad] : grads) weights.set(name, weights[name] - inner_rate * grad);
     }
     return loss(weights, x.slice(0, shots), y.slice(0, shots));
@@ -45,7 +47,8 @@ rt::Tensor adapted_loss(rt::nn::Sequential& net, const rt::Tensor& all_x, const 
 }
 
 /// The backward goes through the inner step, so it takes second derivatives.
-rt::Tensor meta_step(rt::nn::Sequential& net, rt::optim::Adam& adam, const rt::Tensor& x, const rt::Tensor& y) {
+rt::Tensor meta_step(rt::nn::Sequential& net, rt::optim::Adam& adam, const rt::Tensor& x,
+                     const rt::Tensor& y) {
   adam.zero_grad();
   const rt::Tensor loss = adapted_loss(net, x, y, 1);
   loss.backward();
@@ -54,8 +57,8 @@ rt::Tensor meta_step(rt::nn::Sequential& net, rt::optim::Adam& adam, const rt::T
 }
 
 void learn(int64_t steps, double target, rt::Device device) {
-  rt::nn::Sequential net{rt::nn::Linear(1, 40), rt::nn::ReLU(), rt::nn::Linear(40, 40), rt::nn::ReLU(),
-                         rt::nn::Linear(40, 1)};
+  rt::nn::Sequential net{rt::nn::Linear(1, 40), rt::nn::ReLU(), rt::nn::Linear(40, 40),
+                         rt::nn::ReLU(), rt::nn::Linear(40, 1)};
   net.to(device);
   rt::optim::Adam adam(net.parameters(), {.lr = 3e-3});
   const auto step = rt::compile(meta_step);

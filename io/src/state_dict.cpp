@@ -67,10 +67,9 @@ StateDict::StateDict(const std::vector<NamedTensor>& entries) {
 StateDict StateDict::clone() const {
   // Module::state_dict gives a tied tensor as several handles, so ties are told by their elements.
   const auto are_tied = [](const Tensor& a, const Tensor& b) {
-    return a.is_same(b) ||
-           (!a.requires_grad() && !b.requires_grad() && a.dtype() == b.dtype() &&
-            a.impl().history.alias_id == b.impl().history.alias_id && a.shape() == b.shape() &&
-            a.stride() == b.stride());
+    return a.is_same(b) || (!a.requires_grad() && !b.requires_grad() && a.dtype() == b.dtype() &&
+                            a.impl().history.alias_id == b.impl().history.alias_id &&
+                            a.shape() == b.shape() && a.stride() == b.stride());
   };
   std::multimap<std::pair<const void*, int64_t>, size_t> by_start;
   StateDict copy = *this;

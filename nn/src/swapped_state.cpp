@@ -12,19 +12,24 @@ SwappedState::SwappedState(const nn::Module& module, const StateDict& state) {
   std::unordered_map<const TensorImpl*, const NamedTensor*> replacements;
   for (const NamedTensor& entry : state) {
     RETAPE_CHECK(own.contains(entry.name), ValueError,
-                 R"(functional_call: {} has no parameter or buffer "{}")", type_name(module), entry.name);
-    RETAPE_CHECK(entry.tensor.defined(), ValueError, R"(functional_call: "{}" is undefined)", entry.name);
-    const NamedTensor& first = *replacements.try_emplace(&own[entry.name].impl(), &entry).first->second;
-    RETAPE_CHECK(first.tensor.is_same(entry.tensor), ValueError,
-                 R"(functional_call: "{}" and "{}" are tied, but are given different tensors; give )"
-                 "only one of them, as StateDict(module.named_parameters()) does",
-                 first.name, entry.name);
+                 R"(functional_call: {} has no parameter or buffer "{}")", type_name(module),
+                 entry.name);
+    RETAPE_CHECK(entry.tensor.defined(), ValueError, R"(functional_call: "{}" is undefined)",
+                 entry.name);
+    const NamedTensor& first =
+        *replacements.try_emplace(&own[entry.name].impl(), &entry).first->second;
+    RETAPE_CHECK(
+        first.tensor.is_same(entry.tensor), ValueError,
+        R"(functional_call: "{}" and "{}" are tied, but are given different tensors; give )"
+        "only one of them, as StateDict(module.named_parameters()) does",
+        first.name, entry.name);
   }
   // Nothing can fail from the first swap on. A module that is listed twice has its slots twice.
   for (Tensor* slot : tree.slots) {
     if (replacements.contains(&slot->impl())) originals_.emplace_back(slot, *slot);
   }
-  for (const auto& [slot, original] : originals_) *slot = replacements.find(&original.impl())->second->tensor;
+  for (const auto& [slot, original] : originals_)
+    *slot = replacements.find(&original.impl())->second->tensor;
 }
 
 SwappedState::~SwappedState() {

@@ -5,13 +5,13 @@
 #include <set>
 
 #include "autocast_state.h"
+#include "hidden_interceptors.h"
 #include "retape/autograd/saved.h"
 #include "retape/autograd/thread_state.h"
 #include "retape/core/fork.h"
 #include "retape/ops/interceptor.h"
 #include "retape/ops/recomputation.h"
 #include "retape/tensor.h"
-#include "hidden_interceptors.h"
 
 namespace retape::detail {
 namespace {
@@ -237,8 +237,8 @@ bool is_recomputing() { return recomputing; }
 
 void run_checkpointed(FunctionRef<void()> first, Callback<void(const Tensors&)> again,
                       const Tensors& inputs, bool preserve_rng_state) {
-  // Samples and tangents are gone by the time of a backward outside their transform, so the function
-  // could not run again.
+  // Samples and tangents are gone by the time of a backward outside their transform, so the
+  // function could not run again.
   if (!is_grad_enabled() || thread_state.transforms.has_levels()) {
     first();
     return;

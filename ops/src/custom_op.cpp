@@ -33,7 +33,9 @@ struct CallbackOp {
 
   TensorList backward(const Context& context) const { return backward_function(context); }
   TensorList tangent(const TangentContext& tangents) const { return options.tangent(tangents); }
-  TensorList batch(const BatchContext& batch) const { return options.batch ? options.batch(batch) : TensorList(); }
+  TensorList batch(const BatchContext& batch) const {
+    return options.batch ? options.batch(batch) : TensorList();
+  }
 };
 
 // Nodes and storages keep an op's name by pointer, so there is one lasting record for each name.
@@ -42,8 +44,8 @@ const OpInfo& info_for(std::string_view name, const CustomOpOptions& options) {
   const detail::ProcessLock lock(mutex);
   static auto* const records = new std::map<std::tuple<std::string, bool, bool>, OpInfo>;
   const bool has_tangent = static_cast<bool>(options.tangent);
-  const auto [record, is_new] =
-      records->try_emplace({std::string(name), options.once_differentiable, has_tangent}, op_info<CallbackOp>);
+  const auto [record, is_new] = records->try_emplace(
+      {std::string(name), options.once_differentiable, has_tangent}, op_info<CallbackOp>);
   if (is_new) {
     record->second.name = std::get<0>(record->first).c_str();
     record->second.once_differentiable = options.once_differentiable;

@@ -17,10 +17,12 @@ TensorList OpCall::run(Inputs with) const {
 }
 
 bool detail::is_differentiated(const Tensor& x) {
-  return (thread_state.grad_enabled && x.requires_grad()) || thread_state.transforms.dual_levels > 0;
+  return (thread_state.grad_enabled && x.requires_grad()) ||
+         thread_state.transforms.dual_levels > 0;
 }
 
-InterceptorScope::InterceptorScope(Interceptor& interceptor) : interceptor_(interceptor), older_(newest_scope) {
+InterceptorScope::InterceptorScope(Interceptor& interceptor)
+    : interceptor_(interceptor), older_(newest_scope) {
   RETAPE_CHECK(!interceptor.active_, ValueError, "InterceptorScope: it is in use already");
   interceptor.active_ = true;
   interceptor.outer_ = std::exchange(detail::thread_state.interceptor, &interceptor);

@@ -30,7 +30,8 @@ const Tensor& TangentContext::of(int64_t index) const {
 }
 
 const Tensor& BatchContext::input(int64_t index) const {
-  RETAPE_CHECK(index >= 0 && index < input_count(), IndexError, "batch: there is no input {}", index);
+  RETAPE_CHECK(index >= 0 && index < input_count(), IndexError, "batch: there is no input {}",
+               index);
   return inputs_[index];
 }
 

@@ -3,11 +3,11 @@
 #include "families.h"
 #include "retape/autograd/grad_mode.h"
 #include "retape/autograd/history.h"
+#include "retape/autograd/thread_state.h"
+#include "retape/core/annex.h"
 #include "retape/core/make.h"
 #include "retape/ops/registry.h"
 #include "shapes_fit.h"
-#include "retape/core/annex.h"
-#include "retape/autograd/thread_state.h"
 
 namespace retape {
 namespace {

@@ -5,8 +5,8 @@
 #include <unordered_set>
 
 #include "retape/autograd/grad_mode.h"
-#include "retape/core/layout.h"
 #include "retape/autograd/thread_state.h"
+#include "retape/core/layout.h"
 
 namespace retape::optim {
 namespace {
@@ -87,7 +87,8 @@ void Optimizer::check_parameters() const {
     const Tensor grad = parameters_[i].grad();
     RETAPE_CHECK(!grad.defined() || !grad.impl().storage->annex(), AutogradError,
                  "{}: its step would drop the tangent of gradient {}; write the update in ops, or "
-                 "step after the dual level", name_, i);
+                 "step after the dual level",
+                 name_, i);
   }
 }
 

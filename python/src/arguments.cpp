@@ -6,8 +6,8 @@
 #include "card_scope.h"
 #include "numpy.h"
 #include "python_types.h"
-#include "tensor_object.h"
 #include "retape/autograd/forward_ad.h"
+#include "tensor_object.h"
 
 namespace retape::python {
 namespace {

@@ -33,7 +33,8 @@ void define_module(nb::module_& module) {
         bind_dlpack,      bind_files,      bind_grad_scaler, bind_indexing,      bind_layers,
         bind_linalg,      bind_losses,     bind_network,     bind_normalization, bind_optim,
         bind_pointwise,   bind_products,   bind_random,      bind_reductions,    bind_runtime,
-        bind_schedules,   bind_scopes,     bind_shaping,     bind_spatial,       bind_training, bind_transforms}) {
+        bind_schedules,   bind_scopes,     bind_shaping,     bind_spatial,       bind_training,
+        bind_transforms}) {
     bind(table);
   }
   for (const auto& [alias, name] : aliases) table.alias(alias, name);

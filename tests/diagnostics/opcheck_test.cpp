@@ -47,7 +47,8 @@ TEST_CASE("each of opcheck's checks can fail") {
   CHECK(failures(squared, [](C c) { return -slope(c); }) == Names{"first order"});
   CHECK(failures(squared, [](C c) { return slope(c).detach(); }) == Names{"second order"});
   CHECK(failures(squared, [](C c) { return slope(c) * (c.recording() ? 2 : 1); }) ==
-        Names{"with and without create_graph", "tangents against the backward", "vmap against a loop"});
+        Names{"with and without create_graph", "tangents against the backward",
+              "vmap against a loop"});
   CHECK(failures([](In x) { return x * x + 1e5 - 1e5; }, slope) ==
         Names{"float32 against float64"});
   CHECK(failures([](In x) { return squared(x.as_strided(x.shape(), {3, 1})); }, slope) ==

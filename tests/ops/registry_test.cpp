@@ -151,7 +151,8 @@ TEST_CASE("every differentiable op passes opcheck, to the second order and in fl
       CHECK_MESSAGE(rule.outcome == OpcheckReport::Outcome::passed, to_string(report));
     }
     // vmap may refuse only a batched mask or count, which would give each sample another size.
-    const bool has_one = std::ranges::any_of(sample.inputs, [](const Tensor& x) { return !is_inexact(x.dtype()); });
+    const bool has_one =
+        std::ranges::any_of(sample.inputs, [](const Tensor& x) { return !is_inexact(x.dtype()); });
     CHECK_MESSAGE((has_one || report.checks.back().remark.empty()), to_string(report));
   });
 }

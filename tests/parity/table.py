@@ -32,7 +32,10 @@ def compare_ops(
 
 def failing_ops(rows: dict[str, Row]) -> list[str]:
     def passes(row: Row) -> bool:
-        is_compared = any(tally.total for tally in row.values()) or set(row) <= {ERRORS, *TRANSFORMS}
+        is_compared = any(tally.total for tally in row.values()) or set(row) <= {
+            ERRORS,
+            *TRANSFORMS,
+        }
         return is_compared and all(tally.passes(column) for column, tally in row.items())
 
     return [op for op, row in rows.items() if not passes(row)]

@@ -31,7 +31,9 @@ def _operands_of(sample: Sample, library: Any) -> list[Any]:
     return _tensors_in((sample.input, sample.args, sample.kwargs), library)
 
 
-def _attempt(library: Any, form: Form, sample: Sample, chosen: list[int], transform: Transform) -> Any:
+def _attempt(
+    library: Any, form: Form, sample: Sample, chosen: list[int], transform: Transform
+) -> Any:
     """Transforms the form as a function of the chosen operands. Gives the results or the error."""
     own = Operands(library, sample, record=False).sample
     operands = _operands_of(own, library)

@@ -21,7 +21,10 @@ def test_vmap_matches_dims_to_containers():
     x, w = doubles(3, 4), doubles(3)
 
     def function(data, scale, *, shift):
-        return {"pair": Pair(data["x"].dot(data["w"]) * scale + shift, data["w"]), "top": data["x"].max(0)}
+        return {
+            "pair": Pair(data["x"].dot(data["w"]) * scale + shift, data["w"]),
+            "top": data["x"].max(0),
+        }
 
     mapped = rt.vmap(function, ({"w": None, "x": 1}, None), {"pair": (0, None), "top": 0})
     result = mapped({"x": x, "w": w}, 2, shift=1)
@@ -45,7 +48,9 @@ def test_vmap_checks_its_options(options, message):
         rt.vmap(rt.sin, **options)(rt.ones(2))
 
 
-@pytest.mark.parametrize("read", [float, bool, rt.Tensor.tolist, rt.Tensor.numpy, rt.Tensor.__dlpack__])
+@pytest.mark.parametrize(
+    "read", [float, bool, rt.Tensor.tolist, rt.Tensor.numpy, rt.Tensor.__dlpack__]
+)
 def test_a_batched_tensor_cannot_be_read(read):
     with pytest.raises((errors.ValueError, BufferError), match="other values in each sample"):
         rt.vmap(lambda x: x * read(x))(rt.ones(2))
@@ -139,7 +144,11 @@ def test_functions_with_rules_and_without(op):
         return op.apply(sample, 3).sum()
 
     with rt.profiler.profile() as profile:
-        for second in (func.hessian(total), func.jacrev(func.jacfwd(total)), func.jacfwd(func.jacfwd(total))):
+        for second in (
+            func.hessian(total),
+            func.jacrev(func.jacfwd(total)),
+            func.jacfwd(func.jacfwd(total)),
+        ):
             assert_close(rt.vmap(second)(x), 3 * x.exp().diag_embed())
     assert any(row.fallbacks for row in profile.key_averages()) == (op is Exp)
     outcomes = rt.testing.opcheck(total, x[0].clone().requires_grad_())

@@ -56,10 +56,12 @@ int64_t fallbacks_in(FunctionRef<void()> work) {
 TEST_CASE("a custom op works in all nestings, with its own rules and without") {
   const OnHost on_host;
   const CustomOp plain = custom_op("cube", raw_cubes, cube_gradients);
-  const CustomOp ruled = custom_op(
-      "cube", raw_cubes, cube_gradients,
-      {.tangent = cube_tangent, .batch = [&](const BatchContext& b) { return plain(b.batched(0), b.batched(1)); }});
-  const Callback<Tensor(In, In)> ops[] = {plain, [](In x, In w) { return call(Cube(), x, w); }, ruled,
+  const CustomOp ruled = custom_op("cube", raw_cubes, cube_gradients,
+                                   {.tangent = cube_tangent, .batch = [&](const BatchContext& b) {
+                                      return plain(b.batched(0), b.batched(1));
+                                    }});
+  const Callback<Tensor(In, In)> ops[] = {plain, [](In x, In w) { return call(Cube(), x, w); },
+                                          ruled,
                                           [](In x, In w) { return call(CubeWithRules(), x, w); }};
   const Tensor x = doubles({2, 3});
   for (const auto& op : ops) {
@@ -74,7 +76,8 @@ TEST_CASE("a custom op works in all nestings, with its own rules and without") {
   }
 }
 
-TEST_CASE("an op with a raw backward has first derivatives in every mode, and refuses second ones") {
+TEST_CASE(
+    "an op with a raw backward has first derivatives in every mode, and refuses second ones") {
   const OnHost on_host;
   const CustomOp doubling = raw_doubling<double>(true);
   const Unary function = [&](In a) { return doubling(a.sin()) * a; };
@@ -109,7 +112,8 @@ TEST_CASE("custom ops that write to an input, or return one") {
         return x;
       },
       [](C c) { return c.saved(0) * c.grad(); });
-  const CustomOp reversal = custom_op("reversal", [](In x) { return x; }, [](C c) { return -c.grad(); });
+  const CustomOp reversal =
+      custom_op("reversal", [](In x) { return x; }, [](C c) { return -c.grad(); });
   const Unary functions[] = {[&](In a) {
                                Tensor y = a.sin();
                                dirty(y.slice(0, 1));
@@ -134,25 +138,32 @@ TEST_CASE("vmap finds a custom op's random numbers, captures and uneven results"
   const CustomOp noisy = custom_op("noisy", [](In x) { return x + rand_like(x); }, identity);
   const Tensor x = zeros({2, 8});
   CHECK_ERROR(ValueError, "noisy draws random numbers", vmap(noisy)(x));
-  CHECK_ERROR(ValueError, "noisy draws random numbers", vmap([&](In a) { return a + noisy(x[0]); })(x));
+  CHECK_ERROR(ValueError, "noisy draws random numbers",
+              vmap([&](In a) { return a + noisy(x[0]); })(x));
   const Tensor same = vmap(noisy, {.randomness = Randomness::same})(x);
   CHECK_SAME(same[0], same[1]);
   const Tensor different = vmap(noisy, {.randomness = Randomness::different})(x);
   CHECK_FALSE(different[0].equal(different[1]));
 
-  const auto captures = [&](In a) { return custom_op("captures", [&](In b) { return a * b; }, identity)(a); };
+  const auto captures = [&](In a) {
+    return custom_op("captures", [&](In b) { return a * b; }, identity)(a);
+  };
   CHECK_ERROR(ValueError, "captured by a custom op", vmap(captures)(x));
   const CustomOp positive = custom_op("positive", [](In a) { return a[a > 0]; }, identity);
   CHECK_ERROR(ShapeError, "depends on the values", vmap(positive)(tensor({{1., 2.}, {1., -2.}})));
 }
 
 std::string failures_with(const CustomOpOptions& rules) {
-  const CustomOp op = custom_op("op", [](In a, In b) { return a.sin() * b; },
-                                [](C c) { return TensorList{c.input(0).cos() * c.input(1) * c.grad(), c.input(0).sin() * c.grad()}; },
-                                rules);
+  const CustomOp op = custom_op(
+      "op", [](In a, In b) { return a.sin() * b; },
+      [](C c) {
+        return TensorList{c.input(0).cos() * c.input(1) * c.grad(), c.input(0).sin() * c.grad()};
+      },
+      rules);
   std::string failures;
   for (const auto& check : opcheck(op, {random_leaf({3}), random_leaf({3})}).checks) {
-    if (check.outcome == OpcheckReport::Outcome::failed) failures += check.name + ": " + check.remark;
+    if (check.outcome == OpcheckReport::Outcome::failed)
+      failures += check.name + ": " + check.remark;
   }
   const std::vector point{random_leaf({3}), random_leaf({3})};
   CHECK(gradcheck(op, point));
@@ -162,14 +173,20 @@ std::string failures_with(const CustomOpOptions& rules) {
 
 TEST_CASE("opcheck and gradcheck find wrong rules") {
   CHECK(failures_with({}).empty());
-  CHECK(failures_with({.tangent = [](const TangentContext& t) {
-          return t.input(0).cos() * t.input(1) * t.of(0) + 1.0001 * t.input(0).sin() * t.of(1);
-        }}).starts_with("tangents against the backward: the tangent of output 0 disagrees with the "
-                        "backward: in a random direction of input 1"));
-  CHECK(failures_with({.batch = [](const BatchContext& b) { return b.batched(0).sin() * b.batched(1).flip(0); }})
-            .starts_with("vmap against a loop: if input 1 alone is batched, output 0"));
-  CHECK(failures_with({.batch = [](const BatchContext& b) { return b.batched(0).sin() * b.batched(1).detach(); }})
-            .starts_with("vmap against a loop: if input 0 alone is batched, grad of input 1"));
+  CHECK(
+      failures_with({.tangent =
+                         [](const TangentContext& t) {
+                           return t.input(0).cos() * t.input(1) * t.of(0) +
+                                  1.0001 * t.input(0).sin() * t.of(1);
+                         }})
+          .starts_with("tangents against the backward: the tangent of output 0 disagrees with the "
+                       "backward: in a random direction of input 1"));
+  CHECK(failures_with({.batch = [](const BatchContext& b) {
+          return b.batched(0).sin() * b.batched(1).flip(0);
+        }}).starts_with("vmap against a loop: if input 1 alone is batched, output 0"));
+  CHECK(failures_with({.batch = [](const BatchContext& b) {
+          return b.batched(0).sin() * b.batched(1).detach();
+        }}).starts_with("vmap against a loop: if input 0 alone is batched, grad of input 1"));
 }
 
 TEST_CASE("the tangent check takes rounding for what it is, and opcheck skips what vmap refuses") {

@@ -18,7 +18,9 @@ TEST_CASE("grad picks its arguments by position, and passes out aux and the valu
   const auto [by_b, by_a] = grad<1, 0>(product)(a, b);
   CHECK(values(cat({by_b, by_a})) == Values{6, 16, 9, 16});
 
-  const auto with_aux = [](In x, int power) { return WithAux{x.pow(power).sum(), std::pair{x + 1, power}}; };
+  const auto with_aux = [](In x, int power) {
+    return WithAux{x.pow(power).sum(), std::pair{x + 1, power}};
+  };
   const auto [slope, aux] = grad(with_aux)(a, 3);
   CHECK(values(slope) == Values{3, 12});
   CHECK((values(aux.first) == Values{2, 3} && aux.second == 3 && !aux.first.requires_grad()));
@@ -43,11 +45,14 @@ TEST_CASE("nested derivatives do not confuse their perturbations") {
   const Tensor at = tensor(3.0);
   for (const Derivative outer : modes) {
     for (const Derivative inner : modes) {
-      CHECK(outer([&](In x) { return x * inner([&](In y) { return x + y; }, x); }, at).item<double>() == 1);
-      CHECK(outer([&](In x) { return x * inner([&](In y) { return x * y; }, at); }, at).item<double>() == 6);
+      CHECK(outer([&](In x) { return x * inner([&](In y) { return x + y; }, x); }, at)
+                .item<double>() == 1);
+      CHECK(outer([&](In x) { return x * inner([&](In y) { return x * y; }, at); }, at)
+                .item<double>() == 6);
       for (const Derivative third : modes) {
         const Unary fifth_power = [](In x) { return x.pow(5); };
-        CHECK(outer([&](In x) { return inner([&](In y) { return third(fifth_power, y); }, x); }, at).item<double>() == 540);
+        CHECK(outer([&](In x) { return inner([&](In y) { return third(fifth_power, y); }, x); }, at)
+                  .item<double>() == 540);
       }
     }
   }
@@ -56,7 +61,9 @@ TEST_CASE("nested derivatives do not confuse their perturbations") {
 TEST_CASE("a result requires grad only if something outside the transform does") {
   const Tensor w = leaf({2});
   const Tensor x = tensor({3.0}, {.dtype = float64});
-  const auto with = [](In factor) { return [factor](In a) { return (factor * a.square()).sum(); }; };
+  const auto with = [](In factor) {
+    return [factor](In a) { return (factor * a.square()).sum(); };
+  };
   CHECK_FALSE(grad(with(x))(x).requires_grad());
   CHECK_FALSE(hessian(with(x))(x).requires_grad());
   CHECK_FALSE(grad([&](In a) { return grad(with(x))(a).sum(); })(x).requires_grad());
@@ -87,22 +94,29 @@ TEST_CASE("gradients and tangents are the caller's to write to") {
 }
 
 TEST_CASE("a pullback can be called again, and matches a StateDict by name") {
-  const auto [outputs, pullback] = vjp([](In a, In b) { return StateDict{{"sum", a + b}, {"product", a * b}}; }, tensor({2.0}), tensor({3.0}));
+  const auto [outputs, pullback] =
+      vjp([](In a, In b) { return StateDict{{"sum", a + b}, {"product", a * b}}; }, tensor({2.0}),
+          tensor({3.0}));
   CHECK(values(outputs["product"]) == Values{6});
   for (int call = 0; call < 2; ++call) {
     const auto [by_a, by_b] = pullback({{"product", ones(1)}, {"sum", full(1, 10.0)}});
     CHECK(values(cat({by_a, by_b})) == Values{13, 12});
   }
-  CHECK_ERROR(ShapeError, "cotangent 0 has shape", pullback({{"product", ones(1)}, {"sum", ones(2)}}));
+  CHECK_ERROR(ShapeError, "cotangent 0 has shape",
+              pullback({{"product", ones(1)}, {"sum", ones(2)}}));
 }
 
 TEST_CASE("a Jacobian has the form of the value, with the inputs' in each place") {
   const Tensor a = doubles({2, 3});
   const Tensor b = doubles({3});
-  const auto function = [](In m, In v) { return std::vector{m.mv(v).tanh(), v.sum(), ones({2, 0}, v.options())}; };
+  const auto function = [](In m, In v) {
+    return std::vector{m.mv(v).tanh(), v.sum(), ones({2, 0}, v.options())};
+  };
   const auto expected = autograd::jacobian(function, std::vector{a, b});
-  for (const JacobianOptions& options : {JacobianOptions(), JacobianOptions{.chunk_size = 1}, JacobianOptions{.chunk_size = 4}}) {
-    for (const auto& blocks : {jacrev<0, 1>(function, options)(a, b), jacfwd<0, 1>(function, options)(a, b)}) {
+  for (const JacobianOptions& options :
+       {JacobianOptions(), JacobianOptions{.chunk_size = 1}, JacobianOptions{.chunk_size = 4}}) {
+    for (const auto& blocks :
+         {jacrev<0, 1>(function, options)(a, b), jacfwd<0, 1>(function, options)(a, b)}) {
       for (size_t k = 0; k < 3; ++k) {
         CHECK_CLOSE(std::get<0>(blocks[k]), expected[k][0]);
         CHECK_CLOSE(std::get<1>(blocks[k]), expected[k][1]);
@@ -118,8 +132,10 @@ TEST_CASE("a Jacobian has the form of the value, with the inputs' in each place"
 TEST_CASE("the transforms say what is wrong with a function") {
   const Tensor x = ones(2);
   CHECK_ERROR(ShapeError, "must return a 0-d tensor", grad([](In a) { return a; })(x));
-  CHECK_ERROR(DTypeError, "must be a floating-point", grad([](In a) { return a.sum(); })(arange(2)));
-  CHECK_ERROR(AutogradError, "changed its input 0 in place", grad([](In a) { return a.mul_(2).sum(); })(leaf({1}) * 1));
+  CHECK_ERROR(DTypeError, "must be a floating-point",
+              grad([](In a) { return a.sum(); })(arange(2)));
+  CHECK_ERROR(AutogradError, "changed its input 0 in place",
+              grad([](In a) { return a.mul_(2).sum(); })(leaf({1}) * 1));
   CHECK_ERROR(DTypeError, "use view_as_real", jacfwd([](In a) { return complex(a, a); })(x));
   CHECK_ERROR(ShapeError, "jvp: a tensor of shape", jvp([](In a) { return a; }, x, ones(3)));
   CHECK(values(grad([&](In) { return x.sum(); })(x)) == Values{0, 0});
@@ -134,18 +150,23 @@ TEST_CASE("vectorize and is_grads_batched give what the loops do") {
   CHECK_CLOSE(autograd::hessian(total, x, {.vectorize = true}), autograd::hessian(total, x));
   CHECK(autograd::jacobian(function, x, {.create_graph = true, .vectorize = true}).requires_grad());
 
-  const std::vector<Tensor> rows =
-      autograd::grad({function(x)}, {x, leaf({1})},
-                     {.grad_outputs = {eye(3, x.options())}, .allow_unused = true, .is_grads_batched = true});
+  const std::vector<Tensor> rows = autograd::grad(
+      {function(x)}, {x, leaf({1})},
+      {.grad_outputs = {eye(3, x.options())}, .allow_unused = true, .is_grads_batched = true});
   CHECK_CLOSE(rows[0], expected);
   CHECK_FALSE(rows[1].defined());
-  CHECK_ERROR(ValueError, "needs a stack", autograd::grad({total(x)}, {x}, {.is_grads_batched = true}));
+  CHECK_ERROR(ValueError, "needs a stack",
+              autograd::grad({total(x)}, {x}, {.is_grads_batched = true}));
 }
 
 TEST_CASE("a batched backward through a checkpoint or attention draws the forward's numbers") {
   const Tensor x = doubles({4, 2});
-  const auto attend = [](In a) { return scaled_dot_product_attention(a, a, a, {.dropout_p = 0.5}); };
-  const Unary functions[] = {attend, [](In a) { return autograd::checkpoint([](In b) { return dropout(b).square(); }, a); }};
+  const auto attend = [](In a) {
+    return scaled_dot_product_attention(a, a, a, {.dropout_p = 0.5});
+  };
+  const Unary functions[] = {
+      attend,
+      [](In a) { return autograd::checkpoint([](In b) { return dropout(b).square(); }, a); }};
   for (const Unary& function : functions) {
     manual_seed(3);
     const Tensor expected = autograd::jacobian(function, x);
@@ -166,7 +187,8 @@ TEST_CASE("transformed functions are compiled and replayed") {
   const auto energy = [](In a) { return dynamics(a).square().sum(); };
   check_replayed([](In a) { return jacrev(dynamics)(a); }, x);
   check_replayed([=](In all) { return vmap(hessian(energy))(all); }, doubles({5, 3}));
-  check_replayed([=](In all) { return vmap(grad(energy), {.in_dims = 1, .chunk_size = 2})(all); }, doubles({3, 5}));
+  check_replayed([=](In all) { return vmap(grad(energy), {.in_dims = 1, .chunk_size = 2})(all); },
+                 doubles({3, 5}));
 
   const auto jacobian = compile(jacfwd(dynamics), {.fullgraph = true});
   for (const Tensor& state : doubles({calls_until_replay + 2, 3}).unbind()) {

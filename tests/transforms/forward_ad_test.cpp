@@ -72,7 +72,8 @@ TEST_CASE("forward mode and the tape work on the same tensors, in either order")
   const Tensor t = leaf({3, 4});
   const DualLevel level;
   const Tensor cubes = make_dual(x, t).pow(3).sum();
-  const std::vector<Tensor> of_tangent = autograd::grad({tangent_of(cubes)}, {x, t}, {.retain_graph = true});
+  const std::vector<Tensor> of_tangent =
+      autograd::grad({tangent_of(cubes)}, {x, t}, {.retain_graph = true});
   CHECK(values(of_tangent[0]) == Values{18, 48});
   CHECK(values(of_tangent[1]) == Values{3, 12});
   cubes.backward({.retain_graph = true});
@@ -101,7 +102,9 @@ TEST_CASE("a tangent that the tape has saved does not keep its primal alive") {
   {
     const OnHost on_host;
     double element = 1;
-    const Tensor x = from_blob(&element, {1}, {.deleter = [](void* flag) { *static_cast<bool*>(flag) = true; }, .context = &is_freed});
+    const Tensor x = from_blob(
+        &element, {1},
+        {.deleter = [](void* flag) { *static_cast<bool*>(flag) = true; }, .context = &is_freed});
     const DualLevel level;
     (make_dual(leaf({1}), leaf({1})) * x).exp().exp();
   }
@@ -112,7 +115,8 @@ TEST_CASE("tangents that PyTorch gets wrong") {
   const Tensor z = complex(tensor({-1.3}), tensor({-2.2})).to(complex128);
   const Tensor step = complex(tensor({0.3}), tensor({0.7})).to(complex128);
   const DualLevel level;
-  CHECK_CLOSE(tangent_of(silu(make_dual(z, step))), (silu(z + 1e-6 * step) - silu(z - 1e-6 * step)) / 2e-6);
+  CHECK_CLOSE(tangent_of(silu(make_dual(z, step))),
+              (silu(z + 1e-6 * step) - silu(z - 1e-6 * step)) / 2e-6);
   CHECK(values(tangent_of(make_dual(ones(1), ones(1)).logical_not_())) == Values{0});
 }
 
@@ -127,8 +131,10 @@ TEST_CASE("an op without a derivative refuses a tangent") {
   const DualLevel level;
   const Tensor x = make_dual(ones(2), ones(2));
   CHECK_ERROR(AutogradError, "has no derivative", x.unique());
-  CHECK_ERROR(AutogradError, "has no derivative", x.scatter(0, arange(2), x, {.reduce = ScatterReduce::multiply}));
-  CHECK_ERROR(AutogradError, "no derivative in the weight", nll_loss(ones({1, 2}), arange(1), {.weight = x}));
+  CHECK_ERROR(AutogradError, "has no derivative",
+              x.scatter(0, arange(2), x, {.reduce = ScatterReduce::multiply}));
+  CHECK_ERROR(AutogradError, "no derivative in the weight",
+              nll_loss(ones({1, 2}), arange(1), {.weight = x}));
 }
 
 }  // namespace

@@ -61,11 +61,13 @@ void check_net(In samples) {
     return cross_entropy(functional_call(net, state, x.unsqueeze(0)), y.unsqueeze(0));
   };
   const Profiler profiler;
-  const StateDict grads = vmap(grad(loss), {.in_dims = {shared, 0, 0}})(parameters, samples, labels);
+  const StateDict grads =
+      vmap(grad(loss), {.in_dims = {shared, 0, 0}})(parameters, samples, labels);
   for (int64_t n = 0; n < 3; ++n) {
     net.zero_grad();
     cross_entropy(net(samples.narrow(0, n, 1)), labels.narrow(0, n, 1)).backward();
-    for (const auto& [name, parameter] : parameters) CHECK_CLOSE(grads[name][n], parameter.grad(), to_rounding);
+    for (const auto& [name, parameter] : parameters)
+      CHECK_CLOSE(grads[name][n], parameter.grad(), to_rounding);
   }
 
   StateDict direction;
@@ -81,7 +83,8 @@ void check_net(In samples) {
   for (int i = 0; i < 2; ++i) members.push_back(prepared<Net>());
   auto [stacked, buffers] = stack_module_state(members);
   buffers.merge(stacked);
-  const Tensor outputs = vmap([&](const StateDict& state) { return functional_call(net, state, samples); })(buffers);
+  const Tensor outputs =
+      vmap([&](const StateDict& state) { return functional_call(net, state, samples); })(buffers);
   outputs.square().sum().backward();
   CHECK_CLOSE(outputs[1], members[1](samples), to_rounding);
   members[1](samples).square().sum().backward();
@@ -101,11 +104,13 @@ TEST_CASE("running statistics are updated for each member of an ensemble, but ca
   for (int i = 0; i < 2; ++i) norms.emplace_back(3);
   const Tensor x = randn({2, 5, 3});
   const StateDict buffers = stack_module_state(norms).buffers;
-  vmap([&](const StateDict& state, In batch) { return functional_call(norms[0], state, batch); })(buffers, x);
+  vmap([&](const StateDict& state, In batch) { return functional_call(norms[0], state, batch); })(
+      buffers, x);
   norms[1](x[1]);
   CHECK_CLOSE(buffers["running_var"][1], norms[1].running_var);
   CHECK_SAME(norms[0].running_mean, zeros(3));
-  CHECK_ERROR(ValueError, "put the module in eval mode", vmap([&](In batch) { return norms[0](batch); })(x));
+  CHECK_ERROR(ValueError, "put the module in eval mode",
+              vmap([&](In batch) { return norms[0](batch); })(x));
 }
 
 struct Tied : nn::Model<Tied> {
@@ -125,8 +130,10 @@ TEST_CASE("functional_call keeps ties, checks names, and puts the module back") 
   const Tensor own = net.first.weight;
   const Tensor x = ones(2);
   CHECK_SAME(functional_call(net, {{"second.weight", 3 * eye(2)}}, x), 9 * x);
-  CHECK_ERROR(ValueError, "are tied", functional_call(net, {{"first.weight", eye(2)}, {"second.weight", eye(2)}}, x));
-  CHECK_ERROR(ValueError, R"(no parameter or buffer "third.weight")", functional_call(net, {{"third.weight", eye(2)}}, x));
+  CHECK_ERROR(ValueError, "are tied",
+              functional_call(net, {{"first.weight", eye(2)}, {"second.weight", eye(2)}}, x));
+  CHECK_ERROR(ValueError, R"(no parameter or buffer "third.weight")",
+              functional_call(net, {{"third.weight", eye(2)}}, x));
   CHECK_ERROR(ShapeError, "linear", functional_call(net, {{"first.weight", eye(3)}}, x));
   CHECK((net.first.weight.is_same(own) && net.second.weight.is_same(own)));
 
@@ -155,7 +162,9 @@ TEST_CASE("gradcheck checks the tangents by a module's parameters, and of its ba
 TEST_CASE("per-sample gradients of a module are compiled, and follow its weights") {
   nn::Sequential net{nn::Linear(3, 4), nn::Tanh(), nn::Linear(4, 1)};
   const auto per_sample = [](nn::Sequential& model, In samples) {
-    const auto loss = [&](const StateDict& state, In x) { return functional_call(model, state, x).square().sum(); };
+    const auto loss = [&](const StateDict& state, In x) {
+      return functional_call(model, state, x).square().sum();
+    };
     return vmap(grad(loss), {.in_dims = {shared, 0}})(model.state_dict(), samples)["0.weight"];
   };
   const auto compiled = compile(per_sample);

@@ -39,13 +39,15 @@ inline void check_first_order(const Unary& f, const Tensor& x) {
   CHECK_CLOSE(vmap(jacfwd(f))(samples), expected, to_rounding);
 
   const Tensor step = weights_like(samples);
-  const Tensor slopes = in_a_loop(
-      [&](const Tensor& pair) { return autograd::jvp(f, pair[0], pair[1]).product; }, stack({samples, step}, 1));
+  const Tensor slopes =
+      in_a_loop([&](const Tensor& pair) { return autograd::jvp(f, pair[0], pair[1]).product; },
+                stack({samples, step}, 1));
   CHECK_CLOSE(jvp(vmap(f), samples, step).second, slopes, to_rounding);
   CHECK_CLOSE(jvp(f, x, step[0]).second, slopes[0], to_rounding);
   const auto looped = [&](const Tensor& all) { return in_a_loop(f, all); };
   const Tensor seeds = weights_like(slopes);
-  CHECK_CLOSE(vjp(vmap(f), samples).second(seeds), autograd::vjp(looped, samples, seeds).product, to_rounding);
+  CHECK_CLOSE(vjp(vmap(f), samples).second(seeds), autograd::vjp(looped, samples, seeds).product,
+              to_rounding);
 }
 
 /// The same for the second derivatives of a weighted sum of squares, in every order of the modes.
@@ -56,7 +58,8 @@ inline void check_second_order(const Unary& f, const Tensor& x) {
     return ((y + y * y) * weights_like(y)).sum();
   };
   const Tensor samples = stack({x, x * 0.98});
-  const Tensor expected = in_a_loop([&](const Tensor& at) { return autograd::hessian(loss, at); }, samples);
+  const Tensor expected =
+      in_a_loop([&](const Tensor& at) { return autograd::hessian(loss, at); }, samples);
   CHECK_CLOSE(jacfwd(jacfwd(loss))(x), expected[0], to_rounding);
   CHECK_CLOSE(jacrev(jacfwd(loss))(x), expected[0], to_rounding);
   CHECK_CLOSE(vmap(hessian(loss))(samples), expected, to_rounding);
@@ -64,7 +67,8 @@ inline void check_second_order(const Unary& f, const Tensor& x) {
 
   // A derivative outside the vmap, of one inside it.
   const Tensor step = weights_like(samples);
-  const Tensor product = expected.reshape({2, x.numel(), x.numel()}).bmm(step.view({2, -1, 1})).view(step.shape());
+  const Tensor product =
+      expected.reshape({2, x.numel(), x.numel()}).bmm(step.view({2, -1, 1})).view(step.shape());
   CHECK_CLOSE(vjp(vmap(grad(loss)), samples).second(step), product, to_rounding);
   CHECK_CLOSE(jvp(vmap(grad(loss)), samples, step).second, product, to_rounding);
 }

@@ -16,7 +16,8 @@ using Tensors = std::vector<Tensor>;
 Tensor as_reals(const Tensors& tensors) {
   Tensors parts{zeros(0, {.dtype = float64})};
   for (const Tensor& x : tensors) {
-    if (is_inexact(x.dtype())) parts.push_back((x.is_complex() ? x.view_as_real() : x).flatten().to(float64));
+    if (is_inexact(x.dtype()))
+      parts.push_back((x.is_complex() ? x.view_as_real() : x).flatten().to(float64));
   }
   return cat(parts);
 }
@@ -68,8 +69,11 @@ TEST_CASE("vmap gives a loop's results for every op, and has a rule for nearly a
   for (const auto& [op, sample] : all_samples()) {
     INFO(op, ": ", std::string(sample.text));
     Tensors batches;
-    for (const Tensor& x : sample.inputs) batches.push_back(stack({x, is_inexact(x.dtype()) ? x * 0.9 : x}));
-    const auto function = [&sample = sample](const Tensors& inputs, const Tensor& /*index*/) { return sample(inputs); };
+    for (const Tensor& x : sample.inputs)
+      batches.push_back(stack({x, is_inexact(x.dtype()) ? x * 0.9 : x}));
+    const auto function = [&sample = sample](const Tensors& inputs, const Tensor& /*index*/) {
+      return sample(inputs);
+    };
     const Profiler profiler;
     Tensors results;
     try {
@@ -87,12 +91,14 @@ TEST_CASE("vmap gives a loop's results for every op, and has a rule for nearly a
       for (const Tensor& batch : batches) inputs.push_back(batch[n]);
       const Tensors expected = sample(inputs);
       REQUIRE_EQ(results.size(), expected.size());
-      for (size_t k = 0; k < results.size(); ++k) CHECK_CLOSE(results[k][n], expected[k], to_rounding);
+      for (size_t k = 0; k < results.size(); ++k)
+        CHECK_CLOSE(results[k][n], expected[k], to_rounding);
     }
   }
   // In some form each of these has a size or a branch that depends on data, or fills a grad().
-  CHECK_EQ(joined(refused), "accumulate_grad allclose bincount equal index masked_select nonzero one_hot "
-                            "repeat_interleave unique ");
+  CHECK_EQ(joined(refused),
+           "accumulate_grad allclose bincount equal index masked_select nonzero one_hot "
+           "repeat_interleave unique ");
   // These are the same draws for other probabilities, a join with an empty 1-d placeholder, and the
   // median of a whole sample.
   CHECK_EQ(joined(looped), "bernoulli cat median ");

@@ -15,10 +15,14 @@ class WritingProgram : public Views {
   /// The targets start as zeros, as a constant, and as results of the input.
   Tensor run(const Tensor& x) {
     const Tensor constant = weights_like(x);
-    const std::vector<Tensor> roots{zeros({3, 4}, x.options()), constant.clone(), x.clone(), (x * x).t() + 1};
+    const std::vector<Tensor> roots{zeros({3, 4}, x.options()), constant.clone(), x.clone(),
+                                    (x * x).t() + 1};
     for (int step = 0; step < 6; ++step) {
       const Tensor target = some_view(roots[below(4)]);
-      const Tensor source = some_view(one_in(3) ? x : one_in(5) ? constant : roots[below(4)]).clone();
+      const Tensor source = some_view(one_in(3)   ? x
+                                      : one_in(5) ? constant
+                                                  : roots[below(4)])
+                                .clone();
       if (!detail::may_overlap_itself(target.shape(), target.stride())) write(target, source);
     }
     std::vector<Tensor> parts{x.flatten()};
@@ -30,13 +34,15 @@ class WritingProgram : public Views {
  private:
   Tensor some_view(const Tensor& root) {
     note("from a root:");
-    Value value{root, Array::of({root.size(0), root.size(1)}, [](const Position&) { return Jet(); })};
+    Value value{root,
+                Array::of({root.size(0), root.size(1)}, [](const Position&) { return Jet(); })};
     for (int64_t left = below(4); left > 0; --left) value = view_of(value);
     return value.tensor;
   }
 
   void write(const Tensor& target, const Tensor& source) {
-    const Tensor values = source.shape() == target.shape() ? source : source.sum() * weights_like(target) / 8;
+    const Tensor values =
+        source.shape() == target.shape() ? source : source.sum() * weights_like(target) / 8;
     const int64_t kind = below(7);
     note("write {}", kind);
     switch (kind) {

@@ -19,7 +19,8 @@ TEST_CASE("vmap maps over the dims that in_dims names, and puts the samples at o
   CHECK_CLOSE(vmap(scaled, {.in_dims = {-2, shared, shared}, .out_dims = -1})(a, b, 2.0), expected);
 
   const auto both = [](In x, In y) { return std::tuple{x.sum(), y * 2, y}; };
-  const auto [sums, doubled, kept] = vmap(both, {.in_dims = {0, shared}, .out_dims = {0, 1, shared}})(a, b);
+  const auto [sums, doubled, kept] =
+      vmap(both, {.in_dims = {0, shared}, .out_dims = {0, 1, shared}})(a, b);
   CHECK_CLOSE(sums, a.sum({1, 2}));
   CHECK_CLOSE(doubled, (b * 2).unsqueeze(1).expand({3, 2}));
   CHECK_SAME(kept, b);
@@ -41,7 +42,8 @@ TEST_CASE("nested vmaps keep their samples apart") {
   const auto all_pairs = vmap([&](In x) { return vmap([&](In y) { return x.dot(y); })(b); });
   CHECK_CLOSE(all_pairs(a), a.mm(b.t()));
   // The inner function returns a tensor that only the outer vmap batches.
-  CHECK_SAME(vmap([&](In x) { return vmap([&](In) { return x; })(b); })(a), a.unsqueeze(1).expand({3, 4, 2}));
+  CHECK_SAME(vmap([&](In x) { return vmap([&](In) { return x; })(b); })(a),
+             a.unsqueeze(1).expand({3, 4, 2}));
 }
 
 TEST_CASE("chunks and empty batches give the same results") {
@@ -49,7 +51,8 @@ TEST_CASE("chunks and empty batches give the same results") {
   const auto function = [](In sample) { return sample.cumsum(0).sin(); };
   const Tensor chunked = vmap(function, {.chunk_size = 3})(x);
   CHECK_CLOSE(chunked, x.cumsum(1).sin());
-  CHECK_CLOSE(autograd::grad({chunked.sum()}, {x})[0], autograd::grad({x.cumsum(1).sin().sum()}, {x})[0]);
+  CHECK_CLOSE(autograd::grad({chunked.sum()}, {x})[0],
+              autograd::grad({x.cumsum(1).sin().sum()}, {x})[0]);
   CHECK(vmap(function)(x.slice(0, 0, 0)).shape() == Shape{0, 3});
   CHECK_ERROR(ValueError, "chunk_size must be positive", vmap(function, {.chunk_size = 0})(x));
 }
@@ -71,7 +74,8 @@ TEST_CASE("a batched 0-d tensor is an index") {
 TEST_CASE("writes reach batched arguments, whatever their layout") {
   for (const int64_t dim : {0, 1}) {
     const Tensor x = zeros({3, 3});
-    vmap([](In row, In value) { return row[0].add_(value); }, {.in_dims = {dim, 0}})(x, tensor({1., 2., 3.}).to(float32));
+    vmap([](In row, In value) { return row[0].add_(value); }, {.in_dims = {dim, 0}})(
+        x, tensor({1., 2., 3.}).to(float32));
     CHECK_SAME(x.select(1 - dim, 0), tensor({1., 2., 3.}).to(float32));
     CHECK(x.sum().item<double>() == 6);
   }
@@ -79,9 +83,12 @@ TEST_CASE("writes reach batched arguments, whatever their layout") {
 
 TEST_CASE("vmap refuses what it cannot batch, and says why") {
   const Tensor x = doubles({3, 2});
-  CHECK_ERROR(ValueError, "cannot be read with item()", vmap([](In a) { return a * a.sum().item<double>(); })(x));
-  CHECK_ERROR(ValueError, "through a pointer", vmap([](In a) { return a * *a.data_ptr<double>(); })(x));
-  CHECK_ERROR(ValueError, "the size of what nonzero gives", vmap([](In a) { return a[a > -100]; })(x));
+  CHECK_ERROR(ValueError, "cannot be read with item()",
+              vmap([](In a) { return a * a.sum().item<double>(); })(x));
+  CHECK_ERROR(ValueError, "through a pointer",
+              vmap([](In a) { return a * *a.data_ptr<double>(); })(x));
+  CHECK_ERROR(ValueError, "the size of what nonzero gives",
+              vmap([](In a) { return a[a > -100]; })(x));
   CHECK_ERROR(ValueError, "unique", vmap([](In a) { return a.unique().values; })(x));
   CHECK_ERROR(AutogradError, "use func::grad", vmap([](In a) {
                 const Tensor w = ones_like(a).requires_grad_();
@@ -90,7 +97,8 @@ TEST_CASE("vmap refuses what it cannot batch, and says why") {
               })(x));
 
   const Tensor outside = zeros({2}, x.options());
-  CHECK_ERROR(ValueError, "from outside the function", vmap([&](In a) { return outside.add_(a); })(x));
+  CHECK_ERROR(ValueError, "from outside the function",
+              vmap([&](In a) { return outside.add_(a); })(x));
   CHECK_SAME(outside, zeros_like(outside));
 
   Tensor escaped;
@@ -141,12 +149,15 @@ TEST_CASE("the three modes of randomness") {
       const Tensor same = vmap(draw, {.randomness = Randomness::same, .chunk_size = chunk_size})(x);
       manual_seed(1);
       CHECK_CLOSE(same, draw(x[0]).expand({4, 64}));
-      const Tensor each = vmap(draw, {.randomness = Randomness::different, .chunk_size = chunk_size})(x);
+      const Tensor each =
+          vmap(draw, {.randomness = Randomness::different, .chunk_size = chunk_size})(x);
       CHECK((each.unsqueeze(0) == each.unsqueeze(1)).all(2).sum().item<int>() == 4);
     }
   }
   Generator own(1);
-  CHECK_ERROR(ValueError, "only with the default generator", vmap([&](In a) { return (a / 2).bernoulli({&own}); }, {.randomness = Randomness::same})(x));
+  CHECK_ERROR(
+      ValueError, "only with the default generator",
+      vmap([&](In a) { return (a / 2).bernoulli({&own}); }, {.randomness = Randomness::same})(x));
 }
 
 TEST_CASE("detach and NoGrad cut the tape inside a vmap as they do outside") {
@@ -168,7 +179,8 @@ TEST_CASE("autograd::grad inside a vmap gives each sample's gradient") {
   const Tensor w = doubles({2}).requires_grad_();
   const auto by_weight = [&](In a) { return autograd::grad({w.dot(a).square()}, {w})[0]; };
   CHECK_CLOSE(vmap(by_weight)(x), in_a_loop(by_weight, x));
-  CHECK_ERROR(AutogradError, "what its batched arguments were computed from", vmap(by_weight)(x * w));
+  CHECK_ERROR(AutogradError, "what its batched arguments were computed from",
+              vmap(by_weight)(x * w));
 }
 
 TEST_CASE("autocast, checkpoints, anomaly mode and printing work around and inside a vmap") {
@@ -181,11 +193,14 @@ TEST_CASE("autocast, checkpoints, anomaly mode and printing work around and insi
   }
   const Tensor expected = in_a_loop(func::grad(loss), x);
   CHECK_CLOSE(vmap(func::grad([&](In a) { return autograd::checkpoint(loss, a); }))(x), expected);
-  CHECK_CLOSE(autograd::grad({autograd::checkpoint([&](In all) { return vmap(loss)(all); }, x).sum()}, {x})[0], expected);
+  CHECK_CLOSE(autograd::grad(
+                  {autograd::checkpoint([&](In all) { return vmap(loss)(all); }, x).sum()}, {x})[0],
+              expected);
   {
     const DetectAnomaly anomalies;
     CHECK_CLOSE(vmap(func::grad(loss))(x), expected);
-    CHECK_ERROR(AutogradError, "made NaN", vmap(func::grad([](In a) { return (-a.abs()).sqrt().sum(); }))(x));
+    CHECK_ERROR(AutogradError, "made NaN",
+                vmap(func::grad([](In a) { return (-a.abs()).sqrt().sum(); }))(x));
   }
   vmap([](In a) {
     CHECK_EQ(to_string(a[1]), "samples of shape () in\n" + to_string(tensor({1, 3})));
@@ -197,7 +212,8 @@ TEST_CASE("the profiler tells which ops fell back on a loop") {
   const Tensor x = doubles({3, 5});
   const Profiler profiler;
   CHECK_SAME(vmap([](In a) { return a.exp().median(); })(x), x.exp().median(1).values);
-  for (const ProfileRow& row : profiler.rows()) CHECK(row.fallbacks == (row.op == "median" ? 1 : 0));
+  for (const ProfileRow& row : profiler.rows())
+    CHECK(row.fallbacks == (row.op == "median" ? 1 : 0));
   CHECK(profiler.table().ends_with("median fell back on a loop under a transform, in 1 call"));
 }
 

@@ -10,8 +10,9 @@ using detail::Tensors;
 Tensors for_each_index(int64_t count, Device device, FunctionRef<Tensors(const Tensor&)> function,
                        const func::JacobianOptions& options) {
   return detail::vmap([&](const Tensors& index) { return function(index[0]); },
-                      {arange(count, {int64, device})}, {0}, [](size_t) { return std::optional<int64_t>(0); },
-                      options.randomness, options.chunk_size);
+                      {arange(count, {int64, device})}, {0},
+                      [](size_t) { return std::optional<int64_t>(0); }, options.randomness,
+                      options.chunk_size);
 }
 
 Tensor unit_vector(const Tensor& model, const Tensor& index, int64_t first) {
@@ -22,11 +23,11 @@ Tensor unit_vector(const Tensor& model, const Tensor& index, int64_t first) {
 Tensors jacobian_rows(const Tensor& output, FunctionRef<Tensors(const Tensor&)> pull,
                       std::optional<int64_t> chunk_size) {
   const bool is_one_row = output.numel() == 1;
-  Tensors blocks = is_one_row ? pull(output.new_ones(output.shape()))
-                              : for_each_index(
-                                    output.numel(), output.device(),
-                                    [&](const Tensor& row) { return pull(unit_vector(output, row)); },
-                                    {.chunk_size = chunk_size});
+  Tensors blocks =
+      is_one_row ? pull(output.new_ones(output.shape()))
+                 : for_each_index(output.numel(), output.device(),
+                                  [&](const Tensor& row) { return pull(unit_vector(output, row)); },
+                                  {.chunk_size = chunk_size});
   for (Tensor& block : blocks) {
     const Shape shape = joined_shape(output.shape(), block.shape(), is_one_row ? 0 : 1);
     if (shape != block.shape()) block = block.reshape(shape);

@@ -17,7 +17,8 @@ Tensor unit_vector(const Tensor& model, const Tensor& index, int64_t first = 0);
 
 /// Runs `pull(seed)` for each unit vector like `output`, all in one call, and gives a block of the
 /// Jacobian for each tensor that it returns.
-detail::Tensors jacobian_rows(const Tensor& output, FunctionRef<detail::Tensors(const Tensor&)> pull,
+detail::Tensors jacobian_rows(const Tensor& output,
+                              FunctionRef<detail::Tensors(const Tensor&)> pull,
                               std::optional<int64_t> chunk_size);
 
 /// The sizes of `a`, and then those of `b` from `first` on.

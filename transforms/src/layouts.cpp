@@ -11,7 +11,8 @@ namespace retape::transforms {
 
 Tensor copy_with_strides(const Tensor& values, const Strides& strides) {
   const Shape& shape = values.shape();
-  if (values.numel() == 0 || detail::same_strides(shape, strides, detail::contiguous_strides(shape))) {
+  if (values.numel() == 0 ||
+      detail::same_strides(shape, strides, detail::contiguous_strides(shape))) {
     return values.clone(MemoryFormat::contiguous);
   }
   if (const int64_t span = detail::extent(shape, strides); span > values.numel()) {
@@ -53,14 +54,16 @@ Tensor view_like(const Tensor& root, const Tensor& model, int64_t shift, bool of
   }
   const Tensor view = detail::restrided(root, shape, strides, shift / root.element_size());
   if (!pairs_reals) return view;
-  const bool splits_pairs = view.storage_offset() % 2 != 0 || (of_samples && root.stride(0) % 2 != 0);
+  const bool splits_pairs =
+      view.storage_offset() % 2 != 0 || (of_samples && root.stride(0) % 2 != 0);
   return (splits_pairs ? view.clone(MemoryFormat::contiguous) : view).view_as_complex();
 }
 
 void check_is_view(const char* op, const Tensor& given, const Tensor& root) {
   RETAPE_CHECK(given.impl().storage.get() == root.impl().storage.get(), ShapeError,
                "{}_: a transform cannot write through this complex view of an odd number of reals; "
-               "clone the view first", op);
+               "clone the view first",
+               op);
 }
 
 }  // namespace retape::transforms

@@ -40,7 +40,8 @@ TensorList Level::forward(const OpCall& call) {
   return run_custom_op(*batching, call);
 }
 
-TensorList Level::backward(const OpInfo& op, const Context& context, FunctionRef<TensorList()> run) {
+TensorList Level::backward(const OpInfo& op, const Context& context,
+                           FunctionRef<TensorList()> run) {
   if (!is_custom(op)) return run();
   RETAPE_CHECK(!op.once_differentiable || !dynamic_cast<DualLevel*>(this), AutogradError,
                "{}: this op is differentiable only once, so its backward cannot run under forward "

@@ -47,7 +47,8 @@ class Level : public Interceptor {
   static Level* first_from(Interceptor* next);
 
   TensorList forward(const OpCall& call) final;
-  TensorList backward(const OpInfo& op, const Context& context, FunctionRef<TensorList()> run) final;
+  TensorList backward(const OpInfo& op, const Context& context,
+                      FunctionRef<TensorList()> run) final;
   bool sees_inside_backward() const final { return true; }
   bool is_transform() const final { return true; }
 

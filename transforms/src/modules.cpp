@@ -19,7 +19,8 @@ StateDict stack_states(const std::vector<StateDict>& states) {
   for (const NamedTensor& entry : states[0]) {
     std::vector<Tensor> tensors;
     for (const StateDict& state : states) {
-      RETAPE_CHECK(state.contains(entry.name), ValueError, R"({}: not all modules have "{}")", stacking, entry.name);
+      RETAPE_CHECK(state.contains(entry.name), ValueError, R"({}: not all modules have "{}")",
+                   stacking, entry.name);
       tensors.push_back(state[entry.name]);
     }
     stacked.set(entry.name, detail::stack_members(entry.name, tensors));

@@ -36,9 +36,9 @@ struct Notes final : detail::Annex, detail::Pooled {
     return *of(x);
   }
 
-  uint64_t made_in = 0;     ///< the innermost vmap that saw the storage being made
-  uint64_t batched_by = 0;  ///< the vmap that `samples` belongs to
-  uint32_t alias_id = 0;    ///< of the tensors whose history `samples` has
+  uint64_t made_in = 0;                ///< the innermost vmap that saw the storage being made
+  uint64_t batched_by = 0;             ///< the vmap that `samples` belongs to
+  uint32_t alias_id = 0;               ///< of the tensors whose history `samples` has
   std::map<uint32_t, Tensor> aliases;  ///< the same samples, with the histories of other aliases
   detail::SmallVector<Dual, 1> duals;
 };

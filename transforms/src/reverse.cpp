@@ -35,7 +35,8 @@ bool reaches_older_tape(const Outputs& outputs, uint64_t first_node, uint64_t fi
     autograd::Node& node = *pending.back();
     pending.pop_back();
     const Tensor leaf = leaf_of(node);
-    if (leaf.defined() ? leaf_number(leaf.impl()) < first_leaf : node.sequence < first_node) return true;
+    if (leaf.defined() ? leaf_number(leaf.impl()) < first_leaf : node.sequence < first_node)
+      return true;
     std::ranges::for_each(node.edges, visit);
   }
   return false;
@@ -54,10 +55,11 @@ class Pullback {
     Tensors arguments;
     std::vector<uint64_t> versions;
     for (const Tensor& x : given) {
-      RETAPE_CHECK(x.defined() && is_inexact(x.dtype()), DTypeError,
-                   "{}: input {} must be a floating-point or complex tensor; pass others in another "
-                   "argument. For a module, use StateDict(module.named_parameters())",
-                   op, inputs_.size());
+      RETAPE_CHECK(
+          x.defined() && is_inexact(x.dtype()), DTypeError,
+          "{}: input {} must be a floating-point or complex tensor; pass others in another "
+          "argument. For a module, use StateDict(module.named_parameters())",
+          op, inputs_.size());
       const Tensor& start = inputs_.emplace_back(transforms::tracked(x, is_outer_recording));
       edges_.push_back(edge_of(start));
       versions.push_back(start.impl().storage->version());
@@ -68,11 +70,12 @@ class Pullback {
     for (size_t i = 0; i < inputs_.size(); ++i) {
       const Storage& storage = *inputs_[i].impl().storage;
       RETAPE_CHECK(storage.version() == versions[i], AutogradError,
-                   "{}: the function has changed its input {} in place, with {}; clone it first", op,
-                   i, storage.last_writer());
+                   "{}: the function has changed its input {} in place, with {}; clone it first",
+                   op, i, storage.last_writer());
     }
     for (const Tensor& value : recorded_.values) {
-      RETAPE_CHECK(value.defined(), ValueError, "{}: the function returned an undefined tensor", op);
+      RETAPE_CHECK(value.defined(), ValueError, "{}: the function returned an undefined tensor",
+                   op);
     }
     is_linked_ = is_outer_recording && (transforms::are_tangents_recorded() ||
                                         reaches_older_tape(recorded_, first_node, first_leaf));
@@ -115,8 +118,8 @@ class Pullback {
   }
 
   Tensors operator()(const Tensors& cotangents) const {
-    RETAPE_CHECK(cotangents.size() == values().size(), ValueError, "{}: got {} cotangents for {} outputs",
-                 op_, cotangents.size(), values().size());
+    RETAPE_CHECK(cotangents.size() == values().size(), ValueError,
+                 "{}: got {} cotangents for {} outputs", op_, cotangents.size(), values().size());
     for (size_t k = 0; k < cotangents.size(); ++k) {
       RETAPE_CHECK(cotangents[k].shape() == values()[k].shape(), ShapeError,
                    "{}: cotangent {} has shape {}, but its output has shape {}", op_, k,
@@ -141,9 +144,10 @@ Derivatives grad_and_value(Differentiable function, const Tensors& inputs) {
   RETAPE_CHECK(values.size() == 1, ValueError,
                "grad: the function must return one tensor, but gave {}; pass the others out as aux",
                values.size());
-  RETAPE_CHECK(values[0].dim() == 0, ShapeError,
-               "grad: the function must return a 0-d tensor, but gave shape {}; sum it, or use jacrev",
-               values[0].shape());
+  RETAPE_CHECK(
+      values[0].dim() == 0, ShapeError,
+      "grad: the function must return a 0-d tensor, but gave shape {}; sum it, or use jacrev",
+      values[0].shape());
   transforms::check_real("grad", "output", values);
   return {pullback.outputs(), pullback.pull({values[0].new_ones({})}, true)};
 }
@@ -153,8 +157,10 @@ Linearized linearize(Differentiable function, const Tensors& inputs) {
   return {pullback.outputs(), std::move(pullback)};
 }
 
-// Each output has a pass of its own. Zeros for the others would turn their infinite slopes into NaN.
-Derivatives jacrev(Differentiable function, const Tensors& inputs, const func::JacobianOptions& options) {
+// Each output has a pass of its own. Zeros for the others would turn their infinite slopes into
+// NaN.
+Derivatives jacrev(Differentiable function, const Tensors& inputs,
+                   const func::JacobianOptions& options) {
   transforms::check_real("jacrev", "input", inputs);
   RETAPE_CHECK(options.chunk_size.value_or(1) > 0, ValueError,
                "jacrev: chunk_size must be positive, got {}", *options.chunk_size);
@@ -175,10 +181,11 @@ Derivatives jacrev(Differentiable function, const Tensors& inputs, const func::J
   return result;
 }
 
-Tensors batched_grads(const Tensors& outputs, const Tensors& inputs, autograd::GradOptions options) {
+Tensors batched_grads(const Tensors& outputs, const Tensors& inputs,
+                      autograd::GradOptions options) {
   const Tensors stacks = std::move(options.grad_outputs);
-  RETAPE_CHECK(stacks.size() == outputs.size() && std::ranges::all_of(stacks, &Tensor::defined), ValueError,
-               "grad: is_grads_batched needs a stack of gradients for each output");
+  RETAPE_CHECK(stacks.size() == outputs.size() && std::ranges::all_of(stacks, &Tensor::defined),
+               ValueError, "grad: is_grads_batched needs a stack of gradients for each output");
   options.is_grads_batched = false;
   const auto pass = [&](const Tensors& seeds) {
     options.grad_outputs = seeds;

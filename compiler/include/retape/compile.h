@@ -4,10 +4,10 @@
 #include <type_traits>
 #include <utility>
 
+#include "retape/autograd/list_function.h"
 #include "retape/compiler/detail/typed_call.h"
 #include "retape/compiler/options.h"
 #include "retape/compiler/report.h"
-#include "retape/autograd/list_function.h"
 
 namespace retape {
 

@@ -173,7 +173,8 @@ class OpChecks {
 
   /// The relative tolerance for two computations of the same thing in the same precision.
   double share() const {
-    return recording_.precision == float32 ? options_.float32_tol : rounding_share(recording_.precision);
+    return recording_.precision == float32 ? options_.float32_tol
+                                           : rounding_share(recording_.precision);
   }
 
   /// A dtype or a device may be refused by the forward, or by the backward alone.

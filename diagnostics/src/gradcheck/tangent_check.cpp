@@ -60,8 +60,11 @@ std::vector<Slope> slopes_of(const TestCase& test_case, const std::vector<size_t
   std::vector<Slope> slopes(outputs.size());
   for (size_t k = 0; k < outputs.size(); ++k) {
     if (!wants_grad(outputs[k])) continue;
-    const Tensor weights = from_reals(shaken(random_weights(real_count(outputs[k]), same)), outputs[k]);
-    const Tensors grads = autograd::grad({outputs[k]}, chosen, {.grad_outputs = {weights}, .retain_graph = true, .allow_unused = true});
+    const Tensor weights =
+        from_reals(shaken(random_weights(real_count(outputs[k]), same)), outputs[k]);
+    const Tensors grads =
+        autograd::grad({outputs[k]}, chosen,
+                       {.grad_outputs = {weights}, .retain_graph = true, .allow_unused = true});
     Slope& slope = slopes[k];
     slope.add(slope.forward, to_reals(weights), to_reals(tangents.at(k)));
     for (size_t n = 0; n < moved.size(); ++n) {
@@ -71,7 +74,8 @@ std::vector<Slope> slopes_of(const TestCase& test_case, const std::vector<size_t
   return slopes;
 }
 
-std::string check_direction(const TestCase& test_case, const std::vector<size_t>& moved, double share) {
+std::string check_direction(const TestCase& test_case, const std::vector<size_t>& moved,
+                            double share) {
   const std::vector<Slope> slopes = slopes_of(test_case, moved, 0, 0);
   for (size_t k = 0; k < slopes.size(); ++k) {
     const Slope& slope = slopes[k];
@@ -89,11 +93,12 @@ std::string check_direction(const TestCase& test_case, const std::vector<size_t>
       if (std::abs(slope.gap()) <= 2 * change) continue;
     }
     const bool is_of_backward = test_case.forward_inputs >= 0;
-    const GradcheckElement output{
-        .role = is_of_backward ? GradcheckElement::Role::input_grad : GradcheckElement::Role::output,
-        .tensor = static_cast<int64_t>(k)};
+    const GradcheckElement output{.role = is_of_backward ? GradcheckElement::Role::input_grad
+                                                         : GradcheckElement::Role::output,
+                                  .tensor = static_cast<int64_t>(k)};
     return fmt::format(
-        "the tangent of {} disagrees with the backward: in a random direction of {}, a weighted sum "
+        "the tangent of {} disagrees with the backward: in a random direction of {}, a weighted "
+        "sum "
         "of it has the slope {:.6g} instead of {:.6g}",
         output, moved.size() == 1 ? to_string(test_case.whole_input(moved[0])) : "all inputs",
         slope.forward, slope.reverse);

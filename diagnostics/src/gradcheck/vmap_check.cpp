@@ -38,14 +38,16 @@ Tensors in_a_loop(const TestCase& test_case, const Tensors& inputs, const Sample
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (dims[i]) sample[i] = inputs[i].select(0, n);
       // Another check reports a function that writes to its inputs.
-      if (sample[i].defined() && !sample[i].requires_grad()) sample[i] = leaf_copy(sample[i], sample[i].dtype());
+      if (sample[i].defined() && !sample[i].requires_grad())
+        sample[i] = leaf_copy(sample[i], sample[i].dtype());
     }
     const Tensors outputs = test_case.call(sample);
     columns.resize(outputs.size());
     for (size_t k = 0; k < outputs.size(); ++k) columns[k].push_back(outputs[k]);
   }
   Tensors stacked;
-  for (const Tensors& column : columns) stacked.push_back(column[0].defined() ? stack(column) : Tensor());
+  for (const Tensors& column : columns)
+    stacked.push_back(column[0].defined() ? stack(column) : Tensor());
   return stacked;
 }
 
@@ -100,7 +102,8 @@ TestCase gradients_of(const TestCase& test_case) {
 }
 
 /// The first `input_count` tensors of the point are inputs, and the others are weights.
-void check_each_batching(const TestCase& test_case, size_t input_count, double share, VmapFindings& findings) {
+void check_each_batching(const TestCase& test_case, size_t input_count, double share,
+                         VmapFindings& findings) {
   const Tensors& point = test_case.point;
   const auto check = [&](const SampleDims& dims, const std::string& condition) {
     if (!findings.fault.empty()) return;
@@ -111,7 +114,8 @@ void check_each_batching(const TestCase& test_case, size_t input_count, double s
     } catch (const std::exception& error) {
       // What vmap refuses, such as a size that depends on the values, is no fault of the op.
       if (std::string_view(error.what()).find("vmap: ") == std::string_view::npos) throw;
-      if (findings.refusal.empty()) findings.refusal = fmt::format("{}it throws \"{}\"", condition, error.what());
+      if (findings.refusal.empty())
+        findings.refusal = fmt::format("{}it throws \"{}\"", condition, error.what());
     }
   };
   SampleDims all(point.size());
@@ -135,7 +139,8 @@ VmapFindings check_vmap(const TestCase& test_case, double share) {
   check_each_batching(test_case, test_case.point.size(), share, findings);
   if (!findings.fault.empty() || !findings.has_compared) return findings;
   check_each_batching(gradients_of(test_case), test_case.point.size(), share, findings);
-  if (!findings.fault.empty()) findings.fault.insert(0, "with the gradients inside a vmap as outputs, ");
+  if (!findings.fault.empty())
+    findings.fault.insert(0, "with the gradients inside a vmap as outputs, ");
   return findings;
 }
 

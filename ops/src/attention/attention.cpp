@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "bilinear.h"
 #include "composition.h"
 #include "families.h"
+#include "hidden_interceptors.h"
 #include "products/gemm.h"
 #include "reduction/fold.h"
+#include "retape/core/annex.h"
 #include "retape/core/generator.h"
 #include "retape/core/layout.h"
 #include "retape/core/make.h"
@@ -14,9 +17,6 @@
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 #include "shapes_fit.h"
-#include "bilinear.h"
-#include "hidden_interceptors.h"
-#include "retape/core/annex.h"
 
 namespace retape {
 namespace {

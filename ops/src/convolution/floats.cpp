@@ -1,5 +1,6 @@
 // A convolution is bilinear, so it and its two gradients are each other's derivatives.
 
+#include "bilinear.h"
 #include "convolution/convolution.h"
 #include "families.h"
 #include "retape/core/layout.h"
@@ -7,7 +8,6 @@
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 #include "shapes_fit.h"
-#include "bilinear.h"
 
 namespace retape::detail {
 namespace {

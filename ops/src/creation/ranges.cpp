@@ -2,15 +2,15 @@
 
 #include <cmath>
 #include <complex>
-#include <utility>
 #include <type_traits>
+#include <utility>
 
 #include "creation/finish.h"
 #include "families.h"
+#include "retape/autograd/thread_state.h"
 #include "retape/kernels/pointwise.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
-#include "retape/autograd/thread_state.h"
 
 namespace retape {
 namespace {
@@ -110,7 +110,8 @@ struct Linspace {
   }
 };
 
-/// Reads its ends on the host. As an op it lets vmap do that for each sample, and forward mode refuse a tangent.
+/// Reads its ends on the host. As an op it lets vmap do that for each sample, and forward mode
+/// refuse a tangent.
 template <class Options>
 struct SpacedBetween {
   static constexpr bool is_log = std::is_same_v<Options, LogspaceOptions>;
@@ -123,8 +124,8 @@ struct SpacedBetween {
 
   static Tensor of(const Tensor& start, const Tensor& end, int64_t steps, Options options) {
     for (const Tensor* point : {&start, &end}) {
-      RETAPE_CHECK(point->dim() == 0, ShapeError, "{}: an end must be a number or 0-d, got shape {}",
-                   name, point->shape());
+      RETAPE_CHECK(point->dim() == 0, ShapeError,
+                   "{}: an end must be a number or 0-d, got shape {}", name, point->shape());
       RETAPE_CHECK(!point->requires_grad(), AutogradError,
                    "{}: no gradient reaches the ends; detach them", name);
     }
@@ -146,11 +147,13 @@ struct SpacedBetween {
 
 }  // namespace
 
-Tensor detail::linspace_between(const Tensor& start, const Tensor& end, int64_t steps, const TensorOptions& options) {
+Tensor detail::linspace_between(const Tensor& start, const Tensor& end, int64_t steps,
+                                const TensorOptions& options) {
   return SpacedBetween<TensorOptions>::of(start, end, steps, options);
 }
 
-Tensor detail::logspace_between(const Tensor& start, const Tensor& end, int64_t steps, const LogspaceOptions& options) {
+Tensor detail::logspace_between(const Tensor& start, const Tensor& end, int64_t steps,
+                                const LogspaceOptions& options) {
   return SpacedBetween<LogspaceOptions>::of(start, end, steps, options);
 }
 

@@ -77,7 +77,8 @@ void shorten_rows(const Tensor& weight, const Tensor& indices, double max_norm, 
   RETAPE_CHECK(is_inexact(weight.dtype()), DTypeError, "embedding: max_norm is not defined for {}",
                weight.dtype());
   const NoGrad off;
-  const Tensor rows = call(Embedding(), indices, weight.detach()).to(detail::widened(weight.dtype()));
+  const Tensor rows =
+      call(Embedding(), indices, weight.detach()).to(detail::widened(weight.dtype()));
   const Tensor norms = rows.norm(norm_type, 1, {.keepdim = true});
   const Tensor shortened = where(norms > max_norm, rows * (max_norm / (norms + 1e-7)), rows);
   // Repeated indices are harmless, since they write the same values. As in PyTorch, the write is

@@ -5,12 +5,12 @@
 
 #include "families.h"
 #include "overlap.h"
+#include "retape/core/annex.h"
 #include "retape/core/make.h"
 #include "retape/kernels/indexing.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 #include "shapes_fit.h"
-#include "retape/core/annex.h"
 
 namespace retape::detail {
 namespace {
@@ -240,7 +240,8 @@ Shape Selection::shape_for(const Tensor& base, Inputs indices) const {
 Tensor as_element_of(const char* op, const Tensor& target, const Tensor& value) {
   RETAPE_CHECK(value.dim() == 0, ShapeError, "{}: expected a number or a 0-d tensor, got shape {}",
                op, value.shape());
-  if (value.dtype() != target.dtype() && !is_batched(value)) value.item().check_fits(op, target.dtype());
+  if (value.dtype() != target.dtype() && !is_batched(value))
+    value.item().check_fits(op, target.dtype());
   return value.to(target.device(), target.dtype());
 }
 

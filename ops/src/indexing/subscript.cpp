@@ -6,10 +6,10 @@
 
 #include "families.h"
 #include "indexing/selection.h"
+#include "retape/core/annex.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 #include "shape/view_op.h"
-#include "retape/core/annex.h"
 
 namespace retape {
 namespace {

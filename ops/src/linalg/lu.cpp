@@ -45,8 +45,9 @@ struct Solve {
     return call(*this, t.input(0), t.has(0) ? t.of(1) - t.of(0).matmul(t.output()) : t.of(1));
   }
   TensorList batch(const BatchContext& b) const {
-    return detail::solve_batch(
-        b, [&](const Tensor& a, const Tensor& right) { return call_all(*this, InputList(a, right)); });
+    return detail::solve_batch(b, [&](const Tensor& a, const Tensor& right) {
+      return call_all(*this, InputList(a, right));
+    });
   }
 };
 

@@ -1,15 +1,15 @@
 #include "linalg/matrices.h"
 
-#include <utility>
 #include <algorithm>
+#include <utility>
 
 #include "products/gemm.h"
+#include "retape/core/annex.h"
 #include "retape/core/layout.h"
 #include "retape/core/make.h"
+#include "retape/ops/interceptor.h"
 #include "retape/tensor.h"
 #include "shapes_fit.h"
-#include "retape/core/annex.h"
-#include "retape/ops/interceptor.h"
 
 namespace retape::detail {
 
@@ -108,7 +108,8 @@ bool is_recorded(const Tensor& a) { return is_differentiated(a); }
 
 bool holds_anywhere(const Tensor& mask) { return in_all_samples(mask).any().item<bool>(); }
 
-TensorList solve_batch(const BatchContext& b, FunctionRef<TensorList(const Tensor&, const Tensor&)> solve) {
+TensorList solve_batch(const BatchContext& b,
+                       FunctionRef<TensorList(const Tensor&, const Tensor&)> solve) {
   const int64_t rank = std::max(b.sample(0).dim(), b.sample(1).dim());
   TensorList results;
   if (b.is_batched(0)) {

@@ -58,6 +58,7 @@ bool is_recorded(const Tensor& a);
 bool holds_anywhere(const Tensor& mask);
 
 /// The batching rule of an op that solves for a right side. Its other results describe the matrix.
-TensorList solve_batch(const BatchContext& b, FunctionRef<TensorList(const Tensor&, const Tensor&)> solve);
+TensorList solve_batch(const BatchContext& b,
+                       FunctionRef<TensorList(const Tensor&, const Tensor&)> solve);
 
 }  // namespace retape::detail

@@ -3,9 +3,9 @@
 #include "families.h"
 #include "linalg/matrices.h"
 #include "products/gemm.h"
+#include "retape/core/annex.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
-#include "retape/core/annex.h"
 
 namespace retape {
 namespace {
@@ -43,8 +43,9 @@ struct SolveTriangular {
     return call(*this, t.input(0), t.of(1) - step.matmul(t.output()));
   }
   TensorList batch(const BatchContext& b) const {
-    return detail::solve_batch(
-        b, [&](const Tensor& a, const Tensor& right) { return call_all(*this, InputList(a, right)); });
+    return detail::solve_batch(b, [&](const Tensor& a, const Tensor& right) {
+      return call_all(*this, InputList(a, right));
+    });
   }
 };
 

@@ -71,10 +71,13 @@ struct ClassLoss {
     saver.output(1);
   }
   /// The total weight of the rows in each sample of a batched call, whose target is `target`.
-  Tensor total_weights(const char* op, const BatchContext& b, const Tensor& target, DType dtype) const {
+  Tensor total_weights(const char* op, const BatchContext& b, const Tensor& target,
+                       DType dtype) const {
     const Labels labels(target, ignore_index);
-    const Tensor weights = weighted ? where(labels.is_counted, labels.pick_weights(op, wide_weight(op, b.input(2), dtype)), 0)
-                                    : labels.is_counted.to(widened(dtype));
+    const Tensor weights =
+        weighted ? where(labels.is_counted,
+                         labels.pick_weights(op, wide_weight(op, b.input(2), dtype)), 0)
+                 : labels.is_counted.to(widened(dtype));
     return b.unfolded(weights.detach()).sum({1, 2});
   }
 
@@ -93,7 +96,8 @@ struct ClassLoss {
 
   static void check_constant_weight(const char* op, const TangentContext& t) {
     RETAPE_CHECK(!t.has(2), AutogradError,
-                 "{}: it has no derivative in the weight; detach that to treat it as a constant", op);
+                 "{}: it has no derivative in the weight; detach that to treat it as a constant",
+                 op);
   }
 
   /// The gradient of each row's loss, or one that all share.
@@ -165,7 +169,8 @@ struct CrossEntropy : ClassLoss {
     save_labels(saver);
   }
   TensorList backward(const Context& c) const {
-    if (c.recording() || c.input(1).numel() == 0) return {composed(c, row_gradient(c)), Tensor(), Tensor()};
+    if (c.recording() || c.input(1).numel() == 0)
+      return {composed(c, row_gradient(c)), Tensor(), Tensor()};
     const kernels::ClassScores inputs = scores(c.input(0), c.input(1), saved_weight(c));
     const Tensor g = row_gradient(c);
     Tensor grad = detail::make_like(inputs.logits, g.dtype());

@@ -3,14 +3,14 @@
 #include <functional>
 #include <numeric>
 
+#include "bilinear.h"
+#include "convolution/convolution.h"
 #include "reduction/fold.h"
+#include "retape/autograd/thread_state.h"
 #include "retape/core/layout.h"
 #include "retape/core/make.h"
 #include "retape/tensor.h"
 #include "shapes_fit.h"
-#include "bilinear.h"
-#include "retape/autograd/thread_state.h"
-#include "convolution/convolution.h"
 
 namespace retape::detail {
 namespace {
@@ -121,8 +121,8 @@ TensorList NormBody::results(const NormKind& kind, Inputs inputs) const {
 }
 
 // `c` is a Context or a TangentContext, and `weight` may be undefined.
-void NormBody::run_backward_kernel(const NormKind& kind, const kernels::NormTensors& grads, const Tensor& x,
-                                   const Tensor& weight, const auto& c) const {
+void NormBody::run_backward_kernel(const NormKind& kind, const kernels::NormTensors& grads,
+                                   const Tensor& x, const Tensor& weight, const auto& c) const {
   const auto& kernel = given ? kernels::batch_norm_backward : *kind.backward;
   kernel.on(x)(grads, x, as_parameter(weight, widened(x.dtype())),
                {.inverse_std = c.output(1),
@@ -165,7 +165,8 @@ class NormBody::Normalized {
       for (const int64_t dim : layout.over) of_sets[dim] = 1;
       inverse_std_ = call.output(1).view(of_sets);
       // The difference of two halves cannot overflow.
-      values = is_centred_ ? (call.output(2).view(of_sets) * -0.5).add(x, {.alpha = 0.5}) * (inverse_std_ * 2)
+      values = is_centred_ ? (call.output(2).view(of_sets) * -0.5).add(x, {.alpha = 0.5}) *
+                                 (inverse_std_ * 2)
                            : x * inverse_std_;
     }
     if (body.given) return;
@@ -205,7 +206,8 @@ TensorList NormBody::composed_gradients(const NormKind& kind, const Context& c) 
   TensorList all;
   all.resize(c.input_count());
   if (c.wants(0)) {
-    all[0] = normal.times_jacobian(has_weight ? g * normal.as_factor(c.input(1)) : g).reshape(c.shape(0));
+    all[0] = normal.times_jacobian(has_weight ? g * normal.as_factor(c.input(1)) : g)
+                 .reshape(c.shape(0));
   }
   if (c.wants(1)) all[1] = (g * normal.values).sum_to_size(parameter).reshape(c.shape(1));
   if (c.wants(2)) all[2] = g.sum_to_size(parameter).reshape(c.shape(2));
@@ -216,12 +218,14 @@ TensorList NormBody::composed_gradients(const NormKind& kind, const Context& c) 
 Tensor NormBody::fused_tangent(const NormKind& kind, const TangentContext& t) const {
   const bool channels_last = kind.keeps_channels_last && has_channels_last(t.input(0));
   const Tensor x = laid_out(t.input(0), channels_last);
-  const kernels::NormTensors steps{.input = empty_like(x), .output = laid_out(t.of(0), channels_last)};
+  const kernels::NormTensors steps{.input = empty_like(x),
+                                   .output = laid_out(t.of(0), channels_last)};
   // The kernel applies the weight first, which comes to the same only if it is one number a set.
   const bool weights_sets = sets == NormSets::batch_channels || sets == NormSets::sample_channels;
   run_backward_kernel(kind, steps, x, weights_sets ? t.input(1) : Tensor(), t);
   if (weights_sets || !has_weight) return steps.input;
-  return steps.input.mul_(sets == NormSets::last_dims ? t.input(1) : per_channel(t.input(1), x.dim()));
+  return steps.input.mul_(sets == NormSets::last_dims ? t.input(1)
+                                                      : per_channel(t.input(1), x.dim()));
 }
 
 Tensor NormBody::output_tangent(const NormKind& kind, const TangentContext& t) const {
@@ -239,8 +243,8 @@ Tensor NormBody::output_tangent(const NormKind& kind, const TangentContext& t) c
   return sum.expand(normal.layout.view).reshape(t.output().shape());
 }
 
-TensorList NormBody::batched_results(
-    const BatchContext& b, FunctionRef<TensorList(const NormBody&, Inputs)> run) const {
+TensorList NormBody::batched_results(const BatchContext& b,
+                                     FunctionRef<TensorList(const NormBody&, Inputs)> run) const {
   bool shares_parameters = true;
   for (int64_t i = 1; i < b.input_count(); ++i) {
     shares_parameters = shares_parameters && !b.is_batched(i);

@@ -1,5 +1,7 @@
 #include "pointwise/evaluate.h"
 
+#include <algorithm>
+
 #include "overlap.h"
 #include "pointwise/one_run.h"
 #include "pointwise/operands.h"
@@ -7,7 +9,6 @@
 #include "retape/core/make.h"
 #include "retape/core/promotion.h"
 #include "retape/ops/interceptor.h"
-#include <algorithm>
 
 namespace retape::detail {
 namespace {

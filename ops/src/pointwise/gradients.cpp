@@ -8,8 +8,8 @@
 #include "retape/autograd/thread_state.h"
 #include "retape/core/layout.h"
 #include "retape/core/make.h"
-#include "retape/pointwise/all.h"
 #include "retape/ops/operators.h"
+#include "retape/pointwise/all.h"
 
 namespace retape::detail {
 namespace {
@@ -77,7 +77,8 @@ Tensor derivative_under_transform(const PointwiseSpec& spec, int index, Inputs a
 }
 
 /// `first`, and then what a derivative reads from a Context or a TangentContext.
-InputList arguments_of(const PointwiseSpec& spec, int index, const Tensor& first, const auto& call) {
+InputList arguments_of(const PointwiseSpec& spec, int index, const Tensor& first,
+                       const auto& call) {
   const unsigned reads = spec.reads[index];
   InputList arguments(first);
   for (int k = 0; k < spec.operands; ++k) {
@@ -91,7 +92,8 @@ InputList arguments_of(const PointwiseSpec& spec, int index, const Tensor& first
 [[gnu::noinline]] Tensor any_gradient(const PointwiseSpec& spec, const Context& context, int index,
                                       bool is_last) {
   const InputList arguments = arguments_of(spec, index, context.grad(), context);
-  if (context.recording() && thread_state.transforms.vmaps > 0 && context.grad().element_size() > 2) {
+  if (context.recording() && thread_state.transforms.vmaps > 0 &&
+      context.grad().element_size() > 2) {
     return derivative_under_transform(spec, index, arguments, 0);
   }
   const bool fused = spec.reads[index] != pointwise::nothing && !context.recording();
@@ -171,9 +173,10 @@ TensorList pointwise_tangent(const PointwiseSpec& spec, const TangentContext& t)
   Tensor sum;
   for (int i = 0; i < spec.operands; ++i) {
     if (!t.has(i)) continue;
-    RETAPE_CHECK(i < spec.derivatives, AutogradError,
-                 "{}: it has no derivative in input {}; detach that input to treat it as a constant",
-                 spec.name, i);
+    RETAPE_CHECK(
+        i < spec.derivatives, AutogradError,
+        "{}: it has no derivative in input {}; detach that input to treat it as a constant",
+        spec.name, i);
     const Tensor& result = t.output();
     const Tensor& given = t.of(i);
     const DType dtype = given.is_complex() ? to_complex(result.dtype()) : result.dtype();

@@ -3,10 +3,10 @@
 #include <utility>
 
 #include "pointwise/evaluate.h"
+#include "retape/ops/interceptor.h"
 #include "retape/ops/registry.h"
 #include "retape/pointwise/all.h"
 #include "retape/tensor.h"
-#include "retape/ops/interceptor.h"
 
 // Makes an op of a function in the contract's pointwise list.
 

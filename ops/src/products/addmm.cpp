@@ -2,12 +2,12 @@
 
 #include <complex>
 
+#include "bilinear.h"
 #include "families.h"
 #include "products/gemm.h"
 #include "reduction/fold.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
-#include "bilinear.h"
 
 namespace retape {
 namespace {

@@ -7,10 +7,10 @@
 #include "products/gemm.h"
 #include "reduction/fold.h"
 #include "reduction/norm.h"
+#include "retape/core/annex.h"
 #include "retape/kernels/distances.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
-#include "retape/core/annex.h"
 
 namespace retape {
 namespace {

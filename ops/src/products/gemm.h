@@ -23,7 +23,8 @@ Tensor in_batch(const Tensor& matrices, const Shape& batch);
 /// a @ b + bias for checked matrices, or stacks of them, of which any may be empty. Not recorded.
 Tensor gemm(const Tensor& a, const Tensor& b, const Tensor& bias = {});
 
-/// a @ b for checked matrices or stacks, of which one or both have a further dim of samples in front.
+/// a @ b for checked matrices or stacks, of which one or both have a further dim of samples in
+/// front.
 Tensor batched_product(const Tensor& a, const Tensor& b);
 
 /// matmul, with errors that name `op`.

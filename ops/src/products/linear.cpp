@@ -1,3 +1,4 @@
+#include "bilinear.h"
 #include "composition.h"
 #include "families.h"
 #include "products/gemm.h"
@@ -6,7 +7,6 @@
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 #include "shapes_fit.h"
-#include "bilinear.h"
 
 namespace retape {
 namespace {
@@ -50,17 +50,20 @@ struct Linear {
     const auto product = [](const Tensor& x, const Tensor& weight) {
       return call(Linear(), x, weight, Tensor());
     };
-    return detail::sum_of_tangents(detail::product_tangent(t, 0, product), t.has(2) ? t.of(2) : Tensor());
+    return detail::sum_of_tangents(detail::product_tangent(t, 0, product),
+                                   t.has(2) ? t.of(2) : Tensor());
   }
   static TensorList batch(const BatchContext& b) {
-    if (!b.is_batched(1) && !b.is_batched(2)) return call(Linear(), b.input(0), b.input(1), b.input(2));
+    if (!b.is_batched(1) && !b.is_batched(2))
+      return call(Linear(), b.input(0), b.input(1), b.input(2));
     const Tensor& x = b.sample(0);
     Shape shape = x.shape();
     shape.back() = 1;
     const int64_t rows = detail::checked_numel(name, shape);
     shape.back() = b.sample(1).size(0);
     shape.insert(0, b.size());
-    const Tensor matrices = b.is_batched(0) ? b.input(0).reshape({b.size(), rows, x.size(-1)}) : as_matrix(x);
+    const Tensor matrices =
+        b.is_batched(0) ? b.input(0).reshape({b.size(), rows, x.size(-1)}) : as_matrix(x);
     const Tensor product = matrices.matmul(b.input(1).mT());
     return (b.input(2).defined() ? product + b.aligned(2, 2) : product).reshape(shape);
   }

@@ -1,9 +1,9 @@
+#include "bilinear.h"
 #include "composition.h"
 #include "families.h"
 #include "products/gemm.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
-#include "bilinear.h"
 
 namespace retape {
 namespace {
@@ -95,7 +95,7 @@ Tensor Tensor::bmm(const Tensor& other) const { return Product<3>::of(*this, oth
 
 Tensor detail::batched_product(const Tensor& a, const Tensor& b) {
   // The gradient of a weight for one sample is such an outer product.
-  if (a.size(-1) == 1) return (a.contiguous() * b.contiguous()).contiguous();
+  if (a.size(-1) == 1) return (a * b).contiguous();
   // A matrix that all samples share takes one large product.
   if (a.dim() == 2) return transposed(stacked_product(transposed(b), transposed(a))).contiguous();
   return stacked_product(a, b);

@@ -6,10 +6,10 @@
 #include "families.h"
 #include "recurrent/sweeps.h"
 #include "reduction/fold.h"
+#include "retape/autograd/thread_state.h"
 #include "retape/core/make.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
-#include "retape/autograd/thread_state.h"
 
 namespace retape::detail {
 namespace {

@@ -1,9 +1,9 @@
 #include "retape/ops/check_values.h"
 
 #include "families.h"
+#include "retape/core/annex.h"
 #include "retape/kernels/check.h"
 #include "retape/ops/registry.h"
-#include "retape/core/annex.h"
 
 namespace retape::detail {
 namespace {

@@ -128,7 +128,8 @@ struct Fill : Copy {
   static TensorList batch(const BatchContext& b) {
     if (b.sample(1).dim() > 0) return {};
     const Tensor& target = b.input(0);
-    return b.is_batched(1) ? target.copy_(b.aligned(1, target.dim() - 1)) : target.fill_(b.input(1));
+    return b.is_batched(1) ? target.copy_(b.aligned(1, target.dim() - 1))
+                           : target.fill_(b.input(1));
   }
 };
 

@@ -5,10 +5,10 @@
 #include "families.h"
 #include "retape/autograd/region.h"
 #include "retape/core/limits.h"
+#include "retape/ops/interceptor.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 #include "shape/view_op.h"
-#include "retape/ops/interceptor.h"
 
 namespace retape {
 namespace {

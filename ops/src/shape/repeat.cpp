@@ -2,12 +2,12 @@
 
 #include "composition.h"
 #include "families.h"
+#include "retape/core/annex.h"
 #include "retape/core/layout.h"
 #include "retape/core/limits.h"
+#include "retape/ops/check_values.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
-#include "retape/core/annex.h"
-#include "retape/ops/check_values.h"
 
 namespace retape {
 namespace {
@@ -62,7 +62,8 @@ Tensor repeated_positions(const Tensor& repeats, const RepeatInterleaveOptions& 
     RETAPE_CHECK(options.output_size, ValueError,
                  "vmap: with batched repeats, the size of what repeat_interleave gives depends on "
                  "the values; give output_size");
-    detail::check_values(repeats.sum() == total, "repeat_interleave: the repeats do not add up to output_size");
+    detail::check_values(repeats.sum() == total,
+                         "repeat_interleave: the repeats do not add up to output_size");
   } else {
     total = ends.numel() > 0 ? ends[-1].item<int64_t>() : 0;
     check_output_size(total, options);

@@ -49,7 +49,9 @@ class FunctionCtx:
     @property
     def saved_tensors(self) -> tuple[Tensor, ...]:
         if self._saved is None:
-            raise errors.AutogradError("saved_tensors: they can be read only inside backward or jvp")
+            raise errors.AutogradError(
+                "saved_tensors: they can be read only inside backward or jvp"
+            )
         return self._saved
 
 

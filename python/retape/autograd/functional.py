@@ -67,14 +67,26 @@ def vhp(
     return _product(_callbacks.vhp, func, inputs, v, create_graph, strict)
 
 
-def jacobian(func: _Function, inputs: Any, create_graph: bool = False, strict: bool = False, vectorize: bool = False) -> Any:
+def jacobian(
+    func: _Function,
+    inputs: Any,
+    create_graph: bool = False,
+    strict: bool = False,
+    vectorize: bool = False,
+) -> Any:
     """Each output by each input, with the output's dims first. `vectorize` takes one pass."""
     listed = _Listed(func, inputs)
     rows = _callbacks.jacobian(listed, as_tuple(inputs), create_graph, strict, vectorize)
     return listed.as_outputs([listed.as_inputs(row) for row in rows])
 
 
-def hessian(func: _Function, inputs: Any, create_graph: bool = False, strict: bool = False, vectorize: bool = False) -> Any:
+def hessian(
+    func: _Function,
+    inputs: Any,
+    create_graph: bool = False,
+    strict: bool = False,
+    vectorize: bool = False,
+) -> Any:
     """The one real output by each pair of inputs."""
     listed = _Listed(func, inputs)
     rows = _callbacks.hessian(listed, as_tuple(inputs), create_graph, strict, vectorize)

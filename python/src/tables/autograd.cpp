@@ -43,10 +43,15 @@ void bind_nodes(const Table& table) {
 }
 
 Tensors grad(const Tensors& outputs, const Tensors& inputs, const std::vector<MaybeTensor>& seeds,
-             MaybeBool retain_graph, bool create_graph, bool allow_unused, bool materialize_grads, bool is_grads_batched) {
-  return autograd::grad(
-      outputs, inputs,
-      {{seeds.begin(), seeds.end()}, retain_graph, create_graph, allow_unused, materialize_grads, is_grads_batched});
+             MaybeBool retain_graph, bool create_graph, bool allow_unused, bool materialize_grads,
+             bool is_grads_batched) {
+  return autograd::grad(outputs, inputs,
+                        {{seeds.begin(), seeds.end()},
+                         retain_graph,
+                         create_graph,
+                         allow_unused,
+                         materialize_grads,
+                         is_grads_batched});
 }
 
 void backward(const Tensors& roots, const std::vector<MaybeTensor>& seeds, MaybeBool retain_graph,

@@ -87,18 +87,21 @@ Tensors apply(std::string_view name, nb::handle forward, nb::handle backward, co
               bool once_differentiable, nb::handle jvp, nb::handle vmap) {
   CustomOpOptions options{once_differentiable};
   if (!jvp.is_none()) {
-    options.tangent = [kept = Kept(jvp)](const TangentContext& t) { return run_tangent_rule(kept, t); };
+    options.tangent = [kept = Kept(jvp)](const TangentContext& t) {
+      return run_tangent_rule(kept, t);
+    };
   }
   if (!vmap.is_none()) {
-    options.batch = [kept = Kept(vmap)](const BatchContext& b) { return run_batching_rule(kept, b); };
+    options.batch = [kept = Kept(vmap)](const BatchContext& b) {
+      return run_batching_rule(kept, b);
+    };
   }
   const CustomOp op(
       name,
       [kept = Kept(forward)](ForwardContext& c, const Tensors& given) {
         return run_forward(kept, c, given);
       },
-      [kept = Kept(backward)](const Context& c) { return run_backward(kept, c); },
-      options);
+      [kept = Kept(backward)](const Context& c) { return run_backward(kept, c); }, options);
   return op.all(inputs);
 }
 
@@ -121,9 +124,11 @@ nb::object product_of(nb::handle function, const Tensors& inputs, const Tensors&
 }
 
 template <detail::MatrixFunction* matrix>
-nb::object blocks_of(nb::handle function, const Tensors& inputs, bool create_graph, bool strict, bool vectorize) {
+nb::object blocks_of(nb::handle function, const Tensors& inputs, bool create_graph, bool strict,
+                     bool vectorize) {
   nb::list rows;
-  for (const Tensors& row : matrix(on_tensors(function), inputs, {create_graph, strict, vectorize})) {
+  for (const Tensors& row :
+       matrix(on_tensors(function), inputs, {create_graph, strict, vectorize})) {
     rows.append(to_python(row));
   }
   return rows;
@@ -140,15 +145,18 @@ void bind_callbacks(const Table& table) {
   });
   callbacks.function("remove_hook(handle)",
                      [](nb::handle handle) { unboxed<HookHandle>(handle).remove(); });
-  callbacks.function("apply(name, forward, backward, inputs, once_differentiable, jvp, vmap)", apply);
+  callbacks.function("apply(name, forward, backward, inputs, once_differentiable, jvp, vmap)",
+                     apply);
   callbacks.function("checkpoint(first, again, inputs, preserve_rng_state)", checkpoint);
 
   callbacks.function("vjp(func, inputs, v, create_graph, strict)", product_of<detail::vjp>);
   callbacks.function("jvp(func, inputs, v, create_graph, strict)", product_of<detail::jvp>);
   callbacks.function("hvp(func, inputs, v, create_graph, strict)", product_of<detail::hvp>);
   callbacks.function("vhp(func, inputs, v, create_graph, strict)", product_of<detail::vhp>);
-  callbacks.function("jacobian(func, inputs, create_graph, strict, vectorize)", blocks_of<detail::jacobian>);
-  callbacks.function("hessian(func, inputs, create_graph, strict, vectorize)", blocks_of<detail::hessian>);
+  callbacks.function("jacobian(func, inputs, create_graph, strict, vectorize)",
+                     blocks_of<detail::jacobian>);
+  callbacks.function("hessian(func, inputs, create_graph, strict, vectorize)",
+                     blocks_of<detail::hessian>);
 }
 
 }  // namespace retape::python

@@ -22,8 +22,12 @@ std::vector<NamedTensor> named_tensors(nb::handle pairs) {
 /// From (eps, atol, rtol, nondet_tol, fast_mode, check_forward_ad).
 GradcheckOptions gradcheck_options(nb::handle values) {
   const auto number = [&](int at) { return returned<MaybeFloat>(values[at], "a number or None"); };
-  return {number(0), number(1), number(2), returned<double>(values[3], "a number"),
-          returned<bool>(values[4], "a bool"), returned<bool>(values[5], "a bool")};
+  return {number(0),
+          number(1),
+          number(2),
+          returned<double>(values[3], "a number"),
+          returned<bool>(values[4], "a bool"),
+          returned<bool>(values[5], "a bool")};
 }
 
 nb::object run_gradcheck(int64_t order, nb::handle function, const Tensors& inputs,

@@ -1,10 +1,10 @@
 // C++'s scope guards, for Python's `with`.
 
 #include "python_function.h"
+#include "retape/autograd/forward_ad.h"
 #include "retape/diagnostics/anomaly.h"
 #include "retape/diagnostics/profiler.h"
 #include "table.h"
-#include "retape/autograd/forward_ad.h"
 
 namespace retape::python {
 namespace {

@@ -10,7 +10,8 @@ namespace retape::python {
 namespace {
 
 func::Randomness randomness_of(std::string_view name) {
-  return static_cast<func::Randomness>(position_of("randomness", name, {"error", "different", "same"}));
+  return static_cast<func::Randomness>(
+      position_of("randomness", name, {"error", "different", "same"}));
 }
 
 std::vector<MaybeInt> dims_of(nb::handle sequence) {
@@ -29,8 +30,9 @@ Tensors vmap(nb::handle function, const Tensors& inputs, nb::handle in_dims,
     out_dims = dims_of(parts[1]);
     return returned_tensors(parts[0]);
   };
-  return detail::vmap(run, inputs, dims_of(in_dims), [&](size_t k) { return out_dims.at(k); },
-                      randomness_of(randomness), chunk_size);
+  return detail::vmap(
+      run, inputs, dims_of(in_dims), [&](size_t k) { return out_dims.at(k); },
+      randomness_of(randomness), chunk_size);
 }
 
 // `function(tensors)` returns (values, aux).
@@ -57,25 +59,29 @@ using Pullback = decltype(detail::Linearized::pullback);
 void bind_transforms(const Table& table) {
   const Table transforms = table.submodule("_transforms").holding_gil();
   transforms.function("vmap(func, inputs, in_dims, randomness, chunk_size)", vmap);
-  transforms.function("grad_and_value(func, inputs)", [](nb::handle function, const Tensors& inputs) {
-    return as_tuple(detail::grad_and_value(differentiable(function), inputs));
-  });
+  transforms.function("grad_and_value(func, inputs)",
+                      [](nb::handle function, const Tensors& inputs) {
+                        return as_tuple(detail::grad_and_value(differentiable(function), inputs));
+                      });
   transforms.function("vjp(func, inputs)", [](nb::handle function, const Tensors& inputs) {
     const detail::Linearized at = detail::linearize(differentiable(function), inputs);
     return as_tuple(at.outputs, boxed(at.pullback));
   });
-  transforms.function("pull_back(pullback, cotangents)", [](nb::handle pullback, const Tensors& cotangents) {
-    return unboxed<Pullback>(pullback)(cotangents);
-  });
-  transforms.function("jvp(func, primals, tangents, strict)",
-                      [](nb::handle function, const Tensors& primals, const Tensors& tangents, bool strict) {
-                        return as_tuple(detail::push_forward(differentiable(function), primals, tangents, strict));
+  transforms.function("pull_back(pullback, cotangents)",
+                      [](nb::handle pullback, const Tensors& cotangents) {
+                        return unboxed<Pullback>(pullback)(cotangents);
                       });
+  transforms.function(
+      "jvp(func, primals, tangents, strict)",
+      [](nb::handle function, const Tensors& primals, const Tensors& tangents, bool strict) {
+        return as_tuple(detail::push_forward(differentiable(function), primals, tangents, strict));
+      });
   transforms.function("jacobian(func, inputs, forward, chunk_size, randomness)",
-                      [](nb::handle function, const Tensors& inputs, bool forward, MaybeInt chunk_size,
-                         std::string_view randomness) {
+                      [](nb::handle function, const Tensors& inputs, bool forward,
+                         MaybeInt chunk_size, std::string_view randomness) {
                         const auto jacobian = forward ? detail::jacfwd : detail::jacrev;
-                        return as_tuple(jacobian(differentiable(function), inputs, {chunk_size, randomness_of(randomness)}));
+                        return as_tuple(jacobian(differentiable(function), inputs,
+                                                 {chunk_size, randomness_of(randomness)}));
                       });
   transforms.function("stack_members(name, tensors)", detail::stack_members);
   transforms.function("make_dual(tensor, tangent)", autograd::forward_ad::make_dual);

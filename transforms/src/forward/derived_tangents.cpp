@@ -43,7 +43,8 @@ class LocalTape {
       if (is_tracked) (tangent.defined() ? edges_ : others).push_back(detail::edge_of(start));
       if (tangent.defined()) tangents_.push_back(tangent);
       // A write would cut the edge off the tape, and a ForwardContext allows one to any input.
-      const bool may_write = call.in_place ? inputs.empty() : is_tracked && call.op.forward_in_context;
+      const bool may_write =
+          call.in_place ? inputs.empty() : is_tracked && call.op.forward_in_context;
       inputs.push_back(may_write ? start.clone() : start);
     }
     edges_.insert(edges_.end(), others.begin(), others.end());
@@ -67,9 +68,11 @@ class LocalTape {
     Tensors found(seeds.size());
     for (size_t i = 0; i < grads.size(); ++i) {
       if (!grads[i].defined()) continue;
-      const Tensors terms = !grads[i].requires_grad() ? Tensors()
-          : detail::grads_within({&grads[i], 1}, {&tangents_[i], 1}, boundary,
-                                 {.create_graph = records, .unwanted = edges_.size()});
+      const Tensors terms =
+          !grads[i].requires_grad()
+              ? Tensors()
+              : detail::grads_within({&grads[i], 1}, {&tangents_[i], 1}, boundary,
+                                     {.create_graph = records, .unwanted = edges_.size()});
       // A gradient that owes nothing to the seeds is zero, or was computed on raw memory.
       if (std::ranges::none_of(terms, &Tensor::defined) && is_custom(call_.op)) return {};
       for (size_t k = 0; k < terms.size(); ++k) {
@@ -90,7 +93,8 @@ class LocalTape {
     TensorList all;
     for (const Tensor& result : results) {
       const bool has_rows = result.requires_grad() && result.numel() > 0;
-      all.push_back(has_rows ? rows_times_tangents(result) + guard.to(to_real(result.dtype())) : Tensor());
+      all.push_back(has_rows ? rows_times_tangents(result) + guard.to(to_real(result.dtype()))
+                             : Tensor());
     }
     return all;
   }
@@ -108,8 +112,9 @@ class LocalTape {
   }
 
   Tensors backward(const Tensors& outputs, const Tensors& seeds, bool create_graph) const {
-    return detail::grads_within(outputs, seeds, edges_,
-                                {.create_graph = create_graph, .unwanted = edges_.size() - tangents_.size()});
+    return detail::grads_within(
+        outputs, seeds, edges_,
+        {.create_graph = create_graph, .unwanted = edges_.size() - tangents_.size()});
   }
 
   Tensor rows_times_tangents(const Tensor& result) const {
@@ -127,7 +132,8 @@ class LocalTape {
       const Tensors grads = backward({result}, {shaped(seed)}, false);
       Tensor sum = zeros({}, reals);
       for (size_t i = 0; i < grads.size(); ++i) {
-        if (grads[i].defined()) sum = sum + (grads[i].conj() * tangents_[i]).sum().real().to(sum.device(), sum.dtype());
+        if (grads[i].defined())
+          sum = sum + (grads[i].conj() * tangents_[i]).sum().real().to(sum.device(), sum.dtype());
       }
       products.push_back(sum);
     }
@@ -146,14 +152,16 @@ TensorList DualLevel::derive(const OpCall& call, const TensorList& tangents) {
   bool is_linked = are_tangents_recorded();
   for (const Tensor& x : call.inputs) is_linked = is_linked || wants_grad(x);
   is_linked = is_linked && is_grad_enabled();
-  const bool records = is_linked || (is_grad_enabled() && std::ranges::any_of(tangents, wants_grad));
+  const bool records =
+      is_linked || (is_grad_enabled() && std::ranges::any_of(tangents, wants_grad));
 
   TensorList inputs;
   TensorList results;
   {
     const InferenceMode recording(false);
     const LocalTape tape(*this, call, tangents, is_linked);
-    TensorList found = call.op.once_differentiable ? TensorList() : tape.by_double_backward(records);
+    TensorList found =
+        call.op.once_differentiable ? TensorList() : tape.by_double_backward(records);
     if (found.empty()) found = tape.by_rows(records);
     inputs = tape.inputs;
     results = tape.results;
@@ -162,7 +170,8 @@ TensorList DualLevel::derive(const OpCall& call, const TensorList& tangents) {
   const SeenFrom with_tangents(this);
   for (Tensor& result : results) {
     const int64_t written =
-        std::ranges::find_if(inputs, [&](const Tensor& x) { return x.is_same(result); }) - inputs.begin();
+        std::ranges::find_if(inputs, [&](const Tensor& x) { return x.is_same(result); }) -
+        inputs.begin();
     if (!is_linked) result = off_tape(result);
     if (written < inputs.size() && !inputs[written].is_same(call.inputs[written])) {
       result = call.inputs[written].copy_(result);

@@ -45,7 +45,8 @@ int64_t shift_of(const Tensor& x, const Tangent& tangent) {
 void widen_to_storage(Tangent& tangent, const Tensor& x) {
   const GradMode keeps_history(true);
   const Tensor part = tangent.values;
-  const Tensor whole = part.new_zeros(static_cast<int64_t>(x.impl().storage->bytes()) / part.element_size());
+  const Tensor whole =
+      part.new_zeros(static_cast<int64_t>(x.impl().storage->bytes()) / part.element_size());
   detail::restrided(whole, part.shape(), tangent.strides, tangent.offset).copy_(part);
   tangent.values = whole;
   tangent.strides = 1;
@@ -55,8 +56,10 @@ void widen_to_storage(Tangent& tangent, const Tensor& x) {
 /// The tangent of another view of the same storage.
 Tensor view_of(Tangent& tangent, const Tensor& x) {
   if (x.numel() == 0) return zeros_like(x);
-  const int64_t reach = shift_of(x, tangent) + detail::extent(x.shape(), x.stride()) * x.element_size();
-  const int64_t span = detail::extent(tangent.values.shape(), tangent.strides) * tangent.values.element_size();
+  const int64_t reach =
+      shift_of(x, tangent) + detail::extent(x.shape(), x.stride()) * x.element_size();
+  const int64_t span =
+      detail::extent(tangent.values.shape(), tangent.strides) * tangent.values.element_size();
   // as_strided can reach beyond the tensor that it is called on.
   if (shift_of(x, tangent) < 0 || reach > span) widen_to_storage(tangent, x);
   if (!is_laid_out(tangent)) lay_out(tangent);
@@ -72,7 +75,9 @@ Tensor conformed(const char* op, const Tensor& tangent, const Tensor& primal) {
   return tangent.to(primal.device(), primal.dtype()).expand(primal.shape());
 }
 
-bool is_linear(const OpCall& call) { return call.op.is_linear && call.op.is_linear(call.attributes); }
+bool is_linear(const OpCall& call) {
+  return call.op.is_linear && call.op.is_linear(call.attributes);
+}
 
 /// Runs a linear op on the tangents of its inputs, or in place on `target`.
 TensorList run_on_tangents(const OpCall& call, const TangentContext& t, const Tensor& target = {}) {
@@ -131,7 +136,8 @@ Tensor DualLevel::make_dual(const char* op, const Tensor& primal, const Tensor& 
   check_not_batched_inside(op, tangent);
   const SeenFrom around(outer());
   // Elements that share a cell could not have different tangents.
-  const bool overlaps = !primal.is_contiguous() && detail::may_overlap_itself(primal.shape(), primal.stride());
+  const bool overlaps =
+      !primal.is_contiguous() && detail::may_overlap_itself(primal.shape(), primal.stride());
   Tensor dual = distinct_alias(overlaps ? primal.clone() : primal);
   give(dual, tangent_for(dual, tangent.to(dual.dtype())));
   has_recorded_tangents_ = has_recorded_tangents_ || tangent.requires_grad();
@@ -164,7 +170,8 @@ Tangent* DualLevel::find(const Tensor& x) const {
 Tangent* DualLevel::find_given(const Tensor& x) const {
   const uint32_t id = x.impl().history.alias_id;
   const Given* given = std::ranges::lower_bound(given_, id, {}, &Given::alias_id);
-  const bool is_found = given != given_.end() && given->alias_id == id && given->storage.get() == x.impl().storage.get();
+  const bool is_found = given != given_.end() && given->alias_id == id &&
+                        given->storage.get() == x.impl().storage.get();
   return is_found ? given->tangent.get() : nullptr;
 }
 
@@ -199,7 +206,8 @@ void DualLevel::share(const Tensor& original, const Tensor& alias, bool keeps_hi
   Tangent* found = find(original);
   if (!found) return;
   auto tangent = keeps_history ? Ref<Tangent>::share(found)
-                               : detail::make_ref<Tangent>(off_tape(found->values), found->strides, found->offset);
+                               : detail::make_ref<Tangent>(off_tape(found->values), found->strides,
+                                                           found->offset);
   if (find_given(original)) {
     give(alias, std::move(tangent));
   } else {
@@ -215,8 +223,10 @@ Tensor DualLevel::writable(const Tensor& target) {
   }
   Tangent& tangent = *find(target);
   const detail::History& history = tangent.values.impl().history;
-  const bool refuses_write = history.untracked || history.owns_node || (history.root && history.root->history.owns_node);
-  if (!is_laid_out(tangent) || !detail::is_unshared(tangent.values) || refuses_write) lay_out(tangent);
+  const bool refuses_write =
+      history.untracked || history.owns_node || (history.root && history.root->history.owns_node);
+  if (!is_laid_out(tangent) || !detail::is_unshared(tangent.values) || refuses_write)
+    lay_out(tangent);
   if (is_root(tangent, target)) return tangent.values;
   Tensor region = view_of(tangent, target);
   if (region.numel() > 0) check_is_view("copy", region, tangent.values);
@@ -226,7 +236,8 @@ Tensor DualLevel::writable(const Tensor& target) {
 void DualLevel::note_written(const Tensor& target) {
   const Ref<detail::Storage>& storage = target.impl().storage;
   const bool is_known = !cyclic_.empty() && cyclic_.back().get() == storage.get();
-  if (!is_known && Notes::of(target) && find(target)->values.requires_grad()) cyclic_.push_back(storage);
+  if (!is_known && Notes::of(target) && find(target)->values.requires_grad())
+    cyclic_.push_back(storage);
 }
 
 void DualLevel::write(const Tensor& target, const Tensor& tangent) {
@@ -243,7 +254,8 @@ void DualLevel::write(const Tensor& target, const Tensor& tangent) {
   note_written(target);
 }
 
-void DualLevel::attach_all(const OpInfo& op, Inputs inputs, TensorList& results, const TensorList& tangents) {
+void DualLevel::attach_all(const OpInfo& op, Inputs inputs, TensorList& results,
+                           const TensorList& tangents) {
   const int64_t with_tangents = results.size() - op.statistics;
   RETAPE_CHECK(tangents.size() >= with_tangents && tangents.size() <= results.size(), AutogradError,
                "{}: its tangent rule gave {} tangents for {} results", op.name, tangents.size(),
@@ -251,7 +263,8 @@ void DualLevel::attach_all(const OpInfo& op, Inputs inputs, TensorList& results,
   for (int64_t k = 0; k < with_tangents; ++k) {
     Tensor& result = results[k];
     if (!is_inexact(result.dtype())) continue;
-    const Tensor tangent = tangents[k].defined() ? conformed(op.name, tangents[k], result) : Tensor();
+    const Tensor tangent =
+        tangents[k].defined() ? conformed(op.name, tangents[k], result) : Tensor();
     bool is_input = false;
     bool is_alias = !result.is_contiguous() && !detail::is_dense(result);
     for (const Tensor& x : inputs) {
@@ -297,8 +310,10 @@ TensorList DualLevel::update(const OpCall& call, TensorList tangents) {
 
 TensorList DualLevel::transform(const OpCall& call) {
   const OpInfo& op = call.op;
-  const bool writes_constants = call.in_place && (!is_inexact(call.inputs[0].dtype()) || call.inputs[0].numel() == 0);
-  if (op.returns_views || op.gives_constants || writes_constants || (follows_tape_ && !is_grad_enabled())) {
+  const bool writes_constants =
+      call.in_place && (!is_inexact(call.inputs[0].dtype()) || call.inputs[0].numel() == 0);
+  if (op.returns_views || op.gives_constants || writes_constants ||
+      (follows_tape_ && !is_grad_enabled())) {
     return call.run(call.inputs);
   }
   TensorList tangents;
@@ -306,7 +321,8 @@ TensorList DualLevel::transform(const OpCall& call) {
   if (std::ranges::none_of(tangents, &Tensor::defined)) return call.run(call.inputs);
 
   // What a hook on saved tensors gives back would have no tangent.
-  const Override<const autograd::SavedTensorHooks*> no_hooks(detail::look_up_thread().saved_tensor_hooks, nullptr);
+  const Override<const autograd::SavedTensorHooks*> no_hooks(
+      detail::look_up_thread().saved_tensor_hooks, nullptr);
   const bool has_rule = op.tangent || is_linear(call);
   if (!has_rule && op.backward) return derive(call, tangents);
   if (has_rule && call.in_place) return update(call, std::move(tangents));
@@ -314,7 +330,8 @@ TensorList DualLevel::transform(const OpCall& call) {
   TensorList results = call.run(call.inputs);
   if (std::ranges::none_of(results, is_inexact, &Tensor::dtype)) return results;
   RETAPE_CHECK(has_rule, AutogradError,
-               "{}: this op has no derivative; detach its inputs to treat it as a constant", op.name);
+               "{}: this op has no derivative; detach its inputs to treat it as a constant",
+               op.name);
   const TangentContext context(call.inputs, results, tangents);
   attach_all(op, call.inputs, results,
              op.tangent ? op.tangent(call.attributes, context) : run_on_tangents(call, context));

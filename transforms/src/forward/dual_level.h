@@ -26,7 +26,9 @@ class DualLevel final : public Level {
   /// Undefined if it has none.
   Tensor tangent_of(const Tensor& dual);
 
-  bool has_tangent(const Tensor& x) const { return find(x) && (!follows_tape_ || x.requires_grad()); }
+  bool has_tangent(const Tensor& x) const {
+    return find(x) && (!follows_tape_ || x.requires_grad());
+  }
   bool has_recorded_tangents() const override { return has_recorded_tangents_; }
 
  private:
@@ -56,7 +58,8 @@ class DualLevel final : public Level {
   bool follows_tape_;
   bool has_recorded_tangents_ = false;
   DualLevel* older_;  ///< the thread's, whether it sees ops now or not
-  /// The tangents of make_dual, sorted by alias_id. Other threads may be using their primals' storages.
+  /// The tangents of make_dual, sorted by alias_id. Other threads may be using their primals'
+  /// storages.
   detail::SmallVector<Given, 2> given_;
   /// Storages that the history of their own tangent may have saved.
   std::vector<Ref<detail::Storage>> cyclic_;

@@ -26,7 +26,8 @@ Derivatives push_forward_as(const char* op, Differentiable function, const Tenso
                "{}: got {} tangents for {} primals", op, tangents.size(), primals.size());
   transforms::DualLevel level;
   Tensors duals;
-  for (const Tensor& primal : primals) duals.push_back(level.make_dual(op, primal, tangents[duals.size()]));
+  for (const Tensor& primal : primals)
+    duals.push_back(level.make_dual(op, primal, tangents[duals.size()]));
   Derivatives result{function(duals), {}};
   for (const Tensor& value : result.outputs.values) {
     RETAPE_CHECK(value.defined(), ValueError, "{}: the function returned an undefined tensor", op);
@@ -34,7 +35,8 @@ Derivatives push_forward_as(const char* op, Differentiable function, const Tenso
     RETAPE_CHECK(tangent.defined() || !strict, AutogradError,
                  "{}: output {} does not depend on the inputs, which strict forbids", op,
                  result.derivatives.size());
-    result.derivatives.push_back(tangent.defined() ? own_copy(tangent, tangents, result.derivatives) : zeros_like(value));
+    result.derivatives.push_back(tangent.defined() ? own_copy(tangent, tangents, result.derivatives)
+                                                   : zeros_like(value));
   }
   return result;
 }
@@ -58,7 +60,8 @@ Tensors tangents_on_tape(ListFunction function, const Tensors& inputs, const Ten
   return found;
 }
 
-Derivatives jacfwd(Differentiable function, const Tensors& inputs, const func::JacobianOptions& options) {
+Derivatives jacfwd(Differentiable function, const Tensors& inputs,
+                   const func::JacobianOptions& options) {
   transforms::check_real("jacfwd", "input", inputs);
   int64_t total = 0;
   for (const Tensor& x : inputs) total += x.numel();
@@ -78,7 +81,8 @@ Derivatives jacfwd(Differentiable function, const Tensors& inputs, const func::J
     return all;
   };
   // At least one column runs, from which the aux is taken.
-  const Tensors columns = transforms::for_each_index(std::max<int64_t>(total, 1), inputs[0].device(), column, options);
+  const Tensors columns =
+      transforms::for_each_index(std::max<int64_t>(total, 1), inputs[0].device(), column, options);
 
   Derivatives result;
   for (size_t k = value_count; k < columns.size(); ++k) {
@@ -89,8 +93,10 @@ Derivatives jacfwd(Differentiable function, const Tensors& inputs, const func::J
     const Tensor matrix = columns[k].movedim(0, -1);
     int64_t first = 0;
     for (const Tensor& x : inputs) {
-      const Tensor block = x.numel() == matrix.size(-1) ? matrix : matrix.narrow(-1, first, x.numel());
-      result.derivatives.push_back(block.reshape(transforms::joined_shape(of_value, x.shape())).contiguous());
+      const Tensor block =
+          x.numel() == matrix.size(-1) ? matrix : matrix.narrow(-1, first, x.numel());
+      result.derivatives.push_back(
+          block.reshape(transforms::joined_shape(of_value, x.shape())).contiguous());
       first += x.numel();
     }
   }

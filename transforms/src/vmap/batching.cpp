@@ -12,7 +12,8 @@ template <class Get>
 TensorList run_with(const OpCall& call, const Get& get) {
   TensorList inputs;
   for (int64_t i = 0; i < call.inputs.size(); ++i) inputs.push_back(get(i));
-  return OpCall{call.op, call.attributes, call.inputs, call.in_place}.run(InputList().add_all(inputs));
+  return OpCall{call.op, call.attributes, call.inputs, call.in_place}.run(
+      InputList().add_all(inputs));
 }
 
 /// Empty where the rule does not apply. The loop then gives the result, or the usual error.
@@ -77,9 +78,11 @@ TensorList stack_over_samples(const VmapLevel& level, const OpInfo& op,
     const bool has_drawn = generator_state() != start;
     if (has_drawn) level.check_may_draw(op.name);
     if (level.randomness() == func::Randomness::same && sample + 1 < level.size()) {
-      RETAPE_CHECK(has_drawn || !op.random || (!results.empty() && results[0].numel() == 0), ValueError,
-                   "vmap: {} can repeat its numbers for parameters that differ between samples only "
-                   "with the default generator", op.name);
+      RETAPE_CHECK(
+          has_drawn || !op.random || (!results.empty() && results[0].numel() == 0), ValueError,
+          "vmap: {} can repeat its numbers for parameters that differ between samples only "
+          "with the default generator",
+          op.name);
       if (has_drawn) default_generator().set_state(start);
     }
     if (sample == 0) columns.resize(results.size());

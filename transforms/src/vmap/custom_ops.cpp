@@ -49,7 +49,8 @@ TensorList run_custom_op(VmapLevel& level, const OpCall& call) {
   for (Tensor& result : results) {
     RETAPE_CHECK(result.defined() && result.dim() > 0 && result.size(0) == level.size(), ShapeError,
                  "{}: its batching rule must give results with the {} samples along dim 0, got {}",
-                 call.op.name, level.size(), result.defined() ? fmt::format("shape {}", result.shape()) : "none");
+                 call.op.name, level.size(),
+                 result.defined() ? fmt::format("shape {}", result.shape()) : "none");
     result = retape::call(Enter{crossing}, result);
   }
   return results;

@@ -62,7 +62,8 @@ struct MappedCall {
       for (size_t i = 0; i < inputs.size(); ++i) {
         if (in_dims[i]) chunk[i] = inputs[i].narrow(0, first, count);
       }
-      if (repeats_draws && transforms::generator_state() != start) default_generator().set_state(start);
+      if (repeats_draws && transforms::generator_state() != start)
+        default_generator().set_state(start);
       const Tensors results = run(chunk, count);
       if (first == 0) columns.resize(results.size());
       RETAPE_CHECK(results.size() == columns.size(), ValueError,
@@ -122,15 +123,18 @@ Tensors detail::vmap(ListFunction function, Tensors inputs,
                  i, x.size(0), *size);
     size = x.size(0);
   }
-  RETAPE_CHECK(size, ValueError, "vmap: at least one argument must be a tensor with a dim to map over");
+  RETAPE_CHECK(size, ValueError,
+               "vmap: at least one argument must be a tensor with a dim to map over");
 
   const MappedCall mapped{function, dims, out_dim, randomness};
-  Tensors results = *size == 0                           ? mapped.run_without_samples(inputs)
-                    : chunk_size.value_or(*size) < *size ? mapped.run_in_chunks(inputs, *size, *chunk_size)
-                                                         : mapped.run(inputs, *size);
+  Tensors results = *size == 0 ? mapped.run_without_samples(inputs)
+                    : chunk_size.value_or(*size) < *size
+                        ? mapped.run_in_chunks(inputs, *size, *chunk_size)
+                        : mapped.run(inputs, *size);
   for (size_t k = 0; k < results.size(); ++k) {
     const int64_t dim = results[k].defined() ? out_dim(k).value_or(0) : 0;
-    if (dim != 0) results[k] = results[k].movedim(0, wrap_dim("vmap: out_dims", dim, results[k].dim()));
+    if (dim != 0)
+      results[k] = results[k].movedim(0, wrap_dim("vmap: out_dims", dim, results[k].dim()));
   }
   return results;
 }

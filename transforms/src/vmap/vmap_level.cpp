@@ -91,7 +91,8 @@ Tensor VmapLevel::samples_of(const Tensor& x) const {
   return view_like(root, x, x.impl().offset * x.element_size(), true);
 }
 
-// Each sample must be free of gaps, so that it can be viewed in all the ways that an op's result can.
+// Each sample must be free of gaps, so that it can be viewed in all the ways that an op's result
+// can.
 Tensor VmapLevel::batched(Tensor samples) const {
   const Shape shape = samples.shape().sublist(1, samples.dim());
   const int64_t count = samples.numel() / size_;
@@ -115,11 +116,12 @@ bool VmapLevel::was_made_inside(const Tensor& x) const {
 // The storage itself becomes batched, so that all its views follow.
 void VmapLevel::make_batched(const char* op, const Tensor& target) {
   if (batches(target)) return;
-  RETAPE_CHECK(was_made_inside(target), ValueError,
-               "vmap: {}_ would write other values for each sample into a tensor from outside the "
-               "function, which all samples share; pass that tensor as a batched argument, or clone "
-               "it inside. If it is a running statistic of a norm, put the module in eval mode",
-               op);
+  RETAPE_CHECK(
+      was_made_inside(target), ValueError,
+      "vmap: {}_ would write other values for each sample into a tensor from outside the "
+      "function, which all samples share; pass that tensor as a batched argument, or clone "
+      "it inside. If it is a running statistic of a norm, put the module in eval mode",
+      op);
   const GradMode keeps_history(true);
   const Tensor whole = whole_of(target);
   Strides strides = whole.stride();
@@ -145,7 +147,8 @@ void VmapLevel::check_may_draw(const char* op) const {
 // For a call without batched inputs. Its results are noted, since a write may make them batched.
 TensorList VmapLevel::run_once(const OpCall& call, Inputs inputs) const {
   if (call.in_place || call.op.returns_views) return call.run(inputs);
-  const bool may_draw = !is_in_custom_op && randomness_ != func::Randomness::same && is_custom(call.op);
+  const bool may_draw =
+      !is_in_custom_op && randomness_ != func::Randomness::same && is_custom(call.op);
   const GeneratorState before = may_draw ? generator_state() : GeneratorState();
   TensorList results = call.run(inputs);
   if (may_draw && generator_state() != before) {
@@ -157,7 +160,8 @@ TensorList VmapLevel::run_once(const OpCall& call, Inputs inputs) const {
   }
   for (const Tensor& result : results) {
     const detail::Storage& storage = *result.impl().storage;
-    const bool is_new = storage.use_count() == 1 || (!is_custom(call.op) && !shares_storage(result, inputs));
+    const bool is_new =
+        storage.use_count() == 1 || (!is_custom(call.op) && !shares_storage(result, inputs));
     if (is_new && !storage.is_borrowed()) Notes::make_for(result).made_in = serial();
   }
   return results;
@@ -173,7 +177,8 @@ TensorList VmapLevel::run_on_samples(const OpCall& call) {
   if (call.in_place) make_batched(call.op.name, call.inputs[0]);
   // A hook on saved tensors gets the samples, and not the batched tensors, which it could not read.
   const autograd::SavedTensorHooks* hooks = thread_state.saved_tensor_hooks;
-  const Override<const autograd::SavedTensorHooks*> no_hooks(thread_state.saved_tensor_hooks, nullptr);
+  const Override<const autograd::SavedTensorHooks*> no_hooks(thread_state.saved_tensor_hooks,
+                                                             nullptr);
   return detail::dispatch_through(call, [&] {
     const Override with_hooks(thread_state.saved_tensor_hooks, hooks);
     TensorList inputs;
@@ -233,7 +238,8 @@ Tensor VmapLevel::leave(const Tensor& x) {
 TensorList VmapLevel::transform(const OpCall& call) {
   const OpInfo& op = call.op;
   const bool enters = &op == &op_info<Enter>;
-  if ((enters || &op == &op_info<Leave>) && static_cast<const Crossing*>(call.attributes)->level == serial()) {
+  if ((enters || &op == &op_info<Leave>) &&
+      static_cast<const Crossing*>(call.attributes)->level == serial()) {
     return enters ? enter(call) : leave(call.inputs[0]);
   }
   bool has_batched_input = false;

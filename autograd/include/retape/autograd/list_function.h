@@ -26,7 +26,8 @@ inline Tensors as_tensors(const ValuesAndIndices& results) {
 
 /// Whether a callable has captured nothing that could change between its calls.
 template <class F>
-inline constexpr bool is_stateless = std::is_empty_v<F> || std::is_function_v<std::remove_pointer_t<F>>;
+inline constexpr bool is_stateless =
+    std::is_empty_v<F> || std::is_function_v<std::remove_pointer_t<F>>;
 
 inline constexpr size_t max_separate_inputs = 16;
 

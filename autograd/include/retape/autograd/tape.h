@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "retape/autograd/node.h"
 #include "retape/autograd/engine.h"
+#include "retape/autograd/node.h"
 
 // Reading a tape without changing it.
 

@@ -46,7 +46,8 @@ RETAPE_API OpcheckReport check_op(ListFunction function, const Tensors& inputs,
 
 /// The checks that built-in ops get: both orders of derivative, gradients with and without
 /// create_graph, float32 against float64, strided and empty inputs, inputs left unchanged, the
-/// CPU against another device, tangents against the backward, and vmap against a loop. `op` is an op struct, or a function as gradcheck takes.
+/// CPU against another device, tangents against the backward, and vmap against a loop. `op` is an
+/// op struct, or a function as gradcheck takes.
 template <class Op>
 OpcheckReport opcheck(Op&& op, const detail::CheckedInputs& inputs,
                       const OpcheckOptions& options = {}) {

@@ -79,12 +79,12 @@ class RETAPE_API BatchContext {
 /// The usual batching rules. Each runs the op once, with its own attributes.
 enum class Batching : uint8_t {
   none,
-  elementwise,  ///< the op broadcasts its inputs, and treats each element alone
-  stacked,      ///< it takes any further dims in front, the same on all inputs and results
-  folded,       ///< it treats the entries along dim 0 of all inputs and results alone
-  shapes_only,  ///< it reads no element of its inputs
+  elementwise,   ///< the op broadcasts its inputs, and treats each element alone
+  stacked,       ///< it takes any further dims in front, the same on all inputs and results
+  folded,        ///< it treats the entries along dim 0 of all inputs and results alone
+  shapes_only,   ///< it reads no element of its inputs
   handles_only,  ///< it makes or changes a handle, as a view op does
-  impossible,   ///< the shape of a result depends on the values
+  impossible,    ///< the shape of a result depends on the values
 };
 
 }  // namespace retape

@@ -96,7 +96,8 @@ auto vjp(F&& function, const Primals&... primals) {
   const auto flat = detail::flat_call<std::index_sequence_for<Primals...>>(function, primals...);
   const detail::Linearized at = detail::linearize(flat, flat.inputs());
   const auto value = flat.as_value(at.outputs.values);
-  auto pullback = [pull = at.pullback, value, model = flat.chosen()](const decltype(value)& cotangents) {
+  auto pullback = [pull = at.pullback, value,
+                   model = flat.chosen()](const decltype(value)& cotangents) {
     detail::Tensors seeds;
     detail::flatten_like("vjp", value, cotangents, seeds);
     return detail::Unflattener(pull(seeds)).like(model);
@@ -109,9 +110,12 @@ auto vjp(F&& function, const Primals&... primals) {
 ///
 ///     auto [y, slope] = rt::func::jvp(f, std::tuple{x, w}, std::tuple{dx, dw});
 template <class F, class... Primals>
-auto jvp(F&& function, const std::tuple<Primals...>& primals, const std::tuple<Primals...>& tangents) {
+auto jvp(F&& function, const std::tuple<Primals...>& primals,
+         const std::tuple<Primals...>& tangents) {
   const auto flat = std::apply(
-      [&](const auto&... each) { return detail::flat_call<std::index_sequence_for<Primals...>>(function, each...); },
+      [&](const auto&... each) {
+        return detail::flat_call<std::index_sequence_for<Primals...>>(function, each...);
+      },
       primals);
   detail::Tensors directions;
   detail::flatten_like("jvp", primals, tangents, directions);

@@ -37,7 +37,7 @@ namespace detail {
 RETAPE_API func::StackedState stack_module_state(const std::vector<const nn::Module*>& modules);
 /// Stacks one tensor of each module. `name` is for error messages.
 RETAPE_API Tensor stack_members(std::string_view name, const std::vector<Tensor>& tensors);
-}
+}  // namespace detail
 
 namespace func {
 

@@ -25,7 +25,9 @@ class SampleDims {
   /// Whether it has one entry for each of `count` things, or one for all.
   bool fits(size_t count) const { return !is_list_ || dims_.size() == count; }
   size_t size() const { return dims_.size(); }
-  std::optional<int64_t> operator[](size_t position) const { return dims_[is_list_ ? position : 0]; }
+  std::optional<int64_t> operator[](size_t position) const {
+    return dims_[is_list_ ? position : 0];
+  }
 
  private:
   std::vector<std::optional<int64_t>> dims_;

@@ -25,8 +25,9 @@ struct Vmap {
   template <class F, class... Args>
   static auto call(F& function, const func::VmapOptions& options, Args&... arguments) {
     using Result = std::decay_t<std::invoke_result_t<F&, Args&...>>;
-    static_assert(holds_tensors<Result>(),
-                  "vmap: the function must return a tensor, a StateDict, or a tuple or vector of them");
+    static_assert(
+        holds_tensors<Result>(),
+        "vmap: the function must return a tensor, a StateDict, or a tuple or vector of them");
     Tensors inputs;
     DimList in_dims;
     flatten_parts("in_dims", options.in_dims, inputs, in_dims, arguments...);
@@ -51,8 +52,9 @@ struct Vmap {
       }
       return outputs;
     };
-    const Tensors outputs = detail::vmap(run, std::move(inputs), in_dims, [&](size_t k) { return out_dims[k]; },
-                                 options.randomness, options.chunk_size);
+    const Tensors outputs = detail::vmap(
+        run, std::move(inputs), in_dims, [&](size_t k) { return out_dims[k]; }, options.randomness,
+        options.chunk_size);
     return Unflattener(outputs).like(*result);
   }
 };

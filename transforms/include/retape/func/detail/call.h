@@ -49,7 +49,8 @@ class FlatCall<std::index_sequence<Argnums...>, F, Args...> {
   static_assert(holds_tensors<std::decay_t<decltype(value_of(std::declval<Result>()))>>(),
                 "the function must return a tensor, a StateDict, or a tuple or vector of them");
 
-  explicit FlatCall(F& function, Args&... arguments) : function_(function), arguments_(arguments...) {}
+  explicit FlatCall(F& function, Args&... arguments)
+      : function_(function), arguments_(arguments...) {}
 
   /// The arguments at Argnums: the only one, or a tuple of them.
   auto chosen() const {
@@ -93,7 +94,9 @@ class FlatCall<std::index_sequence<Argnums...>, F, Args...> {
     return parts.like(model);
   }
 
-  auto as_value(const Tensors& tensors) const { return Unflattener(tensors).like(value_of(*result_)); }
+  auto as_value(const Tensors& tensors) const {
+    return Unflattener(tensors).like(value_of(*result_));
+  }
 
   auto as_jacobian(const Tensors& blocks) const {
     Unflattener parts(blocks);
@@ -104,7 +107,8 @@ class FlatCall<std::index_sequence<Argnums...>, F, Args...> {
   template <class First>
   auto with_aux(First first, const Outputs& outputs) const {
     if constexpr (has_aux) {
-      return func::WithAux{std::move(first), Unflattener(outputs.aux).like(std::as_const(result_->aux))};
+      return func::WithAux{std::move(first),
+                           Unflattener(outputs.aux).like(std::as_const(result_->aux))};
     } else {
       return first;
     }
@@ -130,7 +134,8 @@ auto flat_call(F& function, Args&... arguments) {
 template <class Body, class F, class Options>
 class Transformed {
  public:
-  Transformed(F function, Options options) : function_(std::move(function)), options_(std::move(options)) {}
+  Transformed(F function, Options options)
+      : function_(std::move(function)), options_(std::move(options)) {}
 
   /// The function's own arguments reach it as lvalues.
   template <class... Args>

@@ -65,7 +65,8 @@ auto map_tree(const Tree& tree, const Replace& replace) {
     return std::apply([&](const auto&... parts) { return Mapped{each(parts)...}; }, tree);
   } else if constexpr (is_instance<Tree, std::tuple>) {
     return std::apply(
-        [&](const auto&... parts) { return std::tuple<decltype(each(parts))...>{each(parts)...}; }, tree);
+        [&](const auto&... parts) { return std::tuple<decltype(each(parts))...>{each(parts)...}; },
+        tree);
   } else if constexpr (is_instance<Tree, std::pair>) {
     return std::pair{each(tree.first), each(tree.second)};
   } else if constexpr (is_instance<Tree, func::WithAux>) {

@@ -24,6 +24,7 @@ add_guide_test(numerics_guide numerics.md)
 add_guide_test(files_guide files.md)
 add_guide_test(module_guide modules.md)
 add_guide_test(compile_guide compile.md)
+add_guide_test(transform_guide transforms.md)
 add_guide_test(linalg_guide linalg.md)
 add_guide_test(distribution_guide distributions.md)
 

@@ -42,3 +42,8 @@ def test_the_manual_runs():
     blocks = [block.split("```")[0] for block in manual.split("```python\n")[1:]]
     assert blocks
     exec("\n".join(blocks), {})
+
+
+def test_the_guide_to_transforms_runs():
+    guide = (HERE / "../../docs/transforms.md").read_text()
+    exec(guide.split("```python\n")[1].split("```")[0], {})

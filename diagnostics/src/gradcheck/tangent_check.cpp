@@ -98,8 +98,7 @@ std::string check_direction(const TestCase& test_case, const std::vector<size_t>
                                   .tensor = static_cast<int64_t>(k)};
     return fmt::format(
         "the tangent of {} disagrees with the backward: in a random direction of {}, a weighted "
-        "sum "
-        "of it has the slope {:.6g} instead of {:.6g}",
+        "sum of it has the slope {:.6g} instead of {:.6g}",
         output, moved.size() == 1 ? to_string(test_case.whole_input(moved[0])) : "all inputs",
         slope.forward, slope.reverse);
   }

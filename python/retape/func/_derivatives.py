@@ -74,7 +74,7 @@ def grad_and_value(func: _Function, argnums: _Argnums = 0, has_aux: bool = False
 
 
 def vjp(func: _Function, *primals: Any, has_aux: bool = False) -> Any:
-    """`func(*primals)`, and a function from cotangents to a tuple with a product for each primal."""
+    """`func(*primals)`, and a function from cotangents to a tuple of each primal's product."""
     call = _FlatCall("vjp", func, primals, tuple(range(len(primals))), has_aux)
     values, aux, pullback = _transforms.vjp(call, call.inputs)
     value = filled(call.value, values)

@@ -28,8 +28,8 @@ def vmap(
     """Gives what a loop over the samples would, stacked, but runs each op once.
 
     `in_dims` and `out_dims` say where the samples lie: an int, None for what all samples share, or
-    containers of those in the form of the arguments and of the result. Keyword arguments are shared.
-    `randomness` is "error", "different" or "same".
+    containers of those in the form of the arguments and of the result. Keyword arguments are
+    shared. `randomness` is "error", "different" or "same".
     """
 
     @functools.wraps(func, updated=())

@@ -3,6 +3,7 @@
 #include "node_hooks.h"
 #include "retape/autograd/history.h"
 #include "retape/autograd/thread_state.h"
+#include "retape/core/annex.h"
 
 namespace retape {
 
@@ -63,9 +64,20 @@ void HookHandle::remove() {
   if (const auto hooks = std::exchange(hooks_, {})) static_cast<NodeHooks&>(*hooks).remove(id_);
 }
 
+void detail::check_hook_can_run(const char* op, const Tensor& tensor) {
+  if (!is_batched(tensor)) return;
+  RETAPE_CHECK(thread_state.transforms.reverse > tensor.impl().storage->annex()->grads_around ||
+                   !tensor.impl().storage->annex()->samples.requires_grad(),
+               AutogradError,
+               "vmap: {} on a batched tensor would miss a backward outside the function; take the "
+               "gradient inside with func::grad, or use a custom op",
+               op);
+}
+
 HookHandle detail::add_grad_hook(const Tensor& tensor, GradHook hook) {
   RETAPE_CHECK(tensor.requires_grad(), AutogradError,
                "register_hook: the tensor does not require grad, so it gets no gradient");
+  check_hook_can_run("register_hook", tensor);
   const Edge edge = edge_of(tensor);
   edge.node->check_grad_is_whole("register_hook", edge.output);
   return NodeHooks::of(*edge.node).add(NodeHooks::Stage::change, edge.output, std::move(hook));

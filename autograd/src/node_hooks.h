@@ -39,4 +39,7 @@ class NodeHooks final : public Shared {
   uint64_t added_ = 0;
 };
 
+/// Throws for a batched tensor whose gradient will be taken outside its vmap, from the samples.
+void check_hook_can_run(const char* op, const Tensor& tensor);
+
 }  // namespace retape::detail

@@ -1,6 +1,7 @@
 // Tensor's methods that read or change its history.
 
 #include "accumulator.h"
+#include "node_hooks.h"
 #include "retainer.h"
 #include "retape/autograd/history.h"
 #include "retape/autograd/thread_state.h"
@@ -98,6 +99,7 @@ void Tensor::retain_grad() const {
   RETAPE_CHECK(requires_grad(), AutogradError,
                "retain_grad: the tensor does not require grad, so it gets no gradient");
   if (is_leaf() || retains_grad()) return;
+  detail::check_hook_can_run("retain_grad", *this);
   const detail::Edge edge = detail::edge_of(*this);
   edge.node->check_grad_is_whole("retain_grad", edge.output);
   auto retainer = detail::make_ref<detail::Retainer>(*this);

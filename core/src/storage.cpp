@@ -108,8 +108,9 @@ void Storage::fail_as_batched() {
   ++batched_reads;
   fail<ValueError>(
       "vmap: a batched tensor has other values in each sample, so they cannot be read with item(), "
-      "in a condition or through a pointer; use ops such as where instead. Neither can such a "
-      "tensor be used after vmap has returned, on another thread, or captured by a custom op");
+      "as a size or a plain number, in a condition or through a pointer; use ops such as where and "
+      "stack instead. If you read none, the tensor was kept after vmap returned, sent to another "
+      "thread, or captured by a custom op");
 }
 
 /// Returns whether that has destroyed the whole storage.

@@ -3,8 +3,13 @@
 #include <unordered_map>
 
 #include "module_tree.h"
+#include "retape/autograd/thread_state.h"
 
 namespace retape::detail {
+
+InFunctionalCall::InFunctionalCall() { ++thread_state.transforms.functional_calls; }
+
+InFunctionalCall::~InFunctionalCall() { --thread_state.transforms.functional_calls; }
 
 SwappedState::SwappedState(const nn::Module& module, const StateDict& state) {
   const ModuleTree tree(module);

@@ -237,9 +237,9 @@ bool is_recomputing() { return recomputing; }
 
 void run_checkpointed(FunctionRef<void()> first, Callback<void(const Tensors&)> again,
                       const Tensors& inputs, bool preserve_rng_state) {
-  // Samples and tangents are gone by the time of a backward outside their transform, so the
-  // function could not run again.
-  if (!is_grad_enabled() || thread_state.transforms.has_levels()) {
+  // Samples, tangents, a transform's arguments and a module's borrowed weights are gone by the time
+  // of the backward, so the function could not run again.
+  if (!is_grad_enabled() || thread_state.transforms.has_any()) {
     first();
     return;
   }

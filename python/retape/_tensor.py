@@ -261,6 +261,8 @@ def numpy(self: Tensor, *, force: bool = False) -> Any:
         raise TypeError(f"numpy: the tensor is on {self.device}; use cpu() first")
     if not force and self.requires_grad and _C.is_grad_enabled():
         raise errors.AutogradError("numpy: the tensor requires grad; use detach().numpy()")
+    if not force and _C._transforms.has_tangent(self):
+        raise errors.AutogradError("numpy: the tensor has a tangent; use detach().numpy()")
     owner = _ArrayOwner(self.detach().cpu())
     if self.numel() == 0:
         return numpy.empty(self.shape, owner.__array_interface__["typestr"])

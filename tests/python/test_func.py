@@ -10,6 +10,7 @@ import retape as rt
 from retape import errors, func, nn
 from retape.autograd import Function, forward_ad
 from retape.testing import assert_close
+from retape.utils.checkpoint import checkpoint
 
 
 def doubles(*shape):
@@ -231,3 +232,21 @@ def test_per_sample_gradients_are_compiled():
         state, x = {name: p.detach() * 2 for name, p in net.named_parameters()}, rt.randn(5, 3)
         assert_close(compiled(state, x), per_sample(state, x), rtol=0, atol=0)
     assert compiled.report().replayed_calls > 0, compiled.report()
+
+
+def test_a_checkpoint_inside_functional_call_uses_the_given_weights():
+    class Net(nn.Linear):
+        def forward(self, x):
+            return checkpoint(lambda h: (h * self.weight).square(), x)
+
+    weight = rt.full((1, 1), 10.0, requires_grad=True)
+    func.functional_call(Net(1, 1), {"weight": weight}, rt.full((1,), 2.0)).sum().backward()
+    assert weight.grad.item() == 80
+
+
+def test_a_tangent_is_not_dropped_on_the_way_to_numpy():
+    x = doubles(2)
+    with pytest.raises(errors.AutogradError, match="has a tangent"):
+        func.jvp(lambda a: rt.from_numpy(a.numpy()), (x,), (x,))
+    with pytest.raises(BufferError, match="has a tangent"):
+        func.jvp(rt.from_dlpack, (x,), (x,))

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "compiler/replayed.h"
 #include "diagnostics/reports.h"
 #include "retape/diagnostics/opcheck.h"
 #include "retape/diagnostics/profiler.h"
@@ -185,7 +186,7 @@ TEST_CASE("opcheck and gradcheck find wrong rules") {
           return b.batched(0).sin() * b.batched(1).flip(0);
         }}).starts_with("vmap against a loop: if input 1 alone is batched, output 0"));
   CHECK(failures_with({.batch = [](const BatchContext& b) {
-          return b.batched(0).sin() * b.batched(1).detach();
+          return b.batched(0).sin() * (2 * b.batched(1) - b.batched(1).detach());
         }}).starts_with("vmap against a loop: if input 0 alone is batched, grad of input 1"));
 }
 
@@ -195,6 +196,41 @@ TEST_CASE("the tangent check takes rounding for what it is, and opcheck skips wh
   const OpcheckReport report = opcheck([](In x) { return x[x > -100]; }, random_leaf({3}));
   CHECK(report);
   CHECK(report.checks.back().outcome == OpcheckReport::Outcome::skipped);
+}
+
+TEST_CASE("a batching rule on raw memory serves values, and gives way to a loop for derivatives") {
+  const OnHost on_host;
+  const CustomOp op = custom_op(
+      "cube", raw_cubes, cube_gradients,
+      {.batch = [](const BatchContext& b) { return raw_cubes(b.batched(0), b.batched(1)); }});
+  const Tensor x = doubles({2, 3});
+  const Unary of_first = [&](In a) { return op(a, ones_like(a)); };
+  CHECK(fallbacks_in([&] { CHECK_CLOSE(vmap(of_first)(x), x.pow(3)); }) == 0);
+  check_first_order(of_first, x);
+  // Here the results do require grad, through the second input.
+  const auto total = [&](In all) { return vmap([&](In a) { return op(a, a); })(all).sum(); };
+  CHECK_CLOSE(grad(total)(x), 4 * x.pow(3));
+}
+
+TEST_CASE("a backward that is partly raw, or not linear, gives jacfwd the Jacobian of jacrev") {
+  const OnHost on_host;
+  const Callback<Tensor(In)> backwards[] = {
+      [](In g) { return g + 2 * tensor(g.to_vector<double>(), g.shape()); },
+      [](In g) { return g.relu(); }, [](In g) { return g / g.norm(); },
+      [](In g) { return g.clamp(-1, 1); }};
+  const Tensor x = doubles({3});
+  for (const auto& backward : backwards) {
+    CAPTURE(&backward - backwards);
+    const CustomOp op =
+        custom_op("odd", [](In a) { return a.clone(); }, [&](C c) { return backward(c.grad()); });
+    CHECK_CLOSE(jacfwd(op)(x), autograd::jacobian(op, x));
+  }
+}
+
+TEST_CASE("a tangent that is derived from a custom op's backward is compiled") {
+  static const CustomOp square = custom_op(
+      "square", [](In a) { return a * a; }, [](C c) { return 2 * c.input(0) * c.grad(); });
+  check_replayed([](In a) { return jacfwd(square)(a); }, doubles({3}));
 }
 
 }  // namespace

@@ -172,6 +172,8 @@ TEST_CASE("a batched backward through a checkpoint or attention draws the forwar
     const Tensor expected = autograd::jacobian(function, x);
     manual_seed(3);
     CHECK_CLOSE(jacrev(function)(x), expected);
+    manual_seed(3);
+    CHECK_CLOSE(autograd::jacobian(function, x, {.vectorize = true}), expected);
   }
 }
 
@@ -186,6 +188,12 @@ TEST_CASE("transformed functions are compiled and replayed") {
   const Tensor x = doubles({3});
   const auto energy = [](In a) { return dynamics(a).square().sum(); };
   check_replayed([](In a) { return jacrev(dynamics)(a); }, x);
+  const auto with_value = [](In a) {
+    const Tensor value = dynamics(a);
+    return WithAux{value, value};
+  };
+  check_replayed([=](In a) { return jacfwd(with_value)(a).aux; }, x);
+  check_replayed([](In a) { return jvp(dynamics, a, a).first; }, x);
   check_replayed([=](In all) { return vmap(hessian(energy))(all); }, doubles({5, 3}));
   check_replayed([=](In all) { return vmap(grad(energy), {.in_dims = 1, .chunk_size = 2})(all); },
                  doubles({3, 5}));

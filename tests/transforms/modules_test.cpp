@@ -177,5 +177,21 @@ TEST_CASE("per-sample gradients of a module are compiled, and follow its weights
   CHECK(compiled.report().replayed_calls > 0);
 }
 
+struct Checkpointed : nn::Model<Checkpointed> {
+  void members(nn::Visitor& v) override { v("layer", layer); }
+  Tensor forward(In x) const {
+    return autograd::checkpoint([this](In h) { return layer(h).square(); }, x);
+  }
+
+  nn::Linear layer{1, 1, {.bias = false}};
+};
+
+TEST_CASE("a checkpoint inside functional_call differentiates the weights that were given") {
+  Checkpointed net;
+  const Tensor weight = full({1, 1}, 10.0).requires_grad_();
+  functional_call(net, {{"layer.weight", weight}}, full({1}, 2.0)).sum().backward();
+  CHECK(weight.grad().item<double>() == 80);
+}
+
 }  // namespace
 }  // namespace retape::testing

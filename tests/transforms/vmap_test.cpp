@@ -1,3 +1,6 @@
+#include <map>
+#include <string>
+
 #include "retape/diagnostics/anomaly.h"
 #include "retape/diagnostics/profiler.h"
 #include "retape/ops/linalg.h"
@@ -103,8 +106,8 @@ TEST_CASE("vmap refuses what it cannot batch, and says why") {
 
   Tensor escaped;
   vmap([&](In a) { return escaped = a * 2; })(x);
-  CHECK_ERROR(ValueError, "after vmap has returned", escaped + 1);
-  CHECK_ERROR(ValueError, "after vmap has returned", vmap([&](In a) { return a + escaped; })(x));
+  CHECK_ERROR(ValueError, "after vmap returned", escaped + 1);
+  CHECK_ERROR(ValueError, "after vmap returned", vmap([&](In a) { return a + escaped; })(x));
 }
 
 TEST_CASE("vmap checks its arguments, and a sample's ops check theirs") {
@@ -215,6 +218,56 @@ TEST_CASE("the profiler tells which ops fell back on a loop") {
   for (const ProfileRow& row : profiler.rows())
     CHECK(row.fallbacks == (row.op == "median" ? 1 : 0));
   CHECK(profiler.table().ends_with("median fell back on a loop under a transform, in 1 call"));
+}
+
+TEST_CASE("optionals and maps are mapped over") {
+  const Tensor x = doubles({2, 2});
+  using Named = std::map<std::string, Tensor>;
+  const auto sum = [](const std::optional<Tensor>& a, const std::optional<Tensor>& absent,
+                      const Named& b) {
+    return Named{{"sum", a->sum() + absent.value_or(b.at("b"))}};
+  };
+  CHECK_CLOSE(vmap(sum)(std::optional(x), std::optional<Tensor>(), Named{{"b", x}}).at("sum"),
+              x.sum(1, {.keepdim = true}) + x);
+}
+
+TEST_CASE("what would silently miss a backward outside the vmap is refused") {
+  const Tensor x = doubles({4, 2});
+  const auto hooked = [](In a) {
+    const Tensor h = a * 3;
+    h.register_hook([](In g) { return g * 2; });
+    return h.sum();
+  };
+  CHECK_CLOSE(vmap(func::grad(hooked))(x), full_like(x, 6));
+  CHECK_ERROR(AutogradError, "register_hook on a batched tensor",
+              func::grad([&](In all) { return vmap(hooked)(all).sum(); })(x));
+  const auto retaining = [](In a) {
+    (a * 3).retain_grad();
+    return a;
+  };
+  CHECK_ERROR(AutogradError, "retain_grad on a batched tensor",
+              vmap(retaining)(x.clone().requires_grad_()));
+
+  const auto rounded = [&](In w) {
+    return vmap([&](In a) {
+      const Tensor z = w * 1;
+      z.detach().copy_(a.round());
+      return z * a;
+    })(x);
+  };
+  CHECK_CLOSE(rounded(x[0]), x.round() * x);
+  CHECK_ERROR(AutogradError, "would lose its derivatives", func::jacrev(rounded)(x[0]));
+  CHECK_ERROR(AutogradError, "would lose its derivatives", func::jvp(rounded, x[0], x[1]));
+}
+
+TEST_CASE("chunks that would silently differ are refused") {
+  Generator own(1);
+  const auto noisy = [&](In a) { return a + rand({2}, {.generator = &own}); };
+  CHECK_ERROR(ValueError, "only with the default generator",
+              vmap(noisy, {.randomness = Randomness::same, .chunk_size = 1})(zeros({2, 2})));
+  CHECK_ERROR(
+      AutogradError, "has changed its input 0",
+      func::jacfwd([](In a) { return a.mul_(2).square(); }, {.chunk_size = 1})(doubles({2})));
 }
 
 }  // namespace

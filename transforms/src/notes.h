@@ -39,6 +39,7 @@ struct Notes final : detail::Annex, detail::Pooled {
   uint64_t made_in = 0;                ///< the innermost vmap that saw the storage being made
   uint64_t batched_by = 0;             ///< the vmap that `samples` belongs to
   uint32_t alias_id = 0;               ///< of the tensors whose history `samples` has
+  uint32_t first_late_id = 0;          ///< if a write has made it batched, the next alias_id then
   std::map<uint32_t, Tensor> aliases;  ///< the same samples, with the histories of other aliases
   detail::SmallVector<Dual, 1> duals;
 };

@@ -58,7 +58,7 @@ class Pullback {
       RETAPE_CHECK(
           x.defined() && is_inexact(x.dtype()), DTypeError,
           "{}: input {} must be a floating-point or complex tensor; pass others in another "
-          "argument. For a module, use StateDict(module.named_parameters())",
+          "argument. Of a module, pass the named_parameters and not the state_dict",
           op, inputs_.size());
       const Tensor& start = inputs_.emplace_back(transforms::tracked(x, is_outer_recording));
       edges_.push_back(edge_of(start));

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from retape import errors
-from retape._C import Tensor, _transforms
+from retape._C import Tensor, _scopes, _transforms
 from retape.nn.modules._members import join
 from retape.nn.modules.module import Module
 
@@ -59,6 +59,7 @@ def functional_call(
     if strict and (missing := [name for name in slots if name not in given]):
         raise errors.ValueError(f"functional_call: strict is set, but {missing} are not given")
 
+    _scopes.enter_functional_call()
     try:
         for path, tensor in given.items():
             members, name, _ = slots[path]
@@ -73,6 +74,7 @@ def functional_call(
         for path in given:
             members, name, original = slots[path]
             members[name] = original
+        _scopes.leave_functional_call()
 
 
 def _stacked(states: list[dict[str, Any]]) -> dict[str, Tensor]:

@@ -59,6 +59,8 @@ def _export(
 ) -> Any:
     if tensor.requires_grad:
         raise BufferError("__dlpack__: the tensor requires grad; use detach() first")
+    if _C._transforms.has_tangent(tensor):
+        raise BufferError("__dlpack__: the tensor has a tangent; use detach() first")
     if dl_device is not None and tuple(dl_device) != _device_code(tensor.device):
         if tuple(dl_device) != _device_code(_types.CPU) or copy is False:
             raise BufferError(f"__dlpack__: the tensor is on {tensor.device}, not on {dl_device}")

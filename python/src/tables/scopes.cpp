@@ -4,6 +4,7 @@
 #include "retape/autograd/forward_ad.h"
 #include "retape/diagnostics/anomaly.h"
 #include "retape/diagnostics/profiler.h"
+#include "retape/nn/detail/swapped_state.h"
 #include "table.h"
 
 namespace retape::python {
@@ -100,6 +101,8 @@ void bind_scopes(const Table& table) {
   });
   scopes.function("enter_dual_level()", [] { Open<autograd::forward_ad::DualLevel>::enter(); });
   scopes.function("leave_dual_level()", Open<autograd::forward_ad::DualLevel>::leave);
+  scopes.function("enter_functional_call()", [] { Open<detail::InFunctionalCall>::enter(); });
+  scopes.function("leave_functional_call()", Open<detail::InFunctionalCall>::leave);
   scopes.function("enter_anomaly(check_nan, describe_caller)", enter_anomaly);
   scopes.function("leave_anomaly()", Open<DetectAnomaly>::leave);
   scopes.function("enter_saved_tensor_hooks(pack)", enter_saved_tensor_hooks);

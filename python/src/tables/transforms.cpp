@@ -84,6 +84,7 @@ void bind_transforms(const Table& table) {
                                                  {chunk_size, randomness_of(randomness)}));
                       });
   transforms.function("stack_members(name, tensors)", detail::stack_members);
+  transforms.function("has_tangent(tensor)", detail::has_tangent);
   transforms.function("make_dual(tensor, tangent)", autograd::forward_ad::make_dual);
   transforms.function("unpack_dual(tensor)", [](In dual) {
     const auto [primal, tangent] = autograd::forward_ad::unpack_dual(dual);

@@ -1,11 +1,13 @@
 // Tangents for ops that have only a backward.
 
 #include <algorithm>
+#include <complex>
 
 #include "aliases.h"
 #include "forward/dual_level.h"
 #include "retape/autograd/history.h"
 #include "retape/autograd/tape.h"
+#include "retape/core/kernel_recorder.h"
 #include "retape/tensor.h"
 
 namespace retape::transforms {
@@ -27,6 +29,35 @@ struct NoSecondDerivative {
   }
   TensorList backward(const Context& /*c*/) const { return refuse(); }
   TensorList tangent(const TangentContext& /*t*/) const { return refuse(); }
+};
+
+/// Seeds that a backward which clips or masks its gradient leaves alone, as it does unit vectors.
+Tensor varied_seed(const Tensor& model) {
+  const Tensor ramp = linspace(0.25, 0.75, model.numel(), {model.dtype(), model.device()});
+  return (model.is_complex() ? ramp * std::complex(0.8, 0.6) : ramp).view(model.shape());
+}
+
+/// Compares the sum of seeds times tangents of the results with that of gradients times tangents of
+/// the inputs. They are equal if the tape has followed all of a backward that is linear.
+class AdjointTest {
+ public:
+  void add(const Tensor& a, const Tensor& b, int sign) {
+    if (!a.defined() || !b.defined()) return;
+    const Tensor terms = (a.detach().conj() * b.detach()).real().to(float64);
+    const int64_t bytes = element_size(to_real(a.dtype()));
+    const double tolerance = bytes == 8 ? 1e-7 : bytes == 4 ? 1e-4 : 0.05;
+    gap_ = gap_ + sign * terms.sum().cpu();
+    allowed_ = allowed_ + tolerance * terms.abs().sum().cpu();
+  }
+
+  bool fails() const { return detail::in_all_samples(gap_.abs() > allowed_).any().item<bool>(); }
+
+ private:
+  // The answer only picks between two ways to the same tangents, so a compiled function need not
+  // ask.
+  detail::HiddenRecorder hidden_;
+  Tensor gap_ = zeros({}, {float64, Device()});
+  Tensor allowed_ = gap_;
 };
 
 /// One call on a tape of its own.
@@ -52,15 +83,16 @@ class LocalTape {
   }
 
   /// A backward is linear in its seeds, so its derivative by them is the Jacobian, whatever their
-  /// values. Empty if the tape cannot follow the backward.
+  /// values. Empty if the tape cannot follow the backward, or if that is not linear.
   TensorList by_double_backward(bool records) const {
     Tensors outputs;
     Tensors seeds;
     std::vector<detail::Edge> boundary;
+    const bool is_trusted = !is_custom(call_.op);
     for (const Tensor& result : results) {
       if (!result.requires_grad()) continue;
       outputs.push_back(result);
-      seeds.push_back(zeros_like(result).requires_grad_());
+      seeds.push_back((is_trusted ? zeros_like(result) : varied_seed(result)).requires_grad_());
       boundary.push_back(detail::edge_of(seeds.back()));
     }
     const Tensors grads = backward(outputs, seeds, true);
@@ -74,10 +106,16 @@ class LocalTape {
               : detail::grads_within({&grads[i], 1}, {&tangents_[i], 1}, boundary,
                                      {.create_graph = records, .unwanted = edges_.size()});
       // A gradient that owes nothing to the seeds is zero, or was computed on raw memory.
-      if (std::ranges::none_of(terms, &Tensor::defined) && is_custom(call_.op)) return {};
+      if (std::ranges::none_of(terms, &Tensor::defined) && !is_trusted) return {};
       for (size_t k = 0; k < terms.size(); ++k) {
         if (terms[k].defined()) found[k] = found[k].defined() ? found[k] + terms[k] : terms[k];
       }
+    }
+    if (!is_trusted) {
+      AdjointTest test;
+      for (size_t k = 0; k < seeds.size(); ++k) test.add(seeds[k], found[k], 1);
+      for (size_t i = 0; i < tangents_.size(); ++i) test.add(grads[i], tangents_[i], -1);
+      if (test.fails()) return {};
     }
     TensorList all;
     auto next = found.begin();

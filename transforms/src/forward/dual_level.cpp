@@ -100,10 +100,13 @@ DualLevel::~DualLevel() {
   DualLevel** link = &newest_dual_level;
   while (*link && *link != this) link = &(*link)->older_;
   if (*link) *link = older_;
-  for (const Ref<detail::Storage>& storage : cyclic_) {
-    for (Notes::Dual& dual : static_cast<Notes&>(*storage->annex()).duals) {
-      if (dual.level == serial()) dual.tangent = {};
-    }
+  for (const Ref<detail::Storage>& storage : cyclic_) forget(*storage);
+}
+
+void DualLevel::forget(const detail::Storage& storage) const {
+  if (!storage.annex()) return;
+  for (Notes::Dual& dual : static_cast<Notes&>(*storage.annex()).duals) {
+    if (dual.level == serial()) dual.tangent = {};
   }
 }
 

@@ -26,6 +26,9 @@ class DualLevel final : public Level {
   /// Undefined if it has none.
   Tensor tangent_of(const Tensor& dual);
 
+  /// Frees the tangents that a storage keeps for this level, which it may outlive.
+  void forget(const detail::Storage& storage) const;
+
   bool has_tangent(const Tensor& x) const {
     return find(x) && (!follows_tape_ || x.requires_grad());
   }

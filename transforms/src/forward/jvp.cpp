@@ -38,6 +38,11 @@ Derivatives push_forward_as(const char* op, Differentiable function, const Tenso
     result.derivatives.push_back(tangent.defined() ? own_copy(tangent, tangents, result.derivatives)
                                                    : zeros_like(value));
   }
+  for (const Tensors* outputs : {&result.outputs.values, &result.outputs.aux}) {
+    for (const Tensor& x : *outputs) {
+      if (x.defined()) level.forget(*x.impl().storage);
+    }
+  }
   return result;
 }
 
@@ -74,7 +79,14 @@ Derivatives jacfwd(Differentiable function, const Tensors& inputs,
       tangents.push_back(transforms::unit_vector(x, index, first));
       first += x.numel();
     }
+    std::vector<uint64_t> versions;
+    for (const Tensor& x : inputs) versions.push_back(x.impl().storage->version());
     auto [outputs, all] = push_forward_as("jacfwd", function, inputs, tangents, false);
+    // Each chunk would start from other values.
+    for (size_t i = 0; options.chunk_size && i < inputs.size(); ++i) {
+      RETAPE_CHECK(inputs[i].impl().storage->version() == versions[i], AutogradError,
+                   "jacfwd: the function has changed its input {} in place; clone it first", i);
+    }
     transforms::check_real("jacfwd", "output", outputs.values);
     value_count = all.size();
     all.insert(all.end(), outputs.aux.begin(), outputs.aux.end());

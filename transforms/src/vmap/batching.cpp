@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <optional>
+#include <span>
 
+#include "retape/autograd/forward_ad.h"
+#include "retape/autograd/history.h"
 #include "retape/tensor.h"
 
 namespace retape::transforms {
@@ -39,6 +42,31 @@ std::optional<TensorList> by_rule(const OpCall& call, const BatchContext& b) {
   TensorList results = run_with(call, [&](int64_t i) { return b.folded(i); });
   for (Tensor& result : results) result = b.unfolded(result);
   return results;
+}
+
+int64_t holders_of_node(const Tensor& x) {
+  return x.defined() && x.requires_grad() ? detail::edge_of(x).node->use_count() : 0;
+}
+
+/// Whether a custom op's rule has worked on raw memory, so that derivatives do not pass through it.
+/// `holders` are those of each input's node before the rule. One that has written cannot be undone.
+bool has_lost_derivatives(const BatchContext& b, const TensorList& results,
+                          std::span<const int64_t> holders) {
+  if (std::ranges::none_of(results, [](auto& y) { return y.defined() && is_inexact(y.dtype()); })) {
+    return false;
+  }
+  bool is_lost = false;
+  for (int64_t i = 0; i < b.input_count(); ++i) {
+    const Tensor& x = b.input(i);
+    if (!x.defined()) continue;
+    if (b.is_batched(i) && x.impl().storage->version() > 0) return false;
+    const bool is_returned = std::ranges::any_of(results, [&](auto& y) { return y.is_same(x); });
+    const bool is_unused = b.is_batched(i) && is_grad_enabled() && x.requires_grad() &&
+                           !is_returned && holders_of_node(x) == holders[i];
+    is_lost = is_lost || is_unused ||
+              (detail::has_tangent(x) && std::ranges::none_of(results, detail::has_tangent));
+  }
+  return is_lost;
 }
 
 TensorList in_a_loop(const VmapLevel& level, const OpCall& call, const BatchContext& b) {
@@ -115,8 +143,13 @@ TensorList run_batched(const VmapLevel& level, const OpCall& call, const BatchCo
                call.op.name);
   // A rule would draw other numbers for each sample.
   const bool repeats_draws = call.op.random && level.randomness() == func::Randomness::same;
+  const bool may_be_raw = call.op.batch && is_custom(call.op);
+  detail::SmallVector<int64_t, 4> holders;
+  for (int64_t i = 0; may_be_raw && i < batch.input_count(); ++i) {
+    holders.push_back(holders_of_node(batch.input(i)));
+  }
   if (std::optional<TensorList> results = repeats_draws ? std::nullopt : by_rule(call, batch)) {
-    return std::move(*results);
+    if (!may_be_raw || !has_lost_derivatives(batch, *results, holders)) return std::move(*results);
   }
   return in_a_loop(level, call, batch);
 }

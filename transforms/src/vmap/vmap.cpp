@@ -16,8 +16,9 @@ using transforms::VmapLevel;
 /// A call of vmap, for which some inputs have the samples along dim 0.
 struct MappedCall {
   /// The results have the samples along dim 0, unless their out_dim is absent.
-  Tensors run(const Tensors& inputs, int64_t size) const {
+  Tensors run(const Tensors& inputs, int64_t size, bool repeats_draws = false) const {
     VmapLevel level(size, randomness);
+    level.repeats_draws = repeats_draws;
     Tensors arguments = inputs;
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (in_dims[i]) arguments[i] = call(transforms::Enter{{level.serial()}, true}, inputs[i]);
@@ -64,7 +65,7 @@ struct MappedCall {
       }
       if (repeats_draws && transforms::generator_state() != start)
         default_generator().set_state(start);
-      const Tensors results = run(chunk, count);
+      const Tensors results = run(chunk, count, repeats_draws);
       if (first == 0) columns.resize(results.size());
       RETAPE_CHECK(results.size() == columns.size(), ValueError,
                    "vmap: the function gave {} results for one chunk and {} for another",

@@ -4,6 +4,7 @@
 
 #include "aliases.h"
 #include "layouts.h"
+#include "retape/autograd/forward_ad.h"
 #include "retape/autograd/history.h"
 #include "retape/core/layout.h"
 #include "retape/core/make.h"
@@ -70,8 +71,15 @@ const Tensor& VmapLevel::root_of(const Tensor& x) {
   const uint32_t id = x.impl().history.alias_id;
   if (id == notes.alias_id) return notes.samples;
   Tensor& root = notes.aliases[id];
-  if (!root.defined()) root = notes.samples.detach();
-  return root;
+  if (root.defined()) return root;
+  // The write that batched the storage could not reach this tensor, to give the samples its
+  // history.
+  const bool is_early =
+      notes.first_late_id != 0 && (id == 0 || static_cast<int32_t>(id - notes.first_late_id) < 0);
+  RETAPE_CHECK(!is_early || !(x.requires_grad() || detail::has_tangent(x)), AutogradError,
+               "vmap: this tensor would lose its derivatives, since it got batched values through "
+               "detach() or data; write x + (values - x).detach() instead");
+  return root = notes.samples.detach();
 }
 
 void VmapLevel::share(const Tensor& original, const Tensor& alias, bool keeps_history) {
@@ -104,6 +112,7 @@ Tensor VmapLevel::batched(Tensor samples) const {
   auto* notes = new Notes;
   notes->made_in = notes->batched_by = serial();
   notes->samples = samples;
+  notes->grads_around = grads_around_;
   return detail::make_over(
       detail::Storage::make_batched(count * samples.element_size(), samples.device(), notes),
       samples.dtype(), shape, samples.stride().sublist(1, samples.dim()), 0);
@@ -134,6 +143,8 @@ void VmapLevel::make_batched(const char* op, const Tensor& target) {
   notes.samples = samples;
   notes.alias_id = whole.impl().history.alias_id;
   notes.batched_by = serial();
+  notes.grads_around = grads_around_;
+  notes.first_late_id = detail::new_alias_id();
   target.impl().storage->become_batched();
 }
 
@@ -214,6 +225,15 @@ TensorList VmapLevel::draw(const OpCall& call, bool has_batched_input) {
   return call.inputs[0].copy_(drawn[0]);
 }
 
+TensorList VmapLevel::draw_repeatably(const OpCall& call, bool has_batched_input) {
+  const GeneratorState before = generator_state();
+  TensorList results = draw(call, has_batched_input);
+  RETAPE_CHECK(generator_state() != before || results[0].numel() == 0, ValueError,
+               "vmap: {} can repeat its numbers in each chunk only with the default generator",
+               call.op.name);
+  return results;
+}
+
 TensorList VmapLevel::enter(const OpCall& call) const {
   const Tensor& samples = call.inputs[0];
   // A backward writes to a gradient that nothing else seems to hold.
@@ -244,6 +264,7 @@ TensorList VmapLevel::transform(const OpCall& call) {
   }
   bool has_batched_input = false;
   for (const Tensor& x : call.inputs) has_batched_input = has_batched_input || batches(x);
+  if (op.random && repeats_draws) return draw_repeatably(call, has_batched_input);
   if (op.random) return draw(call, has_batched_input);
   if (!has_batched_input) return run_once(call, call.inputs);
   if (op.batching == Batching::shapes_only) return run_on_shapes(call);

@@ -38,6 +38,8 @@ class VmapLevel final : public Level {
 
   /// Set while a custom op runs on the samples, whose random numbers are then seen to already.
   bool is_in_custom_op = false;
+  /// Set if other chunks of the same vmap must get the same random numbers as this one.
+  bool repeats_draws = false;
 
  private:
   TensorList transform(const OpCall& call) override;
@@ -50,11 +52,13 @@ class VmapLevel final : public Level {
   TensorList run_on_shapes(const OpCall& call) const;
   TensorList run_on_samples(const OpCall& call);
   TensorList draw(const OpCall& call, bool has_batched_input);
+  TensorList draw_repeatably(const OpCall& call, bool has_batched_input);
   TensorList enter(const OpCall& call) const;
   Tensor leave(const Tensor& x);
 
   int64_t size_;
   func::Randomness randomness_;
+  int grads_around_ = thread_state.transforms.reverse;
   std::vector<Ref<autograd::Node>> exits_;
   /// Storages that became batched, and that the history of their own samples may have saved.
   std::vector<Ref<detail::Storage>> cyclic_;

@@ -20,9 +20,11 @@ struct TransformCounts {
   int vmaps = 0;
   int dual_levels = 0;
   int reverse = 0;  ///< calls such as func::grad, which only use the tape
+  int functional_calls = 0;
 
   /// Whether tensors may be batched or have tangents.
   bool has_levels() const { return vmaps + dual_levels > 0; }
+  bool has_any() const { return has_levels() || reverse + functional_calls > 0; }
 };
 
 /// All that the per-op path reads from its thread, in one place so that it costs one lookup.

@@ -14,7 +14,8 @@
 namespace retape::cpu_backend::onednn {
 namespace {
 
-constexpr size_t set_up_headroom = size_t{32} << 20;
+// A thread that has no malloc arena yet may map one of 64 MiB between the check and oneDNN's needs.
+constexpr size_t set_up_headroom = size_t{32 + 64} << 20;
 constexpr int max_exit_handlers = 2048;
 
 constinit std::atomic<bool> is_exiting = false;

@@ -19,6 +19,8 @@ class Annex {
 
   /// Of a batched storage: the samples along dim 0. Each is laid out as the storage's views expect.
   Tensor samples;
+  /// And how many calls such as func::grad were open around its vmap.
+  int grads_around = 0;
 };
 
 /// Whether the tensor has other values for each sample of a vmap.

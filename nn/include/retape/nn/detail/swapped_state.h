@@ -9,6 +9,15 @@
 
 namespace retape::detail {
 
+/// Tells the lower layers, until the end of the scope, that a module holds borrowed tensors.
+class RETAPE_API InFunctionalCall {
+ public:
+  InFunctionalCall();
+  InFunctionalCall(const InFunctionalCall&) = delete;
+  InFunctionalCall& operator=(const InFunctionalCall&) = delete;
+  ~InFunctionalCall();
+};
+
 /// Until the end of the scope, a module holds the tensors of `state` in the place of its own.
 class RETAPE_API SwappedState {
  public:
@@ -19,6 +28,7 @@ class RETAPE_API SwappedState {
 
  private:
   std::vector<std::pair<Tensor*, Tensor>> originals_;
+  InFunctionalCall scope_;
 };
 
 }  // namespace retape::detail

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstddef>
+#include <optional>
 #include <tuple>
 #include <type_traits>
 #include <utility>
@@ -11,8 +12,8 @@
 #include "retape/func/options.h"
 #include "retape/io/state_dict.h"
 
-// A tree is a Tensor, a StateDict, or a tuple, pair, array, vector, ValuesAndIndices or WithAux of
-// trees. Anything else in a tree passes through a transform as it is.
+// A tree is a Tensor, a StateDict, or a tuple, pair, array, vector, optional, map, ValuesAndIndices
+// or WithAux of trees. Anything else in a tree passes through a transform as it is.
 
 namespace retape::detail {
 
@@ -30,9 +31,14 @@ template <class T>
 concept PairOrTuple = is_instance<T, std::tuple> || is_instance<T, std::pair>;
 
 template <class T>
+concept Map = requires { typename T::mapped_type; };
+
+template <class T>
 consteval bool holds_tensors() {
-  if constexpr (is_instance<T, std::vector> || is_std_array<T>) {
+  if constexpr (is_instance<T, std::vector> || is_std_array<T> || is_instance<T, std::optional>) {
     return holds_tensors<typename T::value_type>();
+  } else if constexpr (Map<T>) {
+    return holds_tensors<typename T::mapped_type>();
   } else {
     return std::is_same_v<T, Tensor> || std::is_same_v<T, StateDict> || PairOrTuple<T> ||
            std::is_same_v<T, ValuesAndIndices> || is_instance<T, func::WithAux>;
@@ -59,6 +65,14 @@ auto map_tree(const Tree& tree, const Replace& replace) {
     std::vector<decltype(each(tree[0]))> mapped;
     mapped.reserve(tree.size());
     for (const auto& part : tree) mapped.push_back(each(part));
+    return mapped;
+  } else if constexpr (is_instance<Tree, std::optional>) {
+    return tree ? std::optional(each(*tree)) : std::nullopt;
+  } else if constexpr (Map<Tree>) {
+    static_assert(std::is_same_v<decltype(replace(Tensor())), Tensor>,
+                  "a map cannot hold a Jacobian's blocks for several inputs; use a vector");
+    Tree mapped = tree;
+    for (const auto& [key, part] : tree) mapped.at(key) = each(part);
     return mapped;
   } else if constexpr (is_std_array<Tree>) {
     using Mapped = std::array<decltype(each(tree[0])), std::tuple_size_v<Tree>>;
@@ -112,15 +126,18 @@ class Unflattener {
   const Tensor* next_;
 };
 
-/// The tensors of `tree`, which must have the form of `model`. StateDicts are matched by name.
+/// The tensors of `tree`, which must have the form of `model`. StateDicts and maps are matched by
+/// name.
 template <class Tree>
 void flatten_like(const char* op, const Tree& model, const Tree& tree, Tensors& list) {
-  if constexpr (std::is_same_v<Tree, StateDict> || is_instance<Tree, std::vector>) {
+  if constexpr (std::is_same_v<Tree, StateDict> || is_instance<Tree, std::vector> || Map<Tree>) {
     RETAPE_CHECK(tree.size() == model.size(), ValueError, "{}: got {} entries where there are {}",
                  op, tree.size(), model.size());
   }
   if constexpr (std::is_same_v<Tree, StateDict>) {
     for (const NamedTensor& entry : model) list.push_back(tree[entry.name]);
+  } else if constexpr (Map<Tree>) {
+    for (const auto& [key, part] : model) flatten_like(op, part, tree.at(key), list);
   } else if constexpr (is_instance<Tree, std::vector>) {
     for (size_t i = 0; i < model.size(); ++i) flatten_like(op, model[i], tree[i], list);
   } else if constexpr (PairOrTuple<Tree> || is_std_array<Tree>) {

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cstddef>
+#include <algorithm>
 
 namespace retape::detail {
 
@@ -16,7 +17,7 @@ struct SizeClass {
 
 /// Steps of 64 bytes up to 512, then eight steps to each doubling: at most an eighth is wasted.
 constexpr SizeClass size_class(size_t bytes) {
-  const size_t last = bytes - (bytes > 0 ? 1 : 0);
+  const size_t last = std::max<size_t>(bytes, 1) - 1;
   if (last < 512) [[likely]] {
     return {.index = last / 64, .bytes = (last | 63U) + 1};
   }

@@ -40,7 +40,10 @@ constinit thread_local Storage* waiting = nullptr;
 }  // namespace
 
 bool Storage::is_inference_mode() {
-  return threads_in_inference_mode.load(std::memory_order_relaxed) > 0 && in_inference_mode;
+  if (threads_in_inference_mode.load(std::memory_order_relaxed) == 0) [[likely]] {
+    return false;
+  }
+  return in_inference_mode;
 }
 
 void Storage::set_inference_mode(bool on) {
@@ -122,8 +125,8 @@ void Storage::fail_as_batched() {
 }
 
 void Storage::destroy() noexcept {
-  if (annex_ && drop_annex()) [[unlikely]] {
-    return;
+  if (annex_) [[unlikely]] {
+    if (drop_annex()) return;
   }
   if (is_recording_kernels()) [[unlikely]] {
     record_destruction(*this);

@@ -6,7 +6,9 @@
 namespace retape {
 
 [[gnu::flatten]] void detail::TensorImpl::destroy() noexcept {
-  if (history.owns_node) history.node->disown();
+  if (history.owns_node) [[unlikely]] {
+    history.node->disown();
+  }
   delete this;
 }
 

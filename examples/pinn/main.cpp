@@ -26,16 +26,13 @@ struct Solution : rt::nn::Model<Solution> {
   }
 };
 
-/// Each row depends on its own time alone, so the gradient of the sum holds every derivative.
-rt::Tensor derivative(const rt::Tensor& u, const rt::Tensor& t) {
-  return rt::autograd::grad({u.sum()}, {t}, {.create_graph = true})[0];
-}
-
+/// Each row depends on its own time alone, so a tangent of ones gives the derivatives of all rows.
 rt::Tensor residual(const Solution& solution, const rt::Tensor& t) {
-  const rt::Tensor u = solution(t);
-  const rt::Tensor velocity = derivative(u, t);
-  const rt::Tensor acceleration = derivative(velocity, t);
-  return (acceleration + 2 * damping * velocity) / (frequency * frequency) + u;
+  const rt::Tensor ones = rt::ones_like(t);
+  const auto motion = [&](const rt::Tensor& at) { return rt::func::jvp(solution, at, ones); };
+  const auto [state, change] = rt::func::jvp(motion, t, ones);
+  const auto [u, velocity] = state;
+  return (change.second + 2 * damping * velocity) / (frequency * frequency) + u;
 }
 
 rt::Tensor loss(const Solution& solution, const rt::Tensor& t) {
@@ -46,7 +43,7 @@ rt::Tensor loss(const Solution& solution, const rt::Tensor& t) {
 rt::Tensor evaluate(Solution& solution, const rt::Tensor& t) {
   solution.zero_grad();
   const rt::Tensor value = loss(solution, t);
-  value.backward({.inputs = solution.parameters()});
+  value.backward();
   return value.detach();
 }
 
@@ -62,7 +59,7 @@ rt::Tensor times(int64_t count, rt::Device device) {
 void solve(int64_t rounds, double tolerance, rt::Device device) {
   Solution solution;
   solution.to(device, rt::float64);
-  const rt::Tensor t = times(64, device).requires_grad_();
+  const rt::Tensor t = times(64, device);
   rt::optim::LBFGS lbfgs(solution.parameters(),
                          {.max_iter = 100,
                           .tolerance_grad = 0,

@@ -115,7 +115,10 @@ RETAPE_API void record_kernel(const kernels::KernelCall& call, FunctionRef<void(
 /// Whether this thread has a Recorder. A shortcut that depends on elements must not be taken then,
 /// since the recording would be wrong for other elements.
 inline bool is_recording_kernels() {
-  return open_recorder_scopes.load(std::memory_order_relaxed) > 0 && thread_has_recorder();
+  if (open_recorder_scopes.load(std::memory_order_relaxed) == 0) [[likely]] {
+    return false;
+  }
+  return thread_has_recorder();
 }
 
 /// Calls Recorder::host_effect if this thread has a Recorder.

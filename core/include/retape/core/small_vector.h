@@ -111,11 +111,13 @@ class SmallVector {
 
   void dispose() noexcept {
     clear();
-    if (!is_inline()) deallocate(static_cast<void*>(data_), capacity_ * sizeof(T));
+    if (!is_inline()) [[unlikely]] {
+      deallocate(static_cast<void*>(data_), capacity_ * sizeof(T));
+    }
   }
 
   void copy_from(const SmallVector& other) {
-    if (std::is_trivially_copyable_v<T> && other.is_inline()) {
+    if (std::is_trivially_copyable_v<T> && other.is_inline()) [[likely]] {
       // A copy of fixed length is a few moves; one of size_ elements would be a call.
       std::memcpy(static_cast<void*>(data_), other.inline_, sizeof(inline_));
       size_ = other.size_;

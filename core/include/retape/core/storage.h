@@ -67,9 +67,9 @@ class RETAPE_API Storage : public RefCounted {
   }
 
  private:
-  Storage(void* data, size_t bytes, Device device)
+  Storage(void* data, size_t bytes, Device device, bool inference = is_inference_mode())
       : device_(device),
-        inference_(is_inference_mode()),
+        inference_(inference),
         data_(static_cast<std::byte*>(data)),
         bytes_(bytes) {}
 
@@ -88,6 +88,7 @@ class RETAPE_API Storage : public RefCounted {
   bool inference_ : 1;
   bool batched_ : 1 = false;
   bool has_no_elements_ : 1 = false;
+  [[maybe_unused]] uint8_t spare_ : 3 = 0;  ///< so that the byte is set whole, without being read
   Annex* annex_ = nullptr;
   std::byte* data_;
   size_t bytes_;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <algorithm>
+#include <array>
 #include <cstddef>
 #include <optional>
 #include <tuple>
@@ -71,9 +71,13 @@ class FlatCall<std::index_sequence<Argnums...>, F, Args...> {
     Unflattener parts(inputs);
     std::tuple<Argument<Argnums>...> replaced{parts.like(std::get<Argnums>(arguments_))...};
     const auto pick = [&]<size_t I>() -> auto& {
-      constexpr std::array positions{Argnums...};
-      constexpr size_t place = std::find(positions.begin(), positions.end(), I) - positions.begin();
-      if constexpr (place < positions.size()) {
+      // std::find would add a tenth of a second to the compile of every program.
+      constexpr size_t place = [] {
+        size_t count = 0;
+        static_cast<void>(((Argnums != I && ++count > 0) && ...));
+        return count;
+      }();
+      if constexpr (place < sizeof...(Argnums)) {
         return std::get<place>(replaced);
       } else {
         return std::get<I>(arguments_);

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstddef>
-#include <algorithm>
 
 namespace retape::detail {
 

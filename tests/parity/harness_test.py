@@ -60,7 +60,9 @@ class OpsTest(unittest.TestCase):
         for op in ("add", "topk", "__setitem__", "bincount"):
             for column, tally in compare(op, COLUMNS)[op].items():
                 self.assertEqual(tally.disagreements, [])
-                self.assertTrue(tally.agreed > 0 or column == "errors")
+                # bincount has no derivative, and a size that depends on the values.
+                has_none = column == "errors" or (op == "bincount" and column in ("jvp", "vmap"))
+                self.assertTrue(tally.agreed > 0 or has_none, (op, column))
 
     def test_a_registered_op_without_a_comparison_is_noticed(self):
         without_inverse = StandIn(linalg=SimpleNamespace(det=torch.linalg.det))

@@ -35,9 +35,9 @@ class Settings:
 class Tally:
     agreed: int = 0
     by_float64: int = 0  # how many of `agreed` passed only against the float64 answer
-    overruled: int = 0  # and how many only against PyTorch's loop or backward, not torch.func
     disagreements: list[str] = field(default_factory=list)
     excluded: Counter[str] = field(default_factory=Counter)
+    overruled: int = 0  # how many of `agreed` match PyTorch's loop or backward, but not torch.func
 
     @property
     def total(self) -> int:

@@ -29,7 +29,7 @@ Tensor copy_with_strides(const Tensor& values, const Strides& strides) {
 Tensor whole_of(const Tensor& x) {
   const detail::TensorImpl& view = x.impl();
   const bool has_root = view.history.root && view.history.root->storage.get() == view.storage.get();
-  const Tensor root = has_root ? Tensor(view.history.root) : x;
+  Tensor root = has_root ? Tensor(view.history.root) : x;
   const auto capacity = static_cast<int64_t>(view.storage->bytes()) / root.element_size();
   if (root.numel() == capacity && detail::is_dense(root)) return root;
   return detail::restrided(root, capacity, 1, -root.impl().offset);
@@ -52,7 +52,7 @@ Tensor view_like(const Tensor& root, const Tensor& model, int64_t shift, bool of
     shape.insert(0, root.size(0));
     strides.insert(0, root.stride(0));
   }
-  const Tensor view = detail::restrided(root, shape, strides, shift / root.element_size());
+  Tensor view = detail::restrided(root, shape, strides, shift / root.element_size());
   if (!pairs_reals) return view;
   const bool splits_pairs =
       view.storage_offset() % 2 != 0 || (of_samples && root.stride(0) % 2 != 0);

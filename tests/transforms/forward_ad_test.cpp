@@ -1,5 +1,7 @@
 #include "retape/autograd/forward_ad.h"
 
+#include <thread>
+
 #include "retape/optim/sgd.h"
 #include "support/values.h"
 #include "transforms/nestings.h"
@@ -135,6 +137,18 @@ TEST_CASE("an op without a derivative refuses a tangent") {
               x.scatter(0, arange(2), x, {.reduce = ScatterReduce::multiply}));
   CHECK_ERROR(AutogradError, "no derivative in the weight",
               nll_loss(ones({1, 2}), arange(1), {.weight = x}));
+}
+
+TEST_CASE("autograd::jvp follows work on another thread") {
+  const Tensor x = doubles({3});
+  const auto cubed_elsewhere = [](const Tensor& a) {
+    Tensor cube;
+    std::thread([&] { cube = a.pow(3); }).join();
+    return cube;
+  };
+  const auto with_a_term = [&](const Tensor& a) { return cubed_elsewhere(a) + a; };
+  CHECK_CLOSE(autograd::jvp(cubed_elsewhere, x, ones_like(x)).product, 3 * x.square());
+  CHECK_CLOSE(autograd::jvp(with_a_term, x, ones_like(x)).product, 3 * x.square() + 1);
 }
 
 }  // namespace

@@ -270,5 +270,15 @@ TEST_CASE("chunks that would silently differ are refused") {
       func::jacfwd([](In a) { return a.mul_(2).square(); }, {.chunk_size = 1})(doubles({2})));
 }
 
+TEST_CASE("a struct that may hold tensors must be declared as shared") {
+  struct Pair {
+    Tensor value;
+  };
+  const Tensor x = doubles({2, 2});
+  const auto sum = [](In a, const Pair& b) { return a + b.value; };
+  CHECK_ERROR(ValueError, "cannot look inside", vmap(sum)(x, Pair{x}));
+  CHECK_CLOSE(vmap(sum, {.in_dims = {0, shared}})(x, Pair{x[0]}), x + x[0]);
+}
+
 }  // namespace
 }  // namespace retape::testing

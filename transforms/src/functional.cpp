@@ -1,6 +1,7 @@
 #include "retape/ops/functional.h"
 
 #include "basis.h"
+#include "forward/lost_tangents.h"
 #include "retape/tensor.h"
 
 namespace retape::detail {
@@ -169,11 +170,15 @@ Products jvp(ListFunction function, const Tensors& inputs, const Tensors& v,
              const FunctionalOptions& options) {
   Evaluation at("jvp", inputs, options);
   const Tensors directions = at.checked(v, at.inputs, "input");
+  transforms::LostTangents lost;
   const auto run = [&](const Tensors& duals) {
+    const InterceptorScope watching(lost);
     at.run(function, duals);
+    for (const Tensor& output : at.outputs) lost.note(output);
     return at.outputs;
   };
   Tensors slopes = tangents_on_tape(run, at.inputs, directions);
+  if (lost.follow_from(at.inputs)) return at.with(at.jvp_of(at.outputs, directions));
   Tensors zeros;
   for (const Tensor& output : at.outputs) zeros.push_back(zeros_like(output));
   // Only the tape tells which input an output does not depend on.

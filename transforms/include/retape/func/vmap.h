@@ -12,6 +12,19 @@ namespace detail {
 struct Vmap {
   using DimList = std::vector<std::optional<int64_t>>;
 
+  /// Tensors inside a type that vmap cannot take apart would silently reach each sample whole.
+  template <class Part>
+  static void check_is_shared_if_opaque(const char* option, const func::SampleDims& given,
+                                        size_t position) {
+    if constexpr (!holds_tensors<Part>() && std::is_class_v<Part> &&
+                  !std::is_trivially_copyable_v<Part>) {
+      RETAPE_CHECK(!given[position], ValueError,
+                   "vmap: entry {} of {} is a dim, but for an object that vmap cannot look inside; "
+                   "pass its tensors in a tuple, or give std::nullopt if all samples share it",
+                   position, option);
+    }
+  }
+
   /// Appends the tensors of each part to `list`, and to `dims` the dim of the part that each is in.
   template <class... Parts>
   static void flatten_parts(const char* option, const func::SampleDims& given, Tensors& list,
@@ -19,6 +32,8 @@ struct Vmap {
     RETAPE_CHECK(given.fits(sizeof...(parts)), ValueError, "vmap: {} has {} entries, but needs {}",
                  option, given.size(), sizeof...(parts));
     size_t position = 0;
+    (check_is_shared_if_opaque<Parts>(option, given, position++), ...);
+    position = 0;
     ((flatten(parts, list), dims.resize(list.size(), given[position++])), ...);
   }
 

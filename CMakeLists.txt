@@ -31,6 +31,8 @@ endif()
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(ZLIB REQUIRED)
 find_package(LibZip REQUIRED)
+find_package(JPEG REQUIRED)
+find_package(PNG REQUIRED)
 find_package(nlohmann_json 3.9 REQUIRED)
 
 if(RETAPE_STATIC)
@@ -70,6 +72,8 @@ retape_add_layer(ops USES autograd LINKS retape_contract
         convolution+attention+loss+normalization+pooling+spatial)
 retape_add_layer(io USES ops LINKS ZLIB::ZLIB LibZip::headers nlohmann_json::nlohmann_json
   UNITS src+csv+zip pytorch+numpy structure+safetensors)
+# The image libraries are opened at first use, so only their headers are needed here.
+target_include_directories(retape_io SYSTEM PRIVATE ${JPEG_INCLUDE_DIRS} ${PNG_INCLUDE_DIRS})
 retape_add_layer(distributions USES ops)
 retape_add_layer(nn USES io UNITS src+layers)
 retape_add_layer(transforms USES nn UNITS src+vmap+forward)

@@ -3,8 +3,8 @@
 # but they cost time at load and a static link drops them.
 
 # retape_list_functions(TARGET HEADER PATTERN SOURCE...) writes HEADER, for TARGET to include inside
-# a namespace. It declares each `void` function whose name matches PATTERN, and an array of them
-# that has the name of the header.
+# a namespace. It declares each `void` function outside an unnamed namespace whose name matches
+# PATTERN, and an array of them that has the name of the header.
 function(retape_list_functions target header pattern)
   set(output "${CMAKE_CURRENT_BINARY_DIR}/${target}_listed/${header}")
   string(JOIN "|" sources ${ARGN})
@@ -27,6 +27,10 @@ if(CMAKE_SCRIPT_MODE_FILE)
   cmake_path(GET output STEM array)
   foreach(source IN LISTS sources)
     file(READ "${source}" code)
+    # Unnamed namespaces are cut out. A regular expression cannot stop at the first end of one.
+    string(ASCII 1 end)
+    string(REPLACE "\n}  // namespace\n" "${end}\n" code "${code}")
+    string(REGEX REPLACE "\nnamespace {[^${end}]*${end}" "" code "${code}")
     string(REGEX MATCHALL "\nvoid (detail::)?${pattern}\\([^)]*\\)" definitions "${code}")
     foreach(definition IN LISTS definitions)
       string(REGEX MATCH "(${pattern})\\(.*" declaration "${definition}")

@@ -5,9 +5,13 @@ retape_unity_build(example_common)
 target_include_directories(example_common PUBLIC .)
 target_link_libraries(example_common PUBLIC retape::retape retape_command_line)
 
-# Each folder is one program of the same name.
-foreach(example IN ITEMS char_gpt control custom_op fashion_mnist gaussian_process gpt2 lstm maml pinn
-                         ppo resnet resnet18 tabular vae)
+# A folder with a main.cpp and no build file of its own is one program of the same name.
+file(GLOB mains CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */main.cpp)
+foreach(main IN LISTS mains)
+  cmake_path(GET main PARENT_PATH example)
+  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${example}/CMakeLists.txt")
+    continue()
+  endif()
   retape_sources(sources "${CMAKE_CURRENT_SOURCE_DIR}/${example}")
   retape_add_program(${example} ${sources})
   target_link_libraries(${example} PRIVATE example_common)

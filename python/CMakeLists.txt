@@ -11,6 +11,7 @@ retape_sources(sources src)
 nanobind_add_module(retape_python_module NB_DOMAIN retape NB_SUPPRESS_WARNINGS PROTECT_STACK ${sources})
 retape_defaults(retape_python_module)
 retape_unity_build(retape_python_module)
+retape_list_functions(retape_python_module bind_functions.inc "bind_[a-z0-9_]+" ${sources})
 target_include_directories(retape_python_module PRIVATE src)
 # The tables stay at nanobind's -Os. These are on the path of every call.
 set_property(SOURCE src/arguments.cpp src/function.cpp src/signature.cpp src/tensor_object.cpp

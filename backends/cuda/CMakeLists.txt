@@ -1,7 +1,9 @@
 # Only host code is compiled here. The text of the kernels is embedded, for NVRTC.
 
 file(GLOB device_headers CONFIGURE_DEPENDS
-     kernels/*.h "${PROJECT_SOURCE_DIR}/ops/contract/retape/pointwise/*.h"
+     kernels/*.h "${PROJECT_SOURCE_DIR}/ops/contract/retape/ctc/*.h"
+     "${PROJECT_SOURCE_DIR}/ops/contract/retape/pointwise/*.h"
+     "${PROJECT_SOURCE_DIR}/ops/contract/retape/sampling/*.h"
      "${PROJECT_SOURCE_DIR}/ops/contract/retape/ranges/*.h")
 list(APPEND device_headers "${PROJECT_SOURCE_DIR}/core/include/retape/core/philox.h"
      "${PROJECT_SOURCE_DIR}/ops/contract/retape/linalg/determinant.h"

@@ -12,6 +12,7 @@ from retape import backends as backends
 from retape import cuda as cuda
 from retape import distributions as distributions
 from retape import errors as errors
+from retape import fft as fft
 from retape import func as func
 from retape import io as io
 from retape import linalg as linalg
@@ -20,9 +21,11 @@ from retape import optim as optim
 from retape import profiler as profiler
 from retape import random as random
 from retape import return_types as return_types
+from retape import special as special
 from retape import testing as testing
 from retape import train as train
 from retape import utils as utils
+from retape import vision as vision
 from retape._autocast import autocast as autocast
 from retape._autocast import get_autocast_dtype as get_autocast_dtype
 from retape._autocast import is_autocast_enabled as is_autocast_enabled

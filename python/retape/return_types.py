@@ -61,6 +61,24 @@ class topk(_ValuesAndIndices):
     __slots__ = ()
 
 
+class kthvalue(_ValuesAndIndices):
+    __slots__ = ()
+
+
+class cummax(_ValuesAndIndices):
+    __slots__ = ()
+
+
+class cummin(_ValuesAndIndices):
+    __slots__ = ()
+
+
+class aminmax(_Results):
+    __slots__ = ()
+    min = _Field(0)
+    max = _Field(1)
+
+
 class linalg_slogdet(_Results):
     __slots__ = ()
     sign = _Field(0)
@@ -96,3 +114,41 @@ class linalg_lstsq(_Results):
     residuals = _Field(1)
     rank = _Field(2)
     singular_values = _Field(3)
+
+
+class linalg_eig(_Results):
+    __slots__ = ()
+    eigenvalues = _Field(0)
+    eigenvectors = _Field(1)
+
+
+class linalg_lu(_Results):
+    __slots__ = ()
+    P = _Field(0)
+    L = _Field(1)
+    U = _Field(2)
+
+
+class lu_unpack(_Results):
+    __slots__ = ()
+    P = _Field(0)
+    L = _Field(1)
+    U = _Field(2)
+
+
+class linalg_lu_factor(_Results):
+    __slots__ = ()
+    LU = _Field(0)
+    pivots = _Field(1)
+
+
+class linalg_cholesky_ex(_Results):
+    __slots__ = ()
+    L = _Field(0)
+    info = _Field(1)
+
+
+class triangular_solve(_Results):
+    __slots__ = ()
+    solution = _Field(0)
+    cloned_coefficient = _Field(1)

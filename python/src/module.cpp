@@ -1,7 +1,12 @@
+#include <array>
+
 #include "python_types.h"
 #include "table.h"
 
 namespace retape::python {
+
+#include "bind_functions.inc"
+
 namespace {
 
 constexpr std::pair<const char*, const char*> aliases[] = {
@@ -27,16 +32,7 @@ void define_module(nb::module_& module) {
   import_python_types();
   define_function_type(module);
   const Table table(module, define_tensor_type(module));
-  for (const auto bind :
-       {bind_activations, bind_attributes, bind_autograd,    bind_callbacks,     bind_checks,
-        bind_compile,     bind_conversion, bind_creation,    bind_cuda,          bind_distributions,
-        bind_dlpack,      bind_files,      bind_grad_scaler, bind_indexing,      bind_layers,
-        bind_linalg,      bind_losses,     bind_network,     bind_normalization, bind_optim,
-        bind_pointwise,   bind_products,   bind_random,      bind_reductions,    bind_runtime,
-        bind_schedules,   bind_scopes,     bind_shaping,     bind_spatial,       bind_training,
-        bind_transforms}) {
-    bind(table);
-  }
+  for (const auto bind : bind_functions) bind(table);
   for (const auto& [alias, name] : aliases) table.alias(alias, name);
 }
 

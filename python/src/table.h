@@ -8,7 +8,8 @@ namespace retape::python {
 
 /// Binds C++ functions into a module and a class. Each takes a signature, as signature.h gives it,
 /// and a function whose parameter types say what the Python arguments may be. An options struct
-/// stands for all its fields, with their defaults.
+/// stands for all its fields, with their defaults. The build finds each function
+/// `void bind_NAME(const Table& table)`, and the module calls it.
 class Table {
  public:
   Table(nb::module_ module, nb::handle type) : module_(std::move(module)), type_(type) {}
@@ -55,38 +56,5 @@ Bindable long_running(F callable) {
 /// Short for the commonest parameter types of the tables.
 using In = const Tensor&;
 using Other = const Operand&;
-
-// One for each file in tables/, and one for compile/.
-void bind_activations(const Table& table);
-void bind_attributes(const Table& table);
-void bind_autograd(const Table& table);
-void bind_callbacks(const Table& table);
-void bind_checks(const Table& table);
-void bind_compile(const Table& table);
-void bind_conversion(const Table& table);
-void bind_creation(const Table& table);
-void bind_cuda(const Table& table);
-void bind_distributions(const Table& table);
-void bind_dlpack(const Table& table);
-void bind_files(const Table& table);
-void bind_grad_scaler(const Table& table);
-void bind_indexing(const Table& table);
-void bind_layers(const Table& table);
-void bind_linalg(const Table& table);
-void bind_losses(const Table& table);
-void bind_network(const Table& table);
-void bind_normalization(const Table& table);
-void bind_optim(const Table& table);
-void bind_pointwise(const Table& table);
-void bind_products(const Table& table);
-void bind_random(const Table& table);
-void bind_reductions(const Table& table);
-void bind_runtime(const Table& table);
-void bind_schedules(const Table& table);
-void bind_scopes(const Table& table);
-void bind_shaping(const Table& table);
-void bind_spatial(const Table& table);
-void bind_training(const Table& table);
-void bind_transforms(const Table& table);
 
 }  // namespace retape::python

@@ -1,6 +1,7 @@
 """Optimisers and schedules, as in torch.optim."""
 
 from retape.optim import lr_scheduler as lr_scheduler
+from retape.optim import swa_utils as swa_utils
 from retape.optim._built_in import LBFGS as LBFGS
 from retape.optim._built_in import SGD as SGD
 from retape.optim._built_in import Adagrad as Adagrad

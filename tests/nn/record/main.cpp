@@ -1,6 +1,11 @@
+#include <array>
 #include <cstdio>
 
 #include "record.h"
+
+namespace retape::testing {
+#include "record_functions.inc"
+}
 
 int main(int count, char** arguments) {
   if (count != 2) {
@@ -9,7 +14,5 @@ int main(int count, char** arguments) {
   }
   retape::set_default_dtype(retape::float64);
   retape::testing::Recorder record(arguments[1]);
-  record_layers(record);
-  record_sequence_layers(record);
-  record_models(record);
+  for (const auto function : retape::testing::record_functions) function(record);
 }

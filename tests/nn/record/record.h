@@ -34,8 +34,6 @@ class Recorder {
   int layer_count_ = 0;
 };
 
-void record_layers(Recorder& record);
-void record_sequence_layers(Recorder& record);
-void record_models(Recorder& record);
+// The build finds each function `void record_NAME(Recorder& record)` in this folder.
 
 }  // namespace retape::testing

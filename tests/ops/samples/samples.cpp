@@ -1,5 +1,6 @@
 #include "ops/samples/samples.h"
 
+#include <cstdlib>
 #include <string_view>
 
 #include "ops/samples/entry.h"
@@ -57,6 +58,11 @@ wild::Call derived_call(const Sample& sample, Operands operands, int64_t samples
 }  // namespace
 
 bool add_entry(const char* op, void (*fill)(Entry&), Operands operands) {
+  // RETAPE_OPS, such as "add,mul", limits every test of the samples to those entries.
+  const char* wanted = std::getenv("RETAPE_OPS");  // NOLINT(concurrency-mt-unsafe): before main
+  if (wanted && fmt::format(",{},", wanted).find(fmt::format(",{},", op)) == std::string::npos) {
+    return false;
+  }
   definitions().emplace(op, EntryDefinition{fill, operands});
   return true;
 }

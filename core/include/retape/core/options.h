@@ -127,6 +127,22 @@ struct UniqueOptions {
   std::optional<int64_t> dim = {};
 };
 
+/// What unique_consecutive returns beside the values, and whether it compares slices along a dim.
+struct UniqueConsecutiveOptions {
+  bool return_inverse = false;
+  bool return_counts = false;
+  std::optional<int64_t> dim = {};
+};
+
+/// How a quantile that lies between two elements is made from them.
+enum class QuantileInterpolation : uint8_t { linear, lower, higher, nearest, midpoint };
+
+/// The options of quantile.
+struct QuantileOptions {
+  bool keepdim = false;
+  QuantileInterpolation interpolation = QuantileInterpolation::linear;
+};
+
 struct BincountOptions {
   int64_t minlength = 0;
 };
@@ -144,6 +160,14 @@ enum class ScatterReduce : uint8_t { none, add, multiply };
 
 struct ScatterOptions {
   ScatterReduce reduce = ScatterReduce::none;
+};
+
+/// How scatter_reduce and index_reduce combine the values that meet at one position.
+enum class Reduce : uint8_t { sum, prod, mean, amax, amin };
+
+/// The options of scatter_reduce and index_reduce.
+struct IncludeSelfOptions {
+  bool include_self = true;  ///< whether a position that gets values counts its old one too
 };
 
 struct IndexPutOptions {

@@ -26,6 +26,7 @@ class Operand;
 class Tensor;
 struct BackwardOptions;
 struct ClampOptions;
+struct MinAndMax;
 struct Unique;
 struct ValuesAndIndices;
 
@@ -216,6 +217,13 @@ class RETAPE_API Tensor {
   Tensor multinomial(int64_t num_samples, const MultinomialOptions& options = {}) const;
   const Tensor& uniform_(double from = 0, double to = 1, const GeneratorOptions& = {}) const;
   const Tensor& normal_(double mean = 0, double std = 1, const GeneratorOptions& = {}) const;
+  /// Whole numbers in [from, to). Without `to`, up to the largest that the dtype counts to exactly.
+  const Tensor& random_(int64_t from, std::optional<int64_t> to,
+                        const GeneratorOptions& = {}) const;
+  /// Whole numbers in [0, to).
+  const Tensor& random_(std::optional<int64_t> to = {}, const GeneratorOptions& = {}) const;
+  /// Draws from the exponential distribution whose rate is `lambd`.
+  const Tensor& exponential_(double lambd = 1, const GeneratorOptions& = {}) const;
 
   // ---- Views. Those that end in `_` change the layout that this tensor shows.
 
@@ -265,6 +273,15 @@ class RETAPE_API Tensor {
   }
   std::vector<Tensor> chunk(int64_t chunks, int64_t dim = 0) const;
   std::vector<Tensor> unbind(int64_t dim = 0) const;
+  /// Exactly `sections` views, whose sizes differ by at most one.
+  std::vector<Tensor> tensor_split(int64_t sections, int64_t dim = 0) const;
+  /// The views between the given positions.
+  std::vector<Tensor> tensor_split(const Shape& indices, int64_t dim = 0) const;
+  /// Makes `{4}` a list of one position, not a number.
+  template <class Integer = int64_t>
+  std::vector<Tensor> tensor_split(std::initializer_list<Integer> indices, int64_t dim = 0) const {
+    return tensor_split(std::vector<Integer>(indices), dim);
+  }
 
   // ---- Copies that rearrange
 
@@ -279,6 +296,14 @@ class RETAPE_API Tensor {
   Tensor triu(int64_t diagonal = 0) const;
   const Tensor& triu_(int64_t diagonal = 0) const;
   Tensor diag(int64_t diagonal = 0) const;
+  /// A square matrix with all the elements along one diagonal.
+  Tensor diagflat(int64_t offset = 0) const;
+  /// Reverses dim 1.
+  Tensor fliplr() const;
+  /// Reverses dim 0.
+  Tensor flipud() const;
+  /// Turns `k` quarters, from the first of two dims toward the second.
+  Tensor rot90(int64_t k = 1, const Dims& dims = {0, 1}) const;
 
   // ---- Indexing
 
@@ -324,6 +349,36 @@ class RETAPE_API Tensor {
   const Tensor& masked_fill_(const Tensor& mask, const Operand& value) const;
   Tensor masked_select(const Tensor& mask) const;
   Tensor nonzero() const;
+  /// Like scatter, but combines the values that meet at one position.
+  Tensor scatter_reduce(int64_t dim, const Tensor& index, const Tensor& src, Reduce reduce,
+                        const IncludeSelfOptions& options = {}) const;
+  const Tensor& scatter_reduce_(int64_t dim, const Tensor& index, const Tensor& src, Reduce reduce,
+                                const IncludeSelfOptions& options = {}) const;
+  /// Combines each slice of `source` into the slice that its index names.
+  Tensor index_reduce(int64_t dim, const Tensor& index, const Tensor& source, Reduce reduce,
+                      const IncludeSelfOptions& options = {}) const;
+  const Tensor& index_reduce_(int64_t dim, const Tensor& index, const Tensor& source, Reduce reduce,
+                              const IncludeSelfOptions& options = {}) const;
+  /// Sets the slices that `index` names to one value.
+  Tensor index_fill(int64_t dim, const Tensor& index, const Operand& value) const;
+  const Tensor& index_fill_(int64_t dim, const Tensor& index, const Operand& value) const;
+  /// Replaces the slices that `index` names by those of `source`.
+  Tensor index_copy(int64_t dim, const Tensor& index, const Tensor& source) const;
+  const Tensor& index_copy_(int64_t dim, const Tensor& index, const Tensor& source) const;
+  /// Replaces the elements where `mask` is true by the first elements of `source`, in order.
+  Tensor masked_scatter(const Tensor& mask, const Tensor& source) const;
+  const Tensor& masked_scatter_(const Tensor& mask, const Tensor& source) const;
+  /// The elements at positions in the flattened tensor.
+  Tensor take(const Tensor& index) const;
+  /// Copies in which `src` replaces what select, slice or diagonal would show.
+  Tensor select_scatter(const Tensor& src, int64_t dim, int64_t index) const;
+  Tensor slice_scatter(const Tensor& src, int64_t dim = 0, std::optional<int64_t> start = {},
+                       std::optional<int64_t> end = {}, int64_t step = 1) const;
+  Tensor diagonal_scatter(const Tensor& src, int64_t offset = 0, int64_t dim1 = 0,
+                          int64_t dim2 = 1) const;
+  /// Sets the elements whose indices are all equal. `wrap` starts again below a tall matrix's
+  /// square.
+  const Tensor& fill_diagonal_(const Scalar& fill_value, bool wrap = false) const;
 
   // ---- Pointwise, one operand
 
@@ -381,6 +436,24 @@ class RETAPE_API Tensor {
   Tensor isnan() const;
   Tensor isinf() const;
   Tensor isfinite() const;
+  /// Whether each element is +inf, is -inf, or has its sign bit set, as -0 has.
+  Tensor isposinf() const;
+  Tensor isneginf() const;
+  Tensor signbit() const;
+  /// Converts angles between degrees and radians.
+  Tensor deg2rad() const;
+  const Tensor& deg2rad_() const;
+  Tensor rad2deg() const;
+  const Tensor& rad2deg_() const;
+  /// sin(pi x) / (pi x), which is 1 at 0.
+  Tensor sinc() const;
+  const Tensor& sinc_() const;
+  /// The modified Bessel function of the first kind and order 0.
+  Tensor i0() const;
+  const Tensor& i0_() const;
+  /// The logarithm of the multivariate gamma function of dimension `p`.
+  Tensor mvlgamma(int64_t p) const;
+  const Tensor& mvlgamma_(int64_t p) const;
   Tensor angle() const;
   /// A copy for complex numbers, and otherwise the tensor itself.
   Tensor conj() const;
@@ -422,6 +495,23 @@ class RETAPE_API Tensor {
   // clang-format on
   Tensor maximum(const Operand& other) const;
   Tensor minimum(const Operand& other) const;
+  /// Like maximum and minimum, but a NaN loses to a number.
+  Tensor fmax(const Operand& other) const;
+  Tensor fmin(const Operand& other) const;
+  /// These magnitudes with the signs of `other`.
+  Tensor copysign(const Operand& other) const;
+  const Tensor& copysign_(const Operand& other) const;
+  /// 0 below zero, 1 above it, and `values` at it.
+  Tensor heaviside(const Tensor& values) const;
+  const Tensor& heaviside_(const Tensor& values) const;
+  /// The next number of the dtype in the direction of `other`.
+  Tensor nextafter(const Tensor& other) const;
+  const Tensor& nextafter_(const Tensor& other) const;
+  /// Shifts integers by `other` bits. A shift to the right keeps the sign.
+  Tensor bitwise_left_shift(const Operand& other) const;
+  const Tensor& bitwise_left_shift_(const Operand& other) const;
+  Tensor bitwise_right_shift(const Operand& other) const;
+  const Tensor& bitwise_right_shift_(const Operand& other) const;
   Tensor logaddexp(const Operand& other) const;
   Tensor clamp(const Bound& min, const Bound& max) const;
   const Tensor& clamp_(const Bound& min, const Bound& max) const;
@@ -478,6 +568,21 @@ class RETAPE_API Tensor {
   const Tensor& cumprod_(int64_t dim, const DTypeOptions& options = {}) const;
   Tensor softmax(int64_t dim, const DTypeOptions& options = {}) const;
   Tensor log_softmax(int64_t dim, const DTypeOptions& options = {}) const;
+  /// The sum and the mean of the elements that are not NaN.
+  Tensor nansum(const Dims& dims = {}, const ReduceOptions& options = {}) const;
+  Tensor nanmean(const Dims& dims = {}, const ReduceOptions& options = {}) const;
+  /// Both amin and amax.
+  MinAndMax aminmax(std::optional<int64_t> dim = {}, const KeepdimOptions& options = {}) const;
+  /// The largest or smallest element so far, and where it stands.
+  ValuesAndIndices cummax(int64_t dim) const;
+  ValuesAndIndices cummin(int64_t dim) const;
+  /// log(cumsum(exp(x))), without overflow.
+  Tensor logcumsumexp(int64_t dim) const;
+  /// The differences of neighbours, taken `n` times, after joining the two ends that are given.
+  Tensor diff(int64_t n = 1, int64_t dim = -1, const Tensor& prepend = {},
+              const Tensor& append = {}) const;
+  /// The p-norm of the difference from `other`.
+  Tensor dist(const Tensor& other, double p = 2) const;
 
   // ---- Order
 
@@ -486,6 +591,15 @@ class RETAPE_API Tensor {
   ValuesAndIndices topk(int64_t k, int64_t dim = -1, const TopkOptions& options = {}) const;
   Unique unique(const UniqueOptions& options = {}) const;
   Tensor bincount(const Tensor& weights = {}, const BincountOptions& options = {}) const;
+  /// Keeps one of each run of equal neighbours.
+  Unique unique_consecutive(const UniqueConsecutiveOptions& options = {}) const;
+  /// The k-th smallest element, counting from 1.
+  ValuesAndIndices kthvalue(int64_t k, int64_t dim = -1, const KeepdimOptions& options = {}) const;
+  /// The value below which a share `q` of the elements lie. A vector of shares adds a first dim.
+  Tensor quantile(const Operand& q, std::optional<int64_t> dim = {},
+                  const QuantileOptions& options = {}) const;
+  /// The counts in equal bins from `min` to `max`, or over the elements' range if those are equal.
+  Tensor histc(int64_t bins = 100, double min = 0, double max = 0) const;
 
   // ---- Products
 
@@ -505,6 +619,14 @@ class RETAPE_API Tensor {
                          const BetaAlphaOptions& options = {}) const;
   Tensor trace() const;
   Tensor cross(const Tensor& other, std::optional<int64_t> dim = {}) const;
+  /// The dot products along the last dims of the two.
+  Tensor inner(const Tensor& other) const;
+  /// The dot product with this vector conjugated.
+  Tensor vdot(const Tensor& other) const;
+  /// beta * this + alpha * mat.mv(vec).
+  Tensor addmv(const Tensor& mat, const Tensor& vec, const BetaAlphaOptions& options = {}) const;
+  const Tensor& addmv_(const Tensor& mat, const Tensor& vec,
+                       const BetaAlphaOptions& options = {}) const;
 
   /// For retape's own layers; not a stable interface.
   detail::TensorImpl& impl() const {
@@ -535,6 +657,12 @@ struct BackwardOptions {
 struct ValuesAndIndices {
   Tensor values;
   Tensor indices;
+};
+
+/// The result of aminmax.
+struct MinAndMax {
+  Tensor min;
+  Tensor max;
 };
 
 /// The last two are undefined unless the options ask for them.

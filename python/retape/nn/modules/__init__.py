@@ -5,8 +5,10 @@ from retape.nn.modules.attention import *  # noqa: F403
 from retape.nn.modules.batchnorm import *  # noqa: F403
 from retape.nn.modules.container import *  # noqa: F403
 from retape.nn.modules.conv import *  # noqa: F403
+from retape.nn.modules.distance import *  # noqa: F403
 from retape.nn.modules.dropout import *  # noqa: F403
 from retape.nn.modules.flatten import *  # noqa: F403
+from retape.nn.modules.fold import *  # noqa: F403
 from retape.nn.modules.linear import *  # noqa: F403
 from retape.nn.modules.loss import *  # noqa: F403
 from retape.nn.modules.module import *  # noqa: F403

@@ -2,76 +2,94 @@
 
 #include <algorithm>
 #include <memory>
-#include <numeric>
 #include <tuple>
 
-#include "prefetcher.h"
-#include "retape/data/batch_plan.h"
+#include "epoch.h"
 #include "retape/data/sample_order.h"
 #include "retape/distributed.h"
 #include "retape/distributed/detail/agreement.h"
+#include "retape/io/detail/saved_numbers.h"
 
 namespace retape::data {
 namespace {
 
 using detail::LoadedBatch;
+using detail::LoaderState;
 using detail::Ref;
 using Position = detail::LoaderPosition;
 
-/// A loader's dataset, options and position. Its loops share them, and so may outlive it.
-struct LoaderState final : detail::Shared {
-  LoaderState(SharedDataset samples, const DataLoaderOptions& given)
-      : dataset(std::move(samples)), options(given) {}
-
-  int64_t batches_for(int64_t samples) const {
-    return detail::batch_count(samples, options.batch_size, options.drop_last);
-  }
-
-  const SharedDataset dataset;
-  const DataLoaderOptions options;
-  Position position;
-  int64_t shard = 0;
-  int64_t shards = 1;
-};
-
-/// The first shards get one sample more, if the batch does not divide.
-std::span<const int64_t> shard_of(std::span<const int64_t> batch, const LoaderState& loader) {
-  const auto start = [&](int64_t shard) {
-    const int64_t size = std::ssize(batch);
-    return shard * (size / loader.shards) + std::min(shard, size % loader.shards);
-  };
-  return batch.subspan(start(loader.shard), start(loader.shard + 1) - start(loader.shard));
-}
-
-Batch without_samples(Batch batch) {
-  for (Tensor& field : batch) {
-    if (field.defined() && field.dim() > 0) field = field.slice(0, 0, 0);
-  }
-  return batch;
-}
+constexpr int64_t max_threads = 1024;
+constexpr int64_t max_stream_prefetch = 1 << 20;
 
 /// Tells subsets of one size apart. It is 0 for a whole dataset.
-int64_t subset_digest(const Dataset& dataset) {
-  uint64_t digest = 0;
-  for (const auto* part = dynamic_cast<const Subset*>(&dataset); part;
-       part = dynamic_cast<const Subset*>(&part->dataset())) {
-    digest = detail::digest_indices(digest, part->indices());
+uint64_t subset_digest(const Dataset& dataset, uint64_t digest = 0) {
+  if (const auto* subset = dynamic_cast<const Subset*>(&dataset)) {
+    return subset_digest(subset->dataset(), detail::digest_indices(digest, subset->indices()));
   }
-  return static_cast<int64_t>(digest);
+  if (const auto* joined = dynamic_cast<const ConcatDataset*>(&dataset)) {
+    for (const SharedDataset& part : joined->datasets()) digest = subset_digest(*part, digest);
+  }
+  return digest;
+}
+
+/// A stream's size is saved as 0.
+detail::LoaderLayout layout_of(const LoaderState& loader) {
+  const Dataset* dataset = loader.dataset ? &**loader.dataset : nullptr;
+  return {dataset ? dataset->size() : 0, loader.options.batch_size, loader.options.shuffle,
+          dataset ? static_cast<int64_t>(subset_digest(*dataset)) : 0};
+}
+
+void check_options(const LoaderState& loader) {
+  const DataLoaderOptions& options = loader.options;
+  const auto check = [](bool holds, const char* message) {
+    RETAPE_CHECK(holds, ValueError, "DataLoader: {}", message);
+  };
+  RETAPE_CHECK(options.batch_size > 0, ValueError,
+               "DataLoader: batch_size must be at least 1, got {}", options.batch_size);
+  RETAPE_CHECK(options.prefetch >= 0, ValueError, "DataLoader: prefetch must be at least 0, got {}",
+               options.prefetch);
+  RETAPE_CHECK(options.prefetch_threads > 0 && options.prefetch_threads <= max_threads, ValueError,
+               "DataLoader: prefetch_threads must be from 1 to {}, got {}", max_threads,
+               options.prefetch_threads);
+  check((options.sampler.draw || options.sampler.size == 0) &&
+            (options.batch_sampler.draw || options.batch_sampler.size == 0),
+        "the sampler has no draw function");
+  check(!options.shuffle || !loader.has_sampler(),
+        "a sampler decides the order, so it cannot shuffle");
+  check(!options.batch_sampler.draw ||
+            (options.batch_size == 1 && !options.drop_last && !options.sampler.draw),
+        "a batch_sampler excludes batch_size, sampler and drop_last");
+  check(!options.worker_init_fn || options.prefetch > 0 || options.prefetch_threads > 1,
+        "worker_init_fn runs on a prefetching thread, so it needs prefetch");
+  if (!loader.stream) return;
+  check(!options.shuffle && !loader.has_sampler() && options.prefetch_threads == 1,
+        "one thread reads a stream in its own order, so it takes no shuffle, sampler or "
+        "prefetch_threads");
+  RETAPE_CHECK(options.prefetch <= max_stream_prefetch, ValueError,
+               "DataLoader: prefetch must be at most {} for a stream, got {}", max_stream_prefetch,
+               options.prefetch);
 }
 
 void join_other_shards(LoaderState& loader) {
   distributed::init();
   const DataLoaderOptions& options = loader.options;
+  const detail::LoaderLayout layout = layout_of(loader);
   const std::vector<int64_t> subsets = detail::agree_on(
       fmt::format("a new DataLoader of {} samples, with batch_size {}, shuffle {} and drop_last {}",
-                  loader.dataset->size(), options.batch_size, options.shuffle, options.drop_last),
-      subset_digest(*loader.dataset));
+                  layout.dataset_size, options.batch_size, options.shuffle, options.drop_last),
+      layout.subset);
   RETAPE_CHECK(std::ranges::count(subsets, subsets[0]) == std::ssize(subsets), DistributedError,
                "DataLoader: the ranks would shard different subsets; give random_split a generator "
                "with the same seed on all");
   loader.shard = distributed::rank();
   loader.shards = distributed::world_size();
+}
+
+void set_up(LoaderState& loader) {
+  check_options(loader);
+  const std::optional<uint64_t>& seed = loader.options.seed;
+  if (seed) loader.position = {.seed = *seed, .has_seed = true, .keeps_seed = true};
+  if (loader.options.shard) join_other_shards(loader);
 }
 
 Position start_of_next_loop(const LoaderState& loader) {
@@ -95,22 +113,18 @@ class EpochLoop final : public detail::Shared {
  public:
   EpochLoop(LoaderState& loader, const Position& start)
       : state_(Ref<LoaderState>::share(&loader)),
-        start_(start),
+        epoch_(loader, start),
         position_(start),
-        size_(loader.dataset->size()),
         next_(start.batch),
-        end_(loader.batches_for(size_)) {
-    RETAPE_CHECK(size_ >= 0, ValueError, "DataLoader: the dataset's size is {}", size_);
-    if (loader.options.shuffle) {
-      Generator generator(start.seed_of(-1));
-      order_.resize(size_);
-      detail::fill_random_order(order_, generator);
-    }
-    if (loader.options.prefetch > 0) {
+        end_(loader.batches()) {
+    if (loader.has_sampler()) check_sampler();
+    if (loader.options.prefetch > 0 || loader.options.prefetch_threads > 1) {
       prefetcher_ = std::make_unique<detail::Prefetcher>(
-          [this](int64_t number) { return make(number); }, next_, end_, loader.options.prefetch);
+          [this](int64_t number) { return epoch_.make(number); }, next_, end_, loader.options,
+          start.seed_of(INT64_MIN));
     }
     loader.position = start;
+    loader.sampled = sampled_;
   }
 
   ~EpochLoop() override {
@@ -122,74 +136,80 @@ class EpochLoop final : public detail::Shared {
   /// False at the end. A batch that throws is passed over, but the loader's position stays before
   /// it.
   bool advance(Batch& batch) {
-    if (next_ >= end_) {
+    LoadedBatch loaded = {.is_end = true};
+    if (next_ < end_) {
+      abandon_orphan();
+      RETAPE_CHECK(
+          !is_stream_lost_, ValueError,
+          "DataLoader: a forked child cannot go on with a stream that a thread was reading");
+      const int64_t number = next_++;
+      if (state_->has_sampler()) sampled_ = epoch_.digest_with(sampled_, number);
+      loaded = prefetcher_ ? prefetcher_->take() : epoch_.make(number);
+    }
+    if (loaded.is_end) {
       position_.end_epoch();
     } else {
-      abandon_orphan();
-      const int64_t number = next_++;
-      LoadedBatch loaded = prefetcher_ ? prefetcher_->take() : make(number);
-      position_.deliver(number, loaded.used_generator, default_generator());
+      position_.deliver(next_ - 1, loaded.used_generator, default_generator());
       batch = std::move(loaded.fields);
     }
+    state_->sampled = loaded.is_end ? 0 : sampled_;
     state_->position = position_;
     return position_.has_begun;
   }
 
  private:
-  /// A forked child lacks the prefetcher's thread, so it leaks the prefetcher rather than join it.
+  /// A forked child lacks the prefetcher's threads, so it leaks the prefetcher rather than join
+  /// them.
   void abandon_orphan() {
-    if (prefetcher_ && prefetcher_->is_orphaned()) std::ignore = prefetcher_.release();
+    if (!prefetcher_ || !prefetcher_->is_orphaned()) return;
+    std::ignore = prefetcher_.release();
+    // What the threads had read of a stream is lost, and the parent shares its files.
+    is_stream_lost_ = state_->stream.has_value();
   }
 
-  std::vector<int64_t> samples_of(int64_t number) const {
-    const int64_t first = number * state_->options.batch_size;
-    std::vector<int64_t> samples(std::min(size_ - first, state_->options.batch_size));
-    if (state_->options.shuffle) {
-      std::copy_n(order_.begin() + first, samples.size(), samples.begin());
-    } else {
-      std::iota(samples.begin(), samples.end(), first);
-    }
-    return samples;
-  }
-
-  LoadedBatch make(int64_t number) const {
+  /// A sampler must choose the batches before a loaded position as it did then, and the same ones
+  /// on all ranks.
+  void check_sampler() {
     const LoaderState& loader = *state_;
-    const std::vector<int64_t> all = samples_of(number);
-    const auto own = shard_of(all, loader);
-    // Each shard has random numbers of its own.
-    Generator generator(start_.seed_of(number * loader.shards + loader.shard));
-    Batch batch;
-    const bool used_generator = detail::work_on_batch(generator, [&] {
-      // Only a sample can tell the shapes and dtypes of an empty shard's fields.
-      batch = loader.dataset->get_batch(own.empty() ? std::span(all).first(1) : own);
-      if (loader.options.transform) batch = loader.options.transform(std::move(batch));
-      if (own.empty()) batch = without_samples(std::move(batch));
-    });
-    return {std::move(batch), used_generator};
+    for (int64_t number = 0; number < std::min(next_, end_); ++number) {
+      sampled_ = epoch_.digest_with(sampled_, number);
+    }
+    RETAPE_CHECK(next_ == 0 || next_ >= end_ || sampled_ == loader.sampled, ValueError,
+                 "DataLoader: the sampler gives another order than it did before the position was "
+                 "saved, so some samples would come twice and others never; let it draw from the "
+                 "default generator");
+    if (!loader.options.shard) return;
+    uint64_t whole = sampled_;
+    for (int64_t number = next_; number < end_; ++number) whole = epoch_.digest_with(whole, number);
+    const std::vector<int64_t> all =
+        detail::agree_on("a sampler's epoch", static_cast<int64_t>(whole));
+    RETAPE_CHECK(std::ranges::count(all, all[0]) == std::ssize(all), DistributedError,
+                 "DataLoader: the ranks' samplers chose different samples to shard");
   }
 
   const Ref<LoaderState> state_;
-  const Position start_;  // which the prefetching thread reads
+  detail::Epoch epoch_;  // which the prefetching threads use
   Position position_;
-  const int64_t size_;
-  std::vector<int64_t> order_;  // empty without shuffling
   int64_t next_;
   const int64_t end_;
+  uint64_t sampled_ = 0;
+  bool is_stream_lost_ = false;
   std::unique_ptr<detail::Prefetcher> prefetcher_;
 };
 
-detail::LoaderLayout layout_of(const LoaderState& loader) {
-  return {loader.dataset->size(), loader.options.batch_size, loader.options.shuffle,
-          subset_digest(*loader.dataset)};
-}
-
 Position position_in(const StateDict& saved, const LoaderState& loader) {
   const Position position = Position::from_state(saved, layout_of(loader));
-  const int64_t batches = loader.batches_for(loader.dataset->size());
+  const int64_t batches = loader.batches();
   RETAPE_CHECK(position.batch <= batches, ValueError,
                "DataLoader: the position is after batch {}, but an epoch has {}", position.batch,
                batches);
   return position;
+}
+
+uint64_t sampled_in(const StateDict& saved) {
+  return saved.contains("sampled")
+             ? detail::saved_integer("DataLoader", saved, "sampled", INT64_MIN)
+             : 0;
 }
 
 }  // namespace
@@ -210,15 +230,15 @@ DataLoader::Iterator& DataLoader::Iterator::operator++() {
 }
 
 DataLoader::DataLoader(SharedDataset dataset, const DataLoaderOptions& options)
-    : state_(Ref<detail::Shared>::adopt(new LoaderState(std::move(dataset), options))) {
-  RETAPE_CHECK(options.batch_size > 0, ValueError,
-               "DataLoader: batch_size must be at least 1, got {}", options.batch_size);
-  RETAPE_CHECK(options.prefetch >= 0, ValueError, "DataLoader: prefetch must be at least 0, got {}",
-               options.prefetch);
-  if (options.seed) {
-    loader_in(state_).position = {.seed = *options.seed, .has_seed = true, .keeps_seed = true};
-  }
-  if (options.shard) join_other_shards(loader_in(state_));
+    : state_(Ref<detail::Shared>::adopt(new LoaderState(options))) {
+  loader_in(state_).dataset = std::move(dataset);
+  set_up(loader_in(state_));
+}
+
+DataLoader::DataLoader(detail::Held<IterableDataset> stream, const DataLoaderOptions& options)
+    : state_(Ref<detail::Shared>::adopt(new LoaderState(options))) {
+  loader_in(state_).stream = std::move(stream);
+  set_up(loader_in(state_));
 }
 
 DataLoader::Iterator DataLoader::begin() {
@@ -229,22 +249,38 @@ DataLoader::Iterator DataLoader::begin() {
   return first;
 }
 
-int64_t DataLoader::size() const { return loader_in(state_).batches_for(dataset().size()); }
-const Dataset& DataLoader::dataset() const { return *loader_in(state_).dataset; }
+int64_t DataLoader::size() const {
+  RETAPE_CHECK(loader_in(state_).dataset, ValueError, "DataLoader: a stream has no size");
+  return loader_in(state_).batches();
+}
+
+const Dataset& DataLoader::dataset() const {
+  RETAPE_CHECK(loader_in(state_).dataset, ValueError, "DataLoader: a stream is no Dataset");
+  return **loader_in(state_).dataset;
+}
+
 int64_t DataLoader::epoch() const { return loader_in(state_).position.epoch; }
 int64_t DataLoader::batches_done() const { return loader_in(state_).position.batch; }
 
 StateDict DataLoader::state_dict() const {
   const LoaderState& loader = loader_in(state_);
-  return loader.position.to_state(layout_of(loader));
+  StateDict saved = loader.position.to_state(layout_of(loader));
+  if (loader.has_sampler()) {
+    saved.set("sampled", detail::as_saved(static_cast<int64_t>(loader.sampled)));
+  }
+  return saved;
 }
 
 void DataLoader::check_state_dict(const StateDict& saved) const {
   position_in(saved, loader_in(state_));
+  sampled_in(saved);
 }
 
 void DataLoader::load_state_dict(const StateDict& saved) {
-  loader_in(state_).position = position_in(saved, loader_in(state_));
+  LoaderState& loader = loader_in(state_);
+  const uint64_t sampled = sampled_in(saved);
+  loader.position = position_in(saved, loader);
+  loader.sampled = sampled;
 }
 
 }  // namespace retape::data

@@ -1,33 +1,55 @@
 #include "retape/data/dataset.h"
 
+#include <numeric>
+
+#include "retape/core/function_ref.h"
 #include "retape/data/sample_order.h"
 #include "retape/ops/creation.h"
 #include "retape/ops/shaping.h"
 
 namespace retape::data {
 
-Dataset::~Dataset() = default;
+namespace {
 
-Batch Dataset::get_batch(std::span<const int64_t> indices) const {
-  RETAPE_CHECK(!indices.empty(), ValueError, "Dataset: a batch needs at least one sample");
+/// Stacks each field of the samples that `get` gives for `numbers`. `to_pad` is the method to
+/// override for samples of different shapes.
+Batch stacked(std::span<const int64_t> numbers, FunctionRef<Sample(int64_t)> get,
+              const char* to_pad) {
+  RETAPE_CHECK(!numbers.empty(), ValueError, "Dataset: a batch needs at least one sample");
   std::vector<std::vector<Tensor>> fields;
-  for (size_t i = 0; i < indices.size(); ++i) {
-    Sample sample = get(indices[i]);
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    Sample sample = get(numbers[i]);
     if (i == 0) fields.resize(sample.size());
     RETAPE_CHECK(sample.size() == fields.size(), ValueError,
-                 "Dataset: sample {} has {} fields, but sample {} has {}", indices[i],
-                 sample.size(), indices[0], fields.size());
+                 "Dataset: sample {} has {} fields, but sample {} has {}", numbers[i],
+                 sample.size(), numbers[0], fields.size());
     for (size_t f = 0; f < fields.size(); ++f) {
       RETAPE_CHECK(i == 0 || sample[f].shape() == fields[f][0].shape(), ShapeError,
                    "Dataset: field {} has shape {} in sample {}, but {} in sample {}; override "
-                   "get_batch to pad them",
-                   f, sample[f].shape(), indices[i], fields[f][0].shape(), indices[0]);
+                   "{} to pad them",
+                   f, sample[f].shape(), numbers[i], fields[f][0].shape(), numbers[0], to_pad);
       fields[f].push_back(std::move(sample[f]));
     }
   }
   Batch batch;
   for (const std::vector<Tensor>& field : fields) batch.push_back(stack(field));
   return batch;
+}
+
+}  // namespace
+
+Dataset::~Dataset() = default;
+
+Batch Dataset::get_batch(std::span<const int64_t> indices) const {
+  return stacked(indices, [this](int64_t index) { return get(index); }, "get_batch");
+}
+
+IterableDataset::~IterableDataset() = default;
+
+Batch IterableDataset::collate(std::span<const Sample> samples) const {
+  std::vector<int64_t> positions(samples.size());
+  std::iota(positions.begin(), positions.end(), 0);
+  return stacked(positions, [&](int64_t position) { return samples[position]; }, "collate");
 }
 
 TensorDataset::TensorDataset(std::vector<Tensor> tensors) : tensors_(std::move(tensors)) {

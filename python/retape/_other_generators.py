@@ -1,10 +1,11 @@
 """The global generators of `random` and NumPy, which datasets draw from, as a checkpoint's part."""
 
+import contextlib
 import importlib.util
 import json
 import random
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from retape import errors
@@ -29,11 +30,18 @@ class OtherGenerators:
 
     def check_state_dict(self, state_dict: Mapping[str, str]) -> None:
         """Tries the states, and puts the present ones back."""
-        before = self.state_dict() | {"random": json.dumps(random.getstate())}
         try:
-            self.load_state_dict(state_dict)
+            with self.kept():
+                self.load_state_dict(state_dict)
         except (TypeError, ValueError, LookupError, OverflowError) as error:
             raise errors.IoError(f"Checkpoint: a generator's state is damaged: {error}") from error
+
+    @contextlib.contextmanager
+    def kept(self) -> Iterator[None]:
+        """Puts the present states back at the end of the block."""
+        before = self.state_dict() | {"random": json.dumps(random.getstate())}
+        try:
+            yield
         finally:
             self.load_state_dict(before)
 

@@ -66,5 +66,16 @@ TEST_CASE("ranks must shard the same batches") {
               DataLoader(Subset(numbered(10), {9, rank()}), {.shard = true}));
 }
 
+TEST_CASE("the ranks shard a sampler's batches, unless their samplers differ") {
+  DataLoader own(numbered(8), {.batch_size = 8, .shard = true, .sampler = random_sampler(8)});
+  const Tensor seen = (*own.begin())[0].bincount({}, {.minlength = 8});
+  distributed::all_reduce(seen);
+  CHECK_SAME(seen, ones_like(seen));
+
+  if (world_size() == 1) return;
+  DataLoader apart(numbered(8), {.shard = true, .sampler = subset_random_sampler(full(1, rank()))});
+  CHECK_ERROR(DistributedError, "chose different samples", apart.begin());
+}
+
 }  // namespace
 }  // namespace retape::data

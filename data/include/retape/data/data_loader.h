@@ -6,6 +6,7 @@
 #include "retape/core/api.h"
 #include "retape/core/callback.h"
 #include "retape/data/dataset.h"
+#include "retape/data/sampler.h"
 #include "retape/io/state_dict.h"
 
 namespace retape::data {
@@ -23,7 +24,24 @@ struct DataLoaderOptions {
   /// Gives this rank only its part of each batch, which is empty if there are more ranks than
   /// samples. All ranks make such a loader and begin its loops together, with rank 0's seed.
   bool shard = false;
+  Sampler sampler = {};             ///< chooses the samples, in place of `shuffle`
+  BatchSampler batch_sampler = {};  ///< chooses whole batches, in place of their size too
+  /// How many threads make batches at once, each at least one ahead. The batches are the same for
+  /// any number, but the dataset and the transform must bear being called from all.
+  int64_t prefetch_threads = 1;
+  /// Runs on each prefetching thread as a loop starts it, and gets the thread's number.
+  Callback<void(int64_t)> worker_init_fn = {};
 };
+
+/// One of a loader's prefetching threads.
+struct WorkerInfo {
+  int64_t id;  ///< from 0
+  int64_t num_workers;
+  uint64_t seed;  ///< differs between threads and between epochs
+};
+
+/// The prefetching thread that calls it, or nothing on any other thread.
+RETAPE_API std::optional<WorkerInfo> get_worker_info();
 
 /// The batches of a dataset. Each loop over it is the next epoch, unless a position has just been
 /// loaded, which the loop then goes on from.
@@ -36,7 +54,7 @@ class RETAPE_API DataLoader {
  public:
   struct End {};
 
-  /// Dropping it, as leaving a loop does, waits for the batch in work and ends the thread.
+  /// Dropping it, as leaving a loop does, waits for the batches in work and ends the threads.
   class RETAPE_API Iterator {
    public:
     /// Throws IndexError at the end.
@@ -52,6 +70,9 @@ class RETAPE_API DataLoader {
   };
 
   explicit DataLoader(SharedDataset dataset, const DataLoaderOptions& options = {});
+  /// For a stream, which one thread reads in its own order. A loaded position is reached by
+  /// reading.
+  explicit DataLoader(detail::Held<IterableDataset> stream, const DataLoaderOptions& options = {});
   DataLoader(const DataLoader&) = delete;
   DataLoader(DataLoader&&) = default;
   DataLoader& operator=(const DataLoader&) = delete;
@@ -61,7 +82,7 @@ class RETAPE_API DataLoader {
   Iterator begin();
   static End end() { return {}; }
 
-  /// The batches in an epoch.
+  /// The batches in an epoch. For a stream, this and `dataset` throw ValueError.
   int64_t size() const;
   const Dataset& dataset() const;
 

@@ -82,6 +82,46 @@ class RETAPE_API Subset : public Dataset {
   std::vector<int64_t> indices_;
 };
 
+/// The samples of several datasets, one after another.
+class RETAPE_API ConcatDataset : public Dataset {
+ public:
+  explicit ConcatDataset(const std::vector<SharedDataset>& datasets);
+  ConcatDataset(const ConcatDataset&);
+  ConcatDataset& operator=(const ConcatDataset&);
+  ~ConcatDataset() override;
+
+  int64_t size() const override;
+  Sample get(int64_t index) const override;
+  /// Joins what each dataset's own get_batch gives for its samples.
+  Batch get_batch(std::span<const int64_t> indices) const override;
+
+  const std::vector<SharedDataset>& datasets() const { return datasets_; }
+
+ private:
+  size_t part_of(int64_t index) const;
+
+  std::vector<SharedDataset> datasets_;
+  std::vector<int64_t> starts_;  ///< of each dataset, and last the size
+};
+
+/// Samples that come one after another and have no numbers, such as the lines of a large file.
+class RETAPE_API IterableDataset {
+ public:
+  virtual ~IterableDataset();
+
+  /// Starts an epoch. Each call of the result gives the next sample, or no fields at the end.
+  virtual Callback<Sample()> open() const = 0;
+  /// Stacks the samples. Override it to pad them.
+  virtual Batch collate(std::span<const Sample> samples) const;
+
+ protected:
+  IterableDataset() = default;
+  IterableDataset(const IterableDataset&) = default;
+  IterableDataset(IterableDataset&&) = default;
+  IterableDataset& operator=(const IterableDataset&) = default;
+  IterableDataset& operator=(IterableDataset&&) = default;
+};
+
 /// Deals the samples at random into subsets, whose lengths must add up to the dataset's. Without
 /// a generator or a manual_seed it deals in one fixed way, so a resumed run gets the same subsets.
 RETAPE_API std::vector<Subset> random_split(const SharedDataset& dataset,

@@ -1,8 +1,20 @@
 """Datasets and loaders, as in torch.utils.data."""
 
+from retape.utils.data import distributed as distributed
+from retape.utils.data._workers import get_worker_info as get_worker_info
 from retape.utils.data.collate import default_collate as default_collate
 from retape.utils.data.dataloader import DataLoader as DataLoader
+from retape.utils.data.dataset import ChainDataset as ChainDataset
+from retape.utils.data.dataset import ConcatDataset as ConcatDataset
 from retape.utils.data.dataset import Dataset as Dataset
+from retape.utils.data.dataset import IterableDataset as IterableDataset
 from retape.utils.data.dataset import Subset as Subset
 from retape.utils.data.dataset import TensorDataset as TensorDataset
 from retape.utils.data.dataset import random_split as random_split
+from retape.utils.data.distributed import DistributedSampler as DistributedSampler
+from retape.utils.data.sampler import BatchSampler as BatchSampler
+from retape.utils.data.sampler import RandomSampler as RandomSampler
+from retape.utils.data.sampler import Sampler as Sampler
+from retape.utils.data.sampler import SequentialSampler as SequentialSampler
+from retape.utils.data.sampler import SubsetRandomSampler as SubsetRandomSampler
+from retape.utils.data.sampler import WeightedRandomSampler as WeightedRandomSampler

@@ -1,18 +1,20 @@
 """One loop over a loader's epoch."""
 
 import functools
+import itertools
 import os
-import threading
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self
 
 from retape import errors
 from retape._C import Generator, _training
-from retape.utils.data._cards import hand_to_current_stream, on_this_card
-from retape.utils.data.dataset import digest_of
+from retape.utils.data._cards import hand_to_current_stream
+from retape.utils.data._stream import END, Stream
+from retape.utils.data._workers import Workers, get_worker_info
+from retape.utils.data.dataset import IterableDataset, digest_of
 
 if TYPE_CHECKING:
     from retape.utils.data.dataloader import DataLoader
@@ -53,7 +55,8 @@ class Loop:
         self._loader = loader
         self._position: Position | None = None
         self._jobs: deque[_Job] = deque()
-        self._worker: ThreadPoolExecutor | None = None
+        self._workers: Workers | None = None
+        self._stream: Stream | None = None
         self._process = os.getpid()
         self._lists: Iterator[list[Any]] = iter(())
         self._failures: list[Exception] = []
@@ -73,17 +76,18 @@ class Loop:
         if not self._jobs:
             if self._failures:
                 raise self._failures.pop()
-            if position.has_begun:
-                loader._position = self._position = _training.end_epoch(position)
-            raise StopIteration
+            self._end(position)
 
         job = self._jobs.popleft()
         try:
-            batch, used_generator = (
-                job.outcome.result() if job.outcome else _work(loader, position, job)()
-            )
+            work = job.outcome.result if job.outcome else self._work(position, job)
+            batch, used_generator = work()
         except StopIteration as stop:
             raise RuntimeError("DataLoader: the dataset raised StopIteration") from stop
+        if batch is END:
+            self._lists = iter(())
+            self._jobs.clear()
+            self._end(position)
         if job.outcome:
             hand_to_current_stream(batch)
         used_generator = used_generator or job.used_generator
@@ -92,17 +96,21 @@ class Loop:
         loader._sampled = (position.batch, job.digest)
         return batch
 
+    def _end(self, position: Position) -> NoReturn:
+        if position.has_begun:
+            self._loader._position = self._position = _training.end_epoch(position)
+        raise StopIteration
+
     def __del__(self) -> None:
         position = self._loader._position
         if position is self._position and position.has_begun and self._is_at_end(position):
             self._loader._position = _training.leave_at_end(position)
-        self._forget_parents_worker()
-        if self._worker is not None:
-            # The collector may run this on the worker, which cannot wait for itself.
-            is_worker = threading.current_thread().name.startswith("retape-loader")
-            self._worker.shutdown(wait=not is_worker, cancel_futures=True)
+        if self._workers is not None and self._process == os.getpid():
+            self._workers.stop()
 
     def _is_at_end(self, position: Position) -> bool:
+        if self._stream is not None:
+            return False
         if self._lookahead:
             return position.batch >= self._lists_read and not self._has_failed
         return position.batch >= self._length
@@ -113,16 +121,23 @@ class Loop:
         self._order_generator = _generator_for(start, -1)
         self._lists_read = self._digest = 0
         self._process = os.getpid()
-        self._lists = loader._index_lists()
-        self._skip(start.batch)
-        try:
-            self._length = len(loader)
-        except (TypeError, OverflowError, NotImplementedError):
-            # Without a length, only reading one batch ahead tells which batch is the last.
-            self._lookahead = 1
-        if loader.num_workers:
-            self._worker = ThreadPoolExecutor(1, "retape-loader")
-            self._lookahead = loader.num_workers * loader.prefetch_factor
+        if isinstance(loader.dataset, IterableDataset):
+            self._stream = Stream(loader, functools.partial(_generator_for, start))
+            self._lists, self._lists_read = itertools.repeat([]), start.batch
+        else:
+            self._lists = loader._index_lists()
+            self._skip(start.batch)
+            try:
+                self._length = len(loader)
+            except (TypeError, OverflowError, NotImplementedError):
+                # Without a length, only reading one batch ahead tells which batch is the last.
+                self._lookahead = 1
+        if loader.num_workers or loader.prefetch_threads > 1:
+            self._workers = Workers(loader.prefetch_threads)
+            seed = _training.seed_of(start, -(2**63))
+            self._workers.start(loader.dataset, seed, loader.worker_init_fn)
+            ahead = max(loader.num_workers, loader.prefetch_threads)
+            self._lookahead = ahead * loader.prefetch_factor
         loader._position = self._position = start
         return start
 
@@ -151,19 +166,30 @@ class Loop:
     def _plan(self, position: Position, count: int) -> None:
         try:
             while len(self._jobs) < count and (job := self._read()):
-                if self._worker is not None:
-                    job.outcome = self._worker.submit(
-                        on_this_card(_work(self._loader, position, job))
-                    )
+                if self._workers is not None:
+                    job.outcome = self._workers.submit(job.number, self._work(position, job))
                 self._jobs.append(job)
         except Exception as error:  # raised once the batches before it are out
             self._failures.append(error)
             self._has_failed = True
 
+    def _work(self, position: Position, job: _Job) -> Callable[[], tuple[Any, bool]]:
+        """It does not hold the loop, which can therefore be dropped while a thread works."""
+        if self._stream is not None:
+            return functools.partial(self._stream.make, job.number)
+        make = functools.partial(_make, self._loader, job.indices, self._workers is not None)
+        return functools.partial(
+            _training.work_on_batch, _generator_for(position, job.number), make
+        )
+
     def _forget_parents_worker(self) -> None:
-        """A forked child has not got the thread, and makes the rest of the epoch itself."""
-        if self._worker is not None and self._process != os.getpid():
-            self._worker = None
+        """A forked child has not got the threads, and makes the rest of the epoch itself."""
+        if self._workers is not None and self._process != os.getpid():
+            if self._stream is not None:
+                raise errors.ValueError(
+                    "DataLoader: a forked child cannot go on with a stream that a thread was reading"
+                )
+            self._workers = None
             for job in self._jobs:
                 job.outcome = None
 
@@ -172,6 +198,6 @@ def _generator_for(position: Position, number: int) -> Generator:
     return Generator().manual_seed(_training.seed_of(position, number))
 
 
-def _work(loader: "DataLoader", position: Position, job: _Job) -> Callable[[], tuple[Any, bool]]:
-    make = functools.partial(loader._batch_of, job.indices)
-    return functools.partial(_training.work_on_batch, _generator_for(position, job.number), make)
+def _make(loader: "DataLoader", indices: list[Any], is_on_worker: bool) -> Any:
+    worker = get_worker_info() if is_on_worker else None
+    return loader._batch_of(worker.dataset if worker else loader.dataset, indices)

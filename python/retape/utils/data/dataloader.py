@@ -1,6 +1,5 @@
 """Batches in a reproducible order."""
 
-import itertools
 import struct
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
@@ -10,7 +9,8 @@ from retape._C import Generator, _training, tensor
 from retape.utils.data._cards import pinned
 from retape.utils.data._loop import Loop, Position
 from retape.utils.data.collate import default_collate, fetch
-from retape.utils.data.dataset import subset_digest
+from retape.utils.data.dataset import IterableDataset, subset_digest
+from retape.utils.data.sampler import batches_of, numbers_in
 
 # The saved entries that only Python has. Each is 64 bits, as a signed integer.
 _PYTHON_ENTRIES = ("sampled", "generator_seed", "generator_offset")
@@ -22,7 +22,8 @@ class DataLoader:
     An epoch takes its seed from `generator`, or else the default one, as it starts. What the
     dataset, `collate_fn` and a sampler draw from retape's default generator depends only on that
     seed and the batch. Any `num_workers` above 0 means one thread that keeps batches ready, with
-    the same results. `pin_memory` does nothing without a card, and `persistent_workers` is ignored.
+    the same results; `prefetch_threads` asks for several, which share the dataset. `pin_memory`
+    does nothing without a card, and `persistent_workers` is ignored.
     """
 
     def __init__(
@@ -37,9 +38,11 @@ class DataLoader:
         pin_memory: bool = False,
         drop_last: bool = False,
         *,
+        worker_init_fn: Callable[[int], None] | None = None,
         generator: Generator | None = None,
         prefetch_factor: int | None = None,
         persistent_workers: bool = False,
+        prefetch_threads: int = 1,
     ) -> None:
         if not hasattr(type(dataset), "__getitem__"):
             raise TypeError(f"DataLoader: {type(dataset).__name__} has no samples by number")
@@ -47,6 +50,7 @@ class DataLoader:
             ("batch_size", batch_size, 1),
             ("num_workers", num_workers, 0),
             ("prefetch_factor", prefetch_factor, 1),
+            ("prefetch_threads", prefetch_threads, 1),
         ]:
             if value is not None and (not isinstance(value, int) or value < least):
                 raise errors.ValueError(f"DataLoader: {name} must be at least {least}, got {value}")
@@ -57,11 +61,18 @@ class DataLoader:
             raise errors.ValueError(
                 "DataLoader: a batch_sampler excludes batch_size, shuffle, sampler and drop_last"
             )
+        has_order = shuffle or sampler is not None or batch_sampler is not None
+        if isinstance(dataset, IterableDataset) and (has_order or prefetch_threads > 1):
+            raise errors.ValueError(
+                "DataLoader: one thread reads a stream in its own order, so it takes no shuffle, "
+                "sampler or prefetch_threads"
+            )
         self.dataset, self.sampler, self.batch_sampler = dataset, sampler, batch_sampler
         self.batch_size, self.shuffle, self.drop_last = batch_size, bool(shuffle), drop_last
         self.num_workers, self.prefetch_factor = num_workers, prefetch_factor or 2
         self.collate_fn = collate_fn or (default_collate if batch_size else lambda sample: sample)
         self.generator, self.pin_memory = generator, pin_memory
+        self.worker_init_fn, self.prefetch_threads = worker_init_fn, prefetch_threads
         self._position = Position()
         self._sampled = (0, 0)  # a count of batches, and the digest of a sampler's indices in them
 
@@ -97,31 +108,30 @@ class DataLoader:
         if self.batch_sampler is not None:
             yield from map(list, self.batch_sampler)
             return
-        indices = iter(self._order() if self.sampler is None else self.sampler)
-        size = self.batch_size or 1
-        while batch := list(itertools.islice(indices, size)):
-            if len(batch) == size or not self.drop_last:
-                yield batch
+        indices = self._order() if self.sampler is None else self.sampler
+        yield from batches_of(indices, self.batch_size or 1, self.drop_last)
 
     def _order(self) -> Iterable[int]:
         if not self.shuffle:
             return range(len(self.dataset))
-        order = _training.random_order(len(self.dataset), None)
-        # As Python's integers, the whole order would take five times the memory.
-        pieces = (order[first : first + 4096].tolist() for first in range(0, len(order), 4096))
-        return itertools.chain.from_iterable(pieces)
+        return numbers_in(_training.random_order(len(self.dataset), None))
 
-    def _batch_of(self, indices: list[Any]) -> Any:
+    def _batch_of(self, dataset: Any, indices: list[Any]) -> Any:
         if self.batch_size is None:
-            batch = self.collate_fn(self.dataset[indices[0]])
-        else:
-            batch = fetch(self.dataset, indices, self.collate_fn)
+            return self._collated([dataset[indices[0]]])
+        return self._pinned(fetch(dataset, indices, self.collate_fn))
+
+    def _collated(self, samples: list[Any]) -> Any:
+        return self._pinned(self.collate_fn(samples[0] if self.batch_size is None else samples))
+
+    def _pinned(self, batch: Any) -> Any:
         return pinned(batch) if self.pin_memory and cuda.is_available() else batch
 
     def _layout(self) -> tuple[int, int, bool, int]:
         """The fields of C++'s LoaderLayout."""
         dataset = self.dataset
-        return len(dataset), self.batch_size or 1, bool(self.shuffle), subset_digest(dataset)
+        size = 0 if isinstance(dataset, IterableDataset) else len(dataset)
+        return size, self.batch_size or 1, bool(self.shuffle), subset_digest(dataset)
 
     def state_dict(self) -> dict[str, Any]:
         """The position, and the state of its own generator. Prefetched batches do not count."""

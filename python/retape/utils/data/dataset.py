@@ -1,9 +1,11 @@
 """Samples by number."""
 
+import bisect
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+import operator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
 from retape import _types, errors
@@ -17,6 +19,61 @@ class Dataset(Generic[_Sample]):
 
     def __getitem__(self, index: Any) -> _Sample:
         raise NotImplementedError(f"{type(self).__name__} must override __getitem__")
+
+    def __add__(self, other: "Dataset[_Sample]") -> "Dataset[_Sample]":
+        return ConcatDataset([self, other])
+
+
+class IterableDataset(Dataset[_Sample]):
+    """Samples that come one after another and have no numbers. Override `__iter__`."""
+
+    def __iter__(self) -> Iterator[_Sample]:
+        raise NotImplementedError(f"{type(self).__name__} must override __iter__")
+
+    def __add__(self, other: Dataset[_Sample]) -> Dataset[_Sample]:
+        return ChainDataset([self, other])
+
+
+class ChainDataset(IterableDataset[Any]):
+    """The samples of several streams, one after another."""
+
+    def __init__(self, datasets: Iterable[Any]) -> None:
+        self.datasets = list(datasets)
+        if not all(isinstance(part, IterableDataset) for part in self.datasets):
+            raise TypeError("ChainDataset: it joins IterableDatasets; use ConcatDataset for others")
+
+    def __iter__(self) -> Iterator[Any]:
+        return itertools.chain.from_iterable(self.datasets)
+
+    def __len__(self) -> int:
+        return sum(map(len, self.datasets))
+
+
+class ConcatDataset(Dataset[_Sample]):
+    """The samples of several datasets, one after another."""
+
+    def __init__(self, datasets: Iterable[Any]) -> None:
+        self.datasets = list(datasets)
+        if not self.datasets:
+            raise errors.ValueError("ConcatDataset: there are no datasets")
+        if any(isinstance(part, IterableDataset) for part in self.datasets):
+            raise TypeError("ConcatDataset: a stream has no samples by number; use ChainDataset")
+        self.cumulative_sizes = list(itertools.accumulate(map(len, self.datasets)))
+
+    def __getitem__(self, index: Any) -> _Sample:
+        number, size = operator.index(index), len(self)
+        if not -size <= number < size:
+            raise errors.IndexError(
+                f"ConcatDataset: index {number} is out of range for {size} samples"
+            )
+        number %= size
+        part = bisect.bisect_right(self.cumulative_sizes, number)
+        first = self.cumulative_sizes[part - 1] if part else 0
+        sample: _Sample = self.datasets[part][number - first]
+        return sample
+
+    def __len__(self) -> int:
+        return self.cumulative_sizes[-1]
 
 
 class TensorDataset(Dataset[tuple[Tensor, ...]]):
@@ -86,11 +143,12 @@ def digest_of(indices: Any, digest: int = 0) -> int:
     return digest
 
 
-def subset_digest(dataset: Any) -> int:
+def subset_digest(dataset: Any, digest: int = 0) -> int:
     """Tells subsets of one size apart. It is 0 for a whole dataset."""
-    digest = 0
     while isinstance(dataset, Subset):
         digest, dataset = digest_of(dataset._table(), digest), dataset.dataset
+    for part in dataset.datasets if isinstance(dataset, ConcatDataset) else ():
+        digest = subset_digest(part, digest)
     return digest
 
 

@@ -4,6 +4,7 @@
 #include "retape/autograd/grad_mode.h"
 #include "retape/autograd/history.h"
 #include "retape/autograd/tape.h"
+#include "retape/autograd/thread_state.h"
 #include "retape/core/make.h"
 
 namespace retape {
@@ -61,6 +62,10 @@ std::vector<Edge> edges_of(std::string_view op, const std::vector<Tensor>& input
   return edges;
 }
 
+using FinalCalls = std::vector<std::pair<const void*, Callback<void()>>>;
+
+constinit thread_local FinalCalls* final_calls = nullptr;
+
 void accumulate(std::span<const Tensor> roots, std::span<const Tensor> gradients,
                 const BackwardOptions& options) {
   const BackwardRoots start("backward", roots, gradients);
@@ -70,10 +75,23 @@ void accumulate(std::span<const Tensor> roots, std::span<const Tensor> gradients
   const GradMode mode(options.create_graph);
   BackwardPass pass(start.edges);
   if (!targets.empty()) pass.accumulate_only(targets);
-  pass.run(start.seeds, options.retain_graph.value_or(options.create_graph));
+  FinalCalls own;
+  {
+    const detail::Override<FinalCalls*> outermost(final_calls, final_calls ? final_calls : &own);
+    pass.run(start.seeds, options.retain_graph.value_or(options.create_graph));
+  }
+  for (const auto& [key, then] : own) then();
 }
 
 }  // namespace
+
+void detail::after_backward(const void* key, Callback<void()> then) {
+  RETAPE_CHECK(final_calls, AutogradError, "no backward is running on this thread");
+  for (const auto& call : *final_calls) {
+    if (call.first == key) return;
+  }
+  final_calls->emplace_back(key, std::move(then));
+}
 
 void Tensor::backward() const { backward(Tensor(), {}); }
 

@@ -6,6 +6,7 @@
 #include "averaging.h"
 #include "retape/autograd/grad_mode.h"
 #include "retape/autograd/hooks.h"
+#include "retape/autograd/tape.h"
 #include "retape/autograd/thread_state.h"
 #include "retape/core/cuda.h"
 #include "retape/distributed/detail/agreement.h"
@@ -53,12 +54,19 @@ class Replica final : public detail::Shared {
     }
   }
 
-  /// A frozen parameter takes no hook, so this is done again before each pass.
+  /// A frozen parameter is thawed to take its hook, so that a later thaw cannot go unseen. One that
+  /// cannot be thawed as it is may be converted, so this is done again before each pass.
   void add_missing_hooks() {
     for (int64_t number = 0; number < std::ssize(parameters_); ++number) {
-      if (hooks_[number] || !parameters_[number].requires_grad()) continue;
-      hooks_[number] = parameters_[number].register_post_accumulate_grad_hook(
+      const Tensor& parameter = parameters_[number];
+      const bool is_frozen = !parameter.requires_grad();
+      if (hooks_[number] || !is_inexact(parameter.dtype()) ||
+          (is_frozen && parameter.is_inference()))
+        continue;
+      if (is_frozen) parameter.requires_grad_();
+      hooks_[number] = parameter.register_post_accumulate_grad_hook(
           [this, number](const Tensor&) { arrived(number); });
+      if (is_frozen) parameter.requires_grad_(false);
     }
   }
 
@@ -75,12 +83,14 @@ class Replica final : public detail::Shared {
     }
   }
 
+  int64_t model_number = 0;  ///< counts the models that the ranks have made together
   int64_t no_sync_scopes = 0;
   Traffic traffic;
   detail::SharedBuffers buffers;
 
  private:
   void arrived(int64_t number) {
+    if (options_.plain_backward && !is_in_pass_ && no_sync_scopes == 0) return average_later();
     RETAPE_CHECK(
         is_in_pass_ || no_sync_scopes > 0, AutogradError,
         "backward: it has reached a parameter of a DataParallel, whose gradients would now "
@@ -88,6 +98,20 @@ class Replica final : public detail::Shared {
     if (!averaging_) return;
     const NoGrad off;
     World::current()->close_on_failure([&] { averaging_->arrived(number); });
+  }
+
+  void average_later() {
+    RETAPE_CHECK(!is_grad_enabled(), AutogradError,
+                 "backward: the average of a DataParallel has no derivative; for create_graph, use "
+                 "autograd::grad");
+    if (!World::current()) return;
+    RETAPE_CHECK(!cuda::is_capturing(), DeviceError, "DataParallel: a Graph cannot record it");
+    detail::after_backward(this, [self = Ref<Replica>::share(this)] {
+      const Override<bool> in_pass(self->is_in_pass_, true);
+      self->traffic = {};
+      self->averaged_pass({}, 1, {});
+      self->buffers.share();
+    });
   }
 
   /// The factor on this rank's loss that turns the plain average of the ranks' gradients into the
@@ -105,9 +129,12 @@ class Replica final : public detail::Shared {
     loss.backward(weight == 1 ? Tensor() : loss.new_full(loss.shape(), weight), options);
   }
 
+  /// Without a loss, it averages the gradients that there are.
   void averaged_pass(const Tensor& loss, int64_t samples, const BackwardOptions& options) {
     Averaging averaging(parameters_, options_.bucket_bytes);
-    const double weight = weight_of(samples, averaging.call());
+    // The number tells two models of one layout apart.
+    const double weight =
+        weight_of(samples, fmt::format("{} of model {}", averaging.call(), model_number));
 
     // An exception is held back until the transfers are done, because the other ranks wait for this
     // rank's buckets even if its pass fails.
@@ -115,8 +142,10 @@ class Replica final : public detail::Shared {
     try {
       const Override<Averaging*> active(averaging_, &averaging);
       const Override<bool> reserved(World::current()->is_averaging, true);
-      if (samples > 0) averaging.expect_from(loss);
-      pass(loss, weight, options);
+      if (samples > 0 && loss.defined()) {
+        averaging.expect_from(loss);
+        pass(loss, weight, options);
+      }
     } catch (...) {
       failure = std::current_exception();
     }
@@ -172,6 +201,8 @@ DataParallel::DataParallel(const Module& module, const DataParallelOptions& opti
   distributed::init();
   if (!World::current()) return;
   detail::check_same_model(module);
+  static int64_t models = 0;
+  replica_in(replica_).model_number = ++models;
   for (const Tensor& parameter : module.parameters()) distributed::broadcast(parameter);
   replica_in(replica_).buffers.share();
 }
@@ -193,6 +224,10 @@ void DataParallel::backward(const Tensor& loss, int64_t samples, const BackwardO
 }
 
 DataParallel::NoSync DataParallel::no_sync() { return NoSync(replica_); }
+
+void DataParallel::set_buffers(const std::vector<Tensor>& buffers) {
+  replica_in(replica_).buffers = detail::SharedBuffers(buffers);
+}
 
 Traffic DataParallel::traffic() const { return replica_in(replica_).traffic; }
 

@@ -10,6 +10,7 @@ from retape import amp as amp
 from retape import autograd as autograd
 from retape import backends as backends
 from retape import cuda as cuda
+from retape import distributed as distributed
 from retape import distributions as distributions
 from retape import errors as errors
 from retape import fft as fft

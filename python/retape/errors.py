@@ -35,6 +35,10 @@ class LinAlgError(Error):
     """A matrix that is singular, not positive-definite or not finite."""
 
 
+class DistributedError(Error):
+    """Ranks that disagree, wait in vain, or learn that another has failed."""
+
+
 class IoError(Error, OSError):
     """A file that is missing or damaged."""
 

@@ -1,6 +1,7 @@
 #include "errors.h"
 
 #include "retape/core/error.h"
+#include "retape/core/transport.h"
 #include "retape/ops/linalg.h"
 
 namespace retape::python {
@@ -16,6 +17,7 @@ const char* class_name(const Error& error) {
   if (dynamic_cast<const IoError*>(&error)) return "IoError";
   if (dynamic_cast<const OutOfMemory*>(&error)) return "OutOfMemoryError";
   if (dynamic_cast<const LinAlgError*>(&error)) return "LinAlgError";
+  if (dynamic_cast<const DistributedError*>(&error)) return "DistributedError";
   return "Error";
 }
 

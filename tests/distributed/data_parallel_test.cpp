@@ -241,5 +241,23 @@ TEST_CASE("DataParallel refuses bad arguments") {
   CHECK(!net.a.grad().defined());
 }
 
+TEST_CASE("with plain_backward, one backward averages each model that it reaches") {
+  Three first;
+  Three second;
+  second.requires_grad_(false);
+  DataParallel one(first, {.plain_backward = true});
+  const DataParallel other(second, {.plain_backward = true});
+  second.b.requires_grad_();
+  {
+    const auto later = one.no_sync();
+    by_rank(first.a).backward();
+  }
+  (by_rank(first.a) + by_rank(second.b)).backward();
+  CHECK_CLOSE(first.a.grad(), 2 * average_by_rank(), rounding);
+  CHECK_CLOSE(second.b.grad(), average_by_rank(), rounding);
+  CHECK(!first.b.grad().defined());
+  CHECK_ERROR(AutogradError, "no derivative", by_rank(first.c).backward({.create_graph = true}));
+}
+
 }  // namespace
 }  // namespace retape::nn

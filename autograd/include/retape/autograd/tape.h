@@ -4,6 +4,7 @@
 
 #include "retape/autograd/engine.h"
 #include "retape/autograd/node.h"
+#include "retape/core/callback.h"
 
 // Reading a tape without changing it.
 
@@ -48,6 +49,10 @@ std::vector<Tensor> grads_within(std::span<const Tensor> outputs, std::span<cons
 /// autograd::grad with is_grads_batched. It is defined in transforms/, which this layer cannot see.
 std::vector<Tensor> batched_grads(const std::vector<Tensor>& outputs,
                                   const std::vector<Tensor>& inputs, autograd::GradOptions options);
+
+/// Has the outermost backward that is filling grad() on this thread call `then` as it ends, unless
+/// it throws. A second request with the same `key` is dropped. Only a hook of a leaf may ask.
+void after_backward(const void* key, Callback<void()> then);
 
 /// How many backward passes this thread has begun.
 int64_t passes_begun();

@@ -11,6 +11,9 @@ namespace retape::nn {
 
 struct DataParallelOptions {
   int64_t bucket_bytes = 1 << 20;  ///< a bucket of gradients is full once it holds this much
+  /// A plain backward that reaches the parameters ends by averaging their gradients, instead of
+  /// throwing. The ranks then count equally, and nothing is sent while the pass runs.
+  bool plain_backward = false;
 };
 
 /// What a backward of a DataParallel has exchanged, as seen by this rank.
@@ -69,6 +72,9 @@ class RETAPE_API DataParallel {
 
   /// The next backward outside the scope averages all that has added up.
   [[nodiscard("a guard needs a name, or it ends at once")]] NoSync no_sync();
+
+  /// Shares these from now on, for a module that has replaced some of its buffers.
+  void set_buffers(const std::vector<Tensor>& buffers);
 
   /// Of the last backward.
   Traffic traffic() const;

@@ -65,6 +65,13 @@ def spellings(signature: str) -> Iterator[str]:
     yield f"{before}*{name}: {item}{comma}{after}"
 
 
+def takes_out(function: Any, result: str) -> bool:
+    """Any function of tensors does, though no signature of the module says so."""
+    name = function.__qualname__
+    is_plain = not isinstance(function, FunctionType) and "." not in name and name[-1] != "_"
+    return is_plain and (result == "Tensor" or result.startswith("return_types."))
+
+
 def signatures(function: Any) -> list[str]:
     if isinstance(function, FunctionType):
         # Its annotations are strings, which print in quotes.
@@ -76,6 +83,11 @@ def signatures(function: Any) -> list[str]:
     for text in texts:
         parameters, result = text[1:].split(") -> ")
         listed = re.split(r", (?![^\[]*\])", parameters)
+        if takes_out(function, result):
+            listed += [] if "*" in parameters else ["*"]
+            listed.append(
+                f"out: {'Tensor' if result == 'Tensor' else 'Sequence[Tensor]'} | None = None"
+            )
         results.append(f"({', '.join(map(parameter, listed))}) -> {qualified(result)}")
     return results
 

@@ -62,6 +62,18 @@ nb::object try_overload(const Overload& overload, const Call& call, std::string*
   raise(PyExc_TypeError, function.overloads.size() == 1 ? name + "(): " + why : message);
 }
 
+// Leaves a call with `out=` to retape._out, which calls the function again without it.
+[[gnu::cold]] nb::object call_with_out(nb::handle self, const Call& call) {
+  nb::list args;
+  const nb::dict keywords;
+  for (size_t i = 0; i < call.positional; ++i) args.append(nb::handle(call.values[i]));
+  for (size_t i = 0; i < call.keywords(); ++i) {
+    keywords[PyTuple_GET_ITEM(call.names, i)] = nb::handle(call.values[call.positional + i]);
+  }
+  if (!keywords.contains("out") || keywords["out"].is_none()) return {};
+  return nb::module_::import_("retape._out").attr("call")(self, args, keywords);
+}
+
 PyObject* call_function(PyObject* self, PyObject* const* values, size_t count, PyObject* names) {
   const Definition& function = definition_of(self);
   const Call call = {values, static_cast<size_t>(PyVectorcall_NARGS(count)), names};
@@ -71,6 +83,9 @@ PyObject* call_function(PyObject* self, PyObject* const* values, size_t count, P
       if (result.is_valid()) return result.release().ptr();
     }
     if (function.on_mismatch == OnMismatch::not_implemented) Py_RETURN_NOTIMPLEMENTED;
+    if (nb::object result = call_with_out(self, call); result.is_valid()) {
+      return result.release().ptr();
+    }
     return explain_mismatch(function, call).release().ptr();
   } catch (...) {
     set_python_error();

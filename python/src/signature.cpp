@@ -110,10 +110,7 @@ bool Signature::match_keywords(const Call& call, Matched& out, std::string* why)
     const size_t position = find(keyword);
     if (position == parameters_.size()) {
       if (is_ignored(keyword, value)) continue;
-      return refuse(why, [&] {
-        return equals(keyword, "out") ? "there is no out=; use copy_ or an in-place method"
-                                      : "unexpected keyword '" + text_of(keyword) + "'";
-      });
+      return refuse(why, [&] { return "unexpected keyword '" + text_of(keyword) + "'"; });
     }
     if (out.values[position]) {
       return refuse(why, [&] { return "two values for the argument '" + text_of(keyword) + "'"; });

@@ -17,8 +17,6 @@ def known_difference(op: str, sample: Sample, column: str) -> str | None:
         return "logical ops in place, whose result keeps the old tangent in PyTorch"
     if column == JVP and op == "nn.functional.silu" and sample.input.is_complex():
         return "the tangent of complex silu, where PyTorch's misses the finite differences"
-    if "out" in sample.kwargs:
-        return "out="
     if op in ("complex", "view_as_complex") and getattr(sample.input, "dtype", None) == torch.half:
         return "complex32"
     if op == "rsub" and not isinstance(sample.input, torch.Tensor):

@@ -166,7 +166,7 @@ def test_the_librarys_errors_are_pythons_usual_ones(x, call, builtin, message):
         (lambda x: x.sum(0, 1), "'keepdim' must be bool, not int"),
         (lambda x: rt.zeros(2, 3.0), "not tuple of int and float"),
         (lambda x: rt.zeros(2, pin_memory=True), "unexpected keyword 'pin_memory'"),
-        (lambda x: rt.sin(x, out=x), "there is no out="),
+        (lambda x: x.sin(out=x), "take no out="),
         (lambda x: rt.randint(3, 5), "fit none of these"),
         (lambda x: rt.cat([x, None]), "list of .*Tensor and NoneType"),
         (lambda x: x + "a", "unsupported operand"),

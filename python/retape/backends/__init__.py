@@ -2,3 +2,4 @@
 
 from retape.backends import cuda as cuda
 from retape.backends import cudnn as cudnn
+from retape.backends import mps as mps

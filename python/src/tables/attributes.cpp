@@ -37,6 +37,11 @@ void bind_attributes(const Table& all) {
   table.property("device", &Tensor::device);
   table.property("is_cuda", &Tensor::is_cuda);
   table.property("is_cpu", [](In x) { return x.device().is_cpu(); });
+  // Programs ask about the kinds of tensor that retape lacks, to choose their way.
+  for (const char* kind :
+       {"is_meta", "is_mps", "is_nested", "is_quantized", "is_sparse", "is_xpu"}) {
+    table.property(kind, [](In /*x*/) { return false; });
+  }
   table.property("itemsize", &Tensor::element_size);
   table.property("nbytes", [](In x) { return x.numel() * x.element_size(); });
   const Table storage = table.with_host_effect("asks about a tensor's storage");

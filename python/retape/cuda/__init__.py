@@ -1,5 +1,7 @@
 """NVIDIA cards. Without the CUDA plugin, a driver or a card, there are none."""
 
+import importlib
+from types import ModuleType
 from typing import SupportsIndex
 
 from retape import random as _random
@@ -33,3 +35,10 @@ def manual_seed(seed: SupportsIndex) -> None:
 
 
 manual_seed_all = manual_seed
+
+
+def __getattr__(name: str) -> ModuleType:
+    # amp builds on the optimisers, which build on this module.
+    if name != "amp":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return importlib.import_module("retape.cuda.amp")

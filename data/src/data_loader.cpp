@@ -141,7 +141,7 @@ class EpochLoop final : public detail::Shared {
       abandon_orphan();
       RETAPE_CHECK(
           !is_stream_lost_, ValueError,
-          "DataLoader: a forked child cannot go on with a stream that a thread was reading");
+          "DataLoader: a forked child cannot go on with a prefetched stream");
       const int64_t number = next_++;
       if (state_->has_sampler()) sampled_ = epoch_.digest_with(sampled_, number);
       loaded = prefetcher_ ? prefetcher_->take() : epoch_.make(number);

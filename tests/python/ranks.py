@@ -3,10 +3,10 @@
 import copy
 
 import pytest
-from retape import distributed as dist
-from retape import nn
 
 import retape as rt
+from retape import distributed as dist
+from retape import nn
 
 
 class Net(nn.Module):

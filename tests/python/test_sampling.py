@@ -6,9 +6,9 @@ import threading
 from collections import Counter
 
 import pytest
-from retape.utils import data
 
 import retape as rt
+from retape.utils import data
 
 
 def listed(batches):

@@ -54,7 +54,7 @@ class DistributedDataParallel(Module):
 
     @contextlib.contextmanager
     def no_sync(self) -> Iterator[None]:
-        """A backward in the block only adds to this rank's gradients. The next averages them all."""
+        """A backward in the block only adds to this rank's gradients. The next averages all."""
         scope = _distributed.no_sync(self._joined().parallel)
         try:
             yield

@@ -187,7 +187,7 @@ class Loop:
         if self._workers is not None and self._process != os.getpid():
             if self._stream is not None:
                 raise errors.ValueError(
-                    "DataLoader: a forked child cannot go on with a stream that a thread was reading"
+                    "DataLoader: a forked child cannot go on with a prefetched stream"
                 )
             self._workers = None
             for job in self._jobs:

@@ -19,7 +19,8 @@ set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA "${PROJECT_BINARY_DIR}/shlibs")
 file(WRITE "${PROJECT_BINARY_DIR}/shlibs" "libretape 0 retape (>= ${PROJECT_VERSION})\n")
 
 # Files whose packages no link line names: fmt's headers, and the libraries opened on first use.
-set(CPACK_RETAPE_NEEDED_FILES "${fmt_CONFIG}" "${OpenBLAS_LIBRARY}" "${LibZip_LIBRARY}")
+set(CPACK_RETAPE_NEEDED_FILES "${fmt_CONFIG}" "${OpenBLAS_LIBRARY}" "${LibZip_LIBRARY}"
+    "${PNG_LIBRARY_RELEASE}" "${JPEG_LIBRARY_RELEASE}")
 set(CPACK_PROJECT_CONFIG_FILE "${CMAKE_CURRENT_LIST_DIR}/deb-dependencies.cmake")
 set(CPACK_VERBATIM_VARIABLES ON)
 

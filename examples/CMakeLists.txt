@@ -17,7 +17,6 @@ foreach(main IN LISTS mains)
   target_link_libraries(${example} PRIVATE example_common)
 endforeach()
 target_link_libraries(gaussian_process PRIVATE retape_svg)
-target_link_libraries(vae PRIVATE ZLIB::ZLIB)
 
 find_package(Eigen3 3.4 QUIET NO_MODULE)
 if(Eigen3_FOUND)

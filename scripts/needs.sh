@@ -1,7 +1,8 @@
 # Part of ./dev: installs what a command needs and does not find.
 
 readonly build_packages=(g++ cmake ninja-build ccache libdnnl-dev libfmt-dev libsleef-dev
-  libopenblas-openmp-dev zlib1g-dev libzip-dev nlohmann-json3-dev libcli11-dev)
+  libopenblas-openmp-dev zlib1g-dev libzip-dev libpng-dev libjpeg-dev nlohmann-json3-dev
+  libcli11-dev)
 readonly test_packages=(doctest-dev libgtest-dev catch2 libeigen3-dev libceres-dev pkgconf
   libopenmpi-dev openmpi-bin)
 readonly data_packages=(dataset-fashion-mnist)
@@ -11,7 +12,7 @@ readonly fuzz_packages=(clang-19 libclang-rt-19-dev)
 readonly packaging_packages=(dpkg-dev file)
 readonly python_packages=(git python3-dev python3-venv)
 readonly python_tools=('nanobind~=3.1' numpy 'mpmath~=1.3' 'pytest~=9.2' 'ruff~=0.17.8'
-  'mypy~=2.5.0')
+  'mypy~=2.5.0' pillow 'tensorboard~=2.22')
 readonly pytorch_packages=(python=3.13 pytorch-cpu=2.14.1 numpy)
 readonly jax_wheel='jax~=0.12.0'
 readonly onednn3_packages=('onednn=3.13.*=omp*')

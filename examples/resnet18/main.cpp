@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <numeric>
 
 #include "common/fashion_mnist.h"
 #include "common/flags.h"
@@ -12,6 +13,7 @@ namespace {
 
 constexpr int64_t batch_size = 32;
 constexpr int64_t max_listed = 20;
+constexpr int64_t photo_size = 224;
 
 struct Settings {
   std::string weights;
@@ -36,8 +38,23 @@ ResNet18 load_model(const std::string& path) {
   return model;
 }
 
-/// Bytes as (images, channels, height, width), and their labels if the file has any.
-example::Samples read_images(const std::string& path) {
+example::Samples read_folder(const std::string& path, int64_t size, int64_t count) {
+  const rt::data::ImageFolder folder(path, {.size = size});
+  std::vector<int64_t> indices(count > 0 ? std::min(count, folder.size()) : folder.size());
+  std::iota(indices.begin(), indices.end(), 0);
+  const rt::data::Batch batch = folder.get_batch(indices);
+  return {batch[0], batch[1]};
+}
+
+/// Bytes as (images, channels, height, width), and their labels if there are any.
+example::Samples read_images(const Settings& settings) {
+  const std::string& path = settings.images;
+  const int64_t size = settings.size > 0 ? settings.size : photo_size;
+  if (std::filesystem::is_directory(path)) return read_folder(path, size, settings.count);
+  if (rt::image_format_of(path)) {
+    const rt::Tensor photo = rt::load_image(path, {.mode = rt::ImageMode::rgb});
+    return {rt::data::resize_and_crop(photo, size).unsqueeze(0), {}};
+  }
   const rt::StateDict file = rt::load(path);
   rt::Tensor pixels = file.size() == 1 ? file.begin()->tensor : file["images"];
   if (pixels.dim() == 3) pixels = pixels.unsqueeze(0);
@@ -59,7 +76,7 @@ example::Samples choose_images(Settings& settings) {
     if (settings.count == 0) settings.count = settings.fine_tune ? 2000 : 5;
     if (settings.size == 0) settings.size = 96;
   } else {
-    samples = read_images(settings.images);
+    samples = read_images(settings);
   }
   if (settings.count == 0) return samples;
   return {samples.images.slice(0, 0, settings.count),
@@ -68,10 +85,8 @@ example::Samples choose_images(Settings& settings) {
 
 /// Scales the colours as they were in training on ImageNet. Grey spreads to all three.
 rt::Tensor prepared(const rt::Tensor& pixels, int64_t size) {
-  const rt::TensorOptions here = {.device = pixels.device()};
-  const rt::Tensor mean = rt::tensor({0.485, 0.456, 0.406}, here).view({3, 1, 1});
-  const rt::Tensor deviation = rt::tensor({0.229, 0.224, 0.225}, here).view({3, 1, 1});
-  rt::Tensor x = (pixels / 255 - mean) / deviation;
+  rt::Tensor x = rt::data::normalize_images(pixels.expand({-1, 3, -1, -1}) / 255,
+                                            {0.485, 0.456, 0.406}, {0.229, 0.224, 0.225});
   if (size > 0) {
     x = rt::interpolate(x, {.size = {size, size}, .mode = rt::InterpolateMode::bilinear});
   }
@@ -147,13 +162,14 @@ int main(int argc, char** argv) {
   Settings s;
   example::Flags flags("resnet18", "Classifies images with a ResNet-18, or fine-tunes its head.");
   flags.add("WEIGHTS", s.weights, "a file, or a folder with model.safetensors");
-  flags.add("--images FILE", s.images,
-            R"(uint8 (images, height, width, channels), alone or as "images" beside "labels")");
+  flags.add(
+      "--images PATH", s.images,
+      "a PNG or JPEG, a folder with a subfolder of them for each class, or a file of tensors");
   flags.add("--data FOLDER", s.data, "Fashion-MNIST, which serves without --images");
   flags.add("--count N", s.count, "take only the first images; 0 is all, or some of Fashion-MNIST",
             0);
-  flags.add("--size N", s.size, "resize to N by N; 0 keeps the size, or is 96 for Fashion-MNIST",
-            0);
+  flags.add("--size N", s.size,
+            "resize to N by N; 0 is 224 for photos, 96 for Fashion-MNIST, and keeps tensors", 0);
   flags.add("--fine-tune", s.fine_tune, "fit a new head to the labels");
   flags.add("--epochs N", s.epochs, "passes of fine-tuning");
   flags.add("--seed N", s.seed, "for the split, the head and the order");

@@ -6,7 +6,6 @@
 #include "common/fashion_mnist.h"
 #include "common/outputs.h"
 #include "common/run.h"
-#include "png.h"
 
 namespace rt = retape;
 namespace nn = retape::nn;
@@ -64,9 +63,9 @@ double test_loss(const Vae& model, const Samples& samples) {
 /// Decodes random codes, and lays the images side by side.
 rt::Tensor draw_samples(const Vae& model, int64_t latent, rt::Device device) {
   const rt::NoGrad off;
-  const rt::Tensor codes = rt::randn({picture_rows, picture_columns, latent}, {.device = device});
-  const rt::Tensor images = model.decoder(codes).sigmoid().unflatten(2, {image_side, image_side});
-  return images.transpose(1, 2).reshape({picture_rows * image_side, picture_columns * image_side});
+  const rt::Tensor codes = rt::randn({picture_rows * picture_columns, latent}, {.device = device});
+  const rt::Tensor images = model.decoder(codes).sigmoid().view({-1, 1, image_side, image_side});
+  return rt::make_grid(images, {.nrow = picture_columns, .padding = 0});
 }
 
 void train(const Settings& settings) {
@@ -95,7 +94,8 @@ void train(const Settings& settings) {
     }
     run.end_epoch("loss", test_loss(model, data.test));
   }
-  save_png(draw_samples(model, settings.latent, settings.run.device), settings.picture);
+  rt::save_image(draw_samples(model, settings.latent, settings.run.device), settings.picture,
+                 {.format = rt::ImageFormat::png});
   fmt::print("test loss: {:.1f}\nits samples are in {}\n", run.last("loss"), settings.picture);
 }
 

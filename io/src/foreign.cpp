@@ -18,6 +18,8 @@ constexpr Signature signatures[] = {
     {0, "version https://git-lfs",
      "it is a Git LFS pointer; `git lfs pull` fetches the file that it stands for"},
     {0, "\x89HDF", "it is an HDF5 file; read its arrays with h5py, and save them with numpy.savez"},
+    {0, "\x89PNG", "it is a PNG image, which load_image reads"},
+    {0, "\xff\xd8\xff", "it is a JPEG image, which load_image reads"},
     {0, "GGUF", "it is a GGUF file; use the model's safetensors file instead"},
     {0, "\x1f\x8b", "it is packed by gzip; unpack it first, or use load_csv or load_idx for data"},
     {257, "ustar",

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "sink.h"
+#include "write_bytes.h"
 
 namespace retape {
 namespace {
@@ -22,34 +23,38 @@ std::optional<int> descriptor_named_by(std::filesystem::path path) {
   }
 }
 
-void write_to_stream(int stream, const std::string& path, std::string_view bytes) {
-  RETAPE_CHECK(stream >= 0, IoError, "write_file: {}: {}", path, detail::errno_text());
+void write_to_stream(const char* op, int stream, const std::string& path, std::string_view bytes) {
+  RETAPE_CHECK(stream >= 0, IoError, "{}: {}: {}", op, path, detail::errno_text());
   while (!bytes.empty()) {
     const auto done =
         detail::uninterrupted([&] { return write(stream, bytes.data(), bytes.size()); });
-    RETAPE_CHECK(done > 0, IoError, "write_file: {}: {}", path, detail::errno_text());
+    RETAPE_CHECK(done > 0, IoError, "{}: {}: {}", op, path, detail::errno_text());
     bytes.remove_prefix(done);
   }
 }
 
 }  // namespace
 
-void write_file(const std::string& path, std::string_view bytes) {
-  detail::check_path("write_file", path);
+void detail::write_bytes(const char* op, const std::string& path, std::string_view bytes) {
+  detail::check_path(op, path);
   std::error_code error;
   const std::filesystem::file_status old = std::filesystem::status(path, error);
   if (is_other(old)) {
     const detail::Descriptor stream(
         detail::uninterrupted([&] { return open(path.c_str(), O_WRONLY | O_NOCTTY | O_CLOEXEC); }));
-    write_to_stream(stream.get(), path, bytes);
+    write_to_stream(op, stream.get(), path, bytes);
   } else if (const auto stream = is_regular_file(old) ? descriptor_named_by(path) : std::nullopt) {
     // Replacing the file that output is redirected to would lose the program's other output.
-    write_to_stream(*stream, path, bytes);
+    write_to_stream(op, *stream, path, bytes);
   } else {
-    detail::AtomicFile file("write_file", path);
+    detail::AtomicFile file(op, path);
     file.append(bytes);
     file.commit();
   }
+}
+
+void write_file(const std::string& path, std::string_view bytes) {
+  detail::write_bytes("write_file", path, bytes);
 }
 
 }  // namespace retape

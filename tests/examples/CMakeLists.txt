@@ -19,6 +19,10 @@ if(TARGET ceres_fit)
   add_test(NAME ceres_fit COMMAND ceres_fit)
 endif()
 add_test(NAME tabular COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/tabular_test" $<TARGET_FILE:tabular>)
+retape_add_program(draw_shapes draw_shapes.cpp)
+target_compile_options(draw_shapes PRIVATE -O0)
+add_test(NAME image_folder COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/image_folder_test"
+                                   $<TARGET_FILE:image_folder> $<TARGET_FILE:draw_shapes>)
 add_test(NAME resnet18.old_weights COMMAND resnet18 absent
          --save "${CMAKE_CURRENT_BINARY_DIR}/cmake_install.cmake")
 set_tests_properties(resnet18.old_weights PROPERTIES PASS_REGULAR_EXPRESSION "already exists")

@@ -13,6 +13,7 @@
 #include "retape/io/csv.h"
 #include "retape/io/files.h"
 #include "retape/io/idx.h"
+#include "retape/io/image.h"
 
 // Each parser as a function of bytes, for the mutation tests and the fuzzers. Whatever the bytes,
 // it must give sound tensors or throw IoError.
@@ -103,6 +104,12 @@ inline void parse_csv(const std::string& bytes) {
   if (table.values.size(1) != std::ssize(table.columns)) throw std::logic_error("a name is lost");
 }
 
+/// A few bytes can hold many pixels, so the limit is below that on the fuzzer's memory.
+inline void parse_image(const std::string& bytes) {
+  require_sound(load_image_from_bytes(
+      bytes, {.mode = static_cast<ImageMode>(bytes.size() % 5), .max_pixels = 1 << 18}));
+}
+
 struct Parser {
   std::string_view name;
   void (*parse)(const std::string& bytes);
@@ -118,6 +125,8 @@ inline const std::vector<Parser> parsers = {
     {"structure", parse_structure, {"nested.structure"}},
     {"index", parse_index, {"shards.index.json"}},
     {"idx", parse_idx, {"plain.idx", "gzipped.idx"}},
+    {"png", parse_image, {"palette.png", "deep.png"}},
+    {"jpeg", parse_image, {"turned.jpg", "progressive.jpg", "cmyk.jpg"}},
     {"csv", parse_csv, {"commas.csv", "semicolons.csv"}}};
 
 }  // namespace retape::testing

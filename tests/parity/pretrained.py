@@ -11,6 +11,7 @@ import huggingface_hub
 import safetensors.torch
 import torch
 import transformers
+from PIL import Image
 
 TOLERANCE = 1e-3
 PROMPT = "In 1817,  Karl Drais didn't own a café;\n\nhe rode (quite fast!) to"
@@ -84,7 +85,17 @@ def check_resnet18(program: Path, scratch: Path) -> Iterator[Finding]:
     pixels = (255 * smooth).byte().permute(0, 2, 3, 1)
     torch.save(pixels, images)
     run(program, folder, "--images", images, "--logits", out)
-    yield compared("logits", torch.load(out), resnet_logits(folder / "model.safetensors", pixels))
+    theirs = resnet_logits(folder / "model.safetensors", pixels)
+    yield compared("logits", torch.load(out), theirs)
+
+    photos = scratch / "photos"
+    for number, image in enumerate(pixels):
+        (photos / str(number)).mkdir(parents=True)
+        Image.fromarray(image.numpy()).save(photos / str(number) / "photo.png")
+    run(program, folder, "--images", photos, "--logits", out)
+    yield compared("logits of a folder", torch.load(out), theirs)
+    run(program, folder, "--images", photos / "0/photo.png", "--logits", out)
+    yield compared("logits of a PNG", torch.load(out), theirs[:1])
 
     printed = run(program, folder, "--fine-tune", "--count", "500", "--size", "64", "--save", tuned)
     accuracy = float(printed.split("accuracy")[1].split()[0])

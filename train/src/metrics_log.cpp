@@ -57,20 +57,64 @@ std::optional<std::string> saved_name(const StateDict& curve) {
   return name;
 }
 
+constexpr const char* figure_step_key = "last_figure_step";
+
+std::optional<int64_t> saved_figure_step(const StateDict& saved) {
+  const std::optional<std::string> text = saved.metadata(figure_step_key);
+  if (!text) return std::nullopt;
+  int64_t step = 0;
+  const char* last = text->data() + text->size();
+  const auto [end, error] = std::from_chars(text->data(), last, step);
+  RETAPE_CHECK(error == std::errc() && end == last, ValueError,
+               R"(MetricsLog: the saved {} is "{}", which is no step)", figure_step_key, *text);
+  return step;
+}
+
 }  // namespace
+
+MetricsLog::MetricsLog() = default;
+MetricsLog::MetricsLog(const MetricsLogOptions& options) : folder_(options.tensorboard) {}
+
+// The file is made this late because only then are the rank and the step to resume from known.
+const SummaryWriter* MetricsLog::writer() {
+  if (folder_.empty() || distributed::rank() != 0) return nullptr;
+  if (!writer_) writer_.emplace(folder_, SummaryWriterOptions{.purge_step = purge_step_});
+  return &*writer_;
+}
+
+void MetricsLog::require_folder(const char* method) const {
+  RETAPE_CHECK(!folder_.empty(), ValueError,
+               "MetricsLog: {} writes to event files, so the log needs the option `tensorboard`",
+               method);
+}
 
 void MetricsLog::add(std::string_view name, int64_t step, double value) {
   RETAPE_CHECK(!name.empty(), ValueError, "MetricsLog: a curve needs a name");
   auto curve = std::ranges::find(curves_, name, &Curve::name);
+  RETAPE_CHECK(curve == curves_.end() || step > curve->steps.back(), ValueError,
+               R"(MetricsLog: "{}" has reached step {}, so the next cannot be {})", name,
+               curve->steps.back(), step);
+  if (const SummaryWriter* events = writer()) events->add_scalar(name, value, step);
   if (curve == curves_.end()) {
     curves_.push_back({std::string(name), {step}, {value}});
     return;
   }
-  RETAPE_CHECK(step > curve->steps.back(), ValueError,
-               R"(MetricsLog: "{}" has reached step {}, so the next cannot be {})", name,
-               curve->steps.back(), step);
   curve->steps.push_back(step);
   curve->values.push_back(value);
+}
+
+void MetricsLog::add_histogram(std::string_view name, int64_t step, const Tensor& values,
+                               const HistogramOptions& options) {
+  require_folder("add_histogram");
+  if (const SummaryWriter* events = writer()) events->add_histogram(name, values, step, options);
+  last_figure_step_ = std::max(step, last_figure_step_.value_or(step));
+}
+
+void MetricsLog::add_image(std::string_view name, int64_t step, const Tensor& image,
+                           const ImageEventOptions& options) {
+  require_folder("add_image");
+  if (const SummaryWriter* events = writer()) events->add_image(name, image, step, options);
+  last_figure_step_ = std::max(step, last_figure_step_.value_or(step));
 }
 
 const Curve& MetricsLog::operator[](std::string_view name) const {
@@ -125,6 +169,7 @@ StateDict MetricsLog::state_dict() const {
     save_name(curve, name);
     saved.merge(curve, fmt::format("{}.", c));
   }
+  if (last_figure_step_) saved.set_metadata(figure_step_key, std::to_string(*last_figure_step_));
   return saved;
 }
 
@@ -142,6 +187,13 @@ void MetricsLog::load_state_dict(const StateDict& saved) {
     const auto values = curve["values"].to_vector<double>();
     for (size_t i = 0; i < steps.size(); ++i) loaded.add(*name, steps[i], values[i]);
   }
+  loaded.last_figure_step_ = saved_figure_step(saved);
+  std::optional<int64_t> last = loaded.last_figure_step_;
+  for (const Curve& curve : loaded.curves_) {
+    last = std::max(curve.steps.back(), last.value_or(INT64_MIN));
+  }
+  if (last && *last < INT64_MAX) loaded.purge_step_ = *last + 1;
+  loaded.folder_ = folder_;
   *this = std::move(loaded);
 }
 

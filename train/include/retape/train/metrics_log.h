@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "retape/core/api.h"
 #include "retape/io/state_dict.h"
+#include "retape/train/summary_writer.h"
 
 namespace retape::train {
 
@@ -17,12 +19,26 @@ struct Curve {
   std::vector<double> values;
 };
 
+struct MetricsLogOptions {
+  /// A folder for TensorBoard's event files. Each value is written there as it is added, under
+  /// mpirun by rank 0 alone.
+  std::string tensorboard = {};
+};
+
 /// Numbers by name and step. Names that agree up to a slash, such as "loss/train" and "loss/test",
 /// share a panel of the plot.
 class RETAPE_API MetricsLog {
  public:
+  MetricsLog();
+  explicit MetricsLog(const MetricsLogOptions& options);
+
   /// The step must be beyond that name's last.
   void add(std::string_view name, int64_t step, double value);
+  /// These two go to the event files alone, so they throw ValueError if the log has none.
+  void add_histogram(std::string_view name, int64_t step, const Tensor& values,
+                     const HistogramOptions& = {});
+  void add_image(std::string_view name, int64_t step, const Tensor& image,
+                 const ImageEventOptions& = {});
 
   /// In the order that they first came.
   const std::vector<Curve>& curves() const { return curves_; }
@@ -42,10 +58,19 @@ class RETAPE_API MetricsLog {
   void save(const std::string& path) const;
 
   StateDict state_dict() const;
+  /// With the next value, TensorBoard hides what was written after the state was saved.
   void load_state_dict(const StateDict& saved);
 
  private:
+  /// Null if this process writes no events.
+  const SummaryWriter* writer();
+  void require_folder(const char* method) const;
+
   std::vector<Curve> curves_;
+  std::string folder_;
+  std::optional<SummaryWriter> writer_;
+  std::optional<int64_t> purge_step_;
+  std::optional<int64_t> last_figure_step_;  ///< of the histograms and images
 };
 
 }  // namespace retape::train

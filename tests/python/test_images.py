@@ -158,6 +158,7 @@ def damaged_files():
         ("truncated", whole_jpeg[:middle]),
         ("truncated", progressive[:-100]),
         ("PNG is damaged", whole_png[:100] + b"\0\0" + whole_png[102:]),
+        ("(truncated|damaged)", png(1, 1, 8, 0, [], extra=b"\x7f\0\0\0eXIfMM")),
         ("PNG is damaged", png(4, 4, 8, 0, noise(3, 4))),
         ("JPEG is damaged", whole_jpeg[:middle] + b"\xff\xd9"),
         ("JPEG is damaged", whole_jpeg[:middle] + whole_jpeg[middle + 200 :]),

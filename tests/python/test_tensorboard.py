@@ -19,7 +19,7 @@ from retape.utils.tensorboard import SummaryWriter
 
 def read(folder):
     keep_all = {"scalars": 0, "images": 0}
-    return event_accumulator.EventAccumulator(str(folder), keep_all, compression_bps=()).Reload()
+    return event_accumulator.EventAccumulator(str(folder), keep_all).Reload()
 
 
 def curve(folder, tag):
@@ -68,6 +68,7 @@ def test_a_histogram_counts_the_finite_values(tmp_path, bins):
     assert sum(found.bucket) == 500
 
 
+@np.errstate(over="ignore", invalid="ignore")  # TensorBoard's own percentiles overflow
 def test_histograms_of_extreme_values(tmp_path):
     writer = SummaryWriter(tmp_path)
     for i, values in enumerate([[0], [1e300, -1e300], [1.7e308, -1.7e308, 0], [1e20, 1e20]]):

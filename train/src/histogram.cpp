@@ -44,6 +44,15 @@ std::vector<double> histogram_edges(double least, double greatest,
   return edges;
 }
 
+/// The last bin includes its upper edge. Unlike std::upper_bound, this has no branch to mispredict.
+size_t bin_of(double value, const std::vector<double>& edges) {
+  size_t first = 0;
+  for (size_t count = edges.size() - 1; count > 1; count -= count / 2) {
+    first += count / 2 * static_cast<size_t>(edges[first + count / 2] <= value);
+  }
+  return first;
+}
+
 }  // namespace
 
 Proto histogram_proto(std::string_view tag, const Tensor& tensor,
@@ -68,7 +77,7 @@ Proto histogram_proto(std::string_view tag, const Tensor& tensor,
   std::vector<double> counts(edges.size());
   for (const double value : values) {
     if (value < edges.front() || value > edges.back()) continue;
-    ++counts[std::upper_bound(edges.begin(), edges.end() - 1, value) - edges.begin()];
+    ++counts[1 + bin_of(value, edges)];
   }
   size_t end = counts.size();
   while (end > 0 && counts[end - 1] == 0) --end;

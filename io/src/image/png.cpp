@@ -12,8 +12,8 @@ namespace {
 // clang-format off
 #define RETAPE_LIBPNG_FUNCTIONS(F)                                                              \
   F(create_info_struct) F(create_read_struct) F(create_write_struct) F(destroy_read_struct)     \
-  F(destroy_write_struct) F(get_bit_depth) F(get_channels) F(get_eXIf_1) F(get_error_ptr)       \
-  F(get_image_height) F(get_image_width) F(get_rowbytes) F(read_end) F(read_info) F(read_row)   \
+  F(destroy_write_struct) F(get_bit_depth) F(get_channels) F(get_error_ptr) F(get_image_height) \
+  F(get_image_width) F(get_rowbytes) F(get_unknown_chunks) F(read_end) F(read_info) F(read_row) \
   F(read_update_info) F(set_chunk_malloc_max) F(set_crc_action) F(set_expand) F(set_IHDR)       \
   F(set_interlace_handling) F(set_keep_unknown_chunks) F(set_read_fn) F(set_swap)               \
   F(set_user_limits) F(set_write_fn) F(write_end) F(write_info) F(write_row)
@@ -112,9 +112,10 @@ Raster decode_png(const Source& source, int64_t max_pixels) {
     lib.set_read_fn(png, nullptr, PngCodec::read);
     lib.set_crc_action(png, PNG_CRC_ERROR_QUIT, PNG_CRC_ERROR_QUIT);
     lib.set_chunk_malloc_max(png, std::max(source.size(), usual_chunk_limit));
-    // Text and colour profiles are skipped, since they can unpack to any size.
+    // Text and colour profiles are skipped, since they can unpack to any size. EXIF data are kept
+    // raw, since libpng's own reader of them ignores the limit.
     lib.set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
-    lib.set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_AS_DEFAULT,
+    lib.set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_ALWAYS,
                                 reinterpret_cast<png_const_bytep>("eXIf"), 1);
     lib.read_info(png, info);
 
@@ -140,10 +141,9 @@ Raster decode_png(const Source& source, int64_t max_pixels) {
     }
     lib.read_end(png, info);
 
-    png_uint_32 exif_bytes = 0;
-    png_bytep exif = nullptr;
-    if (lib.get_eXIf_1(png, info, &exif_bytes, &exif) != 0) {
-      raster.orientation = exif_orientation({reinterpret_cast<char*>(exif), exif_bytes});
+    png_unknown_chunkp exif = nullptr;
+    if (lib.get_unknown_chunks(png, info, &exif) > 0) {
+      raster.orientation = exif_orientation({reinterpret_cast<char*>(exif->data), exif->size});
     }
   });
   return raster;

@@ -28,7 +28,7 @@ Tensor load_image_file(nb::handle path_or_data, bool is_path, std::string_view m
   const LoadImageOptions options = {
       static_cast<ImageMode>(
           position_of("mode", mode, {"unchanged", "gray", "gray_alpha", "rgb", "rgb_alpha"})),
-      dtype, apply_exif_orientation, max_pixels.value_or(LoadImageOptions().max_pixels)};
+      dtype, apply_exif_orientation, max_pixels.value_or(default_max_pixels)};
   const std::string_view given = view_of_bytes(path_or_data);
   const WithoutGil scope(true);
   return is_path ? load_image(std::string(given), options) : load_image_from_bytes(given, options);

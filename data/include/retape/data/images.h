@@ -19,7 +19,7 @@ struct ImageFolderOptions {
   Size2 size = {};  ///< if given, each image goes through resize_and_crop
   ImageMode mode = ImageMode::rgb;
   DType dtype = uint8;  ///< as for load_image
-  int64_t max_pixels = LoadImageOptions().max_pixels;
+  int64_t max_pixels = default_max_pixels;
   bool allow_empty = false;                 ///< lets a class have no image
   Callback<Tensor(Tensor)> transform = {};  ///< gets each image last
 };

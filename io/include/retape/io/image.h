@@ -15,12 +15,15 @@ namespace retape {
 /// The channels of a loaded image. `unchanged` gives the file's own, with a palette or CMYK as RGB.
 enum class ImageMode : uint8_t { unchanged, gray, gray_alpha, rgb, rgb_alpha };
 
+/// Enough for the photos of most cameras. As bytes of RGB, such an image takes 400 MB.
+inline constexpr int64_t default_max_pixels = int64_t{1} << 27;
+
 struct LoadImageOptions {
   ImageMode mode = ImageMode::unchanged;
   /// uint8, or a floating dtype for values from 0 to 1, which keeps all of a 16-bit file's levels.
   DType dtype = uint8;
-  bool apply_exif_orientation = true;     ///< turns a photo upright, as viewers do
-  int64_t max_pixels = int64_t{1} << 27;  ///< a larger image is refused from its header
+  bool apply_exif_orientation = true;       ///< turns a photo upright, as viewers do
+  int64_t max_pixels = default_max_pixels;  ///< a larger image is refused from its header
 };
 
 /// Reads a PNG or JPEG file, told from its content, into a contiguous CPU tensor. Throws IoError,

@@ -16,6 +16,8 @@ import retape as rt
 
 PROGRAM = Path(rt.__file__).parents[2] / "bin" / "record_nn"
 
+pytestmark = pytest.mark.filterwarnings("ignore:`torch.nn.utils.weight_norm` is deprecated")
+
 
 class Record:
     def __init__(self, path):
@@ -76,7 +78,8 @@ def run_pass(library, layer, record):
     leaves = [tensor.requires_grad_(tensor.is_floating_point()) for tensor in inputs]
     operands = [leaf.clone() for leaf in leaves]
     layer.zero_grad()
-    outputs = flatten(eval(record.notes["call"], {"m": layer, "x": operands}))
+    names = {"m": layer, "x": operands, "rnn": library.nn.utils.rnn}
+    outputs = flatten(eval(record.notes["call"], names))
     present = (output.flatten() for output in outputs if output is not None)
     sum((y * library.arange(len(y)).double().cos()).sum() for y in present).backward()
     return {
@@ -98,7 +101,7 @@ def test_every_layer_has_a_case(records):
         return {name for name in names if isinstance(getattr(rt.nn, name), type)}
 
     recorded = {record.notes["layer"].partition("(")[0] for record in records}
-    bases = "Module Parameter RNNBase RNNCellBase"
+    bases = "Module Parameter Buffer RNNBase RNNCellBase"
     containers = "Sequential ModuleList ModuleDict ParameterList ParameterDict Unlisted"
     assert layers(dir(rt.nn)) - recorded == {*bases.split(), *containers.split()}
 

@@ -7,11 +7,13 @@
 
 #include "module_tree.h"
 #include "retape/core/make.h"
+#include "retape/nn/detail/first_call.h"
 
 namespace retape::detail {
 namespace {
 
 constinit thread_local Cloning* innermost = nullptr;
+constinit thread_local const nn::Module* stood_in_for = nullptr;
 
 /// Copies tensors so that handles and views which share elements still do.
 class TensorCopies {
@@ -155,9 +157,17 @@ void Cloning::finish(nn::Module& copy) {
 
 ClonableModule::ClonableModule(const ClonableModule& other)
     : Module() {  // NOLINT(bugprone-copy-constructor-init)
-  Cloning::current(other).note_copy(other, *this);
+  if (&other == stood_in_for) {
+    FirstCall::note_stand_in(*this);
+  } else {
+    Cloning::current(other).note_copy(other, *this);
+  }
   training_ = other.training_;
   is_clone_ = true;
 }
+
+StandingIn::StandingIn(const nn::Module& layer) { stood_in_for = &layer; }
+
+StandingIn::~StandingIn() { stood_in_for = nullptr; }
 
 }  // namespace retape::detail

@@ -48,6 +48,10 @@ class [[gnu::visibility("hidden")]] FirstCall::Watch final : public Shared, Inte
   void exempt(const ModuleTree& tree) { seen_.merge(contents_of(tree)); }
   void exempt_unknown() { knows_arguments_ = false; }
 
+  void exempt_everywhere(const nn::Module& layer) {
+    for (Watch* watch = this; watch; watch = watch->outer_watch_) watch->exempt(&layer);
+  }
+
   void note_use(const nn::Module& layer, bool reads_mode) {
     if (!seen_.contains(&layer)) {
       const ModuleTree tree(layer);
@@ -178,6 +182,10 @@ bool FirstCall::is_due(const nn::Module& module) {
 void FirstCall::note_use(const nn::Module& layer, bool reads_mode) {
   layer.note_use();
   if (Watch* watch = Watch::innermost) watch->note_use(layer, reads_mode);
+}
+
+void FirstCall::note_stand_in(const nn::Module& copy) {
+  if (Watch* watch = Watch::innermost) watch->exempt_everywhere(copy);
 }
 
 FirstCall::Watch& FirstCall::watch() const { return static_cast<Watch&>(*watch_); }

@@ -20,7 +20,13 @@ std::string spelled_type(const nn::Module& module) {
 }  // namespace
 
 std::string type_name(const nn::Module& module) {
-  const std::string spelled = spelled_type(module);
+  std::string spelled = spelled_type(module);
+  // As in PyTorch, a layer whose weight is normalised keeps its name.
+  for (const std::string_view norm : {"retape::nn::WeightNorm<", "retape::nn::SpectralNorm<"}) {
+    if (!spelled.starts_with(norm)) continue;
+    spelled.erase(spelled.find_last_not_of(' ', spelled.size() - 2) + 1);
+    spelled.erase(0, norm.size());
+  }
   std::string name;
   int depth = 0;
   for (const char letter : spelled) {

@@ -123,6 +123,16 @@ RNNResult RNN::forward(const Tensor& input, const Tensor& hx) const {
   return {output, state.h};
 }
 
+PackedRNNResult RNN::forward(const PackedSequence& input, const Tensor& hx) const {
+  const auto [output, state] = detail::recur(input, {hx}, all_weights, settings_, is_training());
+  return {output, state.h};
+}
+
+PackedRNNResult RNN::operator()(const PackedSequence& input, const Tensor& hx) const {
+  detail::check_callable(*this);
+  return forward(input, hx);
+}
+
 GRU::GRU(int64_t input_size, int64_t hidden_size, const GRUOptions& options)
     : Recurrent(settings_of(CellKind::gru, input_size, hidden_size, options),
                 {options.dtype, options.device}) {}
@@ -132,12 +142,31 @@ RNNResult GRU::forward(const Tensor& input, const Tensor& hx) const {
   return {output, state.h};
 }
 
+PackedRNNResult GRU::forward(const PackedSequence& input, const Tensor& hx) const {
+  const auto [output, state] = detail::recur(input, {hx}, all_weights, settings_, is_training());
+  return {output, state.h};
+}
+
+PackedRNNResult GRU::operator()(const PackedSequence& input, const Tensor& hx) const {
+  detail::check_callable(*this);
+  return forward(input, hx);
+}
+
 LSTM::LSTM(int64_t input_size, int64_t hidden_size, const LSTMOptions& options)
     : Recurrent(settings_of(CellKind::lstm, input_size, hidden_size, options, options.proj_size),
                 {options.dtype, options.device}) {}
 
 LSTMResult LSTM::forward(const Tensor& input, const LSTMState& hx) const {
   return detail::recur(input, hx, all_weights, settings_, is_training());
+}
+
+PackedLSTMResult LSTM::forward(const PackedSequence& input, const LSTMState& hx) const {
+  return detail::recur(input, hx, all_weights, settings_, is_training());
+}
+
+PackedLSTMResult LSTM::operator()(const PackedSequence& input, const LSTMState& hx) const {
+  detail::check_callable(*this);
+  return forward(input, hx);
 }
 
 RNNCell::RNNCell(int64_t input_size, int64_t hidden_size, const RNNCellOptions& options)

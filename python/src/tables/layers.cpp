@@ -1,9 +1,10 @@
 // What the classes of retape.nn are built on, and retape.nn.init.
 
-#include "retape/nn/detail/encoder_layer.h"
 #include "retape/nn/detail/forms.h"
+#include "retape/nn/detail/transformer_blocks.h"
 #include "retape/nn/init.h"
 #include "retape/nn/parameter_vector.h"
+#include "retape/nn/transformer.h"
 #include "table.h"
 
 namespace retape::python {
@@ -101,6 +102,19 @@ void bind_transformer(const Table& table) {
       [](nb::handle src, bool norm_first, Layer attend, Layer feed, Layer norm1, Layer norm2) {
         return detail::encoder_layer(nb::borrow(src), norm_first, attend, feed, norm1, norm2);
       });
+  table.function(
+      "decoder_layer(tgt, norm_first, self_attention, cross_attention, feed_forward, norm1, norm2, "
+      "norm3) -> Tensor",
+      [](nb::handle tgt, bool norm_first, Layer attend, Layer recall, Layer feed, Layer norm1,
+         Layer norm2, Layer norm3) {
+        return detail::decoder_layer(nb::borrow(tgt), norm_first, attend, recall, feed, norm1,
+                                     norm2, norm3);
+      });
+  table.function("reset_transformer(parameters)", detail::reset_transformer);
+  table.function("generate_square_subsequent_mask(sz, device, dtype)",
+                 [](int64_t size, MaybeDevice device, MaybeDType dtype) {
+                   return nn::Transformer::generate_square_subsequent_mask(size, {dtype, device});
+                 });
   table.function("feed_forward(x, linear1, activation, dropout, linear2, dropout2) -> Tensor",
                  [](nb::handle x, Layer linear1, Layer activation, Layer dropout, Layer linear2,
                     Layer dropout2) {
@@ -130,64 +144,6 @@ void bind_attention(const Table& table) {
                                            {heads, dropout, add_zero, batch_first}, training,
                                            {padding, need_weights, mask, average, is_causal});
         return Tensors{result.output, result.weights};
-      }));
-}
-
-detail::CellKind cell_kind(std::string_view mode) {
-  return static_cast<detail::CellKind>(
-      position_of("mode", mode, {"RNN_TANH", "RNN_RELU", "GRU", "LSTM"}));
-}
-
-/// Python lists five tensors for each cell, with None for those that it lacks.
-std::vector<nn::RecurrentWeights> cells_in(const MaybeTensors& w) {
-  RETAPE_CHECK(!w.empty() && w.size() % 5 == 0, ValueError,
-               "expected 5 weights for each cell, got {}", w.size());
-  std::vector<nn::RecurrentWeights> cells;
-  for (size_t i = 0; i < w.size(); i += 5) {
-    cells.push_back({w[i], w[i + 1], w[i + 2], w[i + 3], w[i + 4]});
-  }
-  return cells;
-}
-
-void bind_recurrences(const Table& table) {
-  table.function(
-      "make_recurrent(mode, input_size, hidden_size, bias, num_layers, dropout, bidirectional, "
-      "proj_size, device, dtype) -> tuple[Tensor | None, ...]",
-      [](std::string_view mode, int64_t input, int64_t hidden, bool bias, int64_t layers,
-         double dropout, bool both_ways, int64_t proj_size, MaybeDevice device, MaybeDType dtype) {
-        Tensors flat;
-        for (const auto& w : detail::make_recurrent({cell_kind(mode), input, hidden, bias, layers,
-                                                     false, dropout, both_ways, proj_size},
-                                                    {dtype, device})) {
-          flat.insert(flat.end(), {w.weight_ih, w.weight_hh, w.bias_ih, w.bias_hh, w.weight_hr});
-        }
-        return flat;
-      });
-  table.function("reset_recurrent(weights, hidden_size)",
-                 [](const MaybeTensors& weights, int64_t hidden) {
-                   for (const auto& cell : cells_in(weights)) detail::reset_recurrent(cell, hidden);
-                 });
-  table.function("step_cell(mode, input, h, c, weights)",
-                 [](std::string_view mode, In x, const MaybeTensor& h, const MaybeTensor& c,
-                    const MaybeTensors& weights) {
-                   const auto next =
-                       detail::step_cell(cell_kind(mode), x, {h, c}, cells_in(weights)[0]);
-                   return Tensors{next.h, next.c};
-                 });
-  table.function(
-      "recur(mode, input, h, c, weights, num_layers, batch_first, dropout, bidirectional, "
-      "training)",
-      long_running([](std::string_view mode, In x, const MaybeTensor& h, const MaybeTensor& c,
-                      const MaybeTensors& weights, int64_t layers, bool batch_first, double dropout,
-                      bool both_ways, bool training) {
-        const auto [output, state] = detail::recur(x, {h, c}, cells_in(weights),
-                                                   {.kind = cell_kind(mode),
-                                                    .num_layers = layers,
-                                                    .batch_first = batch_first,
-                                                    .dropout = dropout,
-                                                    .bidirectional = both_ways},
-                                                   training);
-        return Tensors{output, state.h, state.c};
       }));
 }
 
@@ -236,8 +192,7 @@ void bind_init(const Table& table) {
 
 void bind_layers(const Table& table) {
   const Table forms = table.submodule("_nn");
-  for (const auto bind :
-       {bind_state, bind_dense, bind_norms, bind_attention, bind_transformer, bind_recurrences})
+  for (const auto bind : {bind_state, bind_dense, bind_norms, bind_attention, bind_transformer})
     bind(forms);
   bind_init(table.submodule("_init"));
 }

@@ -85,6 +85,48 @@ void record_encoders(Recorder& record) {
       {2, 4, 6});
 }
 
+template <class Decoder>
+void decode(Recorder& record, const char* spelling, Decoder decoder, bool batch_first) {
+  const auto steps = [&](int64_t count) {
+    return batch_first ? randn({2, count, 6}) : randn({count, 2, 6});
+  };
+  record.layer(
+      spelling, decoder, "m(*x)",
+      [&] {
+        return Tensors{steps(4),      steps(5),      later_keys(4),
+                       eye(4, 5) > 0, padding_of(4), padding_of(5)};
+      },
+      [&](const Tensors& x) { return Tensors{decoder(x[0], x[1], {x[2], x[3], x[4], x[5]})}; });
+}
+
+void record_decoders(Recorder& record) {
+  using Layer = nn::TransformerDecoderLayer;
+  decode(record, "TransformerDecoderLayer(6, 2, 8, 0.0)", Layer(6, 2, {8, 0}), false);
+  decode(record, "TransformerDecoderLayer(6, 2, 8, 1.0)", Layer(6, 2, {8, 1}), false);
+  decode(record, "TransformerDecoderLayer(6, 3, 8, 0.0, 'gelu', 0.1, True, True, False)",
+         Layer(6, 3, {8, 0, "gelu", 0.1, true, true, false}), true);
+  decode(record, "TransformerDecoder(TransformerDecoderLayer(6, 2, 8, 0.0), 2, LayerNorm(6))",
+         nn::TransformerDecoder(Layer(6, 2, {8, 0}), 2, nn::LayerNorm(6)), false);
+}
+
+void record_transformers(Recorder& record) {
+  nn::Transformer masked(6, 2, {2, 1, 8, 0});
+  record.layer(
+      "Transformer(6, 2, 2, 1, 8, 0.0)", masked, "m(*x)",
+      [] {
+        return normal_in({{5, 2, 6}, {4, 2, 6}, {5, 5}, {4, 4}, {4, 5}, {2, 5}, {2, 4}, {2, 5}});
+      },
+      [&](const Tensors& x) {
+        return Tensors{masked(x[0], x[1], {x[2], x[3], x[4], x[5], x[6], x[7]})};
+      });
+  nn::Transformer causal(6, 3, {1, 2, 8, 0, "gelu", 0.1, true, true, false});
+  record.layer(
+      "Transformer(6, 3, 1, 2, 8, 0.0, 'gelu', None, None, 0.1, True, True, False)", causal,
+      "m(*x, tgt_mask=m.generate_square_subsequent_mask(4), tgt_is_causal=True)",
+      [] { return normal_in({{2, 5, 6}, {2, 4, 6}}); },
+      [&](const Tensors& x) { return Tensors{causal(x[0], x[1], {.tgt_is_causal = true})}; });
+}
+
 Tensors flat(const Tensor& h) { return {h}; }
 Tensors flat(const nn::LSTMState& state) { return {state.h, state.c}; }
 Tensors flat(const nn::RNNResult& result) { return {result.output, result.state}; }
@@ -106,6 +148,56 @@ void recur(Recorder& record, const char* spelling, Layer layer, const Shapes& sh
           return flat(layer(x[0], x[1]));
         }
       });
+}
+
+/// The same on packed sequences, whose outputs are compared both packed and padded.
+template <class Layer>
+void recur_packed(Recorder& record, const char* spelling, Layer layer,
+                  const std::vector<int64_t>& lengths, nn::PackPaddedOptions options,
+                  const Shapes& shapes) {
+  std::string listed;
+  for (const int64_t length : lengths) listed += fmt::format("{}, ", length);
+  const std::string call = fmt::format(
+      "(lambda y, state: (y.data, rnn.pad_packed_sequence(y, {1}, 0.5, 7)[0], state))"
+      "(*m(rnn.pack_padded_sequence(x[0], [{0}], {1}, {2}), {3}))",
+      listed, options.batch_first ? "True" : "False", options.enforce_sorted ? "True" : "False",
+      shapes.size() == 3 ? "(x[1], x[2])" : "*x[1:]");
+  const auto outputs = [&](const auto& result) {
+    Tensors all = flat(result.state);
+    const Tensor padded = pad_packed_sequence(result.output, {options.batch_first, 0.5, 7}).padded;
+    all.insert(all.begin(), {result.output.data, padded});
+    return all;
+  };
+  record.layer(
+      spelling, layer, call, [&] { return normal_in(shapes); },
+      [&](Tensors x) {
+        x.resize(3);
+        const nn::PackedSequence packed = nn::pack_padded_sequence(x[0], lengths, options);
+        if constexpr (std::is_same_v<Layer, nn::LSTM>) {
+          return outputs(layer(packed, {x[1], x[2]}));
+        } else {
+          return outputs(layer(packed, x[1]));
+        }
+      });
+}
+
+void record_packed(Recorder& record) {
+  const std::vector<int64_t> sorted{5, 3, 3, 1};
+  const std::vector<int64_t> mixed{2, 5, 1, 2};
+  recur_packed(record, "RNN(3, 4)", nn::RNN(3, 4), sorted, {}, {{6, 4, 3}});
+  recur_packed(record, "RNN(3, 4, 2, bidirectional=True)",
+               nn::RNN(3, 4, {.num_layers = 2, .bidirectional = true}), mixed, {false, false},
+               {{5, 4, 3}, {4, 4, 4}});
+  recur_packed(record, "GRU(3, 4, 2, dropout=1.0)", nn::GRU(3, 4, {.num_layers = 2, .dropout = 1}),
+               {4, 4}, {}, {{4, 2, 3}});
+  recur_packed(record, "GRU(3, 4, 2, True, True, 0.0, True)",
+               nn::GRU(3, 4, {2, true, true, 0, true}), mixed, {true, false},
+               {{4, 6, 3}, {4, 4, 4}});
+  recur_packed(record, "LSTM(3, 4, bidirectional=True)", nn::LSTM(3, 4, {.bidirectional = true}),
+               sorted, {true, true}, {{4, 5, 3}});
+  recur_packed(record, "LSTM(3, 5, 2, True, False, 0.0, True, 2)",
+               nn::LSTM(3, 5, {2, true, false, 0, true, 2}), mixed, {false, false},
+               {{5, 4, 3}, {4, 4, 2}, {4, 4, 5}});
 }
 
 void record_recurrences(Recorder& record) {
@@ -137,7 +229,10 @@ void record_recurrences(Recorder& record) {
 void record_sequence_layers(Recorder& record) {
   record_attention(record);
   record_encoders(record);
+  record_decoders(record);
+  record_transformers(record);
   record_recurrences(record);
+  record_packed(record);
 }
 
 }  // namespace retape::testing

@@ -38,6 +38,15 @@ class RETAPE_API ClonableModule : public nn::Module {
   ~ClonableModule() override = default;
 };
 
+/// While it lasts, this thread may copy one layer, and the copy shares the layer's tensors.
+class RETAPE_API StandingIn {
+ public:
+  explicit StandingIn(const nn::Module& layer);
+  StandingIn(const StandingIn&) = delete;
+  StandingIn& operator=(const StandingIn&) = delete;
+  ~StandingIn();
+};
+
 /// Tells the size of a layer that is known only as a Module.
 class RETAPE_API WithSize {
  public:

@@ -7,6 +7,7 @@
 #include "retape/nn/clone.h"
 #include "retape/nn/detail/with_call.h"
 #include "retape/nn/init.h"
+#include "retape/nn/packed_sequence.h"
 #include "retape/ops/recurrence.h"
 
 namespace retape {
@@ -82,6 +83,18 @@ struct LSTMResult {
   LSTMState state;
 };
 
+/// RNNResult for a packed input.
+struct PackedRNNResult {
+  PackedSequence output;
+  Tensor state;
+};
+
+/// LSTMResult for a packed input.
+struct PackedLSTMResult {
+  PackedSequence output;
+  LSTMState state;
+};
+
 }  // namespace nn
 
 namespace detail {
@@ -131,17 +144,22 @@ namespace nn {
 
 // A layer's input is (steps, batch, features), (batch, steps, features) with batch_first, or
 // (steps, features). Its state is (layers * directions, batch, size), without the batch if the
-// input has none. An absent state stands for zeros.
+// input has none. An absent state stands for zeros. With a PackedSequence the states are in the
+// order of the batch before it was packed, and the last is that after each sequence's own end.
 
 struct RETAPE_API RNN : detail::Recurrent, detail::WithClone<RNN>, detail::WithCall<RNN, Tensor> {
   RNN(int64_t input_size, int64_t hidden_size, const RNNOptions& options = {});
   RNNResult forward(const Tensor& input, const Tensor& hx = {}) const;
+  PackedRNNResult forward(const PackedSequence& input, const Tensor& hx = {}) const;
+  PackedRNNResult operator()(const PackedSequence& input, const Tensor& hx = {}) const;
   using WithCall::operator();
 };
 
 struct RETAPE_API GRU : detail::Recurrent, detail::WithClone<GRU>, detail::WithCall<GRU, Tensor> {
   GRU(int64_t input_size, int64_t hidden_size, const GRUOptions& options = {});
   RNNResult forward(const Tensor& input, const Tensor& hx = {}) const;
+  PackedRNNResult forward(const PackedSequence& input, const Tensor& hx = {}) const;
+  PackedRNNResult operator()(const PackedSequence& input, const Tensor& hx = {}) const;
   using WithCall::operator();
 };
 
@@ -150,6 +168,8 @@ struct RETAPE_API LSTM : detail::Recurrent,
                          detail::WithCall<LSTM, LSTMState> {
   LSTM(int64_t input_size, int64_t hidden_size, const LSTMOptions& options = {});
   LSTMResult forward(const Tensor& input, const LSTMState& hx = {}) const;
+  PackedLSTMResult forward(const PackedSequence& input, const LSTMState& hx = {}) const;
+  PackedLSTMResult operator()(const PackedSequence& input, const LSTMState& hx = {}) const;
   using WithCall::operator();
 };
 

@@ -4,11 +4,14 @@ import weakref
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
+from retape.nn.modules._backward_hooks import call_through_gates
+
 
 class Hook(NamedTuple):
     function: Callable[..., Any]
     with_kwargs: bool
     always_call: bool = False
+    is_early: bool = False  # whether a backward hook runs before the module's backward
 
 
 class Hooks(dict[object, Hook]):
@@ -52,6 +55,14 @@ def call_with_hooks(module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
         replaced = hook.function(module, *given, result)
         return result if replaced is None else replaced
 
+    def finish(given: tuple[Any, ...]) -> Any:
+        nonlocal args, result
+        args = given
+        result = module.forward(*args, **kwargs)
+        while pending:
+            result = run(pending.pop(0))
+        return result
+
     result = None
     pending = list(module._forward_hooks.values())
     try:
@@ -60,10 +71,7 @@ def call_with_hooks(module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
                 args, kwargs = hook.function(module, args, kwargs) or (args, kwargs)
             elif (replaced := hook.function(module, args)) is not None:
                 args = replaced if isinstance(replaced, tuple) else (replaced,)
-        result = module.forward(*args, **kwargs)
-        while pending:
-            result = run(pending.pop(0))
-        return result
+        return call_through_gates(module, args, finish) if module._backward_hooks else finish(args)
     finally:
         for hook in pending:
             if hook.always_call:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
-from types import MappingProxyType
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, TypeVar
 
 from retape._C import Tensor
-from retape.nn.parameter import Parameter
+from retape.nn.modules._views import MembersOf
+from retape.nn.parameter import Buffer, Parameter
 
 if TYPE_CHECKING:
     from retape.nn.modules.module import Module
@@ -50,6 +50,9 @@ class Members:
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
         """State that is not trained. Only a persistent buffer is part of the state dict."""
         self._check_unused(name, "buffer")
+        self._put_buffer(name, tensor, persistent)
+
+    def _put_buffer(self, name: str, tensor: Tensor | None, persistent: bool) -> None:
         self._put(name, "buffer", tensor)
         if persistent:
             self._non_persistent_buffers_set.discard(name)
@@ -68,6 +71,8 @@ class Members:
             kind = "parameter"
         elif isinstance(value, Members) and kind != "parameter":
             kind = "module"
+        elif isinstance(value, Buffer) and kind in (None, "buffer"):
+            return self._put_buffer(name, value, value.persistent)
         if kind:
             self._put(name, kind, value)
         else:
@@ -81,9 +86,13 @@ class Members:
     def __copy__(self) -> Self:
         twin = type(self).__new__(type(self))
         vars(twin).update(vars(self))
-        twin._kinds = self._kinds.copy()
-        twin._non_persistent_buffers_set = self._non_persistent_buffers_set.copy()
+        twin._unshare()
         return twin
+
+    def _unshare(self) -> None:
+        """Gives a shallow copy its own lists of names."""
+        self._kinds = self._kinds.copy()
+        self._non_persistent_buffers_set = self._non_persistent_buffers_set.copy()
 
     def _check_unused(self, name: str, kind: Kind) -> None:
         if not isinstance(name, str):
@@ -92,16 +101,25 @@ class Members:
             raise KeyError(f"the module already has an attribute '{name}'")
 
     def _put(self, name: str, kind: Kind, value: object) -> None:
+        self._check_member(name, kind, value)
+        self._store(name, kind, value)
+
+    def _check_member(
+        self, name: str, kind: Kind, value: object, takes_any_tensor: bool = False
+    ) -> None:
         if "_kinds" not in vars(self):
             raise AttributeError(f"call super().__init__() before adding the {kind} '{name}'")
         if not name or "." in name:
             raise KeyError(f"the name of a {kind} cannot be empty or hold a dot, got '{name}'")
-        expected = {"parameter": Parameter, "buffer": Tensor, "module": Members}[kind]
+        trained = Tensor if takes_any_tensor else Parameter
+        expected = {"parameter": trained, "buffer": Tensor, "module": Members}[kind]
         if value is not None and not isinstance(value, expected):
             wanted = "Module" if kind == "module" else expected.__name__
             raise TypeError(
                 f"the {kind} '{name}' must be a {wanted} or None, got {type(value).__name__}"
             )
+
+    def _store(self, name: str, kind: Kind, value: object) -> None:
         if self._kinds.get(name, kind) != kind:
             delattr(self, name)
         self._kinds[name] = kind
@@ -116,17 +134,9 @@ class Members:
     def _present(self, kind: Kind) -> list[tuple[str, Any]]:
         return [(name, value) for name, value in self._own(kind).items() if value is not None]
 
-    @property
-    def _parameters(self) -> Mapping[str, Parameter | None]:
-        return MappingProxyType(self._own("parameter"))
-
-    @property
-    def _buffers(self) -> Mapping[str, Tensor | None]:
-        return MappingProxyType(self._own("buffer"))
-
-    @property
-    def _modules(self) -> Mapping[str, Module | None]:
-        return MappingProxyType(self._own("module"))
+    _parameters = MembersOf("parameter")
+    _buffers = MembersOf("buffer")
+    _modules = MembersOf("module")
 
     def named_children(self) -> Iterator[tuple[str, Module]]:
         return distinct(self._present("module"))

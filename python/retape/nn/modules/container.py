@@ -27,9 +27,9 @@ class _Container(Module):
             self._item_names = list(self._items())
         return self._item_names
 
-    def _put(self, name: str, kind: Kind, value: object) -> None:
-        is_new = vars(self).get("_kinds", {}).get(name) != kind
-        super()._put(name, kind, value)
+    def _store(self, name: str, kind: Kind, value: object) -> None:
+        is_new = self._kinds.get(name) != kind
+        super()._store(name, kind, value)
         if is_new and kind == self._holds and self._item_names is not None:
             self._item_names.append(name)
 
@@ -40,10 +40,9 @@ class _Container(Module):
         else:
             self._item_names = None
 
-    def __copy__(self) -> Self:
-        twin = super().__copy__()
-        twin._item_names = None
-        return twin
+    def _unshare(self) -> None:
+        super()._unshare()
+        self._item_names = None
 
     def _items(self) -> dict[str, Any]:
         return self._own(self._holds)

@@ -33,6 +33,7 @@ class Module(State):
     training: bool
     _drops_out: ClassVar[bool] = False
     _is_checked = False  # whether a call has looked for layers in plain containers
+    _backward_hooks: Hooks | tuple[()] = ()  # a module gets its own with the first
 
     # Copies and unpickled modules come through here too.
     def __new__(cls, /, *args: Any, **kwargs: Any) -> Self:
@@ -56,7 +57,7 @@ class Module(State):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if not self._is_checked:
             check_for_strays(self)
-        if self._forward_pre_hooks or self._forward_hooks:
+        if self._forward_pre_hooks or self._forward_hooks or self._backward_hooks:
             return call_with_hooks(self, args, kwargs)
         return self.forward(*args, **kwargs)
 
@@ -78,6 +79,30 @@ class Module(State):
         """`hook(module, args, output)` runs after forward, and may return another output."""
         hooks: Hooks = self._forward_hooks
         return hooks.add(Hook(hook, with_kwargs, always_call), prepend)
+
+    def _add_backward_hook(self, hook: Hook, prepend: bool) -> RemovableHandle:
+        if not isinstance(self._backward_hooks, Hooks):
+            self._backward_hooks = Hooks()
+        return self._backward_hooks.add(hook, prepend)
+
+    def register_full_backward_pre_hook(
+        self, hook: Callable[..., Any], prepend: bool = False
+    ) -> RemovableHandle:
+        """`hook(module, grad_output)` gets a gradient for each output, and may return others."""
+        return self._add_backward_hook(Hook(hook, False, is_early=True), prepend)
+
+    def register_full_backward_hook(
+        self, hook: Callable[..., Any], prepend: bool = False
+    ) -> RemovableHandle:
+        """`hook(module, grad_input, grad_output)` may return other gradients for the inputs.
+
+        The inputs are the positional arguments. Whatever requires no grad has None.
+        """
+        return self._add_backward_hook(Hook(hook, False), prepend)
+
+    def register_backward_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
+        """As register_full_backward_hook. In PyTorch, `grad_input` is that of the last op alone."""
+        return self.register_full_backward_hook(hook)
 
     # ---- Modes and gradients
 

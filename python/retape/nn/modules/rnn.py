@@ -8,6 +8,7 @@ from retape._C import Tensor, _nn
 from retape.nn.modules._arguments import Device, DType
 from retape.nn.modules.module import Module
 from retape.nn.parameter import Parameter
+from retape.nn.utils.rnn import PackedSequence
 
 __all__ = ["GRU", "GRUCell", "LSTM", "LSTMCell", "RNN", "RNNBase", "RNNCell", "RNNCellBase"]
 
@@ -82,11 +83,15 @@ class RNNBase(_Recurrent):
     def flatten_parameters(self) -> None:
         """Does nothing: the weights need not lie side by side."""
 
-    def _run(self, input: Tensor, h: Tensor | None, c: Tensor | None) -> tuple[Tensor, ...]:
+    def _run(
+        self, input: Tensor | PackedSequence, h: Tensor | None, c: Tensor | None
+    ) -> tuple[Any, Tensor, Tensor]:
         settings = self.num_layers, self.batch_first, self.dropout, self.bidirectional
-        return _nn.recur(self.mode, input, h, c, self._weights(), *settings, self.training)
+        given = input if isinstance(input, PackedSequence) else (input,)
+        output, h, c = _nn.recur(self.mode, given, h, c, self._weights(), *settings, self.training)
+        return (input._replace(data=output) if isinstance(input, PackedSequence) else output), h, c
 
-    def forward(self, input: Tensor, hx: Any = None) -> tuple[Tensor, Any]:
+    def forward(self, input: Tensor | PackedSequence, hx: Any = None) -> tuple[Any, Any]:
         output, h, _ = self._run(input, hx, None)
         return output, h
 
@@ -150,8 +155,8 @@ class LSTM(RNNBase):
         super().__init__("LSTM", input_size, hidden_size, *settings)
 
     def forward(
-        self, input: Tensor, hx: Sequence[Tensor] | None = None
-    ) -> tuple[Tensor, tuple[Tensor, Tensor]]:
+        self, input: Tensor | PackedSequence, hx: Sequence[Tensor] | None = None
+    ) -> tuple[Any, tuple[Tensor, Tensor]]:
         output, h, c = self._run(input, *_pair(hx))
         return output, (h, c)
 

@@ -22,6 +22,9 @@ class RETAPE_API FirstCall {
   /// Tells the calls that this thread is watching that a layer runs, or reads its mode.
   static void note_use(const nn::Module& layer, bool reads_mode);
 
+  /// Tells them that a module is only a passing copy of a layer, which nothing has to list.
+  static void note_stand_in(const nn::Module& copy);
+
   /// What the caller passes in is not the module's to list.
   template <class T>
   void exempt([[maybe_unused]] const T& argument) {

@@ -100,6 +100,9 @@ RETAPE_API nn::AttentionResult attend(const Tensor& query, const Tensor& key, co
                                       const AttentionSettings& settings, bool training,
                                       const nn::AttendOptions& options);
 
+/// Draws a Transformer's matrices anew.
+RETAPE_API void reset_transformer(const std::vector<Tensor>& parameters);
+
 // ---- Recurrences
 
 /// Unset parameters for each layer and direction.
@@ -117,5 +120,10 @@ RETAPE_API nn::LSTMState step_cell(CellKind kind, const Tensor& input, const nn:
 RETAPE_API nn::LSTMResult recur(const Tensor& input, const nn::LSTMState& state,
                                 const std::vector<nn::RecurrentWeights>& weights,
                                 const RecurrentSettings& settings, bool training);
+
+/// The same for packed sequences. Each one's state is that after its own last step.
+RETAPE_API nn::PackedLSTMResult recur(const nn::PackedSequence& input, const nn::LSTMState& state,
+                                      const std::vector<nn::RecurrentWeights>& weights,
+                                      const RecurrentSettings& settings, bool training);
 
 }  // namespace retape::detail

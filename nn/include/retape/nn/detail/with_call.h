@@ -19,6 +19,18 @@ class RETAPE_API WithCall {  // NOLINT(bugprone-crtp-constructor-accessibility)
     return self.forward(input, second);
   }
 };
+
+/// The same for a forward that takes two tensors and its options.
+template <class Self, class Options>
+class RETAPE_API WithPairCall {  // NOLINT(bugprone-crtp-constructor-accessibility)
+ public:
+  /// Runs `forward`, as WithCall does.
+  Tensor operator()(const Tensor& first, const Tensor& second, const Options& options = {}) const {
+    const Self& self = static_cast<const Self&>(*this);
+    check_callable(self);
+    return self.forward(first, second, options);
+  }
+};
 // clang-format on
 
 }  // namespace retape::detail

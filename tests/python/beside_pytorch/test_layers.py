@@ -16,7 +16,9 @@ import retape as rt
 
 PROGRAM = Path(rt.__file__).parents[2] / "bin" / "record_nn"
 
-pytestmark = pytest.mark.filterwarnings("ignore:`torch.nn.utils.weight_norm` is deprecated")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:`torch.nn.utils.weight_norm` is deprecated", "ignore:enable_nested_tensor is True"
+)
 
 
 class Record:

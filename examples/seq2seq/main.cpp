@@ -1,5 +1,5 @@
-// A transformer learns to sort lists of digits. The lists differ in length, so each batch is
-// padded, and masks keep the attention off the padding.
+// A transformer learns to sort lists of distinct numbers. The lists differ in length, so each batch
+// is padded, and masks keep the attention off the padding.
 
 #include <retape/retape.h>
 
@@ -10,11 +10,12 @@ namespace nn = retape::nn;
 
 namespace {
 
-// The tokens are the ten digits and these three.
-constexpr int64_t start = 10;
-constexpr int64_t stop = 11;
-constexpr int64_t padding = 12;
-constexpr int64_t token_count = 13;
+// The tokens are the numbers from 0 to 29 and three more.
+constexpr int64_t number_count = 30;
+constexpr int64_t start = number_count;
+constexpr int64_t stop = number_count + 1;
+constexpr int64_t padding = number_count + 2;
+constexpr int64_t token_count = number_count + 3;
 
 constexpr int64_t longest = 8;
 constexpr int64_t width = 32;
@@ -25,9 +26,9 @@ struct Lists {
     std::vector<rt::Tensor> questions;
     std::vector<rt::Tensor> answers;
     for (const int64_t length : rt::randint(1, longest + 1, {count}).to_vector<int64_t>()) {
-      const rt::Tensor digits = rt::randint(0, 10, {length});
-      questions.push_back(digits);
-      answers.push_back(rt::cat({rt::tensor({start}), digits.sort().values, rt::tensor({stop})}));
+      const rt::Tensor numbers = rt::randperm(number_count).slice(0, 0, length);
+      questions.push_back(numbers);
+      answers.push_back(rt::cat({rt::tensor({start}), numbers.sort().values, rt::tensor({stop})}));
     }
     const nn::PadSequenceOptions padded{.batch_first = true, .padding_value = padding};
     source = nn::pad_sequence(questions, padded).to(device);
@@ -107,8 +108,8 @@ void learn(int64_t steps, double target, rt::Device device) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  int64_t steps = 1000;
-  double target = 0.9;
+  int64_t steps = 600;
+  double target = 0.95;
   uint64_t seed = 0;
   rt::Device device;
   example::Flags flags("seq2seq", "Trains a transformer to sort lists of uneven length.");

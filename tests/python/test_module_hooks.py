@@ -35,7 +35,7 @@ def test_backward_hooks_get_a_gradient_for_each_argument_and_output(t):
     product, note, _ = mixer(a, 3, t.tensor([5.0]), unused)
     (7 * product + a).backward()
     outputs = [[7], None, None]
-    assert seen == [outputs, (mixer, [[105], None, None, [0]], outputs)]
+    assert seen == [outputs, (mixer, [[105], None, [0], [0]], outputs)]
     assert note == "note" and a.grad == 106
 
 

@@ -146,6 +146,16 @@ def test_packed_recurrences_have_second_derivatives_and_map_over_a_batch():
     assert_close(rt.vmap(function)(x)[1], function(x[1]))
 
 
+def test_pad_sequence_works_under_transforms_and_is_replayed():
+    def function(x):
+        return rnn.pad_sequence([rt.ones(1), x, 2 * x[:2]])
+
+    x = rt.randn(2, 3)
+    assert rt.vmap(function)(x)[1].equal(function(x[1]))
+    assert rt.func.jacfwd(function)(x[0]).equal(rt.func.jacrev(function)(x[0]))
+    replays(rt.compile(function), function, x[0])
+
+
 def test_a_compiled_function_follows_the_lengths_of_packed_sequences():
     gru, x = nn.GRU(2, 2), rt.randn(3, 2, 2)
 

@@ -122,15 +122,14 @@ PackedSequence PackedSequence::to(Device device) const {
 Tensor pad_sequence(const std::vector<Tensor>& sequences, const PadSequenceOptions& options) {
   const auto [alike, lengths] = like_the_first("pad_sequence", sequences);
   const int64_t steps = std::ranges::max(lengths);
-  const Tensor filler = alike[0].new_full({}, options.padding_value);
-  std::vector<Tensor> pieces;
-  for (const Tensor& sequence : alike) {
-    const Tensor padding = filler.expand(with_leading(steps - sequence.size(0), sequence));
-    const bool is_left = options.padding_side == PaddingSide::left;
-    pieces.insert(pieces.end(), {is_left ? padding : sequence, is_left ? sequence : padding});
+  const int64_t batch = std::ssize(alike);
+  const Shape leading = options.batch_first ? Shape{batch, steps} : Shape{steps, batch};
+  Tensor padded = alike[0].new_full(with_leading(leading, alike[0]), options.padding_value);
+  for (int64_t i = 0; i < batch; ++i) {
+    const int64_t start = options.padding_side == PaddingSide::left ? steps - lengths[i] : 0;
+    padded.select(options.batch_first ? 0 : 1, i).narrow(0, start, lengths[i]).copy_(alike[i]);
   }
-  const Tensor batch = cat(pieces).unflatten(0, {alike.size(), steps});
-  return (options.batch_first ? batch : batch.transpose(0, 1)).contiguous();
+  return padded;
 }
 
 std::vector<Tensor> unpad_sequence(const Tensor& padded_sequences, const Tensor& lengths,

@@ -118,7 +118,7 @@ class AveragedModel(Module):
         copied = ([], []) if self.use_buffers else (own[1], new[1])
         _nn.update_averages([], copied[0], [], copied[1], self.n_averaged, None, False)
 
-    def _run_function(self, averages: list[Tensor], values: list[Tensor]) -> None:
+    def _run_function(self, averages: list[Tensor], values: Sequence[Tensor]) -> None:
         groups: dict[tuple[Any, Any], tuple[list[Tensor], list[Tensor]]] = {}
         for average, value in zip(averages, values, strict=True):
             group = groups.setdefault((average.device, average.dtype), ([], []))

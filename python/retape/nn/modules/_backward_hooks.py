@@ -61,10 +61,16 @@ def _gated(
 class _Gradients:
     """What the gates of one call share. The tape holds it, so it holds none of their tensors."""
 
-    def __init__(self, module: Any, input_count: int) -> None:
+    def __init__(self, module: Any, args: tuple[Any, ...]) -> None:
         self._module = module
         self._hooks = list(module._backward_hooks.values())
-        self._input_count = input_count
+        self._input_count = len(args)
+        # As in PyTorch, a tensor that requires no grad has zeros beside the inputs that do.
+        self._zeros = {
+            place: x.new_zeros(()).expand(x.shape)
+            for place, x in enumerate(args)
+            if isinstance(x, Tensor) and not x.requires_grad
+        }
         self._of_outputs: Grads | None = None
         self.has_inputs = False
 
@@ -97,11 +103,13 @@ class _Gradients:
     def at_inputs(self, grads: Grads) -> Grads:
         # The backward of a backward reaches the inputs without coming through the outputs.
         of_outputs, self._of_outputs = self._of_outputs, None
-        return grads if of_outputs is None else self._replaced(grads, False, of_outputs)
+        if of_outputs is None:
+            return grads
+        return self._replaced(_with(grads, self._zeros), False, of_outputs)
 
 
-def _with(values: Iterable[Any], copies: dict[int, Tensor]) -> tuple[Any, ...]:
-    return tuple(copies.get(place, value) for place, value in enumerate(values))
+def _with(values: Iterable[Any], others: dict[int, Tensor]) -> tuple[Any, ...]:
+    return tuple(others.get(place, value) for place, value in enumerate(values))
 
 
 def call_through_gates(
@@ -110,7 +118,7 @@ def call_through_gates(
     """`call(args)`, with the module's backward hooks on the tape around it."""
     if not _C.is_grad_enabled():
         return call(args)
-    gradients = _Gradients(module, len(args))
+    gradients = _Gradients(module, args)
     inputs = _gated(args, gradients.at_inputs, True)
     gradients.has_inputs = bool(inputs)
     versions = [copy._version for copy in inputs.values()]

@@ -50,6 +50,8 @@ class RemovableHandle:
 
 
 def call_with_hooks(module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    result: Any = None
+
     def run(hook: Hook) -> Any:
         given = (args, kwargs) if hook.with_kwargs else (args,)
         replaced = hook.function(module, *given, result)
@@ -63,7 +65,6 @@ def call_with_hooks(module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
             result = run(pending.pop(0))
         return result
 
-    result = None
     pending = list(module._forward_hooks.values())
     try:
         for hook in list(module._forward_pre_hooks.values()):

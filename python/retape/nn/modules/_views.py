@@ -39,7 +39,7 @@ class MemberView(MutableMapping[str, Any]):
     def __iter__(self) -> Iterator[str]:
         return iter(self.copy())
 
-    def __reversed__(self) -> Iterator[str]:  # type: ignore[override]
+    def __reversed__(self) -> Iterator[str]:
         return reversed(self.copy())
 
     def __len__(self) -> int:

@@ -96,7 +96,7 @@ class Module(State):
     ) -> RemovableHandle:
         """`hook(module, grad_input, grad_output)` may return other gradients for the inputs.
 
-        The inputs are the positional arguments. Whatever requires no grad has None.
+        The inputs are the positional arguments. One that is no tensor has None.
         """
         return self._add_backward_hook(Hook(hook, False), prepend)
 

@@ -239,16 +239,16 @@ class Transformer(Module):
         dtype: DType = None,
     ) -> None:
         super().__init__()
-        sizes = d_model, nhead, dim_feedforward
-        rest = dropout, activation, layer_norm_eps, batch_first, norm_first, bias, device, dtype
+        shared = layer_norm_eps, batch_first, norm_first, bias, device, dtype
+        settings = d_model, nhead, dim_feedforward, dropout, activation, *shared
         norm = d_model, layer_norm_eps, True, bias, device, dtype
         self.encoder = custom_encoder
         if custom_encoder is None:
-            encoder_layer = TransformerEncoderLayer(*sizes, *rest)
+            encoder_layer = TransformerEncoderLayer(*settings)
             self.encoder = TransformerEncoder(encoder_layer, num_encoder_layers, LayerNorm(*norm))
         self.decoder = custom_decoder
         if custom_decoder is None:
-            decoder_layer = TransformerDecoderLayer(*sizes, *rest)
+            decoder_layer = TransformerDecoderLayer(*settings)
             self.decoder = TransformerDecoder(decoder_layer, num_decoder_layers, LayerNorm(*norm))
         self._reset_parameters()
         self.d_model = d_model

@@ -47,8 +47,8 @@ def _sources(module: Module) -> dict[str, Source]:
 
 # Copies share the class, so it holds nothing about which attributes a module computes.
 @functools.cache
-def _subclass(plain: type[Module], is_parametrized: bool) -> type[Module]:
-    class Derived(plain):  # type: ignore[misc, valid-type]
+def _subclass(plain: type, is_parametrized: bool) -> type[Module]:
+    class Derived(plain):  # type: ignore[misc]
         __module__, __qualname__, __doc__ = plain.__module__, plain.__qualname__, plain.__doc__
         __slots__ = ()
         _plain_class = plain
@@ -85,7 +85,7 @@ def _subclass(plain: type[Module], is_parametrized: bool) -> type[Module]:
     return Derived
 
 
-def _blank(plain: type[Module], is_parametrized: bool) -> Module:
+def _blank(plain: type, is_parametrized: bool) -> Module:
     """Pickles name this function."""
     return Module.__new__(_subclass(plain, is_parametrized))
 
@@ -103,7 +103,7 @@ def set_source(module: Module, name: str, source: Source | None) -> None:
     """With None, the attribute is no longer computed."""
     # A new dict, since a shallow copy of the module may hold the old one.
     sources = {key: each for key, each in {**_sources(module), name: source}.items() if each}
-    cls = plain_class(module)
+    cls: type = plain_class(module)
     if sources:
         vars(module)["_derived"] = sources
         cls = _subclass(cls, any(each.is_parametrization for each in sources.values()))

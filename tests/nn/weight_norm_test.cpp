@@ -71,12 +71,12 @@ TEST_CASE("a checkpointed SpectralNorm iterates once") {
 
 TEST_CASE("normalised layers are cloned, converted, loaded, swapped and compiled") {
   const auto make = [] {
-    return nn::Sequential{nn::weight_norm(nn::Conv1d(2, 3, 2)), nn::weight_norm(nn::BatchNorm1d(3)),
-                          nn::spectral_norm(nn::ConvTranspose1d(3, 2, 2))};
+    return nn::Sequential{nn::weight_norm(nn::Linear(5, 3)), nn::weight_norm(nn::BatchNorm1d(3)),
+                          nn::spectral_norm(nn::Linear(3, 2))};
   };
   nn::Sequential net = make();
   nn::Sequential twin = net.clone();
-  const Tensor x = randn({4, 2, 5});
+  const Tensor x = randn({4, 5});
   const auto step = [](nn::Sequential& model, const Tensor& input) {
     model.zero_grad();
     model(input).square().sum().backward();

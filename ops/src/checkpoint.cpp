@@ -20,6 +20,16 @@ constexpr const char* name = "checkpoint";
 
 thread_local bool recomputing = false;
 
+/// A run of a checkpointed function. The first fills `values`, and a later one reads them.
+struct CheckpointRun {
+  Tensors& values;
+  bool is_first;
+  CheckpointRun* outer;
+  size_t read = 0;
+};
+
+constinit thread_local CheckpointRun* innermost_run = nullptr;
+
 /// Reading the state only to put it back does not keep a compiled function from replaying.
 GeneratorState current_state() {
   const HiddenRecorder hidden;
@@ -89,9 +99,17 @@ class Call {
     return all;
   }
 
+  void run_first(FunctionRef<void()> function) const {
+    CheckpointRun own = {first_values_, true, innermost_run};
+    const Override running(innermost_run, &own);
+    function();
+  }
+
   void run(const Tensors& inputs) const {
     const RandomState random_state(random_state_);
     const Override again(recomputing, true);
+    CheckpointRun own = {first_values_, false, innermost_run};
+    const Override running(innermost_run, &own);
     run_under_autocast(0, inputs);
   }
 
@@ -119,6 +137,7 @@ class Call {
 
   Callback<void(const Tensors&)> function_;
   std::vector<Input> inputs_;
+  mutable Tensors first_values_;  // for as_in_first_run
   std::optional<GeneratorState> random_state_;
   std::vector<std::optional<DType>> autocast_;
 };
@@ -128,6 +147,8 @@ class Call {
 class Frame final : public Shared {
  public:
   explicit Frame(Call call) : call_(std::move(call)) {}
+
+  const Call& call() const { return call_; }
 
   /// Notes a tensor that the first run would have saved.
   size_t add(const Tensor& tensor) {
@@ -235,6 +256,21 @@ class SlotHandle {
 
 bool is_recomputing() { return recomputing; }
 
+Tensor as_in_first_run(Tensor value) {
+  // The second run of a function includes new first runs of those nested in it.
+  CheckpointRun* later = innermost_run;
+  while (later && later->is_first) later = later->outer;
+  if (later) {
+    RETAPE_CHECK(later->read < later->values.size(), AutogradError,
+                 "checkpoint: the function must run the same ops both times");
+    value = later->values[later->read++];
+  }
+  for (CheckpointRun* run = innermost_run; run != later; run = run->outer) {
+    run->values.push_back(value);
+  }
+  return value;
+}
+
 void run_checkpointed(FunctionRef<void()> first, Callback<void(const Tensors&)> again,
                       const Tensors& inputs, bool preserve_rng_state) {
   // Samples, tangents, a transform's arguments and a module's borrowed weights are gone by the time
@@ -246,7 +282,7 @@ void run_checkpointed(FunctionRef<void()> first, Callback<void(const Tensors&)> 
   const auto frame = make_ref<Frame>(Call(std::move(again), inputs, preserve_rng_state));
   const autograd::SavedTensorHooks hooks(
       [&](const Tensor& tensor) { return SlotHandle(frame, tensor); });
-  first();
+  frame->call().run_first(first);
 }
 
 }  // namespace retape::detail

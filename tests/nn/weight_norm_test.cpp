@@ -69,6 +69,19 @@ TEST_CASE("a checkpointed SpectralNorm iterates once") {
   CHECK_CLOSE(twin.weight_orig.grad(), layer.weight_orig.grad());
 }
 
+TEST_CASE("each checkpointed call of a SpectralNorm is run again with its own estimate") {
+  auto layer = nn::spectral_norm(nn::Linear(3, 4));
+  auto twin = layer.clone();
+  const Tensor x = randn({2, 3}, {.requires_grad = true});
+  const auto once = [&](const Tensor& y) { return twin(y).square(); };
+  const auto nested = [&](const Tensor& y) { return autograd::checkpoint(once, y).sin(); };
+  const Tensor plain = layer(x).square().sin().sum();
+  const Tensor checkpointed = autograd::checkpoint(nested, x).sum();
+  (plain + layer(x).square().sum()).backward();
+  (checkpointed + autograd::checkpoint(once, x).sum()).backward();
+  CHECK_CLOSE(twin.weight_orig.grad(), layer.weight_orig.grad());
+}
+
 TEST_CASE("normalised layers are cloned, converted, loaded, swapped and compiled") {
   const auto make = [] {
     return nn::Sequential{nn::weight_norm(nn::Linear(5, 3)), nn::weight_norm(nn::BatchNorm1d(3)),

@@ -81,8 +81,8 @@ void iterate_power(const Tensor& weight, const SingularVectors& vectors,
 Tensor over_singular_value(const Tensor& weight, const SingularVectors& vectors, int64_t dim) {
   const Autocast as_given(weight.device(), {.enabled = false});
   // The backward gets copies, since a second call before it, as a GAN makes, changes the vectors.
-  const Tensor image = weight_as_matrix(weight, dim).mv(vectors.v.clone());
-  return weight.div(vectors.u.conj().clone().dot(image));
+  const Tensor image = weight_as_matrix(weight, dim).mv(as_in_first_run(vectors.v.clone()));
+  return weight.div(as_in_first_run(vectors.u.conj().clone()).dot(image));
 }
 
 }  // namespace retape::detail

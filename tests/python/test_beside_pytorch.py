@@ -63,5 +63,5 @@ def test_public_names_are_pytorchs():
         return {name for name in dir(ours) if name[0] != "_" and not hasattr(theirs, name)}
 
     assert extra(rt.Tensor, torch.Tensor) == {"bump_version", "slice"}
-    assert extra(rt, torch) == {"errors", "io", "train"}
+    assert extra(rt, torch) == {"errors", "io", "train", "vision"}
     assert extra(rt.nn.functional, torch.nn.functional) == set()

@@ -24,7 +24,7 @@ if(RETAPE_STATIC)
 endif()
 
 set(libraries retape retape_cpu)
-foreach(plugin retape_cuda retape_cuda_kernels retape_cuda_solver retape_mpi retape_nccl)
+foreach(plugin retape_cuda retape_cuda_kernels retape_cuda_solver retape_cuda_fft retape_mpi retape_nccl)
   if(TARGET ${plugin})
     list(APPEND libraries ${plugin})
   endif()

@@ -134,8 +134,22 @@ def _attention_options(dtype: torch.dtype) -> Iterator[Sample]:
         yield Sample(make(2, 4, 5, 3), (make(2, heads, 7, 3), make(2, heads, 7, 6)), options)
 
 
+def _frequencies(dtype: torch.dtype) -> Iterator[Sample]:
+    for n, d in product((1, 6, 7, -1), (1.0, 0.25)):
+        yield Sample(n, (d,), {"dtype": dtype})
+
+
+def _window(dtype: torch.dtype) -> Iterator[Sample]:
+    for length, periodic in product((0, 1, 2, 9, 16, -1), (True, False)):
+        yield Sample(length, (periodic,), {"dtype": dtype})
+
+
 OWN_SAMPLES: dict[str, Callable[[torch.dtype], Iterator[Sample]]] = {
     "detach": _tolist,
+    "fft.fftfreq": _frequencies,
+    "fft.rfftfreq": _frequencies,
+    "hann_window": _window,
+    "hamming_window": _window,
     "tolist": _tolist,
     "type": _type,
     "type_as": _type_as,

@@ -16,7 +16,7 @@ import retape as rt
 from retape.utils import data
 
 ROOT = Path(__file__).parents[2]
-MODULES = [rt, rt.Tensor, rt.linalg, rt.nn, rt.nn.functional, rt.nn.init, rt.nn.utils]
+MODULES = [rt.fft, rt, rt.Tensor, rt.linalg, rt.nn, rt.nn.functional, rt.nn.init, rt.nn.utils]
 MODULES += [rt.optim, rt.optim.lr_scheduler, rt.amp, data]
 
 # C++'s names for parameters that Python calls otherwise.

@@ -1,6 +1,7 @@
 #include <array>
 #include <cstring>
 
+#include "fourier/plan.h"
 #include "fusion/fusion.h"
 #include "isa.h"
 #include "products/products.h"
@@ -27,7 +28,10 @@ class CpuBackend final : public kernels::Backend, kernels::Fuser {
   void deallocate(void* block, size_t bytes, int /*device*/) noexcept override {
     detail::deallocate(block, bytes);
   }
-  void empty_cache() override { empty_product_caches(); }
+  void empty_cache() override {
+    empty_product_caches();
+    empty_fourier_plans();
+  }
   void copy(void* to, Device /*to_device*/, const void* from, Device /*from_device*/,
             size_t bytes) override {
     std::memmove(to, from, bytes);

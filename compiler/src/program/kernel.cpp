@@ -184,6 +184,7 @@ const Kernel* find_kernel(const kernels::TableBase* table) {
       kernel_of(recur_backward),
       kernel_of(distances),
       kernel_of(distances_backward),
+      kernel_of(fourier),
       kernel_of(optimizer_step),
       kernel_of(uniform, Effect::draws),
       kernel_of(normal, Effect::draws),

@@ -14,7 +14,7 @@ foreach(isa avx2 avx512)
   endif()
 endforeach()
 
-foreach(plugin cpu cuda_kernels cuda_solver external)
+foreach(plugin cpu cuda_kernels cuda_solver cuda_fft external)
   if(TARGET retape_${plugin} AND NOT RETAPE_STATIC)
     add_test(NAME contract.${plugin}_calls_no_ops
              COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/no_ops_test" "${CMAKE_NM}"

@@ -53,11 +53,12 @@ if(SKBUILD)
   set_property(TARGET retape PROPERTY SOVERSION)
   set_target_properties(retape PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS retape_python_module retape retape_cpu LIBRARY DESTINATION retape COMPONENT python)
-  foreach(plugin retape_cuda retape_cuda_kernels retape_cuda_solver)
+  foreach(plugin retape_cuda retape_cuda_kernels retape_cuda_fft retape_cuda_solver)
     if(TARGET ${plugin})
       # CMake leaves folders inside the project out of the search path, and NVIDIA's libraries may
       # well be in a virtual environment there.
-      foreach(library IN ITEMS ${CUDA_cudart_LIBRARY} ${cuDNN_LIBRARY} ${cuSOLVER_LIBRARY})
+      foreach(library IN ITEMS ${CUDA_cudart_LIBRARY} ${cuDNN_LIBRARY} ${cuFFT_LIBRARY}
+                               ${cuSOLVER_LIBRARY})
         cmake_path(GET library PARENT_PATH folder)
         set_property(TARGET ${plugin} APPEND PROPERTY INSTALL_RPATH "${folder}")
       endforeach()

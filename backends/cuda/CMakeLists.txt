@@ -23,6 +23,7 @@ target_link_libraries(retape_cuda_kernels PRIVATE
 retape_add_plugin(retape_cuda gate.cpp)
 target_link_libraries(retape_cuda PRIVATE CUDA::cudart ${CMAKE_DL_LIBS})
 add_dependencies(retape_cuda retape_cuda_kernels)
+add_subdirectory(fft)
 add_subdirectory(solver)
 
 install(TARGETS retape_cuda retape_cuda_kernels

@@ -1,1 +1,3 @@
 """Fourier transforms."""
+
+from retape._C._fft import *  # noqa: F403

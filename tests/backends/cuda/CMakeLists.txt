@@ -162,7 +162,7 @@ add_card_test(cuda.disk_cache "${CMAKE_CURRENT_SOURCE_DIR}/disk_cache_test"
 
 add_card_test(cuda.without_solver "${CMAKE_CURRENT_SOURCE_DIR}/without_solver_test"
               $<TARGET_FILE_DIR:retape_cuda> $<TARGET_FILE:cuda_tests> --no-skip
-              "--test-case=a missing cuSOLVER is explained")
+              "--test-case=a missing cuSOLVER is explained,a missing cuFFT is explained")
 
 if(TARGET fashion_mnist)
   add_card_test(fashion_mnist.on_card "${PROJECT_SOURCE_DIR}/tests/examples/training_test"

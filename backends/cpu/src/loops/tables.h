@@ -48,6 +48,7 @@ struct MatrixLines {
 
 struct VectorCasts;
 struct JacobiLoops;
+struct FourierLoops;
 template <class T>
 struct NormLoops;
 template <class T>
@@ -82,6 +83,7 @@ struct FloatLoops {
   const SubstitutionLoops<T>* substitution;
   const DistanceLoops<T>* distances;
   const ConvolutionLoops<T>* convolution;
+  const FourierLoops* fourier;
 
   int64_t (*arg_extreme)(const T* row, int64_t count, bool largest);
 

@@ -1,0 +1,157 @@
+#pragma once
+
+#include "loops/fourier.h"
+#include "loops/simd/vec.h"
+
+// The stages of forward Fourier transforms, in place. Each lane holds a transform of its own, so no
+// number changes its lane and every length runs on whole vectors.
+
+namespace retape::cpu_backend::RETAPE_ISA {
+
+template <class V>
+struct Point {
+  V re;
+  V im;
+
+  friend Point operator+(Point a, Point b) { return {a.re + b.re, a.im + b.im}; }
+  friend Point operator-(Point a, Point b) { return {a.re - b.re, a.im - b.im}; }
+  Point times_minus_i() const { return {im, -re}; }
+  Point times(const typename V::Element* factor) const {
+    return {re * factor[0] - im * factor[1], re * factor[1] + im * factor[0]};
+  }
+};
+
+/// Calls `put(k, term k)` for the transform of the points `x[0]`, `x[step]` and so on, after it has
+/// read them all.
+template <int Radix, class V, class Put>
+[[gnu::always_inline]] inline void even_butterfly(const Point<V>* x, int64_t step, const Put& put) {
+  using P = Point<V>;
+  const auto of_four = [&](int first, P a, P b, P c, P d) {
+    const P even_sum = a + c;
+    const P even_difference = a - c;
+    const P odd_sum = b + d;
+    const P odd_difference = (b - d).times_minus_i();
+    put(first, even_sum + odd_sum);
+    put(first + Radix / 2, even_sum - odd_sum);
+    put(first + Radix / 4, even_difference + odd_difference);
+    put(first + 3 * Radix / 4, even_difference - odd_difference);
+  };
+  if constexpr (Radix == 4) {
+    of_four(0, x[0], x[step], x[2 * step], x[3 * step]);
+  } else {
+    P sums[Radix / 2];
+    P rest[Radix / 2];
+#pragma GCC unroll 4
+    for (int i = 0; i < Radix / 2; ++i) {
+      sums[i] = x[i * step] + x[(i + Radix / 2) * step];
+      rest[i] = x[i * step] - x[(i + Radix / 2) * step];
+    }
+    if constexpr (Radix == 2) {
+      put(0, sums[0]);
+      put(1, rest[0]);
+    } else {
+      const V root_of_half = 0.70710678118654752440;
+      const auto eighth_turn = [&](P z) -> P {
+        return {(z.re + z.im) * root_of_half, (z.im - z.re) * root_of_half};
+      };
+      of_four(0, sums[0], sums[1], sums[2], sums[3]);
+      of_four(1, rest[0], eighth_turn(rest[1]), rest[2].times_minus_i(),
+              eighth_turn(rest[3]).times_minus_i());
+    }
+  }
+}
+
+/// Likewise for an odd radix, which is `any_radix` if `Radix` is 0. Opposite terms share their
+/// products.
+template <int Radix, class V, class Put>
+[[gnu::always_inline]] inline void odd_butterfly(const Point<V>* x, int64_t step, int any_radix,
+                                                 const typename V::Element* roots, const Put& put) {
+  using P = Point<V>;
+  constexpr int most_pairs = (Radix > 0 ? Radix : largest_radix) / 2;
+  const int radix = Radix > 0 ? Radix : any_radix;
+  const auto for_each_pair = [&](const auto& body) {
+    if constexpr (Radix > 0) {
+#pragma GCC unroll 3
+      for (int i = 1; i <= most_pairs; ++i) body(i);
+    } else {
+      for (int i = 1; i <= radix / 2; ++i) body(i);
+    }
+  };
+  P sums[most_pairs];
+  P differences[most_pairs];
+  const P first = x[0];
+  P total = first;
+  for_each_pair([&](int i) {
+    sums[i - 1] = x[i * step] + x[(radix - i) * step];
+    differences[i - 1] = x[i * step] - x[(radix - i) * step];
+    total = total + sums[i - 1];
+  });
+  put(0, total);
+  for_each_pair([&](int k) {
+    P even = first;
+    P odd = {-0.0, -0.0};  // which the compiler need not add
+    int power = 0;
+    for_each_pair([&](int i) {
+      power += power + k < radix ? k : k - radix;
+      const V cosine = roots[2 * power];
+      const V sine = roots[2 * power + 1];
+      even = even + P{sums[i - 1].re * cosine, sums[i - 1].im * cosine};
+      odd = odd + P{differences[i - 1].re * sine, differences[i - 1].im * sine};
+    });
+    put(k, even - odd.times_minus_i());
+    put(radix - k, even + odd.times_minus_i());
+  });
+}
+
+/// Only the last stage, whose span is 1, has no twiddles.
+template <int Radix, bool HasTwiddles, class V>
+[[gnu::noinline, gnu::flatten]] void run_stage(const FourierStage& stage, Point<V>* points,
+                                               int64_t count) {
+  using T = typename V::Element;
+  const int64_t radix = Radix > 0 ? Radix : stage.radix;
+  const int64_t span = HasTwiddles ? stage.span : 1;
+  const auto* roots = reinterpret_cast<const T*>(stage.roots);
+  const auto* first_twiddles = reinterpret_cast<const T*>(stage.twiddles);
+  for (Point<V>* block = points; block < points + count; block += radix * span) {
+    const T* twiddles = first_twiddles;
+    for (Point<V>* x = block; x < block + span; ++x, twiddles += 2 * (radix - 1)) {
+      const auto put = [&](int k, Point<V> term) {
+        x[k * span] = HasTwiddles && k > 0 ? term.times(twiddles + 2 * (k - 1)) : term;
+      };
+      if constexpr (Radix > 0 && Radix % 2 == 0) {
+        even_butterfly<Radix>(x, span, put);
+      } else {
+        odd_butterfly<Radix>(x, span, radix, roots, put);
+      }
+    }
+  }
+}
+
+/// Runs the stages from this one on, over one of its blocks. A block that is too large for the L1
+/// cache is finished one part at a time.
+template <class V>
+[[gnu::noinline]] void run_stages(const FourierStage* stage, Point<V>* points) {
+  constexpr int64_t cached_points = 16384 / sizeof(Point<V>);
+  const int64_t count = stage->radix * stage->span;
+  for (;; ++stage) {
+    const bool is_last = stage->span == 1;
+    auto run = run_stage<0, true, V>;
+    switch (stage->radix) {
+      case 2: run = run_stage<2, false, V>; break;
+      case 3: run = run_stage<3, true, V>; break;
+      case 4: run = is_last ? run_stage<4, false, V> : run_stage<4, true, V>; break;
+      case 5: run = run_stage<5, true, V>; break;
+      case 7: run = run_stage<7, true, V>; break;
+      case 8: run = is_last ? run_stage<8, false, V> : run_stage<8, true, V>; break;
+      default: break;
+    }
+    run(*stage, points, count);
+    if (is_last) return;
+    if (count > cached_points && stage->span >= cached_points / 8) break;
+  }
+  for (int64_t first = 0; first < count; first += stage->span) {
+    run_stages(stage + 1, points + first);
+  }
+}
+
+}  // namespace retape::cpu_backend::RETAPE_ISA

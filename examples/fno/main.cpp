@@ -56,15 +56,17 @@ rt::Tensor relative_error(const rt::Tensor& guess, const rt::Tensor& truth) {
 }
 
 void learn(int64_t steps, double tolerance, rt::Device device) {
-  rt::nn::Sequential net{rt::nn::Conv1d(1, width, 1), FourierLayer(), FourierLayer(), FourierLayer(),
-                         rt::nn::Conv1d(width, 1, 1)};
+  rt::nn::Sequential net{rt::nn::Conv1d(1, width, 1), FourierLayer(), FourierLayer(),
+                         FourierLayer(), rt::nn::Conv1d(width, 1, 1)};
   net.to(device);
   rt::optim::Adam adam(net.parameters(), {.lr = 1e-2});
   rt::optim::CosineAnnealingLR schedule(adam, steps);
   // The solution needs a fine grid, of which the net may see only every few points.
   const auto error_on = [&](int64_t count, int64_t stride) {
     const rt::Tensor u = random_waves(count, 128, device);
-    const auto seen = [&](const rt::Tensor& x) { return x.slice(2, 0, {}, stride).to(rt::float32); };
+    const auto seen = [&](const rt::Tensor& x) {
+      return x.slice(2, 0, {}, stride).to(rt::float32);
+    };
     return relative_error(net(seen(u)), seen(exact_solution(u)));
   };
   for (int64_t step = 1; step <= steps; ++step) {
@@ -73,7 +75,8 @@ void learn(int64_t steps, double tolerance, rt::Device device) {
     loss.backward();
     adam.step();
     schedule.step();
-    if (step % 200 == 0) fmt::print("step {}: error {:.3f} on 32 points\n", step, loss.item<double>());
+    if (step % 200 == 0)
+      fmt::print("step {}: error {:.3f} on 32 points\n", step, loss.item<double>());
   }
 
   const rt::NoGrad off;

@@ -111,9 +111,9 @@ TEST_CASE("stft transforms each frame, and istft undoes it") {
 
   for (const int64_t n_fft : {8, 11}) {
     const Tensor centred = stft(x, n_fft, {.win_length = 8, .window = window, .normalized = true});
-    CHECK_CLOSE(
-        istft(centred, n_fft, {.win_length = 8, .window = window, .normalized = true, .length = 50}),
-        x);
+    CHECK_CLOSE(istft(centred, n_fft,
+                      {.win_length = 8, .window = window, .normalized = true, .length = 50}),
+                x);
   }
   const Tensor z = randn(20, {.dtype = complex128});
   CHECK_CLOSE(istft(stft(z, 4), 4, {.return_complex = true}), z);
@@ -134,7 +134,8 @@ TEST_CASE("the Fourier functions explain bad arguments") {
   CHECK_ERROR(ValueError, "fftfreq: the length", fft::fftfreq(-1));
   CHECK_ERROR(DTypeError, "hann_window: expected a floating", hann_window(4, true, {int64}));
   CHECK_ERROR(DTypeError, "polar: expected two", polar(x, x.to(float64)));
-  CHECK_ERROR(ShapeError, "stft: a signal of 8 samples is too short", stft(x, 9, {.center = false}));
+  CHECK_ERROR(ShapeError, "stft: a signal of 8 samples is too short",
+              stft(x, 9, {.center = false}));
   CHECK_ERROR(ShapeError, "stft: expected a window of shape (4,)", stft(x, 4, {.window = ones(3)}));
   CHECK_ERROR(ValueError, "stft: hop_length must be positive", stft(x, 3));
   CHECK_ERROR(ShapeError, "istft: expected 5 frequencies", istft(stft(x, 4), 8));

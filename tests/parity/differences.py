@@ -19,7 +19,10 @@ def known_difference(op: str, sample: Sample, column: str) -> str | None:
         return "the tangent of complex silu, where PyTorch's misses the finite differences"
     if "out" in sample.kwargs:
         return "out="
-    if op in ("complex", "polar", "view_as_complex") and getattr(sample.input, "dtype", None) == torch.half:
+    if (
+        op in ("complex", "polar", "view_as_complex")
+        and getattr(sample.input, "dtype", None) == torch.half
+    ):
         return "complex32"
     if op == "rsub" and not isinstance(sample.input, torch.Tensor):
         return "rsub of a number, which only PyTorch refuses"

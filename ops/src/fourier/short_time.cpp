@@ -74,7 +74,8 @@ Tensor short_time_spectra(const Tensor& input, const Tensor& window, int64_t n_f
   }
   Tensor frames = signal.unfold(-1, n_fft, framing.hop);
   if (window.defined() || framing.width < n_fft) frames = frames * framing.framed_window(input);
-  const fft::FftOptions scaling = {.norm = options.normalized ? fft::Norm::ortho : fft::Norm::backward};
+  const fft::FftOptions scaling = {.norm =
+                                       options.normalized ? fft::Norm::ortho : fft::Norm::backward};
   const Tensor spectra = (onesided ? fft::rfft : fft::fft)(frames, scaling).mT();
   return options.return_complex.value_or(true) ? spectra : spectra.view_as_real();
 }
@@ -101,8 +102,8 @@ Tensor short_time_signal(const Tensor& input, const Tensor& given, int64_t n_fft
   const bool onesided = options.onesided.value_or(input.size(-2) != n_fft);
   const int64_t frequencies = onesided ? n_fft / 2 + 1 : n_fft;
   RETAPE_CHECK(input.size(-2) == frequencies, ShapeError,
-               "istft: expected {} frequencies for an n_fft of {}, got shape {}", frequencies, n_fft,
-               input.shape());
+               "istft: expected {} frequencies for an n_fft of {}, got shape {}", frequencies,
+               n_fft, input.shape());
   RETAPE_CHECK(!options.return_complex || !onesided, ValueError,
                "istft: a one-sided spectrum has no complex signal");
   RETAPE_CHECK(options.return_complex || !given.defined() || !given.is_complex(), DTypeError,

@@ -86,7 +86,8 @@ Tensor polar(const Tensor& abs, const Tensor& angle) {
 }
 
 void detail::register_fourier_spectrum_ops() {
-  OpFamily("fourier").add_composites({"fftshift", "ifftshift", "fftfreq", "rfftfreq", "hann_window", "hamming_window", "polar"});
+  OpFamily("fourier").add_composites(
+      {"fftshift", "ifftshift", "fftfreq", "rfftfreq", "hann_window", "hamming_window", "polar"});
 }
 
 }  // namespace retape

@@ -77,8 +77,8 @@ struct Fourier {
     const int64_t dim = detail::wrap_dim(op, options.dim, x.dim());
     const int64_t length = signal_length(x.size(dim));
     RETAPE_CHECK(length >= 1 && length <= detail::max_numel, ShapeError,
-                 "{}: the signal's length must be from 1 to 2^48, got {} for dim {} of shape {}", op,
-                 length, dim, x.shape());
+                 "{}: the signal's length must be from 1 to 2^48, got {} for dim {} of shape {}",
+                 op, length, dim, x.shape());
     const bool from_real = kind == FourierKind::from_real;
     const bool to_real = kind == FourierKind::to_real;
 
@@ -89,7 +89,7 @@ struct Fourier {
     if (result.numel() == 0) return result;
 
     shape[dim] = to_real ? length / 2 + 1 : length;
-    const DType dtype = from_real ? real : to_complex(real);
+    const DType dtype = to_real || x.is_complex() ? to_complex(real) : real;
     Tensor input = resized_along(x, dim, shape[dim]);
     if (!input.is_contiguous() || input.dtype() != dtype || (is_adjoint && to_real)) {
       input = kernels::direct::copy(detail::make_empty(shape, dtype, x.device()), input);
@@ -111,8 +111,9 @@ struct Fourier {
     const int64_t dim = detail::wrap_dim(op, options.dim, c.shape(0).size());
     const int64_t size = c.shape(0)[dim];
     const bool is_real = kind == FourierKind::from_real || kind == FourierKind::to_real;
-    const FourierKind back = is_real ? (is_inverse(kind) ? FourierKind::from_real : FourierKind::to_real)
-                                     : (is_inverse(kind) ? FourierKind::forward : FourierKind::inverse);
+    const FourierKind back =
+        is_real ? (is_inverse(kind) ? FourierKind::from_real : FourierKind::to_real)
+                : (is_inverse(kind) ? FourierKind::forward : FourierKind::inverse);
     const Fourier adjoint{
         op, back, {signal_length(size), dim, opposite(options.norm)}, is_real && !is_adjoint};
     const Tensor grad = resized_along(call(adjoint, c.grad()), dim, size);
@@ -161,11 +162,13 @@ Tensor along_dims(const char* op, FourierKind kind, Tensor x, const FftnOptions&
   return x;
 }
 
-Tensor along_any_dims(const char* op, FourierKind kind, const Tensor& x, const FftnOptions& options) {
+Tensor along_any_dims(const char* op, FourierKind kind, const Tensor& x,
+                      const FftnOptions& options) {
   return along_dims(op, kind, x, options, options.dim);
 }
 
-Tensor along_two_dims(const char* op, FourierKind kind, const Tensor& x, const FftnOptions& options) {
+Tensor along_two_dims(const char* op, FourierKind kind, const Tensor& x,
+                      const FftnOptions& options) {
   return along_dims(op, kind, x, options, options.dim.empty() ? Dims{-2, -1} : options.dim);
 }
 
@@ -231,7 +234,9 @@ Tensor fft::irfft2(const Tensor& input, const FftnOptions& options) {
 }
 
 void detail::register_fourier_transform_ops() {
-  OpFamily("fourier").add<Fourier>().add_composites({"ifft", "rfft", "irfft", "hfft", "ihfft", "fftn", "ifftn", "rfftn", "irfftn", "fft2", "ifft2", "rfft2", "irfft2"});
+  OpFamily("fourier").add<Fourier>().add_composites({"ifft", "rfft", "irfft", "hfft", "ihfft",
+                                                     "fftn", "ifftn", "rfftn", "irfftn", "fft2",
+                                                     "ifft2", "rfft2", "irfft2"});
 }
 
 }  // namespace retape

@@ -63,7 +63,8 @@ void add_fourier_transforms(const Table& table) {
   table.function("ifftshift(input, dim=None)",
                  [](In x, MaybeList dim) { return fft::ifftshift(x, unless_default("dim", dim)); });
   table.function("fftfreq(n, d=1.0, *, dtype, device, requires_grad)", long_running(fft::fftfreq));
-  table.function("rfftfreq(n, d=1.0, *, dtype, device, requires_grad)", long_running(fft::rfftfreq));
+  table.function("rfftfreq(n, d=1.0, *, dtype, device, requires_grad)",
+                 long_running(fft::rfftfreq));
 }
 
 void add_short_time_transforms(const Table& table) {
@@ -76,8 +77,9 @@ void add_short_time_transforms(const Table& table) {
          MaybeBool align) {
         const auto mode = static_cast<PadMode>(position_of(
             "stft: pad_mode", pad_mode, {"constant", "reflect", "replicate", "circular"}));
-        return stft(x, n_fft,
-                    {hop, width, window, center, mode, normalized, onesided, return_complex, align});
+        return stft(
+            x, n_fft,
+            {hop, width, window, center, mode, normalized, onesided, return_complex, align});
       });
   table.both(
       "istft(input, n_fft, hop_length=None, win_length=None, window=None, center=True, "

@@ -14,7 +14,8 @@ constexpr Tolerance fourier_rounding = {1e-5, 1e-4};
 
 bool has_loaded_cufft() {
   std::ifstream maps("/proc/self/maps");
-  return std::string(std::istreambuf_iterator<char>(maps), {}).find("libcufft") != std::string::npos;
+  return std::string(std::istreambuf_iterator<char>(maps), {}).find("libcufft") !=
+         std::string::npos;
 }
 
 Tensor filtered(const Tensor& x) {

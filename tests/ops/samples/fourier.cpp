@@ -60,31 +60,30 @@ OP(fftfreq) { SAMPLE((), fft::fftfreq(any.integer(5), any.real(0.5), any.options
 OP(rfftfreq) { SAMPLE((), fft::rfftfreq(any.integer(5), any.real(0.5), any.options())); }
 OP(hann_window) { SAMPLE((), hann_window(any.integer(6), any.flag(), any.options())); }
 OP(hamming_window) {
-  SAMPLE((), hamming_window(any.integer(6), !any.flag(), any.real(0.6), any.real(0.4), any.options()));
+  SAMPLE((),
+         hamming_window(any.integer(6), !any.flag(), any.real(0.6), any.real(0.4), any.options()));
 }
 OP(polar) { SAMPLE((reals({2, 3}), reals({3})), polar(wide(a), wide(b))); }
 
 OP(stft) {
-  SAMPLE((reals({2, 5}), positive({3})),
-         stft(wide(a), any.integer(4),
-              {.hop_length = any.optional(2),
-               .win_length = any.size(3),
-               .window = wide(b),
-               .center = !any.flag(),
-               .pad_mode = any.choice(PadMode::circular),
-               .normalized = any.flag()}));
+  SAMPLE((reals({2, 5}), positive({3})), stft(wide(a), any.integer(4),
+                                              {.hop_length = any.optional(2),
+                                               .win_length = any.size(3),
+                                               .window = wide(b),
+                                               .center = !any.flag(),
+                                               .pad_mode = any.choice(PadMode::circular),
+                                               .normalized = any.flag()}));
   SAMPLE((reals({6})), stft(wide(a), any.integer(4), {.hop_length = 3, .return_complex = false}));
   SAMPLE((complexes({5})),
          stft(a, any.integer(4), {.win_length = 2, .center = false, .align_to_window = true}));
 }
 OP(istft) {
-  SAMPLE((complexes({2, 3, 2}), positive({4})),
-         istft(a, any.integer(4),
-               {.hop_length = any.optional(2),
-                .window = wide(b),
-                .center = !any.flag(),
-                .normalized = any.flag(),
-                .length = any.optional(5)}));
+  SAMPLE((complexes({2, 3, 2}), positive({4})), istft(a, any.integer(4),
+                                                      {.hop_length = any.optional(2),
+                                                       .window = wide(b),
+                                                       .center = !any.flag(),
+                                                       .normalized = any.flag(),
+                                                       .length = any.optional(5)}));
   SAMPLE((complexes({3, 2})),
          istft(a, any.size(3), {.hop_length = 2, .center = false, .return_complex = true}));
 }

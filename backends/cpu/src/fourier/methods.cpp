@@ -95,7 +95,8 @@ void FourierPlan::in_lanes(FourierLines out, FourierLines in, int64_t count, boo
       {stages_.data(), length_, places_.data(), out, in, count, inverse, scale, work.data()});
 }
 
-// The transforms of the columns are stored as rows, which leaves the terms in their order at the end.
+// The transforms of the columns are stored as rows, which leaves the terms in their order at the
+// end.
 void FourierPlan::four_step(std::byte* out, std::byte* in, bool inverse, double scale) const {
   const int64_t height = first_->length_;
   const int64_t width = second_->length_;

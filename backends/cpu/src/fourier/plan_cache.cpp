@@ -33,7 +33,8 @@ std::shared_ptr<const FourierPlan> find_fourier_plan(const FourierProblem& probl
       return found->plan;
     }
   }
-  // Planning can take long and use threads, so it holds no lock. Two threads may make the same plan.
+  // Planning can take long and use threads, so it holds no lock. Two threads may make the same
+  // plan.
   auto plan = std::make_shared<const FourierPlan>(problem);
   if (plan->bytes() > most_cached_bytes) return plan;
 

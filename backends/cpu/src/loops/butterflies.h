@@ -93,8 +93,10 @@ template <int Radix, class V, class Put>
     int power = 0;
     for_each_pair([&](int i) {
       power += power + k < radix ? k : k - radix;
-      const V cosine = roots[2 * power];
-      const V sine = roots[2 * power + 1];
+      // A known radix keeps only half its roots in registers.
+      const bool is_mirrored = Radix > 0 && power > radix / 2;
+      const V cosine = roots[2 * (is_mirrored ? radix - power : power)];
+      const V sine = is_mirrored ? -V(roots[2 * (radix - power) + 1]) : V(roots[2 * power + 1]);
       even = even + P{sums[i - 1].re * cosine, sums[i - 1].im * cosine};
       odd = odd + P{differences[i - 1].re * sine, differences[i - 1].im * sine};
     });
@@ -103,14 +105,17 @@ template <int Radix, class V, class Put>
   });
 }
 
-/// Only the last stage, whose span is 1, has no twiddles.
+/// The last stage, whose span is 1, can do without its twiddles.
 template <int Radix, bool HasTwiddles, class V>
 [[gnu::noinline, gnu::flatten]] void run_stage(const FourierStage& stage, Point<V>* points,
                                                int64_t count) {
   using T = typename V::Element;
   const int64_t radix = Radix > 0 ? Radix : stage.radix;
   const int64_t span = HasTwiddles ? stage.span : 1;
-  const auto* roots = reinterpret_cast<const T*>(stage.roots);
+  // The compiler knows that a copy does not change with the points.
+  T own_roots[Radix + 1];
+  if constexpr (Radix % 2 == 1) __builtin_memcpy(own_roots, stage.roots, sizeof(own_roots));
+  const T* roots = Radix > 0 ? own_roots : reinterpret_cast<const T*>(stage.roots);
   const auto* first_twiddles = reinterpret_cast<const T*>(stage.twiddles);
   for (Point<V>* block = points; block < points + count; block += radix * span) {
     const T* twiddles = first_twiddles;
@@ -138,9 +143,9 @@ template <class V>
     auto run = run_stage<0, true, V>;
     switch (stage->radix) {
       case 2: run = run_stage<2, false, V>; break;
-      case 3: run = run_stage<3, true, V>; break;
+      case 3: run = is_last ? run_stage<3, false, V> : run_stage<3, true, V>; break;
       case 4: run = is_last ? run_stage<4, false, V> : run_stage<4, true, V>; break;
-      case 5: run = run_stage<5, true, V>; break;
+      case 5: run = is_last ? run_stage<5, false, V> : run_stage<5, true, V>; break;
       case 7: run = run_stage<7, true, V>; break;
       case 8: run = is_last ? run_stage<8, false, V> : run_stage<8, true, V>; break;
       default: break;

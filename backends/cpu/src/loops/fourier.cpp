@@ -142,9 +142,14 @@ V conjugating_signs() {
   return V(1).template shuffled<zipped_lane<V::lanes, V::lanes, 0>>(-1);
 }
 
+/// With which a factor's imaginary part enters the two parts of a product.
 template <class V>
-[[gnu::always_inline]] inline V product_of_pairs(V x, V factor, bool conjugate) {
-  const V signs = conjugate ? conjugating_signs<V>() : -conjugating_signs<V>();
+V sine_signs(bool conjugate) {
+  return conjugating_signs<V>() * (conjugate ? 1 : -1);
+}
+
+template <class V>
+[[gnu::always_inline]] inline V product_of_pairs(V x, V factor, V signs) {
   return x * factor.template shuffled<lane_in_pair<0>>() +
          x.template shuffled<lane_across<1>>() *
              (factor.template shuffled<lane_in_pair<1>>() * signs);
@@ -154,9 +159,10 @@ template <class V>
 void multiply_points(void* out, const void* in, const void* factors, int64_t count,
                      bool conjugate) {
   using T = typename V::Element;
+  const V signs = sine_signs<V>(conjugate);
   for_each_vector<V>(2 * count, [=](int64_t i, auto... rest) {
     product_of_pairs(V::load(static_cast<const T*>(in) + i, rest...),
-                     V::load(static_cast<const T*>(factors) + i, rest...), conjugate)
+                     V::load(static_cast<const T*>(factors) + i, rest...), signs)
         .store(static_cast<T*>(out) + i, rest...);
   });
 }
@@ -186,12 +192,13 @@ void untangle_points(void* result, const void* input, const void* table, int64_t
   const auto mirrored = [](V v) {
     return v.template shuffled<lane_in_reversed_pairs<V::lanes>>() * conjugating_signs<V>();
   };
+  const V signs = sine_signs<V>(inverse);
   int64_t k = 1;
   for (; 2 * k + width - 1 <= half; k += width) {
     const int64_t opposite = half - k - (width - 1);
     const V a = V::load(in + 2 * k);
     const V b = mirrored(V::load(in + 2 * opposite));
-    const V d = product_of_pairs(a - b, V::load(factors + 2 * k), inverse);
+    const V d = product_of_pairs(a - b, V::load(factors + 2 * k), signs);
     (b + d).store(out + 2 * k);
     mirrored(a - d).store(out + 2 * opposite);
   }

@@ -47,6 +47,9 @@ void fourier(const Tensor& result, const Tensor& input, bool inverse, double sca
   namespace direct = kernels::direct;
   static const auto transform_rows = load_cufft();
   const int64_t length = (input.is_complex() ? result : input).size(1);
+  if (!input.is_complex() && result.size(1) == length) {
+    return fourier(result, direct::converted(input, result.dtype()), inverse, scale);
+  }
   const auto suits_cufft = [](const Tensor& x) {
     return x.size(2) == 1 && alignment_of(x.data_ptr()) >= element_size(to_complex(x.dtype()));
   };

@@ -75,7 +75,8 @@ void run_fft(const FftPlan& plan, const Access& access, void* input, void* outpu
   if (plan.to_real) access.scribble(input, rows.size() * sizeof(T));
 
   Terms roots(n);
-  for (int64_t k = 0; k < n; ++k) roots[k] = std::polar(1.0, direction * 2 * std::numbers::pi * k / n);
+  for (int64_t k = 0; k < n; ++k)
+    roots[k] = std::polar(1.0, direction * 2 * std::numbers::pi * k / n);
   std::vector<T> results;
   for (int64_t row = 0; row < plan.count; ++row) {
     const Terms terms = whole_row(plan, &rows[row * in_width]);

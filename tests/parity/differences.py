@@ -30,4 +30,8 @@ def known_difference(op: str, sample: Sample, column: str) -> str | None:
         return "sum_to_size of a 0-d tensor, which only PyTorch copies"
     if op == "polygamma" and sample.args == (1,) and _has_negative_integers(sample.input):
         return "trigamma at a pole, where only PyTorch's result is finite"
+    if op == "fft.rfftfreq" and sample.input == -1:
+        return "rfftfreq of length -1, which only PyTorch accepts"
+    if op in ("hann_window", "hamming_window") and sample.kwargs["dtype"].is_complex:
+        return "complex windows, which PyTorch makes only up to length 1"
     return None

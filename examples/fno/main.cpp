@@ -89,7 +89,7 @@ void learn(int64_t steps, double tolerance, rt::Device device) {
 
 int main(int argc, char** argv) {
   int64_t steps = 1000;
-  double tolerance = 0.05;
+  double tolerance = 0.02;
   uint64_t seed = 0;
   rt::Device device;
   example::Flags flags("fno", "Learns to solve Burgers' equation with a Fourier neural operator.");

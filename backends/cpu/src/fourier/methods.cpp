@@ -137,9 +137,7 @@ void FourierPlan::bluestein(FourierRows out, FourierRows in, int64_t count, bool
 void FourierPlan::even_real(FourierRows out, FourierRows in, int64_t count, bool inverse,
                             double scale) const {
   if (!inverse) first_->transform_rows(out, in, count, false, scale);
-  for (int64_t row = 0; row < count; ++row) {
-    loops_->untangle(out[row], (inverse ? in : out)[row], factors_.data(), length_ / 2, inverse);
-  }
+  loops_->untangle(out, inverse ? in : out, count, factors_.data(), length_ / 2, inverse);
   if (inverse) first_->transform_rows(out, out, count, true, 2 * scale);
 }
 

@@ -24,14 +24,6 @@ struct FourierProblem {
   bool operator==(const FourierProblem&) const = default;
 };
 
-/// Rows of complex numbers. A real row of even length counts as half as many of those.
-struct FourierRows {
-  std::byte* data;
-  int64_t bytes_apart;
-
-  std::byte* operator[](int64_t row) const { return data + row * bytes_apart; }
-};
-
 /// The method and the tables for transforms of one length in both directions. Threads share it.
 class FourierPlan {
  public:

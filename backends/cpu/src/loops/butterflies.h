@@ -9,14 +9,18 @@
 namespace retape::cpu_backend::RETAPE_ISA {
 
 template <class V>
-struct Point {
+struct FourierPoint {
   V re;
   V im;
 
-  friend Point operator+(Point a, Point b) { return {a.re + b.re, a.im + b.im}; }
-  friend Point operator-(Point a, Point b) { return {a.re - b.re, a.im - b.im}; }
-  Point times_minus_i() const { return {im, -re}; }
-  Point times(const typename V::Element* factor) const {
+  friend FourierPoint operator+(FourierPoint a, FourierPoint b) {
+    return {a.re + b.re, a.im + b.im};
+  }
+  friend FourierPoint operator-(FourierPoint a, FourierPoint b) {
+    return {a.re - b.re, a.im - b.im};
+  }
+  FourierPoint times_minus_i() const { return {im, -re}; }
+  FourierPoint times(const typename V::Element* factor) const {
     return {re * factor[0] - im * factor[1], re * factor[1] + im * factor[0]};
   }
 };
@@ -24,8 +28,9 @@ struct Point {
 /// Calls `put(k, term k)` for the transform of the points `x[0]`, `x[step]` and so on, after it has
 /// read them all.
 template <int Radix, class V, class Put>
-[[gnu::always_inline]] inline void even_butterfly(const Point<V>* x, int64_t step, const Put& put) {
-  using P = Point<V>;
+[[gnu::always_inline]] inline void even_butterfly(const FourierPoint<V>* x, int64_t step,
+                                                  const Put& put) {
+  using P = FourierPoint<V>;
   const auto of_four = [&](int first, P a, P b, P c, P d) {
     const P even_sum = a + c;
     const P even_difference = a - c;
@@ -64,9 +69,10 @@ template <int Radix, class V, class Put>
 /// Likewise for an odd radix, which is `any_radix` if `Radix` is 0. Opposite terms share their
 /// products.
 template <int Radix, class V, class Put>
-[[gnu::always_inline]] inline void odd_butterfly(const Point<V>* x, int64_t step, int any_radix,
-                                                 const typename V::Element* roots, const Put& put) {
-  using P = Point<V>;
+[[gnu::always_inline]] inline void odd_butterfly(const FourierPoint<V>* x, int64_t step,
+                                                 int any_radix, const typename V::Element* roots,
+                                                 const Put& put) {
+  using P = FourierPoint<V>;
   constexpr int most_pairs = (Radix > 0 ? Radix : largest_radix) / 2;
   const int radix = Radix > 0 ? Radix : any_radix;
   const auto for_each_pair = [&](const auto& body) {
@@ -107,7 +113,7 @@ template <int Radix, class V, class Put>
 
 /// The last stage, whose span is 1, can do without its twiddles.
 template <int Radix, bool HasTwiddles, class V>
-[[gnu::noinline, gnu::flatten]] void run_stage(const FourierStage& stage, Point<V>* points,
+[[gnu::noinline, gnu::flatten]] void run_stage(const FourierStage& stage, FourierPoint<V>* points,
                                                int64_t count) {
   using T = typename V::Element;
   const int64_t radix = Radix > 0 ? Radix : stage.radix;
@@ -117,10 +123,10 @@ template <int Radix, bool HasTwiddles, class V>
   if constexpr (Radix % 2 == 1) __builtin_memcpy(own_roots, stage.roots, sizeof(own_roots));
   const T* roots = Radix > 0 ? own_roots : reinterpret_cast<const T*>(stage.roots);
   const auto* first_twiddles = reinterpret_cast<const T*>(stage.twiddles);
-  for (Point<V>* block = points; block < points + count; block += radix * span) {
+  for (FourierPoint<V>* block = points; block < points + count; block += radix * span) {
     const T* twiddles = first_twiddles;
-    for (Point<V>* x = block; x < block + span; ++x, twiddles += 2 * (radix - 1)) {
-      const auto put = [&](int k, Point<V> term) {
+    for (FourierPoint<V>* x = block; x < block + span; ++x, twiddles += 2 * (radix - 1)) {
+      const auto put = [&](int k, FourierPoint<V> term) {
         x[k * span] = HasTwiddles && k > 0 ? term.times(twiddles + 2 * (k - 1)) : term;
       };
       if constexpr (Radix > 0 && Radix % 2 == 0) {
@@ -132,26 +138,30 @@ template <int Radix, bool HasTwiddles, class V>
   }
 }
 
+/// Chooses by a chain of branches, since indirect jumps would slow short transforms.
+template <int Radix, int... Others, class V>
+[[gnu::always_inline]] inline void run_stage_of(const FourierStage& stage, FourierPoint<V>* points,
+                                                int64_t count) {
+  if (stage.radix == Radix) {
+    // Radix 2 is always last, and 7 seldom.
+    if (stage.span == 1) return run_stage < Radix, Radix == 7 > (stage, points, count);
+    run_stage<Radix, Radix != 2>(stage, points, count);
+  } else if constexpr (sizeof...(Others) > 0) {
+    run_stage_of<Others...>(stage, points, count);
+  } else {
+    run_stage<0, true>(stage, points, count);
+  }
+}
+
 /// Runs the stages from this one on, over one of its blocks. A block that is too large for the L1
 /// cache is finished one part at a time.
 template <class V>
-[[gnu::noinline]] void run_stages(const FourierStage* stage, Point<V>* points) {
-  constexpr int64_t cached_points = 16384 / sizeof(Point<V>);
+[[gnu::noinline]] void run_stages(const FourierStage* stage, FourierPoint<V>* points) {
+  constexpr int64_t cached_points = 16384 / sizeof(FourierPoint<V>);
   const int64_t count = stage->radix * stage->span;
   for (;; ++stage) {
-    const bool is_last = stage->span == 1;
-    auto run = run_stage<0, true, V>;
-    switch (stage->radix) {
-      case 2: run = run_stage<2, false, V>; break;
-      case 3: run = is_last ? run_stage<3, false, V> : run_stage<3, true, V>; break;
-      case 4: run = is_last ? run_stage<4, false, V> : run_stage<4, true, V>; break;
-      case 5: run = is_last ? run_stage<5, false, V> : run_stage<5, true, V>; break;
-      case 7: run = run_stage<7, true, V>; break;
-      case 8: run = is_last ? run_stage<8, false, V> : run_stage<8, true, V>; break;
-      default: break;
-    }
-    run(*stage, points, count);
-    if (is_last) return;
+    run_stage_of<8, 4, 5, 3, 2, 7>(*stage, points, count);
+    if (stage->span == 1) return;
     if (count > cached_points && stage->span >= cached_points / 8) break;
   }
   for (int64_t first = 0; first < count; first += stage->span) {

@@ -36,7 +36,8 @@ struct LanesOfLines {
 };
 
 template <class V>
-[[gnu::noinline]] void gather_points(Point<V>* points, const LanesOfLines<V>& in, int64_t length) {
+[[gnu::noinline]] void gather_points(FourierPoint<V>* points, const LanesOfLines<V>& in,
+                                     int64_t length) {
   constexpr int width = V::lanes / 2;
   const int64_t step = in.step;
   if (in.are_rows) {
@@ -70,14 +71,15 @@ template <class V>
 /// The inverse transform is the forward one, read backwards from term 0.
 template <class V>
 [[gnu::noinline, gnu::flatten]] void scatter_terms(const LanesOfLines<V>& out,
-                                                   const Point<V>* points, const FourierJob& job) {
+                                                   const FourierPoint<V>* points,
+                                                   const FourierJob& job) {
   constexpr int width = V::lanes / 2;
   const int64_t length = job.length;
   const int64_t step = out.step;
   const auto term = [points, places = job.places + (job.inverse ? length : 0),
                      direction = job.inverse ? -1 : 1, scale = V(job.scale)](int64_t k) {
-    const Point<V>& point = points[places[k * direction]];
-    return Point<V>{point.re * scale, point.im * scale};
+    const FourierPoint<V>& point = points[places[k * direction]];
+    return FourierPoint<V>{point.re * scale, point.im * scale};
   };
   if (out.are_rows) {
     for (int64_t next = 0; next < length; next += width) {
@@ -85,7 +87,7 @@ template <class V>
       V square[V::lanes];
 #pragma GCC unroll 8
       for (int i = 0; i < width; ++i) {
-        const Point<V> point = term(first + i);
+        const FourierPoint<V> point = term(first + i);
         square[2 * i] = point.re;
         square[2 * i + 1] = point.im;
       }
@@ -102,7 +104,7 @@ template <class V>
     }
   } else {
     for (int64_t k = 0; k < length; ++k) {
-      const Point<V> point = term(k);
+      const FourierPoint<V> point = term(k);
       for (int lane = 0; lane < V::lanes; ++lane) {
         out.starts[lane][k * step] = point.re.raw[lane];
         out.starts[lane][k * step + 1] = point.im.raw[lane];
@@ -113,7 +115,7 @@ template <class V>
 
 template <class V>
 void transform_lines(const FourierJob& job) {
-  auto* points = static_cast<Point<V>*>(job.work);
+  auto* points = static_cast<FourierPoint<V>*>(job.work);
   // Columns need whole vectors, so their last one overlaps the one before.
   const bool overlaps = job.in.point_step != 1 && job.count > V::lanes;
   for (int64_t next = 0; next < job.count; next += V::lanes) {
@@ -170,8 +172,8 @@ void multiply_points(void* out, const void* in, const void* factors, int64_t cou
 /// With a as number k, b as the conjugate of number `half - k`, and d as (a - b) times factor k,
 /// those two become b + d and the conjugate of a - d.
 template <class V>
-void untangle_points(void* result, const void* input, const void* table, int64_t half,
-                     bool inverse) {
+[[gnu::always_inline]] inline void untangle_points(void* result, const void* input,
+                                                   const void* table, int64_t half, bool inverse) {
   using T = typename V::Element;
   constexpr int width = V::lanes / 2;
   T* out = static_cast<T*>(result);
@@ -217,7 +219,15 @@ void untangle_points(void* result, const void* input, const void* table, int64_t
 }
 
 template <class V>
-constexpr FourierLoops fourier_loops = {transform_lines<V>, multiply_points<V>, untangle_points<V>};
+void untangle_rows(FourierRows out, FourierRows in, int64_t count, const void* factors,
+                   int64_t half, bool inverse) {
+  for (int64_t row = 0; row < count; ++row) {
+    untangle_points<V>(out[row], in[row], factors, half, inverse);
+  }
+}
+
+template <class V>
+constexpr FourierLoops fourier_loops = {transform_lines<V>, multiply_points<V>, untangle_rows<V>};
 
 }  // namespace
 

@@ -27,6 +27,16 @@ struct FourierLines {
   int64_t point_step;
 };
 
+/// Rows of complex numbers. A real row of even length counts as half as many of those.
+struct FourierRows {
+  std::byte* data;
+  int64_t bytes_apart;
+
+  [[gnu::always_inline]] std::byte* operator[](int64_t row) const {
+    return data + row * bytes_apart;
+  }
+};
+
 struct FourierJob {
   const FourierStage* stages;
   int64_t length;
@@ -49,7 +59,8 @@ struct FourierLoops {
 
   /// Turns the transform of `2 * half` real numbers, taken as `half` complex ones, into their own
   /// `half + 1` terms, or back. Factor k is (1 - i exp(-pi i k / half)) / 2. `out` may be `in`.
-  void (*untangle)(void* out, const void* in, const void* factors, int64_t half, bool inverse);
+  void (*untangle)(FourierRows out, FourierRows in, int64_t count, const void* factors,
+                   int64_t half, bool inverse);
 };
 
 }  // namespace retape::cpu_backend

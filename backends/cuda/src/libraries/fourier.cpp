@@ -47,7 +47,7 @@ void fourier(const Tensor& result, const Tensor& input, bool inverse, double sca
   namespace direct = kernels::direct;
   static const auto transform_rows = load_cufft();
   const int64_t length = (input.is_complex() ? result : input).size(1);
-  if (!input.is_complex() && result.size(1) == length) {
+  if (!input.is_complex() && result.size(1) > length / 2 + 1) {
     return fourier(result, direct::converted(input, result.dtype()), inverse, scale);
   }
   const auto suits_cufft = [](const Tensor& x) {
@@ -65,7 +65,7 @@ void fourier(const Tensor& result, const Tensor& input, bool inverse, double sca
   if (!reads_input) direct::copy(from, direct::transposed(input));
   if (!result.is_complex()) make_hermitian(from, length);
   const OnDevice on(result);
-  transform_rows(to, from, inverse, on.stream());
+  transform_rows(to, from, inverse && input.is_complex(), on.stream());
   if (!input.is_complex()) make_hermitian(to, length);
   if (scale != 1) {
     const Tensor parts = rows_of_parts(to);

@@ -10,7 +10,7 @@ namespace retape::kernels {
 /// One of them may be real, with the length n. The other then has the first n / 2 + 1 terms of the
 /// spectrum, and the transform is forward from real numbers and inverse to them. The imaginary
 /// parts of term 0, and of term n / 2 if n is even, are written as zeros and are not read.
-/// From real numbers the result may also have all n terms, and then either direction.
+/// A real input may instead have a result with all n terms, as if it were complex.
 RETAPE_KERNEL(fourier, void(Out<> result, const Tensor& input, bool inverse, double scale));
 
 }  // namespace retape::kernels

@@ -17,7 +17,10 @@ def known_difference(op: str, sample: Sample, column: str) -> str | None:
         return "logical ops in place, whose result keeps the old tangent in PyTorch"
     if column == JVP and op == "nn.functional.silu" and sample.input.is_complex():
         return "the tangent of complex silu, where PyTorch's misses the finite differences"
-    if op in ("complex", "view_as_complex") and getattr(sample.input, "dtype", None) == torch.half:
+    if (
+        op in ("complex", "polar", "view_as_complex")
+        and getattr(sample.input, "dtype", None) == torch.half
+    ):
         return "complex32"
     if op == "rsub" and not isinstance(sample.input, torch.Tensor):
         return "rsub of a number, which only PyTorch refuses"
@@ -25,4 +28,8 @@ def known_difference(op: str, sample: Sample, column: str) -> str | None:
         return "sum_to_size of a 0-d tensor, which only PyTorch copies"
     if op == "polygamma" and sample.args == (1,) and _has_negative_integers(sample.input):
         return "trigamma at a pole, where only PyTorch's result is finite"
+    if op == "fft.rfftfreq" and sample.input == -1:
+        return "rfftfreq of length -1, which only PyTorch accepts"
+    if op in ("hann_window", "hamming_window") and sample.kwargs["dtype"].is_complex:
+        return "complex windows, which PyTorch makes only up to length 1"
     return None

@@ -1,12 +1,12 @@
 // retape inside a program that has its own threads, OpenMP loops and Eigen matrices. It finds the
 // materials of several plates from how they cooled, by gradients through the simulation.
 
+#include <retape/eigen.h>
 #include <retape/retape.h>
 
 #include <future>
 #include <vector>
 
-#include "as_tensor.h"
 #include "plate.h"
 
 namespace rt = retape;
@@ -32,13 +32,14 @@ rt::Tensor simulate(rt::Tensor heat, const rt::Tensor& material) {
 plate::Material fit(const Eigen::MatrixXd& start, const Eigen::MatrixXd& measured) {
   plate::Material material(0.1, 0.01);
   // The optimiser writes straight into the Eigen vector.
-  const rt::Tensor parameters = as_tensor(material).requires_grad_();
+  const rt::Tensor parameters = rt::from_eigen(material).requires_grad_();
   rt::optim::LBFGS lbfgs({parameters}, {.max_iter = 50,
                                         .tolerance_change = 1e-14,
                                         .line_search_fn = rt::optim::LineSearch::strong_wolfe});
   lbfgs.step([&] {
     lbfgs.zero_grad();
-    rt::Tensor loss = rt::mse_loss(simulate(as_tensor(start), parameters), as_tensor(measured));
+    rt::Tensor loss =
+        rt::mse_loss(simulate(rt::from_eigen(start), parameters), rt::from_eigen(measured));
     loss.backward();
     return loss;
   });

@@ -5,7 +5,7 @@
 #include "solver.h"
 
 // Each dtype's functions under one set of names. These are the calls with 32-bit sizes, since the
-// others cannot form Q and take pivots of 64 bits.
+// others cannot form Q and take pivots of 64 bits. geev has no such call, and so is not here.
 
 namespace retape::cuda_backend {
 

@@ -1,6 +1,8 @@
 #include "solver.h"
 
 #include <algorithm>
+#include <cstddef>
+#include <vector>
 
 #include "libraries/calls.h"
 #include "routines.h"
@@ -12,6 +14,11 @@ constexpr cublasFillMode_t lower = CUBLAS_FILL_MODE_LOWER;
 
 cusolverEigMode_t job(bool wants_vectors) {
   return wants_vectors ? CUSOLVER_EIG_MODE_VECTOR : CUSOLVER_EIG_MODE_NOVECTOR;
+}
+
+cudaDataType data_type(DType dtype) {
+  if (is_complex(dtype)) return dtype == complex64 ? CUDA_C_32F : CUDA_C_64F;
+  return dtype == float32 ? CUDA_R_32F : CUDA_R_64F;
 }
 
 // cuSOLVER has no function that names a status.
@@ -64,9 +71,10 @@ class Cusolver final : public Solver {
 
   void lu(Matrix a, int* pivots, int* status) override {
     with_routines(a.dtype, [&]<class R>(R /*routines*/) {
-      const int n = a.rows;
-      const DeviceBuffer<typename R::T> work(card_, ask(R::getrf_length, n, n, R::data(a), n));
-      check(R::getrf(solver_, n, n, R::data(a), n, work.data(), pivots, status));
+      const int m = a.rows;
+      const int n = a.columns;
+      const DeviceBuffer<typename R::T> work(card_, ask(R::getrf_length, m, n, R::data(a), m));
+      check(R::getrf(solver_, m, n, R::data(a), m, work.data(), pivots, status));
     });
   }
 
@@ -137,6 +145,26 @@ class Cusolver final : public Solver {
       check(R::gesvd(solver_, vectors, vectors, m, n, R::data(a), m, R::reals(values), R::data(u),
                      m, R::data(vh), n, work.data(), length, unconverged.data(), status));
     });
+  }
+
+  void eig(Matrix a, void* values, Matrix vectors, int* status) override {
+    const Owned<cusolverDnParams_t, cusolverDnDestroyParams> settings(
+        create(cusolverDnCreateParams));
+    const cudaDataType type = data_type(a.dtype);
+    const int64_t n = a.rows;
+    const auto call = [&](auto routine, auto... more) {
+      check(routine(solver_, settings.get(), job(false), job(vectors.data != nullptr), n, type,
+                    a.data, n, data_type(to_complex(a.dtype)), values, type, nullptr, n, type,
+                    vectors.data, n, type, more...));
+    };
+    size_t device_bytes = 0;
+    size_t host_bytes = 0;
+    call(cusolverDnXgeev_bufferSize, &device_bytes, &host_bytes);
+    const DeviceBuffer<std::byte> work(card_, static_cast<int64_t>(device_bytes));
+    std::vector<std::byte> host_work(host_bytes);
+    call(cusolverDnXgeev, work.data(), device_bytes, host_work.data(), host_bytes, status);
+    // Queued work may still use the host's memory.
+    check(cudaStreamSynchronize(stream_));
   }
 
   void jacobi_eigh(int count, Matrix a, void* values, bool wants_vectors, int* statuses) override {

@@ -37,6 +37,8 @@ class Solver {
   virtual void qr(Matrix a, Matrix q) = 0;
   virtual void eigh(Matrix a, void* values, bool wants_vectors, int* status) = 0;
   virtual void svd(Matrix a, Matrix u, void* values, Matrix vh, int* status) = 0;
+  /// Waits for the card.
+  virtual void eig(Matrix a, void* values, Matrix vectors, int* status) = 0;
 
   // Jacobi's method, for `count` matrices from the given ones on.
 

@@ -1,3 +1,6 @@
+#include <cmath>
+
+#include "composition.h"
 #include "families.h"
 #include "linalg/matrices.h"
 #include "linalg/triangular.h"
@@ -10,31 +13,75 @@ namespace {
 
 using detail::solve_with_triangle;
 
+/// Replaces `factor`, which is a copy by columns, by L.
+kernels::Failure factorise_in_place(const Tensor& factor) {
+  detail::check_shapes_fit("cholesky", factor.size(-2) == factor.size(-1));
+  return factor.numel() == 0 ? kernels::Failure() : kernels::cholesky.on(factor)(factor);
+}
+
+void check_definite(const char* op, const Tensor& a, const kernels::Failure& failure) {
+  RETAPE_CHECK(!failure, LinAlgError,
+               "{}: {} is not positive-definite, from its leading minor of order {} on; if "
+               "rounding is the cause, add to its diagonal or use float64",
+               op, detail::name_matrix(a, failure.matrix), failure.position);
+}
+
+/// L⁻* P L⁻¹ / 2, where P mirrors the lower triangle of L* g.
+Tensor cholesky_backward(const Tensor& result, const Tensor& for_result, bool upper) {
+  const Tensor factor = upper ? result : adjoint(result);
+  const Tensor grad = upper ? adjoint(for_result) : for_result;
+  const Tensor left =
+      solve_with_triangle(factor, detail::mirror_lower(factor.matmul(grad)) * 0.5, true);
+  return adjoint(solve_with_triangle(factor, adjoint(left), true));
+}
+
 struct Cholesky {
   static constexpr const char* name = "cholesky";
   static constexpr Batching batching = Batching::stacked;
   bool upper;
 
-  Tensor forward(const Tensor& a) const { return upper ? lower_of(a.mT()).mT() : lower_of(a); }
-  static Tensor lower_of(const Tensor& a) {
-    detail::check_shapes_fit(name, a.size(-2) == a.size(-1));
-    Tensor factor = detail::copy_by_columns(a);
-    if (a.numel() == 0) return factor;
-    const kernels::Failure failure = kernels::cholesky.on(a)(factor);
-    RETAPE_CHECK(!failure, LinAlgError,
-                 "cholesky: {} is not positive-definite, from its leading minor of order {} on; if "
-                 "rounding is the cause, add to its diagonal or use float64",
-                 detail::name_matrix(a, failure.matrix), failure.position);
-    return factor;
+  Tensor forward(const Tensor& a) const {
+    const Tensor factor = detail::copy_by_columns(upper ? a.mT() : a);
+    check_definite(name, a, factorise_in_place(factor));
+    return upper ? factor.mT() : factor;
   }
   static void save(Saver& saver) { saver.output(); }
-  /// L⁻* P L⁻¹ / 2, where P mirrors the lower triangle of L* g.
   TensorList backward(const Context& c) const {
-    const Tensor factor = upper ? c.output() : adjoint(c.output());
-    const Tensor grad = upper ? adjoint(c.grad()) : c.grad();
-    const Tensor left =
-        solve_with_triangle(factor, detail::mirror_lower(factor.matmul(grad)) * 0.5, true);
-    return adjoint(solve_with_triangle(factor, adjoint(left), true));
+    return cholesky_backward(c.output(), c.grad(), upper);
+  }
+};
+
+struct CholeskyWithInfo {
+  static constexpr const char* name = "cholesky_ex";
+  static constexpr int statistics = 1;
+  static constexpr Batching batching = Batching::stacked;
+  linalg::CholeskyExOptions options;
+
+  TensorList forward(const Tensor& a) const {
+    const Tensor factor = detail::copy_by_columns(options.upper ? a.mT() : a);
+    const kernels::Failure failure = factorise_in_place(factor);
+    if (options.check_errors) check_definite(name, a, failure);
+    const Tensor info = a.new_zeros(detail::batch_of(a), {.dtype = int32});
+    // A compiled function never replays a kernel that has failed, so it may miss this branch.
+    if (failure) {
+      const Tensor is_bad = ~(detail::diagonal_of(factor).real() > 0);
+      info.copy_(where(is_bad.any(-1), is_bad.to(int32).argmax(-1) + 1, 0));
+      factor.masked_fill_(detail::as_matrices(info > 0), NAN);
+    }
+    return {options.upper ? factor.mT() : factor, info};
+  }
+  static void save(Saver& saver) {
+    saver.output(0);
+    saver.output(1);
+  }
+  /// A matrix that failed gets zeros if the loss leaves it out, and otherwise NaN.
+  TensorList backward(const Context& c) const {
+    const Tensor has_failed = detail::as_matrices(c.output(1) > 0);
+    const Tensor& grad = c.grad();
+    const Tensor is_used = (grad != 0).any({-2, -1}, {.keepdim = true});
+    const Tensor is_left_out = has_failed & ~is_used;
+    const Tensor factor = where(is_left_out, detail::identities(grad.shape(), grad), c.output());
+    return cholesky_backward(factor, grad, options.upper);
   }
 };
 
@@ -43,6 +90,24 @@ struct Cholesky {
 Tensor linalg::cholesky(const Tensor& a, const UpperOptions& options) {
   detail::check_square(Cholesky::name, a, detail::IfEmpty::takes_halves);
   return call(Cholesky{options.upper}, a);
+}
+
+linalg::CholeskyEx linalg::cholesky_ex(const Tensor& a, const CholeskyExOptions& options) {
+  detail::check_square(CholeskyWithInfo::name, a, detail::IfEmpty::takes_halves);
+  const TensorList results = call_all(CholeskyWithInfo{options}, InputList(a));
+  return {results[0], results[1]};
+}
+
+Tensor cholesky_inverse(const Tensor& factor, const linalg::UpperOptions& options) {
+  const auto body = [=](const Tensor& x) -> Tensor {
+    detail::check_square("cholesky_inverse", x, detail::IfEmpty::takes_any);
+    detail::check_diagonal("cholesky_inverse", x);
+    const Autocast full_precision(x.device(), {.enabled = false});
+    const Tensor root = solve_with_triangle(options.upper ? adjoint(x) : x,
+                                            detail::identities(x.shape(), x), false);
+    return adjoint(root).matmul(root);
+  };
+  return detail::composed<"cholesky_inverse">(body, factor);
 }
 
 Tensor cholesky_solve(const Tensor& b, const Tensor& factor, const linalg::UpperOptions& options) {
@@ -55,7 +120,8 @@ Tensor cholesky_solve(const Tensor& b, const Tensor& factor, const linalg::Upper
 }
 
 void detail::register_cholesky_ops() {
-  OpFamily("linalg").add<Cholesky>().add_composites({"cholesky_solve"});
+  OpFamily("linalg").add<Cholesky, CholeskyWithInfo>().add_composites(
+      {"cholesky_solve", "cholesky_inverse"});
 }
 
 }  // namespace retape

@@ -194,8 +194,15 @@ linalg::Slogdet linalg::slogdet(const Tensor& a) {
   return {results[0], results[1]};
 }
 
+Tensor logdet(const Tensor& a) {
+  detail::check_square("logdet", a);
+  const auto [sign, logarithm] = linalg::slogdet(a);
+  return a.is_complex() ? sign.log() + logarithm : logarithm.masked_fill(sign < 0, NAN);
+}
+
 void detail::register_determinant_ops() {
-  OpFamily("linalg").add<Determinant, Cofactors, CofactorChange, LogDeterminant>();
+  OpFamily("linalg").add<Determinant, Cofactors, CofactorChange, LogDeterminant>().add_composites(
+      {"logdet"});
 }
 
 }  // namespace retape

@@ -1,7 +1,8 @@
-// The pseudo-inverse, and the solutions that it stands for.
+// The rank, the pseudo-inverse, and the solutions that it stands for.
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "composition.h"
 #include "families.h"
@@ -16,6 +17,12 @@ namespace {
 
 using linalg::LstsqDriver;
 
+/// Which of the singular values or eigenvalues count, and are not taken as zero.
+Tensor exceeds_tolerance(const Tensor& values, const Tensor& atol, const Tensor& rtol) {
+  const Tensor sizes = values.abs();
+  return sizes > atol.maximum(rtol * sizes.amax(-1)).unsqueeze(-1);
+}
+
 /// It returns the inverse, then the rank and the singular values.
 struct PseudoInverse {
   static constexpr const char* name = "pinv";
@@ -27,8 +34,7 @@ struct PseudoInverse {
     if (a.numel() == 0) {
       return {zeros_like(a.mT()), a.new_zeros(detail::batch_of(a), {.dtype = int64}), values};
     }
-    const Tensor sizes = values.abs();
-    const Tensor counts = sizes > atol.maximum(rtol * sizes.amax(-1)).unsqueeze(-1);
+    const Tensor counts = exceeds_tolerance(values, atol, rtol);
     const Tensor inverted = where(counts, values.reciprocal(), 0);
     return {(adjoint(vh) * inverted.unsqueeze(-2)).matmul(adjoint(u)), counts.sum(-1), values};
   }
@@ -68,22 +74,28 @@ struct PseudoInverse {
 };
 
 /// Checks a tolerance, and converts it to float64 on the device of the matrices.
-Tensor tolerance(const Tensor& given, const Tensor& a) {
-  RETAPE_CHECK(!given.is_complex(), DTypeError, "pinv: a tolerance must be real, got {}",
+Tensor tolerance(const char* op, const Tensor& given, const Tensor& a) {
+  RETAPE_CHECK(!given.is_complex(), DTypeError, "{}: a tolerance must be real, got {}", op,
                given.dtype());
   RETAPE_CHECK(detail::broadcasts_to(given.shape(), detail::batch_of(a)), ShapeError,
-               "pinv: a tolerance of shape {} does not broadcast to the batch of {}", given.shape(),
-               a.shape());
+               "{}: a tolerance of shape {} does not broadcast to the batch of {}", op,
+               given.shape(), a.shape());
   return given.detach().to(a.device(), float64);
 }
 
-TensorList pseudo_inverse(const Tensor& a, const linalg::PinvOptions& options) {
-  const Tensor atol = tolerance((*options.atol).defined() ? *options.atol : *Bound(0), a);
+/// The absolute and the relative one, with their defaults.
+std::pair<Tensor, Tensor> tolerances(const char* op, const Tensor& a,
+                                     const linalg::PinvOptions& options) {
+  const Tensor atol = tolerance(op, (*options.atol).defined() ? *options.atol : *Bound(0), a);
+  if ((*options.rtol).defined()) return {atol, tolerance(op, *options.rtol, a)};
   const double epsilon = to_real(a.dtype()) == float32 ? std::numeric_limits<float>::epsilon()
                                                        : std::numeric_limits<double>::epsilon();
   const double rounding = epsilon * static_cast<double>(std::max(a.size(-2), a.size(-1)));
-  const Tensor rtol =
-      (*options.rtol).defined() ? tolerance(*options.rtol, a) : (atol <= 0).to(float64) * rounding;
+  return {atol, (atol <= 0).to(float64) * rounding};
+}
+
+TensorList pseudo_inverse(const Tensor& a, const linalg::PinvOptions& options) {
+  const auto [atol, rtol] = tolerances(PseudoInverse::name, a, options);
   return call_all(PseudoInverse{options.hermitian}, InputList(a, atol, rtol));
 }
 
@@ -133,6 +145,16 @@ Tensor linalg::pinv(const Tensor& a, const PinvOptions& options) {
   return pseudo_inverse(a, options)[0];
 }
 
+Tensor linalg::matrix_rank(const Tensor& a, const PinvOptions& options) {
+  constexpr const char* op = "matrix_rank";
+  (options.hermitian ? detail::check_square : detail::check_matrices)(op, a,
+                                                                      detail::IfEmpty::takes_any);
+  const auto [atol, rtol] = tolerances(op, a, options);
+  if (a.numel() == 0) return a.new_zeros(detail::batch_of(a), {.dtype = int64});
+  const Tensor values = options.hermitian ? eigvalsh(a.detach()) : svdvals(a.detach());
+  return exceeds_tolerance(values, atol, rtol).sum(-1);
+}
+
 linalg::Lstsq linalg::lstsq(const Tensor& a, const Tensor& b, const LstsqOptions& options) {
   const TensorList parts = detail::composed<"lstsq">(
       [=](const Tensor& x, const Tensor& y) { return least_squares(x, y, options); }, a, b);
@@ -140,7 +162,7 @@ linalg::Lstsq linalg::lstsq(const Tensor& a, const Tensor& b, const LstsqOptions
 }
 
 void detail::register_least_squares_ops() {
-  OpFamily("linalg").add<PseudoInverse>().add_composites({"lstsq"});
+  OpFamily("linalg").add<PseudoInverse>().add_composites({"lstsq", "matrix_rank"});
 }
 
 }  // namespace retape

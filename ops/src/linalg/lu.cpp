@@ -92,8 +92,12 @@ Tensor Lu::solve(const char* op, const Tensor& b, bool adjoint) const {
   return x;
 }
 
+Tensor detail::solve_unchecked(const Tensor& a, const Tensor& b) {
+  return call(Solve{false}, a, b);
+}
+
 Tensor detail::solve_with_adjoint(const Tensor& a, const Lu& lu, const Tensor& b, bool recording) {
-  return recording ? call(Solve{false}, adjoint(a), b) : lu.solve(Solve::name, b, true);
+  return recording ? solve_unchecked(adjoint(a), b) : lu.solve(Solve::name, b, true);
 }
 
 Tensor linalg::solve(const Tensor& a, const Tensor& b, const SolveOptions& options) {

@@ -17,6 +17,9 @@ struct Lu {
   kernels::Failure failure = {};
 };
 
+/// X with A X = B for checked operands, as a recorded op. A singular matrix gives infinities.
+Tensor solve_unchecked(const Tensor& a, const Tensor& b);
+
 /// For a backward: X with A* X = B, from the factors that the forward kept, or else in recorded
 /// ops. A singular matrix gives infinities.
 Tensor solve_with_adjoint(const Tensor& a, const Lu& lu, const Tensor& b, bool recording);

@@ -1,5 +1,6 @@
 #include "linalg/triangular.h"
 
+#include "composition.h"
 #include "families.h"
 #include "linalg/matrices.h"
 #include "products/gemm.h"
@@ -75,6 +76,25 @@ Tensor linalg::solve_triangular(const Tensor& a, const Tensor& b,
   return x;
 }
 
-void detail::register_triangular_ops() { OpFamily("linalg").add<SolveTriangular>(); }
+TriangularSolve triangular_solve(const Tensor& b, const Tensor& a,
+                                 const TriangularSolveOptions& options) {
+  const auto body = [=](const Tensor& right, const Tensor& matrices) -> TensorList {
+    constexpr const char* op = "triangular_solve";
+    detail::check_square(op, matrices, detail::IfEmpty::takes_halves);
+    detail::check_right_side(op, matrices, right);
+    const Shape batch = detail::broadcast_batches(op, matrices, right);
+    const Tensor x =
+        detail::solve_with_triangle(options.transpose ? matrices.mT() : matrices, right,
+                                    options.upper != options.transpose, options.unitriangular);
+    if (!options.unitriangular && x.numel() > 0) detail::check_diagonal(op, matrices);
+    return {x, detail::in_batch(matrices, batch).clone()};
+  };
+  const TensorList parts = detail::composed<"triangular_solve">(body, b, a);
+  return {parts[0], parts[1]};
+}
+
+void detail::register_triangular_ops() {
+  OpFamily("linalg").add<SolveTriangular>().add_composites({"triangular_solve"});
+}
 
 }  // namespace retape

@@ -3,6 +3,7 @@
 #include <complex>
 
 #include "bilinear.h"
+#include "composition.h"
 #include "families.h"
 #include "products/gemm.h"
 #include "reduction/fold.h"
@@ -105,7 +106,44 @@ struct AddProduct {
   }
 };
 
+/// It is addmm with one column, and checks first so that errors speak of vectors.
+struct AddMv {
+  static constexpr const char* name = "addmv";
+  static constexpr AutocastRule autocast = AutocastRule::lower_precision;
+  BetaAlphaOptions options;
+
+  AddProduct<2> checked(const Tensor& x, const Tensor& mat, const Tensor& vec) const {
+    RETAPE_CHECK(mat.dim() == 2 && vec.dim() == 1, ShapeError,
+                 "addmv: expected a matrix and a vector, got {} @ {}", mat.shape(), vec.shape());
+    detail::check_inner_sizes(name, mat, vec);
+    detail::check_product_dtypes(name, mat, vec);
+    detail::check_product_dtypes(name, x, mat);
+    RETAPE_CHECK(detail::broadcasts_to(x.shape(), mat.size(0)), ShapeError,
+                 "addmv: an input of shape {} does not broadcast to the product's {} elements",
+                 x.shape(), mat.size(0));
+    return {as_factor(name, options.beta, x.dtype()), as_factor(name, options.alpha, x.dtype())};
+  }
+  Tensor compose(const Tensor& x, const Tensor& mat, const Tensor& vec) const {
+    const AddProduct<2> op = checked(x, mat, vec);
+    return call(op, x.unsqueeze(-1), mat, vec.unsqueeze(1)).squeeze(1);
+  }
+};
+
 }  // namespace
+
+Tensor Tensor::addmv(const Tensor& mat, const Tensor& vec, const BetaAlphaOptions& options) const {
+  return detail::call_composition(AddMv{options}, *this, mat, vec);
+}
+
+const Tensor& Tensor::addmv_(const Tensor& mat, const Tensor& vec,
+                             const BetaAlphaOptions& options) const {
+  const AddProduct<2> op = AddMv{options}.checked(*this, mat, vec);
+  RETAPE_CHECK(shape() == Shape(mat.size(0)), ShapeError,
+               "addmv_: the tensor has shape {}, but the product has {} elements", shape(),
+               mat.size(0));
+  call_in_place(op, unsqueeze(1), mat, vec.unsqueeze(1));
+  return *this;
+}
 
 Tensor Tensor::addmm(const Tensor& mat1, const Tensor& mat2,
                      const BetaAlphaOptions& options) const {
@@ -127,6 +165,8 @@ const Tensor& Tensor::baddbmm_(const Tensor& batch1, const Tensor& batch2,
   return call_in_place(AddProduct<3>::with(options, dtype()), *this, batch1, batch2);
 }
 
-void detail::register_addmm_ops() { OpFamily("products").add<AddProduct<2>, AddProduct<3>>(); }
+void detail::register_addmm_ops() {
+  OpFamily("products").add<AddProduct<2>, AddProduct<3>>().add_composites({"addmv"});
+}
 
 }  // namespace retape

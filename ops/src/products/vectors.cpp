@@ -6,6 +6,7 @@
 #include "families.h"
 #include "products/gemm.h"
 #include "reduction/fold.h"
+#include "retape/ops/linalg.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 
@@ -43,6 +44,20 @@ struct Cross {
   }
 };
 
+struct VecDot {
+  static constexpr const char* name = "vecdot";
+  static constexpr AutocastRule autocast = AutocastRule::lower_precision;
+  int64_t dim;
+
+  Tensor compose(const Tensor& x, const Tensor& y) const {
+    RETAPE_CHECK(is_inexact(x.dtype()), DTypeError,
+                 "vecdot: it is not defined for {}; convert the tensor with to()", x.dtype());
+    detail::check_product_dtypes(name, x, y);
+    detail::wrap_dim(name, dim, detail::broadcast_shapes(name, x.shape(), y.shape()).size());
+    return (detail::widen(x).conj() * detail::widen(y)).sum(dim).to(x.dtype());
+  }
+};
+
 }  // namespace
 
 Tensor Tensor::mv(const Tensor& other) const {
@@ -55,6 +70,15 @@ Tensor Tensor::mv(const Tensor& other) const {
 Tensor Tensor::dot(const Tensor& other) const {
   detail::check_product_shapes("dot", 1, *this, other);
   return detail::matmul_as("dot", *this, other);
+}
+
+Tensor Tensor::vdot(const Tensor& other) const {
+  detail::check_product_shapes("vdot", 1, *this, other);
+  return detail::matmul_as("vdot", conj(), other);
+}
+
+Tensor linalg::vecdot(const Tensor& x, const Tensor& y, int64_t dim) {
+  return detail::call_composition(VecDot{dim}, x, y);
 }
 
 Tensor Tensor::outer(const Tensor& other) const {
@@ -103,8 +127,13 @@ Tensor Tensor::cross(const Tensor& other, std::optional<int64_t> dim) const {
   return detail::call_composition(Cross{dim}, *this, other);
 }
 
+Tensor linalg::cross(const Tensor& x, const Tensor& other, int64_t dim) {
+  return x.cross(other, dim);
+}
+
 void detail::register_vector_product_ops() {
-  OpFamily("products").add_composites({"mv", "dot", "outer", "kron", "trace", "cross"});
+  OpFamily("products")
+      .add_composites({"mv", "dot", "vdot", "vecdot", "outer", "kron", "trace", "cross"});
 }
 
 }  // namespace retape

@@ -173,14 +173,32 @@ Tensor concatenate(const char* op, const std::vector<Tensor>& tensors, int64_t d
   return std::move(call_all(Cat{op, dim}, InputList().add_all(tensors))[0]);
 }
 
-std::vector<Tensor> with_rank_at_least(int64_t rank, std::vector<Tensor> tensors) {
-  for (Tensor& x : tensors) {
-    while (x.dim() < rank) x = x.unsqueeze(0);
-  }
+std::vector<Tensor> each_changed(Tensor (*change)(const Tensor&), std::vector<Tensor> tensors) {
+  for (Tensor& x : tensors) x = change(x);
   return tensors;
 }
 
+Tensor vector_as_column(const Tensor& x) { return x.dim() < 2 ? atleast_1d(x).unsqueeze(1) : x; }
+
 }  // namespace
+
+Tensor atleast_1d(const Tensor& x) { return x.dim() < 1 ? x.unsqueeze(0) : x; }
+
+Tensor atleast_2d(const Tensor& x) { return x.dim() < 2 ? atleast_1d(x).unsqueeze(0) : x; }
+
+Tensor atleast_3d(const Tensor& x) { return x.dim() < 3 ? atleast_2d(x).unsqueeze(2) : x; }
+
+std::vector<Tensor> atleast_1d(const std::vector<Tensor>& tensors) {
+  return each_changed(atleast_1d, tensors);
+}
+
+std::vector<Tensor> atleast_2d(const std::vector<Tensor>& tensors) {
+  return each_changed(atleast_2d, tensors);
+}
+
+std::vector<Tensor> atleast_3d(const std::vector<Tensor>& tensors) {
+  return each_changed(atleast_3d, tensors);
+}
 
 Tensor cat(const std::vector<Tensor>& tensors, int64_t dim) {
   check_list("cat", tensors);
@@ -195,16 +213,27 @@ Tensor stack(const std::vector<Tensor>& tensors, int64_t dim) {
 
 Tensor hstack(const std::vector<Tensor>& tensors) {
   check_list("hstack", tensors);
-  return concatenate("hstack", with_rank_at_least(1, tensors), tensors[0].dim() <= 1 ? 0 : 1);
+  return concatenate("hstack", atleast_1d(tensors), tensors[0].dim() <= 1 ? 0 : 1);
 }
 
 Tensor vstack(const std::vector<Tensor>& tensors) {
   check_list("vstack", tensors);
-  return concatenate("vstack", with_rank_at_least(2, tensors), 0);
+  return concatenate("vstack", atleast_2d(tensors), 0);
+}
+
+Tensor dstack(const std::vector<Tensor>& tensors) {
+  check_list("dstack", tensors);
+  return concatenate("dstack", atleast_3d(tensors), 2);
+}
+
+Tensor column_stack(const std::vector<Tensor>& tensors) {
+  check_list("column_stack", tensors);
+  return concatenate("column_stack", each_changed(vector_as_column, tensors), 1);
 }
 
 void detail::register_join_ops() {
-  OpFamily("shape").add<Cat, Stack>().add_composites({"hstack", "vstack"});
+  OpFamily("shape").add<Cat, Stack>().add_composites(
+      {"hstack", "vstack", "dstack", "column_stack", "atleast_1d", "atleast_2d", "atleast_3d"});
 }
 
 }  // namespace retape

@@ -121,6 +121,26 @@ struct DiagEmbed {
 
 Tensor Tensor::flip(const Dims& dims) const { return call(Flip{dims}, *this); }
 
+Tensor Tensor::fliplr() const {
+  RETAPE_CHECK(dim() >= 2, ShapeError, "fliplr: expected at least 2 dims, got shape {}", shape());
+  return flip(1);
+}
+
+Tensor Tensor::flipud() const {
+  RETAPE_CHECK(dim() >= 1, ShapeError, "flipud: expected at least 1 dim, got shape {}", shape());
+  return flip(0);
+}
+
+Tensor Tensor::rot90(int64_t k, const Dims& dims) const {
+  RETAPE_CHECK(dim() >= 2 && dims.size() == 2, ShapeError,
+               "rot90: expected two dims of a tensor, got shape {} and dims {}", shape(), dims);
+  const detail::DimSet each_once("rot90", dims, dim());
+  const int64_t quarters = (k % 4 + 4) % 4;
+  if (quarters == 0) return clone(MemoryFormat::contiguous);
+  if (quarters == 2) return flip(dims);
+  return flip(dims[quarters == 1 ? 1 : 0]).transpose(dims[0], dims[1]);
+}
+
 Tensor Tensor::roll(const Shape& shifts, const Dims& dims) const {
   const auto body = [=](const Tensor& x) -> Tensor {
     RETAPE_CHECK(shifts.size() == std::max<int64_t>(dims.size(), 1), ShapeError,
@@ -158,13 +178,18 @@ Tensor Tensor::diag(int64_t diagonal) const {
   return detail::composed<"diag">(body, *this);
 }
 
+Tensor Tensor::diagflat(int64_t offset) const {
+  side_for("diagflat", numel(), offset);
+  return diag_embed(flatten(), offset);
+}
+
 Tensor diag_embed(const Tensor& input, int64_t offset, int64_t dim1, int64_t dim2) {
   return call(DiagEmbed{offset, dim1, dim2}, input);
 }
 
 void detail::register_rearrange_ops() {
   OpFamily("shape").add<Flip, Triangle<true>, Triangle<false>, DiagEmbed>().add_composites(
-      {"roll", "diag"});
+      {"fliplr", "flipud", "rot90", "roll", "diag", "diagflat"});
 }
 
 }  // namespace retape

@@ -5,6 +5,7 @@
 #include <iterator>
 #include <utility>
 
+#include "composition.h"
 #include "families.h"
 #include "retape/core/layout.h"
 #include "retape/core/limits.h"
@@ -140,6 +141,44 @@ std::vector<Tensor> parts_of(const Op& op, const Tensor& x) {
   return {std::make_move_iterator(parts.begin()), std::make_move_iterator(parts.end())};
 }
 
+Shape nearly_even_parts(int64_t length, int64_t sections) {
+  RETAPE_CHECK(sections > 0, ValueError,
+               "tensor_split: the number of sections must be positive, got {}", sections);
+  check_part_count("tensor_split", sections);
+  Shape sizes = Shape::filled(sections, length / sections);
+  for (int64_t i = 0; i < length % sections; ++i) ++sizes[i];
+  return sizes;
+}
+
+/// The positions count as the ends of slices do, so they may be negative or out of range.
+std::vector<Tensor> parts_between(const Tensor& x, const Shape& indices, int64_t dim) {
+  const int64_t length = x.size(dim);
+  Shape ends = {0};
+  for (const int64_t index : indices) {
+    ends.push_back(std::clamp<int64_t>(index < 0 ? index + length : index, 0, length));
+  }
+  ends.push_back(length);
+  Shape sizes;
+  for (int64_t i = 1; i < ends.size(); ++i) sizes.push_back(ends[i] - ends[i - 1]);
+  if (std::ranges::is_sorted(ends)) return x.split(sizes, dim);
+  // Positions that go back make parts that overlap.
+  std::vector<Tensor> parts;
+  for (int64_t i = 1; i < ends.size(); ++i) parts.push_back(x.slice(dim, ends[i - 1], ends[i]));
+  return parts;
+}
+
+/// Cuts into `sections` parts if that is given, and otherwise at `indices`.
+std::vector<Tensor> split_tensor(const Tensor& x, std::optional<int64_t> sections,
+                                 const Shape& indices, int64_t dim) {
+  const auto body = [=](const std::vector<Tensor>& inputs) {
+    const Tensor& whole = inputs[0];
+    const int64_t d = dim_to_cut("tensor_split", whole, dim);
+    return sections ? whole.split(nearly_even_parts(whole.size(d), *sections), d)
+                    : parts_between(whole, indices, d);
+  };
+  return detail::composed_of_list<"tensor_split">(body, {x});
+}
+
 }  // namespace
 
 std::vector<Tensor> Tensor::split(int64_t split_size, int64_t dim) const {
@@ -154,6 +193,34 @@ std::vector<Tensor> Tensor::chunk(int64_t chunks, int64_t dim) const {
   return parts_of(Split{{}, dim_to_cut("chunk", *this, dim), {}, chunks}, *this);
 }
 
+std::vector<Tensor> Tensor::tensor_split(int64_t sections, int64_t dim) const {
+  return split_tensor(*this, sections, {}, dim);
+}
+
+std::vector<Tensor> Tensor::tensor_split(const Shape& indices, int64_t dim) const {
+  return split_tensor(*this, {}, indices, dim);
+}
+
+std::vector<Tensor> tensor_split(const Tensor& x, int64_t sections, int64_t dim) {
+  return x.tensor_split(sections, dim);
+}
+
+std::vector<Tensor> tensor_split(const Tensor& x, const Shape& indices, int64_t dim) {
+  return x.tensor_split(indices, dim);
+}
+
+std::vector<Tensor> tensor_split(const Tensor& x, const Tensor& indices_or_sections, int64_t dim) {
+  const Tensor& given = indices_or_sections;
+  RETAPE_CHECK(given.dtype() == int64, DTypeError,
+               "tensor_split: the positions or sections must be int64, got {}", given.dtype());
+  RETAPE_CHECK(given.dim() <= 1, ShapeError,
+               "tensor_split: expected a number of sections or a vector of positions, got shape {}",
+               given.shape());
+  if (given.dim() == 0) return x.tensor_split(given.item<int64_t>(), dim);
+  check_part_count("tensor_split", given.numel());
+  return x.tensor_split(Shape(given.to_vector<int64_t>()), dim);
+}
+
 std::vector<Tensor> Tensor::unbind(int64_t dim) const {
   const int64_t d = existing_dim("unbind", *this, dim);
   check_part_count("unbind", size(d));
@@ -161,7 +228,7 @@ std::vector<Tensor> Tensor::unbind(int64_t dim) const {
 }
 
 void detail::register_split_ops() {
-  OpFamily("shape").add<Split, Unbind>().add_composites({"chunk"});
+  OpFamily("shape").add<Split, Unbind>().add_composites({"chunk", "tensor_split"});
 }
 
 }  // namespace retape

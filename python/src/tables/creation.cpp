@@ -85,6 +85,8 @@ void bind_ranges(const Table& table) {
                  long_running([](int64_t n, MaybeInt m, const TensorOptions& options) {
                    return eye(n, m.value_or(n), options);
                  }));
+  table.function(with_options("tril_indices(row, col, offset=0, *"), long_running(tril_indices));
+  table.function(with_options("triu_indices(row, col, offset=0, *"), long_running(triu_indices));
 }
 
 }  // namespace

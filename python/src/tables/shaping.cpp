@@ -10,6 +10,12 @@ Tensor listed(In x, Ints values) {
   return (x.*Op)(values);
 }
 
+template <Tensor (*One)(In), Tensors (*Several)(const Tensors&)>
+void bind_atleast(const Table& table, const char* name) {
+  table.function(fmt::format("{}(input)", name), One);
+  table.function(fmt::format("{}(*tensors=())", name), Several);
+}
+
 void bind_views(const Table& table) {
   table.method("view(self, *size)", listed<&Tensor::view>);
   table.method("view_as(self, other)", &Tensor::view_as);
@@ -23,6 +29,9 @@ void bind_views(const Table& table) {
                [](In x, const Dims& dims) -> In { return x.squeeze_(dims); });
   table.both("unsqueeze(input, dim)", &Tensor::unsqueeze);
   table.method("unsqueeze_(self, dim)", &Tensor::unsqueeze_);
+  bind_atleast<atleast_1d, atleast_1d>(table, "atleast_1d");
+  bind_atleast<atleast_2d, atleast_2d>(table, "atleast_2d");
+  bind_atleast<atleast_3d, atleast_3d>(table, "atleast_3d");
 
   table.function("permute(input, dims)", listed<&Tensor::permute>);
   table.method("permute(self, *dims)", listed<&Tensor::permute>);
@@ -70,6 +79,12 @@ void bind_pieces(const Table& table) {
   table.method("split(self, split_size, dim=0)", by_sizes);
   table.method("split(self, split_size, dim=0)", evenly);
   table.both("split_with_sizes(input, split_sizes, dim=0)", by_sizes);
+  table.both("tensor_split(input, tensor_indices_or_sections, dim=0)",
+             [](In x, In given, int64_t dim) { return tensor_split(x, given, dim); });
+  table.both("tensor_split(input, indices, dim=0)",
+             [](In x, Ints indices, int64_t dim) { return x.tensor_split(indices, dim); });
+  table.both("tensor_split(input, sections, dim=0)",
+             [](In x, int64_t sections, int64_t dim) { return x.tensor_split(sections, dim); });
   table.both("chunk(input, chunks, dim=0)", &Tensor::chunk);
   table.both("unbind(input, dim=0)", &Tensor::unbind);
 }
@@ -90,6 +105,10 @@ void bind_copies(const Table& table) {
   table.function("stack(tensors, dim=0)", stack);
   table.function("hstack(tensors)", hstack);
   table.function("vstack(tensors)", vstack);
+  table.function("dstack(tensors)", dstack);
+  table.function("column_stack(tensors)", column_stack);
+  table.function("block_diag(*tensors=())", long_running(block_diag));
+  table.function("cartesian_prod(*tensors)", long_running(cartesian_prod));
   table.method("repeat(self, *repeats)", listed<&Tensor::repeat>);
   table.function("tile(input, dims)", listed<&Tensor::tile>);
   table.method("tile(self, *dims)", listed<&Tensor::tile>);
@@ -104,6 +123,10 @@ void bind_copies(const Table& table) {
       }));
   table.function("flip(input, dims)", listed<&Tensor::flip>);
   table.method("flip(self, *dims)", listed<&Tensor::flip>);
+  table.both("fliplr(input)", &Tensor::fliplr);
+  table.both("flipud(input)", &Tensor::flipud);
+  table.both("rot90(input, k=1, dims=(0,1))",
+             [](In x, int64_t k, Ints dims) { return x.rot90(k, dims); });
   table.both("roll(input, shifts, dims=None)",
              [](In x, const Shape& shifts, const MaybeDims& dims) { return x.roll(shifts, dims); });
   table.both("tril(input, diagonal=0)", &Tensor::tril);
@@ -111,6 +134,7 @@ void bind_copies(const Table& table) {
   table.method("tril_(self, diagonal=0)", &Tensor::tril_);
   table.method("triu_(self, diagonal=0)", &Tensor::triu_);
   table.both("diag(input, diagonal=0)", &Tensor::diag);
+  table.both("diagflat(input, offset=0)", long_running(&Tensor::diagflat));
 }
 
 }  // namespace

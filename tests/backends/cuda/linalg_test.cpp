@@ -71,6 +71,35 @@ TEST_CASE("cuSOLVER's failures name the first batch element that has one") {
   CHECK_ERROR(LinAlgError, "element 1 holds an infinity or NaN", svd(with(2, 4, nan)));
 }
 
+TEST_CASE("eig and the LU factors of rectangles come from cuSOLVER") {
+  manual_seed(0);
+  for (const DType dtype : {float32, complex128}) {
+    const Tensor a = randn({2, 5, 5}, {.dtype = dtype});
+    const auto [values, vectors] = eig(a.cuda());
+    CHECK_CLOSE(a.to(values.dtype()).matmul(vectors.cpu()),
+                vectors.cpu() * values.cpu().unsqueeze(-2), rounding);
+    CHECK_CLOSE(eigvals(a.cuda()).cpu().sum(-1), values.cpu().sum(-1), rounding);
+    for (const Tensor& part : {a.slice(-1, 2), a.slice(-2, 2)}) {
+      const auto [p, l, u] = lu(part.cuda());
+      CHECK_CLOSE(p.cpu().matmul(l.cpu()).matmul(u.cpu()), part, rounding);
+    }
+  }
+  const Tensor spoilt = eye(3).repeat({2, 1, 1});
+  spoilt[{1, 0, 2}] = nan;
+  CHECK_ERROR(LinAlgError, "element 1 holds an infinity or NaN", eig(spoilt.cuda()));
+}
+
+TEST_CASE("cholesky_ex tells each failure, of the own kernel and of cuSOLVER") {
+  for (const int64_t side : {int64_t{6}, long_side}) {
+    const Tensor a = eye(side).repeat({3, 1, 1});
+    a[{0, 4, 2}] = 2;
+    a[{2, 1, 1}] = nan;
+    const auto [factor, info] = cholesky_ex(a.cuda());
+    CHECK_SAME(info, tensor({5, 0, 2}, {.dtype = int32}));
+    CHECK_SAME(factor[1], eye(side));
+  }
+}
+
 TEST_CASE("a batch may exceed a grid and a call of Jacobi's method, and hold singular matrices") {
   manual_seed(0);
   const Tensor a = positive_definite(16390, 2);

@@ -60,6 +60,16 @@ OP(eye) {
   WILD(eye(any.size(2), any.size(3), any.options()));
 }
 
+OP(tril_indices) {
+  SAMPLE((), tril_indices(3, 4, -1));
+  WILD(tril_indices(any.size(2), any.size(3), any.integer(0), any.options()));
+}
+
+OP(triu_indices) {
+  SAMPLE((), triu_indices(3, 4, 1));
+  WILD(triu_indices(any.size(2), any.size(3), any.integer(0), any.options()));
+}
+
 OP(empty_like) {
   SAMPLE((reals({2, 3})), empty_like(a).copy_(a));
   WILD(empty_like(small_images(any), like(any)));

@@ -36,6 +36,22 @@ std::vector<Tensor> singular_triples(const Tensor& a, const SvdOptions& options)
   return {values, u.narrow(-1, 0, count).unsqueeze(-1) * vh.narrow(-2, 0, count).unsqueeze(-3)};
 }
 
+/// Its values are a real one and a conjugate pair.
+Tensor spiral() {
+  return tensor({{1, -2, 0}, {2, 1, 0}, {0, 0, 3}}, {.dtype = float64}) + reals({3, 3}) * 0.1;
+}
+
+/// The order of complex values is arbitrary too.
+Tensor order_of(const Tensor& values) { return (values.real() + values.imag() / 4).argsort(); }
+
+Tensor in_order(const Tensor& values) { return values.gather(-1, order_of(values)); }
+
+std::vector<Tensor> general_eigenpairs(const Tensor& a) {
+  const auto [values, vectors] = eig(wide(a));
+  const Tensor turned = vectors * vectors.narrow(-2, 0, 1).conj();
+  return {in_order(values), turned.take_along_dim(order_of(values).unsqueeze(-2), -1)};
+}
+
 Tensor onto_further_vectors(const Tensor& a) {
   const Tensor further = svd(wide(a)).U.narrow(-1, a.size(-1), a.size(-2) - a.size(-1));
   return further.matmul(adjoint(further));
@@ -62,6 +78,10 @@ Tensor rectangles(Arguments& any) { return any.reals(any.flag() ? Shape{2, 3, 4}
 EighOptions triangle(Arguments& any) { return {static_cast<char>(any.integer('U'))}; }
 
 std::vector<Tensor> all_of(const Svd& parts) { return {parts.U, parts.S, parts.Vh}; }
+std::vector<Tensor> all_of(const Lu& parts) { return {parts.P, parts.L, parts.U}; }
+
+Tensor pivots(const Nested& rows) { return tensor(rows, {.dtype = int32}); }
+Tensor pivots(Arguments& any, const Shape& shape) { return (any.indices(shape, 3) + 1).to(int32); }
 
 /// Its lower triangle is that of a positive-definite matrix, unless it is mutated.
 Tensor definite(Arguments& any) { return any.fractions({2, 3, 3}) + 2 * eye(3); }
@@ -108,6 +128,62 @@ OP(cholesky_solve, Operands::small) {
   WILD(cholesky_solve(any.reals({3, 4}), squares(any), {any.flag()}));
 }
 
+OP(cholesky_ex, Operands::small) {
+  SAMPLE((dominant(reals({2, 3, 3}))), both(cholesky_ex(hermitian(a))));
+  SAMPLE((dominant(complexes({2, 2}))), cholesky_ex(hermitian(a), {.upper = true}).L);
+  WILD(both(cholesky_ex(squares(any), {any.flag(), any.flag()})));
+}
+
+OP(cholesky_inverse, Operands::small) {
+  SAMPLE((dominant(reals({2, 3, 3}))), cholesky_inverse(wide(a)));
+  SAMPLE((dominant(complexes({2, 2}))), cholesky_inverse(a, {.upper = true}));
+  WILD(cholesky_inverse(squares(any), {any.flag()}));
+}
+
+OP(triangular_solve, Operands::small) {
+  SAMPLE((reals({2, 3, 1}), dominant(reals({3, 3}))), both(triangular_solve(wide(a), wide(b))));
+  SAMPLE((complexes({2, 1}), dominant(complexes({2, 2}))),
+         triangular_solve(a, b, {.upper = false, .transpose = true}).solution);
+  WILD(both(
+      triangular_solve(any.reals({3, 4}), squares(any), {any.flag(), any.flag(), any.flag()})));
+}
+
+OP(lu_factor, Operands::small) {
+  SAMPLE((regular({2, 3, 3})), both(lu_factor(wide(a))));
+  SAMPLE((regular_complex({3, 2})), lu_factor(a).LU);
+  SAMPLE((regular_complex({2, 3})), lu_factor(a).LU);
+  WILD(both(lu_factor(rectangles(any))));
+}
+
+OP(lu, Operands::small) {
+  SAMPLE((regular({2, 3, 2})), all_of(lu(wide(a))));
+  WILD(all_of(lu(rectangles(any))));
+}
+
+OP(lu_unpack, Operands::small) {
+  SAMPLE((reals({2, 3, 2}), pivots({{3, 3}, {2, 2}})), all_of(lu_unpack(wide(a), b)));
+  WILD(all_of(lu_unpack(any.reals({3, 4}), pivots(any, 3), {any.flag(), any.flag()})));
+}
+
+OP(lu_solve, Operands::small) {
+  SAMPLE((dominant(reals({3, 3})), pivots({3, 3, 3}), reals({2, 3, 1})),
+         lu_solve(wide(a), b, wide(c)));
+  SAMPLE((dominant(complexes({2, 2, 2})), pivots({{2, 2}, {1, 2}}), complexes({1, 2})),
+         lu_solve(a, b, c, {.left = false}));
+  WILD(lu_solve(squares(any), pivots(any, {2, 3}), any.reals({3, 3}), {any.flag(), any.flag()}));
+}
+
+OP(row_order, Operands::small) {
+  // This op has no function of its own.
+  SAMPLE((reals({3, 3}), pivots({2, 3, 3})), lu_unpack(wide(a), b).P);
+}
+
+OP(logdet, Operands::small) {
+  SAMPLE((dominant(reals({2, 3, 3}))), logdet(wide(a)));
+  SAMPLE((dominant(complexes({2, 2}))), logdet(a));
+  WILD(logdet(squares(any)));
+}
+
 OP(det, Operands::small) {
   SAMPLE((regular({2, 3, 3})), det(wide(a)));
   SAMPLE((regular_complex({2, 2})), det(a));
@@ -146,6 +222,17 @@ OP(eigh, Operands::small) {
 OP(eigvalsh, Operands::small) {
   SAMPLE((dominant(reals({3, 3}))), eigvalsh(hermitian(a)));
   WILD(eigvalsh(any.complexes({3, 3}), triangle(any)));
+}
+
+OP(eig, Operands::small) {
+  SAMPLE((spiral()), general_eigenpairs(a));
+  SAMPLE((dominant(complexes({2, 2, 2}))), general_eigenpairs(a));
+  WILD(both(eig(squares(any))));
+}
+
+OP(eigvals, Operands::small) {
+  SAMPLE((spiral()), in_order(eigvals(wide(a))));
+  WILD(eigvals(any.complexes({2, 3, 3})));
 }
 
 OP(svd, Operands::small) {
@@ -190,8 +277,38 @@ OP(matrix_exp, Operands::small) {
   SAMPLE((complexes({2, 2})), matrix_exp(a));
 }
 
+OP(matrix_power, Operands::small) {
+  SAMPLE((between(-1, 1, {2, 2, 2})), matrix_power(a, 3));
+  SAMPLE((regular_complex({2, 2})), matrix_power(a, -2));
+  SAMPLE((reals({2, 2})), matrix_power(a, 0));
+  WILD(matrix_power(squares(any), any.integer(5)));
+}
+
+OP(multi_dot, Operands::small) {
+  SAMPLE((probabilities({4, 2}), reals({2, 3}), probabilities(3)), multi_dot({a, b, c}));
+  SAMPLE((complexes(2), complexes({2, 2})), multi_dot({a, b}));
+  WILD(multi_dot(any.tensors({3, 3})));
+}
+
+OP(matrix_rank, Operands::small) {
+  SAMPLE((regular({2, 3, 2})), matrix_rank(wide(a), {.atol = 1.5}));
+  WILD(matrix_rank(rectangles(any), {any.or_none(any.fractions({})), any.real(1e-3)}));
+  WILD(matrix_rank(squares(any), {.hermitian = true}));
+}
+
+OP(cond, Operands::small) {
+  SAMPLE((regular({2, 3, 2})), cond(wide(a)));
+  SAMPLE((regular({2, 2})), cond(wide(a), -1));
+  SAMPLE((regular_complex({2, 2})), cond(a, "fro"));
+  SAMPLE((regular({2, 2})), cond(wide(a), "nuc"));
+  WILD(cond(squares(any), any.real(any.flag() ? 1 : -2)));
+  WILD(cond(squares(any), any.text("nuc")));
+}
+
 OP(vector_norm, Operands::small) {
   SAMPLE((reals({2, 3})), vector_norm(a, 3, 1));
+  SAMPLE((reals({2, 3, 2})), linalg::norm(a));
+  WILD(linalg::norm(rectangles(any), any.real(1), any.list({1}), reduce_options(any)));
   WILD(vector_norm(rectangles(any), any.real(2), any.list({1}), reduce_options(any)));
 }
 
@@ -200,6 +317,8 @@ OP(matrix_norm, Operands::small) {
   SAMPLE((regular({2, 3})), matrix_norm(a, -1));
   SAMPLE((regular({2, 3})), matrix_norm(a, INFINITY, {1, 0}));
   SAMPLE((regular({2, 3})), matrix_norm(wide(a), 2));
+  SAMPLE((regular({2, 3})), linalg::norm(a, 1));
+  WILD(linalg::norm(rectangles(any), any.text("fro"), any.list({0, 1}), reduce_options(any)));
   WILD(matrix_norm(rectangles(any), any.text("nuc"), any.list({0, 1}), reduce_options(any)));
   WILD(matrix_norm(rectangles(any), any.real(any.flag() ? 1 : -2), any.list({1, 0}),
                    reduce_options(any)));

@@ -1,6 +1,7 @@
 #include <complex>
 
 #include "ops/samples/entry.h"
+#include "retape/ops/linalg.h"
 
 namespace retape::testing {
 namespace {
@@ -50,6 +51,27 @@ OP(dot, Operands::small) {
   WILD(any.reals(3).dot(any.reals(3)));
 }
 
+OP(vdot, Operands::small) {
+  SAMPLE((complexes(3), complexes(3).flip(0)), vdot(a, b));
+  SAMPLE((reals(3), positive(3)), vdot(a, b));
+}
+
+OP(vecdot, Operands::small) {
+  SAMPLE((reals({2, 3}), positive(3)), linalg::vecdot(a, b, any.integer(-1)));
+  SAMPLE((complexes({2, 1}), complexes({2, 2})), linalg::vecdot(a, b, 0));
+}
+
+OP(inner, Operands::small) {
+  SAMPLE((reals({2, 2, 3}), reals({4, 3})), inner(a, b));
+  SAMPLE((reals(3), positive({})), inner(a, b));
+}
+
+OP(tensordot, Operands::small) {
+  SAMPLE((reals({4, 2, 3}), reals({2, 3, 2})), tensordot(a, b, any.integer(2)));
+  SAMPLE((complexes({2, 3, 2}), complexes({2, 1})),
+         tensordot(a, b, any.list({1, -1}), any.list({1, 0})));
+}
+
 OP(outer) {
   SAMPLE((reals(2), reals(3)), outer(a, b));
   WILD(any.reals(2).outer(any.reals(3)));
@@ -67,6 +89,7 @@ OP(trace, Operands::small) {
 
 OP(cross) {
   SAMPLE((reals({3, 2}), reals({3, 1})), cross(a, b));
+  SAMPLE((reals({3, 3}), positive({1, 3})), linalg::cross(a, b));
   WILD(any.reals().cross(any.reals(), any.optional(1)));
 }
 
@@ -77,6 +100,13 @@ OP(addmm, Operands::small) {
          addmm(a, b, c, {std::complex(0.5, 1.0), std::complex(0.0, -1.0)}));
   WILD(any.reals(4).addmm(any.reals(), any.reals({3, 4}), factors(any)));
   WILD(any.reals({2, 4}).addmm_(any.reals(), any.reals({3, 4}), factors(any)));
+}
+
+OP(addmv, Operands::small) {
+  SAMPLE((reals(1), reals({2, 3}), reals(3)), addmv(a, b, c, {.beta = 0.5, .alpha = -1}));
+  SAMPLE((reals(2), reals({2, 3}), reals(3)), a.addmv_(b, c));
+  WILD(any.reals(2).addmv(any.reals(), any.reals(3), factors(any)));
+  WILD(any.reals(2).addmv_(any.reals(), any.reals(3), factors(any)));
 }
 
 OP(baddbmm, Operands::small) {

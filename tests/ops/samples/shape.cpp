@@ -154,6 +154,16 @@ OP(chunk) {
   WILD(cube(any).chunk(any.size(2), any.integer(2)));
 }
 
+OP(tensor_split) {
+  SAMPLE((reals({5, 2})), a.tensor_split(3));
+  SAMPLE((complexes({2, 4})), tensor_split(a, {1, -1}, 1));
+  SAMPLE((reals(4)), a.tensor_split({3, 1, 9}));
+  WILD(cube(any).tensor_split(any.size(2), any.integer(2)));
+  WILD(cube(any).tensor_split(any.list({1, 3}), any.integer(2)));
+  entry.operands = Operands::small;
+  WILD(tensor_split(cube(any), any.indices(2), any.integer(2)));
+}
+
 OP(unbind) {
   SAMPLE((reals({2, 3})), a.unbind(-1));
   SAMPLE((reals(3)), second_of(a.unbind()));
@@ -175,6 +185,33 @@ OP(stack) {
 OP(hstack) {
   SAMPLE((reals({}), reals(2)), hstack({a, b}));
   WILD(hstack(any.tensors({2, 3})));
+}
+
+OP(dstack) {
+  SAMPLE((reals(2), reals({1, 2, 2})), dstack({a, b}));
+  WILD(dstack(any.tensors({2, 3})));
+}
+
+OP(column_stack) {
+  SAMPLE((reals(2), reals({2, 3})), column_stack({a, b}));
+  WILD(column_stack(any.tensors(3)));
+}
+
+OP(atleast_1d) { SAMPLE((reals({}), reals(2)), atleast_1d(std::vector{a, b})); }
+
+OP(atleast_2d) { SAMPLE((reals(3)), atleast_2d(a)); }
+
+OP(atleast_3d) { SAMPLE((reals({}), reals(2), reals({2, 3})), atleast_3d(std::vector{a, b, c})); }
+
+OP(block_diag) {
+  SAMPLE((reals({2, 1}), reals(2), reals({})), block_diag({a, b, c}));
+  SAMPLE((complexes({1, 2}), reals({2, 1})), block_diag({a, b}));
+  WILD(block_diag(any.tensors({2, 3})));
+}
+
+OP(cartesian_prod) {
+  SAMPLE((reals(2), reals(3)), cartesian_prod({a, b}));
+  WILD(cartesian_prod(any.tensors(3)));
 }
 
 OP(vstack) {
@@ -211,6 +248,17 @@ OP(triu) {
   SAMPLE((reals({3, 4})), a.triu_(1));
   WILD(cube(any).triu(any.integer(0)));
 }
+
+OP(fliplr) { SAMPLE((reals({2, 3})), a.fliplr()); }
+
+OP(flipud) { SAMPLE((reals({2, 3})), a.flipud()); }
+
+OP(rot90) {
+  SAMPLE((reals({2, 3})), a.rot90());
+  SAMPLE((reals({2, 3, 2})), a.rot90(any.integer(-1), any.list({2, 1})));
+}
+
+OP(diagflat) { SAMPLE((reals({2, 2})), a.diagflat(any.integer(-1))); }
 
 OP(diag) {
   SAMPLE((reals(2)), a.diag(-1));

@@ -61,7 +61,9 @@ int cholesky(T* a, int n) {
 template <class T>
 int lu_of_panel(const Lapack<T>& lapack, T* a, int stride, int rows, int columns, int32_t* pivots) {
   const int failure = lapack(Fortran::getrf, rows, columns, a, stride, pivots);
-  for (int row = 0; row < columns; ++row) pivots[row] = std::clamp(pivots[row], row + 1, rows);
+  for (int row = 0; row < std::min(rows, columns); ++row) {
+    pivots[row] = std::clamp(pivots[row], row + 1, rows);
+  }
   return failure;
 }
 

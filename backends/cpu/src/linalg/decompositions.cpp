@@ -1,4 +1,4 @@
-// QR, the Hermitian eigendecomposition and the SVD.
+// QR, the eigendecompositions and the SVD.
 
 #include <algorithm>
 #include <array>
@@ -146,6 +146,38 @@ Failure svd(const Batch<T>& a, const Batch<T>& u, Real<T>* values, const Batch<T
   return failure.get();
 }
 
+template <class T>
+Failure eig(const Batch<T>& a, std::complex<Real<T>>* values, const Batch<T>& vectors) {
+  check_spectrum("eig", a.rows);
+  const int n = as_int(a.rows);
+  const char job = vectors.first ? 'V' : 'N';
+  FirstFailure failure;
+  share_out(a, [&](const Lapack<T>& lapack, int64_t i, int64_t end) {
+    // The real routine returns the values' two parts here, and the complex one works here.
+    const Scratch<Real<T>> parts(2 * a.rows);
+    Real<T>* const reals = parts.data();
+    const auto run = [&](T* work, int length) {
+      T* const right = vectors.first ? vectors[i] : work;
+      if constexpr (detail::ComplexNumber<T>) {
+        return lapack(Fortran::geev, 'N', job, n, a[i], n, values + i * n, work, 1, right, n, work,
+                      length, reals);
+      } else {
+        return lapack(Fortran::geev, 'N', job, n, a[i], n, reals, reals + n, work, 1, right, n,
+                      work, length);
+      }
+    };
+    const int length = work_length<T>(run);
+    const Scratch<T> work(int64_t{length} + n);
+    for (; i < end; ++i) {
+      const bool is_done = are_finite(a[i], a.size()) && run(work.data(), length) == 0;
+      failure.note(i, is_done ? 0 : 1);
+      if (detail::ComplexNumber<T> || !is_done) continue;
+      for (int j = 0; j < n; ++j) values[i * n + j] = {reals[j], reals[n + j]};
+    }
+  });
+  return failure.get();
+}
+
 bool suits_jacobi(const Tensor& a) {
   return a.dtype() == float64 && a.size(-2) == a.size(-1) && a.size(-1) <= longest_side_by_jacobi;
 }
@@ -214,12 +246,19 @@ Failure svd_kernel(const Tensor& a, const Tensor& u, const Tensor& values, const
   });
 }
 
+Failure eig_kernel(const Tensor& a, const Tensor& values, const Tensor& vectors) {
+  return switch_lapack(a.dtype(), [&]<class T>() {
+    return eig(Batch<T>(a), values.data_ptr<std::complex<Real<T>>>(), Batch<T>(vectors));
+  });
+}
+
 }  // namespace
 
 void install_decompositions() {
   kernels::qr.set(DeviceType::cpu, qr_kernel);
   kernels::eigh.set(DeviceType::cpu, eigh_kernel);
   kernels::svd.set(DeviceType::cpu, svd_kernel);
+  kernels::eig.set(DeviceType::cpu, eig_kernel);
 }
 
 }  // namespace retape::cpu_backend

@@ -1,6 +1,7 @@
 // Cholesky's and the LU factorisation, and solving with their triangles.
 
 #include <algorithm>
+#include <numeric>
 
 #include "isa.h"
 #include "linalg/batch.h"
@@ -153,10 +154,28 @@ Failure cholesky(const Tensor& matrices) {
         std::fill_n(column, j, T(0));
         // OpenBLAS does not report a NaN on the diagonal as a failure.
         if (failure == 0 && std::isnan(std::real(column[j]))) failure = j + 1;
+        if (failure == j + 1) column[j] = 0;
       }
       return failure;
     });
   });
+}
+
+template <class T>
+Failure lu_of_rectangles(const Batch<T>& a, int32_t* pivots) {
+  const int rows = as_int(a.rows);
+  const int columns = as_int(a.columns);
+  const int64_t swaps = std::min(rows, columns);
+  FirstFailure failure;
+  blas::load();
+  const int64_t grain = grain_for(static_cast<double>(a.size() * swaps) / 2);
+  parallel_for(a.count, grain, [&](int64_t i, int64_t end) {
+    const Lapack<T> lapack;
+    for (; i < end; ++i) {
+      failure.note(i, blocked::lu_of_panel(lapack, a[i], rows, rows, columns, pivots + i * swaps));
+    }
+  });
+  return failure.get();
 }
 
 Failure lu(const Tensor& matrices, const Tensor& pivots) {
@@ -164,6 +183,7 @@ Failure lu(const Tensor& matrices, const Tensor& pivots) {
     const Batch<T> a(matrices);
     const int n = as_int(a.rows);
     int32_t* const all_swaps = pivots.data_ptr<int32_t>();
+    if (a.rows != a.columns) return lu_of_rectangles(a, all_swaps);
     if constexpr (!detail::ComplexNumber<T>) {
       if (n <= longest_side_in_lanes) {
         return factorise_in_lanes(a, [&](const StackLoops<T>& loops, int64_t i, int64_t count) {
@@ -177,6 +197,20 @@ Failure lu(const Tensor& matrices, const Tensor& pivots) {
       return lapack ? blocked::lu_of_panel(*lapack, a[i], n, n, n, swaps) : own(a[i], swaps, n);
     });
   });
+}
+
+void permutation(const Tensor& orders, const Tensor& pivots, bool inverse) {
+  const int64_t rows = orders.size(-1);
+  const int64_t count = pivots.size(-1);
+  const int32_t* swaps = pivots.data_ptr<int32_t>();
+  int64_t* const first = orders.data_ptr<int64_t>();
+  for (int64_t* order = first; order < first + orders.numel(); order += rows, swaps += count) {
+    std::iota(order, order + rows, int64_t{0});
+    for (int64_t step = 0; step < count; ++step) {
+      const int64_t row = inverse ? count - 1 - step : step;
+      if (swaps[row] >= 1 && swaps[row] <= rows) std::swap(order[row], order[swaps[row] - 1]);
+    }
+  }
 }
 
 void lu_solve(const Tensor& b, const Tensor& factors, const Tensor& pivots, bool adjoint) {
@@ -221,6 +255,7 @@ void solve_triangular(const Tensor& b, const Tensor& matrices, kernels::Triangle
 void install_linear_systems() {
   kernels::cholesky.set(DeviceType::cpu, cholesky);
   kernels::lu.set(DeviceType::cpu, lu);
+  kernels::permutation.set(DeviceType::cpu, permutation);
   kernels::lu_solve.set(DeviceType::cpu, lu_solve);
   kernels::solve_triangular.set(DeviceType::cpu, solve_triangular);
 }

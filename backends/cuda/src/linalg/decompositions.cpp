@@ -1,4 +1,4 @@
-// QR, the Hermitian eigendecomposition and the SVD.
+// QR, the eigendecompositions and the SVD.
 
 #include <algorithm>
 
@@ -31,21 +31,25 @@ void qr(const Tensor& matrices, const Tensor& orthogonal) {
   for (int64_t i = 0; i < a.count(); ++i) library.qr(a[i], q[i]);
 }
 
-/// The steps that eigh and svd share. A batch of small matrices goes to batched Jacobi first. Large
-/// matrices, and any on which Jacobi did not converge, are decomposed one at a time.
+enum class Problem : uint8_t { hermitian, singular, general };
+
+/// The steps that eigh, svd and eig share. For the first two, a batch of small matrices goes to
+/// batched Jacobi first. Other matrices, and any on which Jacobi did not converge, are decomposed
+/// one at a time.
 class SpectralBatch {
  public:
-  SpectralBatch(const char* op, const Tensor& matrices, const Tensor& values, bool hermitian)
+  SpectralBatch(const char* op, const Tensor& matrices, const Tensor& values, Problem problem)
       : on_(matrices),
         a_(op, matrices),
         // The first half of the statuses reports infinities and NaN, and the second half failures
         // to converge.
         statuses_(op, matrices.device(), 2 * count()),
         library_(solver(on_, op)),
-        values_(values) {
+        values_(values),
+        problem_(problem) {
     check(cudaMemsetAsync(statuses_.data(), 0, 2 * count() * sizeof(int), on_.stream()), op);
     gpu::MatricesArguments arguments = a_.arguments(statuses_.data());
-    arguments.hermitian = hermitian;
+    arguments.hermitian = problem == Problem::hermitian;
     launch_over(on_, {"solver_helpers.h", "ZeroNonFinite", matrices.dtype()}, matrices.numel(),
                 arguments);
   }
@@ -57,7 +61,7 @@ class SpectralBatch {
            matrix * values_.size(-1) * element_size(values_.dtype());
   }
 
-  bool uses_jacobi() const { return a_.is_small() && count() > 1; }
+  bool uses_jacobi() const { return problem_ != Problem::general && a_.is_small() && count() > 1; }
 
   /// Calls `decompose(first, count)` for runs of the matrices.
   void in_runs(FunctionRef<void(int64_t, int)> decompose) const {
@@ -91,6 +95,7 @@ class SpectralBatch {
   Statuses statuses_;
   Solver& library_;
   Tensor values_;
+  Problem problem_;
 };
 
 Tensor copy_of(const Tensor& matrices) {
@@ -107,7 +112,7 @@ Tensor squares_for(const Tensor& matrices, int64_t side) {
 
 Failure eigh(const Tensor& matrices, const Tensor& values, bool wants_vectors) {
   constexpr const char* op = "eigh";
-  const SpectralBatch spectra(op, matrices, values, true);
+  const SpectralBatch spectra(op, matrices, values, Problem::hermitian);
   const Batch a(op, matrices);
   const auto decompose = [&](int64_t i) {
     spectra.library().eigh(a[i], spectra.values(i), wants_vectors, spectra.status(i));
@@ -133,7 +138,7 @@ Failure svd(const Tensor& matrices, const Tensor& left, const Tensor& values, co
   const Batch a(op, matrices);
   const Batch u(op, left);
   const Batch vh(op, right);
-  const SpectralBatch spectra(op, matrices, values, false);
+  const SpectralBatch spectra(op, matrices, values, Problem::singular);
   if (spectra.uses_jacobi()) {
     const Tensor scratch_copy = copy_of(matrices);
     const Tensor full_u = u.columns() == a.rows() ? left : squares_for(matrices, a.rows());
@@ -154,12 +159,23 @@ Failure svd(const Tensor& matrices, const Tensor& left, const Tensor& values, co
   });
 }
 
+Failure eig(const Tensor& matrices, const Tensor& values, const Tensor& right) {
+  constexpr const char* op = "eig";
+  const Batch a(op, matrices);
+  const Batch vectors(op, right);
+  const SpectralBatch spectra(op, matrices, values, Problem::general);
+  return spectra.finish([&](int64_t i) {
+    spectra.library().eig(a[i], spectra.values(i), vectors[i], spectra.status(i));
+  });
+}
+
 }  // namespace
 
 void install_decompositions() {
   kernels::qr.set(DeviceType::cuda, qr);
   kernels::eigh.set(DeviceType::cuda, eigh);
   kernels::svd.set(DeviceType::cuda, svd);
+  kernels::eig.set(DeviceType::cuda, eig);
 }
 
 }  // namespace retape::cuda_backend

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "batch.h"
+#include "kernels/permutation_arguments.h"
 #include "libraries/calls.h"
 #include "retape/kernels/direct.h"
 
@@ -10,6 +11,18 @@ namespace retape::cuda_backend {
 namespace {
 
 using kernels::Failure;
+
+/// cuSOLVER does not say what it leaves at the position where it has failed.
+void clear_failed_pivots(const OnDevice& on, const Batch& a, const Statuses& statuses) {
+  const int64_t bytes = element_size(a.dtype());
+  const std::vector<int32_t> positions = statuses.read();
+  for (int64_t i = 0; i < a.count(); ++i) {
+    if (positions[i] <= 0) continue;
+    const int64_t offset = (positions[i] - 1) * (a.rows() + 1) * bytes;
+    check(cudaMemsetAsync(static_cast<char*>(a[i].data) + offset, 0, bytes, on.stream()),
+          "cholesky");
+  }
+}
 
 Failure cholesky(const Tensor& matrices) {
   constexpr const char* op = "cholesky";
@@ -24,7 +37,9 @@ Failure cholesky(const Tensor& matrices) {
     for (int64_t i = 0; i < a.count(); ++i) library.cholesky(a[i], statuses.data() + i);
     launch_over(on, {"solver_helpers.h", "FinishCholesky", a.dtype()}, matrices.numel(), arguments);
   }
-  return statuses.first_failure();
+  const Failure failure = statuses.first_failure();
+  if (failure && !a.is_small()) clear_failed_pivots(on, a, statuses);
+  return failure;
 }
 
 Failure lu(const Tensor& matrices, const Tensor& pivots) {
@@ -33,17 +48,24 @@ Failure lu(const Tensor& matrices, const Tensor& pivots) {
   const Batch a(op, matrices);
   const Statuses statuses(op, matrices.device(), a.count());
   int* const swaps = pivots.data_ptr<int32_t>();
-  if (a.is_small()) {
+  if (a.is_small() && a.rows() == a.columns()) {
     gpu::MatricesArguments arguments = a.arguments(statuses.data());
     arguments.pivots = swaps;
     launch(on, {"small_matrices.h", "Lu", a.dtype()}, a.teams(on), arguments);
   } else {
     Solver& library = solver(on, op);
     for (int64_t i = 0; i < a.count(); ++i) {
-      library.lu(a[i], swaps + i * a.rows(), statuses.data() + i);
+      library.lu(a[i], swaps + i * pivots.size(-1), statuses.data() + i);
     }
   }
   return statuses.first_failure();
+}
+
+void permutation(const Tensor& order, const Tensor& pivots, bool inverse) {
+  const int64_t count = order.numel() / order.size(-1);
+  launch_over(OnDevice(order), {"permutation.h", "Permutation", int32}, count,
+              gpu::PermutationArguments{order.data_ptr(), pivots.data_ptr<int32_t>(), count,
+                                        order.size(-1), pivots.size(-1), inverse});
 }
 
 /// Borrowed complex numbers may be aligned only to their parts, which NVIDIA's types are not.
@@ -97,6 +119,7 @@ void solve_triangular(const Tensor& b, const Tensor& a, kernels::Triangle triang
 void install_linear_systems() {
   kernels::cholesky.set(DeviceType::cuda, cholesky);
   kernels::lu.set(DeviceType::cuda, lu);
+  kernels::permutation.set(DeviceType::cuda, permutation);
   kernels::lu_solve.set(DeviceType::cuda, lu_solve);
   kernels::solve_triangular.set(DeviceType::cuda, solve_triangular);
 }

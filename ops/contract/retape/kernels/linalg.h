@@ -19,12 +19,18 @@ struct Failure {
 };
 
 /// Replaces `a`, of which it reads the lower triangle, by L with A = L L*, and zeros above. It
-/// fails at a pivot that is not positive, or is NaN.
+/// fails at a pivot that is not positive, or is NaN. Such a matrix is left as garbage, in which
+/// that position is the first of the diagonal that holds no positive number.
 RETAPE_KERNEL(cholesky, Failure(InOut<> a));
 
-/// Replaces the square `a` by L and U as getrf does, and writes the rows that were swapped in turn,
-/// as int32 from 1. It fails at a pivot of zero, but finishes that matrix too.
+/// Replaces `a` by L and U as getrf does, and writes the rows that were swapped in turn, as int32
+/// from 1, one for each column of L. It fails at a pivot of zero, but finishes that matrix too.
 RETAPE_KERNEL(lu, Failure(InOut<> a, Out<> pivots));
+
+/// Writes the int64 numbers from 0 along the last dim of `order`, swapped as the rows of each
+/// matrix were. With `inverse` the swaps run backwards. There may be no pivots, and one that names
+/// no row is skipped.
+RETAPE_KERNEL(permutation, void(Out<> order, const Tensor& pivots, bool inverse));
 
 // The next two replace `b` by the solutions. Its columns, in memory order, are divided equally
 // among the matrices, so a single matrix can serve all of them. They do not check for singular
@@ -54,7 +60,7 @@ RETAPE_KERNEL(solve_triangular, void(InOut<> b, const Tensor& a, Triangle triang
 /// as many columns as the shorter side of `a`, or is square.
 RETAPE_KERNEL(qr, void(InOut<> a, Out<> q));
 
-// The next two fail on a matrix that does not converge, or in which they read an infinity or NaN.
+// The next three fail on a matrix that does not converge, or in which they read an infinity or NaN.
 
 /// Reads the lower triangle of `a`, and writes real values in ascending order. It replaces `a` by
 /// the vectors if they are wanted, and otherwise may leave garbage in it.
@@ -64,5 +70,11 @@ RETAPE_KERNEL(eigh, Failure(InOut<> a, Out<> values, bool wants_vectors));
 /// order. `u` and `vh` are both absent, or `vh` is square and `u` is square or has the shape of
 /// `a`.
 RETAPE_KERNEL(svd, Failure(InOut<> a, Out<> u, Out<> values, Out<> vh));
+
+/// Overwrites the square `a`, and writes complex values. `vectors` is absent, or has the dtype of
+/// `a` and gets the right eigenvectors, of length 1. Those of a real matrix are packed as geev
+/// packs them: conjugate values are neighbours, the one above the real axis first, and their two
+/// columns hold the real and the imaginary part of that one's vector.
+RETAPE_KERNEL(eig, Failure(InOut<> a, Out<> values, Out<> vectors));
 
 }  // namespace retape::kernels

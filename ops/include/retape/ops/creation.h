@@ -233,4 +233,12 @@ RETAPE_API Tensor logspace_between(const Tensor& start, const Tensor& end, int64
 RETAPE_API Tensor eye(int64_t n, int64_t m, const TensorOptions& options = {});
 inline Tensor eye(int64_t n, const TensorOptions& options = {}) { return eye(n, n, options); }
 
+/// The positions on and below a diagonal of a `row` by `col` matrix, in row-major order. The result
+/// has their rows above their columns, in int64 or int32.
+RETAPE_API Tensor tril_indices(int64_t row, int64_t col, int64_t offset = 0,
+                               const TensorOptions& options = {});
+/// The same for the positions on and above a diagonal.
+RETAPE_API Tensor triu_indices(int64_t row, int64_t col, int64_t offset = 0,
+                               const TensorOptions& options = {});
+
 }  // namespace retape

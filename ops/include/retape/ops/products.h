@@ -30,6 +30,22 @@ inline Tensor cross(const Tensor& x, const Tensor& other, std::optional<int64_t>
   return x.cross(other, dim);
 }
 
+/// The dot products along the last dims of the two.
+inline Tensor inner(const Tensor& x, const Tensor& other) { return x.inner(other); }
+/// The dot product with `x` conjugated.
+inline Tensor vdot(const Tensor& x, const Tensor& other) { return x.vdot(other); }
+/// beta * x + alpha * mv(mat, vec).
+inline Tensor addmv(const Tensor& x, const Tensor& mat, const Tensor& vec,
+                    const BetaAlphaOptions& options = {}) {
+  return x.addmv(mat, vec, options);
+}
+
+/// Sums of products over the last `dims` dims of `a` and as many first ones of `b`.
+RETAPE_API Tensor tensordot(const Tensor& a, const Tensor& b, int64_t dims = 2);
+/// The same over any dims, which are paired in order. A dim of size 1 broadcasts.
+RETAPE_API Tensor tensordot(const Tensor& a, const Tensor& b, const Dims& dims_a,
+                            const Dims& dims_b);
+
 /// Sums of products in Einstein's notation: `einsum("bij,bjk->bik", {a, b})`.
 RETAPE_API Tensor einsum(std::string_view equation, const std::vector<Tensor>& operands);
 

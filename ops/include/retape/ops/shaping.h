@@ -68,6 +68,19 @@ std::vector<Tensor> split(const Tensor& x, std::initializer_list<Integer> split_
                           int64_t dim = 0) {
   return x.split(split_sizes, dim);
 }
+/// Exactly `sections` views, whose sizes differ by at most one.
+RETAPE_API std::vector<Tensor> tensor_split(const Tensor& x, int64_t sections, int64_t dim = 0);
+/// The views between the given positions.
+RETAPE_API std::vector<Tensor> tensor_split(const Tensor& x, const Shape& indices, int64_t dim = 0);
+/// Makes `{4}` a list of one position, not a number.
+template <class Integer = int64_t>
+std::vector<Tensor> tensor_split(const Tensor& x, std::initializer_list<Integer> indices,
+                                 int64_t dim = 0) {
+  return x.tensor_split(indices, dim);
+}
+/// Reads the number of sections from a 0-d int64 tensor, or the positions from a vector.
+RETAPE_API std::vector<Tensor> tensor_split(const Tensor& x, const Tensor& indices_or_sections,
+                                            int64_t dim = 0);
 inline std::vector<Tensor> chunk(const Tensor& x, int64_t chunks, int64_t dim = 0) {
   return x.chunk(chunks, dim);
 }
@@ -86,11 +99,40 @@ inline Tensor roll(const Tensor& x, const Shape& shifts, const Dims& dims = {}) 
 inline Tensor tril(const Tensor& x, int64_t diagonal = 0) { return x.tril(diagonal); }
 inline Tensor triu(const Tensor& x, int64_t diagonal = 0) { return x.triu(diagonal); }
 inline Tensor diag(const Tensor& x, int64_t diagonal = 0) { return x.diag(diagonal); }
+/// A square matrix with all the elements along one diagonal.
+inline Tensor diagflat(const Tensor& x, int64_t offset = 0) { return x.diagflat(offset); }
+/// Reverses dim 1.
+inline Tensor fliplr(const Tensor& x) { return x.fliplr(); }
+/// Reverses dim 0.
+inline Tensor flipud(const Tensor& x) { return x.flipud(); }
+/// Turns `k` quarters, from the first of two dims toward the second.
+inline Tensor rot90(const Tensor& x, int64_t k = 1, const Dims& dims = {0, 1}) {
+  return x.rot90(k, dims);
+}
+
+/// The tensor itself if it has that many dims, and otherwise a view with further dims of size 1. A
+/// vector of n elements gets the shape (1, n) or (1, n, 1), and a matrix a last dim.
+RETAPE_API Tensor atleast_1d(const Tensor& x);
+RETAPE_API Tensor atleast_2d(const Tensor& x);
+RETAPE_API Tensor atleast_3d(const Tensor& x);
+/// The same for each of several tensors.
+RETAPE_API std::vector<Tensor> atleast_1d(const std::vector<Tensor>& tensors);
+RETAPE_API std::vector<Tensor> atleast_2d(const std::vector<Tensor>& tensors);
+RETAPE_API std::vector<Tensor> atleast_3d(const std::vector<Tensor>& tensors);
 
 RETAPE_API Tensor cat(const std::vector<Tensor>& tensors, int64_t dim = 0);
 RETAPE_API Tensor stack(const std::vector<Tensor>& tensors, int64_t dim = 0);
 RETAPE_API Tensor hstack(const std::vector<Tensor>& tensors);
 RETAPE_API Tensor vstack(const std::vector<Tensor>& tensors);
+/// Joins along dim 2, after atleast_3d.
+RETAPE_API Tensor dstack(const std::vector<Tensor>& tensors);
+/// Joins along dim 1, and takes a vector as a column.
+RETAPE_API Tensor column_stack(const std::vector<Tensor>& tensors);
+
+/// A matrix of zeros with the given ones along its diagonal. A vector is a row.
+RETAPE_API Tensor block_diag(const std::vector<Tensor>& tensors);
+/// A row for each way to take one element of each vector. A lone vector is returned as it is.
+RETAPE_API Tensor cartesian_prod(const std::vector<Tensor>& tensors);
 
 /// Views of the tensors in the shape that they all broadcast to.
 RETAPE_API std::vector<Tensor> broadcast_tensors(const std::vector<Tensor>& tensors);

@@ -29,6 +29,7 @@ struct cusolverDnContext : simulator::SolverHandle {};
 struct cublasContext : simulator::SolverHandle {};
 struct syevjInfo : simulator::JacobiSettings {};
 struct gesvdjInfo : simulator::JacobiSettings {};
+struct cusolverDnParams {};
 
 namespace simulator {
 namespace {
@@ -39,7 +40,7 @@ using Fill = cublasFillMode_t;
 using Job = cusolverEigMode_t;
 using Values = std::vector<Complex>;
 
-enum Routine : uint8_t { potrf = 1, getrf, geqrf, orgqr, syevd, syevj, gesvd, gesvdj };
+enum Routine : uint8_t { potrf = 1, getrf, geqrf, orgqr, syevd, syevj, gesvd, gesvdj, geev };
 
 void expect(bool condition) { insist(condition, CUSOLVER_STATUS_INVALID_VALUE); }
 
@@ -319,10 +320,117 @@ Status jacobi_svd(Handle handle, Job job, int m, int n, T* data, int lda, Real* 
   });
 }
 
+/// The arguments that geev and the query for its working memory share.
+struct GeneralProblem {
+  cusolverDnParams_t settings;
+  Job left;
+  Job right;
+  int64_t n;
+  cudaDataType types[5];  ///< of A, the values, the left and right vectors, and the arithmetic
+  int64_t lda;
+  int64_t ldvl;
+  int64_t ldvr;
+
+  void check() const {
+    expect(settings && left == CUSOLVER_EIG_MODE_NOVECTOR && n > 0 && lda >= n && ldvl >= 1);
+    expect(ldvr >= (right == CUSOLVER_EIG_MODE_VECTOR ? n : 1));
+    expect(types[2] == types[0] && types[3] == types[0] && types[4] == types[0]);
+    const bool is_single = types[0] == CUDA_R_32F || types[0] == CUDA_C_32F;
+    if (types[1] != (is_single ? CUDA_C_32F : CUDA_C_64F)) {
+      die("geev is simulated only with complex values");
+    }
+  }
+  size_t device_bytes() const { return 16 * work_length(geev, n, n); }
+  size_t host_bytes() const { return 8 * work_length(geev, n, 0); }
+};
+
+/// A real matrix needs the real routine, since only that gives exactly conjugate pairs.
+int real_geev(const Values& a, int n, Values& values, Values& vectors) {
+  std::vector<double> reals;
+  for (const Complex x : a) reals.push_back(x.real());
+  std::vector<double> real_parts(n);
+  std::vector<double> imaginary_parts(n);
+  std::vector<double> packed(a.size());
+  const int status = lapack("dgeev_", 'N', 'V', n, reals, n, real_parts, imaginary_parts, packed, 1,
+                            packed, n, Values(ample(n, n)), ample(n, n));
+  for (int j = 0; j < n; ++j) values[j] = {real_parts[j], imaginary_parts[j]};
+  vectors.assign(packed.begin(), packed.end());
+  return status;
+}
+
+template <class T, class Value>
+void eig(Handle handle, const GeneralProblem& problem, void* data, void* w, void* right,
+         CardMatrix<char> work, int* info) {
+  const int n = problem.n;
+  const bool wants_vectors = problem.right == CUSOLVER_EIG_MODE_VECTOR;
+  const auto a = matrix(static_cast<T*>(data), n, n, problem.lda);
+  const auto values = vector(static_cast<Value*>(w), n);
+  const auto vectors = wants_vectors ? matrix(static_cast<T*>(right), n, n, problem.ldvr) : a;
+  queue(handle, work, info, 1, [=](int /*i*/) {
+    const Values x = finite(a.read());
+    Values found(n);
+    Values columns(x.size());
+    const int status = std::is_arithmetic_v<T>
+                           ? real_geev(x, n, found, columns)
+                           : lapack("zgeev_", 'N', 'V', n, Values(x), n, found, columns, 1, columns,
+                                    n, Values(ample(n, n)), ample(n, n), Values(n));
+    a.poison();
+    values.write(found);
+    if (wants_vectors) vectors.write(columns);
+    return status;
+  });
+}
+
 }  // namespace
 }  // namespace simulator
 
 using namespace simulator;
+
+Status cusolverDnCreateParams(cusolverDnParams_t* settings) {
+  return plain_call([&] { *settings = new cusolverDnParams; });
+}
+
+Status cusolverDnDestroyParams(cusolverDnParams_t settings) {
+  return plain_call([&] { delete settings; });
+}
+
+Status cusolverDnXgeev_bufferSize(Handle handle, cusolverDnParams_t settings, Job left, Job right,
+                                  int64_t n, cudaDataType of_a, const void* /*a*/, int64_t lda,
+                                  cudaDataType of_w, const void* /*w*/, cudaDataType of_vl,
+                                  const void* /*vl*/, int64_t ldvl, cudaDataType of_vr,
+                                  const void* /*vr*/, int64_t ldvr, cudaDataType computed,
+                                  size_t* device_bytes, size_t* host_bytes) {
+  return solver_call(handle, [&] {
+    const GeneralProblem problem{settings, left, right, n, {of_a, of_w, of_vl, of_vr, computed},
+                                 lda,      ldvl, ldvr};
+    problem.check();
+    *device_bytes = problem.device_bytes();
+    *host_bytes = problem.host_bytes();
+  });
+}
+
+Status cusolverDnXgeev(Handle handle, cusolverDnParams_t settings, Job left, Job right, int64_t n,
+                       cudaDataType of_a, void* a, int64_t lda, cudaDataType of_w, void* w,
+                       cudaDataType of_vl, void* /*vl*/, int64_t ldvl, cudaDataType of_vr, void* vr,
+                       int64_t ldvr, cudaDataType computed, void* work, size_t device_bytes,
+                       void* host_work, size_t host_bytes, int* info) {
+  return solver_call(handle, [&] {
+    const GeneralProblem problem{settings, left, right, n, {of_a, of_w, of_vl, of_vr, computed},
+                                 lda,      ldvl, ldvr};
+    problem.check();
+    expect(host_work && host_bytes >= problem.host_bytes());
+    std::memset(host_work, 0xff, host_bytes);
+    const auto room = workspace(static_cast<char*>(work), device_bytes, problem.device_bytes());
+    switch (of_a) {
+      case CUDA_R_32F: return eig<float, cuComplex>(handle, problem, a, w, vr, room, info);
+      case CUDA_R_64F: return eig<double, cuDoubleComplex>(handle, problem, a, w, vr, room, info);
+      case CUDA_C_32F: return eig<cuComplex, cuComplex>(handle, problem, a, w, vr, room, info);
+      case CUDA_C_64F:
+        return eig<cuDoubleComplex, cuDoubleComplex>(handle, problem, a, w, vr, room, info);
+      default: return expect(false);
+    }
+  });
+}
 
 // clang-format off
 Status cusolverDnCreate(Handle* handle) {

@@ -158,7 +158,7 @@ class External final : public Backend {
     install_all<kernels::avg_pool2d, avg_pool2d_backward, indices_fit, count_true, check>();
     install_all<kernels::mean, power_sum, kernels::bernoulli, determinants,
                 cofactors_from_inverse>();
-    install_all<cholesky, lu, lu_solve, solve_triangular, qr, eigh, svd>();
+    install_all<cholesky, lu, lu_solve, permutation, solve_triangular, qr, eigh, svd, eig>();
     install_all<distances, distances_backward>();
   }
 

@@ -31,6 +31,13 @@ add_guide_test(fft_guide fft.md)
 add_guide_test(image_guide images.md)
 add_guide_test(tensorboard_guide tensorboard.md)
 
+find_package(Eigen3 3.4 QUIET NO_MODULE)
+if(Eigen3_FOUND)
+  add_guide_test(embedding_guide embedding.md)
+  target_link_libraries(embedding_guide PRIVATE Eigen3::Eigen)
+  target_compile_options(embedding_guide PRIVATE "SHELL:-include retape/eigen.h")
+endif()
+
 retape_add_program(op_reference op_reference.cpp)
 target_compile_definitions(op_reference PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
 target_compile_options(op_reference PRIVATE -O0)

@@ -105,6 +105,9 @@ _IRREGULAR = {
     "linalg.svd": [Form("linalg.svd()", decompositions.svd)],
     "linalg.pinv.singular": [Form("linalg.pinv()", decompositions.pinv_of_product)],
     "linalg.lstsq.grad_oriented": [Form("linalg.lstsq()", decompositions.lstsq_with_gradients)],
+    "cholesky_inverse": [Form("cholesky_inverse()", decompositions.cholesky_inverse)],
+    "linalg.eig": [Form("linalg.eig()", decompositions.eig)],
+    "linalg.eigvals": [Form("linalg.eigvals()", decompositions.eigvals)],
     "cholesky_solve": [Form("cholesky_solve()", decompositions.cholesky_solve)],
     "__rdiv__": [_special_method("__rtruediv__")],
 }

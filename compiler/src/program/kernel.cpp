@@ -194,6 +194,8 @@ const Kernel* find_kernel(const kernels::TableBase* table) {
       kernel_of(lu, Effect::may_fail),
       kernel_of(eigh, Effect::may_fail),
       kernel_of(svd, Effect::may_fail),
+      kernel_of(eig, Effect::may_fail),
+      kernel_of(permutation),
       kernel_of(lu_solve),
       kernel_of(determinants),
       kernel_of(cofactors_from_inverse),

@@ -16,6 +16,7 @@
 #include "kernels/map.h"
 #include "kernels/norm.h"
 #include "kernels/optimizer.h"
+#include "kernels/permutation.h"
 #include "kernels/pooling.h"
 #include "kernels/random.h"
 #include "kernels/recurrence.h"

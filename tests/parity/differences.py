@@ -10,6 +10,14 @@ def _has_negative_integers(x: torch.Tensor) -> bool:
     return not (x.is_floating_point() or x.is_complex()) and bool((x < 0).any())
 
 
+def _refuses_bools(sample: Sample) -> bool:
+    try:
+        torch.tensordot(sample.input, *sample.args, **sample.kwargs)
+    except RuntimeError:
+        return True
+    return False
+
+
 def known_difference(op: str, sample: Sample, column: str) -> str | None:
     if column == VMAP and op in ("argwhere", "bincount"):
         return "sizes that depend on data, which torch.func takes only if all samples agree"
@@ -27,4 +35,6 @@ def known_difference(op: str, sample: Sample, column: str) -> str | None:
         return "sum_to_size of a 0-d tensor, which only PyTorch copies"
     if op == "polygamma" and sample.args == (1,) and _has_negative_integers(sample.input):
         return "trigamma at a pole, where only PyTorch's result is finite"
+    if op == "tensordot" and sample.input.dtype == torch.bool and not _refuses_bools(sample):
+        return "tensordot of bools, which PyTorch takes only for one sum over strided operands"
     return None

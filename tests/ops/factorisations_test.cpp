@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "retape/func.h"
 #include "retape/ops/linalg.h"
 #include "support/check.h"
 
@@ -102,6 +103,18 @@ TEST_CASE("eig's gradient refuses an arbitrary phase, and is NaN for arbitrary v
   CHECK_SAME(autograd::grad({eigvals(unit).real().sum()}, {unit})[0], unit.detach());
   const Tensor size = eig(unit).eigenvectors.abs().sum();
   CHECK(autograd::grad({size}, {unit})[0].isnan().any().item<bool>());
+}
+
+TEST_CASE("repeated values have a finite tangent if their vectors are not asked for") {
+  const Tensor at = 2 * eye(3, {.dtype = float64});
+  const Tensor direction = arange(9, {.dtype = float64}).view({3, 3});
+  const auto slope_of = [&](Tensor (*values_of)(const Tensor&)) {
+    return func::jvp([=](const Tensor& a) { return values_of(a).real().sum(); }, at, direction)
+        .second;
+  };
+  CHECK_CLOSE(slope_of(svdvals), direction.trace());
+  CHECK_CLOSE(slope_of(eigvals), direction.trace());
+  CHECK_CLOSE(slope_of([](const Tensor& a) { return eigvalsh(a); }), direction.trace());
 }
 
 TEST_CASE("cholesky_ex tells where each matrix fails") {

@@ -7,6 +7,7 @@
 #include "families.h"
 #include "linalg/matrices.h"
 #include "products/gemm.h"
+#include "reduction/fold.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 
@@ -65,11 +66,13 @@ Tensor power_by_squaring(const Tensor& a, int64_t n) {
   // The identity is written over a copy, which keeps the result on the tape.
   if (n == 0) return a.clone().copy_(detail::identities(a.shape(), a));
   if (n == 1) return a.clone();
-  Tensor square = n < 0 ? linalg::inv(a) : a;
+  // In 16 bits each product would magnify the rounding of those before it.
+  Tensor square = n < 0 ? linalg::inv(a) : detail::widen(a);
+  const bool is_widened = square.dtype() != a.dtype();
   Tensor result;
   for (uint64_t bits = n < 0 ? -static_cast<uint64_t>(n) : n;; bits /= 2) {
     if (bits % 2 == 1) result = result.defined() ? result.matmul(square) : square;
-    if (bits == 1) return result;
+    if (bits == 1) return is_widened ? result.to(a.dtype()) : result;
     square = detail::matmul_as("matrix_power", square, square);
   }
 }

@@ -100,7 +100,7 @@ linalg::CholeskyEx linalg::cholesky_ex(const Tensor& a, const CholeskyExOptions&
 
 Tensor cholesky_inverse(const Tensor& factor, const linalg::UpperOptions& options) {
   const auto body = [=](const Tensor& x) -> Tensor {
-    detail::check_square("cholesky_inverse", x, detail::IfEmpty::takes_any);
+    detail::check_square("cholesky_inverse", x);
     detail::check_diagonal("cholesky_inverse", x);
     const Autocast full_precision(x.device(), {.enabled = false});
     const Tensor root = solve_with_triangle(options.upper ? adjoint(x) : x,

@@ -57,7 +57,7 @@ linalg::Eigh linalg::eigh(const Tensor& a, const EighOptions& options) {
 }
 
 Tensor linalg::eigvalsh(const Tensor& a, const EighOptions& options) {
-  return decompose("eigvalsh", a, options.UPLO, detail::is_recorded(a))[0];
+  return detail::values_alone(a, decompose("eigvalsh", a, options.UPLO, detail::is_recorded(a)));
 }
 
 void detail::register_eigh_ops() { OpFamily("linalg").add<EighOp>().add_composites({"eigvalsh"}); }

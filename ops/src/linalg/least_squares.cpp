@@ -147,8 +147,7 @@ Tensor linalg::pinv(const Tensor& a, const PinvOptions& options) {
 
 Tensor linalg::matrix_rank(const Tensor& a, const PinvOptions& options) {
   constexpr const char* op = "matrix_rank";
-  (options.hermitian ? detail::check_square : detail::check_matrices)(op, a,
-                                                                      detail::IfEmpty::takes_any);
+  (options.hermitian ? detail::check_square : detail::check_matrices)(op, a, {});
   const auto [atol, rtol] = tolerances(op, a, options);
   if (a.numel() == 0) return a.new_zeros(detail::batch_of(a), {.dtype = int64});
   const Tensor values = options.hermitian ? eigvalsh(a.detach()) : svdvals(a.detach());

@@ -7,7 +7,7 @@
 #include "linalg/matrices.h"
 #include "linalg/triangular.h"
 #include "products/gemm.h"
-#include "retape/core/make.h"
+#include "reduction/fold.h"
 #include "retape/ops/check_values.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
@@ -160,8 +160,10 @@ linalg::Lu linalg::lu(const Tensor& a) {
   return unpack_factors(results[0], results[1], {});
 }
 
-linalg::Lu lu_unpack(const Tensor& factors, const Tensor& pivots, const LuUnpackOptions& options) {
-  detail::check_matrices("lu_unpack", factors, detail::IfEmpty::takes_any);
+LuUnpack lu_unpack(const Tensor& factors, const Tensor& pivots, const LuUnpackOptions& options) {
+  RETAPE_CHECK(factors.dim() >= 2, ShapeError, "lu_unpack: expected at least 2 dims, got shape {}",
+               factors.shape());
+  // The pivots may then be absent, so the factors stand in for them.
   if (!options.unpack_pivots) return unpack_factors(factors, factors, options);
   check_pivots("lu_unpack", factors, pivots,
                "lu_unpack: each pivot must be the number of a row, counted from 1");
@@ -171,7 +173,9 @@ linalg::Lu lu_unpack(const Tensor& factors, const Tensor& pivots, const LuUnpack
 Tensor linalg::lu_solve(const Tensor& factors, const Tensor& pivots, const Tensor& b,
                         const LuSolveOptions& options) {
   constexpr const char* op = "lu_solve";
-  detail::check_square(op, factors, detail::IfEmpty::takes_halves);
+  // As in PyTorch, 16-bit floats pass if there is nothing to solve for.
+  detail::check_square(op, b.numel() == 0 ? detail::widen(factors) : factors,
+                       detail::IfEmpty::takes_halves);
   detail::check_right_side(op, factors, b, options.left);
   detail::broadcast_batches(op, factors, b);
   check_pivots(op, factors, pivots,

@@ -4,6 +4,7 @@
 
 #include "families.h"
 #include "linalg/matrices.h"
+#include "retape/autograd/thread_state.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 
@@ -129,7 +130,30 @@ struct Resolvent {
   }
 };
 
+/// Passes the values on, with the tangent Re diag(U* dA V). The one that is derived from the
+/// decomposition's backward also goes through the vectors, whose NaNs it takes up.
+struct ValuesAlone {
+  static constexpr const char* name = "values_alone";
+  static constexpr bool internal = true;
+  static constexpr Batching batching = Batching::stacked;
+
+  static Tensor forward(const Tensor& values, const Tensor& /*a*/, const Tensor& /*u*/,
+                        const Tensor& /*v*/) {
+    return values.clone();
+  }
+  static TensorList backward(const Context& c) { return {c.grad(), Tensor(), Tensor(), Tensor()}; }
+  static TensorList tangent(const TangentContext& t) {
+    return column_products(t.input(2), t.of(1).matmul(t.input(3))).real().squeeze(-2);
+  }
+};
+
 }  // namespace
+
+Tensor detail::values_alone(const Tensor& a, const TensorList& parts) {
+  if (parts.size() == 1 || thread_state.transforms.dual_levels == 0) return parts[0];
+  return call(ValuesAlone(), parts[0], a, parts[1],
+              parts.size() == 2 ? parts[1] : adjoint(parts[2]));
+}
 
 void detail::check_converged(const char* op, const Tensor& a, const kernels::Failure& failure) {
   RETAPE_CHECK(!failure, LinAlgError, "{}: {} holds an infinity or NaN, or did not converge", op,

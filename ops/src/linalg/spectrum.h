@@ -23,6 +23,11 @@ Tensor is_zero_column(const Tensor& a);
 /// `column_products` of the vectors and their gradient, which has the size of `scale`.
 void check_phase_is_unused(const char* op, const Tensor& products, const Tensor& scale);
 
+/// `parts[0]`, for a function that returns only the values of `a`. The other parts are absent, or
+/// are the eigenvectors, or U and Vh. In forward mode the values then have a finite tangent even
+/// where they repeat, as they have a finite gradient.
+Tensor values_alone(const Tensor& a, const TensorList& parts);
+
 /// A decomposed matrix, for a backward. `sides` holds the eigenvectors, or else U and V of a matrix
 /// that is not wide, all as columns. Lists of gradients have one entry for each side.
 struct Spectrum {

@@ -105,7 +105,9 @@ linalg::Svd linalg::svd(const Tensor& a, const SvdOptions& options) {
 
 Tensor linalg::svdvals(const Tensor& a) {
   const auto body = [=](const Tensor& x) -> Tensor {
-    return decompose("svdvals", x, detail::is_recorded(x) ? Vectors::reduced : Vectors::none)[0];
+    const TensorList parts =
+        decompose("svdvals", x, detail::is_recorded(x) ? Vectors::reduced : Vectors::none);
+    return parts.size() == 1 ? parts[0] : detail::values_alone(is_wide(x) ? x.mT() : x, parts);
   };
   return detail::composed<"svdvals">(body, a);
 }

@@ -80,7 +80,7 @@ TriangularSolve triangular_solve(const Tensor& b, const Tensor& a,
                                  const TriangularSolveOptions& options) {
   const auto body = [=](const Tensor& right, const Tensor& matrices) -> TensorList {
     constexpr const char* op = "triangular_solve";
-    detail::check_square(op, matrices, detail::IfEmpty::takes_halves);
+    detail::check_square(op, matrices);
     detail::check_right_side(op, matrices, right);
     const Shape batch = detail::broadcast_batches(op, matrices, right);
     const Tensor x =

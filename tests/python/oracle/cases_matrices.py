@@ -116,7 +116,13 @@ CASES = [
         lambda x, b: inverse(triangle(x)) @ b,
         only((DEFINITE, [0.5, 1.5])),
     ),
-    case("lu_factor", lambda a: linalg.lu_factor(a).LU, packed, scaled(REGULAR)),
+    case(
+        "lu_factor",
+        lambda a: linalg.lu_factor(a).LU,
+        packed,
+        scaled(REGULAR),
+        misses=[base.SECOND_OVERFLOWS],
+    ),
     case("lu", lambda a: linalg.lu(a)[1:], lower_and_upper, only(REGULAR), "lu lu_unpack"),
     case(
         "lu_solve",

@@ -107,7 +107,7 @@ void find(void* library, const char* name, Function*& function) {
 }
 
 void find_fortran(void* library, Routines& found) {
-  constexpr const char* names[] = {"potrf", "getrf", "getrs", "trsm", "gemm",
+  constexpr const char* names[] = {"potrf", "getrf", "getrs", "trsm",  "gemm",
                                    "geqrf", "orgqr", "syevd", "gesdd", "geev"};
   static_assert(std::size(names) == static_cast<size_t>(Fortran::count));
   for (int type = 0; type < 4; ++type) {

@@ -9,7 +9,19 @@
 namespace retape::cpu_backend::blas {
 
 /// Each in the four dtypes. The complex ones of orgqr and syevd are called ungqr and heevd.
-enum class Fortran : uint8_t { potrf, getrf, getrs, trsm, gemm, geqrf, orgqr, syevd, gesdd, geev, count };
+enum class Fortran : uint8_t {
+  potrf,
+  getrf,
+  getrs,
+  trsm,
+  gemm,
+  geqrf,
+  orgqr,
+  syevd,
+  gesdd,
+  geev,
+  count
+};
 
 struct Routines {
   decltype(&cblas_sgemm) sgemm;

@@ -226,9 +226,12 @@ struct LuUnpackOptions {
   bool unpack_pivots = true;  ///< P
 };
 
+/// The results of lu_unpack.
+using LuUnpack = linalg::Lu;
+
 /// The three matrices that linalg::lu_factor has packed.
-RETAPE_API linalg::Lu lu_unpack(const Tensor& factors, const Tensor& pivots,
-                                const LuUnpackOptions& options = {});
+RETAPE_API LuUnpack lu_unpack(const Tensor& factors, const Tensor& pivots,
+                              const LuUnpackOptions& options = {});
 
 /// The options of triangular_solve.
 struct TriangularSolveOptions {

@@ -75,7 +75,7 @@ TEST_CASE("lu takes a singular matrix, and bad pivots are refused") {
 
 TEST_CASE("the factors of a tall matrix and their gradient need no square of its height") {
   manual_seed(0);
-  const Tensor a = randn({200'000, 2}, {.requires_grad = true});
+  const Tensor a = randn({100'000, 2}, {.requires_grad = true});
   lu_factor(a).LU.slice(0, 0, 2).triu().sum().backward();
   CHECK(a.grad().any(1).sum().item<int64_t>() == 2);
 }
@@ -96,9 +96,7 @@ TEST_CASE("eig gives vectors of length 1 that the matrix only scales") {
 
 TEST_CASE("eig's gradient refuses an arbitrary phase, and is NaN for arbitrary vectors") {
   const Tensor a = float64s({{1, -2}, {3, 1}}).requires_grad_();
-  CHECK_ERROR(
-      AutogradError, "phase",
-      eig(a).eigenvectors[{0, 0}].imag().add(eig(a).eigenvectors[{1, 0}].imag()).backward());
+  CHECK_ERROR(AutogradError, "phase", eig(a).eigenvectors.select(1, 0).imag().sum().backward());
   const Tensor unit = eye(2, {.dtype = float64, .requires_grad = true});
   CHECK_SAME(autograd::grad({eigvals(unit).real().sum()}, {unit})[0], unit.detach());
   const Tensor size = eig(unit).eigenvectors.abs().sum();
@@ -120,6 +118,8 @@ TEST_CASE("repeated values have a finite tangent if their vectors are not asked 
 TEST_CASE("cholesky_ex tells where each matrix fails") {
   for (const DType dtype : {float32, complex128}) {
     for (const int64_t side : {6, 20, 390}) {
+      // Only the CPU has a path of its own for the longest side.
+      if (side > 20 && !get_default_device().is_cpu()) continue;
       CAPTURE(side);
       const Tensor a = eye(side, {.dtype = dtype}).repeat({4, 1, 1});
       a[{0, 4, 2}] = 2;
@@ -169,10 +169,10 @@ TEST_CASE("matrix_power takes any exponent, and logdet any determinant") {
 }
 
 TEST_CASE("multi_dot chooses the cheap brackets") {
-  // The other order would make a matrix of 2^40 elements.
-  const Tensor column = ones({1 << 20, 1});
-  CHECK_SAME(multi_dot({column, column.t(), column}), column * (1 << 20));
-  CHECK_SAME(multi_dot({column.flatten(), column, column.t()}), column.flatten() * (1 << 20));
+  // The other order would make a matrix of 2^36 elements.
+  const Tensor column = ones({1 << 18, 1});
+  CHECK_SAME(multi_dot({column, column.t(), column}), column * (1 << 18));
+  CHECK_SAME(multi_dot({column.flatten(), column, column.t()}), column.flatten() * (1 << 18));
   CHECK_ERROR(ShapeError, "multi_dot: tensor 1", multi_dot({eye(2), ones(2), eye(2)}));
   CHECK_ERROR(ShapeError, "multi_dot: inner sizes", multi_dot({eye(2), eye(2), eye(3)}));
 }

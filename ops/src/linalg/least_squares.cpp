@@ -147,7 +147,10 @@ Tensor linalg::pinv(const Tensor& a, const PinvOptions& options) {
 
 Tensor linalg::matrix_rank(const Tensor& a, const PinvOptions& options) {
   constexpr const char* op = "matrix_rank";
-  (options.hermitian ? detail::check_square : detail::check_matrices)(op, a, {});
+  // As in PyTorch, an empty tensor may have any dtype unless the default rtol needs its epsilon.
+  const bool needs_epsilon = !(*options.rtol).defined();
+  (options.hermitian ? detail::check_square : detail::check_matrices)(
+      op, a, needs_epsilon ? detail::IfEmpty::no_other_dtype : detail::IfEmpty::takes_any);
   const auto [atol, rtol] = tolerances(op, a, options);
   if (a.numel() == 0) return a.new_zeros(detail::batch_of(a), {.dtype = int64});
   const Tensor values = options.hermitian ? eigvalsh(a.detach()) : svdvals(a.detach());

@@ -160,7 +160,7 @@ class External final : public Backend {
     install_all<fourier>();
     install_all<kernels::mean, power_sum, kernels::bernoulli, determinants,
                 cofactors_from_inverse>();
-    install_all<cholesky, lu, lu_solve, solve_triangular, qr, eigh, svd>();
+    install_all<cholesky, lu, lu_solve, permutation, solve_triangular, qr, eigh, svd, eig>();
     install_all<distances, distances_backward>();
   }
 

@@ -10,6 +10,14 @@ def _has_negative_integers(x: torch.Tensor) -> bool:
     return not (x.is_floating_point() or x.is_complex()) and bool((x < 0).any())
 
 
+def _refuses_bools(sample: Sample) -> bool:
+    try:
+        torch.tensordot(sample.input, *sample.args, **sample.kwargs)
+    except RuntimeError:
+        return True
+    return False
+
+
 def known_difference(op: str, sample: Sample, column: str) -> str | None:
     if column == VMAP and op in ("argwhere", "bincount"):
         return "sizes that depend on data, which torch.func takes only if all samples agree"
@@ -32,4 +40,6 @@ def known_difference(op: str, sample: Sample, column: str) -> str | None:
         return "rfftfreq of length -1, which only PyTorch accepts"
     if op in ("hann_window", "hamming_window") and sample.kwargs["dtype"].is_complex:
         return "complex windows, which PyTorch makes only up to length 1"
+    if op == "tensordot" and sample.input.dtype == torch.bool and not _refuses_bools(sample):
+        return "tensordot of bools, which PyTorch takes only for one sum over strided operands"
     return None

@@ -29,6 +29,11 @@ _REGISTRY_NAMES = {
     # Their samples include some with return_indices=True.
     "nn.functional.max_pool1d": ["max_pool1d", "max_pool1d_with_indices"],
     "nn.functional.max_pool2d": ["max_pool2d", "max_pool2d_with_indices"],
+    "nn.functional.max_pool3d": ["max_pool3d", "max_pool3d_with_indices"],
+    **{
+        f"nn.functional.{op}": [op, f"{op}_with_indices"]
+        for op in ("adaptive_max_pool1d", "adaptive_max_pool2d", "adaptive_max_pool3d")
+    },
 }
 
 # PyTorch returns a view with a flag that it resolves later; retape returns the values.

@@ -134,8 +134,41 @@ def _attention_options(dtype: torch.dtype) -> Iterator[Sample]:
         yield Sample(make(2, 4, 5, 3), (make(2, heads, 7, 3), make(2, heads, 7, 6)), options)
 
 
+def _fold(dtype: torch.dtype) -> Iterator[Sample]:
+    for batch, kernel, dilation, padding, stride in product(
+        ((), (2,), (0,)), (2, (4, 1)), (1, (1, 2)), (0, (2, 1)), (1, (2, 3))
+    ):
+        window = kernel, dilation, padding, stride
+        shape = torch.nn.functional.unfold(torch.empty(*batch, 3, 5, 6), *window).shape
+        yield Sample(_make(tuple(shape), dtype), ((5, 6), *window))
+    for shape in [(4,), (1, 5, 4), (1, 4, 3), (1, 0, 4)]:
+        yield Sample(_make(shape, dtype), (3, 2))
+
+
+def _affine_grid(dtype: torch.dtype) -> Iterator[Sample]:
+    sizes = [(2, 3, 4, 5), (2, 1, 1, 3), (2, 1, 3, 4, 2), (2, 1, 0, 3), (3, 1, 2, 2), (2, 1, 4)]
+    for size, align_corners in product(sizes, (None, False, True)):
+        for shape in [(2, 2, 3), (2, 3, 4)]:
+            yield Sample(_make(shape, dtype), (size,), {"align_corners": align_corners})
+
+
+def _antialias(dtype: torch.dtype) -> Iterator[Sample]:
+    if dtype not in (torch.float32, torch.float64, torch.uint8):
+        return
+    targets = [{"size": (4, 9)}, {"size": (1, 30)}, {"size": (17, 2)}, {"scale_factor": 0.37}]
+    for mode, target, align_corners in product(
+        ("bilinear", "bicubic", "lanczos"), targets, (False, True)
+    ):
+        image = make_tensor((2, 3, 17, 23), dtype=dtype, device="cpu", low=0, high=256)
+        options = {**target, "mode": mode, "align_corners": align_corners, "antialias": True}
+        yield Sample((image / 256).requires_grad_() if dtype.is_floating_point else image, (), options)
+
+
 OWN_SAMPLES: dict[str, Callable[[torch.dtype], Iterator[Sample]]] = {
     "detach": _tolist,
+    "nn.functional.fold": _fold,
+    "nn.functional.affine_grid": _affine_grid,
+    "nn.functional.interpolate": _antialias,
     "tolist": _tolist,
     "type": _type,
     "type_as": _type_as,

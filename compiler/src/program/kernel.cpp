@@ -172,6 +172,8 @@ const Kernel* find_kernel(const kernels::TableBase* table) {
       kernel_of(max_pool2d_backward),
       kernel_of(avg_pool2d),
       kernel_of(avg_pool2d_backward),
+      kernel_of(kernels::grid_sample),
+      kernel_of(grid_sample_backward),
       kernel_of(layer_norm),
       kernel_of(layer_norm_backward),
       kernel_of(group_norm),

@@ -129,6 +129,7 @@ Tensor convolve(const Tensor& input, const ConvTranspose<N>& layer,
                 const retape::ConvTransposeOptions<N>& options) {
   if constexpr (N == 1) return conv_transpose1d(input, layer.weight, layer.bias, options);
   if constexpr (N == 2) return conv_transpose2d(input, layer.weight, layer.bias, options);
+  if constexpr (N == 3) return conv_transpose3d(input, layer.weight, layer.bias, options);
 }
 
 }  // namespace
@@ -229,6 +230,7 @@ template class Conv<2>;
 template class Conv<3>;
 template class ConvTranspose<1>;
 template class ConvTranspose<2>;
+template class ConvTranspose<3>;
 
 }  // namespace nn
 }  // namespace retape

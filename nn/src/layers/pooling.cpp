@@ -17,6 +17,7 @@ template <int N>
 Tensor MaxPool<N>::forward(const Tensor& input) const {
   if constexpr (N == 1) return max_pool1d(input, kernel_size, *this);
   if constexpr (N == 2) return max_pool2d(input, kernel_size, *this);
+  if constexpr (N == 3) return max_pool3d(input, kernel_size, *this);
 }
 
 template <int N>
@@ -32,17 +33,44 @@ template <int N>
 Tensor AvgPool<N>::forward(const Tensor& input) const {
   if constexpr (N == 1) return avg_pool1d(input, kernel_size, *this);
   if constexpr (N == 2) return avg_pool2d(input, kernel_size, *this);
+  if constexpr (N == 3) return avg_pool3d(input, kernel_size, *this);
+}
+
+template <int N>
+std::string AdaptiveAvgPool<N>::extra_repr() const {
+  return "output_size=" + repr(output_size);
+}
+
+template <int N>
+Tensor AdaptiveAvgPool<N>::forward(const Tensor& input) const {
+  if constexpr (N == 1) return adaptive_avg_pool1d(input, output_size);
+  if constexpr (N == 2) return adaptive_avg_pool2d(input, output_size);
+  if constexpr (N == 3) return adaptive_avg_pool3d(input, output_size);
+}
+
+template <int N>
+std::string AdaptiveMaxPool<N>::extra_repr() const {
+  return "output_size=" + repr(output_size);
+}
+
+template <int N>
+Tensor AdaptiveMaxPool<N>::forward(const Tensor& input) const {
+  if constexpr (N == 1) return adaptive_max_pool1d(input, output_size);
+  if constexpr (N == 2) return adaptive_max_pool2d(input, output_size);
+  if constexpr (N == 3) return adaptive_max_pool3d(input, output_size);
 }
 
 template struct MaxPool<1>;
 template struct MaxPool<2>;
+template struct MaxPool<3>;
 template struct AvgPool<1>;
 template struct AvgPool<2>;
-
-std::string AdaptiveAvgPool2d::extra_repr() const { return "output_size=" + repr(output_size); }
-
-Tensor AdaptiveAvgPool2d::forward(const Tensor& input) const {
-  return adaptive_avg_pool2d(input, output_size);
-}
+template struct AvgPool<3>;
+template struct AdaptiveAvgPool<1>;
+template struct AdaptiveAvgPool<2>;
+template struct AdaptiveAvgPool<3>;
+template struct AdaptiveMaxPool<1>;
+template struct AdaptiveMaxPool<2>;
+template struct AdaptiveMaxPool<3>;
 
 }  // namespace retape::nn

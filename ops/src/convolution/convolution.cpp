@@ -178,4 +178,11 @@ Tensor conv_transpose2d(const Tensor& input, const Tensor& weight, const Tensor&
       as_list(options.output_padding, 0), input, weight, bias);
 }
 
+Tensor conv_transpose3d(const Tensor& input, const Tensor& weight, const Tensor& bias,
+                        const ConvTranspose3dOptions& options) {
+  return transposed(
+      {.op = "conv_transpose3d", .geometry = geometry_of(options), .transposed = true},
+      as_list(options.output_padding, 0), input, weight, bias);
+}
+
 }  // namespace retape

@@ -224,7 +224,8 @@ Tensor convolve_floats(const ConvolutionCall& config, const Tensor& x, const Ten
 void register_convolution_ops() {
   OpFamily("layers")
       .add<Convolution, TransposedConvolution, InputGradient, WeightGradient>()
-      .add_composites({"conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d"});
+      .add_composites({"conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d",
+                       "conv_transpose3d"});
 }
 
 }  // namespace retape::detail

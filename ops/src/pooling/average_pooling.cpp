@@ -1,7 +1,6 @@
 // Averaging is linear, so it and its gradient are each other's derivative.
 
-#include <algorithm>
-
+#include "composition.h"
 #include "families.h"
 #include "pooling/window.h"
 #include "retape/core/make.h"
@@ -79,52 +78,95 @@ TensorList AvgPool2d::backward(const Context& c) const {
   return call(AvgPool2dGradient{*this, shape[shape.size() - 2], shape.back()}, c.grad());
 }
 
+/// Averages volumes along the depth by `depth`, and then their slices by `slices`.
+Tensor average_volumes(const Tensor& input, const AvgPool2d& depth, const AvgPool2d& slices) {
+  const auto body = [=](const Tensor& x) -> Tensor {
+    const Tensor rows = detail::depth_as_rows(x.to(detail::widened(x.dtype())));
+    AvgPool2d first = depth;
+    // Integers are only summed at first, since they must be rounded once.
+    const bool divides_last = x.dtype() == int64 && depth.config.divisor == 0;
+    if (divides_last) first.config.divisor = 1;
+    const Tensor thinner = detail::rows_as_depth(call(first, rows), x.shape());
+    const Tensor planes = call(slices, thinner.flatten(0, -3).unsqueeze(1));
+    Shape shape = thinner.shape();
+    shape[x.dim() - 2] = planes.size(2);
+    shape.back() = planes.size(3);
+    if (!divides_last) return planes.view(shape).to(x.dtype());
+
+    const auto [size, stride, padding, dilation] = depth.config.rows;
+    const int64_t counted = depth.config.counts_padding ? padding : 0;
+    const Tensor start = arange(thinner.size(-3), x.options()).view({-1, 1, 1}) * stride - padding;
+    const Tensor count = (start + size).clamp_max(x.size(-3) + counted) - start.clamp_min(-counted);
+    return planes.view(shape).div(count, {.rounding_mode = RoundingMode::trunc});
+  };
+  return detail::composed<"avg_pool3d">(body, input);
+}
+
 template <int N>
-Tensor pool(const char* op, const Tensor& input, Sizes<N> size, const AvgPoolOptions<N>& options) {
+Tensor avg_pool(const char* op, const Tensor& input, Sizes<N> size,
+                const AvgPoolOptions<N>& options) {
   RETAPE_CHECK(input.is_floating_point() || input.dtype() == int64, DTypeError,
                "{}: expected a floating-point or int64 input, got {}", op, input.dtype());
   detail::check_pooled_shape(op, input, N);
   RETAPE_CHECK(options.divisor_override != 0, ValueError, "{}: divisor_override cannot be 0", op);
   const Sizes<N> stride = options.stride.given ? options.stride : size;
   const auto window = [&](int d) -> Window { return {size[d], stride[d], options.padding[d], 1}; };
-  const Averaging config{.rows = N == 2 ? window(0) : detail::single_row,
+  const Averaging config{.rows = N > 1 ? window(N - 2) : detail::single_row,
                          .columns = window(N - 1),
                          .counts_padding = options.count_include_pad,
                          .divisor = options.divisor_override.value_or(0)};
-  const Tensor x = N == 2 ? input : input.contiguous().unsqueeze(-2);
-  const Tensor result = call(AvgPool2d{op, config, options.ceil_mode}, x);
-  return N == 2 ? result : result.squeeze(-2);
+  const AvgPool2d planes{op, config, options.ceil_mode};
+  if constexpr (N == 1) return call(planes, input.contiguous().unsqueeze(-2)).squeeze(-2);
+  if constexpr (N == 2) return call(planes, input);
+  const Averaging depth{window(0), detail::single_row, config.counts_padding,
+                        config.divisor != 0 ? 1 : 0};
+  return average_volumes(input, {op, depth, options.ceil_mode}, planes);
+}
+
+Tensor adaptive_avg_pool(const char* op, const Tensor& input, const Shape& sizes) {
+  detail::check_adaptive_pooling(op, input, sizes);
+  const int64_t dims = sizes.size();
+  if (sizes == Shape::filled(dims, 1)) {
+    return input.mean(Dims{-3, -2, -1}.sublist(3 - dims, 3), {.keepdim = true});
+  }
+  const auto to_size = [&](int64_t rows, int64_t columns) {
+    return AvgPool2d{.op = op, .config = {}, .output_size = {rows, columns}};
+  };
+  if (dims == 1) return call(to_size(1, sizes[0]), input.contiguous().unsqueeze(-2)).squeeze(-2);
+  if (dims == 2) return call(to_size(sizes[0], sizes[1]), input);
+  return average_volumes(input, to_size(sizes[0], 1), to_size(sizes[1], sizes[2]));
 }
 
 }  // namespace
 
 Tensor avg_pool1d(const Tensor& input, Size1 kernel_size, const AvgPool1dOptions& options) {
-  return pool("avg_pool1d", input, kernel_size, options);
+  return avg_pool("avg_pool1d", input, kernel_size, options);
 }
 
 Tensor avg_pool2d(const Tensor& input, Size2 kernel_size, const AvgPool2dOptions& options) {
-  return pool("avg_pool2d", input, kernel_size, options);
+  return avg_pool("avg_pool2d", input, kernel_size, options);
+}
+
+Tensor avg_pool3d(const Tensor& input, Size3 kernel_size, const AvgPool3dOptions& options) {
+  return avg_pool("avg_pool3d", input, kernel_size, options);
+}
+
+Tensor adaptive_avg_pool1d(const Tensor& input, Size1 output_size) {
+  return adaptive_avg_pool("adaptive_avg_pool1d", input, detail::listed(output_size));
 }
 
 Tensor adaptive_avg_pool2d(const Tensor& input, Size2 output_size) {
-  constexpr const char* op = "adaptive_avg_pool2d";
-  const int64_t rows = output_size[0];
-  const int64_t columns = output_size[1];
-  RETAPE_CHECK(input.is_floating_point(), DTypeError, "{}: expected a floating-point input, got {}",
-               op, input.dtype());
-  detail::check_pooled_shape(op, input, 2);
-  RETAPE_CHECK(output_size.given && std::min(rows, columns) >= 0, ValueError,
-               "{}: expected an output size that is not negative, got ({}, {})", op, rows, columns);
-  if (rows == 1 && columns == 1) return input.mean({-2, -1}, {.keepdim = true});
-  RETAPE_CHECK(std::max({rows, columns, input.size(-2), input.size(-1)}) <= INT32_MAX, ShapeError,
-               "{}: heights and widths must be below 2^31, got shape {} and output size ({}, {})",
-               op, input.shape(), rows, columns);
-  return call(AvgPool2d{.op = op, .config = {}, .output_size = output_size}, input);
+  return adaptive_avg_pool("adaptive_avg_pool2d", input, detail::listed(output_size));
+}
+
+Tensor adaptive_avg_pool3d(const Tensor& input, Size3 output_size) {
+  return adaptive_avg_pool("adaptive_avg_pool3d", input, detail::listed(output_size));
 }
 
 void detail::register_average_pooling_ops() {
   OpFamily("layers").add<AvgPool2d, AvgPool2dGradient>().add_composites(
-      {"avg_pool1d", "adaptive_avg_pool2d"});
+      {"avg_pool1d", "avg_pool3d", "adaptive_avg_pool1d", "adaptive_avg_pool2d",
+       "adaptive_avg_pool3d"});
 }
 
 }  // namespace retape

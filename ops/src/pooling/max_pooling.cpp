@@ -1,3 +1,6 @@
+#include "pooling/max_pooling.h"
+
+#include "composition.h"
 #include "families.h"
 #include "indexing/selection.h"
 #include "pooling/window.h"
@@ -87,54 +90,95 @@ struct MaxPool2d {
   }
 };
 
-/// The maxima and their int32 positions.
+/// Planes come first, so that the first of equal elements is the first in row-major order.
+TensorList volume_maxima(const char* op, const Tensor& x, const detail::PoolWindows& windows,
+                         bool ceil_mode, bool with_indices) {
+  // The gradient is rounded to 16 bits once, not after each step.
+  const Tensor wide = x.requires_grad() ? x.to(detail::widened(x.dtype())) : x;
+  const Tensor planes = wide.contiguous().flatten(0, -4).flatten(0, 1).unsqueeze(1);
+  const TensorList slices =
+      call_all(MaxPool2d{op, windows[1], windows[2], ceil_mode}, InputList(planes));
+  Shape shape = x.shape();
+  shape[x.dim() - 2] = slices[0].size(2);
+  shape.back() = slices[0].size(3);
+  const Tensor rows = detail::depth_as_rows(slices[0].view(shape));
+  const TensorList pooled =
+      call_all(MaxPool2d{op, windows[0], detail::single_row, ceil_mode}, InputList(rows));
+  const Tensor values = detail::rows_as_depth(pooled[0], shape).to(x.dtype());
+  if (!with_indices) return values;
+  const Tensor depth = detail::rows_as_depth(pooled[1], shape).to(int64);
+  return {values, depth * (x.size(-2) * x.size(-1)) + slices[1].view(shape).gather(-3, depth)};
+}
+
 template <int N>
-TensorList pool(const char* op, const Tensor& x, Sizes<N> size, const MaxPoolOptions<N>& options) {
+TensorList max_pool(const char* op, const Tensor& x, Sizes<N> size,
+                    const MaxPoolOptions<N>& options, bool with_indices = false) {
   detail::check_pooled_shape(op, x, N);
   const Sizes<N> stride = options.stride.given ? options.stride : size;
   const Sizes<N> dilation = options.dilation.given ? options.dilation : 1;
-  const auto window = [&](int d) -> Window {
-    return {size[d], stride[d], options.padding[d], dilation[d]};
-  };
-  if constexpr (N == 2) {
-    return call_all(MaxPool2d{op, window(0), window(1), options.ceil_mode}, InputList(x));
-  } else {
-    const Tensor planes = x.contiguous().unsqueeze(-2);
-    const TensorList results = call_all(
-        MaxPool2d{op, detail::single_row, window(0), options.ceil_mode}, InputList(planes));
-    return {results[0].squeeze(-2), results[1].squeeze(-2)};
-  }
+  detail::PoolWindows windows = {};
+  for (int d = 0; d < N; ++d) windows[d] = {size[d], stride[d], options.padding[d], dilation[d]};
+  return detail::pool_maxima(op, x, N, windows, options.ceil_mode, with_indices);
 }
 
-ValuesAndIndices with_indices(const TensorList& pooled) {
-  return {pooled[0], pooled[1].to(int64).contiguous(detail::format_of(pooled[0]))};
-}
+ValuesAndIndices with_indices(const TensorList& pooled) { return {pooled[0], pooled[1]}; }
 
 }  // namespace
+
+TensorList detail::pool_maxima(const char* op, const Tensor& x, int64_t dims,
+                               const PoolWindows& windows, bool ceil_mode, bool with_indices) {
+  if (dims == 3) {
+    return composed<"max_pool3d">(
+        [=](const Tensor& input) {
+          return volume_maxima(op, input, windows, ceil_mode, with_indices);
+        },
+        x);
+  }
+  TensorList pooled;
+  if (dims == 2) {
+    pooled = call_all(MaxPool2d{op, windows[0], windows[1], ceil_mode}, InputList(x));
+  } else {
+    const Tensor planes = x.contiguous().unsqueeze(-2);
+    pooled = call_all(MaxPool2d{op, single_row, windows[0], ceil_mode}, InputList(planes));
+    for (Tensor& result : pooled) result = result.squeeze(-2);
+  }
+  if (!with_indices) return std::move(pooled[0]);
+  return {pooled[0], pooled[1].to(int64).contiguous(format_of(pooled[0]))};
+}
 
 Tensor max_pool1d(const Tensor& input, Size1 kernel_size, const MaxPool1dOptions& options) {
   RETAPE_CHECK(input.is_floating_point(), DTypeError,
                "max_pool1d: expected a floating-point input, got {}", input.dtype());
-  return std::move(pool("max_pool1d", input, kernel_size, options)[0]);
+  return std::move(max_pool("max_pool1d", input, kernel_size, options)[0]);
 }
 
 Tensor max_pool2d(const Tensor& input, Size2 kernel_size, const MaxPool2dOptions& options) {
-  return std::move(pool("max_pool2d", input, kernel_size, options)[0]);
+  return std::move(max_pool("max_pool2d", input, kernel_size, options)[0]);
+}
+
+Tensor max_pool3d(const Tensor& input, Size3 kernel_size, const MaxPool3dOptions& options) {
+  return std::move(max_pool("max_pool3d", input, kernel_size, options)[0]);
 }
 
 ValuesAndIndices max_pool1d_with_indices(const Tensor& input, Size1 kernel_size,
                                          const MaxPool1dOptions& options) {
-  return with_indices(pool("max_pool1d_with_indices", input, kernel_size, options));
+  return with_indices(max_pool("max_pool1d_with_indices", input, kernel_size, options, true));
 }
 
 ValuesAndIndices max_pool2d_with_indices(const Tensor& input, Size2 kernel_size,
                                          const MaxPool2dOptions& options) {
-  return with_indices(pool("max_pool2d_with_indices", input, kernel_size, options));
+  return with_indices(max_pool("max_pool2d_with_indices", input, kernel_size, options, true));
+}
+
+ValuesAndIndices max_pool3d_with_indices(const Tensor& input, Size3 kernel_size,
+                                         const MaxPool3dOptions& options) {
+  return with_indices(max_pool("max_pool3d_with_indices", input, kernel_size, options, true));
 }
 
 void detail::register_pooling_ops() {
   OpFamily("layers").add<MaxPool2d>().add_composites(
-      {"max_pool1d", "max_pool1d_with_indices", "max_pool2d_with_indices"});
+      {"max_pool1d", "max_pool3d", "max_pool1d_with_indices", "max_pool2d_with_indices",
+       "max_pool3d_with_indices"});
 }
 
 }  // namespace retape

@@ -39,9 +39,34 @@ int64_t pooled_size(const char* op, int64_t length, kernels::Window window, bool
 }
 
 void check_pooled_shape(const char* op, const Tensor& x, int spatial) {
+  constexpr const char* dims[] = {"length", "height, width", "depth, height, width"};
   RETAPE_CHECK(has_samples_of(x, spatial + 1), ShapeError,
                "{}: expected (channels, {}), none of them 0, with or without a batch; got shape {}",
-               op, spatial == 1 ? "length" : "height, width", x.shape());
+               op, dims[spatial - 1], x.shape());
+}
+
+void check_adaptive_pooling(const char* op, const Tensor& x, const Shape& sizes) {
+  RETAPE_CHECK(x.is_floating_point(), DTypeError, "{}: expected a floating-point input, got {}", op,
+               x.dtype());
+  check_pooled_shape(op, x, static_cast<int>(sizes.size()));
+  RETAPE_CHECK(std::ranges::min(sizes) >= 0, ValueError,
+               "{}: expected an output size that is not negative, got {}", op, sizes);
+  const Shape lengths = x.shape().sublist(x.dim() - sizes.size(), x.dim());
+  const bool is_global = sizes == Shape::filled(sizes.size(), 1);
+  RETAPE_CHECK(
+      is_global || std::max(std::ranges::max(sizes), std::ranges::max(lengths)) <= INT32_MAX,
+      ShapeError, "{}: spatial sizes must be below 2^31, got shape {} and output size {}", op,
+      x.shape(), sizes);
+}
+
+Tensor depth_as_rows(const Tensor& volumes) {
+  return volumes.contiguous().flatten(0, -4).flatten(2).unsqueeze(2).movedim(3, 1);
+}
+
+Tensor rows_as_depth(const Tensor& planes, const Shape& volumes) {
+  Shape shape = volumes;
+  shape[shape.size() - 3] = planes.size(2);
+  return planes.movedim(1, 3).reshape(shape);
 }
 
 }  // namespace retape::detail

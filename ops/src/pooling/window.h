@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "retape/kernels/network.h"
+#include "retape/ops/sizes.h"
 
 namespace retape::detail {
 
@@ -23,5 +25,23 @@ int64_t pooled_size(const char* op, int64_t length, kernels::Window window, bool
 
 /// Throws unless `x` has channels and `spatial` more dims, none empty, after a batch or none.
 void check_pooled_shape(const char* op, const Tensor& x, int spatial);
+
+/// Throws unless `x` is such a tensor of floats, and can be pooled to these spatial sizes.
+void check_adaptive_pooling(const char* op, const Tensor& x, const Shape& sizes);
+
+/// Sizes that were not given become a list of -1.
+template <int N>
+Shape listed(const Sizes<N>& sizes) {
+  return sizes.given ? Shape(std::span<const int64_t>(sizes.values)) : Shape::filled(N, -1);
+}
+
+// Volumes are pooled in two steps, by the kernels for planes: along the height and the width, and
+// along the depth.
+
+/// Volumes as channels-last planes of (depth, 1), with a channel for each place in a slice.
+Tensor depth_as_rows(const Tensor& volumes);
+
+/// The reverse, after the depth has been pooled.
+Tensor rows_as_depth(const Tensor& planes, const Shape& volumes);
 
 }  // namespace retape::detail

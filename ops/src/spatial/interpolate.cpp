@@ -7,28 +7,18 @@
 #include "families.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
+#include "spatial/filters.h"
 #include "spatial/spatial.h"
 
 namespace retape {
 namespace {
 
-constexpr const char* op = "interpolate";
+constexpr const char* interpolate_name = "interpolate";
 
-/// One spatial dim.
-struct Axis {
-  int64_t input;
-  int64_t output;
-  std::optional<double> scale_factor;
+using detail::ResizedAxis;
 
-  /// How far apart the results lie in the input.
-  template <class T>
-  double step(bool align_corners) const {
-    if (align_corners) return output > 1 ? T(input - 1) / T(output - 1) : 0;
-    return scale_factor ? T(1 / *scale_factor) : T(input) / T(output);
-  }
-};
-
-Axis axis_of(const Tensor& x, int64_t spatial_dim, const InterpolateOptions& options) {
+ResizedAxis axis_of(const Tensor& x, int64_t spatial_dim, const InterpolateOptions& options) {
+  constexpr const char* op = interpolate_name;
   const int64_t length = x.size(2 + spatial_dim);
   const auto own = [&](const auto& list) { return list[list.size() == 1 ? 0 : spatial_dim]; };
   const auto check = [&](double size) {
@@ -43,61 +33,31 @@ Axis axis_of(const Tensor& x, int64_t spatial_dim, const InterpolateOptions& opt
   return {length, size, options.recompute_scale_factor ? std::nullopt : std::optional(factor)};
 }
 
-Tensor counting(const Tensor& x, int64_t count, DType dtype) {
-  return arange(0, count, 1, {.dtype = dtype, .device = x.device()});
-}
-
-Tensor nearest(const Tensor& x, int64_t dim, const Axis& axis, bool exact) {
-  Tensor at = counting(x, axis.output, float32);
+Tensor nearest(const Tensor& x, int64_t dim, const ResizedAxis& axis, bool exact) {
+  Tensor at = arange(0, axis.output, 1, {.dtype = float32, .device = x.device()});
   if (exact) at.add_(0.5);
   at.mul_(axis.step<float>(false));
   return x.index_select(dim, at.to(int64).clamp_max_(axis.input - 1));
 }
 
-/// Each result lies between two neighbours, and `weight` is the share of the second.
-struct Neighbours {
-  Neighbours(const Tensor& x, int64_t dim, const Axis& axis, bool align_corners, DType precision) {
-    const double step =
-        precision == float64 ? axis.step<double>(align_corners) : axis.step<float>(align_corners);
-    const Tensor index = counting(x, axis.output, precision);
-    const Tensor at = align_corners ? index * step : ((index + 0.5) * step - 0.5).clamp_min_(0);
-    const Tensor lower = at.to(int64).clamp_max_(axis.input - 1);
-    first = x.index_select(dim, lower);
-    second = x.index_select(dim, (lower + 1).clamp_max_(axis.input - 1));
-    Shape along_dim = Shape::filled(x.dim() - dim, 1);
-    along_dim[0] = axis.output;
-    weight = (at - lower).clamp_(0, 1).view(along_dim);
-  }
-
-  Tensor first;
-  Tensor second;
-  Tensor weight;
-};
-
-Tensor linear_floats(const Tensor& x, int64_t dim, const Axis& axis, bool align_corners) {
-  const auto [first, second, weight] = Neighbours(x, dim, axis, align_corners, x.dtype());
-  // If the slices after the dim are short, the weights are expanded over them. The pointwise
-  // kernels then run one long loop instead of many short ones.
-  constexpr int64_t short_slice = 256;
-  const Shape slices = first.shape().sublist(dim, first.dim());
-  const bool spreads = detail::checked_numel(op, slices) < axis.output * short_slice;
-  const Tensor share = spreads ? weight.expand(slices).contiguous() : weight;
-  return first.mul_(1 - share).addcmul_(second, share);
+Tensor area_means(const Tensor& x, const InterpolateOptions& options) {
+  const auto size = [&](int64_t d) { return axis_of(x, d, options).output; };
+  if (x.dim() == 3) return adaptive_avg_pool1d(x, size(0));
+  if (x.dim() == 4) return adaptive_avg_pool2d(x, {size(0), size(1)});
+  return adaptive_avg_pool3d(x, {size(0), size(1), size(2)});
 }
 
-/// As image libraries do it: with weights in 16-bit fixed point, and rounding after each dim.
-Tensor linear_bytes(const Tensor& x, int64_t dim, const Axis& axis, bool align_corners) {
-  const auto [first, second, weight] = Neighbours(x, dim, axis, align_corners, float64);
-  const Tensor largest = weight.maximum(1 - weight).max();
-  const Tensor unit = where(largest * 0x1p15 + 0.5 < 0x1p15, 0x1p15, 0x1p14);
-  const auto rounded = [&](const Tensor& w) {
-    return ((w * unit + 0.5).floor() / unit).to(float32);
-  };
-  const Tensor sum = first * rounded(1 - weight) + second * rounded(weight);
-  return sum.add_(0.5).clamp_max_(255).to(uint8);
+/// How many spatial dims a mode with a filter takes, or 0 for another mode.
+int64_t filtered_dims(InterpolateMode mode) {
+  using enum InterpolateMode;
+  if (mode == nearest || mode == nearest_exact || mode == area) return 0;
+  if (mode == linear) return 1;
+  return mode == trilinear ? 3 : 2;
 }
 
-void check(const Tensor& x, const InterpolateOptions& options, bool is_linear) {
+void check_interpolation(const Tensor& x, const InterpolateOptions& options) {
+  constexpr const char* op = interpolate_name;
+  const int64_t filtered = filtered_dims(options.mode);
   const int64_t spatial = x.dim() - 2;
   const auto sizes = static_cast<int64_t>(options.size.size());
   const auto factors = static_cast<int64_t>(options.scale_factor.size());
@@ -105,8 +65,13 @@ void check(const Tensor& x, const InterpolateOptions& options, bool is_linear) {
                op);
   RETAPE_CHECK(sizes == 0 || !options.recompute_scale_factor, ValueError,
                "{}: recompute_scale_factor needs a scale_factor, not a size", op);
-  RETAPE_CHECK(is_linear || !options.align_corners, ValueError,
-               "{}: only the linear and bilinear modes take align_corners", op);
+  RETAPE_CHECK(filtered > 0 || !options.align_corners, ValueError,
+               "{}: the nearest modes and area do not take align_corners", op);
+  RETAPE_CHECK(filtered == 2 || !options.antialias, ValueError,
+               "{}: only bilinear, bicubic and lanczos take antialias", op);
+  RETAPE_CHECK(options.mode != InterpolateMode::lanczos ||
+                   (options.antialias && options.align_corners != true),
+               ValueError, "{}: lanczos needs antialias, and cannot align the corners", op);
   RETAPE_CHECK(spatial >= 1 && spatial <= 3 && detail::has_samples_of(x, 1 + spatial), ShapeError,
                "{}: expected a batch, channels and 1 to 3 spatial dims, of which only the batch "
                "can be empty; got shape {}",
@@ -115,10 +80,11 @@ void check(const Tensor& x, const InterpolateOptions& options, bool is_linear) {
                "{}: expected one size or scale factor, or one for each spatial dim of shape {}; "
                "got {}",
                op, x.shape(), sizes + factors);
-  RETAPE_CHECK(!is_linear || spatial == (options.mode == InterpolateMode::linear ? 1 : 2),
-               ShapeError, "{}: linear takes 1 spatial dim and bilinear 2, got shape {}", op,
-               x.shape());
-  const bool takes_bytes = options.mode != InterpolateMode::linear;
+  RETAPE_CHECK(filtered == 0 || spatial == filtered, ShapeError,
+               "{}: linear takes 1 spatial dim, bilinear 2 as bicubic and lanczos do, and "
+               "trilinear 3; got shape {}",
+               op, x.shape());
+  const bool takes_bytes = filtered % 2 == 0 && options.mode != InterpolateMode::area;
   RETAPE_CHECK(x.is_floating_point() || (takes_bytes && x.dtype() == uint8), DTypeError,
                "{}: expected a floating-point {}input, got {}", op, takes_bytes ? "or uint8 " : "",
                x.dtype());
@@ -129,15 +95,14 @@ void check(const Tensor& x, const InterpolateOptions& options, bool is_linear) {
 Tensor interpolate(const Tensor& tensor, const InterpolateOptions& options) {
   const auto body = [=](const Tensor& input) -> Tensor {
     const InterpolateMode mode = options.mode;
-    const bool is_linear = mode == InterpolateMode::linear || mode == InterpolateMode::bilinear;
-    check(input, options, is_linear);
-    const bool align_corners = options.align_corners.value_or(false);
+    check_interpolation(input, options);
+    if (mode == InterpolateMode::area) return area_means(input, options);
     const int64_t spatial = input.dim() - 2;
     const auto resize = [&](const Tensor& x, int64_t dim, int64_t place) {
-      const Axis axis = axis_of(input, spatial - 1 - place, options);
-      if (!is_linear) return nearest(x, dim, axis, mode == InterpolateMode::nearest_exact);
-      if (axis.output == axis.input) return x.clone(MemoryFormat::contiguous);
-      return (x.dtype() == uint8 ? linear_bytes : linear_floats)(x, dim, axis, align_corners);
+      const ResizedAxis axis = axis_of(input, spatial - 1 - place, options);
+      return filtered_dims(mode) > 0
+                 ? detail::filter_along(x, dim, axis, options)
+                 : nearest(x, dim, axis, mode == InterpolateMode::nearest_exact);
     };
     // Results and gradients are rounded to 16 bits once, not after each dim.
     const Tensor wide = input.to(detail::widened(input.dtype()));
@@ -146,6 +111,6 @@ Tensor interpolate(const Tensor& tensor, const InterpolateOptions& options) {
   return detail::composed<"interpolate">(body, tensor);
 }
 
-void detail::register_interpolate_ops() { OpFamily("layers").add_composites({op}); }
+void detail::register_interpolate_ops() { OpFamily("layers").add_composites({interpolate_name}); }
 
 }  // namespace retape

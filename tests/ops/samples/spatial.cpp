@@ -43,14 +43,15 @@ Tensor pool_with_most_padding(Tensor (*pool)(const Tensor&, Size2, const Options
 }
 
 InterpolateOptions interpolate_options(Arguments& any, const Shape& size) {
-  InterpolateOptions options{.mode = any.choice(InterpolateMode::bilinear)};
+  InterpolateOptions options{.mode = any.choice(InterpolateMode::area)};
   if (any.flag()) {
     options.scale_factor = {any.real(1.5)};
     options.recompute_scale_factor = any.flag();
   } else {
     options.size = any.shape(size);
   }
-  if (options.mode >= InterpolateMode::linear) options.align_corners = any.flag();
+  if (any.flag()) options.align_corners = any.flag();
+  options.antialias = any.flag();
   return options;
 }
 
@@ -108,6 +109,13 @@ OP(conv_transpose2d, Operands::small) {
                         conv_transpose_options<2>(any)));
 }
 
+OP(conv_transpose3d, Operands::small) {
+  SAMPLE((reals({1, 2, 2, 1, 2}), reals({2, 1, 2, 2, 1}), reals(1)),
+         conv_transpose3d(a, b, c, {.stride = {2, 1, 2}, .output_padding = {1, 0, 0}}));
+  WILD(conv_transpose3d(images(any), any.reals({2, 3, 1, 2, 2}), any.or_none(any.reals(3)),
+                        conv_transpose_options<3>(any)));
+}
+
 OP(transposed_convolution, Operands::small) {
   SAMPLE((reals({2, 2, 2, 3}), reals({2, 2, 3, 2}), reals(4)),
          conv_transpose2d(a, b, c,
@@ -138,6 +146,21 @@ OP(max_pool2d_with_indices) {
   WILD(max_pool2d_with_indices(images(any), per_dim<2>(any, 3), max_pool_options<2>(any)));
 }
 
+OP(max_pool3d) {
+  SAMPLE((reals({2, 1, 3, 4, 3})), max_pool3d(a, 2, {.stride = {1, 2, 2}, .ceil_mode = true}));
+  WILD(max_pool3d(images(any), per_dim<3>(any, 3), max_pool_options<3>(any)));
+}
+
+OP(max_pool3d_with_indices) {
+  SAMPLE((reals({2, 3, 2, 3})), max_pool3d_with_indices(a, 2, {.padding = {1, 0, 1}}));
+  WILD(max_pool3d_with_indices(images(any), per_dim<3>(any, 3), max_pool_options<3>(any)));
+}
+
+OP(avg_pool3d) {
+  SAMPLE((reals({2, 1, 3, 4, 3})), avg_pool3d(a, 2, {.padding = 1, .count_include_pad = false}));
+  WILD(avg_pool3d(images(any), per_dim<3>(any, 3), avg_pool_options<3>(any)));
+}
+
 OP(avg_pool1d) {
   SAMPLE((reals({2, 7})),
          avg_pool1d(a, 3, {.stride = 2, .padding = 1, .count_include_pad = false}));
@@ -162,6 +185,46 @@ OP(adaptive_avg_pool2d, Operands::small) {
   WILD(adaptive_avg_pool2d(images(any), per_dim<2>(any, 3)));
 }
 
+OP(adaptive_avg_pool1d, Operands::small) {
+  SAMPLE((reals({2, 7})), adaptive_avg_pool1d(a, 3));
+  WILD(adaptive_avg_pool1d(rows(any), per_dim<1>(any, 3)));
+}
+
+OP(adaptive_max_pool1d, Operands::small) {
+  SAMPLE((reals({2, 7})), adaptive_max_pool1d(a, 3));
+  WILD(adaptive_max_pool1d(rows(any), per_dim<1>(any, 3)));
+}
+
+OP(adaptive_max_pool1d_with_indices, Operands::small) {
+  SAMPLE((reals({2, 7})), adaptive_max_pool1d_with_indices(a, 3));
+  WILD(adaptive_max_pool1d_with_indices(rows(any), per_dim<1>(any, 3)));
+}
+
+OP(adaptive_max_pool2d, Operands::small) {
+  SAMPLE((reals({1, 2, 5, 3})), adaptive_max_pool2d(a, {3, 4}));
+  WILD(adaptive_max_pool2d(images(any), per_dim<2>(any, 3)));
+}
+
+OP(adaptive_max_pool2d_with_indices, Operands::small) {
+  SAMPLE((reals({1, 2, 5, 3})), adaptive_max_pool2d_with_indices(channels_last(a), {3, 4}));
+  WILD(adaptive_max_pool2d_with_indices(images(any), per_dim<2>(any, 3)));
+}
+
+OP(adaptive_avg_pool3d, Operands::small) {
+  SAMPLE((reals({2, 1, 3, 4, 3})), adaptive_avg_pool3d(a, 2));
+  WILD(adaptive_avg_pool3d(images(any), per_dim<3>(any, 3)));
+}
+
+OP(adaptive_max_pool3d, Operands::small) {
+  SAMPLE((reals({2, 1, 3, 4, 3})), adaptive_max_pool3d(a, 2));
+  WILD(adaptive_max_pool3d(images(any), per_dim<3>(any, 3)));
+}
+
+OP(adaptive_max_pool3d_with_indices, Operands::small) {
+  SAMPLE((reals({2, 1, 3, 4, 3})), adaptive_max_pool3d_with_indices(a, 2));
+  WILD(adaptive_max_pool3d_with_indices(images(any), per_dim<3>(any, 3)));
+}
+
 OP(pad) {
   SAMPLE((reals({2, 3})), pad(a, {1, 2}, {.value = 2}));
   SAMPLE((complexes({3, 3})), pad(a, {-1, 2, 1, -2}));
@@ -178,6 +241,11 @@ OP(interpolate) {
   SAMPLE((reals({1, 2, 3, 4})),
          interpolate(channels_last(a),
                      {.size = {4, 3}, .mode = InterpolateMode::bilinear, .align_corners = true}));
+  SAMPLE((reals({1, 1, 2, 3, 2})), interpolate(a, {.size = 3, .mode = InterpolateMode::trilinear}));
+  SAMPLE((reals({2, 1, 5})), interpolate(a, {.size = 3, .mode = InterpolateMode::area}));
+  SAMPLE((reals({2, 1, 3, 4})), interpolate(a, {.size = {4, 3}, .mode = InterpolateMode::bicubic}));
+  SAMPLE((reals({2, 1, 2, 8})),
+         interpolate(a, {.size = 3, .mode = InterpolateMode::bicubic, .antialias = true}));
   WILD(interpolate(rows(any), interpolate_options(any, 3)));
   WILD(interpolate(images(any), interpolate_options(any, {3, 7})));
 }

@@ -84,7 +84,28 @@ class RETAPE_API ConvTranspose : public detail::LayerWith<retape::ConvTransposeO
 
 using ConvTranspose1d = ConvTranspose<1>;
 using ConvTranspose2d = ConvTranspose<2>;
+using ConvTranspose3d = ConvTranspose<3>;
 using ConvTranspose1dOptions = ConvTransposeOptions<1>;
 using ConvTranspose2dOptions = ConvTransposeOptions<2>;
+using ConvTranspose3dOptions = ConvTransposeOptions<3>;
+
+/// rt::unfold, which copies the patches of images into columns.
+struct RETAPE_API Unfold : detail::LayerWith<FoldOptions>, detail::WithClone<Unfold> {
+  explicit Unfold(Size2 window, const FoldOptions& options = {});
+  std::string extra_repr() const override;
+  Tensor forward(const Tensor& input) const override;
+
+  Size2 kernel_size;
+};
+
+/// rt::fold, which sums such columns into images.
+struct RETAPE_API Fold : detail::LayerWith<FoldOptions>, detail::WithClone<Fold> {
+  Fold(Size2 size, Size2 window, const FoldOptions& options = {});
+  std::string extra_repr() const override;
+  Tensor forward(const Tensor& input) const override;
+
+  Size2 output_size;
+  Size2 kernel_size;
+};
 
 }  // namespace retape::nn

@@ -84,5 +84,23 @@ struct RETAPE_API Upsample : detail::LayerWith<InterpolateOptions>, detail::With
   Tensor forward(const Tensor& input) const override;
 };
 
+/// rt::pixel_shuffle, which moves channels into squares of pixels.
+struct RETAPE_API PixelShuffle : detail::Layer, detail::WithClone<PixelShuffle> {
+  explicit PixelShuffle(int64_t factor) : upscale_factor(factor) {}
+  std::string extra_repr() const override;
+  Tensor forward(const Tensor& input) const override;
+
+  int64_t upscale_factor;
+};
+
+/// rt::pixel_unshuffle, which moves squares of pixels into channels.
+struct RETAPE_API PixelUnshuffle : detail::Layer, detail::WithClone<PixelUnshuffle> {
+  explicit PixelUnshuffle(int64_t factor) : downscale_factor(factor) {}
+  std::string extra_repr() const override;
+  Tensor forward(const Tensor& input) const override;
+
+  int64_t downscale_factor;
+};
+
 }  // namespace nn
 }  // namespace retape

@@ -41,6 +41,7 @@ struct ConvTransposeOptions {
 
 using ConvTranspose1dOptions = ConvTransposeOptions<1>;
 using ConvTranspose2dOptions = ConvTransposeOptions<2>;
+using ConvTranspose3dOptions = ConvTransposeOptions<3>;
 
 /// `weight` is (channels, out channels / groups, kernel sizes).
 RETAPE_API Tensor conv_transpose1d(const Tensor& input, const Tensor& weight,
@@ -49,5 +50,23 @@ RETAPE_API Tensor conv_transpose1d(const Tensor& input, const Tensor& weight,
 RETAPE_API Tensor conv_transpose2d(const Tensor& input, const Tensor& weight,
                                    const Tensor& bias = {},
                                    const ConvTranspose2dOptions& options = {});
+RETAPE_API Tensor conv_transpose3d(const Tensor& input, const Tensor& weight,
+                                   const Tensor& bias = {},
+                                   const ConvTranspose3dOptions& options = {});
+
+/// Where the patches of `unfold` and `fold` lie. The padding is zeros.
+struct FoldOptions {
+  Size2 dilation = 1;
+  Size2 padding = 0;
+  Size2 stride = 1;
+};
+
+/// Copies the patches that a convolution would read from images into columns. The result is (batch,
+/// channels * kernel elements, patches).
+RETAPE_API Tensor unfold(const Tensor& input, Size2 kernel_size, const FoldOptions& options = {});
+
+/// Puts such columns back into images of `output_size`, and sums them where they overlap.
+RETAPE_API Tensor fold(const Tensor& input, Size2 output_size, Size2 kernel_size,
+                       const FoldOptions& options = {});
 
 }  // namespace retape

@@ -9,7 +9,7 @@ from retape.nn import functional as F
 from retape.nn.modules._arguments import Device, DType, Sizes, parameter, parameter_if, sizes_for
 from retape.nn.modules.module import Module
 
-__all__ = ["Conv1d", "Conv2d", "Conv3d", "ConvTranspose1d", "ConvTranspose2d"]
+__all__ = ["Conv1d", "Conv2d", "Conv3d", "ConvTranspose1d", "ConvTranspose2d", "ConvTranspose3d"]
 
 
 class _ConvNd(Module):
@@ -168,3 +168,7 @@ class ConvTranspose1d(_ConvTransposeNd):
 
 class ConvTranspose2d(_ConvTransposeNd):
     _dims, _convolve = 2, staticmethod(F.conv_transpose2d)
+
+
+class ConvTranspose3d(_ConvTransposeNd):
+    _dims, _convolve = 3, staticmethod(F.conv_transpose3d)

@@ -1,4 +1,4 @@
-"""Interpolation as a layer."""
+"""Interpolation and pixel shuffling as layers."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ from retape.nn import functional as F
 from retape.nn.modules._arguments import Sizes
 from retape.nn.modules.module import Module
 
-__all__ = ["Upsample"]
+__all__ = ["PixelShuffle", "PixelUnshuffle", "Upsample"]
 
 
 class Upsample(Module):
@@ -44,3 +44,27 @@ class Upsample(Module):
     def extra_repr(self) -> str:
         given = "size" if self.scale_factor is None else "scale_factor"
         return f"{self._settings(given)}, mode={self.mode!r}"
+
+
+class PixelShuffle(Module):
+    def __init__(self, upscale_factor: int) -> None:
+        super().__init__()
+        self.upscale_factor = upscale_factor
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.pixel_shuffle(input, self.upscale_factor)
+
+    def extra_repr(self) -> str:
+        return self._settings("upscale_factor")
+
+
+class PixelUnshuffle(Module):
+    def __init__(self, downscale_factor: int) -> None:
+        super().__init__()
+        self.downscale_factor = downscale_factor
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.pixel_unshuffle(input, self.downscale_factor)
+
+    def extra_repr(self) -> str:
+        return self._settings("downscale_factor")

@@ -27,4 +27,6 @@ def known_difference(op: str, sample: Sample, column: str) -> str | None:
         return "sum_to_size of a 0-d tensor, which only PyTorch copies"
     if op == "polygamma" and sample.args == (1,) and _has_negative_integers(sample.input):
         return "trigamma at a pole, where only PyTorch's result is finite"
+    if op == "nn.functional.avg_pool3d" and column in ("float16", "bfloat16"):
+        return "avg_pool3d in 16 bits, which only PyTorch's CPU refuses"
     return None

@@ -146,7 +146,9 @@ def _fold(dtype: torch.dtype) -> Iterator[Sample]:
 
 
 def _affine_grid(dtype: torch.dtype) -> Iterator[Sample]:
-    sizes = [(2, 3, 4, 5), (2, 1, 1, 3), (2, 1, 3, 4, 2), (2, 1, 0, 3), (3, 1, 2, 2), (2, 1, 4)]
+    sizes = [(2, 3, 4, 5), (2, 1, 3, 4, 2), (2, 1, 0, 3), (3, 1, 2, 2), (2, 1, 4)]
+    if dtype not in (torch.float16, torch.bfloat16):  # PyTorch fails there on a size of 1
+        sizes.append((2, 1, 1, 3))
     for size, align_corners in product(sizes, (None, False, True)):
         for shape in [(2, 2, 3), (2, 3, 4)]:
             yield Sample(_make(shape, dtype), (size,), {"align_corners": align_corners})
@@ -161,7 +163,9 @@ def _antialias(dtype: torch.dtype) -> Iterator[Sample]:
     ):
         image = make_tensor((2, 3, 17, 23), dtype=dtype, device="cpu", low=0, high=256)
         options = {**target, "mode": mode, "align_corners": align_corners, "antialias": True}
-        yield Sample((image / 256).requires_grad_() if dtype.is_floating_point else image, (), options)
+        yield Sample(
+            (image / 256).requires_grad_() if dtype.is_floating_point else image, (), options
+        )
 
 
 OWN_SAMPLES: dict[str, Callable[[torch.dtype], Iterator[Sample]]] = {

@@ -115,3 +115,35 @@ TEST_CASE("pooling refuses bad input") {
   CHECK_ERROR(ValueError, "not negative, got (-1, 2)", rt::adaptive_avg_pool2d(x, {-1, 2}));
   CHECK_ERROR(ShapeError, "none of them 0", rt::adaptive_avg_pool2d(rt::ones({1, 0, 2}), 2));
 }
+
+TEST_CASE("pooling of volumes matches the maximum and the mean over windows") {
+  const auto x = rt::randint(-9, 10, {2, 3, 6, 7, 5});
+  const auto windows = x.unfold(2, 3, 2).unfold(3, 2, 3).unfold(4, 2, 1).flatten(5);
+  const auto [values, indices] = rt::max_pool3d_with_indices(x, {3, 2, 2}, {.stride = {2, 3, 1}});
+  CHECK_SAME(values, windows.amax(-1));
+  // Of equal elements the first is taken.
+  const auto places = rt::arange(6 * 7 * 5).view({6, 7, 5}).expand_as(x);
+  const auto candidates = places.unfold(2, 3, 2).unfold(3, 2, 3).unfold(4, 2, 1).flatten(5);
+  CHECK_SAME(indices, rt::where(windows == values.unsqueeze(-1), candidates, 999).amin(-1));
+  CHECK_SAME(rt::avg_pool3d(x, {3, 2, 2}, {.stride = {2, 3, 1}}),
+             windows.sum(-1).div(12, {rt::RoundingMode::trunc}));
+}
+
+TEST_CASE("adaptive max pooling takes the first of equal elements, and a NaN before all") {
+  const auto x = rt::tensor({{1.0, 5.0, 5.0, 2.0, rt::testing::nan}});
+  const auto [values, indices] = rt::adaptive_max_pool1d_with_indices(x, 3);
+  CHECK_SAME(values, rt::tensor({{5.0, 5.0, rt::testing::nan}}));
+  CHECK_SAME(indices, rt::tensor({{1, 1, 4}}));
+}
+
+TEST_CASE("adaptive pools and those of volumes give empty results, with gradients") {
+  const auto x = rt::ones({2, 3, 4, 4}, {.requires_grad = true});
+  const auto none = x.unsqueeze(0).slice(0, 1);
+  for (const auto& result :
+       {rt::adaptive_max_pool2d(x, {0, 2}), rt::adaptive_max_pool3d(none, 3),
+        rt::adaptive_avg_pool3d(x, {0, 2, 2}), rt::adaptive_avg_pool3d(x, {2, 2, 0}),
+        rt::max_pool3d_with_indices(none, 2).values, rt::avg_pool3d(none, 2)}) {
+    CHECK(result.numel() == 0);
+    CHECK_SAME(rt::autograd::grad({result.sum()}, {x}, {{}, true})[0], rt::zeros_like(x));
+  }
+}

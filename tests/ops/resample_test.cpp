@@ -97,3 +97,36 @@ TEST_CASE("interpolate refuses bad input") {
   CHECK_ERROR(DTypeError, "or uint8 input, got int64",
               rt::interpolate(x.to(rt::int64), {.size = 2}));
 }
+
+TEST_CASE("antialiasing widens the filter, and so sees what plain interpolation steps over") {
+  const auto x = rt::tensor({{{{8.0, 0.0, 0.0, 0.0}}}});
+  CHECK(rt::interpolate(x, {.size = 1, .mode = Mode::bilinear}).item<double>() == 0);
+  // A triangle of radius 4 weighs the elements as 5, 7, 7 and 5.
+  CHECK_CLOSE(rt::interpolate(x, {.size = 1, .mode = Mode::bilinear, .antialias = true}),
+              rt::full({1, 1, 1, 1}, 8 * 5 / 24.0));
+  CHECK(rt::interpolate(x, {.size = 1, .mode = Mode::area}).item<double>() == 2);
+}
+
+TEST_CASE("an antialiased infinity reaches only the results whose filter covers it") {
+  const auto x = rt::ones({1, 1, 1, 40});
+  x.select(3, 39).fill_(rt::testing::inf);
+  const auto expected = rt::ones({1, 1, 1, 8});
+  expected.select(3, 7).fill_(rt::testing::inf);
+  CHECK_CLOSE(rt::interpolate(x, {.size = {1, 8}, .mode = Mode::bilinear, .antialias = true}),
+              expected);
+}
+
+TEST_CASE("bicubic overshoots, and in bytes is clamped") {
+  const auto x = rt::tensor({{{{0.0, 0.0, 255.0, 255.0}}}});
+  const rt::InterpolateOptions options{.size = {1, 8}, .mode = Mode::bicubic};
+  const auto floats = rt::interpolate(x, options);
+  CHECK(floats.min().item<double>() < 0);
+  CHECK_SAME(rt::interpolate(x.to(rt::uint8), options), floats.round().clamp(0, 255).to(rt::uint8));
+}
+
+TEST_CASE("antialias needs a mode with a filter for images, and lanczos needs antialias") {
+  const auto x = rt::ones({1, 2, 3, 3});
+  CHECK_ERROR(ValueError, "take antialias", rt::interpolate(x, {.size = 2, .antialias = true}));
+  CHECK_ERROR(ValueError, "needs antialias",
+              rt::interpolate(x, {.size = 2, .mode = Mode::lanczos}));
+}

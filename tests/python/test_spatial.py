@@ -1,4 +1,4 @@
-"""How Python's arguments reach convolutions, pooling, pad and interpolate."""
+"""How Python's arguments reach convolutions, pooling, padding and resampling."""
 
 import pytest
 
@@ -37,7 +37,23 @@ def test_interpolate_takes_one_factor_or_several():
     assert F.interpolate(image(), scale_factor=[1, 0.5], mode="bilinear").shape == (1, 1, 3, 2)
     with pytest.raises(TypeError):
         F.interpolate(image(), scale_factor=[1, "2"])
-    with pytest.raises(ValueError, match="bicubic"):
-        F.interpolate(image(), 2, mode="bicubic")
+    with pytest.raises(ValueError, match="quadratic"):
+        F.interpolate(image(), 2, mode="quadratic")
     with pytest.raises(ValueError, match="antialias"):
-        F.interpolate(image(), 2, mode="bilinear", antialias=True)
+        F.interpolate(image(), 2, antialias=True)
+
+
+def test_adaptive_max_pooling_returns_indices_when_asked():
+    values, indices = rt.nn.AdaptiveMaxPool2d((None, 2), return_indices=True)(image())
+    assert indices.flatten().tolist() == values.flatten().tolist() == [1, 3, 5, 7, 9, 11]
+    assert rt.adaptive_max_pool1d(image()[0], 1)[1].tolist() == [[[3], [3], [3]]]
+    with pytest.raises(ValueError, match="adaptive_max_pool3d: expected one output size"):
+        F.adaptive_max_pool3d(image(), (1, 1))
+
+
+def test_grid_sample_takes_its_modes_by_name():
+    grid = F.affine_grid(rt.tensor([[[1.0, 0, 9], [0, 1, 0]]]), image().shape, align_corners=True)
+    result = F.grid_sample(image(), grid, "nearest", padding_mode="border", align_corners=True)
+    assert result.tolist() == [[[[3] * 4, [7] * 4, [11] * 4]]]
+    with pytest.raises(ValueError, match="grid_sample: padding_mode"):
+        F.grid_sample(image(), grid, padding_mode="wrap")

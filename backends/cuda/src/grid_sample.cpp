@@ -10,7 +10,7 @@ namespace {
 void run_sampling(sampling::Pass pass, const Tensor& image, const sampling::Operands& operands) {
   launch_over(
       OnDevice(image),
-      {"grid_sample.h", "GridSample", image.dtype(), image.dim() - 2, operands.how.mode, pass},
+      {"grid_sample.h", "GridSample", image.dtype(), operands.dims, operands.how.mode, pass},
       operands.batch * operands.points, operands);
 }
 

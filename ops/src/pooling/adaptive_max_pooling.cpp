@@ -23,6 +23,8 @@ Tensor adaptive_windows(int64_t length, int64_t count, int64_t size, Device devi
 }
 
 TensorList adaptive_maxima(const char* op, const Tensor& x, const Shape& sizes, bool with_indices) {
+  RETAPE_CHECK(x.is_floating_point(), DTypeError, "{}: expected a floating-point input, got {}", op,
+               x.dtype());
   detail::check_adaptive_pooling(op, x, sizes);
   const int64_t leading = x.dim() - sizes.size();
   Shape shape = x.shape().sublist(0, leading);

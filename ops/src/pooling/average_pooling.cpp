@@ -126,7 +126,12 @@ Tensor avg_pool(const char* op, const Tensor& input, Sizes<N> size,
 Tensor adaptive_avg_pool(const char* op, const Tensor& input, const Shape& sizes) {
   detail::check_adaptive_pooling(op, input, sizes);
   const int64_t dims = sizes.size();
-  if (sizes == Shape::filled(dims, 1)) {
+  const bool is_mean = sizes == Shape::filled(dims, 1);
+  // As in PyTorch, a plain mean also takes complex numbers, and no rows or planes take any dtype.
+  const bool is_exempt = is_mean ? input.is_complex() : dims < 3 && input.numel() == 0;
+  RETAPE_CHECK(input.is_floating_point() || is_exempt, DTypeError,
+               "{}: expected a floating-point input, got {}", op, input.dtype());
+  if (is_mean) {
     return input.mean(Dims{-3, -2, -1}.sublist(3 - dims, 3), {.keepdim = true});
   }
   const auto to_size = [&](int64_t rows, int64_t columns) {

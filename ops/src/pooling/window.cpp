@@ -46,8 +46,6 @@ void check_pooled_shape(const char* op, const Tensor& x, int spatial) {
 }
 
 void check_adaptive_pooling(const char* op, const Tensor& x, const Shape& sizes) {
-  RETAPE_CHECK(x.is_floating_point(), DTypeError, "{}: expected a floating-point input, got {}", op,
-               x.dtype());
   check_pooled_shape(op, x, static_cast<int>(sizes.size()));
   RETAPE_CHECK(std::ranges::min(sizes) >= 0, ValueError,
                "{}: expected an output size that is not negative, got {}", op, sizes);

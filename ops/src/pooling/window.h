@@ -26,7 +26,7 @@ int64_t pooled_size(const char* op, int64_t length, kernels::Window window, bool
 /// Throws unless `x` has channels and `spatial` more dims, none empty, after a batch or none.
 void check_pooled_shape(const char* op, const Tensor& x, int spatial);
 
-/// Throws unless `x` is such a tensor of floats, and can be pooled to these spatial sizes.
+/// Throws unless `x` is such a tensor, and can be pooled to these spatial sizes.
 void check_adaptive_pooling(const char* op, const Tensor& x, const Shape& sizes);
 
 /// Sizes that were not given become a list of -1.

@@ -182,7 +182,7 @@ Tensor grid_sample(const Tensor& input, const Tensor& grid, const GridSampleOpti
 Tensor affine_grid(const Tensor& theta, const Shape& size, const AffineGridOptions& options) {
   const auto body = [=](const Tensor& matrices) -> Tensor {
     constexpr const char* op = "affine_grid";
-    RETAPE_CHECK(matrices.is_floating_point(), DTypeError,
+    RETAPE_CHECK(matrices.is_floating_point(), ValueError,
                  "{}: expected a floating-point theta, got {}", op, matrices.dtype());
     const int64_t dims = size.size() - 2;
     RETAPE_CHECK((dims == 2 || dims == 3) && matrices.shape() == Shape({size[0], dims, dims + 1}),

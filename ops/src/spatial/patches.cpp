@@ -26,6 +26,11 @@ struct Patches {
                  "{}: expected a floating-point, complex or bool input, got {}", op, x.dtype());
   }
 
+  bool may_overlap() const {
+    const auto along = [](kernels::Window w) { return (w.size - 1) * w.dilation >= w.stride; };
+    return along(windows[0]) || along(windows[1]);
+  }
+
   /// (..., channels, kernel height, kernel width, patches down, patches across).
   Shape shape_for(const Shape& images) const {
     Shape shape = images.sublist(0, images.size() - 2);
@@ -56,6 +61,19 @@ struct Patches {
   const char* op;
   std::array<kernels::Window, 2> windows = {};
 };
+
+/// Nothing overlaps in one tap of all the patches, or in all the taps of one patch. So along each
+/// dim the loop goes over whichever are fewer.
+void add_overlapping(const Tensor& targets, const Tensor& terms) {
+  const int64_t down = terms.size(-4) <= terms.size(-2) ? -4 : -2;
+  const int64_t across = terms.size(-3) <= terms.size(-1) ? -3 : -1;
+  for (int64_t i = 0; i < terms.size(down); ++i) {
+    for (int64_t j = 0; j < terms.size(across); ++j) {
+      const auto part = [&](const Tensor& t) { return t.narrow(down, i, 1).narrow(across, j, 1); };
+      part(targets).add_(part(terms));
+    }
+  }
+}
 
 struct Im2Col {
   static constexpr const char* name = "im2col";
@@ -107,17 +125,10 @@ struct Col2Im {
     const Tensor sums = x.new_zeros(images, {.dtype = detail::widened(x.dtype())});
     const Tensor targets = patches.over(sums, shape);
     const Tensor terms = x.reshape(shape);
-    // Nothing overlaps in one tap of all the patches, or in all the taps of one patch. So along
-    // each dim the loop goes over whichever are fewer.
-    const int64_t down = terms.size(-4) <= terms.size(-2) ? -4 : -2;
-    const int64_t across = terms.size(-3) <= terms.size(-1) ? -3 : -1;
-    for (int64_t i = 0; i < terms.size(down); ++i) {
-      for (int64_t j = 0; j < terms.size(across); ++j) {
-        const auto part = [&](const Tensor& t) {
-          return t.narrow(down, i, 1).narrow(across, j, 1);
-        };
-        part(targets).add_(part(terms));
-      }
+    if (patches.may_overlap()) {
+      add_overlapping(targets, terms);
+    } else {
+      targets.copy_(terms);
     }
     const Tensor kept =
         sums.narrow(-2, rows.padding, output_size[0]).narrow(-1, columns.padding, output_size[1]);

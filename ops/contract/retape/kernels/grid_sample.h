@@ -1,7 +1,7 @@
 #pragma once
 
 #include "retape/core/kernel_table.h"
-#include "retape/sampling/stencil.h"
+#include "retape/sampling/operands.h"
 
 // `input` is (batch, channels, 2 or 3 spatial dims) at any strides, and the other tensors are
 // contiguous. All are float32, or all float64, and none is empty. The dtype holds each index along
@@ -35,6 +35,7 @@ inline sampling::Operands sampling_operands(const Tensor& image, const Tensor& v
     operands.sizes[d] = image.shape()[image.dim() - 1 - d];
     operands.strides[d] = image.stride()[image.dim() - 1 - d];
   }
+  operands.dims = static_cast<int>(image.dim() - 2);
   operands.how = how;
   return operands;
 }

@@ -20,32 +20,35 @@ constexpr int width_of(Mode mode) {
   return mode == Mode::nearest ? 1 : mode == Mode::linear ? 2 : 4;
 }
 
-// What the formulas need of plain numbers. Tensors have ops of the same names.
+// What the formulas need of plain numbers, and of the compiler's vectors of them. Tensors have ops
+// of the same names.
 
-template <class T>
-concept Plain = __is_trivially_copyable(T);
+template <class V>
+concept Plain = __is_trivially_copyable(V);
 
-template <Plain T>
-T full_like(T /*other*/, T value) {
-  return value;
+template <Plain V, class S>
+V full_like(V /*other*/, S value) {
+  return V{} + value;
 }
-template <Plain T>
-T where(bool condition, T a, T b) {
+
+template <Plain Mask, class A, class B>
+auto where(Mask condition, A a, B b) {
   return condition ? a : b;
 }
-#ifdef __CUDA_ARCH__
-template <Plain T>
-T round(T x) {
-  return ::rint(x);
+
+/// To the nearest whole number, and to the even one of two. From `whole` on, all numbers are whole.
+template <Plain V>
+V round(V x) {
+  V whole = V{} + 0x1p52F;
+  if constexpr (requires { requires sizeof(x[0]) == 4; } || sizeof(x) == 4) whole = V{} + 0x1p23F;
+  const V shift = x < 0 ? -whole : whole;
+  return ((x < whole) & (x > -whole)) ? x + shift - shift : x;
 }
-#else
-inline float round(float x) { return __builtin_rintf(x); }
-inline double round(double x) { return __builtin_rint(x); }
-#endif
-template <Plain T>
-T floor(T x) {
-  const T nearest = round(x);
-  return nearest - static_cast<T>(nearest > x);
+
+template <Plain V>
+V floor(V x) {
+  const V nearest = round(x);
+  return nearest > x ? nearest - 1 : nearest;
 }
 
 /// A place along a dim, counted in elements, and its derivative by the grid's coordinate. V is a
@@ -120,7 +123,7 @@ template <class V, class S>
     const V& far = k < 2 ? rest : t;
     const bool is_outer = k == 0 || k == 3;
     const V slope = is_outer ? a * far * (1 - 3 * near) : (3 * (a + 2) * near - 2 * (a + 3)) * near;
-    Place<V, S> tap{below + (k - 1), place.slope};
+    Place<V, S> tap{below + static_cast<S>(k - 1), place.slope};
     tap.pad(size, how);
     taps[k] = {checked(tap.at),
                is_outer ? a * near * far * far : ((a + 2) * near - (a + 3)) * near * near + 1,

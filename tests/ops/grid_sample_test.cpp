@@ -1,3 +1,4 @@
+#include "retape/core/threads.h"
 #include "support/check.h"
 
 namespace {
@@ -122,4 +123,19 @@ TEST_CASE("grid_sample and affine_grid refuse bad input") {
   const auto theta = rt::ones({2, 2, 3});
   CHECK_ERROR(ShapeError, "affine_grid: expected a theta", rt::affine_grid(theta, {1, 1, 2, 2}));
   CHECK_ERROR(ValueError, "only the batch can be empty", rt::affine_grid(theta, {2, 1, 0, 2}));
+}
+
+TEST_CASE("grid_sample gives the same bits on any number of threads") {
+  const rt::testing::OnHost on_host;
+  const auto x = rt::randn({2, 5, 9, 7}, {.requires_grad = true});
+  const auto grid = rt::randn({2, 75, 61, 2}, {.requires_grad = true});
+  const int before = rt::get_num_threads();
+  const auto on_threads = [&](int count) {
+    rt::set_num_threads(count);
+    const auto result = rt::grid_sample(x, grid);
+    const auto grads = rt::autograd::grad({result}, {x, grid}, {{result.detach()}});
+    return rt::cat({result.flatten(), grads[0].flatten(), grads[1].flatten()});
+  };
+  CHECK_SAME(on_threads(3), on_threads(1));
+  rt::set_num_threads(before);
 }

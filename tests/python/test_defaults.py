@@ -105,7 +105,8 @@ def pairs():
                 # None leaves the choice to C++.
                 if values and value is not None:
                     label = f"{module.__name__}.{name}({parameter})"
-                    yield label, CPP_VALUES.get((parameter, value), value), values
+                    other = CPP_VALUES.get((parameter, value), value)
+                    yield label, value if value in values else other, values
 
 
 PAIRS = list(pairs())

@@ -42,4 +42,6 @@ def known_difference(op: str, sample: Sample, column: str) -> str | None:
         return "complex windows, which PyTorch makes only up to length 1"
     if op == "tensordot" and sample.input.dtype == torch.bool and not _refuses_bools(sample):
         return "tensordot of bools, which PyTorch takes only for one sum over strided operands"
+    if op == "nn.functional.avg_pool3d" and column in ("float16", "bfloat16"):
+        return "avg_pool3d in 16 bits, which only PyTorch's CPU refuses"
     return None

@@ -92,6 +92,7 @@ _IRREGULAR = {
     "einsum": [Form("einsum()", lambda lib, tensors, equation: lib.einsum(equation, tensors))],
     "fill": [_method("fill_")],
     "zero_": [_method("zero_")],
+    "fill_diagonal_": [_method("fill_diagonal_")],
     "uniform": [_method("uniform_")],
     "bernoulli": [_function("bernoulli"), _method("bernoulli")],
     "normal": [_function("normal")],

@@ -25,6 +25,7 @@ _PYTHON_NAMES = {"fill": "fill_", "uniform": "uniform_", "__rdiv__": "__rtruediv
 _REGISTRY_NAMES = {
     "__getitem__": ["index"],
     "copy_": ["copy"],
+    "fill_diagonal_": ["fill_diagonal"],
     "zero_": ["zero"],
     # Their samples include some with return_indices=True.
     "nn.functional.max_pool1d": ["max_pool1d", "max_pool1d_with_indices"],

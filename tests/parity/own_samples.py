@@ -134,8 +134,15 @@ def _attention_options(dtype: torch.dtype) -> Iterator[Sample]:
         yield Sample(make(2, 4, 5, 3), (make(2, heads, 7, 3), make(2, heads, 7, 6)), options)
 
 
+def _fill_diagonal(dtype: torch.dtype) -> Iterator[Sample]:
+    shapes = [(3, 3), (2, 5), (7, 3), (8, 3), (4, 3), (3, 3, 3), (0, 2), (3,), (2, 2, 3)]
+    for shape, wrap in product(shapes, (False, True)):
+        yield Sample(_make(shape, dtype), (1,), {"wrap": wrap})
+
+
 OWN_SAMPLES: dict[str, Callable[[torch.dtype], Iterator[Sample]]] = {
     "detach": _tolist,
+    "fill_diagonal_": _fill_diagonal,
     "tolist": _tolist,
     "type": _type,
     "type_as": _type_as,

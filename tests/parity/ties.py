@@ -12,7 +12,7 @@ from .forms import Form
 from .samples import Sample
 
 # The position of `dim` among the arguments after the input.
-_DIM_POSITION = {"sort": 0, "argsort": 0, "median": 0, "topk": 1}
+_DIM_POSITION = {"sort": 0, "argsort": 0, "median": 0, "topk": 1, "kthvalue": 1}
 
 
 def oracle_for_ties(op: str, sample: Sample, ours: list[Any], theirs: list[Any]) -> Form | None:

@@ -153,6 +153,7 @@ const Kernel* find_kernel(const kernels::TableBase* table) {
       kernel_of(arange),
       kernel_of(scan),
       kernel_of(cumprod_backward),
+      kernel_of(running_argmax),
       kernel_of(arg_extreme),
       kernel_of(argsort),
       kernel_of(search_sorted),

@@ -56,8 +56,17 @@ struct Take {
   }
 };
 
-/// Writes, or adds atomically, in whatever order the threads come.
-template <int DType, int Adds>
+/// The values of kernels::Combine.
+enum PutMode { put_assign, put_add, put_multiply, put_maximum, put_minimum };
+
+/// Whether a value takes the place of the maximum or minimum so far. A NaN does, and then stays.
+template <int Mode, class T>
+bool replaces_extreme(T value, T old) {
+  return isnan(Value<T>(value)).raw || (Mode == put_maximum ? value > old : value < old);
+}
+
+/// Writes, or combines atomically, in whatever order the threads come.
+template <int DType, int Mode>
 struct Put {
   using Arguments = MoveArguments;
   using T = Element<DType>;
@@ -66,8 +75,17 @@ struct Put {
     if (bad_index_flag(a.walk.data[2]) != 0) return;
     for_each_index(a.walk.count, [&](Int64 i) {
       const Move<T> move(a.walk, i);
-      if constexpr (Adds == 0) {
+      if constexpr (Mode == put_assign) {
         move.to[move.offset] = *move.from;
+      } else if constexpr (Mode >= put_maximum) {
+        auto* cell = reinterpret_cast<Bits<T>*>(move.to + move.offset);
+        const T value = *move.from;
+        // A cell only moves one way, so a value that loses to a stale copy of it has lost.
+        for (Bits<T> seen = *cell; replaces_extreme<Mode>(value, from_bits<T>(seen));) {
+          const Bits<T> found = atomicCAS(cell, seen, from_bits<Bits<T>>(value));
+          if (found == seen) break;
+          seen = found;
+        }
       } else if constexpr (same<T, Int64>) {
         atomicAdd(reinterpret_cast<Uint64*>(move.to + move.offset),
                   static_cast<Uint64>(*move.from));
@@ -92,7 +110,7 @@ struct PutAddresses {
   }
 };
 
-/// One thread makes all the writes to a cell, in the walk's order. `Mode` is a ScatterReduce.
+/// One thread makes all the writes to a cell, in the walk's order.
 template <int DType, int Mode>
 struct OrderedPut {
   using Arguments = MoveArguments;
@@ -107,12 +125,14 @@ struct OrderedPut {
       T& cell = reinterpret_cast<T*>(a.walk.data[0])[address];
       for (; i < a.walk.count && a.addresses[a.order[i]] == address; ++i) {
         const T value = *Move<T>(a.walk, a.order[i]).from;
-        if constexpr (Mode == 0) {
+        if constexpr (Mode == put_assign) {
           cell = value;
+        } else if constexpr (Mode >= put_maximum) {
+          if (replaces_extreme<Mode>(value, cell)) cell = value;
         } else {
           const V old = convert<Computed<DType>>(cell);
           const V more = convert<Computed<DType>>(value);
-          cell = convert<T>((Mode == 1 ? old + more : old * more).raw);
+          cell = convert<T>((Mode == put_add ? old + more : old * more).raw);
         }
       }
     });

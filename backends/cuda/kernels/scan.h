@@ -6,19 +6,16 @@
 
 namespace retape::gpu {
 
-// Each element is a step y -> factor * y + term, and steps compose into steps. A member composes
-// its own few in order, and a team those of a tile. Either one team takes all the tiles of a line,
-// or each has its own block, which looks back. Both ways read the elements once.
+// Each element is a step y -> factor * y + term, and steps compose into steps.
 //
 // Floats are composed as doubles, as on the CPU. The factors are unbounded too, since the product
 // of a stretch that follows a zero may overflow where no result does.
 template <int DType, int HasFactors, int HasTerms>
-struct Scan {
-  using Arguments = ScanArguments;
+struct AffineSteps {
+  static constexpr bool has_factors = HasFactors != 0;
+  static constexpr bool has_terms = HasTerms != 0;
   using T = Element<DType>;
   using Wide = typename Nth<is_float<T> ? 0 : 1, double, Computed<DType>>::Type;
-  static constexpr int items = scan_items(sizeof(T));
-  using Items = Packet<T, items>;
 
   using Factor = Unbounded<Wide>;
   struct Both {
@@ -27,7 +24,7 @@ struct Scan {
   };
   using Step = typename Nth<HasFactors + 2 * HasTerms - 1, Factor, Wide, Both>::Type;
 
-  static Step step_of(T factor, T term) {
+  static Step step_of(T factor, T term, Int64 /*position*/) {
     if constexpr (HasFactors == 0) {
       return convert<Wide>(term);
     } else if constexpr (HasTerms == 0) {
@@ -58,6 +55,42 @@ struct Scan {
       return convert<T>(step.term);
     }
   }
+};
+
+// A step is the leader of a stretch. The elements have the size of the positions that it gives.
+template <int DType>
+struct LeaderSteps {
+  static constexpr bool has_factors = false;
+  static constexpr bool has_terms = true;
+  using T = Element<DType>;
+
+  struct Step {
+    T value;
+    Int64 position;
+  };
+
+  static Step step_of(T /*factor*/, T term, Int64 position) { return {term, position}; }
+
+  static Step then(Step first, Step second) {
+    return second.value >= first.value || isnan(Value<T>(second.value)).raw ? second : first;
+  }
+
+  static T result_of(Step step) { return from_bits<T>(step.position); }
+};
+
+// A member composes its own few steps in order, and a team those of a tile. Either one team takes
+// all the tiles of a line, or each has its own block, which looks back. Both ways read the elements
+// once.
+template <class Steps>
+struct ScanOf : Steps {
+  using Arguments = ScanArguments;
+  using Steps::result_of;
+  using Steps::step_of;
+  using Steps::then;
+  using Step = typename Steps::Step;
+  using T = typename Steps::T;
+  static constexpr int items = scan_items(sizeof(T));
+  using Items = Packet<T, items>;
 
   /// Where a member's elements are.
   struct Stretch {
@@ -102,12 +135,12 @@ struct Scan {
               column,
           a.reverse ? -a.columns.value : a.columns.value,
           line < a.lines ? lanes_in<items>(a.length - first) : 0};
-      const Items factors = HasFactors != 0 ? stretch.load(a.factors) : Items{};
-      const Items terms = HasTerms != 0 ? stretch.load(a.terms) : Items{};
+      const Items factors = Steps::has_factors ? stretch.load(a.factors) : Items{};
+      const Items terms = Steps::has_terms ? stretch.load(a.terms) : Items{};
       Step own[items];
 #pragma unroll
       for (int i = 0; i < items; ++i) {
-        own[i] = step_of(factors[i], terms[i]);
+        own[i] = step_of(factors[i], terms[i], first + i);
         if (i > 0) own[i] = then(own[i - 1], own[i]);
       }
 
@@ -127,5 +160,11 @@ struct Scan {
     }
   }
 };
+
+template <int DType, int HasFactors, int HasTerms>
+struct Scan : ScanOf<AffineSteps<DType, HasFactors, HasTerms>> {};
+
+template <int DType>
+struct RunningArgmax : ScanOf<LeaderSteps<DType>> {};
 
 }  // namespace retape::gpu

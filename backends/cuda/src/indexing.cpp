@@ -13,6 +13,8 @@
 namespace retape::cuda_backend {
 namespace {
 
+using kernels::Combine;
+
 bool indices_fit(const Plan& /*plan*/, int64_t /*size*/) { return false; }
 
 void add_offsets(const Plan& plan, const kernels::IndexedDim& dim) {
@@ -32,19 +34,19 @@ void take(const Plan& plan) {
 }
 
 /// Whether writes to one cell may race, or be left to atomics.
-bool may_be_unordered(DType dtype, ScatterReduce reduce) {
-  if (reduce == ScatterReduce::multiply) return false;
-  if (reduce == ScatterReduce::add && (dtype == int32 || dtype == int64)) return true;
+bool may_be_unordered(DType dtype, Combine how) {
+  if (how == Combine::multiply) return false;
+  if (how != Combine::assign && (dtype == int32 || dtype == int64)) return true;
   if (cuda::is_deterministic()) return false;
-  return reduce == ScatterReduce::none || dtype == float32 || dtype == float64;
+  return how == Combine::assign || dtype == float32 || dtype == float64;
 }
 
-void put(const Plan& plan, ScatterReduce reduce) {
+void put(const Plan& plan, Combine how) {
   const OnDevice on(plan.device.index());
   const DType dtype = plan.operands[0].dtype;
   gpu::MoveArguments arguments{walk_of<3>(plan), nullptr, nullptr};
-  if (may_be_unordered(dtype, reduce)) {
-    launch_over(on, {"indexing.h", "Put", dtype, reduce}, plan.numel, arguments);
+  if (may_be_unordered(dtype, how)) {
+    launch_over(on, {"indexing.h", "Put", dtype, how}, plan.numel, arguments);
     return;
   }
   const Tensor addresses = detail::make_empty(plan.numel, int64, plan.device);
@@ -53,7 +55,7 @@ void put(const Plan& plan, ScatterReduce reduce) {
   const auto target_bytes = static_cast<int64_t>(plan.operands[0].storage->bytes());
   const Tensor order = order_of_indices(addresses, target_bytes / element_size(dtype));
   arguments.order = integers_of(order);
-  launch_over(on, {"indexing.h", "OrderedPut", dtype, reduce}, plan.numel, arguments);
+  launch_over(on, {"indexing.h", "OrderedPut", dtype, how}, plan.numel, arguments);
 }
 
 int64_t count_true(const Tensor& mask) {

@@ -6,7 +6,9 @@
 namespace retape::cuda_backend {
 namespace {
 
-void scan(const Tensor& result, const Tensor& factors, const Tensor& terms, bool reverse) {
+/// `step_bytes` is the size of the kernel's Step.
+void launch_scan(const Kernel& kernel, int64_t step_bytes, const Tensor& result,
+                 const Tensor& factors, const Tensor& terms, bool reverse) {
   const OnDevice on(result);
   const int64_t length = result.size(1);
   const int64_t lines = result.numel() / length;
@@ -17,15 +19,10 @@ void scan(const Tensor& result, const Tensor& factors, const Tensor& terms, bool
   // Long lines that are too few to fill a card get a block for each tile.
   Tensor chain;
   if (tiles > 4 && teams.blocks < 1024) {
-    const int64_t number_bytes = result.is_complex() ? 16 : 8;
-    const int64_t factor_bytes = number_bytes + (is_inexact(result.dtype()) ? 8 : 0);
-    const int64_t step_bytes =
-        (factors.defined() ? factor_bytes : 0) + (terms.defined() ? number_bytes : 0);
     chain = zeroed_words(on, gpu::chain_words(tiles, lines, teams.size, step_bytes));
   }
   const auto blocks = static_cast<unsigned>(teams.blocks * (chain.defined() ? tiles : 1));
-  launch(on, {"scan.h", "Scan", result.dtype(), factors.defined(), terms.defined()},
-         {blocks, teams.geometry(on).block},
+  launch(on, kernel, {blocks, teams.geometry(on).block},
          gpu::ScanArguments{.result = result.data_ptr(),
                             .factors = address_of(factors),
                             .terms = address_of(terms),
@@ -35,6 +32,18 @@ void scan(const Tensor& result, const Tensor& factors, const Tensor& terms, bool
                             .columns = divisor_for(result.size(2)),
                             .tiles = divisor_for(tiles),
                             .reverse = reverse});
+}
+
+void scan(const Tensor& result, const Tensor& factors, const Tensor& terms, bool reverse) {
+  const int64_t number_bytes = result.is_complex() ? 16 : 8;
+  const int64_t factor_bytes = number_bytes + (is_inexact(result.dtype()) ? 8 : 0);
+  launch_scan({"scan.h", "Scan", result.dtype(), factors.defined(), terms.defined()},
+              (factors.defined() ? factor_bytes : 0) + (terms.defined() ? number_bytes : 0), result,
+              factors, terms, reverse);
+}
+
+void running_argmax(const Tensor& positions, const Tensor& x) {
+  launch_scan({"scan.h", "RunningArgmax", x.dtype()}, 16, positions, {}, x, false);
 }
 
 void cumprod_backward(const Tensor& factors_grad, const Tensor& grad, const Tensor& factors) {
@@ -65,6 +74,7 @@ void cumprod_backward(const Tensor& factors_grad, const Tensor& grad, const Tens
 
 void install_scan() {
   kernels::scan.set(DeviceType::cuda, scan);
+  kernels::running_argmax.set(DeviceType::cuda, running_argmax);
   kernels::cumprod_backward.set(DeviceType::cuda, cumprod_backward);
 }
 

@@ -1,9 +1,12 @@
-// Ops that read by index along one dim.
+// Ops that read by index along one dim, or in the flattened tensor.
+
+#include <algorithm>
 
 #include "composition.h"
 #include "families.h"
 #include "indexing/along_dim.h"
 #include "retape/core/layout.h"
+#include "retape/ops/check_values.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 
@@ -19,6 +22,10 @@ struct IndexSelect : detail::Take {
 
 struct Gather : detail::Take {
   static constexpr const char* name = "gather";
+};
+
+struct TakeFlat : detail::Take {
+  static constexpr const char* name = "take";
 };
 
 }  // namespace
@@ -68,8 +75,33 @@ Tensor Tensor::take_along_dim(const Tensor& indices, std::optional<int64_t> dim)
   return detail::composed<"take_along_dim">(body, *this, indices);
 }
 
+Tensor Tensor::take(const Tensor& index) const {
+  detail::check_index_dtype(TakeFlat::name, index);
+  Selection selection = Selection::slices(TakeFlat::name, 1, 0);
+  selection.wraps = true;
+  return call(TakeFlat{{selection}}, flatten(), index.flatten()).view_as(index);
+}
+
+std::vector<Tensor> unravel_index(const Tensor& indices, const Shape& shape) {
+  RETAPE_CHECK(is_integer(indices.dtype()), DTypeError, "unravel_index: expected integers, got {}",
+               indices.dtype());
+  std::vector<Tensor> coordinates(shape.size());
+  Tensor rest = indices.to(int64);
+  for (int64_t d = shape.size() - 1; d >= 0; --d) {
+    RETAPE_CHECK(shape[d] > 0 || (shape[d] == 0 && indices.numel() == 0), ValueError,
+                 "unravel_index: the shape {} has no elements", shape);
+    const Tensor above = rest.floor_divide(std::max<int64_t>(shape[d], 1));
+    coordinates[d] = rest.sub(above, {.alpha = shape[d]});
+    rest = above;
+  }
+  detail::check_values(rest == 0, "unravel_index: an index is out of range for the shape");
+  return coordinates;
+}
+
 void detail::register_gather_ops() {
-  OpFamily("indexing").add<IndexSelect, Gather>().add_composites({"take_along_dim"});
+  OpFamily("indexing")
+      .add<IndexSelect, Gather, TakeFlat>()
+      .add_composites({"take_along_dim", "unravel_index"});
 }
 
 }  // namespace retape

@@ -8,6 +8,7 @@
 #include "retape/core/layout.h"
 #include "retape/core/make.h"
 #include "retape/kernels/indexing.h"
+#include "retape/ops/check_values.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 
@@ -85,6 +86,31 @@ Tensor Tensor::masked_select(const Tensor& mask) const {
   return detail::composed<"masked_select">(body, *this, mask);
 }
 
+Tensor Tensor::masked_scatter(const Tensor& mask, const Tensor& source) const {
+  const auto body = [](const Tensor& x, const Tensor& flags, const Tensor& values) -> Tensor {
+    constexpr const char* op = "masked_scatter";
+    check_mask(op, flags);
+    RETAPE_CHECK(values.dtype() == x.dtype(), DTypeError,
+                 "{}: the tensor is {}, but the source is {}; convert it with to()", op, x.dtype(),
+                 values.dtype());
+    const Shape shape = detail::broadcast_shapes(op, x.shape(), flags.shape());
+    const Tensor counts = flags.expand(shape).flatten().cumsum(0);
+    detail::check_values(counts.slice(0, -1) <= values.numel(),
+                         "masked_scatter: the source has fewer elements than the mask selects");
+    // With one element in front, the counts are positions, even those that are still zero.
+    const Tensor padded = cat({values.new_zeros(1), values.flatten()});
+    return retape::where(flags, padded.index_select(0, counts).view(shape), x).contiguous();
+  };
+  return detail::composed<"masked_scatter">(body, *this, mask, source);
+}
+
+const Tensor& Tensor::masked_scatter_(const Tensor& mask, const Tensor& source) const {
+  RETAPE_CHECK(detail::broadcasts_to(mask.shape(), shape()), ShapeError,
+               "masked_scatter_: a mask of shape {} does not broadcast to the tensor's shape {}",
+               mask.shape(), shape());
+  return copy_(masked_scatter(mask, source));
+}
+
 Tensor Tensor::nonzero() const { return call(Nonzero(), *this); }
 
 std::vector<Tensor> where(const Tensor& condition) {
@@ -92,7 +118,9 @@ std::vector<Tensor> where(const Tensor& condition) {
 }
 
 void detail::register_mask_ops() {
-  OpFamily("indexing").add<MaskedFill, Nonzero>().add_composites({"masked_select"});
+  OpFamily("indexing")
+      .add<MaskedFill, Nonzero>()
+      .add_composites({"masked_select", "masked_scatter"});
 }
 
 }  // namespace retape

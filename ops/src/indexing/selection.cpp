@@ -15,6 +15,8 @@
 namespace retape::detail {
 namespace {
 
+using kernels::Combine;
+
 Tensor computed_offsets(const Selection& selection, const Tensor& base, Inputs indices) {
   Shape shape;
   for (const Tensor& index : indices) shape = broadcast_shapes(selection.op, shape, index.shape());
@@ -80,7 +82,40 @@ InputList saved_from(const Context& c, int64_t first) {
   return inputs;
 }
 
-/// The same selection in each sample. Unless `in_base`, they all pick from one base.
+void read(const Tensor& result, const Tensor& source, const Tensor& offsets) {
+  kernels::take.on(source)(kernels::Plan(source.shape(), InputList(result, source, offsets)));
+}
+
+void write(const Tensor& target, const Tensor& values, const Tensor& offsets,
+           Combine how = Combine::assign) {
+  kernels::put.on(target)(kernels::Plan(target.shape(), InputList(target, values, offsets)), how);
+}
+
+/// The narrowest dtype that holds this one, and that the kernel can combine.
+DType combining_dtype(DType dtype, Combine how) {
+  if (how == Combine::assign) return dtype;
+  const bool compares = how == Combine::maximum || how == Combine::minimum;
+  return compares && !is_inexact(dtype) ? int64 : widened(dtype);
+}
+
+// Combines narrow elements in a wider buffer with the base's layout. Only the selected elements of
+// that buffer are ever written or read.
+void combine_widened(const Tensor& base, const Tensor& target, const Tensor& values,
+                     const Tensor& offsets, Combine how) {
+  const DType dtype = combining_dtype(base.dtype(), how);
+  const Tensor wide_base = make_strided(base.shape(), base.stride(), dtype, base.device());
+  const Tensor wide_target = alias(wide_base, target.shape(), target.stride(), 0);
+  const Tensor selected = make_empty(target.shape(), base.dtype(), base.device());
+  read(selected, target, offsets);
+  const Tensor wide = selected.to(dtype);
+  write(wide_target, wide, offsets);
+  write(wide_target, values.to(dtype), offsets, how);
+  read(wide, wide_target, offsets);
+  write(target, selected.copy_(wide), offsets);
+}
+
+}  // namespace
+
 Selection in_each_sample(Selection selection, bool in_base) {
   if (in_base) {
     if (selection.reported.empty()) selection.reported = selection.indexed;
@@ -98,33 +133,6 @@ TensorList indices_from(const Selection& selection, const BatchContext& b, int64
   }
   return indices;
 }
-
-void read(const Tensor& result, const Tensor& source, const Tensor& offsets) {
-  kernels::take.on(source)(kernels::Plan(source.shape(), InputList(result, source, offsets)));
-}
-
-void write(const Tensor& target, const Tensor& values, const Tensor& offsets,
-           ScatterReduce reduce = ScatterReduce::none) {
-  kernels::put.on(target)(kernels::Plan(target.shape(), InputList(target, values, offsets)),
-                          reduce);
-}
-
-// Adds or multiplies 16-bit floats in a float32 buffer with the base's layout. Only the selected
-// elements of that buffer are ever written or read.
-void combine_widened(const Tensor& base, const Tensor& target, const Tensor& values,
-                     const Tensor& offsets, ScatterReduce reduce) {
-  const Tensor wide_base = make_strided(base.shape(), base.stride(), float32, base.device());
-  const Tensor wide_target = alias(wide_base, target.shape(), target.stride(), 0);
-  const Tensor selected = make_empty(target.shape(), base.dtype(), base.device());
-  read(selected, target, offsets);
-  const Tensor wide = selected.to(float32);
-  write(wide_target, wide, offsets);
-  write(wide_target, values.to(float32), offsets, reduce);
-  read(wide, wide_target, offsets);
-  write(target, selected.copy_(wide), offsets);
-}
-
-}  // namespace
 
 Tensor Take::forward(Inputs inputs) const {
   const Tensor& base = inputs[0];
@@ -160,23 +168,31 @@ TensorList Take::batch(const BatchContext& b) const {
   return take(each, in_base ? b.batched(0) : b.input(0), InputList().add_all(indices));
 }
 
-void Put::update(Inputs inputs) const {
-  const Tensor& base = inputs[0];
-  RETAPE_CHECK(inputs[1].dtype() == base.dtype(), DTypeError,
+void combine_into(const Selection& selection, const Tensor& base, Inputs indices,
+                  const Tensor& values, Combine how, const Tensor& first) {
+  RETAPE_CHECK(values.dtype() == base.dtype(), DTypeError,
                "{}: the tensor is {}, but the values are {}; convert them with to()", selection.op,
-               base.dtype(), inputs[1].dtype());
-  const Shape shape = selection.shape_for(base, inputs.after(2));
-  RETAPE_CHECK(broadcasts_to(inputs[1].shape(), shape), ShapeError,
+               base.dtype(), values.dtype());
+  const Shape shape = selection.shape_for(base, indices);
+  RETAPE_CHECK(broadcasts_to(values.shape(), shape), ShapeError,
                "{}: values of shape {} do not broadcast to the selected shape {}", selection.op,
-               inputs[1].shape(), shape);
-  const Tensor offsets = offsets_of(selection, base, inputs.after(2));
+               values.shape(), shape);
+  const Tensor offsets = offsets_of(selection, base, indices);
   const Tensor target = strided_base(selection, base, shape);
   if (target.numel() == 0) return;
-  if (reduce != ScatterReduce::none && widened(base.dtype()) != base.dtype()) {
-    combine_widened(base, target, inputs[1], offsets, reduce);
+  const auto apart = [&](const Tensor& x) { return spans_overlap(base, x) ? x.clone() : x; };
+  const Tensor source = apart(values);
+  if (first.defined()) write(target, apart(first), offsets);
+  if (combining_dtype(base.dtype(), how) == base.dtype()) {
+    write(target, source, offsets, how);
   } else {
-    write(target, spans_overlap(base, inputs[1]) ? inputs[1].clone() : inputs[1], offsets, reduce);
+    combine_widened(base, target, source, offsets, how);
   }
+}
+
+void Put::update(Inputs inputs) const {
+  constexpr Combine ways[] = {Combine::assign, Combine::add, Combine::multiply};
+  combine_into(selection, inputs[0], inputs.after(2), inputs[1], ways[static_cast<int>(reduce)]);
 }
 
 void Put::save(Saver& saver) { save_from(saver, 2); }

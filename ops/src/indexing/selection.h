@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "retape/kernels/indexing.h"
 #include "retape/ops/op.h"
 
 // Every op that picks elements by index tensors is a Selection, read with take or written with put.
@@ -62,6 +63,15 @@ struct Put {
   TensorList backward(const Context& c) const;
   TensorList batch(const BatchContext& b) const;
 };
+
+/// The work of Put, for other ops' updates. If `first` is given, it is assigned beforehand.
+void combine_into(const Selection& selection, const Tensor& base, Inputs indices,
+                  const Tensor& values, kernels::Combine how, const Tensor& first = {});
+
+/// For a batching rule: the same selection in each sample, where all pick from one base unless
+/// `in_base`, and the indices for that, which are the inputs from `first` on.
+Selection in_each_sample(Selection selection, bool in_base);
+TensorList indices_from(const Selection& selection, const BatchContext& b, int64_t first);
 
 /// A number, or a 0-d tensor, as an element for `target`. Throws if it does not fit the dtype.
 Tensor as_element_of(const char* op, const Tensor& target, const Tensor& value);

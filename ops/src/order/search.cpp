@@ -55,24 +55,54 @@ struct Searchsorted {
   }
 };
 
+DType comparison_dtype(const char* op, const Tensor& a, const Tensor& b) {
+  const DType dtype = result_type(a, b);
+  RETAPE_CHECK((dtype != bool_ && !is_complex(dtype)) || b.numel() == 0, DTypeError,
+               "{}: it is not defined for {}", op, dtype);
+  // A number beyond a narrow integer dtype's range must not wrap around.
+  return is_integer(dtype) ? promote_types(a.dtype(), b.dtype()) : dtype;
+}
+
+/// `x` in a dtype. A plain number also moves to the other operand's device.
+Tensor comparable(const Tensor& x, const Tensor& other, DType dtype) {
+  return x.to(x.impl().is_number ? other.device() : x.device(), dtype);
+}
+
 }  // namespace
 
 Tensor searchsorted(const Tensor& sorted_sequence, const Operand& values,
                     const SearchsortedOptions& options) {
-  DType dtype = result_type(sorted_sequence, values);
-  // A number beyond a narrow integer dtype's range must not wrap around.
-  if (is_integer(dtype)) dtype = promote_types(sorted_sequence.dtype(), values->dtype());
-  RETAPE_CHECK((dtype != bool_ && !is_complex(dtype)) || values->numel() == 0, DTypeError,
-               "searchsorted: it is not defined for {}", dtype);
-  const Device device = values->impl().is_number ? sorted_sequence.device() : values->device();
+  const DType dtype = comparison_dtype("searchsorted", sorted_sequence, *values);
   Tensor positions = call(Searchsorted{options.right}, sorted_sequence.to(dtype),
-                          values->to(device, dtype), options.sorter);
+                          comparable(*values, sorted_sequence, dtype), options.sorter);
   if (!options.out_int32) return positions;
   RETAPE_CHECK(sorted_sequence.size(-1) <= INT32_MAX, ShapeError,
                "searchsorted: positions up to {} do not fit in int32", sorted_sequence.size(-1));
   return positions.to(int32);
 }
 
-void detail::register_search_ops() { OpFamily("order").add<Searchsorted>(); }
+Tensor bucketize(const Operand& input, const Tensor& boundaries, const BucketizeOptions& options) {
+  RETAPE_CHECK(boundaries.dim() == 1, ShapeError,
+               "bucketize: the boundaries must have one dim, got shape {}", boundaries.shape());
+  comparison_dtype("bucketize", boundaries, *input);
+  return searchsorted(boundaries, input, {options.out_int32, options.right});
+}
+
+Tensor isin(const Operand& elements, const Operand& test_elements, const IsinOptions& options) {
+  const DType dtype = comparison_dtype("isin", *test_elements, *elements);
+  const Tensor wanted = comparable(*elements, *test_elements, dtype).detach();
+  const Tensor known = comparable(*test_elements, *elements, dtype).detach().flatten();
+  if (wanted.numel() == 0 || known.numel() == 0) {
+    return full_like(wanted, options.invert, {.dtype = bool_});
+  }
+  const Tensor sorted = known.sort().values;
+  // The search leaves out the last element, so that every place which it finds holds one.
+  const Tensor found = sorted.take(searchsorted(sorted.slice(0, 0, -1), wanted));
+  return options.invert ? found != wanted : found == wanted;
+}
+
+void detail::register_search_ops() {
+  OpFamily("order").add<Searchsorted>().add_composites({"bucketize", "isin"});
+}
 
 }  // namespace retape

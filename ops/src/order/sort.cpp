@@ -9,6 +9,7 @@
 #include "retape/kernels/reduction.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
+#include "shapes_fit.h"
 
 namespace retape {
 namespace {
@@ -23,6 +24,7 @@ struct Argsort {
   Tensor forward(const Tensor& x) const {
     const Tensor rows = detail::as_rows(x, dim);
     Shape shape = rows.shape();
+    detail::check_shapes_fit(name, order.skipped + places.value_or(0) <= shape.back());
     shape.back() = places.value_or(shape.back());
     const Tensor positions = empty(shape, {.dtype = int64, .device = x.device()});
     if (positions.numel() > 0) kernels::argsort.on(x)(positions, rows, order);
@@ -102,6 +104,18 @@ ValuesAndIndices Tensor::topk(int64_t k, int64_t dim, const TopkOptions& options
   return {gather(dim, indices), indices};
 }
 
+ValuesAndIndices Tensor::kthvalue(int64_t k, int64_t dim, const KeepdimOptions& options) const {
+  const SortDim along("kthvalue", *this, dim);
+  check_not_bool("kthvalue", *this);
+  RETAPE_CHECK(k >= 1 && k <= along.length, IndexError,
+               "kthvalue: k must be from 1 to {} for dim {} of shape {}, got {}", along.length,
+               along.dim, shape(), k);
+  const Tensor indices = call(Argsort{along.dim, 1, {.skipped = k - 1}}, *this);
+  const Tensor values = gather(dim, indices);
+  if (options.keepdim) return {values, indices};
+  return {values.squeeze(dim), indices.squeeze(dim)};
+}
+
 Tensor Tensor::median() const { return call(Median(), *this); }
 
 ValuesAndIndices Tensor::median(int64_t dim, const KeepdimOptions& options) const {
@@ -125,7 +139,7 @@ ValuesAndIndices Tensor::median(int64_t dim, const KeepdimOptions& options) cons
 }
 
 void detail::register_sort_ops() {
-  OpFamily("order").add<Argsort>().add_composites({"sort", "topk"});
+  OpFamily("order").add<Argsort>().add_composites({"sort", "topk", "kthvalue"});
   OpFamily("reduction").add<Median>();
 }
 

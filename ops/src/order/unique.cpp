@@ -38,12 +38,18 @@ Tensor column_keys(Tensor matrix) {
   return matrix.select(0, 0);
 }
 
-Tensor slice_keys(const Tensor& x, int64_t dim) {
-  RETAPE_CHECK(x.dim() > 0, IndexError, "unique: a 0-d tensor has no dim {}", dim);
-  const int64_t d = detail::wrap_dim("unique", dim, x.dim());
+/// A matrix with a column for each slice along `dim`.
+Tensor slices_as_columns(const char* op, const Tensor& x, int64_t dim) {
+  RETAPE_CHECK(x.dim() > 0, IndexError, "{}: a 0-d tensor has no dim {}", op, dim);
+  const int64_t d = detail::wrap_dim(op, dim, x.dim());
   RETAPE_CHECK(std::ranges::count(x.shape(), 0) == int{x.size(d) == 0}, ShapeError,
-               "unique: the slices along dim {} of shape {} are empty", d, x.shape());
-  return x.numel() == 0 ? x.flatten() : column_keys(x.movedim(d, -1).reshape({-1, x.size(d)}));
+               "{}: the slices along dim {} of shape {} are empty", op, d, x.shape());
+  return x.movedim(d, -1).reshape({x.numel() == 0 ? 1 : -1, x.size(d)});
+}
+
+/// The lengths of runs that start at `starts`, where the last one ends at `end`.
+Tensor run_lengths(const Tensor& starts, int64_t end) {
+  return starts.diff(1, 0, {}, starts.new_full(1, end));
 }
 
 /// Gives the values, then whichever of the inverse and the counts are wanted.
@@ -56,7 +62,7 @@ struct UniqueOp {
   TensorList forward(const Tensor& x) const {
     detail::check_ordered(name, x);
     const Tensor source = options.dim ? x : x.flatten();
-    const Runs runs(options.dim ? slice_keys(x, *options.dim) : source);
+    const Runs runs(options.dim ? column_keys(slices_as_columns(name, x, *options.dim)) : source);
     const Tensor starts = runs.starts_run.nonzero().flatten();
     const int64_t dim = options.dim.value_or(0);
     TensorList results =
@@ -64,9 +70,32 @@ struct UniqueOp {
     if (options.return_inverse) {
       results.push_back(options.dim ? runs.ranks() : runs.ranks().view(x.shape()));
     }
-    if (options.return_counts) {
-      results.push_back(cat({starts, starts.new_full(1, runs.order.numel())}).slice(0, 1) - starts);
+    if (options.return_counts) results.push_back(run_lengths(starts, runs.order.numel()));
+    return results;
+  }
+};
+
+/// Likewise, without sorting.
+struct UniqueConsecutive {
+  static constexpr const char* name = "unique_consecutive";
+  static constexpr bool no_derivative = true;
+  static constexpr Batching batching = Batching::impossible;
+  UniqueConsecutiveOptions options;
+
+  TensorList forward(const Tensor& x) const {
+    detail::check_ordered(name, x);
+    const Tensor source = options.dim ? x : x.flatten();
+    const Tensor items = options.dim ? slices_as_columns(name, x, *options.dim) : source;
+    const Tensor differs = items.slice(-1, 1) != items.slice(-1, 0, -1);
+    const Tensor starts_run = differs.new_ones(items.size(-1));
+    starts_run.slice(0, 1).copy_(options.dim ? differs.any(0) : differs);
+    const Tensor starts = starts_run.nonzero().flatten();
+    TensorList results = source.index_select(options.dim.value_or(0), starts);
+    if (options.return_inverse) {
+      const Tensor inverse = starts_run.cumsum(0).sub_(1);
+      results.push_back(options.dim ? inverse : inverse.view(x.shape()));
     }
+    if (options.return_counts) results.push_back(run_lengths(starts, items.size(-1)));
     return results;
   }
 };
@@ -108,10 +137,18 @@ Unique Tensor::unique(const UniqueOptions& options) const {
           options.return_counts ? results.back() : Tensor()};
 }
 
+Unique Tensor::unique_consecutive(const UniqueConsecutiveOptions& options) const {
+  const TensorList results = call_all(UniqueConsecutive{options}, InputList(*this));
+  return {results[0], options.return_inverse ? results[1] : Tensor(),
+          options.return_counts ? results.back() : Tensor()};
+}
+
 Tensor Tensor::bincount(const Tensor& weights, const BincountOptions& options) const {
   return call(Bincount{options.minlength}, *this, weights);
 }
 
-void detail::register_unique_ops() { OpFamily("order").add<UniqueOp, Bincount>(); }
+void detail::register_unique_ops() {
+  OpFamily("order").add<UniqueOp, UniqueConsecutive, Bincount>();
+}
 
 }  // namespace retape

@@ -140,10 +140,19 @@ Tensor Tensor::amin(const Dims& dims, const KeepdimOptions& options) const {
   return call(ExtremeOver<false>{{dims, options.keepdim}}, *this);
 }
 
+MinAndMax Tensor::aminmax(std::optional<int64_t> dim, const KeepdimOptions& options) const {
+  constexpr const char* op = "aminmax";
+  const Dims dims = dim ? Dims(*dim) : Dims();
+  detail::check_ordered(op, *this);
+  Reduced(op, shape(), dims, false).check_not_empty(op, shape());
+  return {amin(dims, options), amax(dims, options)};
+}
+
 void detail::register_extreme_ops() {
   OpFamily("reduction")
       .add<Extreme<true>, Extreme<false>, ExtremeOver<true>, ExtremeOver<false>, ArgExtreme<true>,
-           ArgExtreme<false>>();
+           ArgExtreme<false>>()
+      .add_composites({"aminmax"});
 }
 
 }  // namespace retape

@@ -107,6 +107,15 @@ Tensor Tensor::norm(std::string_view p, const Dims& dims, const ReduceOptions& o
   return linalg::matrix_norm(*this, p, dims.empty() ? Dims{0, 1} : dims, options);
 }
 
-void detail::register_norm_ops() { OpFamily("reduction").add<Norm>(); }
+Tensor Tensor::dist(const Tensor& other, double p) const {
+  const DType common = result_type(*this, other);
+  RETAPE_CHECK(is_inexact(common), DTypeError,
+               "dist: it is not defined for {}; convert the operands with to()", common);
+  detail::broadcast_shapes("dist", shape(), other.shape());
+  const DType wide = detail::widened(common);
+  return (to(wide) - other.to(wide)).norm(p).to(to_real(common));
+}
+
+void detail::register_norm_ops() { OpFamily("reduction").add<Norm>().add_composites({"dist"}); }
 
 }  // namespace retape

@@ -1,6 +1,8 @@
 // Running sums and products, and prod, whose gradient is made of them. No gradient here divides,
 // so zeros need no special case at any order.
 
+#include "reduction/scan.h"
+
 #include "families.h"
 #include "reduction/fold.h"
 #include "retape/core/make.h"
@@ -11,6 +13,11 @@
 namespace retape {
 namespace {
 
+using detail::blocks_of;
+using detail::Direction;
+using detail::LinearRecurrence;
+using detail::scan_batch;
+
 /// Products are taken in double precision, since that of some factors may be far out of the range
 /// of a narrower dtype although that of all is not.
 DType product_dtype(DType dtype) {
@@ -18,13 +25,6 @@ DType product_dtype(DType dtype) {
 }
 
 Tensor as_factors(const Tensor& x) { return x.to(product_dtype(x.dtype())); }
-
-/// The sizes before, of and after `dim`, each multiplied together.
-Shape blocks_of(const Tensor& x, int64_t dim) {
-  Shape blocks = {1, 1, 1};
-  for (int64_t d = 0; d < x.dim(); ++d) blocks[int{d >= dim} + int{d > dim}] *= x.size(d);
-  return blocks;
-}
 
 bool can_fuse_products(const Context& c) {
   return !c.recording() && is_floating_point(c.dtype(0)) && c.input(0).numel() > 0;
@@ -40,74 +40,6 @@ Tensor fused_product_grad(const Context& c, int64_t dim) {
       x.view(blocks));
   return result;
 }
-
-/// The dim that a scan runs along, and the end that it starts from.
-struct Direction {
-  int64_t dim;
-  bool reverse = false;
-
-  Direction opposite() const { return {dim, !reverse}; }
-
-  /// As kernels::scan, for tensors of any shape and dtype.
-  Tensor scan(const Tensor& factors, const Tensor& terms) const {
-    const Tensor& x = terms.defined() ? terms : factors;
-    const Shape blocks = blocks_of(x, dim);
-    const DType wide = is_inexact(x.dtype()) ? detail::widened(x.dtype()) : int64;
-    const auto in_blocks = [&](const Tensor& operand) {
-      return operand.defined() ? operand.contiguous().to(wide).view(blocks) : operand;
-    };
-    const Tensor result = detail::make_empty(x.shape(), wide, x.device());
-    if (x.numel() > 0) {
-      kernels::scan.on(x)(result.view(blocks), in_blocks(factors), in_blocks(terms), reverse);
-    }
-    return result.to(x.dtype());
-  }
-
-  /// Each element's predecessor, with `first` for the element that has none.
-  Tensor previous(const Tensor& x, int first) const {
-    if (x.dim() == 0 || x.size(dim) == 0) return full_like(x, first);
-    const Tensor edge = full_like(x.narrow(dim, 0, 1), first);
-    return reverse ? cat({x.slice(dim, 1), edge}, dim) : cat({edge, x.slice(dim, 0, -1)}, dim);
-  }
-};
-
-/// The batching rule of a scan. A 0-d sample is scanned as one element.
-template <class Op>
-TensorList scan_batch(Op op, const BatchContext& b) {
-  ++op.direction.dim;
-  const bool has_dim = b.sample(0).dim() > 0;
-  TensorList inputs;
-  for (int64_t i = 0; i < b.input_count(); ++i) {
-    inputs.push_back(has_dim ? b.batched(i) : b.batched(i).unsqueeze(1));
-  }
-  const Tensor result = call_for(b, op, InputList().add_all(inputs))[0];
-  return has_dim ? result : result.squeeze(1);
-}
-
-/// result[i] = factors[i] * result[i - 1] + terms[i]. Its gradient is another of its kind.
-struct Recurrence {
-  static constexpr const char* name = "linear_recurrence";
-  Direction direction;
-
-  /// The gradient that reaches each result, directly and through those after it.
-  static Tensor total_grad(Direction direction, const Tensor& factors, const Tensor& grad) {
-    const Direction back = direction.opposite();
-    return call(Recurrence{back}, back.previous(factors.conj(), 0), grad);
-  }
-
-  Tensor forward(const Tensor& factors, const Tensor& terms) const {
-    return direction.scan(factors, terms);
-  }
-  static void save(Saver& saver) {
-    saver.input(0);
-    saver.output();
-  }
-  TensorList backward(const Context& c) const {
-    const Tensor total = total_grad(direction, c.input(0), c.grad());
-    return {c.wants(0) ? total * direction.previous(c.output().conj(), 0) : Tensor(), total};
-  }
-  TensorList batch(const BatchContext& b) const { return scan_batch(*this, b); }
-};
 
 struct Cumsum {
   static constexpr const char* name = "cumsum";
@@ -139,7 +71,8 @@ struct Cumprod {
   TensorList backward(const Context& c) const {
     if (can_fuse_products(c) && !direction.reverse) return fused_product_grad(c, direction.dim);
     const Tensor x = as_factors(c.input(0));
-    return Recurrence::total_grad(direction, x, as_factors(c.grad())) * before(direction, x).conj();
+    return LinearRecurrence::total_grad(direction, x, as_factors(c.grad())) *
+           before(direction, x).conj();
   }
   TensorList batch(const BatchContext& b) const { return scan_batch(*this, b); }
 };
@@ -201,6 +134,43 @@ void scan_in_place(const Tensor& x, int64_t dim, const DTypeOptions& options) {
 
 }  // namespace
 
+Shape detail::blocks_of(const Tensor& x, int64_t dim) {
+  Shape blocks = {1, 1, 1};
+  for (int64_t d = 0; d < x.dim(); ++d) blocks[int{d >= dim} + int{d > dim}] *= x.size(d);
+  return blocks;
+}
+
+Tensor Direction::scan(const Tensor& factors, const Tensor& terms) const {
+  const Tensor& x = terms.defined() ? terms : factors;
+  const Shape blocks = blocks_of(x, dim);
+  const DType wide = is_inexact(x.dtype()) ? widened(x.dtype()) : int64;
+  const auto in_blocks = [&](const Tensor& operand) {
+    return operand.defined() ? operand.contiguous().to(wide).view(blocks) : operand;
+  };
+  const Tensor result = make_empty(x.shape(), wide, x.device());
+  if (x.numel() > 0) {
+    kernels::scan.on(x)(result.view(blocks), in_blocks(factors), in_blocks(terms), reverse);
+  }
+  return result.to(x.dtype());
+}
+
+Tensor Direction::previous(const Tensor& x, double first) const {
+  if (x.dim() == 0 || x.size(dim) == 0) return full_like(x, first);
+  const Tensor edge = full_like(x.narrow(dim, 0, 1), first);
+  return reverse ? cat({x.slice(dim, 1), edge}, dim) : cat({edge, x.slice(dim, 0, -1)}, dim);
+}
+
+Tensor LinearRecurrence::total_grad(Direction direction, const Tensor& factors,
+                                    const Tensor& grad) {
+  const Direction back = direction.opposite();
+  return call(LinearRecurrence{back}, back.previous(factors.conj(), 0), grad);
+}
+
+TensorList LinearRecurrence::backward(const Context& c) const {
+  const Tensor total = total_grad(direction, c.input(0), c.grad());
+  return {c.wants(0) ? total * direction.previous(c.output().conj(), 0) : Tensor(), total};
+}
+
 Tensor Tensor::cumsum(int64_t dim, const DTypeOptions& options) const {
   return scanned<Cumsum>(*this, dim, options);
 }
@@ -224,6 +194,8 @@ Tensor Tensor::prod(const Dims& dims, const ReduceOptions& options) const {
   return options.dtype ? call(op, to(*options.dtype)) : call(op, *this);
 }
 
-void detail::register_scan_ops() { OpFamily("reduction").add<Prod, Cumsum, Cumprod, Recurrence>(); }
+void detail::register_scan_ops() {
+  OpFamily("reduction").add<Prod, Cumsum, Cumprod, LinearRecurrence>();
+}
 
 }  // namespace retape

@@ -52,6 +52,19 @@ Tensor Tensor::mean(const Dims& dims, const ReduceOptions& options) const {
   return call(Mean{{dims, options.keepdim}}, to(options.dtype.value_or(dtype())));
 }
 
+Tensor Tensor::nansum(const Dims& dims, const ReduceOptions& options) const {
+  return (is_inexact(dtype()) ? retape::where(isnan(), 0, *this) : *this).sum(dims, options);
+}
+
+Tensor Tensor::nanmean(const Dims& dims, const ReduceOptions& options) const {
+  const DType wanted = options.dtype.value_or(dtype());
+  RETAPE_CHECK(is_inexact(dtype()) && is_inexact(wanted), DTypeError,
+               "nanmean: it is not defined for {}", is_inexact(wanted) ? dtype() : wanted);
+  const Tensor x = detail::widen(to(wanted));
+  const ReduceOptions kept{.keepdim = options.keepdim};
+  return (x.nansum(dims, kept) / x.eq(x).sum(dims, kept)).to(wanted);
+}
+
 Tensor Tensor::sum_to_size(const Shape& shape) const {
   RETAPE_CHECK(detail::broadcasts_to(shape, this->shape()), ShapeError,
                "sum_to_size: {} does not broadcast to the tensor's shape {}", shape, this->shape());
@@ -65,7 +78,7 @@ Tensor Tensor::sum_to_size(const Shape& shape) const {
 }
 
 void detail::register_sum_ops() {
-  OpFamily("reduction").add<Sum, Mean>().add_composites({"sum_to_size"});
+  OpFamily("reduction").add<Sum, Mean>().add_composites({"sum_to_size", "nansum", "nanmean"});
 }
 
 }  // namespace retape

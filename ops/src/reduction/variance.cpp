@@ -71,8 +71,18 @@ Tensor Tensor::std(const Dims& dims, const VarianceOptions& options) const {
   return Variance<true>::of(*this, dims, options);
 }
 
+VarAndMean var_mean(const Tensor& x, const Dims& dims, const VarianceOptions& options) {
+  return {x.var(dims, options), x.mean(dims, {.keepdim = options.keepdim})};
+}
+
+StdAndMean std_mean(const Tensor& x, const Dims& dims, const VarianceOptions& options) {
+  return {x.std(dims, options), x.mean(dims, {.keepdim = options.keepdim})};
+}
+
 void detail::register_variance_ops() {
-  OpFamily("reduction").add<Variance<false>, Variance<true>>();
+  OpFamily("reduction")
+      .add<Variance<false>, Variance<true>>()
+      .add_composites({"var_mean", "std_mean"});
 }
 
 }  // namespace retape

@@ -3,6 +3,11 @@
 #include "table.h"
 
 namespace retape::python {
+
+template <>
+const Choices choices<QuantileInterpolation> = {
+    "quantile: interpolation", {"linear", "lower", "higher", "nearest", "midpoint"}};
+
 namespace {
 
 using Axes = const MaybeDims&;
@@ -14,19 +19,31 @@ void bind_fold(const Table& table, std::string_view name) {
       [](In x, Axes dims, const ReduceOptions& options) { return (x.*Reduce)(dims, options); });
 }
 
-template <Tensor (Tensor::*Reduce)(const Dims&, const VarianceOptions&) const>
+// What also gives the mean is no method.
+template <auto spread>
 void bind_spread(const Table& table, std::string_view name) {
-  table.both(fmt::format("{}(input, dim=None, *, correction=None, keepdim=False)", name),
-             [](In x, Axes dims, MaybeFloat correction, bool keepdim) {
-               return (x.*Reduce)(dims,
-                                  {correction.value_or(VarianceOptions().correction), keepdim});
-             });
-  table.both(fmt::format("{}(input, dim=None, unbiased=True, keepdim=False)", name),
-             [](In x, Axes dims, bool unbiased, bool keepdim) {
-               return (x.*Reduce)(dims, {unbiased ? 1.0 : 0.0, keepdim});
-             });
-  table.both(fmt::format("{}(input, unbiased)", name),
-             [](In x, bool unbiased) { return (x.*Reduce)({}, {unbiased ? 1.0 : 0.0}); });
+  const bool with_mean = name.ends_with("_mean");
+  const auto bind = [&](std::string_view parameters, const Bindable& body) {
+    const std::string signature = fmt::format("{}({})", name, parameters);
+    with_mean ? table.function(signature + " -> tuple[Tensor, Tensor]", body)
+              : table.both(signature, body);
+  };
+  bind("input, dim=None, *, correction=None, keepdim=False",
+       [](In x, Axes dims, MaybeFloat correction, bool keepdim) {
+         return spread(x, dims, {correction.value_or(VarianceOptions().correction), keepdim});
+       });
+  bind("input, dim=None, unbiased=True, keepdim=False",
+       [](In x, Axes dims, bool unbiased, bool keepdim) {
+         return spread(x, dims, {unbiased ? 1.0 : 0.0, keepdim});
+       });
+  bind("input, unbiased",
+       [](In x, bool unbiased) { return spread(x, {}, {unbiased ? 1.0 : 0.0}); });
+}
+
+template <auto function>
+Tensors spread_and_mean(In x, const Dims& dims, const VarianceOptions& options) {
+  const auto [spread, mean] = function(x, dims, options);
+  return {spread, mean};
 }
 
 template <Tensor (Tensor::*Reduce)(const Dims&, const KeepdimOptions&) const>
@@ -57,8 +74,12 @@ void bind_folds(const Table& table) {
   bind_fold<&Tensor::sum>(table, "sum");
   bind_fold<&Tensor::mean>(table, "mean");
   bind_fold<&Tensor::prod>(table, "prod");
-  bind_spread<&Tensor::var>(table, "var");
-  bind_spread<&Tensor::std>(table, "std");
+  bind_fold<&Tensor::nansum>(table, "nansum");
+  bind_fold<&Tensor::nanmean>(table, "nanmean");
+  bind_spread<retape::var>(table, "var");
+  bind_spread<retape::std>(table, "std");
+  bind_spread<spread_and_mean<var_mean>>(table, "var_mean");
+  bind_spread<spread_and_mean<std_mean>>(table, "std_mean");
   bind_logical<&Tensor::all>(table, "all");
   bind_logical<&Tensor::any>(table, "any");
   table.method("sum_to_size(self, *size)",
@@ -87,6 +108,11 @@ void bind_extremes(const Table& table) {
   table.both("min(input, dim, keepdim) -> return_types.min", along_dim<&Tensor::min>);
   table.both("median(input)", [](In x) { return x.median(); });
   table.both("median(input, dim, keepdim) -> return_types.median", along_dim<&Tensor::median>);
+  table.both("aminmax(input, *, dim=None, keepdim) -> return_types.aminmax",
+             [](In x, MaybeInt dim, const KeepdimOptions& options) {
+               const auto [low, high] = x.aminmax(dim, options);
+               return Tensors{low, high};
+             });
   table.both("argmax(input, dim=None, keepdim)", &Tensor::argmax);
   table.both("argmin(input, dim=None, keepdim)", &Tensor::argmin);
 }
@@ -94,17 +120,36 @@ void bind_extremes(const Table& table) {
 void bind_scans(const Table& table) {
   table.both("cumsum(input, dim, *, dtype)", &Tensor::cumsum);
   table.both("cumprod(input, dim, *, dtype)", &Tensor::cumprod);
+  table.both("cummax(input, dim) -> return_types.cummax", &Tensor::cummax);
+  table.both("cummin(input, dim) -> return_types.cummin", &Tensor::cummin);
+  table.both("logcumsumexp(input, dim)", &Tensor::logcumsumexp);
   table.both("softmax(input, dim, dtype)", &Tensor::softmax);
   table.both("log_softmax(input, dim, dtype)", &Tensor::log_softmax);
   table.method("cumsum_(self, dim, *, dtype)", &Tensor::cumsum_);
   table.method("cumprod_(self, dim, *, dtype)", &Tensor::cumprod_);
 }
 
-OneOrSeveral distinct(In x, const UniqueOptions& options) {
-  const Unique found = x.unique(options);
+template <Tensor (*Even)(In, const TrapezoidOptions&), Tensor (*AtPoints)(In, In, int64_t)>
+void bind_integral(const Table& table, std::string_view name) {
+  table.function(fmt::format("{}(y, *, dx, dim)", name), Even);
+  table.function(fmt::format("{}(y, x, *, dim=-1)", name), AtPoints);
+}
+
+void bind_samples(const Table& table) {
+  table.both("cov(input, *, correction, fweights, aweights)", cov);
+  table.both("corrcoef(input)", corrcoef);
+  table.both("dist(input, other, p=2)", &Tensor::dist);
+  table.both("diff(input, n=1, dim=-1, prepend=None, append=None)",
+             [](In x, int64_t n, int64_t dim, const MaybeTensor& prepend,
+                const MaybeTensor& append) { return x.diff(n, dim, prepend, append); });
+  bind_integral<trapezoid, trapezoid>(table, "trapezoid");
+  bind_integral<cumulative_trapezoid, cumulative_trapezoid>(table, "cumulative_trapezoid");
+}
+
+OneOrSeveral wanted_of(const Unique& found) {
   OneOrSeveral result = {{found.values}};
-  if (options.return_inverse) result.tensors.push_back(found.inverse_indices);
-  if (options.return_counts) result.tensors.push_back(found.counts);
+  if (found.inverse_indices.defined()) result.tensors.push_back(found.inverse_indices);
+  if (found.counts.defined()) result.tensors.push_back(found.counts);
   return result;
 }
 
@@ -126,7 +171,17 @@ void bind_order(const Table& table) {
       "argsort(input, dim=-1, descending=False, *, stable=None)",
       [](In x, int64_t dim, bool descending, MaybeBool) { return x.argsort(dim, {descending}); });
   table.both("topk(input, k, dim=-1, largest, sorted) -> return_types.topk", &Tensor::topk);
-  table.both("unique(input, sorted, return_inverse, return_counts, dim)", distinct);
+  table.both("unique(input, sorted, return_inverse, return_counts, dim)",
+             [](In x, const UniqueOptions& options) { return wanted_of(x.unique(options)); });
+  table.both("unique_consecutive(input, return_inverse, return_counts, dim)",
+             [](In x, const UniqueConsecutiveOptions& options) {
+               return wanted_of(x.unique_consecutive(options));
+             });
+  table.both("kthvalue(input, k, dim=-1, keepdim) -> return_types.kthvalue", &Tensor::kthvalue);
+  table.both("quantile(input, q, dim=None, keepdim, *, interpolation)", &Tensor::quantile);
+  table.both("histc(input, bins=100, min=0, max=0)", &Tensor::histc);
+  table.function("bucketize(input, boundaries, *, out_int32, right)", bucketize);
+  table.function("isin(elements, test_elements, *, assume_unique, invert)", isin);
   table.both("bincount(input, weights=None, minlength)",
              [](In x, const MaybeTensor& weights, const BincountOptions& options) {
                return x.bincount(weights, options);
@@ -143,6 +198,7 @@ void bind_reductions(const Table& table) {
   bind_folds(table);
   bind_extremes(table);
   bind_scans(table);
+  bind_samples(table);
   bind_order(table);
 }
 

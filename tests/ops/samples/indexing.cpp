@@ -87,4 +87,76 @@ OP(masked_fill) {
 
 OP(masked_select, Operands::small) { SAMPLE((reals({3, 1}), reals(4) > 0), a.masked_select(b)); }
 
+OP(masked_scatter, Operands::small) {
+  SAMPLE((reals({2, 3}), reals(3) > 0, reals({2, 3})), a.masked_scatter(b, c));
+  SAMPLE((complexes(4), reals(4) > 0, complexes(4)), a.masked_scatter_(b, c));
+}
+
+OP(scatter_reduce, Operands::small) {
+  const Tensor index = tensor({{2, 2, 0, 2}, {1, 0, 1, 1}});
+  const Tensor base = reals({2, 3});
+  const Tensor values = between(-1.7, 1.9, {2, 4});
+  const Tensor with_zeros =
+      tensor({{0.0, 0.0, 1.5, 0.0}, {0.0, 1.25, 0.5, -2.0}}, {.dtype = float64});
+  SAMPLE((base, index, values), a.scatter_reduce(any.integer(1), b, c, Reduce::sum, {false}));
+  SAMPLE((base, index, values), a.scatter_reduce(1, b, c, Reduce::mean));
+  SAMPLE((base, index, with_zeros), a.scatter_reduce_(1, b, c, Reduce::prod));
+  SAMPLE((complexes({2, 3}), index, complexes({2, 4})),
+         a.scatter_reduce(1, b, c, Reduce::prod, {false}));
+  SAMPLE((base, index, values), a.scatter_reduce(1, b, c, Reduce::amax));
+  SAMPLE((base, index, values), a.scatter_reduce_(1, b, c, Reduce::amin, {false}));
+  SAMPLE((reals({3, 2}), tensor({{2}, {0}, {2}, {2}}), reals({4, 2})),
+         a.scatter_reduce(0, b.expand_as(c), c, Reduce::mean, {false}));
+  WILD(any.reals().scatter_reduce_(any.integer(1), any.indices({2, 4}), any.reals({2, 4}),
+                                   any.choice(Reduce::amin), {any.flag()}));
+}
+
+OP(index_reduce, Operands::small) {
+  const Tensor index = tensor({2, 0, 2, 2});
+  const Tensor values = between(-1.7, 1.9, {2, 4});
+  SAMPLE((reals({2, 3}), index, values), a.index_reduce(1, b, c, Reduce::mean, {false}));
+  SAMPLE((reals({2, 3}), index, values), a.index_reduce_(1, b, c, Reduce::prod));
+  SAMPLE((reals({3, 2}), index, values.t()), a.index_reduce(0, b, c, Reduce::amax, {false}));
+  WILD(any.reals().index_reduce_(any.integer(1), any.indices(5), any.reals({2, 5}),
+                                 any.choice(Reduce::amin), {any.flag()}));
+}
+
+OP(index_copy, Operands::small) {
+  SAMPLE((reals({2, 3}), tensor({2, 0}), reals({2, 2})), a.index_copy(any.integer(1), b, c));
+  SAMPLE((reals(3), tensor({1}), reals({})), a.index_copy_(0, b, c));
+}
+
+OP(index_fill, Operands::small) {
+  SAMPLE((reals({2, 3}), tensor({2, -1})), a.index_fill_(any.integer(1), b, any.scalar(2)));
+  SAMPLE((reals({3, 2}), tensor({2, 0, 2}), reals({})), a.index_fill(0, b, c));
+}
+
+OP(take, Operands::small) {
+  SAMPLE((reals({2, 3}), tensor({{5, -1}, {0, 2}})), a.take(b));
+  SAMPLE((reals({}), tensor(0)), a.take(b));
+}
+
+OP(unravel_index, Operands::small) {
+  SAMPLE((tensor({5, 0, 3})), unravel_index(a, any.list({2, 3})));
+}
+
+OP(select_scatter) {
+  SAMPLE((reals({2, 3}), reals(2)), a.select_scatter(b, any.integer(1), any.integer(-1)));
+}
+
+OP(slice_scatter) {
+  SAMPLE((reals({2, 5}), reals({2, 2})),
+         a.slice_scatter(b, any.integer(1), any.integer(1), any.integer(5), any.integer(2)));
+}
+
+OP(diagonal_scatter) {
+  SAMPLE((reals({3, 4}), reals(2)),
+         a.diagonal_scatter(b, any.integer(2), any.integer(0), any.integer(1)));
+}
+
+OP(fill_diagonal, Operands::small) {
+  SAMPLE((reals({4, 2})), a.fill_diagonal_(any.scalar(2), true));
+  SAMPLE((reals({2, 2, 2})), a.fill_diagonal_(0));
+}
+
 }  // namespace retape::testing

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <cstring>
 #include <functional>
 #include <type_traits>
@@ -14,6 +15,8 @@
 
 namespace retape::cpu_backend {
 namespace {
+
+using kernels::Combine;
 
 /// One operand's elements along dim 0.
 template <class T>
@@ -230,15 +233,31 @@ T combined(const T& a, const T& b, Operation operation) {
       operation(static_cast<Wide>(load_element(&a)), static_cast<Wide>(load_element(&b))));
 }
 
-void put(const Plan& plan, ScatterReduce reduce) {
-  if (reduce == ScatterReduce::none) {
+template <class T>
+void put_extremes(const Plan& plan, bool largest) {
+  // Written as two choices, each is an instruction or a blend rather than a branch.
+  const auto unless_nan = [](T value, T chosen) { return std::isnan(value) ? value : chosen; };
+  if (largest) {
+    put_each<T>(plan, [=](T& cell, T value) { cell = unless_nan(value, std::max(cell, value)); });
+  } else {
+    put_each<T>(plan, [=](T& cell, T value) { cell = unless_nan(value, std::min(cell, value)); });
+  }
+}
+
+void put(const Plan& plan, Combine how) {
+  if (how == Combine::maximum || how == Combine::minimum) {
+    const DType dtype = plan.operands[0].dtype;
+    if (dtype == int64) return put_extremes<int64_t>(plan, how == Combine::maximum);
+    return switch_float(dtype, [&]<class T>() { put_extremes<T>(plan, how == Combine::maximum); });
+  }
+  if (how == Combine::assign) {
     switch_size(plan.operands[0].dtype,
                 [&]<class T>() { put_each<T>(plan, [](T& cell, T value) { cell = value; }); });
     return;
   }
   switch_dtype(plan.operands[0].dtype, [&]<class T>() {
     if constexpr (!detail::HalfFloat<T>) {
-      if (reduce == ScatterReduce::add) {
+      if (how == Combine::add) {
         put_each<T>(plan,
                     [](T& cell, const T& value) { cell = combined(cell, value, std::plus()); });
       } else {

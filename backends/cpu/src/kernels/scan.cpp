@@ -1,5 +1,6 @@
-// Running sums and products. They run in double precision, so a long float32 sum does not stall.
+// Running sums, products and maxima. Floats run as doubles, so a long float32 sum does not stall.
 
+#include <cmath>
 #include <complex>
 
 #include "isa.h"
@@ -23,28 +24,32 @@ std::complex<double> times(std::complex<double> a, std::complex<double> b) {
   return {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()};
 }
 
-/// `next(total, i)` is the total once element i is taken in.
-template <class T, class Wide, class Next>
-void scan_with(const Tensor& result, const T* firsts, bool reverse, const Next& next) {
+/// `next(total, at, i)` is the total once the element at `at`, which is step i, is taken in.
+template <class T, class Wide, class Element, class Next>
+void scan_with(const Tensor& result, const Element* firsts, bool reverse, const Next& next) {
   T* out = result.data_ptr<T>();
   const int64_t length = result.shape()[1];
   const int64_t columns = result.shape()[2];
   const int64_t step = reverse ? -columns : columns;
   const int64_t tiles = (columns + columns_per_tile - 1) / columns_per_tile;
   const auto scan_tile = [&](int64_t start, int64_t width, Wide* totals) {
-    for (int64_t j = 0; j < width; ++j) totals[j] = out[start + j] = firsts[start + j];
+    for (int64_t j = 0; j < width; ++j) {
+      totals[j] = Wide{firsts[start + j]};
+      out[start + j] = static_cast<T>(totals[j]);
+    }
     for (int64_t i = 1, at = start + step; i < length; ++i, at += step) {
 #pragma omp simd
       for (int64_t j = 0; j < width; ++j) {
-        totals[j] = next(totals[j], at + j);
+        totals[j] = next(totals[j], at + j, i);
         out[at + j] = static_cast<T>(totals[j]);
       }
     }
   };
   const auto scan_row = [&](int64_t start) {
-    Wide total = out[start] = firsts[start];
+    Wide total{firsts[start]};
+    out[start] = static_cast<T>(total);
     for (int64_t i = 1, at = start + step; i < length; ++i, at += step) {
-      total = next(total, at);
+      total = next(total, at, i);
       out[at] = static_cast<T>(total);
     }
   };
@@ -69,9 +74,9 @@ void scan_as(const Tensor& result, const Tensor& factors, const Tensor& terms, b
   const T* a = factors.defined() ? factors.data_ptr<T>() : nullptr;
   const T* b = terms.defined() ? terms.data_ptr<T>() : nullptr;
   const auto run = [&](const auto& next) { scan_with<T, Wide>(result, b ? b : a, reverse, next); };
-  if (!a) return run([=](Wide total, int64_t i) { return total + Wide(b[i]); });
-  if (!b) return run([=](Wide total, int64_t i) { return times(total, Wide(a[i])); });
-  run([=](Wide total, int64_t i) { return times(total, Wide(a[i])) + Wide(b[i]); });
+  if (!a) return run([=](Wide total, int64_t i, int64_t) { return total + Wide(b[i]); });
+  if (!b) return run([=](Wide total, int64_t i, int64_t) { return times(total, Wide(a[i])); });
+  run([=](Wide total, int64_t i, int64_t) { return times(total, Wide(a[i])) + Wide(b[i]); });
 }
 
 void scan(const Tensor& result, const Tensor& factors, const Tensor& terms, bool reverse) {
@@ -83,6 +88,24 @@ void scan(const Tensor& result, const Tensor& factors, const Tensor& terms, bool
     case complex64: return scan_as<std::complex<float>, Complex>(result, factors, terms, reverse);
     default: return scan_as<Complex, Complex>(result, factors, terms, reverse);
   }
+}
+
+template <class T>
+void running_argmax_as(const Tensor& positions, const Tensor& x) {
+  struct Leader {
+    T value;
+    int64_t position = 0;
+
+    explicit operator int64_t() const { return position; }
+  };
+  const T* in = x.data_ptr<T>();
+  scan_with<int64_t, Leader>(positions, in, false, [=](Leader leader, int64_t at, int64_t i) {
+    return in[at] >= leader.value || std::isnan(in[at]) ? Leader{in[at], i} : leader;
+  });
+}
+
+void running_argmax(const Tensor& positions, const Tensor& x) {
+  (x.dtype() == int64 ? running_argmax_as<int64_t> : running_argmax_as<double>)(positions, x);
 }
 
 /// An element's gradient is the product of the factors before it, times the gradient that reaches
@@ -145,6 +168,7 @@ void cumprod_backward(const Tensor& factors_grad, const Tensor& grad, const Tens
 
 void install_scan() {
   kernels::scan.set(DeviceType::cpu, scan);
+  kernels::running_argmax.set(DeviceType::cpu, running_argmax);
   kernels::cumprod_backward.set(DeviceType::cpu, cumprod_backward);
 }
 

@@ -30,9 +30,12 @@ RETAPE_KERNEL(add_offsets, void(InOut<Plan> plan, const IndexedDim& dim));
 /// Operand 0 = the element that lies operand 2's number of elements past operand 1.
 RETAPE_KERNEL(take, void(Out<Plan> plan));
 
-/// The element that lies operand 2's number of elements past operand 0 =, += or *= operand 1.
-/// The last two are never asked of 16-bit floats.
-RETAPE_KERNEL(put, void(InOut<Plan> plan, ScatterReduce reduce));
+/// How a value joins the one that a cell holds. In the last two, NaN wins.
+enum class Combine : uint8_t { assign, add, multiply, maximum, minimum };
+
+/// Combines operand 1 into the element that lies operand 2's number of elements past operand 0.
+/// 16-bit floats are only assigned, and extremes are asked only of int64, float32 and float64.
+RETAPE_KERNEL(put, void(InOut<Plan> plan, Combine how));
 
 /// How many elements of a contiguous bool tensor are true.
 RETAPE_KERNEL(count_true, int64_t(const Tensor& mask));

@@ -87,5 +87,26 @@ inline Tensor softmax(const Tensor& x, int64_t dim, const DTypeOptions& options 
 inline Tensor log_softmax(const Tensor& x, int64_t dim, const DTypeOptions& options = {}) {
   return x.log_softmax(dim, options);
 }
+/// The sum of the elements that are not NaN.
+inline Tensor nansum(const Tensor& x, const Dims& dims = {}, const ReduceOptions& options = {}) {
+  return x.nansum(dims, options);
+}
+/// The mean of the elements that are not NaN.
+inline Tensor nanmean(const Tensor& x, const Dims& dims = {}, const ReduceOptions& options = {}) {
+  return x.nanmean(dims, options);
+}
+/// Both amin and amax.
+inline MinAndMax aminmax(const Tensor& x, std::optional<int64_t> dim = {},
+                         const KeepdimOptions& options = {}) {
+  return x.aminmax(dim, options);
+}
+/// The largest element so far, and the last position that holds it.
+inline ValuesAndIndices cummax(const Tensor& x, int64_t dim) { return x.cummax(dim); }
+/// The smallest element so far, and the last position that holds it.
+inline ValuesAndIndices cummin(const Tensor& x, int64_t dim) { return x.cummin(dim); }
+/// log(cumsum(exp(x))), without overflow.
+inline Tensor logcumsumexp(const Tensor& x, int64_t dim) { return x.logcumsumexp(dim); }
+/// The p-norm of the difference.
+inline Tensor dist(const Tensor& x, const Tensor& other, double p = 2) { return x.dist(other, p); }
 
 }  // namespace retape

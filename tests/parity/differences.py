@@ -27,4 +27,13 @@ def known_difference(op: str, sample: Sample, column: str) -> str | None:
         return "sum_to_size of a 0-d tensor, which only PyTorch copies"
     if op == "polygamma" and sample.args == (1,) and _has_negative_integers(sample.input):
         return "trigamma at a pole, where only PyTorch's result is finite"
+    if op.endswith("trapezoid") and sample.args and sample.input.dtype in (torch.uint8, torch.int8):
+        return "trapezoids of 8-bit integers, whose widths and areas wrap around in PyTorch"
+    if op == "cov" and sample.input.dtype in (torch.float64, torch.complex128):
+        if getattr(sample.kwargs.get("aweights"), "dtype", None) == torch.float32:
+            return "cov of doubles with float32 weights, which PyTorch sums in float32"
+    if column == JVP and op == "logcumsumexp":
+        return "the tangent of logcumsumexp, where PyTorch's misses the finite differences"
+    if op == "unravel_index" and max(sample.args[0], default=0) >= 2**63:
+        return "sizes beyond int64, which both refuse with different errors"
     return None

@@ -98,7 +98,7 @@ TEST_CASE("vmap gives a loop's results for every op, and has a rule for nearly a
   // In some form each of these has a size or a branch that depends on data, or fills a grad().
   CHECK_EQ(joined(refused),
            "accumulate_grad allclose bincount equal index masked_select nonzero one_hot "
-           "repeat_interleave unique ");
+           "repeat_interleave unique unique_consecutive ");
   // These are the same draws for other probabilities, a join with an empty 1-d placeholder, and the
   // median of a whole sample.
   CHECK_EQ(joined(looped), "bernoulli cat median ");

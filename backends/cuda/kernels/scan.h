@@ -58,7 +58,7 @@ struct AffineSteps {
 };
 
 // A step is the leader of a stretch. The elements have the size of the positions that it gives.
-template <int DType>
+template <int DType, int Largest>
 struct LeaderSteps {
   static constexpr bool has_factors = false;
   static constexpr bool has_terms = true;
@@ -72,7 +72,8 @@ struct LeaderSteps {
   static Step step_of(T /*factor*/, T term, Int64 position) { return {term, position}; }
 
   static Step then(Step first, Step second) {
-    return second.value >= first.value || isnan(Value<T>(second.value)).raw ? second : first;
+    const bool leads = Largest != 0 ? second.value >= first.value : second.value <= first.value;
+    return leads || isnan(Value<T>(second.value)).raw ? second : first;
   }
 
   static T result_of(Step step) { return from_bits<T>(step.position); }
@@ -164,7 +165,7 @@ struct ScanOf : Steps {
 template <int DType, int HasFactors, int HasTerms>
 struct Scan : ScanOf<AffineSteps<DType, HasFactors, HasTerms>> {};
 
-template <int DType>
-struct RunningArgmax : ScanOf<LeaderSteps<DType>> {};
+template <int DType, int Largest>
+struct RunningArgmax : ScanOf<LeaderSteps<DType, Largest>> {};
 
 }  // namespace retape::gpu

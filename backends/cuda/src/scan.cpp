@@ -42,8 +42,9 @@ void scan(const Tensor& result, const Tensor& factors, const Tensor& terms, bool
               factors, terms, reverse);
 }
 
-void running_argmax(const Tensor& positions, const Tensor& x) {
-  launch_scan({"scan.h", "RunningArgmax", x.dtype()}, 16, positions, {}, x, false);
+void running_argmax(const Tensor& positions, const Tensor& x, bool largest) {
+  const Tensor wide = kernels::direct::converted(x, x.dtype() == int64 ? int64 : float64);
+  launch_scan({"scan.h", "RunningArgmax", wide.dtype(), largest}, 16, positions, {}, wide, false);
 }
 
 void cumprod_backward(const Tensor& factors_grad, const Tensor& grad, const Tensor& factors) {

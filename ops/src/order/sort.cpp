@@ -105,6 +105,10 @@ ValuesAndIndices Tensor::topk(int64_t k, int64_t dim, const TopkOptions& options
 }
 
 ValuesAndIndices Tensor::kthvalue(int64_t k, int64_t dim, const KeepdimOptions& options) const {
+  // As in PyTorch, a 0-d tensor is compared with nothing, and so may have any dtype.
+  if (this->dim() == 0 && k == 1 && (dim == 0 || dim == -1)) {
+    return {clone(), zeros_like(*this, {.dtype = int64})};
+  }
   const SortDim along("kthvalue", *this, dim);
   check_not_bool("kthvalue", *this);
   RETAPE_CHECK(k >= 1 && k <= along.length, IndexError,

@@ -47,11 +47,6 @@ Tensor slices_as_columns(const char* op, const Tensor& x, int64_t dim) {
   return x.movedim(d, -1).reshape({x.numel() == 0 ? 1 : -1, x.size(d)});
 }
 
-/// The lengths of runs that start at `starts`, where the last one ends at `end`.
-Tensor run_lengths(const Tensor& starts, int64_t end) {
-  return starts.diff(1, 0, {}, starts.new_full(1, end));
-}
-
 /// Gives the values, then whichever of the inverse and the counts are wanted.
 struct UniqueOp {
   static constexpr const char* name = "unique";
@@ -70,7 +65,9 @@ struct UniqueOp {
     if (options.return_inverse) {
       results.push_back(options.dim ? runs.ranks() : runs.ranks().view(x.shape()));
     }
-    if (options.return_counts) results.push_back(run_lengths(starts, runs.order.numel()));
+    if (options.return_counts) {
+      results.push_back(starts.diff(1, 0, {}, starts.new_full(1, runs.order.numel())));
+    }
     return results;
   }
 };
@@ -87,15 +84,17 @@ struct UniqueConsecutive {
     const Tensor source = options.dim ? x : x.flatten();
     const Tensor items = options.dim ? slices_as_columns(name, x, *options.dim) : source;
     const Tensor differs = items.slice(-1, 1) != items.slice(-1, 0, -1);
-    const Tensor starts_run = differs.new_ones(items.size(-1));
-    starts_run.slice(0, 1).copy_(options.dim ? differs.any(0) : differs);
-    const Tensor starts = starts_run.nonzero().flatten();
-    TensorList results = source.index_select(options.dim.value_or(0), starts);
+    // One flag more than there are items marks the end of the last run.
+    const Tensor is_bound = differs.new_ones(items.size(-1) + 1);
+    is_bound.slice(0, 1, -1).copy_(options.dim ? differs.any(0) : differs);
+    const Tensor bounds = is_bound.nonzero().flatten();
+    TensorList results = source.index_select(options.dim.value_or(0), bounds.slice(0, 0, -1));
     if (options.return_inverse) {
-      const Tensor inverse = starts_run.cumsum(0).sub_(1);
+      is_bound.slice(0, 0, 1).zero_();
+      const Tensor inverse = is_bound.slice(0, 0, -1).cumsum(0);
       results.push_back(options.dim ? inverse : inverse.view(x.shape()));
     }
-    if (options.return_counts) results.push_back(run_lengths(starts, items.size(-1)));
+    if (options.return_counts) results.push_back(bounds.diff());
     return results;
   }
 };

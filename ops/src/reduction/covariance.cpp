@@ -34,10 +34,13 @@ Tensor covariance(const Tensor& x, const Tensor& fweights, const Tensor& aweight
   RETAPE_CHECK(!aweights.defined() || aweights.is_floating_point(), DTypeError,
                "cov: aweights must be floating-point, got {}", aweights.dtype());
   const DType dtype = covariance_dtype(x, aweights);
-  const Tensor given = (x.dim() < 2 ? x.reshape({1, x.numel()}) : x).to(detail::widened(dtype));
+  const bool is_weighted = fweights.defined() || aweights.defined();
+  // Uneven weights cancel in the divisor and in their gradient, which takes double precision.
+  const Tensor given = (x.dim() < 2 ? x.reshape({1, x.numel()}) : x)
+                           .to(promote_types(dtype, is_weighted ? float64 : float32));
   // Measured from the first observation, a large offset costs no digits.
   const Tensor rows = given - given.detach().slice(1, 0, 1);
-  if (!fweights.defined() && !aweights.defined()) {
+  if (!is_weighted) {
     const Tensor centred = rows - rows.mean(1, {.keepdim = true});
     const double divisor = static_cast<double>(rows.size(1)) - correction;
     return (centred.mm(centred.t().conj()) / (divisor < 0 ? 0 : divisor)).squeeze().to(dtype);

@@ -28,13 +28,12 @@ struct RunningExtreme {
   bool largest;
 
   TensorList forward(const Tensor& x) const {
-    Tensor keys = x.contiguous().to(x.is_floating_point() ? float64 : int64);
-    // Unlike negation, the complement reverses the order of all integers.
-    if (!largest) keys = x.is_floating_point() ? -keys : ~keys;
+    const Tensor keys =
+        x.contiguous().to(x.is_floating_point() ? detail::widened(x.dtype()) : int64);
     const Tensor positions = detail::make_empty(x.shape(), int64, x.device());
     if (x.numel() > 0) {
       const Shape blocks = detail::blocks_of(x, direction.dim);
-      kernels::running_argmax.on(x)(positions.view(blocks), keys.view(blocks));
+      kernels::running_argmax.on(x)(positions.view(blocks), keys.view(blocks), largest);
     }
     return {x.gather(direction.dim, positions), positions};
   }
@@ -114,7 +113,7 @@ struct Logcumsumexp {
 
 template <class Op>
 ValuesAndIndices running_extreme(const Tensor& x, int64_t dim, bool largest) {
-  detail::check_ordered(Op::name, x);
+  if (x.dim() > 0) detail::check_ordered(Op::name, x);
   const RunningExtreme op{{detail::wrap_dim(Op::name, dim, x.dim())}, largest};
   const TensorList results = call_all(Op{op}, InputList(x));
   return {results[0], results[1]};

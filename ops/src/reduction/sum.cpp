@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "families.h"
 #include "reduction/fold.h"
 #include "retape/ops/registry.h"
@@ -19,6 +21,24 @@ struct Sum {
   TensorList backward(const Context& c) const {
     const detail::Reduced reduced = over.in(name, c.shape(0));
     return reduced.unreduced(c.grad()).expand(c.shape(0));
+  }
+  TensorList batch(const BatchContext& b) const { return detail::reduce_batch(*this, b); }
+};
+
+struct Nansum {
+  static constexpr const char* name = "nansum";
+  detail::OverDims over;
+  std::optional<DType> dtype;
+
+  Tensor forward(const Tensor& x) const {
+    RETAPE_CHECK(!x.is_complex(), DTypeError, "nansum: it is not defined for {}", x.dtype());
+    const Tensor terms = x.is_floating_point() ? x.nan_to_num({0, INFINITY, -INFINITY}) : x;
+    const DType wanted = dtype.value_or(detail::accumulated_dtype(x));
+    return over.in(name, x.shape()).sum(dtype ? terms.to(wanted) : terms, wanted);
+  }
+  static void save(Saver& saver) { saver.input(0); }
+  TensorList backward(const Context& c) const {
+    return where(c.input(0).isnan(), 0, over.in(name, c.shape(0)).unreduced(c.grad()));
   }
   TensorList batch(const BatchContext& b) const { return detail::reduce_batch(*this, b); }
 };
@@ -53,13 +73,15 @@ Tensor Tensor::mean(const Dims& dims, const ReduceOptions& options) const {
 }
 
 Tensor Tensor::nansum(const Dims& dims, const ReduceOptions& options) const {
-  return (is_inexact(dtype()) ? retape::where(isnan(), 0, *this) : *this).sum(dims, options);
+  return call(Nansum{{dims, options.keepdim}, options.dtype}, *this);
 }
 
 Tensor Tensor::nanmean(const Dims& dims, const ReduceOptions& options) const {
   const DType wanted = options.dtype.value_or(dtype());
-  RETAPE_CHECK(is_inexact(dtype()) && is_inexact(wanted), DTypeError,
-               "nanmean: it is not defined for {}", is_inexact(wanted) ? dtype() : wanted);
+  for (const DType each : {dtype(), wanted}) {
+    RETAPE_CHECK(retape::is_floating_point(each), DTypeError, "nanmean: it is not defined for {}",
+                 each);
+  }
   const Tensor x = detail::widen(to(wanted));
   const ReduceOptions kept{.keepdim = options.keepdim};
   return (x.nansum(dims, kept) / x.eq(x).sum(dims, kept)).to(wanted);
@@ -78,7 +100,7 @@ Tensor Tensor::sum_to_size(const Shape& shape) const {
 }
 
 void detail::register_sum_ops() {
-  OpFamily("reduction").add<Sum, Mean>().add_composites({"sum_to_size", "nansum", "nanmean"});
+  OpFamily("reduction").add<Sum, Nansum, Mean>().add_composites({"sum_to_size", "nanmean"});
 }
 
 }  // namespace retape

@@ -61,6 +61,14 @@ struct Variance {
   TensorList batch(const BatchContext& b) const { return detail::reduce_batch(*this, b); }
 };
 
+/// Both come from one widened tensor, so that their gradients are added before they are rounded.
+template <bool is_root>
+VarAndMean spread_and_mean(const Tensor& x, const Dims& dims, const VarianceOptions& options) {
+  const Tensor wide = detail::widen(x);
+  return {Variance<is_root>::of(wide, dims, options).to(to_real(x.dtype())),
+          wide.mean(dims, {.keepdim = options.keepdim}).to(x.dtype())};
+}
+
 }  // namespace
 
 Tensor Tensor::var(const Dims& dims, const VarianceOptions& options) const {
@@ -72,11 +80,12 @@ Tensor Tensor::std(const Dims& dims, const VarianceOptions& options) const {
 }
 
 VarAndMean var_mean(const Tensor& x, const Dims& dims, const VarianceOptions& options) {
-  return {x.var(dims, options), x.mean(dims, {.keepdim = options.keepdim})};
+  return spread_and_mean<false>(x, dims, options);
 }
 
 StdAndMean std_mean(const Tensor& x, const Dims& dims, const VarianceOptions& options) {
-  return {x.std(dims, options), x.mean(dims, {.keepdim = options.keepdim})};
+  auto [spread, mean] = spread_and_mean<true>(x, dims, options);
+  return {std::move(spread), std::move(mean)};
 }
 
 void detail::register_variance_ops() {

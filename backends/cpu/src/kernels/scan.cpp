@@ -1,4 +1,5 @@
-// Running sums, products and maxima. Floats run as doubles, so a long float32 sum does not stall.
+// Running sums, products and extremes. The first two run in double precision, so a long float32
+// sum does not stall.
 
 #include <cmath>
 #include <complex>
@@ -91,7 +92,7 @@ void scan(const Tensor& result, const Tensor& factors, const Tensor& terms, bool
 }
 
 template <class T>
-void running_argmax_as(const Tensor& positions, const Tensor& x) {
+void running_argmax_as(const Tensor& positions, const Tensor& x, bool largest) {
   struct Leader {
     T value;
     int64_t position = 0;
@@ -100,12 +101,15 @@ void running_argmax_as(const Tensor& positions, const Tensor& x) {
   };
   const T* in = x.data_ptr<T>();
   scan_with<int64_t, Leader>(positions, in, false, [=](Leader leader, int64_t at, int64_t i) {
-    return in[at] >= leader.value || std::isnan(in[at]) ? Leader{in[at], i} : leader;
+    const T value = in[at];
+    const bool leads = largest ? value >= leader.value : value <= leader.value;
+    return leads || std::isnan(value) ? Leader{value, i} : leader;
   });
 }
 
-void running_argmax(const Tensor& positions, const Tensor& x) {
-  (x.dtype() == int64 ? running_argmax_as<int64_t> : running_argmax_as<double>)(positions, x);
+void running_argmax(const Tensor& positions, const Tensor& x, bool largest) {
+  if (x.dtype() == int64) return running_argmax_as<int64_t>(positions, x, largest);
+  switch_float(x.dtype(), [&]<class T>() { running_argmax_as<T>(positions, x, largest); });
 }
 
 /// An element's gradient is the product of the factors before it, times the gradient that reaches

@@ -25,9 +25,9 @@ RETAPE_KERNEL(scan, void(Out<> result, const Tensor& factors, const Tensor& term
 RETAPE_KERNEL(cumprod_backward,
               void(Out<> factors_grad, const Tensor& grad, const Tensor& factors));
 
-/// Along the middle dim of contiguous 3-d tensors: the position of the last of the largest elements
-/// so far. `x` is int64 or float64, and NaN beats every number.
-RETAPE_KERNEL(running_argmax, void(Out<> positions, const Tensor& x));
+/// Along the middle dim of contiguous 3-d tensors: the position of the last of the largest or the
+/// smallest elements so far. `x` is int64, float32 or float64, and NaN beats every number.
+RETAPE_KERNEL(running_argmax, void(Out<> positions, const Tensor& x, bool largest));
 
 // The kernels below work along the last dim of contiguous tensors.
 

@@ -29,9 +29,20 @@ def known_difference(op: str, sample: Sample, column: str) -> str | None:
         return "trigamma at a pole, where only PyTorch's result is finite"
     if op.endswith("trapezoid") and sample.args and sample.input.dtype in (torch.uint8, torch.int8):
         return "trapezoids of 8-bit integers, whose widths and areas wrap around in PyTorch"
-    if op == "cov" and sample.input.dtype in (torch.float64, torch.complex128):
-        if getattr(sample.kwargs.get("aweights"), "dtype", None) == torch.float32:
-            return "cov of doubles with float32 weights, which PyTorch sums in float32"
+    if (
+        op == "cov"
+        and (column == VMAP or sample.input.dtype in (torch.float64, torch.complex128))
+        and getattr(sample.kwargs.get("aweights"), "dtype", None) == torch.float32
+    ):
+        return "float32 weights of cov, which PyTorch sums in float32, at a tolerance for doubles"
+    if column == VMAP and op == "kthvalue" and not sample.input.is_floating_point():
+        return "kthvalue under vmap of integers, among whose ties any index is right"
+    if (
+        op == "index_reduce"
+        and (sample.input.is_complex() or sample.input.dtype == torch.bool)
+        and (sample.input.dim() < 2 or not sample.kwargs.get("include_self", True))
+    ):
+        return "index_reduce of bool and complex numbers, which PyTorch takes only in some cases"
     if column == JVP and op == "logcumsumexp":
         return "the tangent of logcumsumexp, where PyTorch's misses the finite differences"
     if op == "unravel_index" and max(sample.args[0], default=0) >= 2**63:

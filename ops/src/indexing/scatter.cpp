@@ -162,8 +162,6 @@ Tensor Tensor::index_reduce(int64_t dim, const Tensor& index, const Tensor& sour
 
 const Tensor& Tensor::index_reduce_(int64_t dim, const Tensor& index, const Tensor& source,
                                     Reduce reduce, const IncludeSelfOptions& options) const {
-  RETAPE_CHECK(dtype() != bool_ && !is_complex(), DTypeError,
-               "index_reduce: it is not defined for {}", dtype());
   const Placement place = place_slices(IndexReduce::name, *this, dim, index, source);
   place.write(IndexReduce{{place.selection, reduce, options.include_self}});
   return *this;

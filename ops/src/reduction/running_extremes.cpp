@@ -16,15 +16,15 @@
 namespace retape {
 namespace {
 
-using detail::Direction;
 using detail::LinearRecurrence;
 using detail::scan_batch;
+using detail::ScanDirection;
 
 /// Gives the values and their positions.
 struct RunningExtreme {
   static constexpr const char* name = "cummax";
   static constexpr int statistics = 1;
-  Direction direction;
+  ScanDirection direction;
   bool largest;
 
   TensorList forward(const Tensor& x) const {
@@ -52,11 +52,11 @@ struct RunningMinimum : RunningExtreme {
 struct Logcumsumexp {
   static constexpr const char* name = "logcumsumexp";
   static constexpr int statistics = 1;  ///< the largest real part so far
-  Direction direction;
+  ScanDirection direction;
 
   /// The running sums of exp(x - top), as a recurrence whose factors and terms are at most 1.
   struct Sums {
-    Sums(Direction direction, const Tensor& x, const Tensor& top) {
+    Sums(ScanDirection direction, const Tensor& x, const Tensor& top) {
       constexpr double largest = std::numeric_limits<double>::max();
       const Tensor shift = top.clamp(-largest, largest);
       const Tensor shifted = x - shift;

@@ -14,9 +14,9 @@ namespace retape {
 namespace {
 
 using detail::blocks_of;
-using detail::Direction;
 using detail::LinearRecurrence;
 using detail::scan_batch;
+using detail::ScanDirection;
 
 /// Products are taken in double precision, since that of some factors may be far out of the range
 /// of a narrower dtype although that of all is not.
@@ -45,7 +45,7 @@ struct Cumsum {
   static constexpr const char* name = "cumsum";
   static constexpr AutocastRule autocast = AutocastRule::float32_off_cpu;
   static constexpr bool linear = true;
-  Direction direction;
+  ScanDirection direction;
 
   Tensor forward(const Tensor& x) const { return direction.scan({}, x); }
   void update(const Tensor& x) const { x.copy_(forward(x)); }
@@ -58,10 +58,10 @@ struct Cumsum {
 struct Cumprod {
   static constexpr const char* name = "cumprod";
   static constexpr AutocastRule autocast = AutocastRule::float32_off_cpu;
-  Direction direction;
+  ScanDirection direction;
 
   /// The product of the elements before each one.
-  static Tensor before(Direction direction, const Tensor& x) {
+  static Tensor before(ScanDirection direction, const Tensor& x) {
     return direction.previous(call(Cumprod{direction}, x), 1);
   }
 
@@ -140,7 +140,7 @@ Shape detail::blocks_of(const Tensor& x, int64_t dim) {
   return blocks;
 }
 
-Tensor Direction::scan(const Tensor& factors, const Tensor& terms) const {
+Tensor ScanDirection::scan(const Tensor& factors, const Tensor& terms) const {
   const Tensor& x = terms.defined() ? terms : factors;
   const Shape blocks = blocks_of(x, dim);
   const DType wide = is_inexact(x.dtype()) ? widened(x.dtype()) : int64;
@@ -154,15 +154,15 @@ Tensor Direction::scan(const Tensor& factors, const Tensor& terms) const {
   return result.to(x.dtype());
 }
 
-Tensor Direction::previous(const Tensor& x, double first) const {
+Tensor ScanDirection::previous(const Tensor& x, double first) const {
   if (x.dim() == 0 || x.size(dim) == 0) return full_like(x, first);
   const Tensor edge = full_like(x.narrow(dim, 0, 1), first);
   return reverse ? cat({x.slice(dim, 1), edge}, dim) : cat({edge, x.slice(dim, 0, -1)}, dim);
 }
 
-Tensor LinearRecurrence::total_grad(Direction direction, const Tensor& factors,
+Tensor LinearRecurrence::total_grad(ScanDirection direction, const Tensor& factors,
                                     const Tensor& grad) {
-  const Direction back = direction.opposite();
+  const ScanDirection back = direction.opposite();
   return call(LinearRecurrence{back}, back.previous(factors.conj(), 0), grad);
 }
 

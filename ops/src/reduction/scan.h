@@ -12,11 +12,11 @@ namespace retape::detail {
 Shape blocks_of(const Tensor& x, int64_t dim);
 
 /// The dim that a scan runs along, and the end that it starts from.
-struct Direction {
+struct ScanDirection {
   int64_t dim;
   bool reverse = false;
 
-  Direction opposite() const { return {dim, !reverse}; }
+  ScanDirection opposite() const { return {dim, !reverse}; }
 
   /// As kernels::scan, for tensors of any shape and dtype.
   Tensor scan(const Tensor& factors, const Tensor& terms) const;
@@ -44,10 +44,10 @@ TensorList scan_batch(Op op, const BatchContext& b) {
 /// result[i] = factors[i] * result[i - 1] + terms[i]. Its gradient is another of its kind.
 struct LinearRecurrence {
   static constexpr const char* name = "linear_recurrence";
-  Direction direction;
+  ScanDirection direction;
 
   /// The gradient that reaches each result, directly and through those after it.
-  static Tensor total_grad(Direction direction, const Tensor& factors, const Tensor& grad);
+  static Tensor total_grad(ScanDirection direction, const Tensor& factors, const Tensor& grad);
 
   Tensor forward(const Tensor& factors, const Tensor& terms) const {
     return direction.scan(factors, terms);

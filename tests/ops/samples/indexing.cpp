@@ -1,6 +1,14 @@
 #include "ops/samples/entry.h"
 
 namespace retape::testing {
+namespace {
+
+/// The wild run looks for the registry's name, which the op has only in its in-place form.
+Tensor fill_diagonal(const Tensor& x, const Scalar& value, bool wrap) {
+  return x.fill_diagonal_(value, wrap);
+}
+
+}  // namespace
 
 OP(embedding, Operands::small) {
   const Tensor indices = tensor({{2, 0, 2}, {3, 2, 0}});
@@ -155,7 +163,7 @@ OP(diagonal_scatter) {
 }
 
 OP(fill_diagonal, Operands::small) {
-  SAMPLE((reals({4, 2})), a.fill_diagonal_(any.scalar(2), true));
+  SAMPLE((reals({4, 2})), fill_diagonal(a, any.scalar(2), true));
   SAMPLE((reals({2, 2, 2})), a.fill_diagonal_(0));
 }
 

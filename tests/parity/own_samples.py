@@ -174,6 +174,10 @@ def _antialias(dtype: torch.dtype) -> Iterator[Sample]:
         yield Sample(
             (image / 256).requires_grad_() if dtype.is_floating_point else image, (), options
         )
+def _fill_diagonal(dtype: torch.dtype) -> Iterator[Sample]:
+    shapes = [(3, 3), (2, 5), (7, 3), (8, 3), (4, 3), (3, 3, 3), (0, 2), (3,), (2, 2, 3)]
+    for shape, wrap in product(shapes, (False, True)):
+        yield Sample(_make(shape, dtype), (1,), {"wrap": wrap})
 
 
 OWN_SAMPLES: dict[str, Callable[[torch.dtype], Iterator[Sample]]] = {
@@ -185,6 +189,7 @@ OWN_SAMPLES: dict[str, Callable[[torch.dtype], Iterator[Sample]]] = {
     "nn.functional.fold": _fold,
     "nn.functional.affine_grid": _affine_grid,
     "nn.functional.interpolate": _antialias,
+    "fill_diagonal_": _fill_diagonal,
     "tolist": _tolist,
     "type": _type,
     "type_as": _type_as,

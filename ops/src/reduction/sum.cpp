@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "families.h"
 #include "reduction/fold.h"
 #include "retape/ops/registry.h"
@@ -19,6 +21,24 @@ struct Sum {
   TensorList backward(const Context& c) const {
     const detail::Reduced reduced = over.in(name, c.shape(0));
     return reduced.unreduced(c.grad()).expand(c.shape(0));
+  }
+  TensorList batch(const BatchContext& b) const { return detail::reduce_batch(*this, b); }
+};
+
+struct Nansum {
+  static constexpr const char* name = "nansum";
+  detail::OverDims over;
+  std::optional<DType> dtype;
+
+  Tensor forward(const Tensor& x) const {
+    RETAPE_CHECK(!x.is_complex(), DTypeError, "nansum: it is not defined for {}", x.dtype());
+    const Tensor terms = x.is_floating_point() ? x.nan_to_num({0, INFINITY, -INFINITY}) : x;
+    const DType wanted = dtype.value_or(detail::accumulated_dtype(x));
+    return over.in(name, x.shape()).sum(dtype ? terms.to(wanted) : terms, wanted);
+  }
+  static void save(Saver& saver) { saver.input(0); }
+  TensorList backward(const Context& c) const {
+    return where(c.input(0).isnan(), 0, over.in(name, c.shape(0)).unreduced(c.grad()));
   }
   TensorList batch(const BatchContext& b) const { return detail::reduce_batch(*this, b); }
 };
@@ -52,6 +72,21 @@ Tensor Tensor::mean(const Dims& dims, const ReduceOptions& options) const {
   return call(Mean{{dims, options.keepdim}}, to(options.dtype.value_or(dtype())));
 }
 
+Tensor Tensor::nansum(const Dims& dims, const ReduceOptions& options) const {
+  return call(Nansum{{dims, options.keepdim}, options.dtype}, *this);
+}
+
+Tensor Tensor::nanmean(const Dims& dims, const ReduceOptions& options) const {
+  const DType wanted = options.dtype.value_or(dtype());
+  for (const DType each : {dtype(), wanted}) {
+    RETAPE_CHECK(retape::is_floating_point(each), DTypeError, "nanmean: it is not defined for {}",
+                 each);
+  }
+  const Tensor x = detail::widen(to(wanted));
+  const ReduceOptions kept{.keepdim = options.keepdim};
+  return (x.nansum(dims, kept) / x.eq(x).sum(dims, kept)).to(wanted);
+}
+
 Tensor Tensor::sum_to_size(const Shape& shape) const {
   RETAPE_CHECK(detail::broadcasts_to(shape, this->shape()), ShapeError,
                "sum_to_size: {} does not broadcast to the tensor's shape {}", shape, this->shape());
@@ -65,7 +100,7 @@ Tensor Tensor::sum_to_size(const Shape& shape) const {
 }
 
 void detail::register_sum_ops() {
-  OpFamily("reduction").add<Sum, Mean>().add_composites({"sum_to_size"});
+  OpFamily("reduction").add<Sum, Nansum, Mean>().add_composites({"sum_to_size", "nanmean"});
 }
 
 }  // namespace retape

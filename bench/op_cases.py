@@ -46,6 +46,9 @@ DIFFERENTIABLE = {
     "batch2": "normal(64, 64, 64)",
     "tiny": "normal(4000, 3, 3) / 8 + np.eye(3, dtype='f')",
     "tiny2": "normal(4000, 3, 3)",
+    "columns": "normal(12, 72, 676)",
+    "theta": "normal(12, 2, 3) / 10 + np.eye(2, 3, dtype='f')",
+    "grid": "uniform(-1.1, 1.1, 12, 28, 28, 2)",
 }
 INPUTS = DIFFERENTIABLE | {
     "data": "normal(500, 600)",
@@ -139,6 +142,13 @@ MOVEMENT = {
     "slice": "x[:, ::2]",
     "unfold": "x.unfold(1, 4, 2)",
     **each("real imag", "z.OP"),
+    **each("column_stack dstack", "t.OP([x, y])"),
+    "block_diag": "t.block_diag(x, y)",
+    "cartesian_prod": "t.cartesian_prod(column, row)",
+    "diagflat": "small.diagflat()",
+    **each("fliplr flipud rot90", "x.OP()"),
+    "tensor_split": "x.tensor_split(20, 1)",
+    **each("tril_indices triu_indices", "t.OP(800, 800)"),
 }
 
 INDEXING = {
@@ -167,6 +177,23 @@ INDEXING = {
     "searchsorted": "t.searchsorted(rising, data)",
     "unique": "i.unique()",
     "unique/floats": "data.unique(return_inverse=True, return_counts=True)",
+    "scatter_reduce": "x.scatter_reduce(1, i, y, 'amax')",
+    "scatter_reduce/mean": "x.scatter_reduce(1, i, y, 'mean', include_self=False)",
+    "scatter_reduce/prod": "x.scatter_reduce(1, i, near1, 'prod')",
+    "scatter_reduce/rows": "x.scatter_reduce(0, rows[:, None].expand(500, 600), y, 'amax')",
+    "index_reduce": "x.index_reduce(0, rows, y, 'mean')",
+    "index_fill": "x.index_fill(0, rows, 2)",
+    "index_copy": "x.index_copy(1, shuffled[0], y)",
+    "masked_scatter": "x.masked_scatter(mask, y)",
+    "take": "x.take(places)",
+    "unravel_index": "t.unravel_index(places, (500, 600))",
+    "select_scatter": "x.select_scatter(row, 0, 3)",
+    "slice_scatter": "x.slice_scatter(y[:250], 0, step=2)",
+    "diagonal_scatter": "x.diagonal_scatter(column)",
+    "fill_diagonal": "x.clone().fill_diagonal_(1)",
+    "bucketize": "t.bucketize(data, rising)",
+    "isin": "t.isin(i, labels)",
+    "unique_consecutive": "i.unique_consecutive(return_inverse=True, return_counts=True)",
 }
 
 FOLDS = "amax amin argmax argmin logsumexp max mean min prod std sum var"
@@ -180,6 +207,23 @@ REDUCTIONS = {
     "norm": "x.norm(2, 1)",
     "vector_norm": "L.vector_norm(x, 1, 1)",
     "sum_to_size": "image.sum_to_size(32, 1, 1)",
+    "var_mean": "t.var_mean(x, 1)",
+    "std_mean": "t.std_mean(x, 1)",
+    "aminmax": "x.aminmax(dim=1)",
+    "nansum": "x.nansum(1)",
+    "nanmean": "x.nanmean(1)",
+    "quantile": "distinct.quantile(0.3, 1)",
+    "kthvalue": "distinct.kthvalue(100)",
+    "cummax": "x.cummax(1)",
+    "cummin": "x.cummin(0)",
+    "logcumsumexp": "x.logcumsumexp(1)",
+    "diff": "x.diff()",
+    "trapezoid": "t.trapezoid(x)",
+    "cumulative_trapezoid": "t.cumulative_trapezoid(x, y)",
+    "cov": "x.cov()",
+    "corrcoef": "x.corrcoef()",
+    "histc": "data.histc(64, -4, 4)",
+    "dist": "x.dist(y)",
 }
 
 LAYERS = {
@@ -208,6 +252,23 @@ LAYERS = {
     **each("binary_cross_entropy binary_cross_entropy_with_logits", "F.OP(p, chance)"),
     **each("cross_entropy nll_loss", "F.OP(x, labels)"),
     "kl_div": "F.kl_div(x, chance, reduction='batchmean')",
+    **each("adaptive_avg_pool1d adaptive_max_pool1d", "F.OP(signal, 7)"),
+    "adaptive_max_pool2d": "F.adaptive_max_pool2d(image, 5)",
+    **each("adaptive_avg_pool3d adaptive_max_pool3d", "F.OP(volume, 5)"),
+    "adaptive_max_pool1d_with_indices": "F.adaptive_max_pool1d(signal, 7, return_indices=True)",
+    "adaptive_max_pool2d_with_indices": "F.adaptive_max_pool2d(image, 5, return_indices=True)",
+    "adaptive_max_pool3d_with_indices": "F.adaptive_max_pool3d(volume, 5, return_indices=True)",
+    **each("avg_pool3d max_pool3d", "F.OP(volume, 2)"),
+    "max_pool3d_with_indices": "F.max_pool3d(volume, 3, 2, return_indices=True)",
+    "conv_transpose3d": "F.conv_transpose3d(volume, window3, shift)",
+    "unfold/patches": "F.unfold(image, 3, padding=1)",
+    "fold": "F.fold(columns, 28, 3)",
+    **each("pixel_shuffle pixel_unshuffle", "F.OP(image, 2)"),
+    "affine_grid": "F.affine_grid(theta, (12, 1, 112, 112), align_corners=False)",
+    "grid_sample": "F.grid_sample(image, grid, align_corners=False)",
+    "grid_sample/bicubic": "F.grid_sample(image, grid, 'bicubic', align_corners=False)",
+    "interpolate/bicubic": "F.interpolate(image, scale_factor=2, mode='bicubic')",
+    "interpolate/antialias": "F.interpolate(image, 10, mode='bilinear', antialias=True)",
 }
 
 # Eigenvectors and singular vectors are squared, since their signs are free.
@@ -237,6 +298,40 @@ MATRICES = {
     "svd": "L.svd(spd)[0].square()",
     **each("pinv qr svdvals", "L.OP(tall)"),
     "lstsq": "L.lstsq(tall, tall2).solution",
+    "addmv": "column.addmv(x, row)",
+    "inner": "x.inner(y)",
+    "tensordot": "t.tensordot(batch, batch2, ([1, 2], [2, 0]))",
+    "vdot": "flat.vdot(flat2)",
+    "vecdot": "L.vecdot(x, y)",
+    "multi_dot": "L.multi_dot([a, b, a])",
+    "matrix_power": "L.matrix_power(a, 5)",
+    "cholesky_ex": "L.cholesky_ex(spd).L",
+    "cholesky_inverse": "a.tril().cholesky_inverse()",
+    "logdet": "a.logdet()",
+    "lu": "L.lu(a)[1:]",
+    "lu_factor": "L.lu_factor(a).LU",
+    "lu_solve": "L.lu_solve(a, t.arange(1, 321, dtype=t.int32), b)",
+    "lu_unpack": "t.lu_unpack(a, t.arange(1, 321, dtype=t.int32))[1:]",
+    "triangular_solve": "b.triangular_solve(a).solution",
+    **each("cond matrix_rank", "L.OP(tall)"),
+    # The order of the values is free too, so these two sum over them.
+    "eig": "L.eig(spd200).eigenvectors.abs().pow(4).sum(1)",
+    "eigvals": "L.eigvals(a).real.square().sum()",
+}
+
+FOURIER = {
+    **each("fft ifft irfft hfft fft2 ifft2 irfft2 fftn ifftn irfftn", "t.fft.OP(z)"),
+    **each("rfft ihfft rfft2 rfftn fftshift ifftshift", "t.fft.OP(x)"),
+    "fft/64": "t.fft.fft(z.flatten()[:262_144].view(-1, 64))",
+    "fft/4096": "t.fft.fft(z.flatten()[:262_144].view(-1, 4096))",
+    "fft/prime": "t.fft.fft(z, 599)",
+    "fftfreq": "t.fft.fftfreq(300_000)",
+    "rfftfreq": "t.fft.rfftfreq(600_000)",
+    "hann_window": "t.hann_window(300_000)",
+    "hamming_window": "t.hamming_window(300_000)",
+    "polar": "t.polar(p, x)",
+    "stft": "t.stft(flat, 512, window=t.hann_window(512), return_complex=True)",
+    "istft": "t.istft(z, 998, window=t.hann_window(998))",
 }
 
 # The libraries draw different numbers, so only the sizes of these results are compared.
@@ -253,14 +348,14 @@ RANDOM = {
     **each("dropout dropout2d", "F.OP(image, 0.1)"),
 }
 
-CASES = POINTWISE | MOVEMENT | INDEXING | REDUCTIONS | LAYERS | MATRICES | RANDOM
+CASES = POINTWISE | MOVEMENT | INDEXING | REDUCTIONS | LAYERS | MATRICES | FOURIER | RANDOM
 
 # The registered ops that have no case, by the reason.
 LEFT_OUT = {
     "they touch no element": "detach empty empty_like",
     "they and their backward only make views": (
         "T flatten mT movedim permute reshape_as squeeze t transpose unflatten unsqueeze view "
-        "view_as view_as_complex view_as_real"
+        "view_as view_as_complex view_as_real atleast_1d atleast_2d atleast_3d"
     ),
     "they only call expand": "broadcast_tensors expand_as meshgrid",
 }

@@ -20,6 +20,9 @@ set_property(SOURCE src/arguments.cpp src/function.cpp src/signature.cpp src/ten
 set_property(SOURCE src/module.cpp PROPERTY COMPILE_DEFINITIONS RETAPE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(retape_python_module PRIVATE retape::retape)
 add_dependencies(retape_python_module retape_cpu)
+if(TARGET retape_mpi)
+  add_dependencies(retape_python_module retape_mpi)
+endif()
 set_target_properties(retape_python_module PROPERTIES
   OUTPUT_NAME _C LIBRARY_OUTPUT_DIRECTORY "${package}"
   INSTALL_RPATH "$ORIGIN" INSTALL_RPATH_USE_LINK_PATH ON)
@@ -53,7 +56,7 @@ if(SKBUILD)
   set_property(TARGET retape PROPERTY SOVERSION)
   set_target_properties(retape PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS retape_python_module retape retape_cpu LIBRARY DESTINATION retape COMPONENT python)
-  foreach(plugin retape_cuda retape_cuda_kernels retape_cuda_fft retape_cuda_solver)
+  foreach(plugin retape_cuda retape_cuda_kernels retape_cuda_fft retape_cuda_solver retape_mpi)
     if(TARGET ${plugin})
       # CMake leaves folders inside the project out of the search path, and NVIDIA's libraries may
       # well be in a virtual environment there.

@@ -3,7 +3,6 @@
 
 #include "retape/data/images.h"
 #include "retape/ops/creation.h"
-#include "retape/ops/pooling.h"
 #include "retape/ops/random.h"
 
 namespace retape::data {
@@ -93,9 +92,8 @@ Tensor resize_and_crop(const Tensor& images, Size2 size) {
   }
   if (x.size(2) != size[0] || x.size(3) != size[1]) {
     if (x.dtype() == uint8) x = x.to(float32);
-    // Averaging uses every pixel of a large image, where sampling it would alias.
-    x = scale > 1 ? adaptive_avg_pool2d(x, size)
-                  : interpolate(x, {.size = {size[0], size[1]}, .mode = InterpolateMode::bilinear});
+    x = interpolate(
+        x, {.size = {size[0], size[1]}, .mode = InterpolateMode::bilinear, .antialias = true});
     if (images.dtype() == uint8) x = x.round();
   }
   return x.to(images.dtype()).contiguous().view(with_image_size(images, size[0], size[1]));

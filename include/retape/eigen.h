@@ -5,6 +5,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "retape/autograd/forward_ad.h"
 #include "retape/autograd/grad_mode.h"
 #include "retape/core/layout.h"
 #include "retape/ops/creation.h"
@@ -54,6 +55,8 @@ class EigenView
                  tensor.dtype());
     RETAPE_CHECK(!tensor.requires_grad() || !is_grad_enabled(), AutogradError,
                  "to_eigen: the tensor requires grad, and no gradient can follow Eigen; detach it");
+    RETAPE_CHECK(!detail::has_tangent(tensor), AutogradError,
+                 "to_eigen: the tensor has a tangent, which cannot follow Eigen; detach it");
     const detail::Storage& storage = *tensor.impl().storage;
     RETAPE_CHECK(!writes || detail::is_writable(tensor), ValueError,
                  "to_eigen: the tensor is read-only, or its elements overlap; clone it, or ask for "

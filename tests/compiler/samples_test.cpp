@@ -52,8 +52,8 @@ Tensors eagerly(const Sample& sample, const Tensors& inputs) {
 
 /// In some form or in its backward, each of these has a size or a branch that depends on data.
 constexpr const char* steered_by_data =
-    "allclose bincount cholesky_solve eigh equal index lstsq masked_select matrix_exp nonzero "
-    "one_hot repeat_interleave solve_triangular svd unique unique_consecutive ";
+    "allclose bincount cholesky_inverse cholesky_solve eig eigh equal index lstsq masked_select matrix_exp nonzero "
+    "one_hot repeat_interleave solve_triangular svd triangular_solve unique unique_consecutive ";
 
 /// Compiles `function` for each sample, and gives each call's results and inputs to `finish`.
 /// Returns the ops that were not replayed.
@@ -91,8 +91,9 @@ TEST_CASE("every sample gives eager's bits through the backward of a compiled fu
   };
   // A compiled backward cannot start again eagerly if a factorisation in it fails.
   std::string expected = steered_by_data;
-  CHECK_EQ(ops_left_eager(forward, with_gradients),
-           expected.insert(expected.find("eigh"), "cofactor_change "));
+  expected.insert(expected.find("eig "), "cofactor_change ");
+  expected.insert(expected.find("equal"), "eigvals ");
+  CHECK_EQ(ops_left_eager(forward, with_gradients), expected);
 }
 
 }  // namespace

@@ -75,7 +75,7 @@ TEST_CASE("normalize_images works on each channel") {
 TEST_CASE("resize_and_crop takes the middle") {
   const Tensor image = arange(12.0).view({1, 2, 6});
   CHECK_SAME(data::resize_and_crop(image, 2), image.narrow(2, 2, 2));
-  CHECK_CLOSE(data::resize_and_crop(image, {1, 2}), tensor({{{4.5, 6.5}}}));
+  CHECK_CLOSE(data::resize_and_crop(image, {1, 2}), tensor({{{33.0 / 7, 44.0 / 7}}}));
   CHECK(data::resize_and_crop(ones({0, 3, 4, 4}), 2).shape() == Shape{0, 3, 2, 2});
   CHECK(data::resize_and_crop(ones({2, 2, 3, 1, 50}), {40, 2}).shape() == Shape{2, 2, 3, 40, 2});
 }

@@ -106,6 +106,11 @@ TEST_CASE("to_eigen refuses a tensor that does not suit the type") {
 TEST_CASE("an Eigen view neither drops a gradient nor spoils one silently") {
   const Tensor weight = counting().requires_grad_();
   CHECK_ERROR(AutogradError, "requires grad", to_eigen<const MatrixXf>(weight));
+  {
+    const autograd::forward_ad::DualLevel level;
+    CHECK_ERROR(AutogradError, "has a tangent",
+                to_eigen<const MatrixXf>(autograd::forward_ad::make_dual(counting(), counting())));
+  }
   const auto loss = [&] { return weight.square().sum(); };
 
   const Tensor before_reading = loss();

@@ -87,9 +87,9 @@ def test_what_is_wrong_with_a_folder_is_named(root):
 def test_resizing_is_like_pillows():
     pixels = np.random.default_rng(0).integers(0, 256, (12, 20), dtype=np.uint8)
     middle = Image.fromarray(pixels[:, 4:16])
-    for side, method in (4, Image.Resampling.BOX), (30, Image.Resampling.BILINEAR):
+    for side in 4, 5, 30:
         ours = vision.resize_and_crop(rt.tensor(pixels)[None], side)
-        theirs = np.asarray(middle.resize((side, side), method))
+        theirs = np.asarray(middle.resize((side, side), Image.Resampling.BILINEAR))
         assert np.abs(ours[0].numpy().astype(int) - theirs).max() <= 1
 
 

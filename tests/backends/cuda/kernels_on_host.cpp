@@ -11,6 +11,7 @@
 #include "kernels/determinant.h"
 #include "kernels/distances.h"
 #include "kernels/embedding.h"
+#include "kernels/grid_sample.h"
 #include "kernels/indexing.h"
 #include "kernels/integer_gemm.h"
 #include "kernels/map.h"

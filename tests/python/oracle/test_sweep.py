@@ -15,8 +15,9 @@ CASES = [
 ]
 
 # The registry does not say which of the ops that only call others have no derivative.
-WITHOUT_DERIVATIVE = """allclose arange equal eye isclose logspace multinomial one_hot ones
-    ones_like zeros zeros_like""".split()
+WITHOUT_DERIVATIVE = """allclose arange bucketize equal eye fftfreq hamming_window hann_window histc
+    isclose isin logspace matrix_rank multinomial one_hot ones ones_like rfftfreq tril_indices
+    triu_indices unravel_index zeros zeros_like""".split()
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)

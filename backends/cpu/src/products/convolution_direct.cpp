@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "convolution.h"
 #include "isa.h"
@@ -124,13 +125,23 @@ class Direct {
   /// `filters` are those of the first group, and the other groups' follow them.
   void convolve(const WindowShape& shape, T* from, const Factors<T>& filters, T* to) const {
     const int64_t positions = shape.positions();
+    // A volume's window makes long sums, which round least if they are added up in about as many
+    // parts as each part has terms.
+    const auto root = static_cast<int64_t>(std::sqrt(static_cast<double>(filters.row_stride)));
+    const int64_t terms = shape.z.window > 1 ? root + 1 : filters.row_stride;
     for_each_tile(shape, Patches(shape, sizeof(T)), from, filters.row_stride, to,
                   filters.rows * positions,
                   [&](int64_t, int64_t block, const Patches::Tile& tile, const ListedRows<T>& seen,
                       T* output) {
                     Factors<T> own = filters;
                     own.first += block % groups_ * own.rows * own.row_stride;
-                    loops_.multiply({output + tile.first, positions}, own, seen, false);
+                    for (int64_t first = 0; first < seen.count; first += terms) {
+                      loops_.multiply({output + tile.first, positions}, own,
+                                      {seen.base, seen.offsets + first,
+                                       std::min(terms, seen.count - first), seen.length},
+                                      first > 0);
+                      own.first += terms * own.column_stride;
+                    }
                   });
   }
 

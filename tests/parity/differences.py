@@ -5,6 +5,12 @@ import torch
 from .samples import Sample
 from .variants import JVP, VMAP
 
+_WRAP_AROUND = {
+    f"nn.functional.{name}"
+    for name in """cosine_embedding_loss margin_ranking_loss pairwise_distance softmin
+        triplet_margin_loss""".split()
+}
+
 
 def _has_negative_integers(x: torch.Tensor) -> bool:
     return not (x.is_floating_point() or x.is_complex()) and bool((x < 0).any())
@@ -27,4 +33,6 @@ def known_difference(op: str, sample: Sample, column: str) -> str | None:
         return "sum_to_size of a 0-d tensor, which only PyTorch copies"
     if op == "polygamma" and sample.args == (1,) and _has_negative_integers(sample.input):
         return "trigamma at a pole, where only PyTorch's result is finite"
+    if op in _WRAP_AROUND and sample.input.dtype in (torch.uint8, torch.int8):
+        return "8-bit integers, which wrap around in PyTorch before they become floats"
     return None

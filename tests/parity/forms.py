@@ -60,12 +60,17 @@ def _slice(
     return x[(*[slice(None)] * (dim % x.dim()), slice(start, end, step))]
 
 
-def _embed(library: Any, weight: Any, indices: Any, /, **options: Any) -> Any:
+def _with_weight_first(name: str) -> Form:
     """max_norm writes to the weight, which is then a second result."""
-    if "max_norm" not in options:
-        return library.nn.functional.embedding(indices, weight, **options)
-    weight = weight.clone()
-    return library.nn.functional.embedding(indices, weight, **options), weight.detach()
+
+    def call(library: Any, weight: Any, indices: Any, /, **options: Any) -> Any:
+        embed = getattr(library.nn.functional, name)
+        if "max_norm" not in options:
+            return embed(indices, weight, **options)
+        weight = weight.clone()
+        return embed(indices, weight, **options), weight.detach()
+
+    return Form(f"{name}()", call)
 
 
 def _with_running_statistics(name: str) -> Form:
@@ -97,7 +102,8 @@ _IRREGULAR = {
     "normal": [_function("normal")],
     "normal.in_place": [_method("normal_")],
     "normal.number_mean": [Form("normal()", lambda lib, std, mean: lib.normal(mean, std))],
-    "nn.functional.embedding": [Form("embedding()", _embed)],
+    "nn.functional.embedding": [_with_weight_first("embedding")],
+    "nn.functional.embedding_bag": [_with_weight_first("embedding_bag")],
     "nn.functional.batch_norm": [_with_running_statistics("batch_norm")],
     "nn.functional.batch_norm.without_cudnn": [_with_running_statistics("batch_norm")],
     "nn.functional.instance_norm": [_with_running_statistics("instance_norm")],

@@ -134,8 +134,15 @@ def _attention_options(dtype: torch.dtype) -> Iterator[Sample]:
         yield Sample(make(2, 4, 5, 3), (make(2, heads, 7, 3), make(2, heads, 7, 6)), options)
 
 
+def _gumbel_softmax(dtype: torch.dtype) -> Iterator[Sample]:
+    for shape, hard in product(_SHAPES[1:], (False, True)) if dtype.is_floating_point else ():
+        yield Sample(_make(shape, dtype), (0.5, hard))
+        yield Sample(_make(shape, dtype, strided=True), (), {"hard": hard, "dim": -1})
+
+
 OWN_SAMPLES: dict[str, Callable[[torch.dtype], Iterator[Sample]]] = {
     "detach": _tolist,
+    "nn.functional.gumbel_softmax": _gumbel_softmax,
     "tolist": _tolist,
     "type": _type,
     "type_as": _type_as,

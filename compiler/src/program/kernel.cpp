@@ -166,6 +166,8 @@ const Kernel* find_kernel(const kernels::TableBase* table) {
       kernel_of(embedding_backward),
       kernel_of(cross_entropy, Effect::throws),
       kernel_of(cross_entropy_backward),
+      kernel_of(ctc_forward),
+      kernel_of(ctc_backward),
       kernel_of(convolution),
       kernel_of(convolution_backward),
       kernel_of(max_pool2d),

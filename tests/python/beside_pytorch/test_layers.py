@@ -137,7 +137,7 @@ def test_one_seed_gives_the_same_first_values_in_both_languages(records):
 
 def test_signatures_are_pytorchs():
     def described(function):
-        left_out = "self", "size_average", "reduce", "min_value", "max_value"
+        left_out = "self", "min_value", "max_value"
         return [
             (
                 p.name,
@@ -158,8 +158,7 @@ def test_signatures_are_pytorchs():
     }
     hidden_by_pytorch = {"RNN.__init__", "GRU.__init__", "LSTM.__init__"}
     bases = {"RNNBase.forward", "RNNCellBase.__init__", "RNNCellBase.forward"}
-    need_a_dim = {"Softmax.__init__", "LogSoftmax.__init__"}
-    assert differing == hidden_by_pytorch | bases | need_a_dim
+    assert differing == hidden_by_pytorch | bases
 
 
 def train(library, name, record):

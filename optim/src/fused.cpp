@@ -17,6 +17,7 @@ using optim::Optimizer;
 using optim::ParamGroup;
 
 constexpr int usual_parameter_count = 16;
+constexpr std::string_view product_name = "mu_product";
 
 Tensor as_reals(const Tensor& tensor) {
   return tensor.is_complex() ? tensor.view_as_real() : tensor;
@@ -74,26 +75,38 @@ bool take_state(UpdateShare& share, const StateDict& state, const Tensor& values
   const Tensor* step = find(state, "step");
   if (!is_ready_count(step, values)) return false;
   share.step = *step;
+  if (!config.has_momentum_product()) return true;
+  const Tensor* product = find(state, product_name);
+  if (!is_ready_count(product, values)) return false;
+  share.buffers[update::momentum_product_buffer] = *product;
   return true;
 }
 
 /// Makes the state, or moves it to the layout of the values. Tells whether it starts anew.
-bool prepare_state(StateDict& state, const Tensor& values, const StepConfig& config) {
+bool prepare_state(StateDict& state, const Tensor& values, const StepConfig& config,
+                   ParamGroup& group) {
   // A parameter that turns from real to complex, or back, has other moments.
   const Tensor* first = find(state, config.buffers[0]);
   const bool starts = !first || first->is_complex() != values.is_complex();
-  if (config.counts_steps()) {
-    const Tensor* step = starts ? nullptr : find(state, "step");
-    if (!is_ready_count(step, values)) {
-      const double count = step ? step->item<double>() : 0;
-      state.set("step", full({}, count, {.dtype = float64, .device = values.device()}));
-    }
-  }
+  const auto prepare_number = [&](std::string_view name, double initial) {
+    const Tensor* old = starts ? nullptr : find(state, name);
+    if (is_ready_count(old, values)) return;
+    const double number = old ? old->item<double>() : initial;
+    state.set(std::string(name), full({}, number, {.dtype = float64, .device = values.device()}));
+  };
+  if (config.counts_steps()) prepare_number("step", 0);
+  if (config.has_momentum_product()) prepare_number(product_name, 1);
   for (const std::string_view name : config.buffers) {
     const Tensor* old = starts ? nullptr : find(state, name);
     if (name.empty() || is_ready_buffer(old, values)) continue;
     const Tensor buffer = empty_like(values);
-    old ? buffer.copy_(*old) : as_reals(buffer).fill_(config.initial_value);
+    if (old) {
+      buffer.copy_(*old);
+    } else if (config.first_starts_at_lr && name == config.buffers[0]) {
+      as_reals(buffer).copy_(group.tensor_of("lr", values.device()));
+    } else {
+      as_reals(buffer).fill_(config.initial_value);
+    }
     state.set(std::string(name), buffer);
   }
   return starts;
@@ -172,14 +185,20 @@ void check_fused_state(const Optimizer& optimizer, const ParamGroup& group,
                    buffer->shape());
     }
     if (!config.counts_steps()) continue;
-    const bool is_adam = config.rule.method == update::Method::adam;
-    for (const std::string_view name : {{"step"}, config.buffers[0], config.buffers[is_adam]}) {
+    // The second buffer of RMSprop comes and goes with its momentum.
+    const bool needs_two = !config.buffers[1].empty() && !config.rule.has_momentum;
+    const std::string_view numbers[] = {"step",
+                                        config.has_momentum_product() ? product_name : "step"};
+    for (const std::string_view name :
+         {numbers[0], numbers[1], config.buffers[0], config.buffers[needs_two]}) {
       RETAPE_CHECK(state.contains(name), ValueError, R"({} has state, but no "{}")", where(), name);
     }
-    const Tensor& step = state["step"];
-    RETAPE_CHECK(step.numel() == 1 && !step.is_complex(), ValueError,
-                 "{} needs one real number as its step, got {} of shape {}", where(), step.dtype(),
-                 step.shape());
+    for (const std::string_view name : numbers) {
+      const Tensor& number = *find(state, name);
+      RETAPE_CHECK(number.numel() == 1 && !number.is_complex(), ValueError,
+                   "{} needs one real number as its {}, got {} of shape {}", where(), name,
+                   number.dtype(), number.shape());
+    }
   }
 }
 
@@ -212,7 +231,7 @@ void fused_update(Optimizer& optimizer, StepConfig (*config_of)(const ParamGroup
       if (!take_state(share, state, values, config)) {
         check_all();
         if (state.empty()) begun.add(state);
-        share.is_first = prepare_state(state, values, config);
+        share.is_first = prepare_state(state, values, config, group);
         take_state(share, state, values, config);
       }
       stepped.push_back(&parameter);

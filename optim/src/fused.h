@@ -5,8 +5,8 @@
 #include "retape/optim/optimizer.h"
 #include "retape/update/rules.h"
 
-// What SGD, Adam, RMSprop and Adagrad share: one kernel call for each group, on state that follows
-// its parameter's dtype, device and strides.
+// What all optimisers but L-BFGS share: one kernel call for each group, on state that follows its
+// parameter's dtype, device and strides.
 
 namespace retape::detail {
 
@@ -16,8 +16,10 @@ struct StepConfig {
   std::string_view momentum = {};                      ///< the momentum setting's name, if any
   std::string_view buffers[update::max_buffers] = {};  ///< state names; empty where unused
   double initial_value = 0;                            ///< what new buffers are filled with
+  bool first_starts_at_lr = false;  ///< whether a new first buffer is filled with the rate instead
 
   bool counts_steps() const { return rule.method != update::Method::sgd; }
+  bool has_momentum_product() const { return rule.method == update::Method::nadam; }
 };
 
 /// Steps every parameter that has a gradient, and creates the state that is missing.

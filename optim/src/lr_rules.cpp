@@ -29,6 +29,35 @@ double step_lr(double lr, int64_t epoch, int64_t step_size, const StepLROptions&
   return epoch > 0 && epoch % step_size == 0 ? lr * options.gamma : lr;
 }
 
+double multi_step_lr(double lr, int64_t epoch, std::span<const int64_t> milestones,
+                     const MultiStepLROptions& options) {
+  check_setting("MultiStepLR", "gamma", options.gamma);
+  return lr * std::pow(options.gamma, std::ranges::count(milestones, epoch));
+}
+
+double exponential_lr(double lr, int64_t epoch, double gamma) {
+  check_setting("ExponentialLR", "gamma", gamma);
+  return epoch > 0 ? lr * gamma : lr;
+}
+
+double constant_lr(double lr, double base_lr, int64_t epoch, const ConstantLROptions& options) {
+  const auto [factor, total] = options;
+  RETAPE_CHECK(factor >= 0 && factor <= 1, ValueError,
+               "ConstantLR: factor must be in [0, 1], got {}", factor);
+  check_count("ConstantLR", "total_iters", total, 0);
+  if (epoch <= 0) return total > 0 ? lr * factor : lr;
+  if (epoch != total) return lr;
+  return factor > 0 ? lr / factor : base_lr;
+}
+
+double polynomial_lr(double lr, int64_t epoch, const PolynomialLROptions& options) {
+  const auto [total, power] = options;
+  check_count("PolynomialLR", "total_iters", total, 0);
+  check_setting("PolynomialLR", "power", power);
+  if (epoch <= 0 || epoch > total) return lr;
+  return lr * std::pow(ratio(total - epoch, total - epoch + 1), power);
+}
+
 double linear_lr(double lr, int64_t epoch, const LinearLROptions& options) {
   const auto [start, end, total] = options;
   RETAPE_CHECK(start > 0 && start <= 1 && end >= 0 && end <= 1, ValueError,
@@ -89,6 +118,55 @@ CyclePoint one_cycle(double max_lr, int64_t step, int64_t total_steps,
   if (now <= peak.step) return between(start, peak);
   if (!options.three_phase) return between(peak, end);
   return now <= back.step ? between(peak, back) : between(back, end);
+}
+
+CyclePoint cyclic(double base_lr, double max_lr, int64_t step, const CyclicLROptions& options) {
+  const char* name = "CyclicLR";
+  const double up = options.step_size_up;
+  const double down = options.step_size_down.value_or(up);
+  RETAPE_CHECK(
+      up > 0 && down >= 0 && std::isfinite(up + down), ValueError,
+      "CyclicLR: step_size_up must be positive and step_size_down at least 0, got {} and {}", up,
+      down);
+  check_setting(name, "base_lr", base_lr);
+  check_setting(name, "max_lr", max_lr);
+  check_setting(name, "gamma", options.gamma);
+  check_setting(name, "base_momentum", options.base_momentum, Setting::below_one);
+  check_setting(name, "max_momentum", options.max_momentum, Setting::below_one);
+
+  const auto now = static_cast<double>(step);
+  const double done = std::floor(now / (up + down));
+  const double within = now - done * (up + down);
+  double height = within <= up || down == 0 ? within / up : (up + down - within) / down;
+  if (options.scale_fn) {
+    const bool by_cycle = options.scale_mode == ScaleMode::cycle;
+    height *= options.scale_fn(by_cycle ? static_cast<int64_t>(std::min(done, 0x1p62)) + 1 : step);
+  } else if (options.mode != CyclicMode::triangular) {
+    height *=
+        options.mode == CyclicMode::triangular2 ? std::exp2(-done) : std::pow(options.gamma, now);
+  }
+  return {std::lerp(base_lr, max_lr, height),
+          std::lerp(options.max_momentum, options.base_momentum, height)};
+}
+
+RestartPeriod RestartPeriod::at(double epoch, int64_t t_0, int64_t t_mult) {
+  const char* name = "CosineAnnealingWarmRestarts";
+  check_count(name, "T_0", t_0);
+  check_count(name, "T_mult", t_mult);
+  check_setting(name, "the epoch", epoch);
+  RETAPE_CHECK(epoch <= 0x1p53, ValueError, "{}: the epoch {} is too large", name, epoch);
+  RestartPeriod period = {epoch, static_cast<double>(t_0)};
+  if (t_mult == 1) period.elapsed = std::fmod(epoch, period.length);
+  while (period.elapsed >= period.length) {
+    period.elapsed -= period.length;
+    period.length *= static_cast<double>(t_mult);
+  }
+  return period;
+}
+
+double RestartPeriod::lr(double base_lr, double eta_min) const {
+  check_setting("CosineAnnealingWarmRestarts", "eta_min", eta_min);
+  return std::lerp(eta_min, base_lr, half_cosine(elapsed / length));
 }
 
 Plateau Plateau::start(const ReduceLROnPlateauOptions& options) {

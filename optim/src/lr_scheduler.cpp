@@ -10,15 +10,12 @@ namespace retape::optim {
 namespace {
 
 using detail::as_saved;
+using detail::base_lr_of;
 using detail::ScheduledSettings;
 
 constexpr const char* steps_schedule = "steps a schedule; do that outside the function";
 
 std::string child_prefix(size_t position) { return fmt::format("_schedulers.{}.", position); }
-
-double base_lr_of(const ParamGroup& group) {
-  return group.get(group.contains("initial_lr") ? "initial_lr" : "lr");
-}
 
 }  // namespace
 
@@ -29,10 +26,12 @@ LRScheduler::LRScheduler(Optimizer& optimizer) : optimizer_(&optimizer) {
 
 LRScheduler::~LRScheduler() = default;
 
-void LRScheduler::step() {
+void LRScheduler::step() { step_to(last_epoch_ + 1); }
+
+void LRScheduler::step_to(int64_t epoch) {
   detail::note_host_effect(steps_schedule);
   take_new_groups();
-  move_to(last_epoch_ + 1);
+  move_to(epoch);
   ScheduledSettings(*optimizer_).note_step();
 }
 
@@ -97,6 +96,43 @@ double StepLR::next_lr(size_t /*group*/, int64_t epoch, double lr) const {
   return detail::step_lr(lr, epoch, step_size_, options_);
 }
 
+MultiStepLR::MultiStepLR(Optimizer& optimizer, std::vector<int64_t> milestones,
+                         const MultiStepLROptions& options)
+    : LRScheduler(optimizer), milestones_(std::move(milestones)), options_(options) {
+  start();
+}
+
+double MultiStepLR::next_lr(size_t /*group*/, int64_t epoch, double lr) const {
+  return detail::multi_step_lr(lr, epoch, milestones_, options_);
+}
+
+ExponentialLR::ExponentialLR(Optimizer& optimizer, double gamma)
+    : LRScheduler(optimizer), gamma_(gamma) {
+  start();
+}
+
+double ExponentialLR::next_lr(size_t /*group*/, int64_t epoch, double lr) const {
+  return detail::exponential_lr(lr, epoch, gamma_);
+}
+
+ConstantLR::ConstantLR(Optimizer& optimizer, const ConstantLROptions& options)
+    : LRScheduler(optimizer), options_(options) {
+  start();
+}
+
+double ConstantLR::next_lr(size_t group, int64_t epoch, double lr) const {
+  return detail::constant_lr(lr, base_lrs()[group], epoch, options_);
+}
+
+PolynomialLR::PolynomialLR(Optimizer& optimizer, const PolynomialLROptions& options)
+    : LRScheduler(optimizer), options_(options) {
+  start();
+}
+
+double PolynomialLR::next_lr(size_t /*group*/, int64_t epoch, double lr) const {
+  return detail::polynomial_lr(lr, epoch, options_);
+}
+
 LinearLR::LinearLR(Optimizer& optimizer, const LinearLROptions& options)
     : LRScheduler(optimizer), options_(options) {
   start();
@@ -124,66 +160,6 @@ LambdaLR::LambdaLR(Optimizer& optimizer, Callback<double(int64_t)> factor)
 
 double LambdaLR::next_lr(size_t group, int64_t epoch, double /*lr*/) const {
   return base_lrs()[group] * factor_(epoch);
-}
-
-OneCycleLR::OneCycleLR(Optimizer& optimizer, double max_lr, int64_t total_steps,
-                       const OneCycleLROptions& options)
-    : OneCycleLR(optimizer, std::vector(optimizer.param_groups().size(), max_lr), total_steps,
-                 options) {}
-
-OneCycleLR::OneCycleLR(Optimizer& optimizer, std::vector<double> max_lrs, int64_t total_steps,
-                       const OneCycleLROptions& options)
-    : LRScheduler(optimizer),
-      max_lrs_(std::move(max_lrs)),
-      total_steps_(total_steps),
-      options_(options) {
-  RETAPE_CHECK(max_lrs_.size() == base_lrs().size(), ValueError,
-               "OneCycleLR: expected a max_lr for each of {} groups, got {}", base_lrs().size(),
-               max_lrs_.size());
-  const ParamGroup& group = optimizer.param_groups()[0];
-  RETAPE_CHECK(!options.cycle_momentum || group.contains("betas.0") || group.contains("momentum"),
-               ValueError, "OneCycleLR: {} has no momentum to cycle; turn cycle_momentum off",
-               optimizer.name());
-  start();
-  // The cycle computes its own base rates, and later schedules start from those.
-  for (size_t g = 0; g < max_lrs_.size(); ++g) {
-    base_lrs_[g] = max_lrs_[g] / options.div_factor;
-    optimizer.param_groups()[g].set("initial_lr", base_lrs_[g]);
-  }
-}
-
-void OneCycleLR::take_new_groups() {
-  const auto groups = optimizer().param_groups();
-  if (base_lrs_.size() == groups.size()) return;
-  const bool has_one_peak = std::ranges::count(max_lrs_, max_lrs_[0]) == std::ssize(max_lrs_);
-  for (size_t g = base_lrs_.size(); g < groups.size(); ++g) {
-    if (g >= max_lrs_.size()) {
-      // The peak is made a setting of the group, so that it is saved with the optimiser.
-      groups[g].set_default({"max_lr", has_one_peak ? max_lrs_[0] : base_lr_of(groups[g])});
-    }
-    base_lrs_.push_back(max_lr(g) / options_.div_factor);
-    groups[g].set_default({"initial_lr", base_lrs_[g]});
-  }
-}
-
-double OneCycleLR::max_lr(size_t group) const {
-  if (group < max_lrs_.size()) return max_lrs_[group];
-  // The group lacks max_lr if the schedule was loaded and the optimiser was not.
-  const ParamGroup& later = optimizer().param_groups()[group];
-  return later.contains("max_lr") ? later.get("max_lr") : base_lrs_[group] * options_.div_factor;
-}
-
-double OneCycleLR::next_lr(size_t group, int64_t epoch, double /*lr*/) const {
-  return detail::one_cycle(max_lr(group), epoch, total_steps_, options_).lr;
-}
-
-void OneCycleLR::move_to(int64_t epoch) {
-  LRScheduler::move_to(epoch);
-  if (!options_.cycle_momentum) return;
-  const double momentum = detail::one_cycle(0, epoch, total_steps_, options_).momentum;
-  for (ParamGroup& group : optimizer().param_groups()) {
-    group.set(group.contains("betas.0") ? "betas.0" : "momentum", momentum);
-  }
 }
 
 SequentialLR::SequentialLR(Optimizer& optimizer, std::vector<OwnedScheduler> schedulers,

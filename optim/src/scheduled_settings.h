@@ -4,6 +4,11 @@
 
 namespace retape::detail {
 
+/// A group's rate before any schedule.
+inline double base_lr_of(const optim::ParamGroup& group) {
+  return group.get(group.contains("initial_lr") ? "initial_lr" : "lr");
+}
+
 /// An optimiser's rates and momenta, as its schedules save and restore them.
 ///
 /// Making a schedule changes them, even in an optimiser that has just been loaded. So until a

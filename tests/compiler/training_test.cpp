@@ -13,11 +13,16 @@
 #include "retape/nn/transformer.h"
 #include "retape/ops/autocast.h"
 #include "retape/ops/checkpoint.h"
+#include "retape/optim/adadelta.h"
 #include "retape/optim/adagrad.h"
 #include "retape/optim/adam.h"
+#include "retape/optim/adamax.h"
 #include "retape/optim/clip_grad.h"
 #include "retape/optim/lr_scheduler.h"
+#include "retape/optim/nadam.h"
+#include "retape/optim/radam.h"
 #include "retape/optim/rmsprop.h"
+#include "retape/optim/rprop.h"
 #include "retape/optim/sgd.h"
 
 namespace retape::testing {
@@ -64,7 +69,8 @@ constexpr auto usual_step = [](auto& net, auto& optimizer, const Tensor& x) {
 };
 
 TEST_CASE_TEMPLATE("a compiled step follows a schedule", Optimizer, optim::SGD, optim::Adam,
-                   optim::AdamW, optim::RMSprop, optim::Adagrad) {
+                   optim::AdamW, optim::RMSprop, optim::Adagrad, optim::Adadelta, optim::Adamax,
+                   optim::NAdam, optim::RAdam, optim::Rprop) {
   check_training<Optimizer>(small_net, small_batch, usual_step);
 }
 

@@ -42,6 +42,27 @@ TEST_CASE("schedules give PyTorch's rates") {
     check_course(sgd, CosineAnnealingLR(sgd, 4, {.eta_min = 0.2}),
                  {1, 0.882842712, 0.6, 0.317157288, 0.2, 0.317157288, 0.6});
   }
+  SUBCASE("several steps") {
+    check_course(sgd, MultiStepLR(sgd, {3, 1, 3}, {.gamma = 0.5}), {1, 0.5, 0.5, 0.125});
+  }
+  SUBCASE("exponential") { check_course(sgd, ExponentialLR(sgd, 0.5), {1, 0.5, 0.25}); }
+  SUBCASE("constant") { check_course(sgd, ConstantLR(sgd, {0.25, 2}), {0.25, 0.25, 1, 1}); }
+  SUBCASE("polynomial") {
+    check_course(sgd, PolynomialLR(sgd, {4, 2}), {1, 0.5625, 0.25, 0.0625, 0, 0});
+  }
+  SUBCASE("warm restarts") {
+    check_course(sgd, CosineAnnealingWarmRestarts(sgd, 1, {.t_mult = 3, .eta_min = 0.2}),
+                 {1, 1, 0.8, 0.4, 1});
+  }
+  SUBCASE("cycles that halve") {
+    check_course(sgd, CyclicLR(sgd, 1, 3, {2, 1, CyclicMode::triangular2}),
+                 {1, 2, 3, 1, 1.5, 2, 1});
+  }
+  SUBCASE("cycles of the momentum, scaled by a function") {
+    const auto scale = [](int64_t cycle) { return 1.0 / cycle; };
+    check_course(sgd, CyclicLR(sgd, 1, 3, {.step_size_up = 1, .scale_fn = scale}),
+                 {0.9, 0.8, 0.9, 0.85}, "momentum");
+  }
   SUBCASE("lambda, for each group") {
     sgd.add_param_group({start()}, {{"lr", 6}});
     check_course(sgd, LambdaLR(sgd, [](int64_t epoch) { return 1.0 / (1 + epoch); }), {6, 3, 2});
@@ -84,6 +105,23 @@ TEST_CASE("a cycle whose rise has no length starts at its peak") {
   check_course(sgd, OneCycleLR(sgd, 2, 2, {.pct_start = 0.5}), {2, 8e-6});
 }
 
+TEST_CASE("a constant factor may be zero, or last for no epoch") {
+  SGD sgd({start()}, {.lr = 2});
+  check_course(sgd, ConstantLR(sgd, {.factor = 0, .total_iters = 1}), {0, 2});
+  check_course(sgd, ConstantLR(sgd, {.total_iters = 0}), {2, 2});
+}
+
+TEST_CASE("warm restarts take a part of an epoch, and save it") {
+  SGD sgd({start()}, {.lr = 1});
+  CosineAnnealingWarmRestarts saved(sgd, 3);
+  CosineAnnealingWarmRestarts loaded(sgd, 3);
+  saved.step(3.5);
+  CHECK_ERROR(ValueError, "the epoch must be", saved.step(-0.25));
+  loaded.load_state_dict(saved.state_dict());
+  CHECK(loaded.last_epoch() == 3);
+  check_course(sgd, std::move(loaded), {0.9330127019, 0.5, 0.0669872981});
+}
+
 TEST_CASE("a loaded schedule goes on from where it was") {
   SGD saved({start()}, {.lr = 1});
   SequentialLR schedule = warm_cosine(saved);
@@ -109,7 +147,13 @@ std::vector<Maker> every_schedule() {
           [](Optimizer& o) { return CosineAnnealingLR(o, 8); },
           [](Optimizer& o) { return LambdaLR(o, [](int64_t epoch) { return 1.0 / (1 + epoch); }); },
           [](Optimizer& o) { return OneCycleLR(o, 2, 9); },
-          warm_cosine};
+          warm_cosine,
+          [](Optimizer& o) { return MultiStepLR(o, {2, 4}, {.gamma = 0.5}); },
+          [](Optimizer& o) { return ExponentialLR(o, 0.5); },
+          [](Optimizer& o) { return ConstantLR(o, {0.5, 4}); },
+          [](Optimizer& o) { return PolynomialLR(o, {.total_iters = 9}); },
+          [](Optimizer& o) { return CyclicLR(o, 1, 5, {.step_size_up = 4}); },
+          [](Optimizer& o) { return CosineAnnealingWarmRestarts(o, 3); }};
 }
 
 Values settings_of(const Optimizer& optimizer) {
@@ -127,7 +171,13 @@ TEST_CASE("every schedule follows a group that is added later") {
                              {1.77465039, 0.6417413951},
                              {0.6666666667, 0.3333333333},
                              {1.988830871, 0.9252742053},
-                             {3, 0.5}};
+                             {3, 0.5},
+                             {1, 0.5},
+                             {1, 0.125},
+                             {2, 4},
+                             {1.75, 1},
+                             {4, 5},
+                             {0.5, 0.5}};
   const std::vector<Maker> makers = every_schedule();
   for (size_t i = 0; i < makers.size(); ++i) {
     SGD sgd({start()}, {.lr = 1});

@@ -2,9 +2,14 @@
 
 #include "optim/descent.h"
 #include "retape/io/files.h"
+#include "retape/optim/adadelta.h"
 #include "retape/optim/adagrad.h"
 #include "retape/optim/adam.h"
+#include "retape/optim/adamax.h"
+#include "retape/optim/nadam.h"
+#include "retape/optim/radam.h"
 #include "retape/optim/rmsprop.h"
+#include "retape/optim/rprop.h"
 #include "retape/optim/sgd.h"
 
 namespace retape {
@@ -108,7 +113,7 @@ TEST_CASE("a state dict has PyTorch's names") {
 }
 
 TEST_CASE_TEMPLATE("a loaded optimiser goes on as the saved one does", T, SGD, Adam, AdamW, RMSprop,
-                   Adagrad, Signum) {
+                   Adagrad, Adadelta, Adamax, NAdam, RAdam, Rprop, Signum) {
   T saved({start(), start(bfloat16)});
   saved.set_lr(0.03);
   if (saved.param_groups()[0].contains("momentum")) saved.param_groups()[0].set("momentum", 0.5);

@@ -43,17 +43,28 @@ def both(make_optimizer, **options):
     return Run(make_optimizer, disable=True), Run(make_optimizer, **options)
 
 
+WITHOUT_MOMENTUM = [optim.Adadelta, optim.Adagrad, optim.Rprop]
+
+
 def with_momentum(cls):
     return lambda parameters: cls(parameters, lr=0.01, momentum=0.5)
 
 
 @pytest.mark.parametrize(
     "make",
-    [optim.Adam, optim.AdamW, optim.Adagrad, *map(with_momentum, [optim.SGD, optim.RMSprop])],
+    [
+        *WITHOUT_MOMENTUM,
+        optim.Adam,
+        optim.AdamW,
+        optim.Adamax,
+        optim.NAdam,
+        optim.RAdam,
+        *map(with_momentum, [optim.SGD, optim.RMSprop]),
+    ],
 )
 def test_a_schedule_records_nothing(make):
     eager, compiled = runs = both(make, fullgraph=True, check_every=0)
-    cycles = make is not optim.Adagrad
+    cycles = make not in WITHOUT_MOMENTUM
     schedules = [
         lr_scheduler.OneCycleLR(run.optimizer, 0.1, total_steps=30, cycle_momentum=cycles)
         for run in runs

@@ -4,6 +4,16 @@
 
 namespace retape::gpu {
 
+struct DoublePower {
+  double operator()(double x, double y) const { return ::pow(x, y); }
+};
+
+/// Null unless the method is NAdam.
+inline double* momentum_product_of(const UpdateArguments::Share& share, const update::Rule& rule) {
+  if (rule.method != update::Method::nadam) return nullptr;
+  return static_cast<double*>(share.buffers[update::momentum_product_buffer]);
+}
+
 // Increments the step counts. It is a separate launch, because every block of the update must see
 // the same count.
 template <int = 0>
@@ -11,7 +21,12 @@ struct CountStep {
   using Arguments = UpdateArguments;
 
   static void run(const Arguments& a) {
-    for_each_index(a.count, [&](Int64 i) { *a.shares[i].step += 1; });
+    for_each_index(a.count, [&](Int64 i) {
+      const double step = *a.shares[i].step += 1;
+      if (double* product = momentum_product_of(a.shares[i], a.rule)) {
+        *product *= update::warming_momentum(a.rule, *a.momentum, step, DoublePower());
+      }
+    });
   }
 };
 
@@ -28,6 +43,7 @@ struct Update {
     void store(int buffer, T value) const { static_cast<T*>(buffers[buffer])[index] = value; }
     static T sqrt(T x) { return ::sqrt(x); }
     static T maximum(T a, T b) { return a > b || a != a ? a : b; }  // NOLINT: a test for NaN
+    static T choose(bool condition, T a, T b) { return condition ? a : b; }
 
     void* const* buffers;
     Int64 index;
@@ -42,9 +58,10 @@ struct Update {
     __shared__ update::Factors<T> shared_factors;
     if (threadIdx.x == 0) {
       const double step = share.step ? *share.step : share.is_first ? 1 : 2;
-      const update::Moment now = {*a.lr, a.momentum ? *a.momentum : 0, step};
-      const auto power = [](double x, double y) { return ::pow(x, y); };
-      shared_factors = update::factors_at(a.rule, now, power).template as<T>();
+      const double* product = momentum_product_of(share, a.rule);
+      const update::Moment now = {*a.lr, a.momentum ? *a.momentum : 0, step,
+                                  product ? *product : 1};
+      shared_factors = update::factors_at(a.rule, now, DoublePower()).template as<T>();
     }
     __syncthreads();
 

@@ -4,6 +4,10 @@
 #include "repr.h"
 #include "retape/nn/init.h"
 
+std::string retape::detail::SoftmaxLayer::extra_repr() const {
+  return dim ? fmt::format("dim={}", *dim) : "dim=None";
+}
+
 namespace retape::nn {
 namespace {
 
@@ -22,6 +26,21 @@ Tensor LeakyReLU::forward(const Tensor& input) const {
 
 std::string ELU::extra_repr() const { return "alpha=" + repr(alpha) + mention(inplace); }
 Tensor ELU::forward(const Tensor& input) const { return (inplace ? elu_ : elu)(input, {alpha}); }
+
+std::string CELU::extra_repr() const { return "alpha=" + repr(alpha) + mention(inplace); }
+Tensor CELU::forward(const Tensor& input) const { return (inplace ? celu_ : celu)(input, {alpha}); }
+
+std::string Threshold::extra_repr() const {
+  return fmt::format("threshold={}, value={}{}", repr(threshold), repr(value), mention(inplace));
+}
+Tensor Threshold::forward(const Tensor& input) const {
+  return (inplace ? threshold_ : retape::threshold)(input, threshold, value);
+}
+
+std::string Softshrink::extra_repr() const { return repr(lambd); }
+Tensor Softshrink::forward(const Tensor& input) const { return softshrink(input, *this); }
+
+Tensor Softsign::forward(const Tensor& input) const { return softsign(input); }
 
 std::string Hardtanh::extra_repr() const {
   return fmt::format("min_val={}, max_val={}{}", repr(min_val), repr(max_val), mention(inplace));
@@ -46,11 +65,17 @@ Tensor Tanh::forward(const Tensor& input) const { return input.tanh(); }
 
 Tensor LogSigmoid::forward(const Tensor& input) const { return logsigmoid(input); }
 
-std::string Softmax::extra_repr() const { return fmt::format("dim={}", dim); }
-Tensor Softmax::forward(const Tensor& input) const { return input.softmax(dim); }
+Tensor Softmax::forward(const Tensor& input) const {
+  return input.softmax(detail::softmax_dim("Softmax", input, dim));
+}
 
-std::string LogSoftmax::extra_repr() const { return fmt::format("dim={}", dim); }
-Tensor LogSoftmax::forward(const Tensor& input) const { return input.log_softmax(dim); }
+Tensor LogSoftmax::forward(const Tensor& input) const {
+  return input.log_softmax(detail::softmax_dim("LogSoftmax", input, dim));
+}
+
+Tensor Softmin::forward(const Tensor& input) const {
+  return softmin(input, detail::softmax_dim("Softmin", input, dim));
+}
 
 std::string GLU::extra_repr() const { return fmt::format("dim={}", dim); }
 Tensor GLU::forward(const Tensor& input) const { return glu(input, dim); }

@@ -3,6 +3,7 @@
 #include "families.h"
 #include "loss/loss_op.h"
 #include "loss/loss_reduction.h"
+#include "loss/pairing.h"
 #include "pointwise/pointwise.h"
 #include "retape/core/layout.h"
 #include "retape/ops/check_values.h"
@@ -11,6 +12,7 @@ namespace retape {
 namespace {
 
 using detail::apply;
+using detail::check_pairing;
 using detail::check_reduction;
 using detail::reduce_losses;
 
@@ -18,23 +20,6 @@ void check_floats(const char* op, const Tensor& input, const Tensor& target) {
   RETAPE_CHECK(input.is_floating_point() && target.is_floating_point(), DTypeError,
                "{}: expected a floating-point input and target, got {} and {}", op, input.dtype(),
                target.dtype());
-}
-
-/// One operand may broadcast to the other. If both did, as (N, 1) and (N) do, every prediction
-/// would be compared with every target.
-void check_pairing(const char* op, const Tensor& input, const Tensor& target) {
-  if (input.shape() == target.shape()) return;
-  const Shape joint = detail::broadcast_shapes(op, input.shape(), target.shape());
-  const auto is_stretched = [&](const Tensor& x) {
-    for (int64_t d = 1; d <= joint.size(); ++d) {
-      if (joint[joint.size() - d] != (d <= x.dim() ? x.size(-d) : 1)) return true;
-    }
-    return false;
-  };
-  RETAPE_CHECK(!is_stretched(input) || !is_stretched(target), ShapeError,
-               "{}: the input {} and the target {} would both be stretched, to {}; give them one "
-               "shape with squeeze or reshape, or expand them if every pair is meant",
-               op, input.shape(), target.shape(), joint);
 }
 
 Tensor weighted(const char* op, const Tensor& losses, const Tensor& input, const Tensor& weight) {

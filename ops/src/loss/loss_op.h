@@ -3,6 +3,8 @@
 #include <utility>
 
 #include "composition.h"
+#include "loss/loss_reduction.h"
+#include "retape/ops/creation.h"
 
 namespace retape::detail {
 
@@ -32,5 +34,34 @@ Tensor call_loss(const Tensor& input, const Tensor& target, Options options) {
   return call_composition(LossOp<Loss, Options>{std::move(options)}, input, target, weight,
                           pos_weight);
 }
+
+/// As LossOp, for a loss of three tensors whose options hold none.
+template <class Loss, class Options>
+struct LossOfThreeOp {
+  static constexpr const char* name = Loss::name;
+  static constexpr AutocastRule autocast = AutocastRule::float32;
+  Options options;
+
+  Tensor compose(const Tensor& a, const Tensor& b, const Tensor& c) const {
+    return Loss::compute(a, b, c, options);
+  }
+};
+
+template <class Loss, class Options>
+Tensor call_loss(const Tensor& a, const Tensor& b, const Tensor& c, const Options& options) {
+  return call_composition(LossOfThreeOp<Loss, Options>{options}, a, b, c);
+}
+
+/// The dtype of a loss of operands that promote to `dtype`, and the one that it computes in.
+struct LossPrecision {
+  explicit LossPrecision(DType dtype) : result(is_inexact(dtype) ? dtype : get_default_dtype()) {}
+
+  Tensor operator()(const Tensor& operand) const { return operand.to(widened(result)); }
+  Tensor reduced(const Tensor& losses, Reduction reduction) const {
+    return reduce_losses(losses, reduction).to(result);
+  }
+
+  DType result;
+};
 
 }  // namespace retape::detail

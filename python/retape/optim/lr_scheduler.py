@@ -2,123 +2,18 @@
 
 import bisect
 import inspect
-import math
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, SupportsFloat
 
-from retape import _dotted, _graphs, errors
+from retape import _dotted, errors
 from retape._C import _optim
+from retape.optim._cycles import CosineAnnealingWarmRestarts as CosineAnnealingWarmRestarts
+from retape.optim._cycles import CyclicLR as CyclicLR
+from retape.optim._cycles import OneCycleLR as OneCycleLR
+from retape.optim._scheduler import LRScheduler as LRScheduler
+from retape.optim._scheduler import _for_each_group, _is_uniform
 from retape.optim.optimizer import Optimizer
-
-
-def _for_each_group(optimizer: Optimizer, name: str, value: Any) -> list[Any]:
-    count = len(optimizer.param_groups)
-    if not isinstance(value, Sequence):
-        return [value] * count
-    if len(value) != count:
-        raise errors.ValueError(f"expected a {name} for each of {count} groups, got {len(value)}")
-    return list(value)
-
-
-def _is_uniform(values: list[Any]) -> bool:
-    return all(value == values[0] for value in values)
-
-
-def _base_lr_of(group: dict[str, Any]) -> float:
-    base_lr: float = group.setdefault("initial_lr", float(group["lr"]))
-    return base_lr
-
-
-class LRScheduler:
-    """The base of schedules. Override `get_lr`. Making one sets the first rates.
-
-    A group that is added later follows from the next step, with its own rate as its base.
-    """
-
-    # Whether the constructor's step is running.
-    _is_initial = False
-
-    def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
-        self.optimizer = optimizer
-        groups = optimizer.param_groups
-        if last_epoch != -1 and any("initial_lr" not in group for group in groups):
-            raise KeyError("resuming at last_epoch needs initial_lr; load the optimiser first")
-        self.base_lrs = [_base_lr_of(group) for group in groups]
-        optimizer._was_rescheduled = True
-        self.last_epoch = last_epoch
-        self._step_count = 0
-        self._is_initial = True
-        self.step()
-        del self._is_initial
-
-    def get_lr(self) -> list[float]:
-        """Each group's rate in `last_epoch`. The groups still hold those of the epoch before."""
-        raise NotImplementedError(f"{type(self).__name__} must override get_lr")
-
-    def get_last_lr(self) -> list[float]:
-        return [float(group["lr"]) for group in self.optimizer.param_groups]
-
-    def step(self) -> None:
-        if _graphs.recording():
-            raise errors.DeviceError(
-                f"{type(self).__name__}: a graph cannot record its step; call it between replays"
-            )
-        self._take_new_groups()
-        self._move_to(self.last_epoch + 1)
-        self._step_count += 1
-        if not self._is_initial:
-            self.optimizer._loaded_settings = ()
-
-    def _take_new_groups(self) -> None:
-        if new := self.optimizer.param_groups[len(self.base_lrs) :]:
-            self.base_lrs = [*self.base_lrs, *map(_base_lr_of, new)]
-
-    def _move_to(self, epoch: int) -> None:
-        before, self.last_epoch = self.last_epoch, epoch
-        try:
-            changes = list(zip(self.optimizer.param_groups, self.get_lr(), strict=True))
-        except BaseException:
-            self.last_epoch = before
-            raise
-        for group, lr in changes:
-            group["lr"] = lr
-
-    def state_dict(self) -> dict[str, Any]:
-        """Its attributes, but for the optimiser and functions, and the groups' rates."""
-        left_out = ("optimizer", "lr_lambdas")
-        state = {k: v for k, v in vars(self).items() if k not in left_out and not callable(v)}
-        return state | {"_last_lr": LRScheduler.get_last_lr(self)}
-
-    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
-        """Gives the groups the saved rates, whenever the optimiser is loaded."""
-        saved = _dotted.plain(state_dict)
-        if not isinstance(saved.get("last_epoch"), int):
-            raise errors.ValueError(f'{type(self).__name__}: the saved state lacks "last_epoch"')
-        count = len(self.optimizer.param_groups)
-        for name in {"base_lrs", "min_lrs"} & vars(self).keys() & saved.keys():
-            # The saved schedule has no rate for a group that was added after its last step.
-            if not isinstance(saved[name], Sequence) or not 0 < len(saved[name]) <= count:
-                raise errors.ValueError(
-                    f"expected a {name[:-1]} for each of {count} groups, got {saved[name]}"
-                )
-        saved.pop("lr_lambdas", None)
-        self._restore_rates([float(lr) for lr in saved.get("_last_lr", ())])
-        vars(self).update(saved)
-
-    def _restore_rates(self, saved: list[float]) -> None:
-        """What the optimiser has just loaded goes first: PyTorch's record in a schedule misses what
-        other schedules did, and that of version 1 is absent."""
-        groups = self.optimizer.param_groups
-        loaded = getattr(self.optimizer, "_loaded_settings", ())
-        for group, lr in zip(groups[len(loaded) :], saved[len(loaded) :], strict=False):
-            group["lr"] = lr
-        if loaded and self.optimizer._was_rescheduled:
-            for group, settings in zip(groups, loaded, strict=False):
-                group.update({k: settings[k] for k in ("lr", "momentum", "betas") if k in settings})
-
-    def _is_resuming(self) -> bool:
-        return self._is_initial and self.last_epoch > 0
-
 
 _LRScheduler = LRScheduler
 
@@ -131,14 +26,77 @@ class StepLR(LRScheduler):
         super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:
-        rates = self.get_last_lr()
-        stepped = [_optim.step_lr(self, lr) for lr in rates]
+        stepped = [_optim.step_lr(self, lr) for lr in self.get_last_lr()]
         if not self._is_resuming():
             return stepped
-        # The optimiser may have been saved before this epoch's rate was lowered, or after.
-        factor = self.gamma ** (self.last_epoch // self.step_size)
-        pairs = zip(rates, self.base_lrs, strict=True)
-        return rates if all(math.isclose(lr, base * factor) for lr, base in pairs) else stepped
+        return self._resumed(stepped, self.gamma ** (self.last_epoch // self.step_size))
+
+
+class MultiStepLR(LRScheduler):
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        milestones: Iterable[int],
+        gamma: float = 0.1,
+        last_epoch: int = -1,
+    ) -> None:
+        # NumPy's numbers become Python's, which any file can hold.
+        self.milestones = Counter(int(m) if m == int(m) else m for m in milestones)
+        self.gamma = gamma
+        super().__init__(optimizer, last_epoch)
+
+    def get_lr(self) -> list[float]:
+        stepped = [_optim.multi_step_lr(self, lr) for lr in self.get_last_lr()]
+        if not self._is_resuming():
+            return stepped
+        passed = sum(epoch <= self.last_epoch for epoch in self.milestones.elements())
+        return self._resumed(stepped, self.gamma**passed)
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        saved = _dotted.plain(state_dict)
+        # In dotted names the epochs are text, and those from 0 on without a gap make a list.
+        counts = saved.get("milestones", self.milestones)
+        pairs = counts.items() if isinstance(counts, Mapping) else enumerate(counts)
+        super().load_state_dict(saved | {"milestones": Counter({int(k): n for k, n in pairs})})
+
+
+class ExponentialLR(LRScheduler):
+    def __init__(self, optimizer: Optimizer, gamma: float, last_epoch: int = -1) -> None:
+        self.gamma = gamma
+        super().__init__(optimizer, last_epoch)
+
+    def get_lr(self) -> list[float]:
+        rates = self.get_last_lr()
+        return rates if self._is_resuming() else [_optim.exponential_lr(self, lr) for lr in rates]
+
+
+class ConstantLR(LRScheduler):
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        factor: float = 1 / 3,
+        total_iters: int = 5,
+        last_epoch: int = -1,
+    ) -> None:
+        self.factor, self.total_iters = factor, total_iters
+        super().__init__(optimizer, last_epoch)
+
+    def get_lr(self) -> list[float]:
+        pairs = zip(self.get_last_lr(), self.base_lrs, strict=True)
+        stepped = [_optim.constant_lr(self, *pair) for pair in pairs]
+        return self._resumed(stepped, 1) if self._is_resuming() else stepped
+
+
+class PolynomialLR(LRScheduler):
+    def __init__(
+        self, optimizer: Optimizer, total_iters: int = 5, power: float = 1.0, last_epoch: int = -1
+    ) -> None:
+        self.total_iters, self.power = total_iters, power
+        super().__init__(optimizer, last_epoch)
+
+    def get_lr(self) -> list[float]:
+        rates = self.get_last_lr()
+        return rates if self._is_resuming() else [_optim.polynomial_lr(self, lr) for lr in rates]
 
 
 class LinearLR(LRScheduler):
@@ -209,77 +167,6 @@ class LambdaLR(LRScheduler):
         for factor, state in zip(self.lr_lambdas, states, strict=False):
             if isinstance(state, dict):
                 vars(factor).update(state)
-
-
-class OneCycleLR(LRScheduler):
-    def __init__(
-        self,
-        optimizer: Optimizer,
-        max_lr: float | Sequence[float],
-        total_steps: int | None = None,
-        epochs: int | None = None,
-        steps_per_epoch: int | None = None,
-        pct_start: float = 0.3,
-        anneal_strategy: Literal["cos", "linear"] = "cos",
-        cycle_momentum: bool = True,
-        base_momentum: float | Sequence[float] = 0.85,
-        max_momentum: float | Sequence[float] = 0.95,
-        div_factor: float = 25.0,
-        final_div_factor: float = 1e4,
-        three_phase: bool = False,
-        last_epoch: int = -1,
-    ) -> None:
-        if total_steps is None:
-            if epochs is None or steps_per_epoch is None or epochs < 1:
-                raise errors.ValueError(
-                    "OneCycleLR: give total_steps, or epochs and steps_per_epoch"
-                )
-            total_steps = epochs * steps_per_epoch
-        if cycle_momentum and not {"betas", "momentum"} & optimizer.defaults.keys():
-            raise errors.ValueError(
-                f"OneCycleLR: {type(optimizer).__name__} has no momentum to cycle; "
-                "turn cycle_momentum off"
-            )
-        self.total_steps, self.pct_start, self.three_phase = total_steps, pct_start, three_phase
-        self.anneal_strategy, self.cycle_momentum = anneal_strategy, cycle_momentum
-        self.div_factor, self.final_div_factor = div_factor, final_div_factor
-        self.max_lrs = _for_each_group(optimizer, "max_lr", max_lr)
-        self.base_momentums = _for_each_group(optimizer, "base_momentum", base_momentum)
-        self.max_momentums = _for_each_group(optimizer, "max_momentum", max_momentum)
-        self._points(last_epoch + 1)  # raises before the groups change
-        for group, peak in zip(optimizer.param_groups, self.max_lrs, strict=True):
-            group["initial_lr"] = peak / div_factor
-        super().__init__(optimizer, last_epoch)
-
-    def _take_new_groups(self) -> None:
-        """If the peaks differ, a new group has its own rate as its peak."""
-        if new := self.optimizer.param_groups[len(self.max_lrs) :]:
-            has_one_peak = _is_uniform(self.max_lrs)
-            for group in new:
-                own = group.get("initial_lr", float(group["lr"]))
-                group.setdefault("max_lr", self.max_lrs[0] if has_one_peak else own)
-                group.setdefault("initial_lr", group["max_lr"] / self.div_factor)
-            self.max_lrs = self.max_lrs + [group["max_lr"] for group in new]
-            self.base_momentums = self.base_momentums + self.base_momentums[:1] * len(new)
-            self.max_momentums = self.max_momentums + self.max_momentums[:1] * len(new)
-        super()._take_new_groups()
-
-    def _points(self, step: int) -> list[tuple[float, float]]:
-        cycles = zip(self.max_lrs, self.base_momentums, self.max_momentums, strict=True)
-        return [_optim.one_cycle(self, step, *cycle) for cycle in cycles]
-
-    def get_lr(self) -> list[float]:
-        return [lr for lr, _ in self._points(self.last_epoch)]
-
-    def _move_to(self, epoch: int) -> None:
-        super()._move_to(epoch)
-        if not self.cycle_momentum:
-            return
-        for group, (_, beta) in zip(self.optimizer.param_groups, self._points(epoch), strict=True):
-            if "betas" in group:
-                group["betas"] = (beta, *group["betas"][1:])
-            else:
-                group["momentum"] = beta
 
 
 class SequentialLR(LRScheduler):

@@ -7,7 +7,24 @@ namespace retape::python {
 template <>
 const Choices choices<GeluApproximation> = {"approximate", {"none", "tanh"}};
 
+template <>
+const Choices choices<EmbeddingBagMode> = {"mode", {"sum", "mean", "max"}};
+
 namespace {
+
+/// The parameters of embedding_bag from `max_norm` to `mode`, and those after `sparse`.
+struct BagSettings {
+  MaybeFloat max_norm = {};
+  double norm_type = EmbeddingBagOptions().norm_type;
+  bool scale_grad_by_freq = false;
+  EmbeddingBagMode mode = EmbeddingBagOptions().mode;
+};
+
+struct BagContents {
+  Tensor per_sample_weights = {};
+  bool include_last_offset = false;
+  MaybeInt padding_idx = {};
+};
 
 template <Tensor (*out_of_place)(In), Tensor (*in_place)(In)>
 Tensor either(In x, bool inplace) {
@@ -28,6 +45,7 @@ void bind_plain(const Table& nn) {
   nn.function("hardsigmoid(input, inplace=False)", either<hardsigmoid, hardsigmoid_>);
   nn.function("selu_(input)", selu_);
   nn.function("logsigmoid(input)", logsigmoid);
+  nn.function("softsign(input)", softsign);
 }
 
 void bind_with_options(const Table& nn) {
@@ -36,6 +54,15 @@ void bind_with_options(const Table& nn) {
   nn.function("leaky_relu_(input, negative_slope)", leaky_relu_);
   nn.function("elu(input, alpha, inplace=False)", either_with<EluOptions, elu, elu_>);
   nn.function("elu_(input, alpha)", elu_);
+  nn.function("celu(input, alpha, inplace=False)", either_with<CeluOptions, celu, celu_>);
+  nn.function("celu_(input, alpha)", celu_);
+  nn.function("threshold(input, threshold, value, inplace=False)",
+              [](In x, const Scalar& limit, const Scalar& value, bool inplace) {
+                return (inplace ? threshold_ : threshold)(x, limit, value);
+              });
+  nn.function("threshold_(input, threshold, value)", threshold_);
+  nn.function("softshrink(input, lambd)", softshrink);
+  nn.function("gumbel_softmax(logits, tau, hard, eps, dim, *, generator)", gumbel_softmax);
   nn.function("hardtanh(input, min_val, max_val, inplace=False)",
               either_with<HardtanhOptions, hardtanh, hardtanh_>);
   nn.function("hardtanh_(input, min_val, max_val)", hardtanh_);
@@ -55,12 +82,28 @@ void bind_embedding_and_dropout(const Table& nn) {
       [](In x, In weight, const EmbeddingOptions& options, bool /*sparse*/) {
         return embedding(x, weight, options);
       });
+  nn.function(
+      "embedding_bag(input, weight, offsets=None, max_norm, norm_type, scale_grad_by_freq, mode, "
+      "sparse=False, per_sample_weights, include_last_offset, padding_idx)",
+      long_running([](In x, In weight, const MaybeTensor& offsets, const BagSettings& settings,
+                      bool /*sparse*/, const BagContents& bags) {
+        return embedding_bag(
+            x, weight, offsets,
+            {settings.max_norm, settings.norm_type, settings.scale_grad_by_freq, settings.mode,
+             bags.per_sample_weights, bags.include_last_offset, bags.padding_idx});
+      }));
   nn.function("one_hot(tensor, num_classes=-1)", long_running(one_hot));
   nn.function("normalize(input, p=2.0, dim=1, eps)",
               [](In x, double p, const MaybeDims& dim, const NormalizeOptions& options) {
                 return normalize(x, p, dim, options);
               });
-  nn.function("cosine_similarity(x1, x2, dim=1, eps)", cosine_similarity);
+}
+
+// PyTorch has these at its top level too.
+void add_distances(const Table& table) {
+  table.function("cosine_similarity(x1, x2, dim=1, eps)", cosine_similarity);
+  table.function("pairwise_distance(x1, x2, p, eps, keepdim)", pairwise_distance);
+  table.function("pdist(input, p=2.0)", long_running(pdist));
 }
 
 }  // namespace
@@ -70,14 +113,19 @@ void bind_activations(const Table& table) {
   bind_plain(nn);
   bind_with_options(nn);
   bind_embedding_and_dropout(nn);
+  add_distances(nn);
+  add_distances(table);
 
   // PyTorch has these at its top level too.
   table.both("prelu(input, weight)", prelu);
+  table.function("celu(input, alpha)", celu);
+  table.function("celu_(input, alpha)", celu_);
+  table.function("threshold(input, threshold, value)", threshold);
+  table.function("threshold_(input, threshold, value)", threshold_);
   table.function("selu(input)", selu);
   table.function("selu_(input)", selu_);
   table.function("dropout(input, p, train)",
                  [](In x, double p, bool train) { return dropout(x, {p, train}); });
-  table.function("cosine_similarity(x1, x2, dim=1, eps)", cosine_similarity);
 }
 
 }  // namespace retape::python

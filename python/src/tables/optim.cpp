@@ -5,11 +5,16 @@
 
 #include "kept_optimizer.h"
 #include "python_function.h"
+#include "retape/optim/adadelta.h"
 #include "retape/optim/adagrad.h"
 #include "retape/optim/adam.h"
+#include "retape/optim/adamax.h"
 #include "retape/optim/clip_grad.h"
 #include "retape/optim/lbfgs.h"
+#include "retape/optim/nadam.h"
+#include "retape/optim/radam.h"
 #include "retape/optim/rmsprop.h"
+#include "retape/optim/rprop.h"
 #include "retape/optim/sgd.h"
 #include "table.h"
 
@@ -33,6 +38,11 @@ std::unique_ptr<Optimizer> make_optimizer(const OptimizerLayout& layout) {
   if (name == "AdamW") return std::make_unique<AdamW>(parameters);
   if (name == "RMSprop") return std::make_unique<RMSprop>(parameters);
   if (name == "Adagrad") return std::make_unique<Adagrad>(parameters);
+  if (name == "Adadelta") return std::make_unique<Adadelta>(parameters);
+  if (name == "Adamax") return std::make_unique<Adamax>(parameters);
+  if (name == "NAdam") return std::make_unique<NAdam>(parameters);
+  if (name == "RAdam") return std::make_unique<RAdam>(parameters);
+  if (name == "Rprop") return std::make_unique<Rprop>(parameters);
   return std::make_unique<LBFGS>(parameters, LBFGSOptions{.line_search_fn = layout.line_search});
 }
 
@@ -148,7 +158,8 @@ void write_states(const Optimizer& optimizer, const nb::dict& states) {
       for (const auto& [name, tensor] : state) {
         if (name.find('.') != Text::npos) continue;
         // The user's own entries stay as they are.
-        const bool is_own = name == "step" || !entries.contains(name.c_str()) ||
+        const bool is_own = name == "step" || name == "mu_product" ||
+                            !entries.contains(name.c_str()) ||
                             unwrap(nb::object(entries[name.c_str()]));
         if (is_own) entries[name.c_str()] = wrap(tensor);
       }

@@ -2,6 +2,7 @@
 // schedule, which users may change between steps.
 
 #include <cmath>
+#include <vector>
 
 #include "retape/optim/lr_rules.h"
 #include "table.h"
@@ -17,11 +18,14 @@ T field(nb::handle owner, const char* name) {
 }
 
 /// A length is often computed, as in `0.1 * steps`.
-int64_t length_field(nb::handle owner, const char* name) {
-  const auto length = field<double>(owner, name);
+int64_t whole_number(double length, const char* name) {
   RETAPE_CHECK(length == std::trunc(length) && std::abs(length) < 0x1p53, ValueError,
                "{} must be a whole number, got {}", name, length);
   return static_cast<int64_t>(length);
+}
+
+int64_t length_field(nb::handle owner, const char* name) {
+  return whole_number(field<double>(owner, name), name);
 }
 
 template <class Enum>
@@ -47,10 +51,78 @@ void write_plateau(nb::handle self, const detail::Plateau& plateau) {
   self.attr("cooldown_counter") = plateau.cooldown_counter;
 }
 
+CyclicLROptions cyclic_options(nb::handle self, double base_momentum, double max_momentum) {
+  const auto total = field<double>(self, "total_size");
+  const double up = total * field<double>(self, "step_ratio");
+  CyclicLROptions options = {.step_size_up = up,
+                             .step_size_down = total - up,
+                             .gamma = field<double>(self, "gamma"),
+                             .base_momentum = base_momentum,
+                             .max_momentum = max_momentum};
+  const nb::object scale = self.attr("_scale_fn_custom");
+  if (scale.is_none()) {
+    options.mode = choice<CyclicMode>(self, "mode", {"triangular", "triangular2", "exp_range"});
+  } else {
+    options.scale_mode = choice<ScaleMode>(self, "scale_mode", {"cycle", "iterations"});
+    options.scale_fn = [scale](int64_t x) { return value_of<double>(scale(x), "a scale"); };
+  }
+  return options;
+}
+
+void add_decays(const Table& table) {
+  table.function("multi_step_lr(schedule, lr) -> float", [](nb::handle self, double lr) -> Scalar {
+    std::vector<int64_t> milestones;
+    for (const nb::handle each : self.attr("milestones").attr("elements")()) {
+      milestones.push_back(whole_number(value_of<double>(each, "a milestone"), "a milestone"));
+    }
+    return detail::multi_step_lr(lr, field<int64_t>(self, "last_epoch"), milestones,
+                                 {field<double>(self, "gamma")});
+  });
+  table.function("exponential_lr(schedule, lr) -> float", [](nb::handle self, double lr) -> Scalar {
+    return detail::exponential_lr(lr, field<int64_t>(self, "last_epoch"),
+                                  field<double>(self, "gamma"));
+  });
+  table.function("constant_lr(schedule, lr, base_lr) -> float",
+                 [](nb::handle self, double lr, double base_lr) -> Scalar {
+                   return detail::constant_lr(
+                       lr, base_lr, field<int64_t>(self, "last_epoch"),
+                       {field<double>(self, "factor"), length_field(self, "total_iters")});
+                 });
+  table.function("polynomial_lr(schedule, lr) -> float", [](nb::handle self, double lr) -> Scalar {
+    return detail::polynomial_lr(lr, field<int64_t>(self, "last_epoch"),
+                                 {length_field(self, "total_iters"), field<double>(self, "power")});
+  });
+}
+
+void add_cycles(const Table& table) {
+  table.function(
+      "cyclic(schedule, step, base_lr, max_lr, base_momentum, max_momentum) -> tuple[float, float]",
+      [](nb::handle self, int64_t step, double base_lr, double max_lr, double base,
+         double most) -> nb::object {
+        const auto [lr, momentum] =
+            detail::cyclic(base_lr, max_lr, step, cyclic_options(self, base, most));
+        return nb::make_tuple(lr, momentum);
+      });
+  table.function("restart_period(schedule, epoch) -> tuple[float, int]",
+                 [](nb::handle self, double epoch) -> nb::object {
+                   const auto [elapsed, length] = detail::RestartPeriod::at(
+                       epoch, length_field(self, "T_0"), length_field(self, "T_mult"));
+                   return nb::make_tuple(elapsed, nb::int_(nb::float_(length)));
+                 });
+  table.function("restart_lr(schedule, base_lr) -> float",
+                 [](nb::handle self, double base_lr) -> Scalar {
+                   const detail::RestartPeriod period = {field<double>(self, "T_cur"),
+                                                         field<double>(self, "T_i")};
+                   return period.lr(base_lr, field<double>(self, "eta_min"));
+                 });
+}
+
 }  // namespace
 
 void bind_schedules(const Table& top) {
   const Table table = top.submodule("_optim");
+  add_decays(table);
+  add_cycles(table);
   table.function("step_lr(schedule, lr) -> float", [](nb::handle self, double lr) -> Scalar {
     return detail::step_lr(lr, field<int64_t>(self, "last_epoch"), length_field(self, "step_size"),
                            {field<double>(self, "gamma")});

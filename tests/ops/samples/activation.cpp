@@ -30,6 +30,33 @@ OP(elu) {
   SAMPLE((far(4)), elu(a, {.alpha = 0.3}));
 }
 
+OP(celu) {
+  ACTIVATION(celu, {any.real(0.7)});
+  SAMPLE((far(4)), celu_(a, {.alpha = 0.3}));
+  SAMPLE((reals(4)), celu(a, {.alpha = -1.5}));
+}
+
+OP(softsign) {
+  SAMPLE((far(19)), softsign(a));
+  SAMPLE((complexes(3)), softsign(a));
+}
+
+OP(softshrink) { SAMPLE((far(19)), softshrink(a, {any.real(1.7)})); }
+
+OP(threshold) {
+  SAMPLE((far(19)), threshold(a, any.scalar(1.7), any.scalar(-2)));
+  SAMPLE((far(3)), threshold_(a, any.scalar(0), any.scalar(0.5)));
+}
+
+OP(softmin, Operands::small) { SAMPLE((reals({2, 3})), softmin(a, any.integer(1), {any.dtype()})); }
+
+// The noise is drawn in the logits' precision. In float64 it is the same for all the tests' dtypes.
+OP(gumbel_softmax, Operands::small) {
+  SAMPLE((reals({2, 3})), gumbel_softmax(a.to(float64), {.tau = 1.5}));
+  SAMPLE((reals({2, 3})), gumbel_softmax(a.detach().to(float64), {.hard = true, .dim = 0}));
+  WILD(gumbel_softmax(rows(any), {any.real(1), any.flag(), any.real(1e-10), any.integer(1)}));
+}
+
 OP(selu) { ACTIVATION(selu); }
 
 OP(silu) {
@@ -93,6 +120,42 @@ OP(normalize, Operands::small) {
 OP(cosine_similarity, Operands::small) {
   SAMPLE((reals({2, 1, 3}), reals({2, 3})), cosine_similarity(a, b, -1));
   WILD(cosine_similarity(rows(any), any.reals({4, 1}), any.integer(1), {any.real(1e-8)}));
+}
+
+OP(pairwise_distance, Operands::small) {
+  SAMPLE((reals({2, 3}), positive(3)), pairwise_distance(a, b));
+  SAMPLE((complexes({2, 3}), reals({2, 3})), pairwise_distance(a, b, {3, 0.1, true}));
+  WILD(pairwise_distance(rows(any), any.reals({4, 1}), {any.real(2), any.real(1e-6), any.flag()}));
+}
+
+OP(pdist, Operands::small) {
+  SAMPLE((reals({4, 2})), pdist(wide(a)));
+  SAMPLE((reals({3, 2})), pdist(wide(a), any.real(3)));
+}
+
+OP(bilinear, Operands::small) {
+  SAMPLE((reals({3, 2}), reals({3, 2}), reals({1, 2, 2}), reals(1)), bilinear(a, b, c, d));
+  SAMPLE((reals({3, 1, 2}), reals({3, 1, 1}), reals({2, 2, 1})), bilinear(a, b, c));
+}
+
+OP(embedding_bag, Operands::small) {
+  using enum EmbeddingBagMode;
+  const Tensor indices = tensor({3, 0, 2, 2, 1, 3, 0});
+  const Tensor offsets = tensor({0, 5, 5});
+  const Tensor matrix = tensor({{3, 0}, {1, 1}, {2, 1}});
+  SAMPLE((indices, reals({4, 2}), offsets), embedding_bag(a, b, c, {.padding_idx = 2}));
+  SAMPLE((indices, reals({4, 2}), offsets), embedding_bag(a, b, c, {.mode = max}));
+  SAMPLE(
+      (indices, reals({4, 2}), offsets, reals(7)),
+      embedding_bag(a, b, c, {.mode = sum, .per_sample_weights = d, .include_last_offset = true}));
+  SAMPLE((matrix, reals({4, 2})), embedding_bag(a, b));
+  SAMPLE((matrix, reals({4, 2})), embedding_bag(a, b, {}, {.mode = max, .padding_idx = -3}));
+  WILD(embedding_bag(any.indices(5), any.reals({2, 3}), any.or_none(any.indices(2, 1)),
+                     {.norm_type = any.real(2),
+                      .scale_grad_by_freq = any.flag(),
+                      .mode = any.choice(max),
+                      .include_last_offset = any.flag(),
+                      .padding_idx = any.optional(1)}));
 }
 
 }  // namespace retape::testing

@@ -105,4 +105,48 @@ OP(weighted_loss, Operands::small) {
   SAMPLE((reals(19), reals(19), positive(19)), mse_loss(a, b, {.weight = c}));
 }
 
+OP(gaussian_nll_loss, Operands::small) {
+  SAMPLE((reals({2, 3}), reals({2, 3}), positive(2)), gaussian_nll_loss(a, b, c, {.full = true}));
+  SAMPLE((reals(3), reals(3)),
+         gaussian_nll_loss(a, b, any.real(0.7), {.reduction = Reduction::none}));
+  WILD(gaussian_nll_loss(any.reals(), any.reals(), any.or_number(any.fractions()),
+                         {any.flag(), any.real(1e-6), reduction(any)}));
+}
+
+OP(poisson_nll_loss, Operands::small) {
+  SAMPLE((reals(3), positive(3)), poisson_nll_loss(a, b));
+  SAMPLE((positive(3), between(1.5, 4, 3)),
+         poisson_nll_loss(a, b, {false, true, 0.1, Reduction::none}));
+  WILD(poisson_nll_loss(any.fractions(), any.fractions(),
+                        {any.flag(), any.flag(), any.real(1e-8), reduction(any)}));
+}
+
+OP(cosine_embedding_loss, Operands::small) {
+  SAMPLE((reals({3, 2}), positive({3, 2}), tensor({1, -1, -1})),
+         cosine_embedding_loss(a, b, c, {any.real(-0.3), Reduction::none}));
+  SAMPLE((reals(3), positive(3), tensor(1)), cosine_embedding_loss(a, b, c, {0, reduction(any)}));
+}
+
+OP(margin_ranking_loss, Operands::small) {
+  SAMPLE((reals(4), positive(4), tensor({1, -1, 1, -1})),
+         margin_ranking_loss(a, b, c, {any.real(0.3), reduction(any)}));
+}
+
+OP(triplet_margin_loss, Operands::small) {
+  SAMPLE((reals({3, 2}), positive({3, 2}), -positive({3, 2})), triplet_margin_loss(a, b, c));
+  SAMPLE((reals({3, 2}), positive({3, 2}), -positive({3, 2})),
+         triplet_margin_loss(
+             a, b, c, {any.real(4), any.real(3), any.real(0.1), !any.flag(), reduction(any)}));
+}
+
+// The log-probabilities are batch first, as other samples' inputs are.
+OP(ctc_loss, Operands::small) {
+  SAMPLE((reals({2, 4, 3}), tensor({{1, 1}, {2, 0}}), tensor({4, 3}), tensor({2, 1})),
+         ctc_loss(wide(a).transpose(0, 1), b, c, d));
+  SAMPLE((reals({3, 2, 3}), tensor({0, 2, 2, 2}), tensor({2, 1, 2}), tensor({2, 0, 2})),
+         ctc_loss(wide(a).transpose(0, 1), b, c, d, {any.integer(1), reduction(any), !any.flag()}));
+  SAMPLE((reals({3, 2}), tensor({1, 0}), tensor(3), tensor(1)),
+         ctc_loss(wide(a), b, c, d, {.reduction = Reduction::none}));
+}
+
 }  // namespace retape::testing

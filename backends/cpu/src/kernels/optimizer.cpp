@@ -15,6 +15,14 @@ using kernels::UpdateShare;
 
 double number_in(const Tensor& tensor) { return *tensor.data_ptr<double>(); }
 
+constexpr auto power_of = [](double x, double y) { return std::pow(x, y); };
+
+/// Null unless the method is NAdam.
+double* momentum_product_of(const UpdateShare& share, const update::Rule& rule) {
+  if (rule.method != update::Method::nadam) return nullptr;
+  return share.buffers[update::momentum_product_buffer].data_ptr<double>();
+}
+
 /// Caches the factors of the last step count. Nearly always all parameters are at the same step, so
 /// the powers are computed only once.
 class FactorsByStep {
@@ -26,9 +34,11 @@ class FactorsByStep {
 
   const update::Factors<double>& operator()(const UpdateShare& share) {
     const double step = share.step.defined() ? number_in(share.step) : share.is_first ? 1 : 2;
-    if (step != now_.step) {
+    const double* product = momentum_product_of(share, rule_);
+    if (step != now_.step || (product && *product != now_.momentum_product)) {
       now_.step = step;
-      factors_ = update::factors_at(rule_, now_, [](double x, double y) { return std::pow(x, y); });
+      if (product) now_.momentum_product = *product;
+      factors_ = update::factors_at(rule_, now_, power_of);
     }
     return factors_;
   }
@@ -45,7 +55,8 @@ void update_range(const UpdateShare& share, const update::Rule& rule,
     const auto from = [&](const Tensor& t) {
       return t.defined() ? t.data_ptr<T>() + begin : nullptr;
     };
-    T* const buffers[] = {from(share.buffers[0]), from(share.buffers[1]), from(share.buffers[2])};
+    T* const buffers[] = {from(share.buffers[0]), from(share.buffers[1]),
+                          momentum_product_of(share, rule) ? nullptr : from(share.buffers[2])};
     float_loops<T>().update(from(share.parameter), from(share.grad), buffers, end - begin, rule,
                             factors);
   });
@@ -56,6 +67,10 @@ void optimizer_step(const kernels::UpdateShares& shares, const UpdateSettings& s
   int64_t total = 0;
   for (const UpdateShare& share : shares) {
     if (share.step.defined()) ++*share.step.data_ptr<double>();
+    if (double* product = momentum_product_of(share, settings.rule)) {
+      *product *= update::warming_momentum(settings.rule, number_in(settings.momentum),
+                                           number_in(share.step), power_of);
+    }
     total += share.parameter.numel();
   }
   parallel_for(total, parallel_grain / 2, [&](int64_t begin, int64_t end) {

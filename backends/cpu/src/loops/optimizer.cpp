@@ -21,6 +21,7 @@ struct Elements {
   }
   static V sqrt(V x) { return RETAPE_ISA::sqrt(x); }
   static V maximum(V a, V b) { return where((a > b) | isnan(a), a, b); }
+  static V choose(typename V::Mask condition, V a, V b) { return where(condition, a, b); }
 
   T* buffers[update::max_buffers];
   int64_t index;
@@ -48,8 +49,9 @@ void update_any(T* parameter, const T* grad, T* const* buffers, int64_t count,
                 const update::Rule& rule, const update::Factors<double>& factors) {
   constexpr decltype(&update_by<T, Method::sgd>) by_method[] = {
       update_by<T, Method::sgd>, update_by<T, Method::adam>, update_by<T, Method::rmsprop>,
-      update_by<T, Method::adagrad>};
-  by_method[static_cast<int>(rule.method)](parameter, grad, buffers, count, rule, factors);
+      update_by<T, Method::adagrad>, update_by<T, Method::adadelta>};
+  const Method instance = rule.method < Method::adadelta ? rule.method : Method::adadelta;
+  by_method[static_cast<int>(instance)](parameter, grad, buffers, count, rule, factors);
 }
 
 }  // namespace

@@ -23,6 +23,11 @@ struct ELUOptions {
   bool inplace = false;
 };
 
+struct CELUOptions {
+  double alpha = CeluOptions().alpha;
+  bool inplace = false;
+};
+
 struct HardtanhOptions {
   double min_val = retape::HardtanhOptions().min_val;
   double max_val = retape::HardtanhOptions().max_val;
@@ -47,6 +52,14 @@ struct RETAPE_API PlainActivation : LayerWith<nn::InplaceOptions> {
   Tensor forward(const Tensor& input) const override {
     return inplace ? InPlace(input) : Function(input);
   }
+};
+
+/// The base of the softmaxes. Without a dim they take the last of one or two, and refuse more.
+struct RETAPE_API SoftmaxLayer : Layer {
+  explicit SoftmaxLayer(std::optional<int64_t> along = {}) : dim(along) {}
+  std::string extra_repr() const override;
+
+  std::optional<int64_t> dim;
 };
 
 }  // namespace detail
@@ -98,6 +111,36 @@ struct RETAPE_API ELU : detail::LayerWith<ELUOptions>, detail::WithClone<ELU> {
   Tensor forward(const Tensor& input) const override;
 };
 
+/// The layer of `celu`.
+struct RETAPE_API CELU : detail::LayerWith<CELUOptions>, detail::WithClone<CELU> {
+  using LayerWith::LayerWith;
+  std::string extra_repr() const override;
+  Tensor forward(const Tensor& input) const override;
+};
+
+/// Replaces the elements that are at most the threshold by a value.
+struct RETAPE_API Threshold : detail::LayerWith<InplaceOptions>, detail::WithClone<Threshold> {
+  Threshold(double limit, double replacement, const InplaceOptions& options = {})
+      : LayerWith(options), threshold(limit), value(replacement) {}
+  std::string extra_repr() const override;
+  Tensor forward(const Tensor& input) const override;
+
+  double threshold;
+  double value;
+};
+
+/// The layer of `softshrink`.
+struct RETAPE_API Softshrink : detail::LayerWith<SoftshrinkOptions>, detail::WithClone<Softshrink> {
+  using LayerWith::LayerWith;
+  std::string extra_repr() const override;
+  Tensor forward(const Tensor& input) const override;
+};
+
+/// The layer of `softsign`.
+struct RETAPE_API Softsign : detail::Layer, detail::WithClone<Softsign> {
+  Tensor forward(const Tensor& input) const override;
+};
+
 struct RETAPE_API Hardtanh : detail::LayerWith<HardtanhOptions>, detail::WithClone<Hardtanh> {
   using LayerWith::LayerWith;
   std::string extra_repr() const override;
@@ -128,20 +171,20 @@ struct RETAPE_API LogSigmoid : detail::Layer, detail::WithClone<LogSigmoid> {
   Tensor forward(const Tensor& input) const override;
 };
 
-struct RETAPE_API Softmax : detail::Layer, detail::WithClone<Softmax> {
-  explicit Softmax(int64_t along) : dim(along) {}
-  std::string extra_repr() const override;
+struct RETAPE_API Softmax : detail::SoftmaxLayer, detail::WithClone<Softmax> {
+  using SoftmaxLayer::SoftmaxLayer;
   Tensor forward(const Tensor& input) const override;
-
-  int64_t dim;
 };
 
-struct RETAPE_API LogSoftmax : detail::Layer, detail::WithClone<LogSoftmax> {
-  explicit LogSoftmax(int64_t along) : dim(along) {}
-  std::string extra_repr() const override;
+struct RETAPE_API LogSoftmax : detail::SoftmaxLayer, detail::WithClone<LogSoftmax> {
+  using SoftmaxLayer::SoftmaxLayer;
   Tensor forward(const Tensor& input) const override;
+};
 
-  int64_t dim;
+/// The softmax of minus the input.
+struct RETAPE_API Softmin : detail::SoftmaxLayer, detail::WithClone<Softmin> {
+  using SoftmaxLayer::SoftmaxLayer;
+  Tensor forward(const Tensor& input) const override;
 };
 
 struct RETAPE_API GLU : detail::Layer, detail::WithClone<GLU> {

@@ -38,6 +38,21 @@ struct RETAPE_API Loss : ClonableModule, Options {
   }
 };
 
+/// As Loss, for a function of three operands whose options hold no tensor.
+template <class Options, auto Function, class Third = Tensor>
+struct RETAPE_API LossOfThree : ClonableModule, Options {
+  explicit LossOfThree(const Options& options = {}) : Options(options) {}
+
+  void members(nn::Visitor& /*visitor*/) override {}
+  Tensor forward(const Tensor& first, const Tensor& second, const Third& third) const {
+    return Function(first, second, third, *this);
+  }
+  Tensor operator()(const Tensor& first, const Tensor& second, const Third& third) const {
+    check_callable(*this);
+    return forward(first, second, third);
+  }
+};
+
 }  // namespace detail
 
 namespace nn {
@@ -82,6 +97,54 @@ struct RETAPE_API BCEWithLogitsLoss
 
 struct RETAPE_API KLDivLoss : detail::Loss<KlDivOptions, kl_div>, detail::WithClone<KLDivLoss> {
   using Loss::Loss;
+};
+
+/// The layer of `poisson_nll_loss`.
+struct RETAPE_API PoissonNLLLoss : detail::Loss<PoissonNllLossOptions, poisson_nll_loss>,
+                                   detail::WithClone<PoissonNLLLoss> {
+  using Loss::Loss;
+};
+
+/// The layer of `gaussian_nll_loss`.
+struct RETAPE_API GaussianNLLLoss
+    : detail::LossOfThree<GaussianNllLossOptions, gaussian_nll_loss, Operand>,
+      detail::WithClone<GaussianNLLLoss> {
+  using LossOfThree::LossOfThree;
+};
+
+/// The layer of `cosine_embedding_loss`.
+struct RETAPE_API CosineEmbeddingLoss
+    : detail::LossOfThree<MarginLossOptions, cosine_embedding_loss>,
+      detail::WithClone<CosineEmbeddingLoss> {
+  using LossOfThree::LossOfThree;
+};
+
+/// The layer of `margin_ranking_loss`.
+struct RETAPE_API MarginRankingLoss : detail::LossOfThree<MarginLossOptions, margin_ranking_loss>,
+                                      detail::WithClone<MarginRankingLoss> {
+  using LossOfThree::LossOfThree;
+};
+
+/// The layer of `triplet_margin_loss`.
+struct RETAPE_API TripletMarginLoss
+    : detail::LossOfThree<TripletMarginLossOptions, triplet_margin_loss>,
+      detail::WithClone<TripletMarginLoss> {
+  using LossOfThree::LossOfThree;
+};
+
+/// The layer of `ctc_loss`.
+struct RETAPE_API CTCLoss : detail::ClonableModule, CtcLossOptions, detail::WithClone<CTCLoss> {
+  explicit CTCLoss(const CtcLossOptions& options = {}) : CtcLossOptions(options) {}
+  void members(Visitor& /*visitor*/) override {}
+  Tensor forward(const Tensor& log_probs, const Tensor& targets, const Tensor& input_lengths,
+                 const Tensor& target_lengths) const {
+    return ctc_loss(log_probs, targets, input_lengths, target_lengths, *this);
+  }
+  Tensor operator()(const Tensor& log_probs, const Tensor& targets, const Tensor& input_lengths,
+                    const Tensor& target_lengths) const {
+    detail::check_callable(*this);
+    return forward(log_probs, targets, input_lengths, target_lengths);
+  }
 };
 
 struct RETAPE_API CosineSimilarity : detail::ClonableModule,

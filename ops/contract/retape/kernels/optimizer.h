@@ -8,7 +8,8 @@
 namespace retape::kernels {
 
 /// One parameter's tensors for an optimiser step. All but `step` are float32, or all float64, with
-/// the same gapless strides and at least one element.
+/// the same gapless strides and at least one element. The exception is NAdam's
+/// `update::momentum_product_buffer`, which the kernel first multiplies by the step's momentum.
 struct UpdateShare {
   Tensor parameter;
   Tensor grad;

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <span>
 
 #include "retape/core/api.h"
+#include "retape/core/callback.h"
 
 // The arithmetic of the schedules, which Python's share. Each function checks its options.
 
@@ -13,6 +16,20 @@ struct StepLROptions {
   double gamma = 0.1;
 };
 
+struct MultiStepLROptions {
+  double gamma = 0.1;
+};
+
+struct ConstantLROptions {
+  double factor = 1.0 / 3;
+  int64_t total_iters = 5;
+};
+
+struct PolynomialLROptions {
+  int64_t total_iters = 5;
+  double power = 1;
+};
+
 struct LinearLROptions {
   double start_factor = 1.0 / 3;
   double end_factor = 1;
@@ -21,6 +38,33 @@ struct LinearLROptions {
 
 struct CosineAnnealingLROptions {
   double eta_min = 0;
+};
+
+struct CosineAnnealingWarmRestartsOptions {
+  int64_t t_mult = 1;  ///< how many times longer each period is than the one before
+  double eta_min = 0;
+};
+
+/// How the height of CyclicLR's triangles changes.
+enum class CyclicMode : uint8_t {
+  triangular,   ///< it stays
+  triangular2,  ///< it halves with each cycle
+  exp_range,    ///< it falls by gamma with each step
+};
+
+/// What CyclicLR's `scale_fn` is given: the cycle's number, from 1, or the step's, from 0.
+enum class ScaleMode : uint8_t { cycle, iterations };
+
+struct CyclicLROptions {
+  double step_size_up = 2000;
+  std::optional<double> step_size_down = {};  ///< as step_size_up if not given
+  CyclicMode mode = CyclicMode::triangular;
+  double gamma = 1;
+  Callback<double(int64_t)> scale_fn = {};  ///< gives the height's factor, in place of `mode`
+  ScaleMode scale_mode = ScaleMode::cycle;
+  bool cycle_momentum = true;
+  double base_momentum = 0.8;
+  double max_momentum = 0.9;
 };
 
 enum class Anneal : uint8_t { cos, linear };
@@ -54,10 +98,17 @@ struct ReduceLROnPlateauOptions {
 
 namespace detail {
 
-// These three go from the rate `lr` of the epoch before to that of `epoch`. Working from the last
+// These go from the rate `lr` of the epoch before to that of `epoch`. Working from the last
 // rate, as PyTorch does, lets schedules compound and keeps a change made by hand.
 RETAPE_API double step_lr(double lr, int64_t epoch, int64_t step_size,
                           const optim::StepLROptions& options);
+RETAPE_API double multi_step_lr(double lr, int64_t epoch, std::span<const int64_t> milestones,
+                                const optim::MultiStepLROptions& options);
+RETAPE_API double exponential_lr(double lr, int64_t epoch, double gamma);
+RETAPE_API double constant_lr(double lr, double base_lr, int64_t epoch,
+                              const optim::ConstantLROptions& options);
+RETAPE_API double polynomial_lr(double lr, int64_t epoch,
+                                const optim::PolynomialLROptions& options);
 RETAPE_API double linear_lr(double lr, int64_t epoch, const optim::LinearLROptions& options);
 RETAPE_API double cosine_lr(double lr, double base_lr, int64_t epoch, int64_t t_max,
                             const optim::CosineAnnealingLROptions& options);
@@ -69,6 +120,21 @@ struct CyclePoint {
 
 RETAPE_API CyclePoint one_cycle(double max_lr, int64_t step, int64_t total_steps,
                                 const optim::OneCycleLROptions& options);
+
+/// The rate and the momentum of CyclicLR in a step.
+RETAPE_API CyclePoint cyclic(double base_lr, double max_lr, int64_t step,
+                             const optim::CyclicLROptions& options);
+
+/// A place in the periods of CosineAnnealingWarmRestarts.
+struct RETAPE_API RestartPeriod {
+  /// The period in which an epoch lies, which need not be whole.
+  static RestartPeriod at(double epoch, int64_t t_0, int64_t t_mult);
+
+  double lr(double base_lr, double eta_min) const;
+
+  double elapsed;
+  double length;
+};
 
 struct RETAPE_API Plateau {
   static Plateau start(const optim::ReduceLROnPlateauOptions& options);

@@ -51,9 +51,12 @@ class RETAPE_API LRScheduler {
   virtual void move_to(int64_t epoch);
 
  private:
+  friend class CosineAnnealingWarmRestarts;
+  friend class CyclicLR;
   friend class OneCycleLR;
   friend class SequentialLR;
 
+  void step_to(int64_t epoch);
   /// Finds the base rates of the groups that have none yet.
   virtual void take_new_groups();
 
@@ -72,6 +75,52 @@ class RETAPE_API StepLR : public LRScheduler {
 
   int64_t step_size_;
   StepLROptions options_;
+};
+
+/// Multiplies the rate by gamma at each milestone, as often as that is listed.
+class RETAPE_API MultiStepLR : public LRScheduler {
+ public:
+  MultiStepLR(Optimizer& optimizer, std::vector<int64_t> milestones,
+              const MultiStepLROptions& options = {});
+
+ private:
+  double next_lr(size_t group, int64_t epoch, double lr) const override;
+
+  std::vector<int64_t> milestones_;
+  MultiStepLROptions options_;
+};
+
+/// Multiplies the rate by gamma every epoch.
+class RETAPE_API ExponentialLR : public LRScheduler {
+ public:
+  ExponentialLR(Optimizer& optimizer, double gamma);
+
+ private:
+  double next_lr(size_t group, int64_t epoch, double lr) const override;
+
+  double gamma_;
+};
+
+/// A fixed factor for the first `total_iters` epochs.
+class RETAPE_API ConstantLR : public LRScheduler {
+ public:
+  explicit ConstantLR(Optimizer& optimizer, const ConstantLROptions& options = {});
+
+ private:
+  double next_lr(size_t group, int64_t epoch, double lr) const override;
+
+  ConstantLROptions options_;
+};
+
+/// Falls to zero in `total_iters` epochs, as a power of the part that is left.
+class RETAPE_API PolynomialLR : public LRScheduler {
+ public:
+  explicit PolynomialLR(Optimizer& optimizer, const PolynomialLROptions& options = {});
+
+ private:
+  double next_lr(size_t group, int64_t epoch, double lr) const override;
+
+  PolynomialLROptions options_;
 };
 
 /// A factor that moves in a straight line and then stays, as for a warm-up.
@@ -96,6 +145,46 @@ class RETAPE_API CosineAnnealingLR : public LRScheduler {
 
   int64_t t_max_;
   CosineAnnealingLROptions options_;
+};
+
+/// Half a cosine down to eta_min, again and again. The first takes `t_0` epochs.
+class RETAPE_API CosineAnnealingWarmRestarts : public LRScheduler {
+ public:
+  CosineAnnealingWarmRestarts(Optimizer& optimizer, int64_t t_0,
+                              const CosineAnnealingWarmRestartsOptions& options = {});
+
+  using LRScheduler::step;
+  /// Moves to any epoch, such as 2.25 after a quarter of the third epoch's batches.
+  void step(double epoch);
+
+  StateDict state_dict() const override;
+  void load_state_dict(const StateDict& saved) override;
+
+ private:
+  double next_lr(size_t group, int64_t epoch, double lr) const override;
+  detail::RestartPeriod period_at(double epoch) const;
+
+  int64_t t_0_;
+  CosineAnnealingWarmRestartsOptions options_;
+  double fraction_ = 0;  // of an epoch, beyond the last one
+};
+
+/// Triangles from `base_lr` up to `max_lr` and back, while the momentum does the opposite. Step it
+/// every batch. A group added later rises from its own rate, by as much as the first group.
+class RETAPE_API CyclicLR : public LRScheduler {
+ public:
+  CyclicLR(Optimizer& optimizer, double base_lr, double max_lr,
+           const CyclicLROptions& options = {});
+  /// With rates for each group.
+  CyclicLR(Optimizer& optimizer, std::vector<double> base_lrs, std::vector<double> max_lrs,
+           CyclicLROptions options = {});
+
+ private:
+  double next_lr(size_t group, int64_t epoch, double lr) const override;
+  void move_to(int64_t epoch) override;
+
+  std::vector<double> max_lrs_;
+  CyclicLROptions options_;
 };
 
 /// The base rate times a function of the epoch.

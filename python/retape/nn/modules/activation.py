@@ -7,6 +7,7 @@ from retape.nn.modules._arguments import Device, DType, parameter
 from retape.nn.modules.module import Module
 
 __all__ = [
+    "CELU",
     "ELU",
     "GELU",
     "GLU",
@@ -24,8 +25,12 @@ __all__ = [
     "SiLU",
     "Sigmoid",
     "Softmax",
+    "Softmin",
     "Softplus",
+    "Softshrink",
+    "Softsign",
     "Tanh",
+    "Threshold",
 ]
 
 
@@ -120,6 +125,19 @@ class ELU(Module):
         return self._settings("alpha") + self._changed_settings(inplace=False)
 
 
+class CELU(Module):
+    def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
+        super().__init__()
+        self.alpha = alpha
+        self.inplace = inplace
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.celu(input, self.alpha, self.inplace)
+
+    def extra_repr(self) -> str:
+        return self._settings("alpha") + self._changed_settings(inplace=False)
+
+
 class Hardtanh(Module):
     def __init__(self, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> None:
         super().__init__()
@@ -159,28 +177,61 @@ class Softplus(Module):
         return self._settings("beta", "threshold")
 
 
-class Softmax(Module):
-    def __init__(self, dim: int) -> None:
+class Softshrink(Module):
+    def __init__(self, lambd: float = 0.5) -> None:
+        super().__init__()
+        self.lambd = lambd
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.softshrink(input, self.lambd)
+
+    def extra_repr(self) -> str:
+        return str(self.lambd)
+
+
+class Softsign(Module):
+    def forward(self, input: Tensor) -> Tensor:
+        return F.softsign(input)
+
+
+class Threshold(Module):
+    def __init__(self, threshold: float, value: float, inplace: bool = False) -> None:
+        super().__init__()
+        self.threshold = threshold
+        self.value = value
+        self.inplace = inplace
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.threshold(input, self.threshold, self.value, self.inplace)
+
+    def extra_repr(self) -> str:
+        return self._settings("threshold", "value") + self._changed_settings(inplace=False)
+
+
+class _AlongDim(Module):
+    """Without a dim it takes the last of one or two, and refuses more."""
+
+    def __init__(self, dim: int | None = None) -> None:
         super().__init__()
         self.dim = dim
 
+    def extra_repr(self) -> str:
+        return self._settings("dim")
+
+
+class Softmax(_AlongDim):
     def forward(self, input: Tensor) -> Tensor:
         return F.softmax(input, self.dim)
 
-    def extra_repr(self) -> str:
-        return self._settings("dim")
 
-
-class LogSoftmax(Module):
-    def __init__(self, dim: int) -> None:
-        super().__init__()
-        self.dim = dim
-
+class LogSoftmax(_AlongDim):
     def forward(self, input: Tensor) -> Tensor:
         return F.log_softmax(input, self.dim)
 
-    def extra_repr(self) -> str:
-        return self._settings("dim")
+
+class Softmin(_AlongDim):
+    def forward(self, input: Tensor) -> Tensor:
+        return F.softmin(input, self.dim)
 
 
 class GLU(Module):

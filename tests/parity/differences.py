@@ -35,4 +35,8 @@ def known_difference(op: str, sample: Sample, column: str) -> str | None:
         return "trigamma at a pole, where only PyTorch's result is finite"
     if op in _WRAP_AROUND and sample.input.dtype in (torch.uint8, torch.int8):
         return "8-bit integers, which wrap around in PyTorch before they become floats"
+    if op == "nn.functional.poisson_nll_loss" and sample.kwargs.get("full"):
+        target = sample.args[0]
+        if target.requires_grad and bool((target == 0).any()):
+            return "Stirling's term at a count of 0, where PyTorch's gradient is NaN"
     return None

@@ -60,6 +60,11 @@ def _slice(
     return x[(*[slice(None)] * (dim % x.dim()), slice(start, end, step))]
 
 
+def _ctc_of_logits(library: Any, scores: Any, /, *args: Any, **options: Any) -> Any:
+    """PyTorch's gradient is right only once it has gone back through a log_softmax."""
+    return library.nn.functional.ctc_loss(scores.log_softmax(-1), *args, **options)
+
+
 def _with_weight_first(name: str) -> Form:
     """max_norm writes to the weight, which is then a second result."""
 
@@ -102,6 +107,7 @@ _IRREGULAR = {
     "normal": [_function("normal")],
     "normal.in_place": [_method("normal_")],
     "normal.number_mean": [Form("normal()", lambda lib, std, mean: lib.normal(mean, std))],
+    "nn.functional.ctc_loss": [Form("ctc_loss()", _ctc_of_logits)],
     "nn.functional.embedding": [_with_weight_first("embedding")],
     "nn.functional.embedding_bag": [_with_weight_first("embedding_bag")],
     "nn.functional.batch_norm": [_with_running_statistics("batch_norm")],

@@ -101,9 +101,12 @@ CyclicLR::CyclicLR(Optimizer& optimizer, std::vector<double> base_lrs, std::vect
 }
 
 double CyclicLR::next_lr(size_t group, int64_t epoch, double /*lr*/) const {
-  const double base = base_lrs_[group];
-  const double peak = group < max_lrs_.size() ? max_lrs_[group] : base + max_lrs_[0] - base_lrs_[0];
-  return detail::cyclic(base, peak, epoch, options_).lr;
+  const double peak = max_lrs_[group < max_lrs_.size() ? group : 0];
+  return detail::cyclic(base_lrs_[group], peak, epoch, options_).lr;
+}
+
+void CyclicLR::take_new_groups() {
+  base_lrs_.resize(optimizer().param_groups().size(), base_lrs_[0]);
 }
 
 void CyclicLR::move_to(int64_t epoch) {

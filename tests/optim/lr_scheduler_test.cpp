@@ -176,7 +176,7 @@ TEST_CASE("every schedule follows a group that is added later") {
                              {1, 0.125},
                              {2, 4},
                              {1.75, 1},
-                             {4, 5},
+                             {3, 4},
                              {0.5, 0.5}};
   const std::vector<Maker> makers = every_schedule();
   for (size_t i = 0; i < makers.size(); ++i) {

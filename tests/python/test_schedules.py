@@ -58,11 +58,11 @@ def test_last_epoch_resumes_from_a_loaded_optimiser(name):
     assert course(MAKERS[name](sgd, last_epoch=3)) == pytest.approx(course(saved))
 
 
-def test_a_later_group_cycles_from_its_own_rate():
+def test_a_later_group_takes_the_first_groups_cycle():
     schedule = s.CyclicLR(new_sgd(), 1.0, 3.0, 2)
     schedule.optimizer.add_param_group({"params": [rt.ones(1, requires_grad=True)], "lr": 5.0})
     schedule.step()
-    assert schedule.get_last_lr() == [2, 6]
+    assert schedule.get_last_lr() == [2, 2]
 
 
 @pytest.mark.parametrize(

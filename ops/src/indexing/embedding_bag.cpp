@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
+#include <vector>
 
 #include "composition.h"
 #include "families.h"
 #include "indexing/selection.h"
 #include "retape/ops/check_values.h"
+#include "retape/ops/interceptor.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 
@@ -51,6 +54,25 @@ void check_bag_operands(const Tensor& input, const Tensor& weight, const Tensor&
                "{}: per_sample_weights must be floating-point, got {}", op, factors.dtype());
 }
 
+/// The rows that `input` numbers, in at least 32 bits.
+Tensor wide_rows(const Tensor& input, const Tensor& weight, const EmbeddingBagOptions& options) {
+  if (options.max_norm)
+    embedding(input, weight.detach(), {{}, options.max_norm, options.norm_type});
+  // The table itself is widened for a gradient, whose terms must not be rounded before their sum.
+  const DType wide = detail::widened(weight.dtype());
+  const Tensor table = detail::is_differentiated(weight) ? weight.to(wide) : weight;
+  return embedding(input, table, {.scale_grad_by_freq = options.scale_grad_by_freq}).to(wide);
+}
+
+/// For a few tensors this is much quicker than `max` along a dim of their stack.
+Tensor first_largest(const std::vector<Tensor>& candidates) {
+  Tensor best = candidates[0];
+  for (const Tensor& next : std::span(candidates).subspan(1)) {
+    best = where((next > best) | next.isnan(), next, best);
+  }
+  return best;
+}
+
 /// Runs of rows that follow each other, from row 0 on.
 struct RaggedBags {
   Tensor starts;
@@ -74,7 +96,7 @@ struct RaggedBags {
   Tensor max(Tensor rows) const {
     constexpr int64_t piece = 4;
     RaggedBags bags = *this;
-    const Tensor within = arange(piece, ends.options());
+    const Tensor within = arange(piece, ends.options()).unsqueeze(1);
     for (int64_t longest = rows.size(0); longest > 1; longest = (longest + piece - 1) / piece) {
       const Tensor pieces = (bags.ends - bags.starts + (piece - 1)).floor_divide(piece);
       const Tensor next_ends = pieces.cumsum(0);
@@ -85,8 +107,8 @@ struct RaggedBags {
                            (bags.starts - next.starts * piece).index_select(0, owner);
       // A short piece repeats its last row.
       const Tensor last = bags.ends.index_select(0, owner) - 1;
-      const Tensor members = minimum(first.unsqueeze(1) + within, last.unsqueeze(1));
-      rows = embedding(members.clamp(0, rows.size(0) - 1), rows).max(1).values;
+      const Tensor places = minimum(first + within, last).clamp(0, rows.size(0) - 1);
+      rows = first_largest(embedding(places, rows).unbind(0));
       bags = next;
     }
     return rows.index_select(0, bags.starts.clamp(0, rows.size(0) - 1));
@@ -111,9 +133,7 @@ Tensor reduce_bags(const Tensor& input, const Tensor& weight, const Tensor& offs
       is_ragged ? bags_between(offsets, input.size(0), options.include_last_offset) : RaggedBags();
   const auto sum = [&](const Tensor& x) { return is_ragged ? bags.sum(x) : x.sum(1); };
 
-  Tensor rows = embedding(input, weight,
-                          {{}, options.max_norm, options.norm_type, options.scale_grad_by_freq})
-                    .to(detail::widened(weight.dtype()));
+  Tensor rows = wide_rows(input, weight, options);
   const bool takes_max = options.mode == EmbeddingBagMode::max && input.numel() > 0 &&
                          (!is_ragged || bags.count() > 0);
   Tensor is_padding;

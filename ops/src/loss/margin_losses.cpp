@@ -71,12 +71,15 @@ struct TripletMarginLossCall {
     const DType dtype = promote_types(result_type(anchor, positive), negative.dtype());
     check_margin_dtype(name, dtype, dtype != bool_);
     const detail::LossPrecision wide(dtype);
+    const Tensor from = wide(anchor);
+    const Tensor like = wide(positive);
+    const Tensor unlike = wide(negative);
     const auto distance = [&](const Tensor& a, const Tensor& b) {
-      return pairwise_distance(wide(a), wide(b), {options.p, options.eps});
+      return pairwise_distance(a, b, {options.p, options.eps});
     };
-    Tensor apart = distance(anchor, negative);
-    if (options.swap) apart = minimum(apart, distance(positive, negative));
-    const Tensor losses = (distance(anchor, positive) - apart + options.margin).clamp_min(0);
+    Tensor apart = distance(from, unlike);
+    if (options.swap) apart = minimum(apart, distance(like, unlike));
+    const Tensor losses = (distance(from, like) - apart + options.margin).clamp_min(0);
     return is_complex(dtype) ? detail::reduce_losses(losses, options.reduction)
                              : wide.reduced(losses, options.reduction);
   }

@@ -77,7 +77,7 @@ Tensor threshold_(const Tensor& x, const Scalar& limit, const Scalar& value) {
 Tensor softmin(const Tensor& x, int64_t dim, const DTypeOptions& options) {
   check_activation_dtype("softmin", x, x.dtype() != bool_);
   const Tensor scores = x.to(options.dtype.value_or(x.dtype()));
-  check_activation_dtype("softmin", scores, scores.is_floating_point());
+  check_activation_dtype("softmin", scores, scores.is_floating_point() || x.numel() == 0);
   return (-scores).softmax(detail::wrap_dim("softmin", dim, x.dim()));
 }
 

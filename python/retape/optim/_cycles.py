@@ -91,7 +91,7 @@ class OneCycleLR(LRScheduler):
 
 
 class CyclicLR(LRScheduler):
-    """A group that is added later rises from its own rate, by as much as the first group."""
+    """A group that is added later takes the first group's rates."""
 
     def __init__(
         self,
@@ -129,11 +129,12 @@ class CyclicLR(LRScheduler):
         self._move_to(self.last_epoch)
 
     def _take_new_groups(self) -> None:
-        super()._take_new_groups()
-        if new := self.base_lrs[len(self.max_lrs) :]:
-            self.max_lrs = self.max_lrs + [lr + self.max_lrs[0] - self.base_lrs[0] for lr in new]
-            self.base_momentums = self.base_momentums + self.base_momentums[:1] * len(new)
-            self.max_momentums = self.max_momentums + self.max_momentums[:1] * len(new)
+        count = len(self.optimizer.param_groups)
+        for name in "base_lrs", "max_lrs", "base_momentums", "max_momentums":
+            values = getattr(self, name)
+            setattr(self, name, values + values[:1] * (count - len(values)))
+        for group, lr in zip(self.optimizer.param_groups, self.base_lrs, strict=True):
+            group.setdefault("initial_lr", lr)
 
     def _points(self, step: int) -> list[tuple[float, float]]:
         cycles = zip(

@@ -168,7 +168,8 @@ CASES = [
         lambda a, p, n: max(distance(a, p) - distance(a, n) + 1, 0),
         lambda f: scaled(f, [1.0, 2.5], [-0.3, 0.0], [2.0, 2.0]),
     ),
-    case(
+    Case(
+        "ctc_loss",
         "ctc_loss",
         lambda x: F.ctc_loss(x, integers(x, [1]), [len(x)], [1]),
         ctc,
@@ -177,5 +178,6 @@ CASES = [
             [[-2 * f.exp_limit, -3 * f.exp_limit], [-1.0, -f.exp_limit]],
             [[-1.0, -2.5], [-INF, -0.3]],
         ],
+        terms=lambda _: 1,  # as for softmax, the shares of the paths are rounded at that size
     ),
 ]

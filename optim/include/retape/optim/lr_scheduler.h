@@ -170,7 +170,7 @@ class RETAPE_API CosineAnnealingWarmRestarts : public LRScheduler {
 };
 
 /// Triangles from `base_lr` up to `max_lr` and back, while the momentum does the opposite. Step it
-/// every batch. A group added later rises from its own rate, by as much as the first group.
+/// every batch. A group added later takes the first group's rates.
 class RETAPE_API CyclicLR : public LRScheduler {
  public:
   CyclicLR(Optimizer& optimizer, double base_lr, double max_lr,
@@ -182,6 +182,7 @@ class RETAPE_API CyclicLR : public LRScheduler {
  private:
   double next_lr(size_t group, int64_t epoch, double lr) const override;
   void move_to(int64_t epoch) override;
+  void take_new_groups() override;
 
   std::vector<double> max_lrs_;
   CyclicLROptions options_;

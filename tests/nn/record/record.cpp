@@ -109,6 +109,7 @@ void Recorder::training(const std::string& name, nn::Module& model,
   losses.push_back(loss_on(0).detach());
   file.set("losses", stack(losses));
   save(file, fmt::format("{}/{}.safetensors", folder_, name));
+  manual_seed(0);
 }
 
 }  // namespace retape::testing

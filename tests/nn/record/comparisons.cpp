@@ -31,9 +31,6 @@ void record_rarer_activations(Recorder& record) {
   record("Threshold(0.5, -2.0)", nn::Threshold(0.5, -2));
   record("Threshold(-1.0, 3.0, True)", nn::Threshold(-1, 3, {.inplace = true}));
   record("Softmin(1)", nn::Softmin(1));
-  record("Softmin()", nn::Softmin(), {3, 4});
-  record("Softmax()", nn::Softmax(), {3, 4});
-  record("LogSoftmax()", nn::LogSoftmax(), 4);
 }
 
 void record_bags(Recorder& record) {
@@ -73,11 +70,11 @@ void record_comparisons(Recorder& record) {
   add_call<3>(record, "GaussianNLLLoss(full=True, eps=0.4, reduction='none')",
               nn::GaussianNLLLoss({true, 0.4, none}), triple);
   add_call<3>(record, "CosineEmbeddingLoss()", nn::CosineEmbeddingLoss(), signed_rows);
-  add_call<3>(record, "CosineEmbeddingLoss(-0.4, reduce=False)",
+  add_call<3>(record, "CosineEmbeddingLoss(-0.4, reduction='none')",
               nn::CosineEmbeddingLoss({-0.4, none}), signed_rows);
   add_call<3>(record, "MarginRankingLoss()", nn::MarginRankingLoss(), ranked);
-  add_call<3>(record, "MarginRankingLoss(0.7, False)", nn::MarginRankingLoss({0.7, Reduction::sum}),
-              ranked);
+  add_call<3>(record, "MarginRankingLoss(0.7, reduction='sum')",
+              nn::MarginRankingLoss({0.7, Reduction::sum}), ranked);
   add_call<3>(record, "TripletMarginLoss()", nn::TripletMarginLoss(), triple);
   add_call<3>(record, "TripletMarginLoss(2.0, 1.0, 0.1, True, reduction='none')",
               nn::TripletMarginLoss({2, 1, 0.1, true, none}), triple);

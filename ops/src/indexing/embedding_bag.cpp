@@ -118,7 +118,7 @@ struct RaggedBags {
 RaggedBags bags_between(const Tensor& offsets, int64_t rows, bool includes_last) {
   Tensor bounds = offsets.to(int64);
   if (!includes_last) bounds = cat({bounds, bounds.new_full(1, rows)});
-  const RaggedBags bags{bounds.slice(0, 0, -1), bounds.slice(0, 1)};
+  RaggedBags bags{bounds.slice(0, 0, -1), bounds.slice(0, 1)};
   detail::check_values(
       cat({bags.starts.slice(0, 0, 1) == 0, (bags.starts <= bags.ends) & (bags.ends <= rows)}),
       "embedding_bag: the offsets must start at 0, never fall, and stay within the input");

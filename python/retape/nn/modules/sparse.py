@@ -119,9 +119,9 @@ class EmbeddingBag(_Table):
         include_last_offset: bool = False,
         padding_idx: int | None = None,
     ) -> Self:
-        sizes = embeddings.size(0), embeddings.size(-1)
+        rows, features = embeddings.size(0), embeddings.size(-1)
         settings = max_norm, norm_type, scale_grad_by_freq, mode, sparse
-        layer = cls(*sizes, *settings, embeddings, include_last_offset, padding_idx)
+        layer = cls(rows, features, *settings, embeddings, include_last_offset, padding_idx)
         layer.weight.requires_grad_(not freeze)
         return layer
 

@@ -5,6 +5,12 @@ import torch
 from .samples import Sample
 from .variants import JVP, VMAP
 
+_WRAP_AROUND = {
+    f"nn.functional.{name}"
+    for name in """cosine_embedding_loss margin_ranking_loss pairwise_distance softmin
+        triplet_margin_loss""".split()
+}
+
 
 def _has_negative_integers(x: torch.Tensor) -> bool:
     return not (x.is_floating_point() or x.is_complex()) and bool((x < 0).any())
@@ -64,4 +70,10 @@ def known_difference(op: str, sample: Sample, column: str) -> str | None:
         return "the tangent of logcumsumexp, where PyTorch's misses the finite differences"
     if op == "unravel_index" and max(sample.args[0], default=0) >= 2**63:
         return "sizes beyond int64, which both refuse with different errors"
+    if op in _WRAP_AROUND and sample.input.dtype in (torch.uint8, torch.int8):
+        return "8-bit integers, which wrap around in PyTorch before they become floats"
+    if op == "nn.functional.poisson_nll_loss" and sample.kwargs.get("full"):
+        target = sample.args[0]
+        if target.requires_grad and bool((target == 0).any()):
+            return "Stirling's term at a count of 0, where PyTorch's gradient is NaN"
     return None

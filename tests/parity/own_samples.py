@@ -178,6 +178,10 @@ def _fill_diagonal(dtype: torch.dtype) -> Iterator[Sample]:
     shapes = [(3, 3), (2, 5), (7, 3), (8, 3), (4, 3), (3, 3, 3), (0, 2), (3,), (2, 2, 3)]
     for shape, wrap in product(shapes, (False, True)):
         yield Sample(_make(shape, dtype), (1,), {"wrap": wrap})
+def _gumbel_softmax(dtype: torch.dtype) -> Iterator[Sample]:
+    for shape, hard in product(_SHAPES[1:], (False, True)) if dtype.is_floating_point else ():
+        yield Sample(_make(shape, dtype), (0.5, hard))
+        yield Sample(_make(shape, dtype, strided=True), (), {"hard": hard, "dim": -1})
 
 
 OWN_SAMPLES: dict[str, Callable[[torch.dtype], Iterator[Sample]]] = {
@@ -190,6 +194,7 @@ OWN_SAMPLES: dict[str, Callable[[torch.dtype], Iterator[Sample]]] = {
     "nn.functional.affine_grid": _affine_grid,
     "nn.functional.interpolate": _antialias,
     "fill_diagonal_": _fill_diagonal,
+    "nn.functional.gumbel_softmax": _gumbel_softmax,
     "tolist": _tolist,
     "type": _type,
     "type_as": _type_as,

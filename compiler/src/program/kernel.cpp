@@ -189,6 +189,8 @@ const Kernel* find_kernel(const kernels::TableBase* table) {
       kernel_of(normal, Effect::draws),
       kernel_of(random_integers, Effect::draws),
       kernel_of(bernoulli, Effect::draws),
+      kernel_of(kernels::poisson, Effect::draws),
+      kernel_of(standard_gamma, Effect::draws),
       kernel_of(random_mask, Effect::draws),
       kernel_of(cholesky, Effect::may_fail),
       kernel_of(lu, Effect::may_fail),

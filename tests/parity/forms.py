@@ -105,6 +105,8 @@ _IRREGULAR = {
     "linalg.svd": [Form("linalg.svd()", decompositions.svd)],
     "linalg.pinv.singular": [Form("linalg.pinv()", decompositions.pinv_of_product)],
     "linalg.lstsq.grad_oriented": [Form("linalg.lstsq()", decompositions.lstsq_with_gradients)],
+    "exponential": [_method("exponential_")],
+    "random_": [_method("random_")],
     "cholesky_solve": [Form("cholesky_solve()", decompositions.cholesky_solve)],
     "__rdiv__": [_special_method("__rtruediv__")],
 }
@@ -113,7 +115,7 @@ _PLAIN_OPERATORS = {name: name for name in ["abs", "neg", "eq", "ne", "lt", "le"
     "bitwise_not": "invert",
     "matmul": "matmul",
 }
-_ASSIGNING_OPERATORS = {name: name for name in ["add", "sub", "mul", "pow"]} | {
+_ASSIGNING_OPERATORS = {"bitwise_left_shift": "lshift", "bitwise_right_shift": "rshift", name: name for name in ["add", "sub", "mul", "pow"]} | {
     "div": "truediv",
     "floor_divide": "floordiv",
     "remainder": "mod",

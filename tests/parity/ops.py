@@ -19,13 +19,14 @@ from .registry import registered_families
 from .samples import Sample
 
 # op_db's names for ops that Python spells in another way.
-_PYTHON_NAMES = {"fill": "fill_", "uniform": "uniform_", "__rdiv__": "__rtruediv__"}
+_PYTHON_NAMES = {"exponential": "exponential_", "fill": "fill_", "uniform": "uniform_", "__rdiv__": "__rtruediv__"}
 
 # The registry's names for ops that are compared under another one.
 _REGISTRY_NAMES = {
     "__getitem__": ["index"],
     "copy_": ["copy"],
     "zero_": ["zero"],
+    "random_": ["random"],
     # Their samples include some with return_indices=True.
     "nn.functional.max_pool1d": ["max_pool1d", "max_pool1d_with_indices"],
     "nn.functional.max_pool2d": ["max_pool2d", "max_pool2d_with_indices"],

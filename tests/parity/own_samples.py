@@ -134,8 +134,21 @@ def _attention_options(dtype: torch.dtype) -> Iterator[Sample]:
         yield Sample(make(2, 4, 5, 3), (make(2, heads, 7, 3), make(2, heads, 7, 6)), options)
 
 
+def _poisson(dtype: torch.dtype) -> Iterator[Sample]:
+    yield from _tolist(dtype)
+    if dtype.is_floating_point:
+        yield Sample(torch.tensor([1, -1], dtype=dtype))
+
+
+def _random(dtype: torch.dtype) -> Iterator[Sample]:
+    for shape, bounds in product(_SHAPES, [(), (2,), (0, 2), (1, None), (2, 2)]):
+        yield Sample(_make(shape, dtype, strided=True), bounds)
+
+
 OWN_SAMPLES: dict[str, Callable[[torch.dtype], Iterator[Sample]]] = {
     "detach": _tolist,
+    "poisson": _poisson,
+    "random_": _random,
     "tolist": _tolist,
     "type": _type,
     "type_as": _type_as,

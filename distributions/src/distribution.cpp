@@ -4,6 +4,7 @@
 
 #include "parameters.h"
 #include "retape/core/layout.h"
+#include "retape/distributions/any_distribution.h"
 
 namespace retape::distributions {
 
@@ -12,6 +13,19 @@ Distribution::~Distribution() = default;
 Tensor Distribution::sample(const Shape& sample_shape, const GeneratorOptions& options) const {
   const NoGrad off;
   return draw(sample_shape, options);
+}
+
+Tensor Distribution::rsample(const Shape& /*sample_shape*/,
+                             const GeneratorOptions& /*options*/) const {
+  lacks("rsample");
+}
+
+bool Distribution::has_rsample() const { return false; }
+Tensor Distribution::cdf(const Tensor& /*value*/) const { lacks("cdf"); }
+Tensor Distribution::icdf(const Tensor& /*value*/) const { lacks("icdf"); }
+
+void Distribution::lacks(const char* method) const {
+  detail::fail<ValueError>("{} has no {}", name_, method);
 }
 
 void Distribution::set_shapes(const Shape& batch_shape, const Shape& event_shape) {
@@ -48,6 +62,22 @@ Shape Distribution::check_value(const char* method, const Tensor& value) const {
                  method, batch_shape_, value.shape());
   }
   return detail::broadcast_shapes(name_, value.shape().sublist(0, rank), batch_shape_);
+}
+
+bool Reparameterized::has_rsample() const { return true; }
+
+Tensor Reparameterized::draw(const Shape& sample_shape, const GeneratorOptions& options) const {
+  return rsample(sample_shape, options);
+}
+
+AnyDistribution AnyDistribution::expand(const Shape& batch_shape) const {
+  return batch_shape == held_->get().batch_shape() ? *this : held_->expand(batch_shape);
+}
+
+AnyDistribution AnyDistribution::Held::expand(const Shape& batch_shape) const {
+  detail::fail<ValueError>(
+      "a distribution of batch shape {} is needed in the shape {}, but its class has no expand",
+      get().batch_shape(), batch_shape);
 }
 
 }  // namespace retape::distributions

@@ -1,6 +1,7 @@
 #include "retape/distributions/kl.h"
 
 #include "cholesky_factor.h"
+#include "divergence_to_normal.h"
 #include "parameters.h"
 #include "retape/core/layout.h"
 #include "retape/distributions.h"
@@ -38,10 +39,7 @@ Tensor kl_divergence(const Normal& p, const Uniform& q) {
 
 Tensor kl_divergence(const Uniform& p, const Normal& q) {
   common_batch(p, q);
-  // Dividing first keeps the squares in range.
-  const Tensor mean_square =
-      (p.stddev() / q.scale()).square() + ((p.mean() - q.loc()) / q.scale()).square();
-  return 0.5 * mean_square + q.scale().log() + detail::log_sqrt_two_pi - p.entropy();
+  return detail::divergence_to_normal(p, q);
 }
 
 Tensor kl_divergence(const Uniform& p, const Uniform& q) {

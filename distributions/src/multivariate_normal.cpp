@@ -55,7 +55,7 @@ Tensor identity_like(const Tensor& matrix) { return eye(matrix.size(-1), matrix.
 }  // namespace
 
 MultivariateNormal::MultivariateNormal(const Tensor& loc, const MultivariateNormalOptions& options)
-    : Distribution(family, options.validate_args) {
+    : Reparameterized(family, options.validate_args) {
   const NamedMatrix given = only_matrix(options);
   const auto [mean, matrix] = detail::as_floats(family, loc, given.matrix);
   RETAPE_CHECK(mean.dim() > 0, ShapeError, "{}: loc needs at least one dim", family);
@@ -123,10 +123,6 @@ Tensor MultivariateNormal::rsample(const Shape& sample_shape,
   const Tensor noise =
       randn(extended(sample_shape), {options.generator, loc_.dtype(), loc_.device()});
   return (loc_ + detail::correlated(factor_, noise)).contiguous();
-}
-
-Tensor MultivariateNormal::draw(const Shape& sample_shape, const GeneratorOptions& options) const {
-  return rsample(sample_shape, options);
 }
 
 Tensor MultivariateNormal::log_prob(const Tensor& value) const {

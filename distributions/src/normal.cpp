@@ -7,16 +7,15 @@
 
 namespace retape::distributions {
 
-using detail::require;
 using std::numbers::sqrt2;
 
 Normal::Normal(const Operand& loc, const Operand& scale, const ValidateOptions& options)
-    : Distribution("Normal", options.validate_args) {
+    : Reparameterized("Normal", options.validate_args) {
   std::tie(loc_, scale_) = detail::as_batch(name(), *loc, *scale);
   set_shapes(loc_.shape());
   if (!validate_args()) return;
-  require(name(), "loc must be a number", ~loc_.isnan(), loc_);
-  require(name(), "scale must be positive", scale_ > 0, scale_);
+  detail::require_number(name(), "loc", loc_);
+  detail::require_positive(name(), "scale", scale_);
 }
 
 Normal Normal::expand(const Shape& batch_shape) const {
@@ -33,13 +32,9 @@ Tensor Normal::rsample(const Shape& sample_shape, const GeneratorOptions& option
   return loc_.addcmul(noise, scale_);
 }
 
-Tensor Normal::draw(const Shape& sample_shape, const GeneratorOptions& options) const {
-  return rsample(sample_shape, options);
-}
-
 Tensor Normal::standardized(const char* method, const Tensor& value) const {
   check_value(method, value);
-  if (validate_args()) require(name(), "a value must be a number", ~value.isnan(), value);
+  if (validate_args()) detail::require_number(name(), "a value", value);
   return (value - loc_) / scale_;
 }
 
@@ -56,7 +51,7 @@ Tensor Normal::cdf(const Tensor& value) const {
 
 Tensor Normal::icdf(const Tensor& value) const {
   check_value("icdf", value);
-  return loc_ + scale_ * (2 * value - 1).erfinv() * sqrt2;
+  return loc_ + scale_ * special::ndtri(value);
 }
 
 }  // namespace retape::distributions

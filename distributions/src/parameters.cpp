@@ -4,20 +4,12 @@
 
 #include "retape/core/layout.h"
 #include "retape/ops/check_values.h"
+#include "retape/ops/interceptor.h"
 
 namespace retape::detail {
 namespace {
 
 bool is_number(const Tensor& parameter) { return parameter.impl().is_number; }
-
-double epsilon(DType dtype) {
-  switch (dtype) {
-    case float16: return 0x1p-10;
-    case bfloat16: return 0x1p-7;
-    case float32: return 0x1p-23;
-    default: return 0x1p-52;
-  }
-}
 
 double smallest_number(DType dtype) {
   switch (dtype) {
@@ -88,6 +80,37 @@ void require(std::string_view family, std::string_view rule, const Tensor& holds
     fail<ValueError>("{}: {}, got {}{}", family, rule, text_of(culprit),
                      index.empty() ? "" : " at index " + brief(index));
   });
+}
+
+void require_positive(std::string_view family, std::string_view name, const Tensor& parameter) {
+  require(family, fmt::format("{} must be positive", name), parameter > 0, parameter);
+}
+
+void require_number(std::string_view family, std::string_view name, const Tensor& parameter) {
+  require(family, fmt::format("{} must be a number", name), ~parameter.isnan(), parameter);
+}
+
+double epsilon(DType dtype) {
+  switch (dtype) {
+    case float16: return 0x1p-10;
+    case bfloat16: return 0x1p-7;
+    case float32: return 0x1p-23;
+    default: return 0x1p-52;
+  }
+}
+
+double least_normal(DType dtype) { return smallest_number(dtype) / epsilon(dtype); }
+
+Tensor moved_to(const Tensor& x, const Tensor& moved) {
+  return is_differentiated(x) ? moved + (x - x.detach()) : moved;
+}
+
+Tensor sum_of_last(const Tensor& x, int64_t count) {
+  return count == 0 ? x : x.flatten(x.dim() - count).sum(-1);
+}
+
+Tensor exponential_noise(const Tensor& model, const Shape& shape, const GeneratorOptions& options) {
+  return empty(shape, {model.dtype(), model.device()}).exponential_(1, options);
 }
 
 Tensor clamp_probs(const Tensor& probs) {

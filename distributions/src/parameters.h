@@ -28,6 +28,23 @@ Tensor probs_or_logits(std::string_view family, const Tensor& probs, const Tenso
 void require(std::string_view family, std::string_view rule, const Tensor& holds,
              const Tensor& values);
 
+/// Throws ValueError unless the parameter of this name is positive, or is a number, everywhere.
+void require_positive(std::string_view family, std::string_view name, const Tensor& parameter);
+void require_number(std::string_view family, std::string_view name, const Tensor& parameter);
+
+double epsilon(DType dtype);
+/// The least number that has all the digits of the dtype.
+double least_normal(DType dtype);
+
+/// The constants `moved`, with the derivatives of `x`.
+Tensor moved_to(const Tensor& x, const Tensor& moved);
+
+/// The sum over the last `count` dims, which may be none.
+Tensor sum_of_last(const Tensor& x, int64_t count);
+
+/// Exponentially distributed with rate 1, in the dtype and on the device of `model`.
+Tensor exponential_noise(const Tensor& model, const Shape& shape, const GeneratorOptions& options);
+
 /// Clamped to one epsilon inside 0 and 1, so that logarithms are finite.
 Tensor clamp_probs(const Tensor& probs);
 

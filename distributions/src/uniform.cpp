@@ -4,12 +4,11 @@
 #include <tuple>
 
 #include "parameters.h"
-#include "retape/ops/interceptor.h"
 
 namespace retape::distributions {
 
 Uniform::Uniform(const Operand& low, const Operand& high, const ValidateOptions& options)
-    : Distribution("Uniform", options.validate_args) {
+    : Reparameterized("Uniform", options.validate_args) {
   std::tie(low_, high_) = detail::as_batch(name(), *low, *high);
   set_shapes(low_.shape());
   if (validate_args()) detail::require(name(), "low must be below high", low_ < high_, low_);
@@ -26,14 +25,9 @@ Uniform Uniform::expand(const Shape& batch_shape) const {
 Tensor Uniform::rsample(const Shape& sample_shape, const GeneratorOptions& options) const {
   const Tensor x =
       icdf(rand(extended(sample_shape), {options.generator, low_.dtype(), low_.device()}));
-  // Rounding may reach `high`, which is excluded. Only the value is moved, and the gradient stays.
-  const Tensor inside =
-      x.detach().minimum(detail::just_below(high_.detach()).maximum(low_.detach()));
-  return detail::is_differentiated(x) ? inside + (x - x.detach()) : inside;
-}
-
-Tensor Uniform::draw(const Shape& sample_shape, const GeneratorOptions& options) const {
-  return rsample(sample_shape, options);
+  // Rounding may reach `high`, which is excluded.
+  return detail::moved_to(
+      x, x.detach().minimum(detail::just_below(high_.detach()).maximum(low_.detach())));
 }
 
 void Uniform::check_support(const char* method, const Tensor& value) const {

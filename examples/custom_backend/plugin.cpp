@@ -148,6 +148,7 @@ class External final : public Backend {
  public:
   void install_kernels() override {
     install_all<embedding_backward, random_mask>();
+    install_all<kernels::poisson, standard_gamma>();
     install_all<recur, recur_backward, cumprod_backward>();
     install_all<layer_norm, layer_norm_backward, group_norm, group_norm_backward, batch_norm,
                 batch_norm_backward, attention, attention_backward>();

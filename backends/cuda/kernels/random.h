@@ -1,7 +1,9 @@
 #pragma once
 
 #include "grid.h"
+#include "libm.h"
 #include "retape/core/philox.h"
+#include "retape/sampling/rejection.h"
 
 namespace retape::gpu {
 
@@ -86,6 +88,24 @@ struct RandomMask {
       for (int lane = 0; lane < 4; ++lane) {
         if (4 * i + lane < a.count) out[lane] = block.words[lane] >> 8 < a.range ? 1 : 0;
       }
+    });
+  }
+};
+
+/// Each thread replaces one parameter by a sample.
+template <int IsGamma>
+struct Rejection {
+  using Arguments = RandomArguments;
+
+  static void run(const Arguments& a) {
+    for_each_index(a.count, [&](Int64 i) {
+      const RandomPosition at = position_of(a, i);
+      const auto block = [&](unsigned attempt) {
+        return kernels::philox(sampling::seed_of_attempt(at.seed, attempt), at.offset);
+      };
+      double& value = static_cast<double*>(a.result)[i];
+      value = IsGamma != 0 ? sampling::gamma<Libm>(value, block)
+                           : sampling::poisson<Libm>(value, block);
     });
   }
 };

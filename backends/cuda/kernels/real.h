@@ -2,6 +2,10 @@
 
 #include "elements.h"
 #include "exact.h"
+#include "libm.h"
+#include "retape/pointwise/bessel.h"
+#include "retape/pointwise/tails.h"
+#include "retape/sampling/gamma_slope.h"
 #include "special.h"
 
 // The pointwise vocabulary for real numbers. They are wrapped in Value so that a literal in an
@@ -78,9 +82,21 @@ RETAPE_AS_IN_CUDA(sinh)  RETAPE_AS_IN_CUDA(cosh)  RETAPE_AS_IN_CUDA(tanh)
 RETAPE_AS_IN_CUDA(asinh) RETAPE_AS_IN_CUDA(acosh) RETAPE_AS_IN_CUDA(atanh)
 RETAPE_AS_IN_CUDA(erf)   RETAPE_AS_IN_CUDA(erfc)  RETAPE_AS_IN_CUDA(erfinv)
 RETAPE_AS_IN_CUDA(floor) RETAPE_AS_IN_CUDA(ceil)  RETAPE_AS_IN_CUDA(trunc)
+RETAPE_AS_IN_CUDA(copysign) RETAPE_AS_IN_CUDA(nextafter)
+RETAPE_FROM(log_normal_cdf, pointwise::scalar::log_ndtr<Libm>)
+RETAPE_FROM(rare_quantile, pointwise::scalar::rare_quantile<Libm>)
+RETAPE_FROM(gamma_slope, sampling::gamma_slope<Libm>)
+
+#define RETAPE_DERIVATIVES(name) \
+  template <Float T, class N> \
+  Value<T> name##_derivative(N n, Value<T> x) { \
+    return pointwise::scalar::name<Libm>(static_cast<int>(Value<T>(n).raw), x.raw); \
+  }
+RETAPE_DERIVATIVES(i0) RETAPE_DERIVATIVES(i0e) RETAPE_DERIVATIVES(i1e) RETAPE_DERIVATIVES(erfcx)
 
 template <Float T> Mask<T> isnan(Value<T> x) { return {static_cast<bool>(::isnan(x.raw))}; }
 template <Float T> Mask<T> isinf(Value<T> x) { return {static_cast<bool>(::isinf(x.raw))}; }
+template <Float T> Mask<T> signbit(Value<T> x) { return {::copysign(T{1}, x.raw) < 0}; }
 template <Float T> Value<T> digamma(Value<T> x) { return special::digamma(x.raw); }
 template <Float T, class N>
 Value<T> polygamma(N n, Value<T> x) { return special::polygamma(Value<T>(n).raw, x.raw); }
@@ -91,6 +107,9 @@ template <Integer T> Value<T> operator~(Value<T> a) { return ~a.raw; }
 template <Integer T> Value<T> operator&(Value<T> a, Value<T> b) { return a.raw & b.raw; }
 template <Integer T> Value<T> operator|(Value<T> a, Value<T> b) { return a.raw | b.raw; }
 template <Integer T> Value<T> operator^(Value<T> a, Value<T> b) { return a.raw ^ b.raw; }
+template <Integer T> Value<T> operator<<(Value<T> a, Value<T> b) { return a.wrapping() << b.raw; }
+template <Integer T> Value<T> operator>>(Value<T> a, Value<T> b) { return a.raw >> b.raw; }
+template <Integer T> Value<T> last_bit(Value<T> /*of*/) { return 8 * sizeof(T) - 1; }
 template <Integer T> Value<T> abs(Value<T> a) { return a.raw < 0 ? -a : a; }
 template <Integer T> Value<T> floor(Value<T> a) { return a; }
 template <Integer T> Value<T> ceil(Value<T> a) { return a; }

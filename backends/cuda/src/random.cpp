@@ -42,6 +42,14 @@ void bernoulli(const Tensor& values, Generator& generator) {
   draw({"random.h", "Bernoulli"}, kernels::philox_blocks(values), values, generator, 0, 0);
 }
 
+void poisson(const Tensor& rates, Generator& generator) {
+  draw({"random.h", "Rejection", 0}, rates.numel(), rates, generator, 0, 0);
+}
+
+void standard_gamma(const Tensor& concentrations, Generator& generator) {
+  draw({"random.h", "Rejection", 1}, concentrations.numel(), concentrations, generator, 0, 0);
+}
+
 void random_mask(const Tensor& result, Generator& generator, double probability) {
   draw({"random.h", "RandomMask"}, kernels::mask_blocks(result), result, generator, 0,
        kernels::mask_threshold(probability));
@@ -54,6 +62,8 @@ void install_random() {
   kernels::normal.set(DeviceType::cuda, normal);
   kernels::random_integers.set(DeviceType::cuda, random_integers);
   kernels::bernoulli.set(DeviceType::cuda, bernoulli);
+  kernels::poisson.set(DeviceType::cuda, poisson);
+  kernels::standard_gamma.set(DeviceType::cuda, standard_gamma);
   kernels::random_mask.set(DeviceType::cuda, random_mask);
 }
 

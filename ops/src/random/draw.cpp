@@ -81,6 +81,16 @@ void check_integers_fit(const char* op, int64_t lowest, int64_t highest, DType d
   });
 }
 
+int64_t last_exact_integer(DType dtype) {
+  if (is_inexact(dtype)) return int64_t{1} << Grid::of(dtype).digits;
+  if (dtype == bool_ || dtype == uint8) return dtype == bool_ ? 1 : UINT8_MAX;
+  return INT64_MAX >> (64 - 8 * element_size(dtype));
+}
+
+Tensor laid_out_as(const Tensor& model, const Tensor& values) {
+  return model.is_contiguous() ? values : empty_like(model, values.options()).copy_(values);
+}
+
 /// The base of ops that draw a new tensor, whose shape is given or is that of their input.
 struct Draw {
   static constexpr bool gives_constants = true;
@@ -121,8 +131,7 @@ struct DrawLike : Draw {
 
   Tensor forward(const Tensor& x) const {
     const auto distribution = is_normal ? detail::draw_normal : detail::draw_uniform;
-    const Tensor values = distribution(name, x.shape(), 0, 1, detail::like(x, options));
-    return x.is_contiguous() ? values : empty_like(x, values.options()).copy_(values);
+    return laid_out_as(x, distribution(name, x.shape(), 0, 1, detail::like(x, options)));
   }
 };
 
@@ -132,16 +141,19 @@ struct Randint : Draw {
   int64_t high;
   Shape shape;
 
-  Tensor forward() const {
-    RETAPE_CHECK(low < high, ValueError, "randint: low must be below high, got {} and {}", low,
-                 high);
-    detail::checked_numel("randint", shape);
-    const DType dtype = options.dtype.value_or(int64);
-    if (dtype != int64) check_integers_fit("randint", low, high - 1, dtype);
-    const Tensor values = integers(shape, low, static_cast<uint64_t>(high) - low, options);
-    return values.to(dtype);
-  }
+  Tensor forward() const { return detail::draw_integers(name, shape, low, high, options); }
   TensorList batch(const BatchContext& b) const { return draw_batch(*this, b); }
+};
+
+struct RandintLike : Draw {
+  static constexpr const char* name = "randint_like";
+  static constexpr Batching batching = Batching::stacked;
+  int64_t low;
+  int64_t high;
+
+  Tensor forward(const Tensor& x) const {
+    return laid_out_as(x, detail::draw_integers(name, x.shape(), low, high, detail::like(x, options)));
+  }
 };
 
 struct Randperm : Draw {
@@ -201,6 +213,19 @@ Tensor detail::draw_normal(const char* op, const Shape& shape, double mean, doub
   return is_complex(dtype) ? values.view_as_complex().detach() : values.to(dtype);
 }
 
+Tensor detail::draw_integers(const char* op, const Shape& shape, int64_t low,
+                             std::optional<int64_t> high, const RandomOptions& options) {
+  RETAPE_CHECK(!high || low < *high, ValueError, "{}: low must be below high, got {} and {}", op,
+               low, *high);
+  detail::checked_numel(op, shape);
+  const DType dtype = options.dtype.value_or(int64);
+  const int64_t highest = high ? *high - 1 : std::max(low, last_exact_integer(dtype));
+  if (dtype != int64) check_integers_fit(op, low, highest, dtype);
+  // All 2^64 integers are one too many to count, so the last is left out.
+  const uint64_t range = std::min(static_cast<uint64_t>(highest) - low, UINT64_MAX - 1) + 1;
+  return integers(shape, low, range, options).to(dtype);
+}
+
 Tensor rand(const Shape& shape, const RandomOptions& options) {
   return as_leaf(call(Rand{{options}, shape}), options.requires_grad);
 }
@@ -225,12 +250,16 @@ Tensor randint(int64_t low, int64_t high, const Shape& shape, const RandomOption
   return as_leaf(call(Randint{{options}, low, high, shape}), options.requires_grad);
 }
 
+Tensor randint_like(const Tensor& input, int64_t low, int64_t high, const RandomOptions& options) {
+  return as_leaf(call(RandintLike{{options}, low, high}, input), options.requires_grad);
+}
+
 Tensor randperm(int64_t n, const RandomOptions& options) {
   return as_leaf(call(Randperm{{options}, n}), options.requires_grad);
 }
 
 void detail::register_draw_ops() {
-  OpFamily("random").add<Rand, Randn, DrawLike<false>, DrawLike<true>, Randint, Randperm>();
+  OpFamily("random").add<Rand, Randn, DrawLike<false>, DrawLike<true>, Randint, RandintLike, Randperm>();
 }
 
 }  // namespace retape

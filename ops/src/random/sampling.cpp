@@ -8,6 +8,7 @@
 #include "retape/core/layout.h"
 #include "retape/kernels/random.h"
 #include "retape/ops/check_values.h"
+#include "retape/ops/interceptor.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 
@@ -43,6 +44,89 @@ struct Uniform : RandomOp {
 
   void update(const Tensor& x) const {
     x.copy_(detail::draw_uniform("uniform_", x.shape(), from, to, like(x)));
+  }
+};
+
+struct RandomIntegers : RandomOp {
+  static constexpr const char* name = "random";
+  static constexpr Batching batching = Batching::elementwise;
+  int64_t from;
+  std::optional<int64_t> to;
+
+  void update(const Tensor& x) const {
+    x.copy_(detail::draw_integers("random_", x.shape(), from, to, like(x)));
+  }
+};
+
+struct Exponential : RandomOp {
+  static constexpr const char* name = "exponential";
+  static constexpr Batching batching = Batching::elementwise;
+  double rate;
+
+  void update(const Tensor& x) const {
+    RETAPE_CHECK(x.is_floating_point(), DTypeError, "exponential_: it is not defined for {}",
+                 x.dtype());
+    RETAPE_CHECK(rate > 0, ValueError, "exponential_: lambd must be positive, got {}", rate);
+    // The 24 bits of a float32 would leave gaps near zero, and end the tail at 17.
+    const Tensor fractions =
+        detail::draw_uniform("exponential_", x.shape(), 0, 1, {generator, float64, x.device()});
+    x.copy_(fractions.clamp_min_(0x1p-54).log_().div_(-rate));
+  }
+};
+
+/// A sample in float64 for each of the parameters, which cannot be negative.
+template <class Table>
+Tensor sample_for_each(const Table& kernel, const char* op, const Tensor& parameters,
+                       Generator* generator) {
+  RETAPE_CHECK(parameters.is_floating_point(), DTypeError,
+               "{}: the parameters must be floating-point, got {}", op, parameters.dtype());
+  Tensor values = empty(parameters.shape(), {float64, parameters.device()}).copy_(parameters);
+  if (values.numel() > 0) kernel.on(values)(values, generator ? *generator : default_generator());
+  return values;
+}
+
+struct Poisson : RandomOp {
+  static constexpr const char* name = "poisson";
+  static constexpr Batching batching = Batching::elementwise;
+
+  Tensor forward(const Tensor& rates) const {
+    if (rates.is_floating_point()) check_values(rates >= 0, "poisson: a rate is negative or NaN");
+    return sample_for_each(kernels::poisson, name, rates, generator).to(rates.dtype());
+  }
+};
+
+struct StandardGamma {
+  static constexpr const char* name = "standard_gamma";
+  static constexpr bool gives_constants = true;
+  static constexpr bool random = true;
+  static constexpr Batching batching = Batching::elementwise;
+  Generator* generator;
+
+  Tensor forward(const Tensor& concentration) const {
+    const Tensor values = sample_for_each(kernels::standard_gamma, name, concentration, generator);
+    const DType dtype = concentration.dtype();
+    const double least = dtype == float64 ? 0x1p-1022 : dtype == float16 ? 0x1p-14 : 0x1p-126;
+    return where(concentration > 0, values.clamp_min_(least).to(dtype), NAN);
+  }
+};
+
+/// Gives a sample of StandardGamma its derivative. That has none of its own, and throws if asked.
+struct GammaQuantile {
+  static constexpr const char* name = "gamma_quantile";
+  static constexpr Batching batching = Batching::elementwise;
+
+  static Tensor forward(const Tensor& /*concentration*/, const Tensor& sample) {
+    return sample.clone();
+  }
+  static void save(Saver& saver) {
+    saver.input(0);
+    saver.input(1);
+  }
+  static TensorList backward(const Context& c) {
+    return {c.grad() * detail::slope_of_gamma_sample(c.input(0), c.input(1)), Tensor()};
+  }
+  static TensorList tangent(const TangentContext& t) {
+    return t.of(0) * detail::slope_of_gamma_sample(t.input(0), t.input(1));
   }
 };
 
@@ -130,6 +214,28 @@ const Tensor& Tensor::uniform_(double from, double to, const GeneratorOptions& o
   return call_in_place(Uniform{{options.generator}, from, to}, *this);
 }
 
+const Tensor& Tensor::random_(int64_t from, std::optional<int64_t> to,
+                              const GeneratorOptions& options) const {
+  return call_in_place(RandomIntegers{{options.generator}, from, to}, *this);
+}
+
+const Tensor& Tensor::random_(std::optional<int64_t> to, const GeneratorOptions& options) const {
+  return random_(0, to, options);
+}
+
+const Tensor& Tensor::exponential_(double lambd, const GeneratorOptions& options) const {
+  return call_in_place(Exponential{{options.generator}, lambd}, *this);
+}
+
+Tensor poisson(const Tensor& rates, const GeneratorOptions& options) {
+  return call(Poisson{{options.generator}}, rates);
+}
+
+Tensor detail::standard_gamma(const Tensor& concentration, const GeneratorOptions& options) {
+  const Tensor sample = call(StandardGamma{options.generator}, concentration);
+  return is_differentiated(concentration) ? call(GammaQuantile(), concentration, sample) : sample;
+}
+
 const Tensor& Tensor::normal_(double mean, double std, const GeneratorOptions& options) const {
   return call_in_place(Normal{{options.generator}}, *this, *Operand(mean), *Operand(std));
 }
@@ -169,7 +275,9 @@ Tensor Tensor::multinomial(int64_t num_samples, const MultinomialOptions& option
 }
 
 void detail::register_sampling_ops() {
-  OpFamily("random").add<Uniform, Normal, Bernoulli>().add_composites({"multinomial"});
+  const OpFamily family("random");
+  family.add<Uniform, Normal, Bernoulli, RandomIntegers, Exponential, Poisson, StandardGamma>();
+  family.add_composites({"multinomial"});
 }
 
 }  // namespace retape

@@ -7,7 +7,14 @@ from retape._C import Tensor, _distributions
 from retape.distributions.distribution import Distribution
 
 
-class BuiltIn(Distribution):
+def require_instance(family: str, given: object, expected: type) -> None:
+    if not isinstance(given, expected):
+        raise TypeError(f"{family}: expected a {expected.__name__}, got {type(given).__name__}")
+
+
+class Native(Distribution):
+    """It has only the methods that every family has."""
+
     def __init__(self, family: str, validate_args: bool | None, **parameters: Any) -> None:
         self._family, self._parameters = family, parameters
         validate = bool(self._validate_args if validate_args is None else validate_args)
@@ -17,22 +24,6 @@ class BuiltIn(Distribution):
             _distributions.event_shape(self._native),
             validate,
         )
-
-    @property
-    def mean(self) -> Tensor:
-        return _distributions.mean(self._native)
-
-    @property
-    def mode(self) -> Tensor:
-        return _distributions.mode(self._native)
-
-    @property
-    def variance(self) -> Tensor:
-        return _distributions.variance(self._native)
-
-    @property
-    def stddev(self) -> Tensor:
-        return _distributions.stddev(self._native)
 
     def expand(self, batch_shape: Sequence[int]) -> Self:
         expanded = object.__new__(type(self))
@@ -45,9 +36,6 @@ class BuiltIn(Distribution):
 
     def log_prob(self, value: Tensor) -> Tensor:
         return _distributions.log_prob(self._native, value)
-
-    def entropy(self) -> Tensor:
-        return _distributions.entropy(self._native)
 
     # The C++ object cannot be pickled, so a copy makes its own from the parameters.
     def __getstate__(self) -> dict[str, Any]:
@@ -66,6 +54,27 @@ class BuiltIn(Distribution):
                 value = getattr(self, name)
                 shown.append(f"{name}: {value if value.numel() == 1 else value.shape}")
         return f"{type(self).__name__}({', '.join(shown)})"
+
+
+class BuiltIn(Native):
+    @property
+    def mean(self) -> Tensor:
+        return _distributions.mean(self._native)
+
+    @property
+    def mode(self) -> Tensor:
+        return _distributions.mode(self._native)
+
+    @property
+    def variance(self) -> Tensor:
+        return _distributions.variance(self._native)
+
+    @property
+    def stddev(self) -> Tensor:
+        return _distributions.stddev(self._native)
+
+    def entropy(self) -> Tensor:
+        return _distributions.entropy(self._native)
 
 
 class Continuous(BuiltIn):

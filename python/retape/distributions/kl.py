@@ -5,29 +5,54 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from retape._C import Tensor, _distributions
-from retape.distributions._built_in import BuiltIn
+from retape.distributions._built_in import Native
 from retape.distributions.bernoulli import Bernoulli
+from retape.distributions.beta import Beta
 from retape.distributions.categorical import Categorical
+from retape.distributions.dirichlet import Dirichlet
 from retape.distributions.distribution import Distribution
+from retape.distributions.exponential import Exponential
+from retape.distributions.gamma import Gamma
+from retape.distributions.independent import Independent
+from retape.distributions.laplace import Laplace
+from retape.distributions.log_normal import LogNormal
 from retape.distributions.multivariate_normal import MultivariateNormal
 from retape.distributions.normal import Normal
+from retape.distributions.one_hot_categorical import OneHotCategorical
+from retape.distributions.poisson import Poisson
+from retape.distributions.transformed_distribution import TransformedDistribution
 from retape.distributions.uniform import Uniform
 
 _Rule = TypeVar("_Rule", bound=Callable[[Any, Any], Tensor])
 
 
-def _built_in(p: BuiltIn, q: BuiltIn) -> Tensor:
+def _built_in(p: Native, q: Native) -> Tensor:
     return _distributions.kl_divergence(p._native, q._native)
 
 
+def _of_bases(p: Any, q: Any) -> Tensor:
+    """This stays in Python, so that the bases find the rules that a program has registered."""
+    dims = len(p.event_shape) - len(p.base_dist.event_shape)
+    if p.event_shape != q.event_shape or p.base_dist.event_shape != q.base_dist.event_shape:
+        raise NotImplementedError("kl_divergence: there is no rule for event shapes that differ")
+    if getattr(p, "transforms", None) != getattr(q, "transforms", None):
+        raise NotImplementedError("kl_divergence: there is no rule for transforms that differ")
+    each = kl_divergence(p.base_dist, q.base_dist)
+    return each.flatten(-dims).sum(-1) if dims else each
+
+
+_WITHIN_FAMILY = [Bernoulli, Beta, Categorical, Dirichlet, Exponential, Gamma, Laplace, LogNormal, MultivariateNormal, Normal, OneHotCategorical, Poisson, Uniform]
+
 _rules: dict[tuple[type, type], Callable[[Any, Any], Tensor]] = {
-    (Normal, Normal): _built_in,
+    **{(family, family): _built_in for family in _WITHIN_FAMILY},
+    **{(p, Normal): _built_in for p in (Beta, Exponential, Gamma, Laplace, Uniform)},
+    (Beta, Uniform): _built_in,
+    (Exponential, Gamma): _built_in,
+    (Gamma, Exponential): _built_in,
+    (Normal, Laplace): _built_in,
     (Normal, Uniform): _built_in,
-    (Uniform, Normal): _built_in,
-    (Uniform, Uniform): _built_in,
-    (Bernoulli, Bernoulli): _built_in,
-    (Categorical, Categorical): _built_in,
-    (MultivariateNormal, MultivariateNormal): _built_in,
+    (Independent, Independent): _of_bases,
+    (TransformedDistribution, TransformedDistribution): _of_bases,
 }
 
 

@@ -52,6 +52,13 @@ constexpr Unary unary_ops[] = {
     {"logical_not", &Tensor::logical_not, &Tensor::logical_not_},
     {"bitwise_not", &Tensor::bitwise_not, &Tensor::bitwise_not_},
     {"relu", &Tensor::relu, &Tensor::relu_},
+    {"deg2rad", &Tensor::deg2rad, &Tensor::deg2rad_},
+    {"rad2deg", &Tensor::rad2deg, &Tensor::rad2deg_},
+    {"sinc", &Tensor::sinc, &Tensor::sinc_},
+    {"i0", &Tensor::i0, &Tensor::i0_},
+    {"isposinf", &Tensor::isposinf, nullptr},
+    {"isneginf", &Tensor::isneginf, nullptr},
+    {"signbit", &Tensor::signbit, nullptr},
     {"isnan", &Tensor::isnan, nullptr},
     {"isinf", &Tensor::isinf, nullptr},
     {"isfinite", &Tensor::isfinite, nullptr},
@@ -90,11 +97,16 @@ constexpr Binary binary_ops[] = {
     {"bitwise_and", "other", Numbers::either, bitwise_and, &Tensor::bitwise_and_},
     {"bitwise_or", "other", Numbers::either, bitwise_or, &Tensor::bitwise_or_},
     {"bitwise_xor", "other", Numbers::either, bitwise_xor, &Tensor::bitwise_xor_},
+    {"bitwise_left_shift", "other", Numbers::either, bitwise_left_shift, &Tensor::bitwise_left_shift_},
+    {"bitwise_right_shift", "other", Numbers::either, bitwise_right_shift, &Tensor::bitwise_right_shift_},
+    {"copysign", "other", Numbers::second, copysign, &Tensor::copysign_},
     {"pow", "exponent", Numbers::either, pow, &Tensor::pow_},
     {"clamp_min", "min", Numbers::second, clamp_min, &Tensor::clamp_min_},
     {"clamp_max", "max", Numbers::second, clamp_max, &Tensor::clamp_max_},
     {"maximum", "other", Numbers::neither, maximum, nullptr},
     {"minimum", "other", Numbers::neither, minimum, nullptr},
+    {"fmax", "other", Numbers::neither, fmax, nullptr},
+    {"fmin", "other", Numbers::neither, fmin, nullptr},
     {"logaddexp", "other", Numbers::neither, logaddexp, nullptr},
 };
 
@@ -136,6 +148,8 @@ void bind_unary(const Table& table) {
   table.function("polygamma(n, input)", [](int64_t n, In x) { return x.polygamma(n); });
   table.method("polygamma(self, n)", &Tensor::polygamma);
   table.method("polygamma_(self, n)", &Tensor::polygamma_);
+  table.both("mvlgamma(input, p)", &Tensor::mvlgamma);
+  table.method("mvlgamma_(self, p)", &Tensor::mvlgamma_);
 }
 
 DivOptions rounding(MaybeText mode) {
@@ -173,6 +187,10 @@ void bind_binary(const Table& table) {
   table.method("div_(self, other, *, rounding_mode=None)",
                [](In a, Other b, MaybeText mode) -> In { return a.div_(b, rounding(mode)); });
 
+  table.both("heaviside(input, values)", &Tensor::heaviside);
+  table.method("heaviside_(self, values)", &Tensor::heaviside_);
+  table.both("nextafter(input, other)", &Tensor::nextafter);
+  table.method("nextafter_(self, other)", &Tensor::nextafter_);
   table.function("complex(real, imag)", complex);
   table.both("equal(input, other)", &Tensor::equal);
   table.both("isclose(input, other, rtol, atol, equal_nan)", &Tensor::isclose);
@@ -219,6 +237,8 @@ void bind_operators(const Table& table) {
   bind_operator<bitwise_and>(table, "and", &Tensor::bitwise_and_);
   bind_operator<bitwise_or>(table, "or", &Tensor::bitwise_or_);
   bind_operator<bitwise_xor>(table, "xor", &Tensor::bitwise_xor_);
+  bind_operator<bitwise_left_shift>(table, "lshift", &Tensor::bitwise_left_shift_);
+  bind_operator<bitwise_right_shift>(table, "rshift", &Tensor::bitwise_right_shift_);
   table.binary_operator("__eq__", eq);
   table.binary_operator("__ne__", ne);
   table.binary_operator("__lt__", lt);

@@ -14,14 +14,24 @@ Tensor sized(Size size, const RandomOptions& options) {
   return Draw(size, options);
 }
 
+RandomOptions off_the_tape(const RandomOptions& options) {
+  return {options.generator, options.dtype, options.device};
+}
+
+Tensor leaf_in_format(In drawn, MaybeFormat format, const RandomOptions& options) {
+  const bool is_ready = format.value_or(MemoryFormat::preserve) == MemoryFormat::preserve;
+  const Tensor leaf = is_ready ? drawn : drawn.contiguous(*format);
+  return options.requires_grad ? leaf.requires_grad_() : leaf;
+}
+
 template <Tensor (*Draw)(In, const RandomOptions&)>
 Tensor like(In x, MaybeFormat format, const RandomOptions& options) {
-  if (format.value_or(MemoryFormat::preserve) == MemoryFormat::preserve) {
-    return Draw(x, options);
-  }
-  return Draw(x, {options.generator, options.dtype, options.device})
-      .contiguous(*format)
-      .requires_grad_(options.requires_grad);
+  return leaf_in_format(Draw(x, off_the_tape(options)), format, options);
+}
+
+Tensor integers_like(In x, int64_t low, int64_t high, MaybeFormat format,
+                     const RandomOptions& options) {
+  return leaf_in_format(randint_like(x, low, high, off_the_tape(options)), format, options);
 }
 
 void bind_draws(const Table& table) {
@@ -37,6 +47,12 @@ void bind_draws(const Table& table) {
                  [](int64_t low, int64_t high, Size size, const RandomOptions& options) {
                    return randint(low, high, size, options);
                  });
+  table.function(with_random_options("randint_like(input, high, *, memory_format=None"),
+                 [](In x, int64_t high, MaybeFormat format, const RandomOptions& options) {
+                   return integers_like(x, 0, high, format, options);
+                 });
+  table.function(with_random_options("randint_like(input, low, high, *, memory_format=None"),
+                 integers_like);
   table.function(
       with_random_options("randperm(n, *"),
       long_running([](int64_t n, const RandomOptions& options) { return randperm(n, options); }));
@@ -57,6 +73,16 @@ void bind_draws(const Table& table) {
   table.both("multinomial(input, num_samples, replacement, *, generator)", &Tensor::multinomial);
   table.method("uniform_(self, from=0.0, to=1.0, *, generator)", &Tensor::uniform_);
   table.method("normal_(self, mean=0.0, std=1.0, *, generator)", &Tensor::normal_);
+  table.method("exponential_(self, lambd=1.0, *, generator)", &Tensor::exponential_);
+  table.method("random_(self, to=None, *, generator=None)",
+               [](In x, MaybeInt to, Generator* generator) -> In {
+                 return x.random_(0, to, {generator});
+               });
+  table.method("random_(self, from, to, *, generator=None)",
+               [](In x, int64_t from, MaybeInt to, Generator* generator) -> In {
+                 return x.random_(from, to, {generator});
+               });
+  table.function("poisson(input, generator)", poisson);
 }
 
 Generator& generator_in(nb::handle self) {

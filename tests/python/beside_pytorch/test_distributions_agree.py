@@ -83,8 +83,50 @@ FAMILIES = {
         "MultivariateNormal(vector, matrix).expand((2, 3))",
     ],
 }
-EVERY = [d for family in FAMILIES.values() for d in family]
+FAMILIES |= {
+    "Beta": ["Beta(positive, vector.exp())", "Beta(0.5, unit)"],
+    "Dirichlet": ["Dirichlet(positive)", "Dirichlet(deep.exp() + 1).expand((2, 3))"],
+    "Exponential": ["Exponential(positive)", "Exponential(deep.exp())"],
+    "Gamma": ["Gamma(positive, vector.exp())", "Gamma(2.5, deep.exp())"],
+    "Independent": ["Independent(Normal(rows, unit), 1)", "Independent(Normal(deep, 2), 1)"],
+    "Laplace": ["Laplace(rows, positive)", "Laplace(deep, 0.3)"],
+    "LogNormal": ["LogNormal(rows, unit)", "LogNormal(deep, 0.3).expand((2, 3, 4))"],
+    "OneHotCategorical": ["OneHotCategorical(positive)", "OneHotCategorical(logits=deep)"],
+    "Poisson": ["Poisson(positive)", "Poisson(50 * deep.exp())"],
+}
+WITHOUT_KL = [
+    "StudentT(positive, vector, unit)",
+    "StudentT(7.0, scale=deep.exp())",
+    "Independent(Bernoulli(unit), 2)",
+    "Independent(Dirichlet(positive), 1).expand((2,))",
+    "MixtureSameFamily(Categorical(positive), Normal(others, unit))",
+    "MixtureSameFamily(Categorical(vector.exp()), Gamma(positive, 2)).expand((2, 3))",
+    "MixtureSameFamily(Categorical(logits=rows[:, 0]), MultivariateNormal(others, matrices))",
+]
+TRANSFORMED = [
+    f"TransformedDistribution({base}, {transforms})"
+    for base, transforms in [
+        ("Normal(rows, unit)", "TanhTransform()"),
+        ("Normal(vector, 1)", "[AffineTransform(rows, others), SigmoidTransform()]"),
+        ("Laplace(rows, unit)", "[ExpTransform(), AffineTransform(0.1, -0.3)]"),
+        ("Uniform(0 * unit, 1)", "[SigmoidTransform().inv, AffineTransform(deep, 2)]"),
+        ("Normal(rows, unit)", "AffineTransform(vector, positive, event_dim=1)"),
+        ("MultivariateNormal(rows, matrix)", "[AffineTransform(1, 0.2), TanhTransform()]"),
+    ]
+]
+EVERY = [d for family in FAMILIES.values() for d in family] + WITHOUT_KL + TRANSFORMED
 PAIRS = [(p, q) for family in FAMILIES.values() for p in family for q in family]
+PAIRS += [
+    (FAMILIES[p][0], FAMILIES[q][1])
+    for p, q in [
+        *((p, "Normal") for p in ("Beta", "Exponential", "Gamma", "Laplace")),
+        ("Exponential", "Gamma"),
+        ("Gamma", "Exponential"),
+        ("Normal", "Laplace"),
+        ("Beta", "Uniform"),
+    ]
+]
+PAIRS += [(d, d.replace("rows", "others", 1)) for d in TRANSFORMED if "(rows, " in d.split("), ")[0]]
 PAIRS += [(p, q) for p in FAMILIES["Uniform"] for q in FAMILIES["Normal"]]
 PAIRS += [("Normal(rows, positive)", "Uniform(rows, 9)")]
 
@@ -135,6 +177,17 @@ def in_both(expression):
         yield eval(expression, {**vars(library.distributions), **inputs})
 
 
+def has(d, name, *arguments):
+    """Whether the distribution has such an attribute, or a method that can be called so."""
+    try:
+        found = getattr(d, name)
+        if callable(found):
+            found(*arguments)
+    except (AttributeError, NotImplementedError):
+        return False
+    return True
+
+
 def outcomes(expression):
     _, theirs = in_both(expression)
     torch.manual_seed(0)
@@ -144,7 +197,10 @@ def outcomes(expression):
 @pytest.mark.parametrize("d", [*EVERY, "Categorical(logits=masked)"])
 def test_log_prob_and_entropy(d):
     check("log_prob", f"{d}.log_prob(x)", x=outcomes(d))
-    check("entropy", f"{d}.entropy()")
+    ours, theirs = in_both(d)
+    assert has(ours, "entropy") == has(theirs, "entropy")
+    if has(theirs, "entropy"):
+        check("entropy", f"{d}.entropy()")
 
 
 @pytest.mark.parametrize("d", FAMILIES["Normal"] + FAMILIES["MultivariateNormal"])
@@ -160,10 +216,27 @@ def test_kl_divergence(p, q):
     assert_agree("kl_divergence", evaluate(rt, ours), evaluate(torch, theirs))
 
 
-@pytest.mark.parametrize("d", FAMILIES["Normal"] + FAMILIES["Uniform"])
+ON_THE_LINE = ["Normal", "Uniform", "Exponential", "Laplace", "LogNormal"]
+
+
+@pytest.mark.parametrize("d", [d for f in ON_THE_LINE for d in FAMILIES[f]] + TRANSFORMED[:4])
 def test_cdf_and_icdf(d):
     check("cdf", f"{d}.cdf(x)", x=outcomes(d))
     check("icdf", f"{d}.icdf(unit)")
+
+
+def test_cdf_of_a_mixture():
+    check("cdf", "MixtureSameFamily(Categorical(positive), Normal(others, unit)).cdf(rows[:, 0])")
+
+
+def test_gradient_of_a_gamma_sample():
+    """PyTorch's is an approximation, to about three digits."""
+    concentration = rt.logspace(-1, 3, 500, dtype=rt.float64).requires_grad_()
+    rt.manual_seed(0)
+    x = rt.distributions.Gamma(concentration, 1).rsample()
+    x.sum().backward()
+    theirs = torch._standard_gamma_grad(*(torch.from_dlpack(t.detach()) for t in (concentration, x)))
+    torch.testing.assert_close(torch.from_dlpack(concentration.grad), theirs, rtol=2e-3, atol=0)
 
 
 @pytest.mark.parametrize("d", EVERY)
@@ -171,19 +244,26 @@ def test_attributes(d):
     ours, theirs = in_both(d)
     for name in "batch_shape event_shape param_shape has_rsample has_enumerate_support".split():
         assert getattr(ours, name, None) == getattr(theirs, name, None)
-    assert repr(ours).replace("retape", "torch") == repr(theirs) or "expand((" in d
+    # PyTorch shows no parameters for some.
+    if "expand((" not in d and not repr(theirs).endswith("()"):
+        assert repr(ours).replace("retape", "torch") == repr(theirs)
     x, y = torch.from_dlpack(ours.sample((2, 5))), theirs.sample((2, 5))
     assert (x.shape, x.dtype) == (y.shape, y.dtype)
 
     parameters = "loc scale low high probs logits covariance_matrix precision_matrix scale_tril"
+    parameters += " concentration concentration0 concentration1 rate df"
     # PyTorch's precision_matrix has a gradient by the part of scale_tril that it does not read.
     d = d.replace("factors", "factors.tril()")
     for name in ["mean", "variance", *parameters.split()]:
-        if hasattr(theirs, name):
+        assert has(ours, name) == has(theirs, name), name
+        if has(theirs, name):
             check("attributes", f"{d}.{name}")
-    # That of a certain Bernoulli has no derivative.
-    check("attributes", f"{d}.stddev.detach()" if "Bernoulli" in d else f"{d}.stddev")
-    check("attributes", f"{d}.mode.detach()")
+    if has(theirs, "stddev"):
+        # That of a certain Bernoulli has no derivative, and neither has an infinite one.
+        is_smooth = not d.startswith(("Bernoulli", "StudentT(positive"))
+        check("attributes", f"{d}.stddev" if is_smooth else f"{d}.stddev.detach()")
+    if has(theirs, "mode"):
+        check("attributes", f"{d}.mode.detach()")
     if theirs.has_enumerate_support:
         check("attributes", f"{d}.enumerate_support(expand=False)")
 
@@ -220,5 +300,5 @@ def test_public_names_are_pytorchs():
         return {name for name in dir(ours) if name[0] != "_" and not hasattr(theirs, name)}
 
     assert extra(rt.distributions, torch.distributions) == set()
-    for family in FAMILIES.values():
-        assert extra(*in_both(family[0])) == set()
+    for d in EVERY:
+        assert extra(*in_both(d)) == set()

@@ -4,8 +4,10 @@
 
 #include "isa.h"
 #include "kernels/walk.h"
+#include "loops/portable/libm.h"
 #include "retape/core/philox.h"
 #include "retape/core/threads.h"
+#include "retape/sampling/rejection.h"
 
 namespace retape::cpu_backend {
 namespace {
@@ -94,6 +96,33 @@ void random_mask(const Tensor& result, Generator& generator, double probability)
                  });
 }
 
+/// The Philox blocks of one element.
+struct Attempts {
+  kernels::PhiloxBlock operator()(unsigned attempt) const {
+    return kernels::philox(sampling::seed_of_attempt(seed, attempt), position);
+  }
+
+  uint64_t seed;
+  uint64_t position;
+};
+
+void draw_each(const Tensor& values, Generator& generator,
+               double (*sampler)(double, const Attempts&)) {
+  auto* const data = values.data_ptr<double>();
+  const GeneratorState start = generator.reserve(values.numel());
+  parallel_for(values.numel(), 2048, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) data[i] = sampler(data[i], {start.seed, start.offset + i});
+  });
+}
+
+void poisson(const Tensor& rates, Generator& generator) {
+  draw_each(rates, generator, sampling::poisson<Libm, Attempts>);
+}
+
+void standard_gamma(const Tensor& concentrations, Generator& generator) {
+  draw_each(concentrations, generator, sampling::gamma<Libm, Attempts>);
+}
+
 }  // namespace
 
 void install_random() {
@@ -101,6 +130,8 @@ void install_random() {
   kernels::normal.set(DeviceType::cpu, normal);
   kernels::random_integers.set(DeviceType::cpu, random_integers);
   kernels::bernoulli.set(DeviceType::cpu, bernoulli);
+  kernels::poisson.set(DeviceType::cpu, poisson);
+  kernels::standard_gamma.set(DeviceType::cpu, standard_gamma);
   kernels::random_mask.set(DeviceType::cpu, random_mask);
 }
 

@@ -15,19 +15,27 @@ struct ValidateOptions {
 /// parameters, so gradients reach them.
 ///
 /// A sample's shape is `sample_shape`, then the batch shape, then the event shape. `log_prob` and
-/// `entropy` give one number for each event.
+/// `entropy` give one number for each event. A method that a family lacks throws ValueError.
 class RETAPE_API Distribution {
  public:
   virtual ~Distribution();
 
+  /// The family, as error messages call it.
+  const char* name() const { return name_; }
   const Shape& batch_shape() const { return batch_shape_; }
   const Shape& event_shape() const { return event_shape_; }
   bool validate_args() const { return validate_args_; }
 
-  /// The sample is not recorded on the tape. The continuous families also have `rsample`, which is.
+  /// The sample is not recorded on the tape.
   Tensor sample(const Shape& sample_shape = {}, const GeneratorOptions& options = {}) const;
+  /// A sample through which gradients reach the parameters, if the family `has_rsample`.
+  virtual Tensor rsample(const Shape& sample_shape = {}, const GeneratorOptions& = {}) const;
+  virtual bool has_rsample() const;
   /// `value` ends in the event shape, and its other dims broadcast with the batch shape.
   virtual Tensor log_prob(const Tensor& value) const = 0;
+  /// The distribution function and its inverse.
+  virtual Tensor cdf(const Tensor& value) const;
+  virtual Tensor icdf(const Tensor& value) const;
   /// In nats.
   virtual Tensor entropy() const = 0;
   Tensor perplexity() const { return entropy().exp(); }
@@ -45,7 +53,8 @@ class RETAPE_API Distribution {
   Distribution& operator=(const Distribution&) = default;
   Distribution& operator=(Distribution&&) = default;
 
-  const char* name() const { return name_; }
+  /// Throws to say that the family has no such method.
+  [[noreturn]] void lacks(const char* method) const;
   void set_shapes(const Shape& batch_shape, const Shape& event_shape = {});
   /// Throws unless the present batch shape broadcasts to the new one.
   void expand_batch(const Shape& batch_shape);
@@ -62,6 +71,19 @@ class RETAPE_API Distribution {
   bool validate_args_;
   Shape batch_shape_;
   Shape event_shape_;
+};
+
+/// The base of the families that have `rsample`.
+class RETAPE_API Reparameterized : public Distribution {
+ public:
+  Tensor rsample(const Shape& sample_shape = {}, const GeneratorOptions& = {}) const override = 0;
+  bool has_rsample() const override;
+
+ protected:
+  using Distribution::Distribution;
+
+ private:
+  Tensor draw(const Shape& sample_shape, const GeneratorOptions& options) const override;
 };
 
 }  // namespace retape::distributions

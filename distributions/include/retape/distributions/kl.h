@@ -7,6 +7,7 @@ namespace retape::distributions {
 
 class Bernoulli;
 class Categorical;
+class Distribution;
 class MultivariateNormal;
 class Normal;
 class Uniform;
@@ -20,5 +21,9 @@ RETAPE_API Tensor kl_divergence(const Uniform& p, const Uniform& q);
 RETAPE_API Tensor kl_divergence(const Bernoulli& p, const Bernoulli& q);
 RETAPE_API Tensor kl_divergence(const Categorical& p, const Categorical& q);
 RETAPE_API Tensor kl_divergence(const MultivariateNormal& p, const MultivariateNormal& q);
+
+/// For the other pairs that docs/distributions.md lists, and for those above through their base.
+/// Any further pair throws ValueError.
+RETAPE_API Tensor kl_divergence(const Distribution& p, const Distribution& q);
 
 }  // namespace retape::distributions

@@ -14,7 +14,7 @@ struct MultivariateNormalOptions {
 };
 
 /// A Gaussian over vectors as long as the last dim of `loc`.
-class RETAPE_API MultivariateNormal : public Distribution {
+class RETAPE_API MultivariateNormal : public Reparameterized {
  public:
   MultivariateNormal(const Tensor& loc, const MultivariateNormalOptions& options);
 
@@ -24,7 +24,7 @@ class RETAPE_API MultivariateNormal : public Distribution {
   Tensor scale_tril() const;
   MultivariateNormal expand(const Shape& batch_shape) const;
 
-  Tensor rsample(const Shape& sample_shape = {}, const GeneratorOptions& options = {}) const;
+  Tensor rsample(const Shape& sample_shape = {}, const GeneratorOptions& = {}) const override;
   Tensor log_prob(const Tensor& value) const override;
   Tensor entropy() const override;
 
@@ -36,7 +36,6 @@ class RETAPE_API MultivariateNormal : public Distribution {
  private:
   friend Tensor kl_divergence(const MultivariateNormal& p, const MultivariateNormal& q);
 
-  Tensor draw(const Shape& sample_shape, const GeneratorOptions& options) const override;
   Tensor for_each_in_batch(const Tensor& matrix) const;
 
   Tensor loc_;

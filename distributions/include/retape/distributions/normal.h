@@ -5,7 +5,7 @@
 namespace retape::distributions {
 
 /// The Gaussian with mean `loc` and standard deviation `scale`, which broadcast to the batch shape.
-class RETAPE_API Normal : public Distribution {
+class RETAPE_API Normal : public Reparameterized {
  public:
   Normal(const Operand& loc, const Operand& scale, const ValidateOptions& options = {});
 
@@ -13,11 +13,11 @@ class RETAPE_API Normal : public Distribution {
   const Tensor& scale() const { return scale_; }
   Normal expand(const Shape& batch_shape) const;
 
-  Tensor rsample(const Shape& sample_shape = {}, const GeneratorOptions& options = {}) const;
+  Tensor rsample(const Shape& sample_shape = {}, const GeneratorOptions& = {}) const override;
   Tensor log_prob(const Tensor& value) const override;
   Tensor entropy() const override;
-  Tensor cdf(const Tensor& value) const;
-  Tensor icdf(const Tensor& value) const;
+  Tensor cdf(const Tensor& value) const override;
+  Tensor icdf(const Tensor& value) const override;
 
   Tensor mean() const override { return loc_; }
   Tensor mode() const override { return loc_; }
@@ -25,7 +25,6 @@ class RETAPE_API Normal : public Distribution {
   Tensor stddev() const override { return scale_; }
 
  private:
-  Tensor draw(const Shape& sample_shape, const GeneratorOptions& options) const override;
   Tensor standardized(const char* method, const Tensor& value) const;
 
   Tensor loc_;

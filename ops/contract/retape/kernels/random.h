@@ -30,6 +30,11 @@ RETAPE_KERNEL(random_integers,
 /// Replaces each float32 probability by 1 or 0, as `is_success` in retape/core/philox.h decides.
 RETAPE_KERNEL(bernoulli, void(InOut<> values, Generator& generator));
 
+/// These replace each float64 parameter by a sample, as retape/sampling/rejection.h draws it. An
+/// element takes one block. The gamma distribution has the rate 1.
+RETAPE_KERNEL(poisson, void(InOut<> rates, Generator& generator));
+RETAPE_KERNEL(standard_gamma, void(InOut<> concentrations, Generator& generator));
+
 /// A uniform of 24 bits is 0 once in 17 million draws, which is too often for a probability below
 /// this. Such a probability counts as 0.
 inline constexpr double least_probability = 0x1p-25;

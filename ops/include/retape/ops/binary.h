@@ -38,6 +38,23 @@ RETAPE_API Tensor maximum(const Operand& a, const Operand& b);
 RETAPE_API Tensor minimum(const Operand& a, const Operand& b);
 RETAPE_API Tensor logaddexp(const Operand& a, const Operand& b);
 
+/// Like maximum and minimum, but a NaN loses to a number.
+RETAPE_API Tensor fmax(const Operand& a, const Operand& b);
+RETAPE_API Tensor fmin(const Operand& a, const Operand& b);
+
+/// The magnitudes of `a` with the signs of `b`.
+RETAPE_API Tensor copysign(const Operand& a, const Operand& b);
+
+/// Shifts integers by `b` bits. A count that is negative or too large shifts every bit out.
+RETAPE_API Tensor bitwise_left_shift(const Operand& a, const Operand& b);
+RETAPE_API Tensor bitwise_right_shift(const Operand& a, const Operand& b);
+
+/// 0 below zero, 1 above it, and `values` at it.
+inline Tensor heaviside(const Tensor& x, const Tensor& values) { return x.heaviside(values); }
+
+/// The next number of the dtype in the direction of `other`.
+inline Tensor nextafter(const Tensor& x, const Tensor& other) { return x.nextafter(other); }
+
 inline Tensor clamp(const Tensor& x, const Bound& min, const Bound& max) {
   return x.clamp(min, max);
 }

@@ -59,4 +59,14 @@ inline Tensor real(const Tensor& x) { return x.real(); }
 inline Tensor imag(const Tensor& x) { return x.imag(); }
 inline Tensor polygamma(int64_t n, const Tensor& x) { return x.polygamma(n); }
 
+/// These call Tensor's methods, which say what they do.
+inline Tensor isposinf(const Tensor& x) { return x.isposinf(); }
+inline Tensor isneginf(const Tensor& x) { return x.isneginf(); }
+inline Tensor signbit(const Tensor& x) { return x.signbit(); }
+inline Tensor deg2rad(const Tensor& x) { return x.deg2rad(); }
+inline Tensor rad2deg(const Tensor& x) { return x.rad2deg(); }
+inline Tensor sinc(const Tensor& x) { return x.sinc(); }
+inline Tensor i0(const Tensor& x) { return x.i0(); }
+inline Tensor mvlgamma(const Tensor& x, int64_t p) { return x.mvlgamma(p); }
+
 }  // namespace retape

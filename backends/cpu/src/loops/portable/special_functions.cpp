@@ -6,7 +6,11 @@
 #include <limits>
 #include <numbers>
 
+#include "loops/portable/libm.h"
+#include "retape/pointwise/bessel.h"
+#include "retape/pointwise/tails.h"
 #include "retape/ranges/complex_parts.h"
+#include "retape/sampling/gamma_slope.h"
 
 namespace retape::cpu_backend::special {
 namespace {
@@ -117,6 +121,16 @@ double polygamma(double n, double x) {
   Wide factorial = 1;
   for (int i = 2; i < s && std::isfinite(factorial); ++i) factorial *= i;
   return static_cast<double>(sign * factorial * sum);
+}
+
+double i0(double n, double x) { return pointwise::scalar::i0<Libm>(static_cast<int>(n), x); }
+double i0e(double n, double x) { return pointwise::scalar::i0e<Libm>(static_cast<int>(n), x); }
+double i1e(double n, double x) { return pointwise::scalar::i1e<Libm>(static_cast<int>(n), x); }
+double erfcx(double n, double x) { return pointwise::scalar::erfcx<Libm>(static_cast<int>(n), x); }
+double log_ndtr(double x) { return pointwise::scalar::log_ndtr<Libm>(x); }
+double rare_quantile(double p) { return pointwise::scalar::rare_quantile<Libm>(p); }
+double gamma_slope(double concentration, double x) {
+  return sampling::gamma_slope<Libm>(concentration, x);
 }
 
 double log1p(double x) { return std::log1p(x); }

@@ -13,6 +13,15 @@ double digamma(double x);
 /// For whole n of at least 1.
 double polygamma(double n, double x);
 
+// The contract's functions of single numbers. `n` is the order of a derivative.
+double i0(double n, double x);
+double i0e(double n, double x);
+double i1e(double n, double x);
+double erfcx(double n, double x);
+double log_ndtr(double x);
+double rare_quantile(double p);
+double gamma_slope(double concentration, double x);
+
 // libm's own, declared here to keep <cmath>'s inline functions out of the vector code.
 double log1p(double x);
 double sinh(double x);

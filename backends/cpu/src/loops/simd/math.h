@@ -27,6 +27,7 @@ using sleef::hypot;
 using sleef::log;
 using sleef::log10;
 using sleef::log2;
+using sleef::nextafter;
 using sleef::sin;
 using sleef::tan;
 using sleef::tanh;
@@ -45,6 +46,11 @@ template <class T>
 Vec<T> copysign(Vec<T> magnitude, Vec<T> sign) {
   const auto sign_bit = Vec<T>(-0.0).bits();
   return Vec<T>::from_bits((magnitude.bits() & ~sign_bit) | (sign.bits() & sign_bit));
+}
+
+template <class T>
+typename Vec<T>::Mask signbit(Vec<T> x) {
+  return {x.bits() < 0};
 }
 
 template <class T>

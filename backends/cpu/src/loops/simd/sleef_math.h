@@ -88,5 +88,6 @@ RETAPE_FROM_SLEEF(ceil, )
 RETAPE_FROM_SLEEF(trunc, )
 RETAPE_FROM_SLEEF(rint, )
 RETAPE_FROM_SLEEF(fmod, )
+RETAPE_FROM_SLEEF(nextafter, )
 
 }  // namespace retape::cpu_backend::RETAPE_ISA::sleef

@@ -199,4 +199,27 @@ inline Doubles lgamma(Doubles x) { return by_lanes(special::lgamma, x); }
 inline Doubles digamma(Doubles x) { return by_lanes(special::digamma, x); }
 inline Doubles polygamma(Doubles n, Doubles x) { return by_lanes(special::polygamma, n, x); }
 
+// These are rare enough to take one lane at a time in both types.
+#define RETAPE_BY_LANES(name, function)                              \
+  template <class T>                                 \
+  Vec<T> name(std::type_identity_t<Vec<T>> first, Vec<T> second) {   \
+    return by_lanes(special::function, first, second);               \
+  }
+
+RETAPE_BY_LANES(i0_derivative, i0)
+RETAPE_BY_LANES(i0e_derivative, i0e)
+RETAPE_BY_LANES(i1e_derivative, i1e)
+RETAPE_BY_LANES(erfcx_derivative, erfcx)
+RETAPE_BY_LANES(gamma_slope, gamma_slope)
+
+template <class T>
+Vec<T> log_normal_cdf(Vec<T> x) {
+  return by_lanes(special::log_ndtr, x);
+}
+
+template <class T>
+Vec<T> rare_quantile(Vec<T> p) {
+  return by_lanes(special::rare_quantile, p);
+}
+
 }  // namespace retape::cpu_backend::RETAPE_ISA

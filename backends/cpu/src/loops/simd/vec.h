@@ -190,6 +190,13 @@ struct Vec {
   static uint16_t words_of(int64_t count) { return (1U << (count * (sizeof(T) / 4))) - 1; }
 };
 
+// Shifts of integers, by counts from 0 to `last_bit`.
+// clang-format off
+template <class T> Vec<T> last_bit(Vec<T> /*of*/) { return 8 * sizeof(T) - 1; }
+template <class T> Vec<T> operator<<(Vec<T> a, Vec<T> count) { return a.raw << count.raw; }
+template <class T> Vec<T> operator>>(Vec<T> a, Vec<T> count) { return a.raw >> count.raw; }
+// clang-format on
+
 /// Calls `body(i)` for each whole vector in `count` elements, then `body(i, rest)` if some are
 /// left. Passing `rest...` on to load and store lets one body serve both.
 template <class V, class Body>

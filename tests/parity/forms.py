@@ -115,7 +115,9 @@ _PLAIN_OPERATORS = {name: name for name in ["abs", "neg", "eq", "ne", "lt", "le"
     "bitwise_not": "invert",
     "matmul": "matmul",
 }
-_ASSIGNING_OPERATORS = {"bitwise_left_shift": "lshift", "bitwise_right_shift": "rshift", name: name for name in ["add", "sub", "mul", "pow"]} | {
+_ASSIGNING_OPERATORS = {name: name for name in ["add", "sub", "mul", "pow"]} | {
+    "bitwise_left_shift": "lshift",
+    "bitwise_right_shift": "rshift",
     "div": "truediv",
     "floor_divide": "floordiv",
     "remainder": "mod",

@@ -51,7 +51,8 @@ Tensor Normal::cdf(const Tensor& value) const {
 
 Tensor Normal::icdf(const Tensor& value) const {
   check_value("icdf", value);
-  return loc_ + scale_ * special::ndtri(value);
+  const Tensor p = detail::as_floats(name(), value);
+  return loc_ + scale_ * special::ndtri(p.to(detail::widened(p.dtype()))).to(p.dtype());
 }
 
 }  // namespace retape::distributions

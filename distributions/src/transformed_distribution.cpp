@@ -68,11 +68,13 @@ Tensor TransformedDistribution::transformed(Tensor x) const {
   return x;
 }
 
-Tensor TransformedDistribution::draw(const Shape& sample_shape, const GeneratorOptions& options) const {
+Tensor TransformedDistribution::draw(const Shape& sample_shape,
+                                     const GeneratorOptions& options) const {
   return transformed(base_->sample(sample_shape, options));
 }
 
-Tensor TransformedDistribution::rsample(const Shape& sample_shape, const GeneratorOptions& options) const {
+Tensor TransformedDistribution::rsample(const Shape& sample_shape,
+                                        const GeneratorOptions& options) const {
   return transformed(base_->rsample(sample_shape, options));
 }
 

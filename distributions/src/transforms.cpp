@@ -86,8 +86,8 @@ AffineTransform::AffineTransform(Bound loc, Bound scale, const AffineTransformOp
     RETAPE_CHECK(parameter.defined() && !parameter.is_complex(), DTypeError,
                  "AffineTransform: loc and scale must be real numbers or tensors");
   }
-  RETAPE_CHECK(event_dim_ >= 0, ValueError,
-               "AffineTransform: event_dim cannot be negative, got {}", event_dim_);
+  RETAPE_CHECK(event_dim_ >= 0, ValueError, "AffineTransform: event_dim cannot be negative, got {}",
+               event_dim_);
 }
 
 Tensor AffineTransform::apply(const Tensor& x) const { return loc() + scale() * x; }

@@ -25,10 +25,15 @@ void check_mean_of(const Tensor& values, const Tensor& expected) {
 
 TEST_CASE("samples have their distribution's mean, variance and entropy") {
   const Tensor a = f64({0.2, 1, 3.5, 400});
-  const std::vector<AnyDistribution> all = {
-      Gamma(a, 2),       Beta(a, 2),     Dirichlet(a),           Exponential(a),
-      Laplace(-1, a),    LogNormal(1, 0.2 / a), StudentT(a + 9, 1, 2), OneHotCategorical({.probs = a + 50}),
-      Independent(Normal(a, 2), 1)};
+  const std::vector<AnyDistribution> all = {Gamma(a, 2),
+                                            Beta(a, 2),
+                                            Dirichlet(a),
+                                            Exponential(a),
+                                            Laplace(-1, a),
+                                            LogNormal(1, 0.2 / a),
+                                            StudentT(a + 9, 1, 2),
+                                            OneHotCategorical({.probs = a + 50}),
+                                            Independent(Normal(a, 2), 1)};
   manual_seed(0);
   for (const AnyDistribution& d : all) {
     INFO(std::string(d->name()));
@@ -86,10 +91,14 @@ TEST_CASE("a gamma sample has its derivative in every mode, and no second one") 
 TEST_CASE("samples at tiny concentrations stay where the density is finite") {
   manual_seed(0);
   const Tensor a = full(3, 1e-4).requires_grad_();
-  for (const AnyDistribution& d : std::vector<AnyDistribution>{Gamma(a, 5), Beta(a, a), Dirichlet(a)}) {
+  for (const AnyDistribution& d :
+       std::vector<AnyDistribution>{Gamma(a, 5), Beta(a, a), Dirichlet(a)}) {
     const Tensor x = d->rsample({300});
     CHECK(d->log_prob(x).isfinite().all().item<bool>());
-    CHECK(autograd::grad({x.square().sum()}, {a}, {.retain_graph = true})[0].isfinite().all().item<bool>());
+    CHECK(autograd::grad({x.square().sum()}, {a}, {.retain_graph = true})[0]
+              .isfinite()
+              .all()
+              .item<bool>());
   }
   // Nearly all the mass lies at the corners.
   CHECK(Dirichlet(a).sample({300}).amax(-1).mean().item<double>() > 0.99);

@@ -19,7 +19,12 @@ from .registry import registered_families
 from .samples import Sample
 
 # op_db's names for ops that Python spells in another way.
-_PYTHON_NAMES = {"exponential": "exponential_", "fill": "fill_", "uniform": "uniform_", "__rdiv__": "__rtruediv__"}
+_PYTHON_NAMES = {
+    "exponential": "exponential_",
+    "fill": "fill_",
+    "uniform": "uniform_",
+    "__rdiv__": "__rtruediv__",
+}
 
 # The registry's names for ops that are compared under another one.
 _REGISTRY_NAMES = {

@@ -37,7 +37,7 @@ def one_of_each():
         distributions.StudentT(x),
         distributions.Independent(Normal(x, 2), 1),
         distributions.MixtureSameFamily(Categorical(x), Normal(x, 2)),
-        distributions.TransformedDistribution(Normal(x, 1), distributions.TanhTransform(1)),
+        distributions.TransformedDistribution(Normal(x, 1), distributions.TanhTransform()),
     ]
 
 

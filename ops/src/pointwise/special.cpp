@@ -17,6 +17,13 @@ Tensor derivative_of_order(const Operand& n, const Tensor& x) {
   return detail::apply<F>(x, *Operand(n->item<int64_t>()));
 }
 
+const Tensor& not_in_16_bits(const char* op, const Tensor& x) {
+  RETAPE_CHECK(x.dtype() != float16 && x.dtype() != bfloat16, DTypeError,
+               "{}: as in PyTorch it is not defined for {}; convert the tensor with to()", op,
+               x.dtype());
+  return x;
+}
+
 }  // namespace
 
 // These complete the pointwise vocabulary for Tensors. Lookup by argument would not find them in
@@ -60,9 +67,15 @@ const Tensor& Tensor::mvlgamma_(int64_t p) const {
 }
 
 Tensor special::ndtr(const Tensor& x) { return detail::apply<pointwise::Ndtr>(x); }
-Tensor special::ndtri(const Tensor& x) { return detail::apply<pointwise::Ndtri>(x); }
-Tensor special::log_ndtr(const Tensor& x) { return detail::apply<pointwise::LogNdtr>(x); }
-Tensor special::erfcx(const Tensor& x) { return detail::apply<pointwise::Erfcx>(x, *Operand(0)); }
+Tensor special::ndtri(const Tensor& x) {
+  return detail::apply<pointwise::Ndtri>(not_in_16_bits("ndtri", x));
+}
+Tensor special::log_ndtr(const Tensor& x) {
+  return detail::apply<pointwise::LogNdtr>(not_in_16_bits("log_ndtr", x));
+}
+Tensor special::erfcx(const Tensor& x) {
+  return detail::apply<pointwise::Erfcx>(not_in_16_bits("erfcx", x), *Operand(0));
+}
 Tensor special::entr(const Tensor& x) { return detail::apply<pointwise::Entr>(x); }
 Tensor special::i0e(const Tensor& x) { return detail::apply<pointwise::I0e>(x, *Operand(0)); }
 Tensor special::i1e(const Tensor& x) { return detail::apply<pointwise::I1e>(x, *Operand(0)); }

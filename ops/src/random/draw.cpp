@@ -152,7 +152,8 @@ struct RandintLike : Draw {
   int64_t high;
 
   Tensor forward(const Tensor& x) const {
-    return laid_out_as(x, detail::draw_integers(name, x.shape(), low, high, detail::like(x, options)));
+    return laid_out_as(x,
+                       detail::draw_integers(name, x.shape(), low, high, detail::like(x, options)));
   }
 };
 
@@ -259,7 +260,8 @@ Tensor randperm(int64_t n, const RandomOptions& options) {
 }
 
 void detail::register_draw_ops() {
-  OpFamily("random").add<Rand, Randn, DrawLike<false>, DrawLike<true>, Randint, RandintLike, Randperm>();
+  OpFamily("random")
+      .add<Rand, Randn, DrawLike<false>, DrawLike<true>, Randint, RandintLike, Randperm>();
 }
 
 }  // namespace retape

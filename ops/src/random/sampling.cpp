@@ -54,6 +54,8 @@ struct RandomIntegers : RandomOp {
   std::optional<int64_t> to;
 
   void update(const Tensor& x) const {
+    // As in PyTorch, without bounds or anything to draw the dtype does not matter.
+    if (x.numel() == 0 && from == 0 && !to) return;
     x.copy_(detail::draw_integers("random_", x.shape(), from, to, like(x)));
   }
 };

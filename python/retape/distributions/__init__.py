@@ -18,7 +18,9 @@ from retape.distributions.normal import Normal as Normal
 from retape.distributions.one_hot_categorical import OneHotCategorical as OneHotCategorical
 from retape.distributions.poisson import Poisson as Poisson
 from retape.distributions.studentT import StudentT as StudentT
-from retape.distributions.transformed_distribution import TransformedDistribution as TransformedDistribution
+from retape.distributions.transformed_distribution import (
+    TransformedDistribution as TransformedDistribution,
+)
 from retape.distributions.transforms import AffineTransform as AffineTransform
 from retape.distributions.transforms import ExpTransform as ExpTransform
 from retape.distributions.transforms import SigmoidTransform as SigmoidTransform

@@ -41,7 +41,21 @@ def _of_bases(p: Any, q: Any) -> Tensor:
     return each.flatten(-dims).sum(-1) if dims else each
 
 
-_WITHIN_FAMILY = [Bernoulli, Beta, Categorical, Dirichlet, Exponential, Gamma, Laplace, LogNormal, MultivariateNormal, Normal, OneHotCategorical, Poisson, Uniform]
+_WITHIN_FAMILY = [
+    Bernoulli,
+    Beta,
+    Categorical,
+    Dirichlet,
+    Exponential,
+    Gamma,
+    Laplace,
+    LogNormal,
+    MultivariateNormal,
+    Normal,
+    OneHotCategorical,
+    Poisson,
+    Uniform,
+]
 
 _rules: dict[tuple[type, type], Callable[[Any, Any], Tensor]] = {
     **{(family, family): _built_in for family in _WITHIN_FAMILY},

@@ -5,7 +5,9 @@ from retape.distributions._built_in import OnTheLine
 class LogNormal(OnTheLine):
     """The exponential of a Normal with this `loc` and `scale`."""
 
-    def __init__(self, loc: Tensor | float, scale: Tensor | float, validate_args: bool | None = None) -> None:
+    def __init__(
+        self, loc: Tensor | float, scale: Tensor | float, validate_args: bool | None = None
+    ) -> None:
         super().__init__("LogNormal", validate_args, loc=loc, scale=scale)
 
     @property

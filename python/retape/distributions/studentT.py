@@ -5,7 +5,13 @@ from retape.distributions._built_in import Continuous
 class StudentT(Continuous):
     """Student's t with `df` degrees of freedom."""
 
-    def __init__(self, df: Tensor | float, loc: Tensor | float = 0.0, scale: Tensor | float = 1.0, validate_args: bool | None = None) -> None:
+    def __init__(
+        self,
+        df: Tensor | float,
+        loc: Tensor | float = 0.0,
+        scale: Tensor | float = 1.0,
+        validate_args: bool | None = None,
+    ) -> None:
         super().__init__("StudentT", validate_args, df=df, loc=loc, scale=scale)
 
     @property

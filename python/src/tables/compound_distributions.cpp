@@ -91,21 +91,24 @@ nb::object python_part(const distributions::Distribution& part) {
 void bind_compounds(const Table& table) {
   using namespace distributions;
   using Part = const BorrowedDistribution&;
-  table.function("Independent(base, reinterpreted_batch_ndims, validate_args)",
-                 [](nb::handle base, int64_t dims, bool /*the_base_validates*/) -> OwnedDistribution {
-                   return Independent(PythonDistribution(base), dims);
-                 });
+  table.function(
+      "Independent(base, reinterpreted_batch_ndims, validate_args)",
+      [](nb::handle base, int64_t dims, bool /*the_base_validates*/) -> OwnedDistribution {
+        return Independent(PythonDistribution(base), dims);
+      });
   table.function(
       "MixtureSameFamily(mixture, components, validate_args)",
       [](nb::handle mixture, nb::handle components, bool /*they_validate*/) -> OwnedDistribution {
         const nb::object capsule = mixture.attr("_native");
-        return MixtureSameFamily(value_of<BorrowedDistribution>(capsule, "mixture").as<Categorical>(),
-                                 PythonDistribution(components));
+        return MixtureSameFamily(
+            value_of<BorrowedDistribution>(capsule, "mixture").as<Categorical>(),
+            PythonDistribution(components));
       });
   table.function("TransformedDistribution(base, transforms, validate_args)",
                  [](nb::handle base, nb::handle given, bool validate) -> OwnedDistribution {
                    std::vector<AnyTransform> transforms;
-                   for (const nb::handle each : given) transforms.emplace_back(PythonTransform(each));
+                   for (const nb::handle each : given)
+                     transforms.emplace_back(PythonTransform(each));
                    return TransformedDistribution(PythonDistribution(base), std::move(transforms),
                                                   {validate});
                  });

@@ -74,10 +74,9 @@ void bind_draws(const Table& table) {
   table.method("uniform_(self, from=0.0, to=1.0, *, generator)", &Tensor::uniform_);
   table.method("normal_(self, mean=0.0, std=1.0, *, generator)", &Tensor::normal_);
   table.method("exponential_(self, lambd=1.0, *, generator)", &Tensor::exponential_);
-  table.method("random_(self, to=None, *, generator=None)",
-               [](In x, MaybeInt to, Generator* generator) -> In {
-                 return x.random_(0, to, {generator});
-               });
+  table.method(
+      "random_(self, to=None, *, generator=None)",
+      [](In x, MaybeInt to, Generator* generator) -> In { return x.random_(0, to, {generator}); });
   table.method("random_(self, from, to, *, generator=None)",
                [](In x, int64_t from, MaybeInt to, Generator* generator) -> In {
                  return x.random_(from, to, {generator});

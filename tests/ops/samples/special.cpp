@@ -2,6 +2,10 @@
 
 // Inputs have 19 elements, which fill a whole vector and leave a tail on every instruction set.
 
+#define WIDE_FUNCTION(op, input)         \
+  SAMPLE((input), special::op(wide(a))); \
+  WILD(special::op(any.reals()))
+
 #define SPECIAL_FUNCTION(op, input) \
   SAMPLE((input), special::op(a));  \
   WILD(special::op(any.reals()))
@@ -12,10 +16,10 @@
   WILD(any.reals().op());             \
   WILD(any.reals().op##_())
 
-#define SHIFT(op)                                                    \
-  SAMPLE((randint(-99, 100, 19), randint(-2, 70, 19)), op(a, b));    \
-  SAMPLE((randint(-99, 100, {2, 3}, {.dtype = int8})), a.op##_(2));  \
-  WILD(any.indices({2, 3}).op(any.or_number(any.indices(3))));       \
+#define SHIFT(op)                                                   \
+  SAMPLE((randint(-99, 100, 19), randint(-2, 70, 19)), op(a, b));   \
+  SAMPLE((randint(-99, 100, {2, 3}, {.dtype = int8})), a.op##_(2)); \
+  WILD(any.indices({2, 3}).op(any.or_number(any.indices(3))));      \
   WILD(any.indices({2, 3}).op##_(any.or_number(any.indices(3))))
 
 namespace retape::testing {
@@ -25,18 +29,18 @@ OP(entr) { SPECIAL_FUNCTION(entr, positive(19)); }
 OP(i1) { SPECIAL_FUNCTION(i1, reals(19)); }
 
 OP(ndtri) {
-  SPECIAL_FUNCTION(ndtri, probabilities(19));
+  WIDE_FUNCTION(ndtri, probabilities(19));
   SAMPLE((between(0.5, 1.5, 4)), special::ndtri(wide(a) / 500));
 }
 
 OP(log_ndtr) {
-  SPECIAL_FUNCTION(log_ndtr, between(-4, 4, 19));
-  SAMPLE((between(-50, -20, 4)), special::log_ndtr(a));
+  WIDE_FUNCTION(log_ndtr, between(-4, 4, 19));
+  SAMPLE((between(-50, -20, 4)), special::log_ndtr(wide(a)));
 }
 
 OP(erfcx) {
-  SPECIAL_FUNCTION(erfcx, between(-1, 4, 19));
-  SAMPLE((between(8, 16, 4)), special::erfcx(a));
+  WIDE_FUNCTION(erfcx, between(-1, 4, 19));
+  SAMPLE((between(8, 16, 4)), special::erfcx(wide(a)));
 }
 
 OP(i0e) {

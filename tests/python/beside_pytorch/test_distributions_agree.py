@@ -21,6 +21,25 @@ def print_worst():
     print("".join(f"\n{name}: {difference:.1e}" for name, difference in sorted(worst.items())))
 
 
+class Digamma(torch.autograd.Function):
+    """PyTorch's own slope of digamma has only nine digits, while its zeta has all."""
+
+    @staticmethod
+    def forward(ctx, x):
+        ctx.save_for_backward(x)
+        return torch.special.digamma(x)
+
+    @staticmethod
+    def backward(ctx, grad):
+        return grad * torch.special.zeta(2, *ctx.saved_tensors)
+
+
+@pytest.fixture(autouse=True)
+def exact_digamma(monkeypatch):
+    monkeypatch.setattr(torch, "digamma", Digamma.apply)
+    monkeypatch.setattr(torch.Tensor, "digamma", lambda x: Digamma.apply(x))
+
+
 def make_inputs():
     torch.manual_seed(0)
 
@@ -123,12 +142,13 @@ PAIRS += [
         ("Exponential", "Gamma"),
         ("Gamma", "Exponential"),
         ("Normal", "Laplace"),
-        ("Beta", "Uniform"),
     ]
 ]
-PAIRS += [(d, d.replace("rows", "others", 1)) for d in TRANSFORMED if "(rows, " in d.split("), ")[0]]
+PAIRS += [
+    (d, d.replace("rows", "others", 1)) for d in TRANSFORMED if "(rows, " in d.split("), ")[0]
+]
 PAIRS += [(p, q) for p in FAMILIES["Uniform"] for q in FAMILIES["Normal"]]
-PAIRS += [("Normal(rows, positive)", "Uniform(rows, 9)")]
+PAIRS += [("Normal(rows, positive)", "Uniform(rows, 9)"), ("Beta(unit, 2)", "Uniform(rows, 9)")]
 
 
 def kl_by_logits(p, q):
@@ -235,7 +255,9 @@ def test_gradient_of_a_gamma_sample():
     rt.manual_seed(0)
     x = rt.distributions.Gamma(concentration, 1).rsample()
     x.sum().backward()
-    theirs = torch._standard_gamma_grad(*(torch.from_dlpack(t.detach()) for t in (concentration, x)))
+    theirs = torch._standard_gamma_grad(
+        *(torch.from_dlpack(t.detach()) for t in (concentration, x))
+    )
     torch.testing.assert_close(torch.from_dlpack(concentration.grad), theirs, rtol=2e-3, atol=0)
 
 
@@ -244,8 +266,8 @@ def test_attributes(d):
     ours, theirs = in_both(d)
     for name in "batch_shape event_shape param_shape has_rsample has_enumerate_support".split():
         assert getattr(ours, name, None) == getattr(theirs, name, None)
-    # PyTorch shows no parameters for some.
-    if "expand((" not in d and not repr(theirs).endswith("()"):
+    # PyTorch shows no parameters for some, and for a mixture also those that it has derived.
+    if "expand((" not in d and "Mixture" not in d and not repr(theirs).endswith("()"):
         assert repr(ours).replace("retape", "torch") == repr(theirs)
     x, y = torch.from_dlpack(ours.sample((2, 5))), theirs.sample((2, 5))
     assert (x.shape, x.dtype) == (y.shape, y.dtype)
@@ -297,7 +319,7 @@ def test_bernoulli_with_infinite_logits_is_pytorchs_limit(expression):
 
 def test_public_names_are_pytorchs():
     def extra(ours, theirs):
-        return {name for name in dir(ours) if name[0] != "_" and not hasattr(theirs, name)}
+        return {name for name in dir(ours) if name[0] != "_" and name not in dir(theirs)}
 
     assert extra(rt.distributions, torch.distributions) == set()
     for d in EVERY:

@@ -1,5 +1,7 @@
 """The functions of retape.special, and the pointwise ops on signs and neighbours."""
 
+import math
+
 from mpmath import mp
 
 import retape
@@ -90,8 +92,11 @@ CASES = [
         lambda f: [f.tiny, 1e-3, 0.01, 0.3, 0.5, 0.9, 1 - f.eps],
         misses=[
             Miss(
-                "far in the tail, exp magnifies the rounding of the result by its square",
-                lambda e: e.order > 0 and e.point[0] < 1e-20 and abs(e.got / e.want - 1) < 1e-4,
+                "in the tail, exp magnifies the rounding of the result by its square",
+                lambda e: (
+                    e.order > 0
+                    and abs(e.got / e.want - 1) < -4 * math.log(e.point[0]) * e.format.eps
+                ),
             )
         ],
     ),
@@ -112,6 +117,12 @@ CASES = [
         "sinc",
         mp.sincpi,
         lambda f: [0.0, 3 * f.subnormal, f.tiny, 1e-3, -0.3, 0.33, 1.0, -2.5, f.huge, 0.9 * f.max],
+        misses=[
+            Miss(
+                "rounding pi x loses the phase of a huge x, and only the amplitude is left",
+                lambda e: e.point[0] > 1e20 and abs(e.got) <= math.pi ** (e.order - 1) / e.point[0],
+            )
+        ],
     ),
     Case(
         "mvlgamma",

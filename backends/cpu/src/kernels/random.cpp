@@ -111,7 +111,8 @@ void draw_each(const Tensor& values, Generator& generator,
   auto* const data = values.data_ptr<double>();
   const GeneratorState start = generator.reserve(values.numel());
   parallel_for(values.numel(), 2048, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) data[i] = sampler(data[i], {start.seed, start.offset + i});
+    for (int64_t i = begin; i < end; ++i)
+      data[i] = sampler(data[i], {start.seed, start.offset + i});
   });
 }
 

@@ -128,7 +128,8 @@ class RETAPE_API SigmoidTransform : public Transform {
   Tensor undo(const Tensor& y) const override;
 };
 
-/// tanh(x), which rounds to 1 beyond 9 in float32. A cache keeps `log_prob` of such a sample finite.
+/// tanh(x), which rounds to 1 beyond 9 in float32. A cache keeps `log_prob` of such a sample
+/// finite.
 class RETAPE_API TanhTransform : public Transform {
  public:
   explicit TanhTransform(const TransformOptions& options = {});

@@ -19,9 +19,10 @@
 namespace retape::pointwise {
 
 /// Backends and the registry fold over this list, and a function's place in it is its number.
-using All = decltype(Unary() + Exponential() + Trigonometric() + Special() + Rounding() +
-                     Arithmetic() + Division() + Power() + Choice() + Comparison() + Logic() +
-                     Activation() + List<Dropout>() + Loss() + Bits() + NormalTails() + RareSpecial());
+using All =
+    decltype(Unary() + Exponential() + Trigonometric() + Special() + Rounding() + Arithmetic() +
+             Division() + Power() + Choice() + Comparison() + Logic() + Activation() +
+             List<Dropout>() + Loss() + Bits() + NormalTails() + RareSpecial());
 
 /// The functions that a reduction can fold with.
 using Folds = List<Add, Mul, Maximum, Minimum>;

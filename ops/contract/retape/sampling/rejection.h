@@ -29,8 +29,8 @@ double log_poisson(double k, double rate) {
     return k * Math::log(rate) - rate - Math::log(factorial);
   }
   const double stirling = (1.0 / 12 - (1.0 / 360 - 1 / (1260 * k * k)) / (k * k)) / k;
-  return (k - rate) - k * Math::log1p((k - rate) / rate) -
-         0.5 * Math::log(6.283185307179586 * k) - stirling;
+  return (k - rate) - k * Math::log1p((k - rate) / rate) - 0.5 * Math::log(6.283185307179586 * k) -
+         stirling;
 }
 
 /// By inversion at small rates, and otherwise by transformed rejection (Hörmann, 1993).

@@ -12,7 +12,7 @@ namespace retape::special {
 
 /// The distribution function of the standard normal distribution.
 RETAPE_API Tensor ndtr(const Tensor& x);
-/// The inverse of ndtr.
+/// The inverse of ndtr. Like the next two, it refuses 16-bit floats.
 RETAPE_API Tensor ndtri(const Tensor& x);
 /// The logarithm of ndtr, which stays finite far below zero.
 RETAPE_API Tensor log_ndtr(const Tensor& x);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "loops/portable/special_functions.h"
+#include "loops/simd/bessel.h"
 #include "loops/simd/math.h"
 
 // The special functions of the pointwise vocabulary. Floats are computed as doubles, whose spare
@@ -199,18 +200,42 @@ inline Doubles lgamma(Doubles x) { return by_lanes(special::lgamma, x); }
 inline Doubles digamma(Doubles x) { return by_lanes(special::digamma, x); }
 inline Doubles polygamma(Doubles n, Doubles x) { return by_lanes(special::polygamma, n, x); }
 
-// These are rare enough to take one lane at a time in both types.
-#define RETAPE_BY_LANES(name, function)                              \
-  template <class T>                                 \
-  Vec<T> name(std::type_identity_t<Vec<T>> first, Vec<T> second) {   \
-    return by_lanes(special::function, first, second);               \
-  }
+/// The order of the derivative is the same in all lanes.
+[[gnu::noinline]] inline Floats derivative_of(const Bessel& function, Floats n, Floats narrow) {
+  return in_doubles(narrow,
+                    [&](Doubles x) { return function(static_cast<int>(n.first()), x, true); });
+}
 
-RETAPE_BY_LANES(i0_derivative, i0)
-RETAPE_BY_LANES(i0e_derivative, i0e)
-RETAPE_BY_LANES(i1e_derivative, i1e)
-RETAPE_BY_LANES(erfcx_derivative, erfcx)
-RETAPE_BY_LANES(gamma_slope, gamma_slope)
+inline Doubles derivative_of(const Bessel& function, Doubles n, Doubles x) {
+  return function(static_cast<int>(n.first()), x, false);
+}
+
+template <class T>
+Vec<T> i0_derivative(Vec<T> n, Vec<T> x) {
+  return derivative_of({0, false, special::i0}, n, x);
+}
+
+template <class T>
+Vec<T> i0e_derivative(Vec<T> n, Vec<T> x) {
+  return derivative_of({0, true, special::i0e}, n, x);
+}
+
+template <class T>
+Vec<T> i1e_derivative(Vec<T> n, Vec<T> x) {
+  return derivative_of({1, true, special::i1e}, n, x);
+}
+
+// These are rare enough to take one lane at a time in both types.
+
+template <class T>
+Vec<T> erfcx_derivative(std::type_identity_t<Vec<T>> n, Vec<T> x) {
+  return by_lanes(special::erfcx, n, x);
+}
+
+template <class T>
+Vec<T> gamma_slope(Vec<T> concentration, Vec<T> x) {
+  return by_lanes(special::gamma_slope, concentration, x);
+}
 
 template <class T>
 Vec<T> log_normal_cdf(Vec<T> x) {

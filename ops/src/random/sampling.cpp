@@ -98,7 +98,7 @@ struct Poisson : RandomOp {
 };
 
 struct StandardGamma {
-  static constexpr const char* name = "standard_gamma";
+  static constexpr const char* name = "gamma_draw";
   static constexpr bool gives_constants = true;
   static constexpr bool random = true;
   static constexpr Batching batching = Batching::elementwise;

@@ -149,7 +149,7 @@ OP(poisson) {
   WILD(poisson(any.fractions()));
 }
 
-OP(standard_gamma) {
+OP(gamma_draw) {
   SAMPLE((), detail::standard_gamma(tensor({0.25, 0.75, 1.0, 3.0, 200.0})));
   WILD(detail::standard_gamma(any.fractions()));
 }

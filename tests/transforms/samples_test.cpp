@@ -99,8 +99,8 @@ TEST_CASE("vmap gives a loop's results for every op, and has a rule for nearly a
   CHECK_EQ(joined(refused),
            "accumulate_grad allclose bincount equal index masked_select nonzero one_hot "
            "repeat_interleave unique ");
-  // These are the same draws for other probabilities or rates, a join with an empty 1-d placeholder, and the
-  // median of a whole sample.
+  // These are the same draws for other probabilities or rates, a join with an empty 1-d
+  // placeholder, and the median of a whole sample.
   CHECK_EQ(joined(looped), "bernoulli cat median poisson ");
 }
 

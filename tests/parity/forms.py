@@ -121,6 +121,8 @@ _IRREGULAR = {
     "cholesky_inverse": [Form("cholesky_inverse()", decompositions.cholesky_inverse)],
     "linalg.eig": [Form("linalg.eig()", decompositions.eig)],
     "linalg.eigvals": [Form("linalg.eigvals()", decompositions.eigvals)],
+    "exponential": [_method("exponential_")],
+    "random_": [_method("random_")],
     "cholesky_solve": [Form("cholesky_solve()", decompositions.cholesky_solve)],
     "__rdiv__": [_special_method("__rtruediv__")],
 }
@@ -130,6 +132,8 @@ _PLAIN_OPERATORS = {name: name for name in ["abs", "neg", "eq", "ne", "lt", "le"
     "matmul": "matmul",
 }
 _ASSIGNING_OPERATORS = {name: name for name in ["add", "sub", "mul", "pow"]} | {
+    "bitwise_left_shift": "lshift",
+    "bitwise_right_shift": "rshift",
     "div": "truediv",
     "floor_divide": "floordiv",
     "remainder": "mod",

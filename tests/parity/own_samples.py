@@ -182,6 +182,15 @@ def _gumbel_softmax(dtype: torch.dtype) -> Iterator[Sample]:
     for shape, hard in product(_SHAPES[1:], (False, True)) if dtype.is_floating_point else ():
         yield Sample(_make(shape, dtype), (0.5, hard))
         yield Sample(_make(shape, dtype, strided=True), (), {"hard": hard, "dim": -1})
+def _poisson(dtype: torch.dtype) -> Iterator[Sample]:
+    yield from _tolist(dtype)
+    if dtype.is_floating_point:
+        yield Sample(torch.tensor([1, -1], dtype=dtype))
+
+
+def _random(dtype: torch.dtype) -> Iterator[Sample]:
+    for shape, bounds in product(_SHAPES, [(), (2,), (0, 2), (1, None), (2, 2)]):
+        yield Sample(_make(shape, dtype, strided=True), bounds)
 
 
 OWN_SAMPLES: dict[str, Callable[[torch.dtype], Iterator[Sample]]] = {
@@ -195,6 +204,8 @@ OWN_SAMPLES: dict[str, Callable[[torch.dtype], Iterator[Sample]]] = {
     "nn.functional.interpolate": _antialias,
     "fill_diagonal_": _fill_diagonal,
     "nn.functional.gumbel_softmax": _gumbel_softmax,
+    "poisson": _poisson,
+    "random_": _random,
     "tolist": _tolist,
     "type": _type,
     "type_as": _type_as,

@@ -64,31 +64,33 @@ target_link_libraries(retape_contract INTERFACE fmt::fmt)
 add_library(retape_svg INTERFACE)
 target_include_directories(retape_svg INTERFACE train/svg)
 
+# The image libraries are opened at first use, so the build needs only their headers.
+add_library(retape_image_headers INTERFACE)
+target_include_directories(retape_image_headers SYSTEM INTERFACE ${JPEG_INCLUDE_DIRS} ${PNG_INCLUDE_DIRS})
+
 # Each layer sees the public headers of those that it uses, directly or through them, and no others.
 retape_add_layer(core LINKS OpenMP::OpenMP_CXX)
 retape_add_layer(autograd USES core)
 retape_add_layer(ops USES autograd LINKS retape_contract
-  UNITS shape+indexing+order creation+random products+linalg+reduction
-        convolution+attention+loss+normalization+pooling+spatial)
-retape_add_layer(io USES ops LINKS ZLIB::ZLIB LibZip::headers nlohmann_json::nlohmann_json
-  UNITS src+csv+zip pytorch+numpy structure+safetensors)
-# The image libraries are opened at first use, so only their headers are needed here.
-target_include_directories(retape_io SYSTEM PRIVATE ${JPEG_INCLUDE_DIRS} ${PNG_INCLUDE_DIRS})
-retape_add_layer(distributions USES ops)
-retape_add_layer(nn USES io UNITS src+layers)
+  UNITS shape+indexing products+reduction+creation+loss linalg+order+random+fourier
+        convolution+attention+normalization+pooling+spatial+recurrent
+  FOR_SIZE attention convolution fourier linalg normalization order pooling random recurrent spatial)
+retape_add_layer(io USES ops
+  LINKS ZLIB::ZLIB LibZip::headers nlohmann_json::nlohmann_json retape_image_headers
+  UNITS src+csv pytorch+numpy+zip structure+safetensors+image
+  FOR_SIZE image numpy pytorch safetensors structure zip)
+retape_add_layer(distributions USES ops FOR_SIZE .)
+retape_add_layer(nn USES io UNITS src+layers FOR_SIZE .)
 retape_add_layer(transforms USES nn UNITS src+vmap+forward)
 retape_add_layer(optim USES io LINKS retape_contract)
 retape_add_layer(compiler USES nn optim LINKS retape_contract)
-retape_add_layer(distributed USES nn)
-retape_add_layer(data USES distributed)
-retape_add_layer(train USES distributed LINKS retape_svg)
-retape_add_layer(diagnostics USES transforms LINKS nlohmann_json::nlohmann_json UNITS src+gradcheck)
+retape_add_layer(distributed USES nn FOR_SIZE .)
+retape_add_layer(data USES distributed FOR_SIZE .)
+retape_add_layer(train USES distributed LINKS retape_svg FOR_SIZE .)
+retape_add_layer(diagnostics USES transforms LINKS nlohmann_json::nlohmann_json
+  UNITS src+gradcheck FOR_SIZE .)
 target_include_directories(retape INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
 
-# These spend their time in ops, so optimising them further would only slow the build.
-foreach(layer distributions distributed train diagnostics)
-  target_compile_options(retape_${layer} PRIVATE $<$<CONFIG:Release>:-O1>)
-endforeach()
 # g++ limits how much inlining may grow a large unit, which would slow the path of a small op.
 if(RETAPE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   foreach(layer core autograd ops transforms)
@@ -100,6 +102,8 @@ endif()
 set_property(SOURCE ops/src/kernel_tables.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 retape_sources(op_sources ops/src)
 retape_list_functions(retape_ops register_functions.inc "register_[a-z0-9_]+_ops" ${op_sources})
+target_include_directories(retape_ops_small PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/retape_ops_listed")
+add_dependencies(retape_ops_small retape_ops)
 
 find_package(Libbacktrace)
 if(Libbacktrace_FOUND)

@@ -65,6 +65,9 @@ INPUTS = DIFFERENTIABLE | {
     "rows": "integers(500, 500)",
     "places": "integers(300_000, 300_000)",
     "counts": "integers(4, 500)",
+    "signs": "np.sign(normal(500))",
+    "starts": "np.arange(0, 500, 10)",
+    "spelling": "1 + integers(63, 64, 20)",
 }
 
 
@@ -104,6 +107,16 @@ POINTWISE = {
     **each("logical_and logical_or logical_xor", "t.OP(mask, mask2)"),
     "bitwise_not": "~i",
     "logical_not": "mask.logical_not()",
+    **each("celu softshrink softsign", "F.OP(x)"),
+    "threshold": "F.threshold(x, 0.1, 2.0)",
+    **each("deg2rad i0 isneginf isposinf rad2deg signbit sinc", "x.OP()"),
+    **each("copysign fmax fmin nextafter", "t.OP(x, y)"),
+    "heaviside": "t.heaviside(data, chance)",
+    **each("bitwise_left_shift bitwise_right_shift", "t.OP(i, counts[:, None])"),
+    "mvlgamma": "above1.mvlgamma(3)",
+    **each("erfcx i0e i1 i1e log_ndtr ndtr", "t.special.OP(x)"),
+    **each("entr ndtri", "t.special.OP(p)"),
+    "xlog1py": "t.special.xlog1py(x, p)",
 }
 
 MOVEMENT = {
@@ -269,6 +282,17 @@ LAYERS = {
     "grid_sample/bicubic": "F.grid_sample(image, grid, 'bicubic', align_corners=False)",
     "interpolate/bicubic": "F.interpolate(image, scale_factor=2, mode='bicubic')",
     "interpolate/antialias": "F.interpolate(image, 10, mode='bilinear', antialias=True)",
+    "softmin": "F.softmin(x, 1)",
+    "bilinear": "F.bilinear(rows64, rows64b, batch)",
+    "embedding_bag": "F.embedding_bag(rows, x, starts)",
+    "pairwise_distance": "F.pairwise_distance(x, y)",
+    "pdist": "F.pdist(rows64)",
+    "gaussian_nll_loss": "F.gaussian_nll_loss(x, data, p)",
+    "poisson_nll_loss": "F.poisson_nll_loss(x, chance)",
+    "cosine_embedding_loss": "F.cosine_embedding_loss(x, y, signs)",
+    "margin_ranking_loss": "F.margin_ranking_loss(x, y, data)",
+    "triplet_margin_loss": "F.triplet_margin_loss(x, y, p)",
+    "ctc_loss": "F.ctc_loss(batch.log_softmax(2), spelling, [64] * 64, [20] * 64)",
 }
 
 # Eigenvectors and singular vectors are squared, since their signs are free.
@@ -346,6 +370,11 @@ RANDOM = {
     "randperm": "t.randperm(300_000)",
     "uniform": "t.empty(500, 600).uniform_(-1, 1)",
     **each("dropout dropout2d", "F.OP(image, 0.1)"),
+    "exponential": "t.empty(500, 600).exponential_()",
+    "poisson": "t.poisson(20 * chance)",
+    "randint_like": "t.randint_like(data, 1000)",
+    "random": "t.empty(500, 600).random_(1000)",
+    "gumbel_softmax": "F.gumbel_softmax(x)",
 }
 
 CASES = POINTWISE | MOVEMENT | INDEXING | REDUCTIONS | LAYERS | MATRICES | FOURIER | RANDOM

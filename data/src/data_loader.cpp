@@ -139,9 +139,8 @@ class EpochLoop final : public detail::Shared {
     LoadedBatch loaded = {.is_end = true};
     if (next_ < end_) {
       abandon_orphan();
-      RETAPE_CHECK(
-          !is_stream_lost_, ValueError,
-          "DataLoader: a forked child cannot go on with a prefetched stream");
+      RETAPE_CHECK(!is_stream_lost_, ValueError,
+                   "DataLoader: a forked child cannot go on with a prefetched stream");
       const int64_t number = next_++;
       if (state_->has_sampler()) sampled_ = epoch_.digest_with(sampled_, number);
       loaded = prefetcher_ ? prefetcher_->take() : epoch_.make(number);

@@ -52,7 +52,8 @@ Tensors eagerly(const Sample& sample, const Tensors& inputs) {
 
 /// In some form or in its backward, each of these has a size or a branch that depends on data.
 constexpr const char* steered_by_data =
-    "allclose bincount cholesky_inverse cholesky_solve eig eigh equal index lstsq masked_select matrix_exp nonzero "
+    "allclose bincount cholesky_inverse cholesky_solve eig eigh equal index lstsq masked_select "
+    "matrix_exp nonzero "
     "one_hot repeat_interleave solve_triangular svd triangular_solve unique unique_consecutive ";
 
 /// Compiles `function` for each sample, and gives each call's results and inputs to `finish`.

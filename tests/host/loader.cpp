@@ -34,7 +34,8 @@ int main(int /*argc*/, char** argv) {
   if (!std::getenv("TRAIN_WHILE_LOADING")) {
     expect(thread_count() == 1, "loading starts no thread");
     expect(open_files() == files, "loading opens no file");
-    for (const char* later : {"libretape_cpu", "libretape_cuda", "openblas", "libzip", "libpng", "libjpeg"}) {
+    for (const char* later :
+         {"libretape_cpu", "libretape_cuda", "openblas", "libzip", "libpng", "libjpeg"}) {
       expect(!is_mapped(later), "loading brings in nothing that can wait");
     }
     dlclose(library);

@@ -142,6 +142,8 @@ def _frequencies(dtype: torch.dtype) -> Iterator[Sample]:
 def _window(dtype: torch.dtype) -> Iterator[Sample]:
     for length, periodic in product((0, 1, 2, 9, 16, -1), (True, False)):
         yield Sample(length, (periodic,), {"dtype": dtype})
+
+
 def _fold(dtype: torch.dtype) -> Iterator[Sample]:
     for batch, kernel, dilation, padding, stride in product(
         ((), (2,), (0,)), (2, (4, 1)), (1, (1, 2)), (0, (2, 1)), (1, (2, 3))
@@ -174,14 +176,20 @@ def _antialias(dtype: torch.dtype) -> Iterator[Sample]:
         yield Sample(
             (image / 256).requires_grad_() if dtype.is_floating_point else image, (), options
         )
+
+
 def _fill_diagonal(dtype: torch.dtype) -> Iterator[Sample]:
     shapes = [(3, 3), (2, 5), (7, 3), (8, 3), (4, 3), (3, 3, 3), (0, 2), (3,), (2, 2, 3)]
     for shape, wrap in product(shapes, (False, True)):
         yield Sample(_make(shape, dtype), (1,), {"wrap": wrap})
+
+
 def _gumbel_softmax(dtype: torch.dtype) -> Iterator[Sample]:
     for shape, hard in product(_SHAPES[1:], (False, True)) if dtype.is_floating_point else ():
         yield Sample(_make(shape, dtype), (0.5, hard))
         yield Sample(_make(shape, dtype, strided=True), (), {"hard": hard, "dim": -1})
+
+
 def _poisson(dtype: torch.dtype) -> Iterator[Sample]:
     yield from _tolist(dtype)
     if dtype.is_floating_point:

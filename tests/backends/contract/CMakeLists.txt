@@ -19,7 +19,8 @@ foreach(plugin cpu cuda_kernels cuda_solver cuda_fft external)
     add_test(NAME contract.${plugin}_calls_no_ops
              COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/no_ops_test" "${CMAKE_NM}"
                      $<TARGET_FILE:retape_${plugin}>
-                     $<TARGET_OBJECTS:retape_ops> $<TARGET_OBJECTS:retape_autograd>
+                     $<TARGET_OBJECTS:retape_ops> $<TARGET_OBJECTS:retape_ops_small>
+                     $<TARGET_OBJECTS:retape_autograd>
              COMMAND_EXPAND_LISTS)
   endif()
 endforeach()

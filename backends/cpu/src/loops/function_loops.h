@@ -43,6 +43,45 @@ struct Map {
   }
 };
 
+template <class F, class... Functions>
+constexpr bool is_among(pointwise::List<Functions...> /*functions*/) {
+  return (std::is_same_v<F, Functions> || ...);
+}
+
+/// Runs a loop of whole vectors on the last `count` elements, which fill less than one.
+template <class T, class Result, int Operands>
+[[gnu::noinline]] void run_padded(decltype(MapLoop::run) run, Result* out, const T* const* in,
+                                  int64_t count) {
+  using V = Vec<T>;
+  alignas(V) T padded[Operands][V::lanes];
+  MapOperand operands[Operands];
+  for (int i = 0; i < Operands; ++i) {
+    where(V::below(count), V::load(in[i], count), V(*in[i])).store(padded[i]);
+    operands[i] = {padded[i], 1};
+  }
+  alignas(V) Result results[V::lanes];
+  run(results, operands, V::lanes);
+  __builtin_memcpy(out, results, count * sizeof(Result));
+}
+
+/// Map has a second copy of its function for the end of a run, which more than doubles its code.
+/// This does without, and takes a few nanoseconds longer there.
+template <class V, class Part, size_t... Operand>
+[[gnu::flatten]] void map_rare(void* out, const MapOperand* in, int64_t count) {
+  using T = typename V::Element;
+  using Result = std::conditional_t<Map<V, Part, Operand...>::gives_bool, bool, T>;
+  auto* results = static_cast<Result*>(out);
+  const T* next[] = {static_cast<const T*>(in[Operand].data)...};
+  const int64_t steps[] = {in[Operand].step * V::lanes...};
+  for (; count >= V::lanes; count -= V::lanes, results += V::lanes) {
+    Part::apply(V::load(next[Operand])...).store(results);
+    ((next[Operand] += steps[Operand]), ...);
+  }
+  if (count == 0) return;
+  const T* const last[] = {next[Operand]...};
+  run_padded<T, Result, sizeof...(Operand)>(map_rare<V, Part, Operand...>, results, last, count);
+}
+
 template <class V, class F>
 struct Fold {
   using T = typename V::Element;
@@ -111,7 +150,13 @@ void add_part(MapLoop* parts) {
   using Part = pointwise::Part<F, Index>;
   if constexpr (Part::has_kernel) {
     [&]<size_t... Operand>(std::index_sequence<Operand...>) {
-      parts[Index] = {Map<V, Part, Operand...>::run, Map<V, Part, Operand...>::gives_bool};
+      parts[Index].gives_bool = Map<V, Part, Operand...>::gives_bool;
+      if constexpr (is_among<F>(pointwise::Rare()) &&
+                    std::is_floating_point_v<typename V::Element>) {
+        parts[Index].run = map_rare<V, Part, Operand...>;
+      } else {
+        parts[Index].run = Map<V, Part, Operand...>::run;
+      }
     }(std::make_index_sequence<Part::arguments>());
   }
 }

@@ -129,20 +129,20 @@ class Direct {
     // parts as each part has terms.
     const auto root = static_cast<int64_t>(std::sqrt(static_cast<double>(filters.row_stride)));
     const int64_t terms = shape.z.window > 1 ? root + 1 : filters.row_stride;
-    for_each_tile(shape, Patches(shape, sizeof(T)), from, filters.row_stride, to,
-                  filters.rows * positions,
-                  [&](int64_t, int64_t block, const Patches::Tile& tile, const ListedRows<T>& seen,
-                      T* output) {
-                    Factors<T> own = filters;
-                    own.first += block % groups_ * own.rows * own.row_stride;
-                    for (int64_t first = 0; first < seen.count; first += terms) {
-                      loops_.multiply({output + tile.first, positions}, own,
-                                      {seen.base, seen.offsets + first,
-                                       std::min(terms, seen.count - first), seen.length},
-                                      first > 0);
-                      own.first += terms * own.column_stride;
-                    }
-                  });
+    for_each_tile(
+        shape, Patches(shape, sizeof(T)), from, filters.row_stride, to, filters.rows * positions,
+        [&](int64_t, int64_t block, const Patches::Tile& tile, const ListedRows<T>& seen,
+            T* output) {
+          Factors<T> own = filters;
+          own.first += block % groups_ * own.rows * own.row_stride;
+          for (int64_t first = 0; first < seen.count; first += terms) {
+            loops_.multiply(
+                {output + tile.first, positions}, own,
+                {seen.base, seen.offsets + first, std::min(terms, seen.count - first), seen.length},
+                first > 0);
+            own.first += terms * own.column_stride;
+          }
+        });
   }
 
   void write_output() const {

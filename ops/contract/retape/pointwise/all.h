@@ -24,6 +24,14 @@ using All =
              Division() + Power() + Choice() + Comparison() + Logic() + Activation() +
              List<Dropout>() + Loss() + Bits() + NormalTails() + RareSpecial());
 
+/// The functions that programs seldom give a few elements, whose code may be small before it is
+/// quick.
+using Rare =
+    decltype(Special() + NormalTails() + RareSpecial() + Bits() + Rounding() +
+             List<Atan2, Hypot, Logaddexp, Xlogy, Tan, Asin, Acos, Atan, Sinh, Cosh, Asinh, Acosh,
+                  Atanh, Exp2, Log2, Log10, Logit, ClampedLogit, TruncDivide, FloorDivide, Fmod,
+                  Remainder, Mish, Selu, Logsigmoid, Glu, KlDiv, KlDivOfLogs>());
+
 /// The functions that a reduction can fold with.
 using Folds = List<Add, Mul, Maximum, Minimum>;
 

@@ -72,18 +72,20 @@ target_include_directories(retape_image_headers SYSTEM INTERFACE ${JPEG_INCLUDE_
 retape_add_layer(core LINKS OpenMP::OpenMP_CXX)
 retape_add_layer(autograd USES core)
 retape_add_layer(ops USES autograd LINKS retape_contract
-  UNITS shape+indexing products+reduction+creation+loss linalg+order+random+fourier
+  UNITS shape+indexing products+reduction+creation linalg+order+random+fourier
         convolution+attention+normalization+pooling+spatial+recurrent
-  FOR_SIZE attention convolution fourier linalg normalization order pooling random recurrent spatial)
+        loss+contraction+distances+statistics
+  FOR_SIZE attention contraction convolution distances fourier linalg loss normalization order
+           pooling random recurrent spatial statistics)
 retape_add_layer(io USES ops
   LINKS ZLIB::ZLIB LibZip::headers nlohmann_json::nlohmann_json retape_image_headers
-  UNITS src+csv pytorch+numpy+zip structure+safetensors+image
-  FOR_SIZE image numpy pytorch safetensors structure zip)
+  UNITS src+zip+image pytorch+numpy structure+safetensors
+  FOR_SIZE src image numpy pytorch safetensors structure zip)
 retape_add_layer(distributions USES ops FOR_SIZE .)
 retape_add_layer(nn USES io UNITS src+layers FOR_SIZE .)
 retape_add_layer(transforms USES nn UNITS src+vmap+forward)
 retape_add_layer(optim USES io LINKS retape_contract)
-retape_add_layer(compiler USES nn optim LINKS retape_contract)
+retape_add_layer(compiler USES nn optim LINKS retape_contract FOR_SIZE recording)
 retape_add_layer(distributed USES nn FOR_SIZE .)
 retape_add_layer(data USES distributed FOR_SIZE .)
 retape_add_layer(train USES distributed LINKS retape_svg FOR_SIZE .)

@@ -1,5 +1,14 @@
 # How every target of the project is compiled.
 
+# Packed relocations make a library a twentieth smaller. Only glibc 2.36 and later can load them.
+include(CheckCXXSourceCompiles)
+include(CheckLinkerFlag)
+check_linker_flag(CXX LINKER:-z,pack-relative-relocs RETAPE_LINKER_PACKS_RELOCATIONS)
+check_cxx_source_compiles([[
+  #include <features.h>
+  int main() { static_assert(__GLIBC_PREREQ(2, 36), ""); }
+]] RETAPE_LOADER_UNPACKS_RELOCATIONS)
+
 function(retape_defaults target)
   target_compile_features(${target} PRIVATE cxx_std_20)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
@@ -18,7 +27,11 @@ function(retape_library_defaults target)
   # A project that names no build type would otherwise get kernels that are many times slower.
   target_compile_options(${target} PRIVATE -fno-plt -fno-semantic-interposition
                          $<$<OR:$<CONFIG:Release>,$<CONFIG:>>:-O2>)
-  target_link_options(${target} PRIVATE LINKER:-Bsymbolic-functions LINKER:--as-needed)
+  target_link_options(${target} PRIVATE LINKER:-Bsymbolic-functions LINKER:--as-needed
+                      LINKER:--gc-sections)
+  if(RETAPE_LINKER_PACKS_RELOCATIONS AND RETAPE_LOADER_UNPACKS_RELOCATIONS)
+    target_link_options(${target} PRIVATE LINKER:-z,pack-relative-relocs)
+  endif()
 endfunction()
 
 # The standard library's templates ignore -fvisibility=hidden.
@@ -60,7 +73,7 @@ function(retape_unity_build target)
 endfunction()
 
 # Adds the folder `name` to libretape, on top of the layers in USES. UNITS are folders to join.
-# FOR_SIZE names folders under src, or "." for all, that spend their time in the ops and kernels they
+# FOR_SIZE names folders, or "." for all, that spend their time in the ops and kernels they
 # call. They are optimised for size, which takes two fifths off their code and their build.
 function(retape_add_layer name)
   cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "USES;LINKS;UNITS;FOR_SIZE")
@@ -73,7 +86,7 @@ function(retape_add_layer name)
   if(layer_FOR_SIZE AND NOT layer_FOR_SIZE STREQUAL .)
     string(JOIN "|" pattern ${layer_FOR_SIZE})
     set(small_sources ${sources})
-    list(FILTER small_sources INCLUDE REGEX "/${name}/src/(${pattern})/")
+    list(FILTER small_sources INCLUDE REGEX "/(${pattern})/[^/]+$")
     list(REMOVE_ITEM sources ${small_sources})
     add_library(retape_${name}_small OBJECT ${small_sources})
     list(APPEND targets retape_${name}_small)

@@ -9,6 +9,9 @@ const Choices choices<CdistMode> = {"cdist: compute_mode",
 
 namespace {
 
+// The overload here would otherwise hide the common ones.
+using python::load;
+
 /// The dims of tensordot as two lists: a pair of sequences, or a tensor with two rows.
 struct PairedDims {
   Dims of_a;
@@ -17,8 +20,8 @@ struct PairedDims {
 
 bool load(nb::handle object, PairedDims& out) {
   const nb::object pair = unwrap(object) ? object.attr("tolist")() : nb::borrow(object);
-  return is_list_or_tuple(pair) && nb::len(pair) == 2 &&
-         python::load(nb::object(pair[0]), out.of_a) && python::load(nb::object(pair[1]), out.of_b);
+  return is_list_or_tuple(pair) && nb::len(pair) == 2 && load(nb::object(pair[0]), out.of_a) &&
+         load(nb::object(pair[1]), out.of_b);
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 
 #include "composition.h"
 #include "families.h"
-#include "products/equation.h"
+#include "contraction/equation.h"
 #include "products/gemm.h"
 #include "retape/core/layout.h"
 #include "retape/ops/registry.h"

@@ -1,4 +1,4 @@
-#include "products/equation.h"
+#include "contraction/equation.h"
 
 #include <algorithm>
 #include <optional>

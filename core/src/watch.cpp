@@ -10,6 +10,15 @@ bool is_library_type(const std::type_info& type) {
   return name.starts_with("St") || name.starts_with("NSt") || name.starts_with("N6retape");
 }
 
+void Watch::mark(const char* kind, int argument, std::string_view name) {
+  marks.push_back({kind, name, argument, words.size(), tensors.size()});
+}
+
+void Watch::tensor(const Tensor& handle) {
+  word(handle.defined() ? 1 : 0);
+  if (handle.defined()) tensors.push_back(&handle.impl());
+}
+
 void Watch::bytes(const void* start, size_t count) {
   word(count);
   if (count == 0) return;

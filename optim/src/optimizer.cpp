@@ -139,6 +139,16 @@ void Optimizer::zero_grad(const ZeroGradOptions& options) {
   }
 }
 
+std::span<ParamGroup> Optimizer::param_groups() {
+  note_use();
+  return groups_;
+}
+
+std::span<const ParamGroup> Optimizer::param_groups() const {
+  note_use();
+  return groups_;
+}
+
 void Optimizer::set_lr(double lr) {
   for (ParamGroup& group : groups_) group.set_lr(lr);
 }

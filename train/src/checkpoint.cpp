@@ -62,6 +62,8 @@ void check_version(const StateDict& file, const std::string& path) {
 
 }  // namespace
 
+Checkpoint::Checkpoint() : Checkpoint(CheckpointOptions()) {}
+
 Checkpoint::Checkpoint(const CheckpointOptions& options) : options_(options) {
   add("generator", default_generator());
 }

@@ -21,8 +21,8 @@ using detail::widened;
 int64_t class_dim(const Tensor& input) { return input.dim() > 1 ? 1 : 0; }
 
 /// Each row's class as a column, with 0 in place of those that are ignored.
-struct Labels {
-  Labels(const Tensor& target, int64_t ignore_index)
+struct ClassLabels {
+  ClassLabels(const Tensor& target, int64_t ignore_index)
       : is_counted(target.unsqueeze(1) != ignore_index),
         classes(where(is_counted, target.unsqueeze(1), 0)) {}
 
@@ -73,7 +73,7 @@ struct ClassLoss {
   /// The total weight of the rows in each sample of a batched call, whose target is `target`.
   Tensor total_weights(const char* op, const BatchContext& b, const Tensor& target,
                        DType dtype) const {
-    const Labels labels(target, ignore_index);
+    const ClassLabels labels(target, ignore_index);
     const Tensor weights =
         weighted ? where(labels.is_counted,
                          labels.pick_weights(op, wide_weight(op, b.input(2), dtype)), 0)
@@ -111,7 +111,7 @@ struct NllLoss : ClassLoss {
   static constexpr const char* name = "nll_loss";
 
   TensorList forward(const Tensor& input, const Tensor& target, const Tensor& weight) const {
-    const Labels labels(target, ignore_index);
+    const ClassLabels labels(target, ignore_index);
     const Tensor losses = labels.pick(name, input).to(widened(input.dtype())).neg_();
     Tensor weights = labels.is_counted.to(losses.dtype());
     if (weight.defined()) {
@@ -123,11 +123,11 @@ struct NllLoss : ClassLoss {
   }
   static void save(Saver& saver) { save_labels(saver); }
   TensorList backward(const Context& c) const {
-    const Labels labels(c.input(1), ignore_index);
+    const ClassLabels labels(c.input(1), ignore_index);
     Tensor g = -row_gradient(c).unsqueeze(-1);
     if (weighted) g = g * labels.pick_weights(name, saved_weight(c));
     Tensor grad = g.new_zeros(c.shape(0));
-    detail::put_(Labels::selection(name), grad, InputList(labels.classes),
+    detail::put_(ClassLabels::selection(name), grad, InputList(labels.classes),
                  where(labels.is_counted, g, 0), true);
     return {std::move(grad), Tensor(), Tensor()};
   }

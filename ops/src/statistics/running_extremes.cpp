@@ -21,11 +21,11 @@ using detail::scan_batch;
 using detail::ScanDirection;
 
 /// Gives the values and their positions.
+template <bool Largest>
 struct RunningExtreme {
-  static constexpr const char* name = "cummax";
+  static constexpr const char* name = Largest ? "cummax" : "cummin";
   static constexpr int statistics = 1;
   ScanDirection direction;
-  bool largest;
 
   TensorList forward(const Tensor& x) const {
     const Tensor keys =
@@ -33,7 +33,7 @@ struct RunningExtreme {
     const Tensor positions = detail::make_empty(x.shape(), int64, x.device());
     if (x.numel() > 0) {
       const Shape blocks = detail::blocks_of(x, direction.dim);
-      kernels::running_argmax.on(x)(positions.view(blocks), keys.view(blocks), largest);
+      kernels::running_argmax.on(x)(positions.view(blocks), keys.view(blocks), Largest);
     }
     return {x.gather(direction.dim, positions), positions};
   }
@@ -42,10 +42,6 @@ struct RunningExtreme {
     return zeros_like(c.grad()).scatter_add_(direction.dim, c.output(1), c.grad());
   }
   TensorList batch(const BatchContext& b) const { return scan_batch(*this, b); }
-};
-
-struct RunningMinimum : RunningExtreme {
-  static constexpr const char* name = "cummin";
 };
 
 // It computes in double precision, since each term is rescaled whenever the maximum rises.
@@ -112,9 +108,9 @@ struct Logcumsumexp {
 };
 
 template <class Op>
-ValuesAndIndices running_extreme(const Tensor& x, int64_t dim, bool largest) {
+ValuesAndIndices running_extreme(const Tensor& x, int64_t dim) {
   if (x.dim() > 0) detail::check_ordered(Op::name, x);
-  const RunningExtreme op{{detail::wrap_dim(Op::name, dim, x.dim())}, largest};
+  const Op op{{detail::wrap_dim(Op::name, dim, x.dim())}};
   const TensorList results = call_all(Op{op}, InputList(x));
   return {results[0], results[1]};
 }
@@ -122,11 +118,11 @@ ValuesAndIndices running_extreme(const Tensor& x, int64_t dim, bool largest) {
 }  // namespace
 
 ValuesAndIndices Tensor::cummax(int64_t dim) const {
-  return running_extreme<RunningExtreme>(*this, dim, true);
+  return running_extreme<RunningExtreme<true>>(*this, dim);
 }
 
 ValuesAndIndices Tensor::cummin(int64_t dim) const {
-  return running_extreme<RunningMinimum>(*this, dim, false);
+  return running_extreme<RunningExtreme<false>>(*this, dim);
 }
 
 Tensor Tensor::logcumsumexp(int64_t dim) const {
@@ -134,7 +130,7 @@ Tensor Tensor::logcumsumexp(int64_t dim) const {
 }
 
 void detail::register_running_extreme_ops() {
-  OpFamily("reduction").add<RunningExtreme, RunningMinimum, Logcumsumexp>();
+  OpFamily("reduction").add<RunningExtreme<true>, RunningExtreme<false>, Logcumsumexp>();
 }
 
 }  // namespace retape

@@ -45,7 +45,7 @@ class Shape : public detail::SmallVector<int64_t, 5> {
   Shape(Integer only) {
     push_back(AnyInteger(only).value);
   }
-  Shape(std::span<const int64_t> values) { append(values.begin(), values.end()); }
+  Shape(std::span<const int64_t> values) { append(values.data(), values.data() + values.size()); }
   template <class Integer>
     requires(std::is_integral_v<Integer> && !std::is_same_v<Integer, bool>)
   Shape(const std::vector<Integer>& sizes) {
@@ -60,7 +60,9 @@ class Shape : public detail::SmallVector<int64_t, 5> {
 
   /// The entries from `first` up to `last`.
   Shape sublist(int64_t first, int64_t last) const {
-    return std::span<const int64_t>(begin() + first, begin() + last);
+    Shape part;
+    part.append(begin() + first, begin() + last);
+    return part;
   }
 };
 

@@ -36,17 +36,24 @@ class Inputs {
     const Tensor* const* position_;
   };
 
-  explicit Inputs(std::span<const Tensor* const> tensors) : tensors_(tensors) {}
+  explicit Inputs(std::span<const Tensor* const> tensors)
+      : Inputs(tensors.data(), static_cast<int64_t>(tensors.size())) {}
 
-  int64_t size() const { return static_cast<int64_t>(tensors_.size()); }
+  int64_t size() const { return size_; }
   const Tensor& operator[](int64_t index) const { return *tensors_[index]; }
-  Iterator begin() const { return Iterator(tensors_.data()); }
-  Iterator end() const { return Iterator(tensors_.data() + tensors_.size()); }
-  Inputs first(int64_t count) const { return Inputs(tensors_.first(count)); }
-  Inputs after(int64_t count) const { return Inputs(tensors_.subspan(count)); }
+  Iterator begin() const { return Iterator(tensors_); }
+  Iterator end() const { return Iterator(tensors_ + size_); }
+  Inputs first(int64_t count) const { return {tensors_, count}; }
+  Inputs after(int64_t count) const { return {tensors_ + count, size_ - count}; }
 
  private:
-  std::span<const Tensor* const> tensors_;
+  friend class InputList;
+
+  // Making a span checks concepts, which would slow the compile of every program.
+  Inputs(const Tensor* const* tensors, int64_t size) : tensors_(tensors), size_(size) {}
+
+  const Tensor* const* tensors_;
+  int64_t size_;
 };
 
 /// Collects the pointers behind an Inputs.
@@ -66,7 +73,7 @@ class InputList {
     return *this;
   }
 
-  operator Inputs() const { return Inputs({tensors_.begin(), tensors_.end()}); }
+  operator Inputs() const { return {tensors_.data(), tensors_.size()}; }
 
  private:
   detail::SmallVector<const Tensor*, 8> tensors_;

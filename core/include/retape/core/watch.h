@@ -36,9 +36,7 @@ class RETAPE_API Watch {
     size_t first_tensor;
   };
 
-  void mark(const char* kind, int argument, std::string_view name = {}) {
-    marks.push_back({kind, name, argument, words.size(), tensors.size()});
-  }
+  void mark(const char* kind, int argument, std::string_view name = {});
 
   void word(uint64_t value) { words.push_back(value); }
   void number(double value) { word(std::bit_cast<uint64_t>(value)); }
@@ -47,10 +45,7 @@ class RETAPE_API Watch {
   void text(std::string_view characters) { bytes(characters.data(), characters.size()); }
 
   /// Some handle must keep the tensor alive until the call has begun.
-  void tensor(const Tensor& handle) {
-    word(handle.defined() ? 1 : 0);
-    if (handle.defined()) tensors.push_back(&handle.impl());
-  }
+  void tensor(const Tensor& handle);
 
   void generator(Generator& source);
 

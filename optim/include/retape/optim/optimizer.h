@@ -56,14 +56,8 @@ class RETAPE_API Optimizer : public detail::Watchable {
   void set_lr(double lr);
 
   /// The first is the constructor's. References to them last until the next is added.
-  std::span<ParamGroup> param_groups() {
-    note_use();
-    return groups_;
-  }
-  std::span<const ParamGroup> param_groups() const {
-    note_use();
-    return groups_;
-  }
+  std::span<ParamGroup> param_groups();
+  std::span<const ParamGroup> param_groups() const;
   /// With the constructor's settings but for `changes`: `add_param_group(biases, {{"lr", 0.1}})`.
   ParamGroup& add_param_group(const std::vector<Tensor>& parameters, const Settings& changes = {});
 

@@ -41,7 +41,7 @@ class RETAPE_API Checkpoint {
   /// What `save` writes. `load` reads this and all earlier ones.
   static constexpr int format_version = 2;
 
-  Checkpoint() : Checkpoint(CheckpointOptions()) {}
+  Checkpoint();
   explicit Checkpoint(const CheckpointOptions& options);
 
   /// Anything with state_dict and load_state_dict. A name is of letters, digits and underscores.

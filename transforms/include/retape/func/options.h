@@ -5,6 +5,8 @@
 #include <optional>
 #include <vector>
 
+#include "retape/core/api.h"
+
 namespace retape::func {
 
 /// What a random op does under vmap.
@@ -16,15 +18,17 @@ enum class Randomness : uint8_t {
 
 /// Where the samples lie: one dim for everything, or a list with an entry for each argument or
 /// result. `std::nullopt` means that all samples share it.
-class SampleDims {
+class RETAPE_API SampleDims {
  public:
-  SampleDims(int64_t dim) : dims_{dim} {}
-  SampleDims(std::nullopt_t none) : dims_(1, none) {}
-  SampleDims(std::initializer_list<std::optional<int64_t>> dims) : dims_(dims), is_list_(true) {}
+  SampleDims(int64_t dim);
+  SampleDims(std::nullopt_t none);
+  SampleDims(std::initializer_list<std::optional<int64_t>> dims);
 
   /// Whether it has one entry for each of `count` things, or one for all.
   bool fits(size_t count) const { return !is_list_ || dims_.size() == count; }
   size_t size() const { return dims_.size(); }
+  /// Appends one entry to a list, until that has `size` items.
+  void fill(std::vector<std::optional<int64_t>>& list, size_t size, size_t position) const;
   std::optional<int64_t> operator[](size_t position) const {
     return dims_[is_list_ ? position : 0];
   }

@@ -34,7 +34,7 @@ struct Vmap {
     size_t position = 0;
     (check_is_shared_if_opaque<Parts>(option, given, position++), ...);
     position = 0;
-    ((flatten(parts, list), dims.resize(list.size(), given[position++])), ...);
+    ((flatten(parts, list), given.fill(dims, list.size(), position++)), ...);
   }
 
   template <class F, class... Args>

@@ -58,7 +58,7 @@ auto map_tree(const Tree& tree, const Replace& replace) {
     static_assert(std::is_same_v<decltype(replace(Tensor())), Tensor>,
                   "a StateDict holds only tensors, so it cannot hold a Jacobian's or a Hessian's "
                   "blocks for several inputs; use a vector of tensors");
-    StateDict mapped = tree;
+    Tree mapped = tree;
     for (const auto& [name, tensor] : tree) mapped.set(name, replace(tensor));
     return mapped;
   } else if constexpr (is_instance<Tree, std::vector>) {

@@ -58,6 +58,11 @@ TEST_CASE("pdist lists the pairs row by row, and takes equal points") {
   CHECK(values(distances) == Values{1, 1, 7, 0, 6, 6});
   distances.sum().backward();
   CHECK(values(points.grad()) == Values{-3, 0, 0, 3});
+  for (const int64_t count : {129, 130, 300}) {
+    const Tensor line = arange(count, {.dtype = float64}).square();
+    const Tensor pairs = triu_indices(count, count, 1);
+    CHECK_CLOSE(pdist(line.unsqueeze(1)), line[pairs[1]] - line[pairs[0]]);
+  }
   CHECK_SAME(pdist(ones({1, 3})), zeros(0));
   CHECK_SAME(pdist(ones({3, 0})), zeros(3));
 }

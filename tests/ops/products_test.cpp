@@ -16,7 +16,7 @@ TEST_CASE("the small products") {
   CHECK_SAME(kron(a, v), tensor({{5, -1, 10, -2}, {15, -3, 20, -4}}));
   CHECK_SAME(kron(tensor(2), tensor(3)), tensor(6));
   CHECK_SAME(trace(a.to(int8)), tensor(5));
-  CHECK_SAME(cross(tensor({{1, 2, 3}}), tensor({{4, 5, 6}, {1, 0, 0}})),
+  CHECK_SAME(retape::cross(tensor({{1, 2, 3}}), tensor({{4, 5, 6}, {1, 0, 0}})),
              tensor({{-3, 6, -3}, {0, 3, -2}}));
 
   CHECK_ERROR(ShapeError, "mv: expected a matrix and a vector", mv(a, a));
@@ -24,8 +24,8 @@ TEST_CASE("the small products") {
   CHECK_ERROR(DTypeError, "dot: the operands are int64 and float32", dot(v, ones(2)));
   CHECK_ERROR(ShapeError, "outer: expected two vectors", outer(a, v));
   CHECK_ERROR(ShapeError, "trace: expected a matrix", trace(v));
-  CHECK_ERROR(ShapeError, "cross: shape (2, 2) has no dim of size 3", cross(a, a));
-  CHECK_ERROR(ShapeError, "cross: expected equal ranks", cross(ones(3), ones({3, 3})));
+  CHECK_ERROR(ShapeError, "cross: shape (2, 2) has no dim of size 3", retape::cross(a, a));
+  CHECK_ERROR(ShapeError, "cross: expected equal ranks", retape::cross(ones(3), ones({3, 3})));
 }
 
 TEST_CASE("a product over an inner size of zero is zero") {

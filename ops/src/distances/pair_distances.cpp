@@ -1,5 +1,7 @@
 // Distances between pairs of vectors.
 
+#include <algorithm>
+
 #include "composition.h"
 #include "families.h"
 #include "retape/core/layout.h"
@@ -9,13 +11,14 @@
 namespace retape {
 namespace {
 
-/// Where the elements above the diagonal lie in a flattened square matrix of at least two rows.
-Tensor places_above_diagonal(int64_t size, Device device) {
+/// Where the elements above the diagonal lie in a flattened matrix of `size` columns and fewer
+/// rows.
+Tensor places_above_diagonal(int64_t rows, int64_t size, Device device) {
   const TensorOptions integers{.dtype = int64, .device = device};
   // Each place is one after the last, but that row i starts by passing over i + 1 more.
-  const Tensor row = arange(size - 1, integers);
+  const Tensor row = arange(rows, integers);
   const Tensor starts = row * size - (row * (row + 1)).floor_divide(2);
-  Tensor steps = ones(size * (size - 1) / 2, integers).index_add_(0, starts, row + 1);
+  Tensor steps = ones(rows * size - rows * (rows + 1) / 2, integers).index_add_(0, starts, row + 1);
   return steps.cumsum_(0).sub_(1);
 }
 
@@ -32,8 +35,18 @@ struct PdistCall {
                  DTypeError, "pdist: it is not defined for {}; convert the tensor with to()",
                  x.dtype());
     if (!has_pairs) return x.flatten().slice(0, 0, 0).clone();
-    const Tensor all = cdist(x, x, {p, CdistMode::donot_use_mm_for_euclid_dist});
-    return all.flatten().index_select(0, places_above_diagonal(x.size(0), x.device()));
+    // A band of rows meets only the later ones, which leaves out most pairs that come twice.
+    const int64_t band = std::max<int64_t>(128, x.size(0) / 8);
+    std::vector<Tensor> parts;
+    for (int64_t first = 0; first < x.size(0) - 1; first += band) {
+      const Tensor later = x.slice(0, first);
+      const int64_t rows = std::min(band, later.size(0) - 1);
+      const Tensor all =
+          cdist(later.slice(0, 0, rows), later, {p, CdistMode::donot_use_mm_for_euclid_dist});
+      parts.push_back(
+          all.flatten().index_select(0, places_above_diagonal(rows, later.size(0), x.device())));
+    }
+    return cat(parts);
   }
 };
 

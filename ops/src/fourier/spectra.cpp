@@ -43,7 +43,7 @@ Tensor cosine_window(const char* op, int64_t length, bool periodic, double alpha
   const Tensor k = sample_numbers(op, length, length, options);
   if (length <= 1) return rounded_table(ones_like(k), options);
   const double step = 2 * std::numbers::pi / static_cast<double>(periodic ? length : length - 1);
-  return rounded_table(alpha - beta * (k * step).cos(), options);
+  return rounded_table(k.mul_(step).cos_().mul_(-beta).add_(alpha), options);
 }
 
 }  // namespace
@@ -60,12 +60,13 @@ Tensor fft::ifftshift(const Tensor& input, const Dims& dims) {
 
 Tensor fft::fftfreq(int64_t n, double d, const TensorOptions& options) {
   const Tensor k = sample_numbers("fftfreq", n, n, options);
-  return rounded_table(where(k < (n + 1) / 2, k, k - n) / (static_cast<double>(n) * d), options);
+  k.slice(0, (n + 1) / 2).sub_(n);
+  return rounded_table(k.div_(static_cast<double>(n) * d), options);
 }
 
 Tensor fft::rfftfreq(int64_t n, double d, const TensorOptions& options) {
   const Tensor k = sample_numbers("rfftfreq", n, n / 2 + 1, options);
-  return rounded_table(k / (static_cast<double>(n) * d), options);
+  return rounded_table(k.div_(static_cast<double>(n) * d), options);
 }
 
 Tensor hann_window(int64_t window_length, bool periodic, const TensorOptions& options) {

@@ -60,7 +60,8 @@ void launch_pointwise(kernels::PointwisePart part, DType dtype, const Tensor& re
   size_t count = 0;
   tensors[count++] = &result;
   for (const Tensor& operand : operands) tensors[count++] = &operand;
-  kernels::map.on(result)(part, dtype, kernels::Plan(result.shape(), Inputs({tensors, count})));
+  kernels::map.on(result)(part, dtype,
+                          kernels::Plan(result.shape(), Inputs(std::span(tensors, count))));
 }
 
 }  // namespace retape::detail

@@ -84,6 +84,10 @@ FilterTaps in_fixed_point(const FilterTaps& taps, int64_t length) {
 /// In the dtype of the weights.
 Tensor sum_of_taps(const Tensor& x, int64_t dim, const FilterTaps& taps) {
   const int64_t count = taps.index.size(0);
+  // Picking single elements is slow, so for more than two taps it pays to make the slices long.
+  if (count > 2 && dim > 0 && dim == x.dim() - 1) {
+    return sum_of_taps(x.movedim(dim, 0).contiguous(), 0, taps).movedim(0, dim).contiguous();
+  }
   Shape slices = x.shape().sublist(dim, x.dim());
   slices[0] = taps.index.size(1);
   Shape along_dim = Shape::filled(slices.size(), 1);

@@ -88,7 +88,7 @@ OP(trace, Operands::small) {
 }
 
 OP(cross) {
-  SAMPLE((reals({3, 2}), reals({3, 1})), cross(a, b));
+  SAMPLE((reals({3, 2}), reals({3, 1})), retape::cross(a, b));
   SAMPLE((reals({3, 3}), positive({1, 3})), linalg::cross(a, b));
   WILD(any.reals().cross(any.reals(), any.optional(1)));
 }

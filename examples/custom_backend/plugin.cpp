@@ -18,9 +18,11 @@
 #include <retape/kernels/attention.h>
 #include <retape/kernels/averaging.h>
 #include <retape/kernels/check.h>
+#include <retape/kernels/ctc.h>
 #include <retape/kernels/distances.h>
 #include <retape/kernels/embedding.h>
 #include <retape/kernels/fft.h>
+#include <retape/kernels/grid_sample.h>
 #include <retape/kernels/indexing.h>
 #include <retape/kernels/linalg.h>
 #include <retape/kernels/network.h>
@@ -158,7 +160,7 @@ class External final : public Backend {
                 random_integers, gemm, convolution, convolution_backward, max_pool2d,
                 max_pool2d_backward, cross_entropy, cross_entropy_backward, optimizer_step>();
     install_all<kernels::avg_pool2d, avg_pool2d_backward, indices_fit, count_true, check>();
-    install_all<fourier>();
+    install_all<fourier, ctc_forward, ctc_backward, kernels::grid_sample, grid_sample_backward>();
     install_all<kernels::mean, power_sum, kernels::bernoulli, determinants,
                 cofactors_from_inverse>();
     install_all<cholesky, lu, lu_solve, permutation, solve_triangular, qr, eigh, svd, eig>();

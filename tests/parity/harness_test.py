@@ -141,8 +141,8 @@ class OpsTest(unittest.TestCase):
         self.assertEqual(failing_ops(rows), ["neg"])
 
     def test_known_differences_are_counted_apart(self):
-        tally = compare("gather", ["errors"])["gather"]["errors"]
-        self.assertGreater(tally.excluded["out="], 0)
+        tally = compare("complex", ["float16"])["complex"]["float16"]
+        self.assertGreater(tally.excluded["complex32"], 0)
 
     def test_the_required_shares(self):
         def fails(column, agreed, disagreed):

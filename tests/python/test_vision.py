@@ -68,7 +68,7 @@ def test_a_loader_batches_a_folder(root):
     folder = vision.ImageFolder(root, rt.neg, float, size=(4, 5), mode="gray", dtype=rt.float32)
     ((images, labels),) = rt.utils.data.DataLoader(folder, batch_size=5, num_workers=1)
     assert images.shape == (5, 1, 4, 5) and labels.tolist() == [0, 0, 1, 1, 1]
-    assert images[4].min() == -1  # no ink is white
+    assert images[4].min().item() == pytest.approx(-1)  # no ink is white
     assert len(pickle.loads(pickle.dumps(vision.ImageFolder(root)))) == 5
 
 

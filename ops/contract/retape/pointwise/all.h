@@ -30,7 +30,9 @@ using Rare =
     decltype(Special() + NormalTails() + RareSpecial() + Bits() + Rounding() +
              List<Atan2, Hypot, Logaddexp, Xlogy, Tan, Asin, Acos, Atan, Sinh, Cosh, Asinh, Acosh,
                   Atanh, Exp2, Log2, Log10, Logit, ClampedLogit, TruncDivide, FloorDivide, Fmod,
-                  Remainder, Mish, Selu, Logsigmoid, Glu, KlDiv, KlDivOfLogs>());
+                  Remainder, Mish, Selu, Logsigmoid, Glu, KlDiv, KlDivOfLogs, HuberLoss,
+                  SmoothL1Loss, BinaryCrossEntropy, Hardsigmoid, Hardswish, Prelu, Angle, Sgn,
+                  NanToNum, ClampMinTensor, ClampMaxTensor, ClampTensor, Cube>());
 
 /// The functions that a reduction can fold with.
 using Folds = List<Add, Mul, Maximum, Minimum>;

@@ -11,6 +11,8 @@ namespace retape::detail {
 namespace {
 
 constinit thread_local const data::WorkerInfo* own_worker = nullptr;
+/// Whether the program may have used the worker's seed, so that the next epoch needs another.
+constinit thread_local bool was_worker_asked = false;
 
 /// The thread queues its work on the default stream, which the taker's own must wait for.
 void hand_to_current_stream(const Tensor& tensor) {
@@ -66,6 +68,7 @@ void Prefetcher::work(const std::stop_token& stop, const data::WorkerInfo& worke
     } catch (...) {
       outcome.failure = std::current_exception();
     }
+    outcome.batch.used_generator |= was_worker_asked || init_;
     lock.lock();
     if (outcome.batch.is_end) end_ = number;
     place_of(number) = std::move(outcome);
@@ -88,5 +91,6 @@ LoadedBatch Prefetcher::take() {
 
 std::optional<retape::data::WorkerInfo> retape::data::get_worker_info() {
   if (!detail::own_worker) return {};
+  detail::was_worker_asked = true;
   return *detail::own_worker;
 }

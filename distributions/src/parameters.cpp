@@ -44,7 +44,11 @@ std::pair<Tensor, Tensor> as_floats(std::string_view family, const Tensor& a, co
   }
   if (!is_floating_point(dtype)) dtype = get_default_dtype();
   const auto converted = [&](const Tensor& parameter) {
-    return is_number(parameter) ? full({}, parameter.item(), {dtype, device}) : parameter.to(dtype);
+    if (is_number(parameter)) return full({}, parameter.item(), {dtype, device});
+    if (parameter.dtype() == dtype || !parameter.requires_grad()) return parameter.to(dtype);
+    // The copy would not follow an optimiser's step. This clamp changes nothing, but it saves the
+    // parameter, so a backward through the stale copy throws.
+    return parameter.clamp_min(-infinity).to(dtype);
   };
   return {converted(a), converted(b)};
 }

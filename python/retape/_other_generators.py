@@ -1,11 +1,10 @@
 """The global generators of `random` and NumPy, which datasets draw from, as a checkpoint's part."""
 
-import contextlib
 import importlib.util
 import json
 import random
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from retape import errors
@@ -30,18 +29,11 @@ class OtherGenerators:
 
     def check_state_dict(self, state_dict: Mapping[str, str]) -> None:
         """Tries the states, and puts the present ones back."""
-        try:
-            with self.kept():
-                self.load_state_dict(state_dict)
-        except (TypeError, ValueError, LookupError, OverflowError) as error:
-            raise errors.IoError(f"Checkpoint: a generator's state is damaged: {error}") from error
-
-    @contextlib.contextmanager
-    def kept(self) -> Iterator[None]:
-        """Puts the present states back at the end of the block."""
         before = self.state_dict() | {"random": json.dumps(random.getstate())}
         try:
-            yield
+            self.load_state_dict(state_dict)
+        except (TypeError, ValueError, LookupError, OverflowError) as error:
+            raise errors.IoError(f"Checkpoint: a generator's state is damaged: {error}") from error
         finally:
             self.load_state_dict(before)
 

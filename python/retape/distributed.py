@@ -120,7 +120,7 @@ def all_reduce(
 ) -> Work | None:
     """Combines the ranks' tensors element by element, in place."""
     _check("all_reduce", group)
-    _distributed.all_reduce(tensor, op)
+    _distributed.all_reduce(tensor.detach(), op)
     return Work() if async_op else None
 
 
@@ -140,7 +140,7 @@ def reduce(
 def broadcast(tensor: Tensor, src: int, group: None = None, async_op: bool = False) -> Work | None:
     """Overwrites the tensor with that of rank `src`."""
     _check("broadcast", group)
-    _distributed.broadcast(tensor, src)
+    _distributed.broadcast(tensor.detach(), src)
     return Work() if async_op else None
 
 

@@ -170,6 +170,13 @@ TEST_CASE("several threads work at once, and give one thread's batches") {
   CHECK(started == 7);
   CHECK(!get_worker_info());
 
+  DataLoader seeds(
+      counting(0, 1),
+      {.prefetch = 1, .transform = [](const Batch&) {
+         return Batch{full({}, static_cast<int64_t>(get_worker_info().value().seed >> 24))};
+       }});
+  CHECK(batches_from(seeds) != batches_from(seeds));
+
   DataLoader failing(counting(0, 4),
                      {.prefetch = 1, .worker_init_fn = [](int64_t) { throw IoError("no file"); }});
   CHECK_ERROR(IoError, "no file", failing.begin());

@@ -271,5 +271,15 @@ TEST_CASE("a distribution refuses values and shapes that it cannot have") {
               kl_divergence(die, Categorical({.probs = ones({1})})));
 }
 
+TEST_CASE("a parameter that was copied to another dtype is not trained through the stale copy") {
+  const Tensor loc = zeros(2, {.dtype = float32, .requires_grad = true});
+  const distributions::Normal normal(loc, ones(2, {.dtype = float64}));
+  const auto loss = [&] { return normal.log_prob(ones(2)).sum(); };
+  loss().backward({.retain_graph = true});
+  CHECK_SAME(loc.grad(), ones_like(loc));
+  loc.detach().add_(1);
+  CHECK_THROWS_AS(loss().backward(), AutogradError);
+}
+
 }  // namespace
 }  // namespace retape

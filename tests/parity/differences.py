@@ -3,7 +3,7 @@
 import torch
 
 from .samples import Sample
-from .variants import JVP, VMAP
+from .variants import ERRORS, JVP, VMAP
 
 _WRAP_AROUND = {
     f"nn.functional.{name}"
@@ -36,6 +36,8 @@ def known_difference(op: str, sample: Sample, column: str) -> str | None:
         and getattr(sample.input, "dtype", None) == torch.half
     ):
         return "complex32"
+    if column == ERRORS and "out" in sample.kwargs:
+        return "an out= that overlaps an operand or has another dtype, which only PyTorch refuses"
     if op == "rsub" and not isinstance(sample.input, torch.Tensor):
         return "rsub of a number, which only PyTorch refuses"
     if op == "sum_to_size" and sample.input.dim() == 0:

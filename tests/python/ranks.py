@@ -56,6 +56,11 @@ def check_training(rank, size):
         assert parallel.module.last == second[0].sum()
     for ours, theirs in zip(parallel.parameters(), alone.parameters(), strict=True):
         rt.testing.assert_close(ours, theirs, rtol=0, atol=1e-10)
+    with rt.no_grad():
+        assert copy.deepcopy(parallel)(first[0]) == parallel(first[0])
+    with pytest.raises(ValueError, match="cannot train"):
+        copy.deepcopy(parallel)(first[0])
+    dist.all_reduce(parallel(first[0]))
     assert "module.unused.bias" in parallel.state_dict()
 
 

@@ -5,6 +5,7 @@ import random
 import threading
 from collections import Counter
 
+import numpy as np
 import pytest
 
 import retape as rt
@@ -95,13 +96,59 @@ def test_several_threads_work_at_once_and_give_one_threads_batches():
 
     def start(number):
         data.get_worker_info().dataset.opened_by = number
-        random.seed(0)
         rt.manual_seed(0)
 
     rt.manual_seed(1)
     alone = listed(data.DataLoader(Samples(), shuffle=True))
     rt.manual_seed(1)
-    state = random.getstate()
     three = data.DataLoader(Samples(), shuffle=True, worker_init_fn=start, prefetch_threads=3)
     assert listed(three) == alone
-    assert random.getstate() == state and data.get_worker_info() is None
+    assert data.get_worker_info() is None
+
+
+class Drawn:
+    def __init__(self, draw):
+        self.draw = draw
+
+    def __len__(self):
+        return 4
+
+    def __getitem__(self, index):
+        return self.draw()
+
+
+def test_a_workers_seed_differs_between_epochs():
+    class Seeds(data.IterableDataset):
+        def __iter__(self):
+            return iter([rt.initial_seed() % 2**32])
+
+    for dataset in Seeds(), Drawn(lambda: data.get_worker_info().seed):
+        loader = data.DataLoader(dataset, num_workers=1, generator=rt.Generator())
+        assert len({listed(loader)[0][0] for _ in range(3)}) == 3
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_seeds_from_worker_init_fn_hold_for_the_batches_alone(threads):
+    def start(_):
+        random.seed(rt.initial_seed())
+        np.random.seed(rt.initial_seed() % 2**32)
+
+    def epochs():
+        samples = Drawn(lambda: (random.random(), np.random.rand()))
+        options = {"generator": rt.Generator(), "prefetch_threads": threads}
+        loader = data.DataLoader(samples, 2, num_workers=2, worker_init_fn=start, **options)
+        return [(listed(batch), random.random()) for _ in range(2) for batch in loader]
+
+    random.seed(1)
+    (first, own), (second, _) = (zip(*epochs(), strict=True) for _ in range(2))
+    random.seed(1)
+    assert first == second and first[:2] != first[2:]
+    assert list(own) == [random.random() for _ in own]
+
+
+def test_a_timeout_ends_the_wait_for_a_batch():
+    release = threading.Event()
+    loop = iter(data.DataLoader(Drawn(release.wait), num_workers=1, timeout=0.01))
+    with pytest.raises(TimeoutError):
+        next(loop)
+    release.set()

@@ -84,8 +84,9 @@ FilterTaps in_fixed_point(const FilterTaps& taps, int64_t length) {
 /// In the dtype of the weights.
 Tensor sum_of_taps(const Tensor& x, int64_t dim, const FilterTaps& taps) {
   const int64_t count = taps.index.size(0);
-  // Picking single elements is slow, so for more than two taps it pays to make the slices long.
-  if (count > 2 && dim > 0 && dim == x.dim() - 1) {
+  // Picking short slices is slow, so for more than two taps it pays to make them long.
+  if (count > 2 && dim > 0 &&
+      checked_numel("interpolate", x.shape().sublist(dim + 1, x.dim())) < 32) {
     return sum_of_taps(x.movedim(dim, 0).contiguous(), 0, taps).movedim(0, dim).contiguous();
   }
   Shape slices = x.shape().sublist(dim, x.dim());
@@ -101,7 +102,7 @@ Tensor sum_of_taps(const Tensor& x, int64_t dim, const FilterTaps& taps) {
     weight = weight.expand(slices).contiguous();
   }
   // Many taps are read at once, since each would otherwise take a pass over the input.
-  constexpr int64_t few_taps = 6;
+  constexpr int64_t few_taps = 4;
   if (count > few_taps) {
     const Tensor read = x.index_select(dim, taps.index.flatten()).to(weight.dtype());
     return read.mul_(weight.flatten(0, 1)).unflatten(dim, taps.index.shape()).sum(dim);

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from retape import distributed, errors
-from retape._C import Tensor, _distributed
+from retape._C import Tensor, _distributed, is_grad_enabled
 from retape._types import device
 from retape.nn.modules.module import Module
 
@@ -47,9 +47,10 @@ class DistributedDataParallel(Module):
             is_moved = self.device_ids and isinstance(value, Tensor)
             return value.to(self.device_ids[0]) if is_moved else value
 
-        ranks = self._joined()
         result = self.module(*map(moved, args), **{key: moved(v) for key, v in kwargs.items()})
-        ranks.follow(self.module)
+        # A copy, such as an average of the weights, may run as long as it cannot be trained.
+        if self._ranks or (is_grad_enabled() and any(p.requires_grad for p in self.parameters())):
+            self._joined().follow(self.module)
         return result
 
     @contextlib.contextmanager
@@ -64,7 +65,8 @@ class DistributedDataParallel(Module):
     def _joined(self) -> "_Ranks":
         if self._ranks is None:
             raise errors.ValueError(
-                "DistributedDataParallel: a copy is not joined to other ranks; use its `module`"
+                "DistributedDataParallel: a copy is not joined to other ranks, so it cannot train; "
+                "call it under no_grad, or use its `module`"
             )
         return self._ranks
 

@@ -103,7 +103,9 @@ bool try_onednn(const ConvolutionProblem& problem, DType dtype) {
 /// The plugin's loops vectorise along the positions.
 bool suits_own_loops(const ConvolutionProblem& problem) {
   const int64_t lanes = vector_loops().vector_bytes / int64_t{sizeof(float)};
-  if (problem.geometry.groups > 1 || problem.positions() < 4 * lanes) return false;
+  // oneDNN is quick at the groups of planes, but not at those of volumes.
+  const bool is_volume = problem.weight.dim() == 5;
+  if ((problem.geometry.groups > 1 && !is_volume) || problem.positions() < 4 * lanes) return false;
   if (!problem.input.is_contiguous() || !problem.output.is_contiguous()) return false;
   const int64_t filters = problem.weight.shape()[0];
   const int64_t channels = problem.weight.shape()[1];
@@ -141,7 +143,12 @@ void run(const ConvolutionProblem& problem) {
     }
     return;
   }
-  const ConvolutionProblem suited = converted(problem, wide, false);
+  // With a stride, each tap of the input's gradient is summed apart. Without one, a volume's is a
+  // sum over all taps and filters, which in float32 would round more.
+  const bool is_long_sum = problem.direction == Direction::backward_data &&
+                           problem.weight.dim() == 5 &&
+                           std::ranges::max(problem.geometry.stride) == 1;
+  const ConvolutionProblem suited = converted(problem, is_long_sum ? float64 : wide, false);
   convolve_directly(suited);
   copy_results(problem, suited);
 }

@@ -27,10 +27,10 @@ class _SpectralNorm(Source):
 
 
 class _UncalledSpectralNorm(_SpectralNorm):
-    """Until the first call it gives the raw weight, which programs initialise that way."""
+    """Until the first call in training it gives the raw weight, which programs initialise so."""
 
     def value(self, module: Module, name: str) -> Tensor:
-        return self._tensors(module, name)[0]
+        return self._tensors(module, name)[0] if module.training else super().value(module, name)
 
     def before_call(self, module: Module, name: str) -> None:
         super().before_call(module, name)

@@ -80,8 +80,11 @@ class Loop:
 
         job = self._jobs.popleft()
         try:
-            work = job.outcome.result if job.outcome else self._work(position, job)
-            batch, used_generator = work()
+            batch, used_generator = (
+                job.outcome.result(loader.timeout or None)
+                if job.outcome
+                else self._work(position, job)()
+            )
         except StopIteration as stop:
             raise RuntimeError("DataLoader: the dataset raised StopIteration") from stop
         if batch is END:
@@ -90,7 +93,8 @@ class Loop:
             self._end(position)
         if job.outcome:
             hand_to_current_stream(batch)
-        used_generator = used_generator or job.used_generator
+        used_seed = self._workers is not None and self._workers.used_seed
+        used_generator = used_generator or job.used_generator or used_seed
         position = _training.deliver(position, job.number, used_generator, loader.generator)
         loader._position = self._position = position
         loader._sampled = (position.batch, job.digest)
@@ -117,7 +121,9 @@ class Loop:
 
     def _begin(self) -> Position:
         loader = self._loader
-        start: Position = _training.begin_loop(loader._position, loader.generator, loader.shuffle)
+        # A stream may shuffle itself by the seed, without drawing from a generator.
+        shuffles = loader.shuffle or isinstance(loader.dataset, IterableDataset)
+        start: Position = _training.begin_loop(loader._position, loader.generator, shuffles)
         self._order_generator = _generator_for(start, -1)
         self._lists_read = self._digest = 0
         self._process = os.getpid()

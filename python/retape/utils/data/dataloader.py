@@ -37,8 +37,9 @@ class DataLoader:
         collate_fn: Callable[[Any], Any] | None = None,
         pin_memory: bool = False,
         drop_last: bool = False,
-        *,
+        timeout: float = 0,
         worker_init_fn: Callable[[int], None] | None = None,
+        *,
         generator: Generator | None = None,
         prefetch_factor: int | None = None,
         persistent_workers: bool = False,
@@ -54,6 +55,8 @@ class DataLoader:
         ]:
             if value is not None and (not isinstance(value, int) or value < least):
                 raise errors.ValueError(f"DataLoader: {name} must be at least {least}, got {value}")
+        if not timeout >= 0:
+            raise errors.ValueError(f"DataLoader: timeout must be at least 0, got {timeout}")
         if shuffle and sampler is not None:
             raise errors.ValueError("DataLoader: a sampler decides the order, so it cannot shuffle")
         has_batching = batch_size != 1 or shuffle or sampler is not None or drop_last
@@ -73,6 +76,7 @@ class DataLoader:
         self.collate_fn = collate_fn or (default_collate if batch_size else lambda sample: sample)
         self.generator, self.pin_memory = generator, pin_memory
         self.worker_init_fn, self.prefetch_threads = worker_init_fn, prefetch_threads
+        self.timeout = timeout
         self._position = Position()
         self._sampled = (0, 0)  # a count of batches, and the digest of a sampler's indices in them
 

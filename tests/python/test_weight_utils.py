@@ -173,3 +173,10 @@ def test_a_transformer_is_replayed_and_takes_custom_halves():
     assert pickle.loads(pickle.dumps(model))(x, x).equal(model(x, x))
     joined = nn.Transformer(custom_encoder=model.encoder, custom_decoder=model.decoder)
     assert joined(x, x).equal(model(x, x))
+
+
+def test_a_loaded_spectral_norm_shows_its_normalised_weight_in_eval_mode():
+    trained, loaded = (nn.utils.spectral_norm(nn.Linear(3, 3)) for _ in range(2))
+    trained(rt.ones(3))
+    loaded.load_state_dict(trained.state_dict())
+    assert rt.equal(loaded.eval().weight, trained.weight)

@@ -4,8 +4,8 @@
 #include <initializer_list>
 
 #include "composition.h"
-#include "families.h"
 #include "contraction/equation.h"
+#include "families.h"
 #include "products/gemm.h"
 #include "retape/core/layout.h"
 #include "retape/ops/registry.h"

@@ -74,9 +74,12 @@ Tensor convolve(const ConvolutionCall& config, const Tensor& x, const Tensor& we
   const auto part = [&](const Tensor& a, const Tensor& b, const Tensor& offset = {}) {
     return detail::convolve_floats(config, a, b, offset);
   };
-  const Tensor real = part(x.real(), weight.real(), bias.defined() ? bias.real() : bias);
-  const Tensor imag = part(x.real(), weight.imag(), bias.defined() ? bias.imag() : bias);
-  return complex(real - part(x.imag(), weight.imag()), imag + part(x.imag(), weight.real()));
+  // Each part is used twice, so its gaps are closed once.
+  const Tensor x_real = x.real().clone();
+  const Tensor x_imag = x.imag().clone();
+  const Tensor real = part(x_real, weight.real(), bias.defined() ? bias.real() : bias);
+  const Tensor imag = part(x_real, weight.imag(), bias.defined() ? bias.imag() : bias);
+  return complex(real - part(x_imag, weight.imag()), imag + part(x_imag, weight.real()));
 }
 
 /// Sets the padding for "same". If the total along a dim is odd, the extra zero is appended to the

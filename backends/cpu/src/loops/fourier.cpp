@@ -21,6 +21,7 @@ struct LanesOfLines {
 
   LanesOfLines(const FourierLines& lines, int64_t first, int64_t count, int64_t length)
       : step(2 * lines.point_step),
+        ahead(first + 2 * V::lanes <= count ? 2 * V::lanes * lines.line_step : 0),
         are_rows(lines.point_step == 1 && 2 * length >= V::lanes),
         are_columns(lines.line_step == 1 && first + V::lanes <= count) {
     for (int lane = 0; lane < V::lanes; ++lane) {
@@ -31,6 +32,8 @@ struct LanesOfLines {
 
   T* starts[V::lanes];
   int64_t step;
+  /// To the lines of the next vector. Short rows end before the processor learns to fetch them.
+  int64_t ahead;
   bool are_rows;
   bool are_columns;
 };
@@ -45,7 +48,10 @@ template <class V>
       const int64_t first = smaller(next, length - width);
       V square[V::lanes];
 #pragma GCC unroll 16
-      for (int i = 0; i < V::lanes; ++i) square[i] = V::load(in.starts[i] + 2 * first);
+      for (int i = 0; i < V::lanes; ++i) {
+        square[i] = V::load(in.starts[i] + 2 * first);
+        __builtin_prefetch(in.starts[i] + 2 * first + in.ahead, 0, 2);
+      }
       transpose(square);
 #pragma GCC unroll 8
       for (int i = 0; i < width; ++i) points[first + i] = {square[2 * i], square[2 * i + 1]};
@@ -93,7 +99,10 @@ template <class V>
       }
       transpose(square);
 #pragma GCC unroll 16
-      for (int i = 0; i < V::lanes; ++i) square[i].store(out.starts[i] + 2 * first);
+      for (int i = 0; i < V::lanes; ++i) {
+        square[i].store(out.starts[i] + 2 * first);
+        __builtin_prefetch(out.starts[i] + 2 * first + out.ahead, 1, 2);
+      }
     }
   } else if (out.are_columns) {
     auto* to = out.starts[0];

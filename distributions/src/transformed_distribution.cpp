@@ -93,8 +93,8 @@ Tensor TransformedDistribution::log_prob(const Tensor& value) const {
   const int64_t rank = event_shape().size();
   Tensor y = value;
   Tensor stretch;
-  for (auto link = transforms().rbegin(); link != transforms().rend(); ++link) {
-    const Transform& transform = **link;
+  for (size_t i = transforms().size(); i-- > 0;) {
+    const Transform& transform = *transforms()[i];
     const Tensor x = inverted(transform, y);
     const Tensor term =
         detail::sum_of_last(transform.log_abs_det_jacobian(x, y), rank - transform.event_dim());
@@ -116,9 +116,7 @@ Tensor TransformedDistribution::cdf(const Tensor& value) const {
   if (!event_shape().empty()) lacks("cdf over events of several numbers");
   check_value("cdf", value);
   Tensor x = value;
-  for (auto link = transforms().rbegin(); link != transforms().rend(); ++link) {
-    x = inverted(**link, x);
-  }
+  for (size_t i = transforms().size(); i-- > 0;) x = inverted(*transforms()[i], x);
   return mirrored(base_->cdf(x));
 }
 

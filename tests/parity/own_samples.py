@@ -167,6 +167,7 @@ def _affine_grid(dtype: torch.dtype) -> Iterator[Sample]:
 def _antialias(dtype: torch.dtype) -> Iterator[Sample]:
     if dtype not in (torch.float32, torch.float64, torch.uint8):
         return
+    targets: list[dict[str, Any]]
     targets = [{"size": (4, 9)}, {"size": (1, 30)}, {"size": (17, 2)}, {"scale_factor": 0.37}]
     for mode, target, align_corners in product(
         ("bilinear", "bicubic", "lanczos"), targets, (False, True)

@@ -20,7 +20,7 @@ detail::Raster decode_any_image(const Source& source, int64_t max_pixels) {
 
 /// For (channels, height, width). The orientations from 5 on have rows and columns swapped.
 Tensor turned_upright(const Tensor& image, int orientation) {
-  const Tensor turned = orientation >= 5 ? image.transpose(1, 2) : image;
+  Tensor turned = orientation >= 5 ? image.transpose(1, 2) : image;
   switch (orientation % 4) {
     case 2: return turned.flip(2);
     case 3: return turned.flip({1, 2});

@@ -17,7 +17,7 @@ Tensor derivative_of_order(const Operand& n, const Tensor& x) {
   return detail::apply<F>(x, *Operand(n->item<int64_t>()));
 }
 
-const Tensor& not_in_16_bits(const char* op, const Tensor& x) {
+Tensor not_in_16_bits(const char* op, const Tensor& x) {
   RETAPE_CHECK(x.dtype() != float16 && x.dtype() != bfloat16, DTypeError,
                "{}: as in PyTorch it is not defined for {}; convert the tensor with to()", op,
                x.dtype());

@@ -75,7 +75,7 @@ def _card(name: int | device) -> device:
     return device("cuda", name) if isinstance(name, int) else device(name)
 
 
-def _same(these: list[Tensor], those: list[Tensor]) -> bool:
+def _same(these: Sequence[Tensor], those: Sequence[Tensor]) -> bool:
     return len(these) == len(those) and all(map(operator.is_, these, those))
 
 

@@ -54,6 +54,7 @@ class RETAPE_API EmbeddingBag : public detail::Layer, public detail::WithClone<E
   Tensor forward(const Tensor& input) const override;
   Tensor forward(const Tensor& input, const Tensor& offsets,
                  const Tensor& per_sample_weights = {}) const;
+  using Layer::forward;
   using Layer::operator();
   Tensor operator()(const Tensor& input, const Tensor& offsets,
                     const Tensor& per_sample_weights = {}) const;

@@ -28,9 +28,11 @@ class Model : public Base,  // NOLINT(bugprone-crtp-constructor-accessibility): 
   using Base::Base;
   using detail::WithClone<Net>::clone;
 
+  // NOLINTBEGIN(bugprone-crtp-constructor-accessibility): extent checks Net
   Model() = default;
   /// Extends a module that has been made already.
   Model(std::in_place_t /*tag*/, Base&& base) : Base(std::move(base)) {}
+  // NOLINTEND(bugprone-crtp-constructor-accessibility)
 
   /// Calls `forward`. The first call, and the first that is recorded, check what it uses.
   template <class... Args, class Self = Net>

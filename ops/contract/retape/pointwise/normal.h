@@ -39,7 +39,7 @@ struct LogNdtr : Function<1, ordered, Result::floating> {
   static auto d0(auto g, auto x) {
     const auto is_left = x < -2;
     const auto middle = where(is_left, 0, x);
-    const auto usual = normal_density(middle) / normal_cdf(middle);
+    auto usual = normal_density(middle) / normal_cdf(middle);
     // On the left the density cancels from that ratio, and far out only its asymptote remains.
     const auto careful = [&] {
       const auto is_far = x < -1e9;

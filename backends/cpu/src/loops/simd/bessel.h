@@ -11,12 +11,12 @@ namespace retape::cpu_backend::RETAPE_ISA {
 /// The n-th derivative of I0. Each lane stops by itself, so it does not depend on its neighbours.
 [[gnu::noinline]] inline Doubles i0_series(int n, Doubles x, double tolerance) {
   Doubles first = n % 2 != 0 ? x : 1;
-  double k = 0;
+  int k = 0;
   for (; 2 * k < n; ++k) first = first * ((k + 0.5) / (k + 1));
   const Doubles square = x * x;
   Doubles sum = 1;
   for (Doubles term = 1; (term > 0).any(); ++k) {
-    term = term * (square * ((k + 0.5) / ((k + 1) * (2 * k + 2 - n) * (2 * k + 1 - n))));
+    term = term * (square * ((k + 0.5) / ((k + 1.0) * (2 * k + 2 - n) * (2 * k + 1 - n))));
     sum = sum + term;
     term = where(term > tolerance * sum, term, 0);
   }

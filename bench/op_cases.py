@@ -339,7 +339,7 @@ MATRICES = {
     "triangular_solve": "b.triangular_solve(a).solution",
     **each("cond matrix_rank", "L.OP(tall)"),
     # The order of the values is free too, so these two sum over them.
-    "eig": "L.eig(spd200).eigenvectors.abs().pow(4).sum(1)",
+    "eig": "(lambda w, v: v.abs().square() @ w.real)(*L.eig(spd200))",
     "eigvals": "L.eigvals(a).real.square().sum()",
 }
 

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "program/executable.h"
-#include "recording/snapshot.h"
 #include "recording/trace.h"
+#include "watching/snapshot.h"
 
 namespace retape::compiler {
 

@@ -5,8 +5,8 @@
 
 #include "program/executable.h"
 #include "recording/outcomes.h"
-#include "recording/snapshot.h"
 #include "retape/core/fork.h"
+#include "watching/snapshot.h"
 
 namespace retape::compiler {
 

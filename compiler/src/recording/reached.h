@@ -4,7 +4,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "recording/snapshot.h"
+#include "watching/snapshot.h"
 
 namespace retape::compiler {
 

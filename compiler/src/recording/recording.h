@@ -5,8 +5,8 @@
 #include <string>
 
 #include "recording/op_tracer.h"
-#include "recording/snapshot.h"
 #include "recording/trace.h"
+#include "watching/snapshot.h"
 
 namespace retape::compiler {
 

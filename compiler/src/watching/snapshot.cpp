@@ -1,4 +1,4 @@
-#include "recording/snapshot.h"
+#include "watching/snapshot.h"
 
 #include <algorithm>
 #include <bit>

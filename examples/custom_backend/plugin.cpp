@@ -118,6 +118,11 @@ ClassScores on_host(const ClassScores& scores) {
           scores.ignore_index,    scores.target_share,    scores.share_per_class};
 }
 
+CtcInputs on_host(const CtcInputs& t) {
+  return {on_host(t.log_probs),     on_host(t.labels),         on_host(t.starts),
+          on_host(t.input_lengths), on_host(t.target_lengths), t.blank};
+}
+
 UpdateSettings on_host(const UpdateSettings& s) {
   return {on_host(s.lr), on_host(s.momentum), s.rule};
 }

@@ -16,7 +16,8 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 
 # cpack can write this itself, but then warns that the plugin has no version in its name.
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA "${PROJECT_BINARY_DIR}/shlibs")
-file(WRITE "${PROJECT_BINARY_DIR}/shlibs" "libretape 0 retape (>= ${PROJECT_VERSION})\n")
+file(WRITE "${PROJECT_BINARY_DIR}/shlibs" "libretape 0 retape (>= ${PROJECT_VERSION})\n"
+     "libretape_onnx 0 retape (>= ${PROJECT_VERSION})\n")
 
 # Files whose packages no link line names: fmt's headers, and the libraries opened on first use.
 set(CPACK_RETAPE_NEEDED_FILES "${fmt_CONFIG}" "${OpenBLAS_LIBRARY}" "${LibZip_LIBRARY}"

@@ -5,6 +5,9 @@ install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/retape" RENA
 if(NOT RETAPE_INSTALL_HEADERS)
   if(NOT RETAPE_STATIC)
     install(TARGETS retape LIBRARY COMPONENT retape_runtime NAMELINK_SKIP)
+    if(TARGET retape_onnx)
+      install(TARGETS retape_onnx OPTIONAL LIBRARY COMPONENT retape_runtime NAMELINK_SKIP)
+    endif()
   endif()
   return()
 endif()
@@ -14,12 +17,18 @@ include(CMakePackageConfigHelpers)
 set(package_folder "${CMAKE_INSTALL_LIBDIR}/cmake/retape")
 set(development COMPONENT retape_development)
 
-install(TARGETS retape retape_contract EXPORT retape-targets
+set(libraries retape)
+set(header_owners ${retape_layers})
+if(TARGET retape_onnx)
+  list(APPEND libraries retape_onnx)
+  list(APPEND header_owners onnx)
+endif()
+install(TARGETS ${libraries} retape_contract EXPORT retape-targets
         LIBRARY COMPONENT retape_runtime NAMELINK_COMPONENT retape_development
         ARCHIVE ${development})
 # A library that an enclosing project exports names this one.
 install(TARGETS retape_with_plugins EXPORT retape-targets)
-list(TRANSFORM retape_layers APPEND /include OUTPUT_VARIABLE header_folders)
+list(TRANSFORM header_owners APPEND /include OUTPUT_VARIABLE header_folders)
 foreach(folder IN LISTS header_folders ITEMS include ops/contract)
   install(DIRECTORY "${folder}/" TYPE INCLUDE ${development})
 endforeach()
@@ -49,6 +58,9 @@ install(FILES "${PROJECT_BINARY_DIR}/retape-config.cmake"
 
 file(RELATIVE_PATH headers_from_libraries
      "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
-configure_file(cmake/retape.pc.in retape.pc @ONLY)
-install(FILES "${PROJECT_BINARY_DIR}/retape.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig"
-        ${development})
+list(TRANSFORM libraries REPLACE _ -)
+foreach(library IN LISTS libraries)
+  configure_file(cmake/${library}.pc.in ${library}.pc @ONLY)
+  install(FILES "${PROJECT_BINARY_DIR}/${library}.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig"
+          ${development})
+endforeach()

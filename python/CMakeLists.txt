@@ -18,7 +18,7 @@ set_property(SOURCE src/arguments.cpp src/function.cpp src/signature.cpp src/ten
                     src/compile/scopes.cpp src/compile/values.cpp
              PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 set_property(SOURCE src/module.cpp PROPERTY COMPILE_DEFINITIONS RETAPE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(retape_python_module PRIVATE retape::retape)
+target_link_libraries(retape_python_module PRIVATE retape::onnx)
 add_dependencies(retape_python_module retape_cpu)
 if(TARGET retape_mpi)
   add_dependencies(retape_python_module retape_mpi)
@@ -29,7 +29,7 @@ set_target_properties(retape_python_module PROPERTIES
 
 # A RUNPATH would hide the interpreter's RPATH. In a conda environment retape would then load the
 # system's older libstdc++ and SLEEF, and a package imported later would fail on those.
-foreach(target retape_python_module retape retape_cpu)
+foreach(target retape_python_module retape retape_cpu retape_onnx)
   target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
 endforeach()
 
@@ -52,10 +52,11 @@ add_custom_target(retape_python ALL DEPENDS "${package}/_C/__init__.pyi")
 
 if(SKBUILD)
   # A wheel cannot hold symbolic links, so the library has one name.
-  set_property(TARGET retape PROPERTY VERSION)
-  set_property(TARGET retape PROPERTY SOVERSION)
-  set_target_properties(retape PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
-  install(TARGETS retape_python_module retape retape_cpu LIBRARY DESTINATION retape COMPONENT python)
+  set_property(TARGET retape retape_onnx PROPERTY VERSION)
+  set_property(TARGET retape retape_onnx PROPERTY SOVERSION)
+  set_target_properties(retape retape_onnx PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS retape_python_module retape retape_cpu retape_onnx
+          LIBRARY DESTINATION retape COMPONENT python)
   foreach(plugin retape_cuda retape_cuda_kernels retape_cuda_fft retape_cuda_solver retape_mpi)
     if(TARGET ${plugin})
       # CMake leaves folders inside the project out of the search path, and NVIDIA's libraries may

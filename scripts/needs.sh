@@ -2,7 +2,7 @@
 
 readonly build_packages=(g++ cmake ninja-build ccache libdnnl-dev libfmt-dev libsleef-dev
   libopenblas-openmp-dev zlib1g-dev libzip-dev libpng-dev libjpeg-dev nlohmann-json3-dev
-  libcli11-dev)
+  libprotozero-dev libcli11-dev)
 readonly test_packages=(doctest-dev libgtest-dev catch2 libeigen3-dev libceres-dev pkgconf
   libopenmpi-dev openmpi-bin)
 readonly data_packages=(dataset-fashion-mnist)

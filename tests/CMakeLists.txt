@@ -4,14 +4,14 @@ find_package(Threads REQUIRED)
 add_subdirectory(ops/samples)
 
 # Each layer's tests lie in the folder of its name.
-set(case_folders ${retape_layers} backends/cpu)
+set(case_folders ${retape_layers} onnx backends/cpu)
 list(REMOVE_ITEM case_folders distributed)
 list(TRANSFORM case_folders APPEND /*_test.cpp OUTPUT_VARIABLE patterns)
 file(GLOB test_sources CONFIGURE_DEPENDS ${patterns} large/*.cpp support/*.cpp)
 retape_add_program(retape_tests ${test_sources})
 target_include_directories(retape_tests PRIVATE .)
 target_link_libraries(retape_tests PRIVATE
-  op_samples doctest::doctest retape_contract Threads::Threads ZLIB::ZLIB)
+  op_samples doctest::doctest retape::onnx retape_contract Threads::Threads ZLIB::ZLIB)
 # The library does the work, so optimising the tests would only slow their build.
 target_compile_options(retape_tests PRIVATE -O0)
 target_compile_definitions(retape_tests PRIVATE
@@ -36,7 +36,7 @@ foreach(folder ops compiler backends/cpu)
 endforeach()
 
 # The cases that are not about the host run again with another default device.
-set(device_folders autograd ops transforms nn optim data train distributions diagnostics)
+set(device_folders autograd ops transforms nn optim data train distributions diagnostics onnx)
 if(TARGET retape_external)
   add_dependencies(retape_tests retape_external)
   foreach(folder compiler ${device_folders})
@@ -46,6 +46,7 @@ if(TARGET retape_external)
 endif()
 
 foreach(folder backends/contract backends/cpu backends/cuda diagnostics/failures distributed
-               backends/nccl docs examples host large nn/record ops/wild packages programs)
+               backends/nccl docs examples host large nn/record onnx/export_samples ops/wild
+               packages programs)
   add_subdirectory(${folder})
 endforeach()

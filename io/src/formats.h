@@ -2,8 +2,8 @@
 
 #include "retape/core/function_ref.h"
 #include "retape/io/detail/document.h"
+#include "retape/io/detail/source.h"
 #include "sink.h"
-#include "source.h"
 
 // The readers and writers behind load and save. A writer is given names and metadata in valid
 // UTF-8. Where a document is called `flat`, its entries are tensors and arrays.

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "descriptor.h"
+#include "retape/io/detail/descriptor.h"
 
 // zlib's own gzread is not used, because it can accept a file that is truncated inside its
 // checksum.

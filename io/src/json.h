@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "retape/io/detail/document.h"
-#include "source.h"
+#include "retape/io/detail/source.h"
 
 namespace retape::detail {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "descriptor.h"
+#include "retape/io/detail/descriptor.h"
 
 namespace retape::detail {
 

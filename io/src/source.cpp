@@ -1,4 +1,4 @@
-#include "source.h"
+#include "retape/io/detail/source.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>

@@ -18,6 +18,7 @@ from retape import func as func
 from retape import io as io
 from retape import linalg as linalg
 from retape import nn as nn
+from retape import onnx as onnx
 from retape import optim as optim
 from retape import profiler as profiler
 from retape import random as random

@@ -23,7 +23,7 @@ if(RETAPE_STATIC)
   return()
 endif()
 
-set(libraries retape retape_cpu)
+set(libraries retape retape_cpu retape_onnx)
 foreach(plugin retape_cuda retape_cuda_kernels retape_cuda_solver retape_cuda_fft retape_mpi retape_nccl)
   if(TARGET ${plugin})
     list(APPEND libraries ${plugin})

@@ -5,7 +5,7 @@
 
 #include "retape/core/function_ref.h"
 #include "retape/core/tensor.h"
-#include "source.h"
+#include "retape/io/detail/source.h"
 
 // libpng and libjpeg are opened on first use, so that other programs do not pay for loading them.
 

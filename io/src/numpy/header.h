@@ -5,7 +5,7 @@
 
 #include "retape/core/error.h"
 #include "retape/core/shape.h"
-#include "source.h"
+#include "retape/io/detail/source.h"
 
 // A .npy file starts with a magic string, a version, a length, and a Python dict of that length.
 

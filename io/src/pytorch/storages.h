@@ -7,7 +7,7 @@
 
 #include "retape/core/function_ref.h"
 #include "retape/io/detail/document.h"
-#include "source.h"
+#include "retape/io/detail/source.h"
 
 // A pickle refers to a tensor's memory by the tuple ("storage", class, key, device, element count).
 // Before PyTorch 1.6 it had a sixth item, which could make it a view of a part.

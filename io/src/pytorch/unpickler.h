@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "retape/io/detail/document.h"
-#include "source.h"
+#include "retape/io/detail/source.h"
 
 namespace retape::detail::pickle {
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "retape/io/detail/source.h"
 #include "retape/io/state_dict.h"
-#include "source.h"
 
 // The JSON at the front of a safetensors file.
 

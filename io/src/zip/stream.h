@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <exception>
 
+#include "retape/io/detail/source.h"
 #include "sink.h"
-#include "source.h"
 #include "zip/libzip.h"
 
 namespace retape::detail {

@@ -14,6 +14,7 @@
 #include "retape/core/layout.h"
 #include "retape/core/make.h"
 #include "retape/kernels/random.h"
+#include "retape/ops/attributes.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 #include "shapes_fit.h"
@@ -208,6 +209,11 @@ struct Attention {
       mask = mask.expand({q.size(0), q.size(1), q.size(2), k.size(2)});
     }
     return {with_unit_stride(q), with_unit_stride(k), with_unit_stride(v), mask, output};
+  }
+  void attributes(AttributeVisitor& a) const {
+    a("scale", scale);
+    a("dropout_p", dropout_p);
+    a("is_causal", is_causal);
   }
 };
 

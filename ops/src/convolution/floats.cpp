@@ -5,6 +5,7 @@
 #include "families.h"
 #include "retape/core/layout.h"
 #include "retape/core/make.h"
+#include "retape/ops/attributes.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 #include "shapes_fit.h"
@@ -71,6 +72,13 @@ Tensor convolution_tangent(const Op& op, const TangentContext& t) {
   return sum_of_tangents(product, t.has(2) ? per_channel(t.of(2), t.output().dim()) : Tensor());
 }
 
+void list_geometry(const Geometry& geometry, AttributeVisitor& a) {
+  a("stride", geometry.stride);
+  a("padding", geometry.padding);
+  a("dilation", geometry.dilation);
+  a("groups", geometry.groups);
+}
+
 /// Inputs: the output's gradient and the weight.
 struct InputGradient {
   static constexpr const char* name = "convolution_input_gradient";
@@ -90,6 +98,7 @@ struct InputGradient {
   TensorList backward(const Context& c) const;
   TensorList tangent(const TangentContext& t) const { return convolution_tangent(*this, t); }
   TensorList batch(const BatchContext& b) const { return convolve_batch(*this, b); }
+  void attributes(AttributeVisitor& a) const { list_geometry(geometry, a); }
 };
 
 /// Inputs: the output's gradient and the input.
@@ -173,6 +182,7 @@ struct Convolution {
     kernels::convolution_backward.on(x)(geometry, grads, x, weight);
     return {grads.input, grads.weight, grads.bias};
   }
+  void attributes(AttributeVisitor& a) const { list_geometry(geometry, a); }
 };
 
 /// The gradient of a convolution's input as an op of its own, with a bias.
@@ -206,6 +216,7 @@ struct TransposedConvolution {
   }
   TensorList tangent(const TangentContext& t) const { return convolution_tangent(*this, t); }
   TensorList batch(const BatchContext& b) const { return convolve_batch(*this, b); }
+  void attributes(AttributeVisitor& a) const { list_geometry(geometry, a); }
 };
 
 Tensor convolve(const Geometry& geometry, const Tensor& x, const Tensor& weight) {

@@ -4,6 +4,7 @@
 #include "families.h"
 #include "retape/core/layout.h"
 #include "retape/core/make.h"
+#include "retape/ops/attributes.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 
@@ -33,6 +34,7 @@ struct Full {
   Scalar value;
 
   Tensor forward() const { return blank.forward().fill_(value); }
+  void attributes(AttributeVisitor& a) const { a("value", value); }
 };
 
 struct EmptyLike {
@@ -59,6 +61,7 @@ struct FullLike {
     value.check_fits(name, blank.options.dtype.value_or(x.dtype()));
     return blank.forward(x).fill_(value);
   }
+  void attributes(AttributeVisitor& a) const { a("value", value); }
 };
 
 Empty blank(const char* op, const Shape& shape, const TensorOptions& options, DType otherwise) {

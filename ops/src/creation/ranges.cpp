@@ -9,6 +9,7 @@
 #include "families.h"
 #include "retape/autograd/thread_state.h"
 #include "retape/kernels/pointwise.h"
+#include "retape/ops/attributes.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 
@@ -50,6 +51,10 @@ struct Arange {
     const Tensor wide = empty(count, {is_integer(dtype) ? int64 : float64, options.device});
     if (count > 0) kernels::arange.on(wide)(wide, start, step);
     return wide.to(dtype);
+  }
+  void attributes(AttributeVisitor& a) const {
+    a("start", start);
+    a("step", step);
   }
 };
 

@@ -9,6 +9,7 @@
 #include "reduction/norm.h"
 #include "retape/core/annex.h"
 #include "retape/kernels/distances.h"
+#include "retape/ops/attributes.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 
@@ -167,6 +168,7 @@ struct Cdist {
     }
     return {cat(a_grads, -2), b_grad};
   }
+  void attributes(AttributeVisitor& a) const { a("p", p); }
 };
 
 struct CdistCall {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "indexing/selection.h"
+#include "retape/ops/attributes.h"
 
 namespace retape::detail {
 
@@ -18,6 +19,11 @@ struct PutReduced {
   void save(Saver& saver) const;
   TensorList backward(const Context& c) const;
   TensorList batch(const BatchContext& b) const;
+  void attributes(AttributeVisitor& a) const {
+    selection.attributes(a);
+    a("reduce", reduce);
+    a("include_self", include_self);
+  }
 };
 
 }  // namespace retape::detail

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "retape/kernels/indexing.h"
+#include "retape/ops/attributes.h"
 #include "retape/ops/op.h"
 
 // Every op that picks elements by index tensors is a Selection, read with take or written with put.
@@ -35,6 +36,12 @@ struct Selection {
 
   /// The shape of the array. The indices line up with its last dims.
   Shape shape_for(const Tensor& base, Inputs indices) const;
+  void attributes(AttributeVisitor& a) const {
+    a("follows", follows);
+    a("indexed", indexed);
+    a("crops", crops);
+    a("wraps", wraps);
+  }
 };
 
 /// Reads a selection. Inputs: the base, then the indices. Ops derive from it to give it their name.
@@ -48,6 +55,7 @@ struct Take {
   static void save(Saver& saver);
   TensorList backward(const Context& c) const;
   TensorList batch(const BatchContext& b) const;
+  void attributes(AttributeVisitor& a) const { selection.attributes(a); }
 };
 
 /// Writes to a selection. Inputs: the base, the values, then the indices.
@@ -62,6 +70,10 @@ struct Put {
   static void save(Saver& saver);
   TensorList backward(const Context& c) const;
   TensorList batch(const BatchContext& b) const;
+  void attributes(AttributeVisitor& a) const {
+    selection.attributes(a);
+    a("reduce", reduce);
+  }
 };
 
 /// The work of Put, for other ops' updates. If `first` is given, it is assigned beforehand.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "retape/kernels/normalization.h"
+#include "retape/ops/attributes.h"
 #include "retape/ops/op.h"
 
 namespace retape::detail {
@@ -43,6 +44,11 @@ struct NormBody {
   /// `run` calls the op with other attributes.
   TensorList batched_results(const BatchContext& b,
                              FunctionRef<TensorList(const NormBody&, Inputs)> run) const;
+  void attributes(AttributeVisitor& a) const {
+    a("count", count);
+    a("eps", eps);
+    a("given", given);
+  }
 
  private:
   class Normalized;

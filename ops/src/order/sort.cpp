@@ -7,6 +7,7 @@
 #include "reduction/fold.h"
 #include "reduction/rows.h"
 #include "retape/kernels/reduction.h"
+#include "retape/ops/attributes.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 #include "shapes_fit.h"
@@ -33,6 +34,11 @@ struct Argsort {
   TensorList batch(const BatchContext& b) const {
     const Tensor positions = call(Argsort{dim + 1, places, order}, b.aligned(0, 1));
     return b.sample(0).dim() > 0 ? positions : positions.squeeze(1);
+  }
+  void attributes(AttributeVisitor& a) const {
+    a("dim", dim);
+    a("descending", order.descending);
+    a("skipped", order.skipped);
   }
 };
 

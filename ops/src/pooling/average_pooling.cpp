@@ -5,6 +5,7 @@
 #include "pooling/window.h"
 #include "retape/core/make.h"
 #include "retape/kernels/averaging.h"
+#include "retape/ops/attributes.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 #include "spatial/spatial.h"
@@ -56,6 +57,12 @@ struct AvgPool2d {
   }
   void save(Saver& saver) { format = detail::format_of(saver.peek(0)); }
   TensorList backward(const Context& c) const;
+  void attributes(AttributeVisitor& a) const {
+    detail::list_windows(config.rows, config.columns, a);
+    a("count_include_pad", config.counts_padding);
+    a("divisor", config.divisor);
+    a("adaptive", output_size.given);
+  }
 };
 
 struct AvgPool2dGradient {

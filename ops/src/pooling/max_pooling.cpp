@@ -5,6 +5,7 @@
 #include "indexing/selection.h"
 #include "pooling/window.h"
 #include "retape/core/make.h"
+#include "retape/ops/attributes.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 #include "spatial/spatial.h"
@@ -88,6 +89,7 @@ struct MaxPool2d {
                  window.dilation, window.padding, length);
     return count;
   }
+  void attributes(AttributeVisitor& a) const { detail::list_windows(rows, columns, a); }
 };
 
 /// Planes come first, so that the first of equal elements is the first in row-major order.

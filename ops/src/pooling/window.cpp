@@ -67,4 +67,11 @@ Tensor rows_as_depth(const Tensor& planes, const Shape& volumes) {
   return planes.movedim(1, 3).reshape(shape);
 }
 
+void list_windows(kernels::Window rows, kernels::Window columns, AttributeVisitor& a) {
+  a("size", Shape{rows.size, columns.size});
+  a("stride", Shape{rows.stride, columns.stride});
+  a("padding", Shape{rows.padding, columns.padding});
+  a("dilation", Shape{rows.dilation, columns.dilation});
+}
+
 }  // namespace retape::detail

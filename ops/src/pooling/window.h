@@ -4,6 +4,7 @@
 #include <span>
 
 #include "retape/kernels/network.h"
+#include "retape/ops/attributes.h"
 #include "retape/ops/sizes.h"
 
 namespace retape::detail {
@@ -28,6 +29,9 @@ void check_pooled_shape(const char* op, const Tensor& x, int spatial);
 
 /// Throws unless `x` is such a tensor, and can be pooled to these spatial sizes.
 void check_adaptive_pooling(const char* op, const Tensor& x, const Shape& sizes);
+
+/// Lists the windows of a pooling op's two dims.
+void list_windows(kernels::Window rows, kernels::Window columns, AttributeVisitor& a);
 
 /// Sizes that were not given become a list of -1.
 template <int N>

@@ -7,6 +7,7 @@
 #include "families.h"
 #include "products/gemm.h"
 #include "reduction/fold.h"
+#include "retape/ops/attributes.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 
@@ -103,6 +104,10 @@ struct AddProduct {
     if (!beta.equals(0)) sum = sum.add(x, {.alpha = beta});
     sum = sum.to(x.dtype()).expand(shape);
     return b.in_place() ? x.copy_(sum) : sum.contiguous();
+  }
+  void attributes(AttributeVisitor& a) const {
+    a("beta", beta);
+    a("alpha", alpha);
   }
 };
 

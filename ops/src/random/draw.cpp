@@ -10,6 +10,7 @@
 #include "families.h"
 #include "retape/core/layout.h"
 #include "retape/kernels/random.h"
+#include "retape/ops/attributes.h"
 #include "retape/ops/check_values.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
@@ -122,6 +123,10 @@ struct Randn : Draw {
 
   Tensor forward() const { return detail::draw_normal(op, shape, mean, std, options); }
   TensorList batch(const BatchContext& b) const { return draw_batch(*this, b); }
+  void attributes(AttributeVisitor& a) const {
+    a("mean", mean);
+    a("std", std);
+  }
 };
 
 template <bool is_normal>

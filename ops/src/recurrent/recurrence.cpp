@@ -8,6 +8,7 @@
 #include "reduction/fold.h"
 #include "retape/autograd/thread_state.h"
 #include "retape/core/make.h"
+#include "retape/ops/attributes.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 
@@ -132,6 +133,10 @@ struct Recurrence {
     }
     if (context.wants(c)) grads[c] = found.carried;
     return grads;
+  }
+  void attributes(AttributeVisitor& a) const {
+    a("kind", sweep.kind);
+    a("reverse", sweep.reverse);
   }
 };
 

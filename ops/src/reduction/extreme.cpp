@@ -5,6 +5,7 @@
 #include "reduction/rows.h"
 #include "retape/core/layout.h"
 #include "retape/kernels/reduction.h"
+#include "retape/ops/attributes.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 
@@ -61,6 +62,7 @@ struct ExtremeOver {
     return grad / reduced.kept_sum(ties) * ties;
   }
   TensorList batch(const BatchContext& b) const { return detail::reduce_batch(*this, b); }
+  void attributes(AttributeVisitor& a) const { over.attributes(a); }
 };
 
 /// Keeps the dim, with size 1.
@@ -87,6 +89,7 @@ struct ArgExtreme {
     const Tensor positions = call(ArgExtreme{op, b.dim(op, dim)}, b.aligned(0, 1));
     return b.sample(0).dim() > 0 ? positions : positions.squeeze(1);
   }
+  void attributes(AttributeVisitor& a) const { a("dim", dim); }
 };
 
 template <bool largest>

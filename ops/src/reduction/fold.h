@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "retape/core/layout.h"
+#include "retape/ops/attributes.h"
 #include "retape/ops/op.h"
 #include "retape/pointwise/all.h"
 #include "retape/ranges/power_sum.h"
@@ -62,6 +63,10 @@ struct OverDims {
   bool keepdim;
 
   Reduced in(const char* op, const Shape& shape) const { return {op, shape, dims, keepdim}; }
+  void attributes(AttributeVisitor& a) const {
+    a("dims", dims);
+    a("keepdim", keepdim);
+  }
 };
 
 /// The batching rule of an op of one input whose dims are its attribute `over`.

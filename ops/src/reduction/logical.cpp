@@ -2,6 +2,7 @@
 
 #include "families.h"
 #include "reduction/fold.h"
+#include "retape/ops/attributes.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 
@@ -25,6 +26,7 @@ struct AllOrAny {
     return result;
   }
   TensorList batch(const BatchContext& b) const { return detail::reduce_batch(*this, b); }
+  void attributes(AttributeVisitor& a) const { over.attributes(a); }
 };
 
 template <bool every>
@@ -41,6 +43,7 @@ struct CountNonzero {
 
   Tensor forward(const Tensor& x) const { return over.in(name, x.shape()).sum(x.to(bool_), int64); }
   TensorList batch(const BatchContext& b) const { return detail::reduce_batch(*this, b); }
+  void attributes(AttributeVisitor& a) const { over.attributes(a); }
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "families.h"
 #include "reduction/fold.h"
+#include "retape/ops/attributes.h"
 #include "retape/ops/linalg.h"
 #include "retape/ops/registry.h"
 #include "retape/ops/shrunk_norm.h"
@@ -46,6 +47,11 @@ struct Norm {
     return detail::norm_backward(grad, x, norm, p, shrinkage);
   }
   TensorList batch(const BatchContext& b) const { return detail::reduce_batch(*this, b); }
+  void attributes(AttributeVisitor& a) const {
+    over.attributes(a);
+    a("p", p);
+    a("shrinkage", shrinkage);
+  }
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "reduction/fold.h"
 #include "retape/core/make.h"
 #include "retape/kernels/reduction.h"
+#include "retape/ops/attributes.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 
@@ -53,6 +54,10 @@ struct Cumsum {
     return call(Cumsum{direction.opposite()}, c.grad());
   }
   TensorList batch(const BatchContext& b) const { return scan_batch(*this, b); }
+  void attributes(AttributeVisitor& a) const {
+    a("dim", direction.dim);
+    a("reverse", direction.reverse);
+  }
 };
 
 struct Cumprod {
@@ -109,6 +114,7 @@ struct Prod {
     return grad;
   }
   TensorList batch(const BatchContext& b) const { return detail::reduce_batch(*this, b); }
+  void attributes(AttributeVisitor& a) const { over.attributes(a); }
 };
 
 template <class Op>

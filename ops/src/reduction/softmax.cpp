@@ -3,6 +3,7 @@
 #include "reduction/rows.h"
 #include "retape/core/make.h"
 #include "retape/kernels/reduction.h"
+#include "retape/ops/attributes.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 
@@ -74,6 +75,7 @@ struct Softmax {
   Tensor restored(const Tensor& rows, const Tensor& x) const {
     return detail::from_rows(rows, detail::wrap_dim(name, dim, x.dim()), x.dim());
   }
+  void attributes(AttributeVisitor& a) const { a("dim", dim); }
 };
 
 struct Logsumexp {
@@ -115,6 +117,7 @@ struct Logsumexp {
     return c.recording() ? terms * factor : terms.mul_(factor);
   }
   TensorList batch(const BatchContext& b) const { return detail::reduce_batch(*this, b); }
+  void attributes(AttributeVisitor& a) const { over.attributes(a); }
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include "families.h"
 #include "reduction/fold.h"
+#include "retape/ops/attributes.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 
@@ -23,6 +24,7 @@ struct Sum {
     return reduced.unreduced(c.grad()).expand(c.shape(0));
   }
   TensorList batch(const BatchContext& b) const { return detail::reduce_batch(*this, b); }
+  void attributes(AttributeVisitor& a) const { over.attributes(a); }
 };
 
 struct Nansum {
@@ -41,6 +43,7 @@ struct Nansum {
     return where(c.input(0).isnan(), 0, over.in(name, c.shape(0)).unreduced(c.grad()));
   }
   TensorList batch(const BatchContext& b) const { return detail::reduce_batch(*this, b); }
+  void attributes(AttributeVisitor& a) const { over.attributes(a); }
 };
 
 struct Mean {
@@ -59,6 +62,7 @@ struct Mean {
     return reduced.unreduced(c.grad() / reduced.count()).expand(c.shape(0));
   }
   TensorList batch(const BatchContext& b) const { return detail::reduce_batch(*this, b); }
+  void attributes(AttributeVisitor& a) const { over.attributes(a); }
 };
 
 }  // namespace

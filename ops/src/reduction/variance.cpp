@@ -3,6 +3,7 @@
 
 #include "families.h"
 #include "reduction/fold.h"
+#include "retape/ops/attributes.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 
@@ -59,6 +60,10 @@ struct Variance {
     return detail::share_of(share, halves, reduced.unreduced(c.output()));
   }
   TensorList batch(const BatchContext& b) const { return detail::reduce_batch(*this, b); }
+  void attributes(AttributeVisitor& a) const {
+    over.attributes(a);
+    a("correction", correction);
+  }
 };
 
 /// Both come from one widened tensor, so that their gradients are added before they are rounded.

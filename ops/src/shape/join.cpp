@@ -5,6 +5,7 @@
 #include "families.h"
 #include "retape/core/promotion.h"
 #include "retape/kernels/pointwise.h"
+#include "retape/ops/attributes.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 #include "shape/view_op.h"
@@ -125,6 +126,7 @@ struct Cat {
     }
     return join_batches(Cat{op, b.dim(op, dim)}, b);
   }
+  void attributes(AttributeVisitor& a) const { a("dim", dim); }
 };
 
 struct Stack {
@@ -167,6 +169,7 @@ struct Stack {
     strides.insert(dim, strides[dim] * shape[dim + 1]);
     return strides;
   }
+  void attributes(AttributeVisitor& a) const { a("dim", dim); }
 };
 
 Tensor concatenate(const char* op, const std::vector<Tensor>& tensors, int64_t dim) {

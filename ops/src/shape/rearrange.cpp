@@ -6,6 +6,7 @@
 #include "composition.h"
 #include "families.h"
 #include "retape/kernels/pointwise.h"
+#include "retape/ops/attributes.h"
 #include "retape/ops/linalg.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
@@ -40,6 +41,7 @@ struct Flip {
     for (const int64_t dim : dims) shifted.push_back(b.dim(name, dim));
     return b.sample(0).dim() == 0 ? b.input(0).clone() : b.input(0).flip(shifted);
   }
+  void attributes(AttributeVisitor& a) const { a("dims", dims); }
 };
 
 template <bool Lower>
@@ -67,6 +69,7 @@ struct Triangle {
     const Tensor columns = arange(x.size(-1), {.device = x.device()}).to(dtype);
     return Lower ? columns > edge : columns < edge;
   }
+  void attributes(AttributeVisitor& a) const { a("diagonal", diagonal); }
 };
 
 Tensor rolled(const Tensor& x, int64_t shift, int64_t dim) {
@@ -114,6 +117,11 @@ struct DiagEmbed {
     if (rank == 1) return {};
     return diag_embed(b.input(0), offset, 1 + detail::wrap_dim(name, dim1, rank),
                       1 + detail::wrap_dim(name, dim2, rank));
+  }
+  void attributes(AttributeVisitor& a) const {
+    a("offset", offset);
+    a("dim1", dim1);
+    a("dim2", dim2);
   }
 };
 

@@ -5,6 +5,7 @@
 #include "composition.h"
 #include "families.h"
 #include "retape/core/limits.h"
+#include "retape/ops/attributes.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 #include "shape/view_op.h"
@@ -36,6 +37,7 @@ struct Permute : detail::ViewOp {
     return c.grad().permute(inverse);
   }
   Tensor view_of(const Tensor& other) const { return call(*this, other); }
+  void attributes(AttributeVisitor& a) const { a("dims", dims); }
 };
 
 struct Transpose : detail::ViewOp {
@@ -55,6 +57,10 @@ struct Transpose : detail::ViewOp {
   }
   TensorList backward(const Context& c) const { return c.grad().transpose(dim0, dim1); }
   Tensor view_of(const Tensor& other) const { return call(*this, other); }
+  void attributes(AttributeVisitor& a) const {
+    a("dim0", dim0);
+    a("dim1", dim1);
+  }
 };
 
 struct Expand : detail::ViewOp {

@@ -5,6 +5,7 @@
 #include "composition.h"
 #include "families.h"
 #include "retape/core/limits.h"
+#include "retape/ops/attributes.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 #include "shape/view_op.h"
@@ -54,6 +55,10 @@ struct Select : detail::ViewOp {
   }
   TensorList backward(const Context& c) const { return scatter_grad(*this, c); }
   Tensor view_of(const Tensor& other) const { return call(*this, other); }
+  void attributes(AttributeVisitor& a) const {
+    a("dim", dim);
+    a("index", index);
+  }
 };
 
 struct SliceDim : detail::ViewOp {
@@ -78,6 +83,12 @@ struct SliceDim : detail::ViewOp {
   }
   TensorList backward(const Context& c) const { return scatter_grad(*this, c); }
   Tensor view_of(const Tensor& other) const { return call(*this, other); }
+  void attributes(AttributeVisitor& a) const {
+    a("dim", dim);
+    a("start", start);
+    a("end", end);
+    a("step", step);
+  }
 };
 
 struct Diagonal : detail::ViewOp {

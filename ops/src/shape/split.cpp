@@ -9,6 +9,7 @@
 #include "families.h"
 #include "retape/core/layout.h"
 #include "retape/core/limits.h"
+#include "retape/ops/attributes.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 #include "shape/view_op.h"
@@ -112,6 +113,7 @@ struct Split : detail::ViewOp {
     };
     return join_as_laid_out(grads_of_parts(c, sizes.size(), shape_of), dim);
   }
+  void attributes(AttributeVisitor& a) const { a("dim", dim); }
 };
 
 struct Unbind : detail::ViewOp {
@@ -133,6 +135,7 @@ struct Unbind : detail::ViewOp {
     shape.erase(dim);
     return stack(grads_of_parts(c, c.shape(0)[dim], [&](int64_t) { return shape; }), dim);
   }
+  void attributes(AttributeVisitor& a) const { a("dim", dim); }
 };
 
 template <class Op>

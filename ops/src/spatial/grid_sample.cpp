@@ -10,6 +10,7 @@
 #include "composition.h"
 #include "families.h"
 #include "retape/core/cuda.h"
+#include "retape/ops/attributes.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 #include "spatial/spatial.h"
@@ -161,6 +162,11 @@ struct GridSample {
     const Tensor steps = t.of(1).flatten(1, -2).unsqueeze(1);
     const Tensor by_grid = (stencils.slopes_of(at_least_float32(t.input(0))) * steps).sum(-1);
     return detail::sum_of_tangents(by_input, by_grid.reshape_as(t.output()));
+  }
+  void attributes(AttributeVisitor& a) const {
+    a("mode", how.mode);
+    a("padding", how.padding);
+    a("align_corners", how.align_corners);
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include "composition.h"
 #include "families.h"
+#include "retape/ops/attributes.h"
 #include "retape/ops/registry.h"
 #include "retape/tensor.h"
 #include "spatial/spatial.h"
@@ -62,6 +63,10 @@ struct ConstantPad {
     return call(ConstantPad{negated(sizes), 0}, c.grad());
   }
   TensorList tangent(const TangentContext& t) const { return call(ConstantPad{sizes, 0}, t.of()); }
+  void attributes(AttributeVisitor& a) const {
+    a("sizes", sizes);
+    a("value", value);
+  }
 };
 
 Tensor positions(const Tensor& x, int64_t first, int64_t end) {

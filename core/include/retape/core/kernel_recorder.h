@@ -127,7 +127,7 @@ inline void note_host_effect(const char* what) {
 }
 
 /// Takes this thread's Recorder away until the end of the scope.
-class HiddenRecorder {
+class RETAPE_API HiddenRecorder {
  public:
   HiddenRecorder();
   HiddenRecorder(const HiddenRecorder&) = delete;

@@ -39,6 +39,7 @@
 //            an undefined one. Reads through the view then add straight to the input's gradient.
 // compose    takes the place of all those, in an op that only calls other ops. It lets an
 //            interceptor see the call whole, and gives the op's rules a place.
+// attributes  lists them by name to an AttributeVisitor, from which ONNX export reads them.
 // can_run_later  of an op with attributes that works on raw memory, says whether a copy of the
 //            struct stays valid after the call. Only then does rt::compile replay the op.
 //
@@ -62,6 +63,8 @@
 
 namespace retape {
 
+class AttributeVisitor;
+
 /// What an Autocast scope casts an op's inputs to. It leaves float64, plain numbers and in-place
 /// forms alone.
 enum class AutocastRule : uint8_t {
@@ -84,6 +87,7 @@ struct OpInfo {
   TensorList (*tangent)(const void*, const TangentContext&) = nullptr;
   TensorList (*batch)(const void*, const BatchContext&) = nullptr;
   Tensor (*view_of)(const void*, const Tensor&) = nullptr;
+  void (*attributes)(const void*, AttributeVisitor&) = nullptr;
   bool (*can_run_later)(const void*) = nullptr;
   bool (*is_linear)(const void*) = nullptr;
 
@@ -203,6 +207,11 @@ consteval OpInfo describe() {
   if constexpr (requires { &Op::view_of; }) {
     info.view_of = [](const void* op, const Tensor& other) -> Tensor {
       return static_cast<const Op*>(op)->view_of(other);
+    };
+  }
+  if constexpr (requires(const Op& op, AttributeVisitor& visitor) { op.attributes(visitor); }) {
+    info.attributes = [](const void* op, AttributeVisitor& visitor) {
+      static_cast<const Op*>(op)->attributes(visitor);
     };
   }
   if constexpr (requires { &Op::can_run_later; }) {

@@ -4,16 +4,16 @@
 #include <string>
 #include <string_view>
 
-#include "descriptor.h"
 #include "retape/core/callback.h"
 #include "retape/core/storage.h"
+#include "retape/io/detail/descriptor.h"
 
 namespace retape::detail {
 
 /// The bytes of a file or of memory, which any thread may read at any offset.
 ///
 /// A file is read unless `map` is called, so that nothing done to it later can reach a tensor.
-class Source {
+class RETAPE_API Source {
  public:
   static Source file(const char* op, const std::string& path) { return Source(op, path); }
   /// Borrows the bytes. `name` opens every message.

@@ -85,7 +85,7 @@ retape_add_layer(io USES ops
 retape_add_layer(distributions USES ops FOR_SIZE .)
 retape_add_layer(nn USES io UNITS src+layers FOR_SIZE .)
 retape_add_layer(transforms USES nn UNITS src+vmap+forward)
-retape_add_layer(optim USES io LINKS retape_contract)
+retape_add_layer(optim USES io LINKS retape_contract FOR_SIZE schedules)
 retape_add_layer(compiler USES nn optim LINKS retape_contract FOR_SIZE recording)
 retape_add_layer(distributed USES nn FOR_SIZE .)
 retape_add_layer(data USES distributed FOR_SIZE .)

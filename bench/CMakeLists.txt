@@ -35,6 +35,9 @@ target_link_libraries(bench_growth PRIVATE retape_command_line)
 set(programs bench_retape bench_compare bench_five_lines bench_growth)
 
 add_subdirectory(distributed)
+if(TARGET retape_onnx)
+  add_subdirectory(onnx)
+endif()
 
 if(RETAPE_PYTORCH)
   add_executable(bench_libtorch measure.cpp workloads.cpp)

@@ -56,7 +56,8 @@ lint_python() {
 }
 
 tidy() {
+  if has micromamba || has mamba || has conda; then need_onnxruntime; fi
   configure lint -DRETAPE_UNITY_BUILD=OFF -DRETAPE_BUILD_BENCH=ON -DRETAPE_BUILD_PYTHON=ON \
-    -DPython_EXECUTABLE="$venv/bin/python"
+    -DPython_EXECUTABLE="$venv/bin/python" -DRETAPE_ONNXRUNTIME="${RETAPE_ONNXRUNTIME:-}"
   "$venv/bin/python" scripts/tidy.py --jobs "$jobs" build/lint "$cache/tidy" "$@"
 }

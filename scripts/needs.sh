@@ -14,6 +14,10 @@ readonly python_packages=(git python3-dev python3-venv)
 readonly python_tools=('nanobind~=3.1' numpy 'mpmath~=1.3' 'pytest~=9.2' 'ruff~=0.17.8'
   'mypy~=2.5.0' pillow 'tensorboard~=2.22')
 readonly pytorch_packages=(python=3.13 pytorch-cpu=2.14.1 numpy)
+# The makers and readers of the files that retape exchanges.
+readonly exchange_tools=(safetensors 'onnx~=1.24.0' 'onnxruntime~=1.32.0' 'onnxscript~=0.7.2'
+  'skl2onnx~=1.20.0' 'scikit-learn~=1.8.0' huggingface_hub)
+readonly onnxruntime_packages=('onnxruntime-cpp=1.24.*=*cpu')
 readonly jax_wheel='jax~=0.12.0'
 readonly onednn3_packages=('onednn=3.13.*=omp*')
 readonly rehearsal_packages=(gxx=13 sysroot_linux-64=2.34 python=3.12 pip)
@@ -104,6 +108,14 @@ need_jax() {
   say "installing $jax_wheel into $RETAPE_JAX"
   "$RETAPE_JAX/bin/python" -m pip install --quiet --no-compile --root-user-action ignore \
     "$jax_wheel" >&2 || die "pip could not install it"
+}
+
+# Exports RETAPE_ONNXRUNTIME, a prefix with onnxruntime's headers and library.
+need_onnxruntime() {
+  [[ -z ${RETAPE_ONNXRUNTIME:-} ]] || return 0
+  export RETAPE_ONNXRUNTIME=$cache/onnxruntime
+  [[ -e $RETAPE_ONNXRUNTIME/lib/libonnxruntime.so ]] ||
+    make_conda_environment "$RETAPE_ONNXRUNTIME" "${onnxruntime_packages[@]}"
 }
 
 # What a machine with a card is likely to have. It takes about 6 GB.

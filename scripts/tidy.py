@@ -14,7 +14,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 TIDY = "clang-tidy-22"
 CLANG = "clang++-22"
-OPTIONAL_PARTS = {"cuda": "the CUDA toolkit", "nccl": "NCCL"}
+OPTIONAL_PARTS = {"cuda": "the CUDA toolkit", "nccl": "NCCL", "onnx": "onnxruntime"}
 STAMP_SECONDS = 30 * 24 * 3600
 
 
@@ -68,7 +68,8 @@ class Checker:
 
 
 def needs(part: str, file: Path) -> bool:
-    return any(file.is_relative_to(ROOT / top / "backends" / part) for top in (".", "tests"))
+    folders = "backends", "tests/backends", "bench"
+    return any(file.is_relative_to(ROOT / folder / part) for folder in folders)
 
 
 def drop_unused(stamps: Path) -> None:

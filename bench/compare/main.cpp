@@ -7,6 +7,7 @@ int main(int argc, char** argv) {
   cli::Flags flags("./dev bench",
                    "Measures retape beside libtorch, and fails if their results differ.\n"
                    "For every op beside PyTorch, see ./dev bench --ops --help.\n"
+                   "For imported models beside onnxruntime, see ./dev bench --onnx --help.\n"
                    "For training on several processes, see ./dev bench --distributed --help.");
   options.add_to(flags);
   return flags.run(argc, argv, [&] {

@@ -21,7 +21,8 @@ std::string mlp_file(const rt::Shape& sizes, bool with_gemm) {
   std::vector<rt::Tensor> weights;
   std::vector<rt::Tensor> biases;
   for (int64_t i = 1; i < sizes.size(); ++i) {
-    const rt::Shape shape = with_gemm ? rt::Shape{sizes[i], sizes[i - 1]} : rt::Shape{sizes[i - 1], sizes[i]};
+    const rt::Shape shape =
+        with_gemm ? rt::Shape{sizes[i], sizes[i - 1]} : rt::Shape{sizes[i - 1], sizes[i]};
     weights.push_back((rt::randn(shape) / std::sqrt(sizes[i - 1])).requires_grad_());
     biases.push_back(rt::randn(sizes[i]).requires_grad_());
   }
@@ -61,8 +62,9 @@ std::vector<double> median_seconds(const std::vector<Call>& calls, int64_t round
 }
 
 Ort::Value as_ort_value(const rt::Tensor& x) {
-  return Ort::Value::CreateTensor<float>(Ort::MemoryInfo::CreateCpu(OrtArenaAllocator, OrtMemTypeDefault),
-                                         x.data_ptr<float>(), x.numel(), x.shape().data(), x.dim());
+  return Ort::Value::CreateTensor<float>(
+      Ort::MemoryInfo::CreateCpu(OrtArenaAllocator, OrtMemTypeDefault), x.data_ptr<float>(),
+      x.numel(), x.shape().data(), x.dim());
 }
 
 void compare(const Ort::Env& env, const rt::Shape& sizes, bool with_gemm, int64_t rounds) {
@@ -70,8 +72,9 @@ void compare(const Ort::Env& env, const rt::Shape& sizes, bool with_gemm, int64_
   const rt::NoGrad off;
   const rt::Tensor x = rt::randn({1, sizes[0]});
   const rt::onnx::Model net = rt::onnx::load_from_bytes(file);
-  const auto compiled = rt::compile([](const rt::onnx::Model& model, const rt::Tensor& input) { return model(input); },
-                                    {.fullgraph = true});
+  const auto compiled = rt::compile(
+      [](const rt::onnx::Model& model, const rt::Tensor& input) { return model(input); },
+      {.fullgraph = true});
 
   // onnxruntime gets its quickest call: all its optimisations, and a result that is there already.
   Ort::SessionOptions options;
@@ -85,11 +88,13 @@ void compare(const Ort::Env& env, const rt::Shape& sizes, bool with_gemm, int64_
 
   const std::vector<double> seconds =
       median_seconds({[&] { compiled(net, x); }, [&] { net(x); },
-                      [&] { session.Run(run, &names[0], &input, 1, &names[1], &output, 1); }}, rounds);
-  RETAPE_CHECK(compiled(net, x).allclose(y, {.rtol = 1e-4, .atol = 1e-5}), Error, "the results differ");
+                      [&] { session.Run(run, &names[0], &input, 1, &names[1], &output, 1); }},
+                     rounds);
+  RETAPE_CHECK(compiled(net, x).allclose(y, {.rtol = 1e-4, .atol = 1e-5}), Error,
+               "the results differ");
   fmt::print("| {} | {} | {:.2f} µs | {:.2f} µs | {:.2f} µs | {:.2f} |\n", rt::brief(sizes),
-             with_gemm ? "Gemm, Tanh" : "MatMul, Add, Relu", seconds[0] * 1e6, seconds[1] * 1e6, seconds[2] * 1e6,
-             seconds[2] / seconds[0]);
+             with_gemm ? "Gemm, Tanh" : "MatMul, Add, Relu", seconds[0] * 1e6, seconds[1] * 1e6,
+             seconds[2] * 1e6, seconds[2] / seconds[0]);
 }
 
 }  // namespace
@@ -99,12 +104,16 @@ int main(int argc, char** argv) {
   cli::Flags flags("./dev bench --onnx", "Times imported MLPs beside onnxruntime.");
   flags.add("--rounds N", rounds, "how often each is timed");
   return flags.run(argc, argv, [&] {
-    RETAPE_CHECK(rounds > 0, ValueError, "it needs at least one round");
     rt::set_num_threads(1);
     const Ort::Env env;
-    fmt::print("| Layers | Nodes | Compiled | Eager | onnxruntime {} | Times faster |\n|---|---|--:|--:|--:|--:|\n",
-               Ort::GetVersionString());
-    for (const rt::Shape& sizes : {rt::Shape{17, 64, 64, 6}, {31, 127, 131, 11}, {784, 256, 128, 10}, {256, 1024, 1024, 16}}) {
+    fmt::print(
+        "| Layers | Nodes | Compiled | Eager | onnxruntime {} | Times faster "
+        "|\n|---|---|--:|--:|--:|--:|\n",
+        Ort::GetVersionString());
+    for (const rt::Shape& sizes : {rt::Shape{17, 64, 64, 6},
+                                   {31, 127, 131, 11},
+                                   {784, 256, 128, 10},
+                                   {256, 1024, 1024, 16}}) {
       for (const bool with_gemm : {true, false}) compare(env, sizes, with_gemm, rounds);
     }
   });

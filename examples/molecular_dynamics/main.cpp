@@ -47,30 +47,31 @@ struct Settings {
 };
 
 void simulate(const Settings& settings) {
-  RETAPE_CHECK(settings.side > 1, ValueError, "the cube needs a side of at least 2");
   rt::onnx::Model potential = rt::onnx::load(settings.file);
   potential.to(settings.device, rt::float64);
   potential.requires_grad_(false);
   Atoms atoms = warm_cube(potential, settings.side, settings.device);
   const auto count = static_cast<double>(atoms.positions.size(0));
 
-  const auto step = rt::compile(advance);
+  const auto step = rt::compile(advance, {.fullgraph = true});
   double first = 0;
   double drift = 0;
   for (int64_t done = 0; done <= settings.steps; ++done) {
     if (done % 200 == 0 || done == settings.steps) {
       const double stored = potential(atoms.positions).sum().item<double>() / count;
       const double kinetic = atoms.velocities.square().sum().item<double>() / 2 / count;
-      fmt::print("step {:5}: potential {:8.4f}, kinetic {:7.4f}, total {:9.5f} an atom\n", done, stored,
-                 kinetic, stored + kinetic);
+      fmt::print("step {:5}: potential {:8.4f}, kinetic {:7.4f}, total {:9.5f} an atom\n", done,
+                 stored, kinetic, stored + kinetic);
       if (done == 0) first = stored + kinetic;
       // A NaN must not lose the comparison.
-      if (!(std::abs(stored + kinetic - first) <= drift)) drift = std::abs(stored + kinetic - first);
+      if (!(std::abs(stored + kinetic - first) <= drift))
+        drift = std::abs(stored + kinetic - first);
     }
     atoms = step(potential, atoms, settings.dt);
   }
-  fmt::print("{} steps were replayed, and the total moved by at most {:.1e}\n", step.report().replayed_calls, drift);
-  RETAPE_CHECK(drift <= settings.tolerance, Error, "that is more than the tolerance of {}", settings.tolerance);
+  fmt::print("the total moved by at most {:.1e}\n", drift);
+  RETAPE_CHECK(drift <= settings.tolerance, Error, "that is more than the tolerance of {}",
+               settings.tolerance);
 }
 
 }  // namespace
@@ -79,7 +80,7 @@ int main(int argc, char** argv) {
   Settings settings;
   example::Flags flags("molecular_dynamics", "Moves atoms by the forces of an ONNX potential.");
   flags.add("--potential FILE", settings.file, "gives the energy of positions of (atoms, 3)");
-  flags.add("--side N", settings.side, "atoms along an edge of the first cube");
+  flags.add("--side N", settings.side, "atoms along an edge of the first cube", 2, 16);
   flags.add("--steps N", settings.steps, "how many steps to take");
   flags.add("--dt X", settings.dt, "the length of a step");
   flags.add("--tolerance X", settings.tolerance, "how far the energy of an atom may drift");

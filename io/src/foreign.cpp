@@ -50,9 +50,7 @@ std::string describe_foreign(std::string_view front) {
     if (offset < front.size() && front.substr(offset).starts_with(bytes)) return description;
   }
   if (is_onnx(front)) {
-    return "it is an ONNX model, a graph and not only weights; take those out with "
-           R"(numpy.savez("weights.npz", **{t.name: onnx.numpy_helper.to_array(t) )"
-           "for t in onnx.load(path).graph.initializer})";
+    return "it is an ONNX model, a graph and not only weights; read it with retape's onnx::load";
   }
   return fmt::format(
       "it is not a safetensors, NumPy or PyTorch file: it starts with {}; load_csv reads tables",

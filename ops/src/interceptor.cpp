@@ -21,6 +21,11 @@ bool detail::is_differentiated(const Tensor& x) {
          thread_state.transforms.dual_levels > 0;
 }
 
+detail::WithoutInterceptors::WithoutInterceptors()
+    : innermost_(std::exchange(thread_state.interceptor, nullptr)) {}
+
+detail::WithoutInterceptors::~WithoutInterceptors() { thread_state.interceptor = innermost_; }
+
 InterceptorScope::InterceptorScope(Interceptor& interceptor)
     : interceptor_(interceptor), older_(newest_scope) {
   RETAPE_CHECK(!interceptor.active_, ValueError, "InterceptorScope: it is in use already");

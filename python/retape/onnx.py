@@ -137,7 +137,9 @@ def export(
 
     def call(inputs: tuple[Tensor, ...]) -> list[Tensor]:
         positional, named = _trees.filled(arguments, inputs)
-        leaves = [leaf for leaf in _trees.leaves_of(model(*positional, **named)) if leaf is not None]
+        leaves = [
+            leaf for leaf in _trees.leaves_of(model(*positional, **named)) if leaf is not None
+        ]
         return _trees.only_tensors(leaves, "onnx.export: the result")
 
     module = model if isinstance(model, Module) else getattr(model, "__self__", None)

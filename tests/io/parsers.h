@@ -14,6 +14,7 @@
 #include "retape/io/files.h"
 #include "retape/io/idx.h"
 #include "retape/io/image.h"
+#include "retape/onnx/model.h"
 
 // Each parser as a function of bytes, for the mutation tests and the fuzzers. Whatever the bytes,
 // it must give sound tensors or throw IoError.
@@ -110,6 +111,12 @@ inline void parse_image(const std::string& bytes) {
       bytes, {.mode = static_cast<ImageMode>(bytes.size() % 5), .max_pixels = 1 << 18}));
 }
 
+/// Loading prepares every node, but runs none.
+inline void parse_onnx(const std::string& bytes) {
+  for (const auto& [name, tensor] : onnx::load_from_bytes(bytes).state_dict())
+    require_sound(tensor);
+}
+
 struct Parser {
   std::string_view name;
   void (*parse)(const std::string& bytes);
@@ -127,6 +134,10 @@ inline const std::vector<Parser> parsers = {
     {"idx", parse_idx, {"plain.idx", "gzipped.idx"}},
     {"png", parse_image, {"palette.png", "deep.png"}},
     {"jpeg", parse_image, {"turned.jpg", "progressive.jpg", "cmyk.jpg"}},
+    {"onnx",
+     parse_onnx,
+     {"../../../examples/molecular_dynamics/potential.onnx",
+      "../../onnx/fixtures/keras_recurrent.onnx"}},
     {"csv", parse_csv, {"commas.csv", "semicolons.csv"}}};
 
 }  // namespace retape::testing

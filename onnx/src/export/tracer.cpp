@@ -24,9 +24,9 @@ void check_exportable(const Tensor& x, std::string_view what) {
 void check_traceable(const OpInfo& op) {
   const std::string_view name = op.name;
   if (!detail::is_built_in(op)) {
-    refuse(fmt::format(
-        "calls {}, which is {}", name,
-        op.internal ? "a part of a transform" : "a custom op; write it with built-in ops"));
+    refuse(fmt::format("calls {}, which is {}", name,
+                       op.internal ? "a part of a transform that cannot be exported, such as jacrev"
+                                   : "a custom op; write it with built-in ops"));
   }
   if (name == "nonzero" || name == "bincount" || name.starts_with("unique")) {
     refuse(fmt::format(
@@ -127,7 +127,10 @@ class Tracer final : public Interceptor, public kernels::Recorder {
     } catch (const Untranslatable& reason) {
       missing = *reason.form ? fmt::format("{} {}", name, reason.form) : name;
     }
-    const std::string source = fmt::format("the result of {}", name);
+    // A read on the host often goes through a copy, which would say little in a message.
+    const bool is_copy = std::string_view(name) == "to" || std::string_view(name) == "clone";
+    const std::string source = is_copy ? values_.name_of(*call.inputs[0].impl().storage)
+                                       : fmt::format("the result of {}", name);
     for (int64_t k = 0; k < results.size(); ++k) {
       if (!results[k].defined() || results[k].impl().is_number) continue;
       const DType dtype = results[k].dtype();

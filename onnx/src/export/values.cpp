@@ -45,6 +45,14 @@ Symbol Values::as_initializer(const Tensor& x) {
                             x.requires_grad() ? proto::Role::parameter : proto::Role::buffer);
 }
 
+Symbol Values::as_constant(const Tensor& x) {
+  const char* user = graph_.current_op();
+  graph_.begin("constant");
+  Symbol value = graph_.constant(x.detach().clone());
+  graph_.begin(user);
+  return value;
+}
+
 Values::Memory& Values::memory_of(const Tensor& x) {
   const detail::Storage* storage = x.impl().storage.get();
   if (const auto found = memories_.find(storage); found != memories_.end()) return found->second;
@@ -66,7 +74,7 @@ Values::Memory& Values::memory_of(const Tensor& x) {
 Symbol Values::of(const Tensor& x, std::optional<DType> dtype) {
   if (x.impl().is_number) return graph_.number(x.item(), dtype.value_or(x.dtype()));
   Memory& memory = memory_of(x);
-  if (memory.owner == Owner::host) return graph_.constant(x.detach().clone());
+  if (memory.owner == Owner::host) return as_constant(x);
   check_unchanged(x, memory);
   const Layout layout = layout_of(x);
   if (const auto found = handles_.find(&x.impl()); found != handles_.end()) {
@@ -94,7 +102,7 @@ void Values::define(const Tensor& x, const Symbol& value, const std::string& sou
 
 void Values::define_from_host(const Tensor& x) {
   const detail::Storage* storage = x.impl().storage.get();
-  const Symbol value = graph_.constant(x.detach().clone());
+  const Symbol value = as_constant(x);
   memories_[storage] = {
       detail::alias(x),   value,        storage->is_borrowed() ? Owner::host : Owner::graph,
       storage->version(), "a constant", {{layout_of(x), value}}};

@@ -35,6 +35,9 @@ class Values {
   /// The tensor in whose memory `x` lies, which `of` or `define` has seen.
   const Tensor& base_of(const Tensor& x) const { return memories_.at(x.impl().storage.get()).base; }
 
+  /// Where the elements come from, for a message.
+  std::string name_of(const detail::Storage& storage) const;
+
   // What the recorder tells.
   void note_creation(const detail::Storage& storage) { is_computed_[&storage] = false; }
   void note_destruction(const detail::Storage& storage) { is_computed_.erase(&storage); }
@@ -74,7 +77,7 @@ class Values {
   Memory& memory_of(const Tensor& x);
   void check_unchanged(const Tensor& x, const Memory& memory) const;
   Symbol as_initializer(const Tensor& x);
-  std::string name_of(const detail::Storage& storage) const;
+  Symbol as_constant(const Tensor& x);
 
   struct Weight {
     NamedTensor entry;

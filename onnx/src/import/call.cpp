@@ -1,11 +1,11 @@
 #include "import/call.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "retape/core/kernel_recorder.h"
 #include "retape/core/make.h"
 #include "retape/ops/creation.h"
+#include "retape/ops/interceptor.h"
 
 namespace retape::onnx {
 namespace {
@@ -14,11 +14,14 @@ namespace {
 class HostWork {
  public:
   explicit HostWork(bool on_host) {
-    if (on_host && detail::is_recording_kernels()) hidden_.emplace();
+    if (!on_host) return;
+    ops_.emplace();
+    kernels_.emplace();
   }
 
  private:
-  std::optional<detail::HiddenRecorder> hidden_;
+  std::optional<detail::WithoutInterceptors> ops_;
+  std::optional<detail::HiddenRecorder> kernels_;
 };
 
 const Tensor& checked_tensor(const Value& value) {

@@ -64,6 +64,18 @@ Symbol log_of_one_plus(S x) {
   return (x + 1).op("Log") - ((sum - 1) - small) / sum;
 }
 
+/// 1 - erf(x) would lose the tail, so that comes from Laplace's continued fraction.
+Symbol complementary_error_function(S x) {
+  const Symbol far = at_least(x, x.like(2));
+  Symbol fraction = far;
+  for (int k = x.dtype == float64 ? 48 : 12; k > 0; --k) fraction = far + 0.5 * k / fraction;
+  const Symbol tail = (-(far * far)).op("Exp") * std::numbers::inv_sqrtpi / fraction;
+  return choose(x > 2, tail, 1 - x.op("Erf"));
+}
+
+/// A zero has the sign of its reciprocal.
+Symbol is_negative(S x) { return x + 1 / x < 0; }
+
 Symbol truncated_remainder(S a, S b) {
   return is_floating_point(a.dtype) ? a.op("Mod", {b}, {{"fmod", int64_t{1}}}) : a - a / b * b;
 }
@@ -77,10 +89,10 @@ Symbol floored_remainder(S a, S b) {
 
 Symbol angle_of(S y, S x) {
   const Symbol half_turn =
-      choose((y < 0).op("Or", {1 / y < 0}), x.like(-std::numbers::pi), x.like(std::numbers::pi));
+      choose(is_negative(y), x.like(-std::numbers::pi), x.like(std::numbers::pi));
   const Symbol slope =
       choose(equals(y, y.like(0)), y, y / choose(equals(y, y.like(0)), x.like(1), x));
-  return slope.op("Atan") + choose((x < 0).op("Or", {1 / x < 0}), half_turn, x.like(0));
+  return slope.op("Atan") + choose(is_negative(x), half_turn, x.like(0));
 }
 
 /// A bound that is a plain number fits a Clip, which runtimes fuse with a convolution.
@@ -133,6 +145,13 @@ void add_arithmetic(Translations& t) {
   t["frac"] = pointwise(+[](S x) { return x - truncated(x); });
   t["sign"] = t["sgn"] = pointwise(
       +[](S x) { return choose(x > 0, x.like(1), choose(x < 0, x.like(-1), x.like(0))); });
+  t["round_decimals"] = pointwise(+[](S x, S up, S down) {
+    const Symbol scaled = x * up;
+    return choose(is_inf(scaled), x, (scaled / down).op("Round") * down / up);
+  });
+  t["copysign"] = pointwise(
+      +[](S a, S b) { return a.op("Abs") * choose(is_negative(b), a.like(-1), a.like(1)); });
+  t["mse_loss"] = pointwise(+[](S x, S target) { return (x - target).op("Pow", {x.like(2)}); });
   t["conj"] = pointwise(+[](S x) { return x; });
 }
 
@@ -140,6 +159,7 @@ void add_transcendental(Translations& t) {
   t["exp2"] = pointwise(+[](S x) { return x.like(2).op("Pow", {x}); });
   // Unlike exp(x) - 1, this keeps the digits of a small x.
   t["expm1"] = pointwise(+[](S x) { return (x * 0.5).op("Tanh") * (x.op("Exp") + 1); });
+  t["erfc"] = pointwise(complementary_error_function);
   t["log1p"] = pointwise(log_of_one_plus);
   t["log2"] = pointwise(+[](S x) { return x.op("Log") * std::numbers::log2e; });
   t["log10"] = pointwise(+[](S x) { return x.op("Log") * std::numbers::log10e; });

@@ -132,6 +132,21 @@ Symbols averaged(const Op& op) {
                                  static_cast<double>(divisor));
 }
 
+Symbols patches_as_columns(const Op& op) {
+  const Shape& padding = op.list("padding");
+  Symbol x = with_margins(as_batch(op), padding, padding, 0);
+  for (int64_t d = 1; d >= 0; --d) {
+    const int64_t size = op.list("size")[d];
+    const int64_t dilation = op.list("dilation")[d];
+    const int64_t stride = op.list("stride")[d];
+    const int64_t count =
+        (op.input(0).size(d - 2) + 2 * padding[d] - dilation * (size - 1) - 1) / stride + 1;
+    const Symbol within = op.graph.positions(size, 0, 2) * dilation;
+    x = x.op("Gather", {within + op.graph.positions(count) * stride}, {{"axis", 2 + d}});
+  }
+  return x.permute({0, 1, 2, 4, 3, 5}).reshape(op.result().shape());
+}
+
 Symbols sampled(const Op& op) {
   constexpr const char* modes[] = {"linear", "nearest", "cubic"};
   constexpr const char* paddings[] = {"zeros", "border", "reflection"};
@@ -149,6 +164,7 @@ void add_image_translations(Translations& t) {
       t["convolution_input_gradient"] = [](const Op& op) { return convolved(op, true); };
   t["max_pool2d"] = max_pooled;
   t["avg_pool2d"] = averaged;
+  t["im2col"] = patches_as_columns;
   t["grid_sample"] = sampled;
 }
 

@@ -94,6 +94,9 @@ struct Im2Col {
     return result.flatten(-2).flatten(-4, -2);
   }
   TensorList backward(const Context& c) const;
+  void attributes(AttributeVisitor& a) const {
+    detail::list_windows(patches.windows[0], patches.windows[1], a);
+  }
 };
 
 struct Col2Im {

@@ -21,8 +21,12 @@ SUPPORTED = set(retape.onnx.supported_operators())
 TYPES = "BOOL UINT8 INT8 INT16 INT32 INT64 FLOAT16 BFLOAT16 FLOAT DOUBLE"
 SUPPORTED_TYPES = {getattr(onnx.TensorProto, name) for name in TYPES.split()}
 
-# The package has no case of tensors alone for these. test_onnx_operators.py has one for each.
-WITHOUT_CASES = set()
+# The package has no case of tensors alone for these, so the other test_onnx files have one.
+WITHOUT_CASES = set(
+    "ConcatFromSequence Erfc RandomNormal RandomNormalLike RandomUniform SequenceAt SequenceConstruct "
+    "SequenceEmpty SequenceErase SequenceInsert SequenceLength SplitToSequence ai.onnx.ml.Scaler "
+    "ai.onnx.ml.ZipMap".split()
+)
 
 # Their expected values come from NumPy's generator, so only the shapes and dtypes can agree.
 RANDOM = re.compile(r"test_(bernoulli|training_dropout(?!_zero))")
@@ -51,7 +55,7 @@ def has_supported_types(model):
 CASES = [
     case
     for case in ALL_CASES
-    if operators_in(case.model) <= SUPPORTED 
+    if operators_in(case.model) <= SUPPORTED
     and has_supported_types(case.model)
     and case.name != "test_scan_sum"  # opset 8, whose Scan has other inputs
 ]
@@ -69,7 +73,11 @@ def in_a_supported_opset(model):
 
 
 def as_array(value):
-    return onnx.numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.array(value)
+    return (
+        onnx.numpy_helper.to_array(value)
+        if isinstance(value, onnx.TensorProto)
+        else np.array(value)
+    )
 
 
 def as_tensor(value):

@@ -1,6 +1,7 @@
 """retape's exports, as onnx.checker and onnxruntime judge them."""
 
 import io
+import math
 import subprocess
 from pathlib import Path
 
@@ -49,7 +50,7 @@ def assert_close(results, expected):
 def test_every_sample_that_exports_gives_its_results_in_onnxruntime(tmp_path):
     subprocess.run([PROGRAM, tmp_path], check=True)
     files = sorted(tmp_path.glob("*.onnx"))
-    assert len(files) > 590
+    assert len(files) > 600
     failures = []
     for file in files:
         values = retape.io.load_flat(file.with_suffix(".safetensors"))
@@ -130,7 +131,12 @@ def pair_net():
 MODELS = {
     "mlp": (
         lambda: nn.Sequential(
-            nn.Flatten(), nn.Linear(6, 8), nn.BatchNorm1d(8), nn.ELU(), nn.Dropout(), nn.Linear(8, 2)
+            nn.Flatten(),
+            nn.Linear(6, 8),
+            nn.BatchNorm1d(8),
+            nn.ELU(),
+            nn.Dropout(),
+            nn.Linear(8, 2),
         ),
         floats(2, 3),
     ),
@@ -207,7 +213,11 @@ def test_the_batch_may_be_another_dim_of_each_input():
     model = Calling(lambda m, x, state, gain: m.lstm(x * gain, state), lstm=nn.LSTM(3, 4))
 
     def inputs_for(n):
-        return retape.randn(5, n, 3), (retape.randn(1, n, 4), retape.randn(1, n, 4)), retape.randn(3)
+        return (
+            retape.randn(5, n, 3),
+            (retape.randn(1, n, 4), retape.randn(1, n, 4)),
+            retape.randn(3),
+        )
 
     names = {"input_names": ["x", "h", "c", "gain"], "output_names": ["y", "h_n", "c_n"]}
     options = {"dynamic_batch": True, "batch_dims": [1, 1, -2, None]}
@@ -225,6 +235,12 @@ def test_small_arguments_keep_their_digits():
     results = run(session_of(exported(lambda x: (x.log1p(), x.expm1()), x)), [x])
     exact = x.double().numpy()
     np.testing.assert_allclose(results, [np.log1p(exact), np.expm1(exact)], rtol=1e-6)
+
+
+def test_erfc_keeps_its_tail():
+    x = retape.linspace(-3, 9, 97)
+    (results,) = run(session_of(exported(retape.erfc, x)), [x])
+    np.testing.assert_allclose(results, [math.erfc(each) for each in x.tolist()], rtol=2e-5)
 
 
 POOLS = {

@@ -17,7 +17,15 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 
 def mlp():
-    activations = [nn.GELU(), nn.SiLU(), nn.ELU(), nn.Softplus(), nn.LeakyReLU(), nn.PReLU(), nn.Mish()]
+    activations = [
+        nn.GELU(),
+        nn.SiLU(),
+        nn.ELU(),
+        nn.Softplus(),
+        nn.LeakyReLU(),
+        nn.PReLU(),
+        nn.Mish(),
+    ]
     layers = [layer for each in activations for layer in (nn.Linear(6, 6), each)]
     return nn.Sequential(*layers, nn.BatchNorm1d(6), nn.Dropout(), nn.Linear(6, 1))
 
@@ -26,7 +34,10 @@ class Cnn(nn.Module):
     def __init__(self):
         super().__init__()
         self.stem = nn.Sequential(
-            nn.Conv2d(3, 8, 3, 2, 1), nn.BatchNorm2d(8), nn.ReLU6(), nn.MaxPool2d(3, 2, 1, ceil_mode=True)
+            nn.Conv2d(3, 8, 3, 2, 1),
+            nn.BatchNorm2d(8),
+            nn.ReLU6(),
+            nn.MaxPool2d(3, 2, 1, ceil_mode=True),
         )
         self.block = nn.Sequential(
             nn.Conv2d(8, 8, 3, padding=1, groups=8, padding_mode="reflect"),
@@ -147,7 +158,11 @@ EXPORTS = [("newer", name, None) for name in MODELS]
 EXPORTS += [("newer", "transformer", 23), ("newer", "decoder", 21)]
 EXPORTS += [("older", name, 20) for name in MODELS]
 EXPORTS += [("older", name, 11) for name in ["mlp", "cnn", "recurrent", "pair potential"]]
-EXPORTS += [("older", "decoder", 13), ("older", "transformer", 14), ("older", "neighbour potential", 16)]
+EXPORTS += [
+    ("older", "decoder", 13),
+    ("older", "transformer", 14),
+    ("older", "neighbour potential", 16),
+]
 
 
 def export(model, inputs, path, exporter, opset=None):
@@ -185,7 +200,9 @@ def derivatives(library, model, inputs):
 def assert_close(got, expected, tolerance):
     expected = expected.detach().double().numpy()
     scale = np.abs(expected).max()
-    np.testing.assert_allclose(got.detach().double().numpy(), expected, 0, tolerance * scale, strict=True)
+    np.testing.assert_allclose(
+        got.detach().double().numpy(), expected, 0, tolerance * scale, strict=True
+    )
 
 
 def doubled(inputs):
@@ -224,7 +241,9 @@ def test_outputs_and_derivatives_agree_with_float64(exporter, name, opset, tmp_p
         for _ in range(6):
             inputs = [retape.tensor(x.numpy()) for x in inputs_for(5)]
             got, wanted = compiled(*inputs), net(*inputs)
-            assert all(map(retape.equal, got, wanted)) if isinstance(got, tuple) else got.equal(wanted)
+            assert (
+                all(map(retape.equal, got, wanted)) if isinstance(got, tuple) else got.equal(wanted)
+            )
     assert compiled.report().replayed_calls > 0
 
     # It can be handed on, with a batch that is still dynamic.
@@ -238,7 +257,9 @@ def test_outputs_and_derivatives_agree_with_float64(exporter, name, opset, tmp_p
 @pytest.mark.parametrize("exporter", ["newer", "older"])
 def test_fine_tuning_follows_pytorch(exporter, tmp_path):
     """So every parameter is one, and no constant of the GELU or statistic of the norm is."""
-    model = nn.Sequential(nn.Linear(6, 6), nn.GELU(), nn.BatchNorm1d(6), nn.Softplus(), nn.Linear(6, 1))
+    model = nn.Sequential(
+        nn.Linear(6, 6), nn.GELU(), nn.BatchNorm1d(6), nn.Softplus(), nn.Linear(6, 1)
+    )
     model = trained(lambda: model, floats(6)(8))
     x = torch.randn(8, 6)
     net = retape.onnx.load(export(model, (x,), tmp_path / "m.onnx", exporter, 18))

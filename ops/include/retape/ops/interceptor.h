@@ -78,6 +78,18 @@ class RETAPE_API InterceptorScope {
 };
 
 namespace detail {
+/// Takes this thread's interceptors away until the end of the scope.
+class RETAPE_API WithoutInterceptors {
+ public:
+  WithoutInterceptors();
+  WithoutInterceptors(const WithoutInterceptors&) = delete;
+  WithoutInterceptors& operator=(const WithoutInterceptors&) = delete;
+  ~WithoutInterceptors();
+
+ private:
+  Interceptor* innermost_;
+};
+
 /// Whether it is in the registry as one of retape's own ops.
 RETAPE_API bool is_built_in(const OpInfo& op);
 

@@ -23,9 +23,9 @@ SUPPORTED_TYPES = {getattr(onnx.TensorProto, name) for name in TYPES.split()}
 
 # The package has no case of tensors alone for these, so the other test_onnx files have one.
 WITHOUT_CASES = set(
-    "ConcatFromSequence Erfc RandomNormal RandomNormalLike RandomUniform SequenceAt SequenceConstruct "
-    "SequenceEmpty SequenceErase SequenceInsert SequenceLength SplitToSequence ai.onnx.ml.Scaler "
-    "ai.onnx.ml.ZipMap".split()
+    "ConcatFromSequence Erfc RandomNormal RandomNormalLike RandomUniform SequenceAt "
+    "SequenceConstruct SequenceEmpty SequenceErase SequenceInsert SequenceLength SplitToSequence "
+    "ai.onnx.ml.Scaler ai.onnx.ml.ZipMap".split()
 )
 
 # Their expected values come from NumPy's generator, so only the shapes and dtypes can agree.

@@ -72,7 +72,8 @@ GRAPHS = [
         "a=2 b=2",
         "none = SequenceEmpty() pair = SequenceConstruct(a, b) n = SequenceLength(pair)"
         "go = Constant<value=bool{1}>()"
-        "all = Loop<body=step(int64 i, bool on, seq(float[2]) old) => (bool still, seq(float[2]) new)"
+        "all = Loop<body=step(int64 i, bool on, seq(float[2]) old)"
+        "=> (bool still, seq(float[2]) new)"
         "{ item = SequenceAt(pair, i) still = Identity(on) sine = Sin(item)"
         "new = SequenceInsert(old, sine) }>(n, go, none) y = ConcatFromSequence<axis=0>(all)",
     ),

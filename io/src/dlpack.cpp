@@ -44,7 +44,7 @@ Managed* describe(const Tensor& tensor, const DLPackOptions& options) {
   const Tensor elements = options.copy ? tensor.detach().clone() : tensor.detach();
   auto* owner = new Export<Managed>{.elements = elements};
   detail::TensorImpl& impl = elements.impl();
-  owner->managed.array = {.data = impl.numel == 0 ? nullptr : impl.data(),
+  owner->managed.array = {.data = impl.numel == 0 ? nullptr : elements.data_ptr(),
                           .place = place_of(impl.device),
                           .device_index = impl.device.index(),
                           .rank = static_cast<int32_t>(impl.shape.size()),

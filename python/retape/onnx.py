@@ -1,5 +1,6 @@
 """ONNX models in and out."""
 
+import enum
 import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import IO, Any, NamedTuple, NoReturn, Self
@@ -10,6 +11,7 @@ from retape.func import _trees
 from retape.nn import Module, Parameter
 
 _Path = str | os.PathLike[str]
+_Setting = None | int | float | str | enum.Enum | _types.dtype | _types.device
 
 
 class ValueInfo(NamedTuple):
@@ -135,11 +137,25 @@ def export(
     """
     arguments = args if isinstance(args, tuple) else (args,), dict(kwargs or {})
 
+    examples = _trees.tensors_of(arguments)
+    for leaf in _trees.leaves_of(arguments):
+        if not isinstance(leaf, Tensor | _Setting):
+            raise TypeError(
+                f"onnx.export: an argument of type {type(leaf).__module__}.{type(leaf).__name__} "
+                "could hide values that the file would keep; pass retape's tensors, numbers and "
+                "strings, in tuples, lists and dicts"
+            )
+
     def call(inputs: tuple[Tensor, ...]) -> list[Tensor]:
         positional, named = _trees.filled(arguments, inputs)
-        leaves = [
-            leaf for leaf in _trees.leaves_of(model(*positional, **named)) if leaf is not None
-        ]
+        try:
+            result = model(*positional, **named)
+        except Exception as error:
+            shapes = [tuple(x.shape) for x in inputs]
+            if shapes != [tuple(x.shape) for x in examples]:
+                error.add_note(f"dynamic_batch tried the shapes {shapes}; is batch_dims right?")
+            raise
+        leaves = [leaf for leaf in _trees.leaves_of(result) if leaf is not None]
         return _trees.only_tensors(leaves, "onnx.export: the result")
 
     module = model if isinstance(model, Module) else getattr(model, "__self__", None)
@@ -149,7 +165,7 @@ def export(
         module.eval()
         data = _C._onnx.export(
             call,
-            _trees.tensors_of(arguments),
+            examples,
             module.named_parameters(),
             module.named_buffers(),
             dynamic_batch,

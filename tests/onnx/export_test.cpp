@@ -111,7 +111,10 @@ TEST_CASE("a batch that cannot be dynamic is refused") {
     return cat(parts);
   };
   CHECK_ERROR(ValueError, "at a batch of 1031", with_any_batch(chunked));
-  CHECK_ERROR(ValueError, "at a batch of 1 ",
+  CHECK_ERROR(ValueError, "at a batch of 1031", with_any_batch(chunked, zeros({1, 3})));
+  CHECK_ERROR(ValueError, "at a batch of 32",
+              with_any_batch([](X x) { return x.size(0) == 32 ? -x : x; }));
+  CHECK_ERROR(ValueError, "at a batch of 1,",
               with_any_batch([](X x) { return x.size(0) == 1 ? x : x - x.mean(0); }));
   CHECK_ERROR(ValueError, "at a batch of 5", with_any_batch([](X x) { return stack(x.unbind()); }));
   CHECK_ERROR(ValueError, "gives mul a number",
@@ -145,6 +148,9 @@ TEST_CASE("gradients that a function takes are exported too") {
   const auto energy = [&](X x) { return net(x).square().sum(); };
   check_any_batch([&](X x) { return func::grad(energy)(x); });
   check_any_batch([&](X x) { return func::jvp(energy, x, ones_like(x)).second; });
+  check_any_batch([&](X x) { return func::vmap(func::grad(energy))(x); });
+  check_any_batch(
+      [&](X x) { return func::vmap(func::jacfwd([](X row) { return row.sin() * row; }))(x); });
 }
 
 TEST_CASE("no value is baked in") {

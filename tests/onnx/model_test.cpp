@@ -137,6 +137,16 @@ TEST_CASE("a constant is not trained unless it is asked for, and a result cannot
   CHECK_SAME(constant(std::vector<Tensor>())[0], tensor(2.F));
 }
 
+TEST_CASE("a bias of one element is trained, and a mean is not") {
+  const onnx::Model net =
+      loaded(floats("mean", 2, {1, 2}) + floats("w", {2, 1}, {3, 4}) + floats("b", 1, {5}) +
+             input("x", {1, 2}) + node("Sub", {"x", "mean"}, {"centred"}) +
+             node("MatMul", {"centred", "w"}, {"product"}) +
+             node("Cast", {"product"}, {"cast"}, integer_attribute("to", float_type)) +
+             node("Add", {"cast", "b"}, {"y"}) + output("y"));
+  CHECK_EQ(names(StateDict(net.named_parameters())), Names{"w", "b"});
+}
+
 TEST_CASE("names that no tree of modules can hold are made to fit") {
   const Texts given = {"a", "a.b", "a_b", ".c", "d..e", "bad\xff"};
   std::string graph;

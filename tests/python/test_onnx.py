@@ -3,7 +3,9 @@
 import copy
 import io
 import pickle
+import types
 
+import numpy as np
 import pytest
 
 import retape
@@ -84,6 +86,8 @@ def test_arguments_may_nest_and_hold_other_values():
         (lambda x: retape.from_numpy(x.numpy() * 2), "on the host"),
         (lambda x: retape.tensor(x.tolist()), "on the host"),
         (lambda x: x * float(x[0]), "on the host"),
+        (lambda x: x / float(np.from_dlpack(x).max()), "on the host"),
+        (lambda x: retape.from_dlpack(x) * 2, "on the host"),
         (lambda x: x[x > 0], "calls nonzero"),
         (lambda x: x[: (x > 0).sum()], "on the host"),
         (lambda x: (x, 1.5), "must hold only tensors"),
@@ -92,6 +96,34 @@ def test_arguments_may_nest_and_hold_other_values():
 def test_no_value_is_baked_in(function, message):
     with pytest.raises(ValueError, match=message):
         through_a_file(function, retape.ones(2))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [retape.tensor, retape.as_tensor, retape.from_numpy, retape.Tensor, retape.ones(1).new_tensor],
+)
+def test_an_array_inside_the_model_is_a_constant(make):
+    net = through_a_file(lambda x: x + make(np.array([3, 4], "f")), retape.ones(2))
+    assert net(retape.tensor([10.0, 40.0])).tolist() == [13, 44]
+
+
+@pytest.mark.parametrize("holder", [types.SimpleNamespace(mask=retape.ones(2)), np.ones(2)])
+def test_an_argument_that_could_hide_values_is_refused(holder):
+    with pytest.raises(TypeError, match="could hide values"):
+        through_a_file(lambda x, other: x, (retape.ones(2), holder))
+
+
+def test_an_error_at_another_batch_size_says_so_and_ctrl_c_gets_through():
+    with pytest.raises(retape.errors.ShapeError, match=r"tried the shapes \[\(2, 4\)\]"):
+        through_a_file(nn.Linear(3, 1), retape.ones(2, 3), dynamic_batch=True, batch_dims=[1])
+
+    def interrupted(x):
+        if len(x) == 1:
+            raise KeyboardInterrupt
+        return -x
+
+    with pytest.raises(KeyboardInterrupt):
+        through_a_file(interrupted, retape.ones(2, 3), dynamic_batch=True)
 
 
 def test_a_custom_function_is_named():

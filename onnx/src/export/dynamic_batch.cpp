@@ -59,6 +59,10 @@ Tensor integer_tensor(const Shape& elements, const Shape& shape) {
 
 }  // namespace
 
+void refuse_dynamic_batch(const std::string& difference, int64_t batch) {
+  refuse(fmt::format("{} at a batch of {}, so its batch cannot be dynamic", difference, batch));
+}
+
 std::string difference_in_form(const proto::Graph& a, const proto::Graph& b) {
   const auto [x, y] =
       std::ranges::mismatch(a.nodes, b.nodes, [](const proto::Node& m, const proto::Node& n) {
@@ -97,8 +101,7 @@ BatchedGraph::BatchedGraph(std::array<proto::Graph, 3> traces, int64_t first)
     : graph_(std::move(traces[0])), first_(first) {
   for (int64_t k = 1; k < 3; ++k) {
     if (const std::string found = difference_in_form(graph_, traces[k]); !found.empty()) {
-      refuse(fmt::format("{} at a batch of {} than at {}, so its batch cannot be dynamic", found,
-                         first + k, first));
+      refuse_dynamic_batch(found, first + k);
     }
   }
   for (size_t i = 0; i < graph_.nodes.size(); ++i) {

@@ -20,6 +20,9 @@ std::string difference_in_form(const proto::Graph& a, const proto::Graph& b);
 /// How two traces differ in any way.
 std::string difference(const proto::Graph& a, const proto::Graph& b);
 
+/// Throws ValueError for such a difference.
+[[noreturn]] void refuse_dynamic_batch(const std::string& difference, int64_t batch);
+
 /// A graph whose constants may be polynomials of the batch size, up to its square.
 class BatchedGraph {
  public:

@@ -1,6 +1,7 @@
 #include "retape/onnx/detail/export.h"
 
 #include <algorithm>
+#include <numbers>
 
 #include "export/dynamic_batch.h"
 #include "export/tracer.h"
@@ -15,9 +16,10 @@ namespace {
 
 /// Below this, a batch is too easily taken for another dim, or squeezed away.
 constexpr int64_t least_fitted_batch = 4;
-/// A large batch shows work that is done in chunks. It is tried as far as this much memory goes.
-constexpr int64_t large_batch = 1031;
-constexpr int64_t bytes_for_large_batch = int64_t{1} << 28;
+/// These show work that is done in chunks or only at some sizes. They are tried as far as the
+/// memory goes.
+constexpr int64_t larger_batches[] = {16, 32, 128, 1031};
+constexpr int64_t bytes_for_larger_batch = int64_t{1} << 28;
 
 using BatchDims = std::vector<std::optional<int64_t>>;
 
@@ -116,19 +118,30 @@ class Export {
     return trace(function_, inputs, names_, options_, may_fail);
   }
 
-  /// The examples' samples, repeated or cut to a batch of `size`.
+  /// The examples' samples, repeated or cut to a batch of `size`. Floats are moved a little toward
+  /// points between 0 and 1, so that no two samples are equal.
   std::vector<Tensor> batch_of(int64_t size) const {
     std::vector<Tensor> inputs = examples_;
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (!dims_[i]) continue;
-      const Tensor samples =
-          arange(size, {.dtype = int64, .device = inputs[i].device()}).remainder(batch_);
-      inputs[i] = inputs[i]
-                      .detach()
-                      .index_select(*dims_[i], samples)
-                      .requires_grad_(inputs[i].requires_grad());
+      const Device device = inputs[i].device();
+      Tensor x = inputs[i].detach().index_select(*dims_[i],
+                                                 arange(size, {int64, device}).remainder(batch_));
+      if (x.is_floating_point()) {
+        const Tensor points =
+            (arange(x.numel(), {float64, device}).square() * std::numbers::phi).frac();
+        x = x * 0.875 + points.view(x.shape()).to(x.dtype()) * 0.125;
+      }
+      inputs[i] = x.requires_grad_(inputs[i].requires_grad());
     }
     return inputs;
+  }
+
+  bool has_varied_samples() const {
+    for (size_t i = 0; i < examples_.size(); ++i) {
+      if (dims_[i] && examples_[i].is_floating_point()) return true;
+    }
+    return false;
   }
 
   Trace traced_at(int64_t size) const {
@@ -156,23 +169,20 @@ class Export {
       return static_cast<double>(traces[0].bytes) +
              (static_cast<double>(step) + static_cast<double>(bend) * n / 2) * n;
     };
-    int64_t large = large_batch;
-    while (large > first + 5 && bytes_at(large) > bytes_for_large_batch) large = large / 2 + 2;
     std::vector<int64_t> sizes = {first + 5, 1, 2, 3};
-    if (large > first + 5) sizes.push_back(large);
-
+    for (const int64_t size : larger_batches) {
+      if (size > first + 2 && bytes_at(size) <= bytes_for_larger_batch) sizes.push_back(size);
+    }
     for (const int64_t size : sizes) {
       // Where the model itself fails, the file has nothing to differ from.
       const std::vector<Tensor> inputs = batch_of(size);
       const std::optional<Trace> check = size == first + 5 ? traced_at(size) : traced(inputs, true);
       const std::string found = check ? graph.difference_at(check->graph, size) : "";
-      // A tiny batch often takes other ops to the same result.
-      if (found.empty() || (size < least_fitted_batch && reproduces(file, inputs, *check)))
-        continue;
-      refuse(
-          fmt::format("{} at a batch of {} than batches of {} to {} lead to expect, so its batch "
-                      "cannot be dynamic",
-                      found, size, first, first + 2));
+      if (found.empty()) continue;
+      // Some ops take another way to the same result at another size. Only samples that differ can
+      // show that the result is the same, except for a single one.
+      const bool can_tell = size == 1 || size <= batch_ || has_varied_samples();
+      if (!can_tell || !reproduces(file, inputs, *check)) refuse_dynamic_batch(found, size);
     }
     return file;
   }

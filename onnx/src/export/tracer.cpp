@@ -23,10 +23,8 @@ void check_exportable(const Tensor& x, std::string_view what) {
 /// Refuses the ops that must not even run, or whose effects would show other than in their results.
 void check_traceable(const OpInfo& op) {
   const std::string_view name = op.name;
-  if (!detail::is_built_in(op)) {
-    refuse(fmt::format("calls {}, which is {}", name,
-                       op.internal ? "a part of a transform that cannot be exported, such as jacrev"
-                                   : "a custom op; write it with built-in ops"));
+  if (!detail::is_built_in(op) && !op.internal) {
+    refuse(fmt::format("calls {}, which is a custom op; write it with built-in ops", name));
   }
   if (name == "nonzero" || name == "bincount" || name.starts_with("unique")) {
     refuse(fmt::format(
@@ -79,6 +77,7 @@ class Tracer final : public Interceptor, public kernels::Recorder {
   void host_read(detail::Storage& storage) override {
     if (depth_ == 0) remembering([&] { values_.note_host_access(storage, false); });
   }
+  void host_write(detail::Storage& storage) override { values_.note_host_write(storage); }
   void exposed(detail::Storage& storage) override {
     if (depth_ == 0) remembering([&] { values_.note_host_access(storage, true); });
   }
@@ -206,7 +205,7 @@ std::optional<Trace> trace(detail::OnnxFunction function, const std::vector<Tens
     const InterceptorScope intercepting(tracer);
     const kernels::RecorderScope recording(tracer);
     results = function(copies);
-  } catch (...) {
+  } catch (const std::exception&) {
     tracer.throw_any_refusal();
     if (may_fail) return std::nullopt;
     throw;

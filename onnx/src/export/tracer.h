@@ -16,7 +16,7 @@ struct Trace {
 };
 
 /// Calls the function on copies of the inputs. Throws ValueError if a graph cannot hold the call.
-/// With `may_fail`, an Error of the function's own gives no trace.
+/// With `may_fail`, a std::exception of the function's own gives no trace.
 std::optional<Trace> trace(detail::OnnxFunction function, const std::vector<Tensor>& inputs,
                            const detail::OnnxNames& names, const SaveOptions& options,
                            bool may_fail = false);

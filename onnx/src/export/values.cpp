@@ -2,6 +2,7 @@
 
 #include "export/layouts.h"
 #include "retape/core/make.h"
+#include "retape/ops/interceptor.h"
 
 namespace retape::onnx {
 
@@ -59,8 +60,9 @@ Values::Memory& Values::memory_of(const Tensor& x) {
   const auto made = is_computed_.find(storage);
   if (made == is_computed_.end()) {
     const Symbol value = as_initializer(x);
-    return memories_[storage] = {detail::alias(x),   value, Owner::model,
-                                 storage->version(), "",    {{layout_of(x), value}}};
+    return memories_[storage] = {detail::alias(x),       value, Owner::model,
+                                 storage->version(),     "",    ++generations_,
+                                 {{layout_of(x), value}}};
   }
   if (made->second) {
     refuse(fmt::format(
@@ -79,8 +81,7 @@ Symbol Values::of(const Tensor& x, std::optional<DType> dtype) {
   const Layout layout = layout_of(x);
   if (const auto found = handles_.find(&x.impl()); found != handles_.end()) {
     const Handle& handle = found->second;
-    if (handle.memory == &memory && handle.version == memory.version && handle.layout == layout)
-      return handle.value;
+    if (handle.generation == memory.generation && handle.layout == layout) return handle.value;
   }
   if (const auto found = memory.views.find(layout); found != memory.views.end())
     return found->second;
@@ -93,19 +94,21 @@ Symbol Values::of(const Tensor& x, std::optional<DType> dtype) {
 void Values::define(const Tensor& x, const Symbol& value, const std::string& source) {
   const detail::Storage* storage = x.impl().storage.get();
   if (!memories_.contains(storage)) {
-    memories_[storage] = {detail::alias(x), value, Owner::graph, storage->version(), source};
+    memories_[storage] = {detail::alias(x),   value,  Owner::graph,
+                          storage->version(), source, ++generations_};
   }
   Memory& memory = memories_.at(storage);
   memory.views[layout_of(x)] = value;
-  handles_[&x.impl()] = {x, &memory, layout_of(x), memory.version, value};
+  handles_[&x.impl()] = {x, layout_of(x), memory.generation, value};
 }
 
 void Values::define_from_host(const Tensor& x) {
   const detail::Storage* storage = x.impl().storage.get();
   const Symbol value = as_constant(x);
   memories_[storage] = {
-      detail::alias(x),   value,        storage->is_borrowed() ? Owner::host : Owner::graph,
-      storage->version(), "a constant", {{layout_of(x), value}}};
+      detail::alias(x),       value,        storage->is_borrowed() ? Owner::host : Owner::graph,
+      storage->version(),     "a constant", ++generations_,
+      {{layout_of(x), value}}};
 }
 
 void Values::check_writable(const char* op, const Tensor& x) {
@@ -136,6 +139,7 @@ void Values::write(const Tensor& x, const Symbol& value, const std::string& sour
                      : graph_.untranslated("a view beyond " + memory.source, x.dtype());
   memory.source = source;
   memory.version = x.impl().storage->version();
+  memory.generation = ++generations_;
   memory.views.clear();
   written_ = nullptr;
   define(x, value, source);
@@ -146,6 +150,13 @@ void Values::note_kernel_write(const detail::Storage& storage) {
     made->second = true;
 }
 
+void Values::note_host_write(const detail::Storage& storage) {
+  const auto known = memories_.find(&storage);
+  if (known == memories_.end()) return;
+  const detail::WithoutInterceptors unseen;
+  define_from_host(Tensor(known->second.base));
+}
+
 void Values::note_host_access(const detail::Storage& storage, bool by_pointer) {
   const auto known = memories_.find(&storage);
   const auto made = is_computed_.find(&storage);
@@ -153,9 +164,10 @@ void Values::note_host_access(const detail::Storage& storage, bool by_pointer) {
                                                  : made != is_computed_.end() && !made->second;
   if (!is_fixed) {
     refuse(fmt::format(
-        "reads {} on the host, as {} does, and the file would hold this one value for ever; "
-        "compute with tensors, and choose with `where`",
-        name_of(storage), by_pointer ? "data_ptr, an accessor or numpy()" : "item() or printing"));
+        "reads {} on the host, and the file would keep that one value. {}", name_of(storage),
+        by_pointer ? "A pointer, an accessor, numpy() or DLPack does that; compute with tensors"
+                   : "item(), a branch, printing, a packed sequence or a 0-d index does that; "
+                     "compute with tensors, choose with `where`, and index with a 1-d tensor"));
   }
   if (by_pointer && known != memories_.end()) known->second.owner = Owner::host;
 }

@@ -42,6 +42,7 @@ class Values {
   void note_creation(const detail::Storage& storage) { is_computed_[&storage] = false; }
   void note_destruction(const detail::Storage& storage) { is_computed_.erase(&storage); }
   void note_kernel_write(const detail::Storage& storage);
+  void note_host_write(const detail::Storage& storage);
   /// Throws unless the elements are the same for all inputs and weights. With a pointer to them,
   /// the host may also write.
   void note_host_access(const detail::Storage& storage, bool by_pointer);
@@ -62,15 +63,15 @@ class Values {
     Owner owner;
     uint64_t version;
     std::string source;
+    int64_t generation;                   ///< new whenever the elements change
     std::map<Layout, Symbol> views = {};  ///< those that are up to date
   };
 
   /// Two views may have one layout at one batch size only, so a handle is looked up first.
   struct Handle {
     Tensor tensor;
-    const Memory* memory;
     Layout layout;
-    uint64_t version;
+    int64_t generation;
     Symbol value;
   };
 
@@ -90,6 +91,7 @@ class Values {
   std::unordered_map<const detail::TensorImpl*, Handle> handles_;
   /// The storages that the call has made, and whether a kernel has written to each.
   std::unordered_map<const detail::Storage*, bool> is_computed_;
+  int64_t generations_ = 0;
   const Memory* written_ = nullptr;  ///< by the op that is running, which moves its version on
 };
 

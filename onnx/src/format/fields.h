@@ -25,7 +25,15 @@ enum : uint32_t {
 };
 }
 namespace node {
-enum : uint32_t { input = 1, output = 2, name = 3, op_type = 4, attribute = 5, domain = 7 };
+enum : uint32_t {
+  input = 1,
+  output = 2,
+  name = 3,
+  op_type = 4,
+  attribute = 5,
+  domain = 7,
+  metadata_props = 9
+};
 }
 namespace attribute {
 enum : uint32_t {

@@ -48,6 +48,7 @@ struct Node {
   Attributes attributes = {};
   std::string name = {};
   std::string domain = {};  ///< empty for the standard operators
+  std::string origin = {};  ///< the call that PyTorch has made it from, if that is noted
 };
 
 struct Dim {
@@ -68,6 +69,8 @@ struct Graph {
   std::vector<Initializer> initializers;
   std::vector<ValueInfo> inputs;
   std::vector<ValueInfo> outputs;
+  std::vector<ValueInfo> values = {};
+  std::map<std::string, std::string> metadata = {};
 };
 
 struct Model {

@@ -1,6 +1,5 @@
 #include "format/reader.h"
 
-#include "format/pytorch_notes.h"
 #include "format/tensor_reader.h"
 #include "format/wire.h"
 
@@ -104,8 +103,6 @@ class ModelReader {
     if (depth > deepest_graph)
       source_.reject("its graphs are nested more than {} deep", deepest_graph);
     proto::Graph graph;
-    std::vector<proto::ValueInfo> values;
-    std::map<std::string, std::string> metadata;
     while (message.next()) {
       switch (message.field()) {
         using namespace field::graph;
@@ -113,19 +110,19 @@ class ModelReader {
         case initializer: graph.initializers.push_back(tensors_.read(message.message())); break;
         case input: graph.inputs.push_back(read_value_info(message.message())); break;
         case output: graph.outputs.push_back(read_value_info(message.message())); break;
-        case value_info: values.push_back(read_value_info(message.message())); break;
-        case metadata_props: message.add_entry(metadata); break;
+        case value_info: graph.values.push_back(read_value_info(message.message())); break;
+        case metadata_props: message.add_entry(graph.metadata); break;
         case sparse_initializer:
           source_.reject("it has sparse weights, which retape does not read");
         default: message.skip();
       }
     }
-    if (take_roles_from_pytorch(graph, metadata, values)) model_.marks_roles = true;
     return graph;
   }
 
   proto::Node read_node(Message message, int depth) {
     proto::Node node;
+    std::map<std::string, std::string> metadata;
     while (message.next()) {
       switch (message.field()) {
         using namespace field::node;
@@ -134,10 +131,12 @@ class ModelReader {
         case name: node.name = message.text(); break;
         case op_type: node.op_type = message.text(); break;
         case domain: node.domain = domain_in(message); break;
+        case metadata_props: message.add_entry(metadata); break;
         case attribute: read_attribute(message.message(), depth, node.attributes); break;
         default: message.skip();
       }
     }
+    node.origin = std::move(metadata["pkg.torch.onnx.fx_node"]);
     return node;
   }
 

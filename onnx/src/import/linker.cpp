@@ -48,6 +48,7 @@ class Linker {
   struct Slot {
     int producer = absent;
     Uses uses = {};
+    std::string_view maker = {};
     int last_step = absent;  ///< in its own block
   };
 
@@ -123,7 +124,7 @@ class Linker {
   void link_constant(const proto::Node& given) {
     proto::Initializer constant = {.name = given.outputs[0], .role = proto::Role::constant};
     const Node::Blocks none;
-    Node node(given, model_.opset, none);
+    Node node(given, model_.opset, none, "");
     try {
       constant.values = value_of_constant(node);
     } catch (const Unsupported& reason) {
@@ -145,6 +146,7 @@ class Linker {
       step.inputs.push_back(input.empty() ? absent : use(input));
     }
     note_uses(step, producers_[producer]);
+    const std::string_view first_maker = maker_of(step.inputs.empty() ? absent : step.inputs[0]);
     Node::Blocks blocks;
     for (const auto& [key, attribute] : given.attributes) {
       const auto* graph = std::get_if<std::shared_ptr<const proto::Graph>>(&attribute);
@@ -157,11 +159,13 @@ class Linker {
     }
     for (const std::string& output : given.outputs) {
       step.outputs.push_back(define(output, producer));
-      if (!output.empty()) slots_.back().last_step = scopes_.back().step;
+      if (output.empty()) continue;
+      slots_.back().last_step = scopes_.back().step;
+      slots_.back().maker = type == "Cast" || type == "Transpose" ? first_maker : given.op_type;
     }
     try {
       if (!found) throw Unsupported{};
-      Node node(given, model_.opset, blocks);
+      Node node(given, model_.opset, blocks, first_maker);
       step.kernel = found->prepare(node);
       node.check_all_were_asked_for();
     } catch (const Unsupported& reason) {
@@ -170,21 +174,21 @@ class Linker {
     block.steps.push_back(std::move(step));
   }
 
-  bool is_made_by(int slot, std::string_view op_type) const {
-    return slot != absent && slots_[slot].producer != absent &&
-           producers_[slots_[slot].producer].node->op_type == op_type;
-  }
+  /// The type of the node that makes a value, looking through a Cast or a Transpose.
+  std::string_view maker_of(int slot) const { return slot == absent ? "" : slots_[slot].maker; }
 
   void note_uses(const Step& step, Producer& producer) {
     const Traits& traits = producer.traits;
-    const bool adds = producer.node->op_type == "Add" && step.inputs.size() == 2;
+    const std::string& type = producer.node->op_type;
     for (size_t i = 0; i < step.inputs.size(); ++i) {
       if (step.inputs[i] == absent) continue;
-      const bool is_bias = adds && (is_made_by(step.inputs[1 - i], "MatMul") ||
-                                    is_made_by(step.inputs[1 - i], "Conv"));
+      const std::string_view added_to =
+          type == "Add" && step.inputs.size() == 2 ? maker_of(step.inputs[1 - i]) : "";
+      const bool is_bias = added_to == "MatMul" || added_to == "Conv";
       Uses& uses = slots_[step.inputs[i]].uses;
       uses.as_weight |= is_bias || is_among(traits.weights, i);
       uses.as_statistic |= is_among(traits.statistics, i);
+      uses.to_normalize |= i == 1 && (type == "Sub" || type == "Div");
       uses.on_host |= is_among(traits.on_host, i);
       if (is_among(traits.on_host, i)) wanted_.push_back(step.inputs[i]);
     }
@@ -214,7 +218,7 @@ class Linker {
     };
     for (const proto::ValueInfo& input : model_.graph.inputs) check(input, "input");
     for (size_t i = 0; i < main.outputs.size(); ++i) {
-      if (!is_made_by(main.outputs[i], "ZipMap")) check(model_.graph.outputs[i], "output");
+      if (maker_of(main.outputs[i]) != "ZipMap") check(model_.graph.outputs[i], "output");
     }
   }
 

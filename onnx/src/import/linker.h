@@ -15,6 +15,7 @@ struct Uses {
   bool on_host = false;
   bool as_weight = false;
   bool as_statistic = false;
+  bool to_normalize = false;  ///< it is subtracted, or divided by
 };
 
 /// A tensor that the file holds: an initializer, or the value of a Constant node.

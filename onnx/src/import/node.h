@@ -25,12 +25,14 @@ class Node {
  public:
   using Blocks = std::map<std::string, std::shared_ptr<const Block>, std::less<>>;
 
-  Node(const proto::Node& node, int64_t opset, const Blocks& blocks)
-      : node_(node), opset_(opset), blocks_(blocks) {}
+  Node(const proto::Node& node, int64_t opset, const Blocks& blocks, std::string_view first_maker)
+      : node_(node), opset_(opset), blocks_(blocks), first_maker_(first_maker) {}
 
   int64_t opset() const { return opset_; }
   int64_t input_count() const { return std::ssize(node_.inputs); }
   int64_t output_count() const { return std::ssize(node_.outputs); }
+  /// The type of the node that makes its first input.
+  std::string_view first_maker() const { return first_maker_; }
   bool has(std::string_view name) const { return node_.attributes.contains(name); }
 
   /// Without a fallback, the attribute is required.
@@ -67,6 +69,7 @@ class Node {
   const proto::Node& node_;
   int64_t opset_;
   const Blocks& blocks_;
+  std::string_view first_maker_;
   std::set<std::string_view> asked_;
 };
 

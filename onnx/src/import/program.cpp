@@ -7,6 +7,7 @@
 #include "format/reader.h"
 #include "import/linker.h"
 #include "import/operator.h"
+#include "import/pytorch_weights.h"
 #include "import/roles.h"
 
 namespace retape::onnx {
@@ -181,7 +182,7 @@ detail::OnnxImport import_from(const detail::Source& source,
   }
   if (!options.outputs.empty()) choose_outputs(model.graph, options.outputs);
   if (model.graph.outputs.empty()) source.reject("its graph has no output");
-  separate_equal_weights(model);
+  restore_pytorch_weights(model);
   prune(model.graph, !options.outputs.empty());
   Linked linked = link(model, source);
   choose_parameters(linked.stored, options.parameters);

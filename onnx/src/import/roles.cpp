@@ -1,7 +1,6 @@
 #include "import/roles.h"
 
 #include <algorithm>
-#include <unordered_map>
 #include <unordered_set>
 
 namespace retape::onnx {
@@ -12,8 +11,6 @@ using proto::Role;
 /// A constant on the host is copied at each use, so a larger one becomes a buffer.
 constexpr int64_t largest_constant = 64;
 constexpr int64_t most_name_parts = 32;
-/// How many times its own weights a file may grow by, when equal ones are separated.
-constexpr int64_t most_growth = 64;
 
 bool is_from_older_pytorch(const proto::Model& model) {
   return model.producer == "pytorch" && !model.marks_roles;
@@ -30,31 +27,12 @@ bool looks_trained(const Stored& stored, const proto::Model& model) {
   if (stored.uses.as_weight && values.dim() > 0) return true;
   if (model.marks_roles) return false;
   const bool is_named = is_from_older_pytorch(model) && is_from_state_dict(stored.name);
+  if (!is_named && stored.uses.to_normalize) return false;
   // An infinity marks a mask.
   return (is_named || values.numel() > 1) && values.isfinite().all().item<bool>();
 }
 
 }  // namespace
-
-void separate_equal_weights(proto::Model& model) {
-  if (!is_from_older_pytorch(model)) return;
-  std::vector<proto::Initializer>& initializers = model.graph.initializers;
-  std::unordered_map<std::string, Tensor> by_name;
-  int64_t room = 0;
-  for (const proto::Initializer& each : initializers) {
-    if (!each.values.defined()) continue;
-    by_name[each.name] = each.values;
-    room += most_growth * each.values.numel();
-  }
-  std::erase_if(model.graph.nodes, [&](const proto::Node& node) {
-    const bool is_identity = node.op_type == "Identity" && node.domain.empty() &&
-                             node.inputs.size() == 1 && node.outputs.size() == 1;
-    const auto found = is_identity ? by_name.find(node.inputs[0]) : by_name.end();
-    if (found == by_name.end() || (room -= found->second.numel()) < 0) return false;
-    initializers.push_back({.name = node.outputs[0], .values = found->second.clone()});
-    return true;
-  });
-}
 
 Role role_of(const Stored& stored, const proto::Model& model) {
   const bool is_unknown = stored.role == Role::unknown;

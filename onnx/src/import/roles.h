@@ -11,10 +11,6 @@
 
 namespace retape::onnx {
 
-/// PyTorch's older exporter stores equal weights once, such as the biases of a new net, and names
-/// the others by Identity nodes. This gives each its own initializer again.
-void separate_equal_weights(proto::Model& model);
-
 /// It is never `unknown`. A constant is small or is read on the host, and so stays there.
 proto::Role role_of(const Stored& stored, const proto::Model& model);
 

@@ -19,10 +19,35 @@ Tensor quotient(const Operand& a, const Operand& b) {
   return div(a, b, {.rounding_mode = is_whole ? RoundingMode::trunc : RoundingMode::none});
 }
 
-TensorList power(Call& c) {
-  const Tensor base = c[0];
-  const std::optional<Scalar> exponent = c.number(1);
-  return (exponent ? base.pow(*exponent) : base.pow(c[1])).to(base.dtype());
+/// Exporters write a distance as the root of a sum, perhaps clipped at zero.
+bool may_be_distance(const Node& n) {
+  return n.first_maker() == "ReduceSum" || n.first_maker() == "Clip" || n.first_maker() == "Max";
+}
+
+/// As for `norm`, the slope at zero is 0. An infinite one would make all forces NaN.
+Tensor distance_of(const Tensor& squares, FunctionRef<Tensor(const Tensor&)> root) {
+  const Tensor is_zero = squares == 0;
+  return where(is_zero, 0, root(where(is_zero, 1, squares)));
+}
+
+Kernel square_root(Node& n) {
+  return [is_distance = may_be_distance(n)](Call& c) {
+    return is_distance ? distance_of(c[0], [](const Tensor& x) { return x.sqrt(); }) : c[0].sqrt();
+  };
+}
+
+Kernel power(Node& n) {
+  return [is_distance = may_be_distance(n)](Call& c) {
+    const Tensor base = c[0];
+    const Value& given = c.value(1);
+    const bool is_number =
+        given.on_host && given.tensor.numel() == 1 && given.tensor.dim() <= base.dim();
+    if (!is_number) return base.pow(c[1]).to(base.dtype());
+    const Scalar exponent = c.scalar(1);
+    const auto raised = [&](const Tensor& x) { return x.pow(exponent).to(x.dtype()); };
+    const bool is_root = exponent.to<double>() > 0 && exponent.to<double>() < 1;
+    return is_distance && is_root ? distance_of(base, raised) : raised(base);
+  };
 }
 
 Tensor folded(const Call& c, OfOperands combine) {
@@ -88,7 +113,7 @@ void add_unary(Operators& table) {
                                                              {"Sign", &Tensor::sign},
                                                              {"Sin", &Tensor::sin},
                                                              {"Sinh", &Tensor::sinh},
-                                                             {"Sqrt", &Tensor::sqrt},
+
                                                              {"Tan", &Tensor::tan},
                                                              {"Tanh", &Tensor::tanh}}) {
     add(name, method);
@@ -179,6 +204,7 @@ void add_pointwise_operators(Operators& table) {
   add_unary(table);
   add_binary(table);
   add_activations(table);
+  table.add("Sqrt", square_root);
   table.add("Clip", clip);
   table.add("Where", [](Call& c) -> TensorList { return where(c[0], c[1], c[2]); });
   table.add("IsInf", [](Node& n) -> Kernel {

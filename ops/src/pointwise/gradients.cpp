@@ -8,6 +8,7 @@
 #include "retape/autograd/thread_state.h"
 #include "retape/core/layout.h"
 #include "retape/core/make.h"
+#include "retape/ops/interceptor.h"
 #include "retape/ops/operators.h"
 #include "retape/pointwise/all.h"
 
@@ -64,13 +65,17 @@ struct Derivative {
   }
 };
 
-/// Takes the kernel unless the tape or more than `own_dual_levels` may differentiate the result.
+/// Takes the kernel unless the tape or more than `own_dual_levels` may differentiate the result, or
+/// an interceptor wants to see the ops.
 Tensor derivative_under_transform(const PointwiseSpec& spec, int index, Inputs arguments,
                                   int own_dual_levels) {
   const ThreadState& thread = look_up_thread();
   bool is_final = arguments.size() > 1 && thread.transforms.dual_levels == own_dual_levels;
   for (const Tensor& argument : arguments) {
     is_final = is_final && !(thread.grad_enabled && argument.requires_grad());
+  }
+  for (const Interceptor* each = thread.interceptor; each && is_final; each = each->outer()) {
+    is_final = each->is_transform() || !each->sees_inside_backward();
   }
   if (!is_final) return composed_gradient(spec, index, arguments);
   return std::move(call_all(Derivative{{spec.function, 1 + index}}, arguments)[0]);

@@ -78,10 +78,26 @@ nb::object export_graph(nb::handle function, const Tensors& examples, nb::handle
       dynamic_batch, {}, strings_in(input_names), strings_in(output_names)};
   for (const nb::handle dim : batch_dims)
     options.batch_dims.push_back(returned<MaybeInt>(dim, "an int or None"));
-  const std::string bytes =
-      detail::export_onnx(on_tensors(function), examples,
-                          {named_tensors_in(parameters), named_tensors_in(buffers)}, options);
-  return nb::bytes(bytes.data(), bytes.size());
+  // An error at a batch size that is only tried is passed over. Ctrl-C must not be, so it travels
+  // as something that is no std::exception.
+  struct Interrupt {
+    std::exception_ptr error;
+  };
+  const auto call = [inner = on_tensors(function)](const Tensors& inputs) {
+    try {
+      return inner(inputs);
+    } catch (const nb::python_error& error) {
+      if (error.matches(PyExc_Exception)) throw;
+      throw Interrupt{std::current_exception()};
+    }
+  };
+  try {
+    const std::string bytes = detail::export_onnx(
+        call, examples, {named_tensors_in(parameters), named_tensors_in(buffers)}, options);
+    return nb::bytes(bytes.data(), bytes.size());
+  } catch (const Interrupt& interrupt) {
+    std::rethrow_exception(interrupt.error);
+  }
 }
 
 }  // namespace

@@ -254,6 +254,17 @@ def test_outputs_and_derivatives_agree_with_float64(exporter, name, opset, tmp_p
     assert_close(retape.tensor(session.run(None, feed)[0]), expected[0], 1e-4)
 
 
+def assert_trains_alike(model, net, x):
+    for library, module in (torch, model), (retape, net):
+        optimizer = library.optim.SGD(module.parameters(), lr=0.1, weight_decay=0.1)
+        for _ in range(5):
+            optimizer.zero_grad()
+            module(library.tensor(x.numpy())).square().mean().backward()
+            optimizer.step()
+    for name, value in net.state_dict().items():
+        assert_close(value, model.state_dict()[name], 1e-5)
+
+
 @pytest.mark.parametrize("exporter", ["newer", "older"])
 def test_fine_tuning_follows_pytorch(exporter, tmp_path):
     """So every parameter is one, and no constant of the GELU or statistic of the norm is."""
@@ -265,14 +276,7 @@ def test_fine_tuning_follows_pytorch(exporter, tmp_path):
     net = retape.onnx.load(export(model, (x,), tmp_path / "m.onnx", exporter, 18))
     assert dict(net.named_parameters()).keys() == dict(model.named_parameters()).keys()
     assert dict(net.named_buffers()).keys() == {"2.running_mean", "2.running_var"}
-    for library, module in (torch, model), (retape, net):
-        optimizer = library.optim.SGD(module.parameters(), lr=0.1, weight_decay=0.1)
-        for _ in range(5):
-            optimizer.zero_grad()
-            module(library.tensor(x.numpy())).square().mean().backward()
-            optimizer.step()
-    for name, value in net.state_dict().items():
-        assert_close(value, model.state_dict()[name], 1e-5)
+    assert_trains_alike(model, net, x)
 
 
 def test_the_newer_exporter_tells_parameters_from_buffers(tmp_path):
@@ -284,11 +288,29 @@ def test_the_newer_exporter_tells_parameters_from_buffers(tmp_path):
     assert sum(p.numel() for p in net.parameters()) == sum(p.numel() for p in model.parameters())
 
 
-def test_equal_weights_of_a_new_net_are_not_tied(tmp_path):
-    model = nn.Sequential(nn.LayerNorm(4), nn.BatchNorm1d(4), nn.LayerNorm(4)).eval()
-    net = retape.onnx.load(export(model, floats(4)(3), tmp_path / "m.onnx", "older"))
-    assert dict(net.named_parameters()).keys() == dict(model.named_parameters()).keys()
-    assert len({p.data_ptr() for p in net.parameters()}) == 6
+@pytest.mark.parametrize("exporter", ["newer", "older"])
+def test_equal_weights_stay_apart_and_tied_ones_together(exporter, tmp_path):
+    norms = nn.LayerNorm(4), nn.BatchNorm1d(4), nn.Tanh(), nn.LayerNorm(4)
+    model = nn.Sequential(nn.Embedding(7, 4), *norms, nn.Linear(4, 7)).eval()
+    model[-1].weight = model[0].weight
+    tokens = torch.randint(0, 7, (3, 4))
+    net = retape.onnx.load(export(model, (tokens,), tmp_path / "m.onnx", exporter))
+    assert len(list(net.parameters())) == len(list(model.parameters()))
+    assert_trains_alike(model, net, tokens)
+
+
+@pytest.mark.parametrize(("exporter", "atoms"), [("newer", 30), ("older", 30), ("older", 5)])
+def test_the_distance_of_an_atom_to_itself_gives_no_force(exporter, atoms, tmp_path):
+    class Distances(nn.Module):
+        def forward(self, x):
+            return torch.cdist(x, x)
+
+    x = torch.randint(-8, 8, (atoms, 3)).float()  # whole numbers, whose squares are exact
+    torch.onnx.export(Distances().eval(), (x,), tmp_path / "m.onnx", dynamo=exporter == "newer")
+    net = retape.onnx.load(tmp_path / "m.onnx")
+    got = retape.func.grad(lambda x: net(x).sum())(retape.tensor(x.numpy()))
+    exact = torch.func.grad(lambda x: (x[:, None] - x[None]).norm(dim=-1).sum())(x.double())
+    assert_close(got, exact, 1e-5)
 
 
 def test_scripted_loops_and_branches(tmp_path):

@@ -13,6 +13,8 @@ endfunction()
 
 # The tests build their own copies; this one gives editors and clang-tidy the flags.
 retape_add_program(tour EXCLUDE_FROM_ALL consumer/tour.cpp)
+retape_add_program(exchange EXCLUDE_FROM_ALL consumer/exchange/main.cpp)
+target_link_libraries(exchange PRIVATE retape::onnx)
 
 add_way_test(find_package)
 find_package(PkgConfig QUIET)
@@ -23,7 +25,7 @@ if(RETAPE_STATIC)
   return()
 endif()
 
-set(libraries retape retape_cpu retape_onnx)
+set(libraries retape retape_onnx retape_cpu)
 foreach(plugin retape_cuda retape_cuda_kernels retape_cuda_solver retape_cuda_fft retape_mpi retape_nccl)
   if(TARGET ${plugin})
     list(APPEND libraries ${plugin})

@@ -33,7 +33,7 @@ for name in ("py.typed", "_C/__init__.pyi"):
     assert (package / name).is_file(), name
 maps = Path("/proc/self/maps").read_text().splitlines()
 loaded = {line.split()[-1] for line in maps if re.search("libretape(?!_simulator)", line)}
-assert loaded == {str(package / "libretape.so"), str(package / "libretape_cpu.so")}, loaded
+assert loaded == {str(package / f"libretape{part}.so") for part in ("", "_cpu", "_onnx")}, loaded
 assert not [line for line in maps if re.search(r"libcu(da|dnn|blas|solver)|libnv", line)]
 
 plugins = sorted(package.glob("libretape_cuda*.so"))

@@ -14,7 +14,7 @@ struct MemoryOrder {
       : dims(Dims::filled(x.dim(), 0)), is_plain(x.is_contiguous()) {
     std::iota(dims.begin(), dims.end(), 0);
     if (!is_plain)
-      std::ranges::stable_sort(dims, std::greater(), [&](int64_t d) { return x.stride(d); });
+      std::ranges::sort(dims, {}, [&](int64_t d) { return std::pair(-x.stride(d), d); });
     for (const int64_t d : dims) shape.push_back(x.size(d));
   }
 

@@ -1,6 +1,7 @@
 #include "format/prune.h"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_set>
 
 namespace retape::onnx {
@@ -27,10 +28,10 @@ void prune(proto::Graph& graph, bool drops_inputs) {
   for (const proto::ValueInfo& output : graph.outputs) needed.insert(output.name);
   const auto is_needed = [&](const std::string& name) { return needed.contains(name); };
   std::vector<proto::Node> kept;
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (std::ranges::none_of(node->outputs, is_needed)) continue;
-    add_what_it_reads(*node, needed);
-    kept.push_back(std::move(*node));
+  for (proto::Node& node : std::views::reverse(graph.nodes)) {
+    if (std::ranges::none_of(node.outputs, is_needed)) continue;
+    add_what_it_reads(node, needed);
+    kept.push_back(std::move(node));
   }
   std::ranges::reverse(kept);
   graph.nodes = std::move(kept);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -69,10 +70,10 @@ class Linker {
   }
 
   int use(const std::string& name) {
-    for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
-      const auto found = scope->slots.find(name);
-      if (found == scope->slots.end()) continue;
-      slots_[found->second].last_step = scope->step;
+    for (const Scope& scope : std::views::reverse(scopes_)) {
+      const auto found = scope.slots.find(name);
+      if (found == scope.slots.end()) continue;
+      slots_[found->second].last_step = scope.step;
       return found->second;
     }
     source_.reject(R"(it uses the value "{}" before any node has made it)", name);

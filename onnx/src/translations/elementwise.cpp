@@ -21,14 +21,19 @@ DType common_dtype(const Op& op) {
   return arithmetic_dtype(dtype);
 }
 
+/// An integer first takes the narrow dtype that the op has promoted it to, and may wrap there.
+Symbol operand(const Op& op, int64_t i) {
+  const DType dtype = common_dtype(op);
+  return op.as(i, dtype == int64 ? result_type(op.inputs()) : dtype).to(dtype);
+}
+
 /// Makes a translation from a function of as many Symbols as the op has operands.
 template <class... Operands>
 Translation pointwise(Symbol (*formula)(Operands...)) {
   return [formula](const Op& op) {
-    const DType dtype = common_dtype(op);
     return [&]<size_t... I>(std::index_sequence<I...>) {
       // The braces fix the order of the nodes.
-      const Symbol operands[] = {op.as(I, dtype)...};
+      const Symbol operands[] = {operand(op, I)...};
       return formula(operands[I]...);
     }(std::index_sequence_for<Operands...>());
   };
@@ -39,7 +44,7 @@ Translation same_as(const char* type, bool gives_bool = false) {
   return [=](const Op& op) {
     const DType dtype = common_dtype(op);
     std::vector<Symbol> operands;
-    for (int64_t i = 0; i < op.size(); ++i) operands.push_back(op.as(i, dtype));
+    for (int64_t i = 0; i < op.size(); ++i) operands.push_back(operand(op, i));
     return op.graph.node(type, operands, {}, gives_bool ? bool_ : dtype);
   };
 }
@@ -98,10 +103,9 @@ Symbol angle_of(S y, S x) {
 /// A bound that is a plain number fits a Clip, which runtimes fuse with a convolution.
 Translation clamping(bool has_low, bool has_high) {
   return [=](const Op& op) {
-    const DType dtype = common_dtype(op);
-    const Symbol x = op.as(0, dtype);
-    const Symbol low = has_low ? op.as(1, dtype) : Symbol();
-    const Symbol high = has_high ? op.as(op.size() - 1, dtype) : Symbol();
+    const Symbol x = operand(op, 0);
+    const Symbol low = has_low ? operand(op, 1) : Symbol();
+    const Symbol high = has_high ? operand(op, op.size() - 1) : Symbol();
     if (op.input(1).impl().is_number && op.input(op.size() - 1).impl().is_number)
       return x.op("Clip", {low, high});
     const Symbol raised = has_low ? at_least(x, low) : x;

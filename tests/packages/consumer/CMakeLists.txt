@@ -21,3 +21,6 @@ install(TARGETS tour)
 target_compile_options(tour PRIVATE -Wall -Wextra -Wpedantic -Werror)
 # An imported target's headers count as the system's, which would hide their warnings.
 set_target_properties(tour PROPERTIES NO_SYSTEM_FROM_IMPORTED ON)
+
+add_executable(exchange EXCLUDE_FROM_ALL exchange/main.cpp)
+target_link_libraries(exchange PRIVATE retape::onnx)

@@ -237,6 +237,14 @@ def test_small_arguments_keep_their_digits():
     np.testing.assert_allclose(results, [np.log1p(exact), np.expm1(exact)], rtol=1e-6)
 
 
+def test_narrow_integers_wrap_as_in_the_model():
+    def function(x):
+        return (x * 7 - 20) // 3, x == -156, x < 300, ~x
+
+    x = retape.tensor([0, 3, 100, 255], dtype=retape.uint8)
+    assert_close(run(session_of(exported(function, x)), [x]), function(x))
+
+
 def test_erfc_keeps_its_tail():
     x = retape.linspace(-3, 9, 97)
     (results,) = run(session_of(exported(retape.erfc, x)), [x])

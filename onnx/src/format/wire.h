@@ -51,7 +51,9 @@ class Message {
     std::string key;
     std::string value;
     for (Message entry = message(); entry.next();) {
-      (entry.field() == field::entry::key ? key : value) = entry.bytes();
+      // Once a field has been read, protozero may forget its number.
+      std::string& target = entry.field() == field::entry::key ? key : value;
+      target = entry.bytes();
     }
     entries[key] = value;
   }
